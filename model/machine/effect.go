@@ -1,0 +1,50 @@
+package machine
+
+// EffectKind says what the driver must do.
+type EffectKind uint8
+
+// The kinds of effect, each with the fields that it sets.
+const (
+	// Dial (Conn, Port, Address) is answered by Connected or Closed.
+	Dial EffectKind = iota + 1
+	// Listen (Address) opens a Native port and is answered by Listening or
+	// ListenFailed. Port number 0 asks for any free one.
+	Listen
+	// Wake (Conn) says that PollSend has bytes for the connection.
+	Wake
+	// Close (Conn, Data) ends a connection or a dial. The driver finishes the
+	// write in progress, writes Data, and closes so that the peer can read
+	// both. It gives up on that after a short linger. No event answers it.
+	Close
+	// Notify (Token) says that something a caller may be waiting for has
+	// changed. What the token stands for is up to each machine.
+	Notify
+	// Log (Level, Text, Attrs) is a line for the operator.
+	Log
+	// Reached (Text) names a rare branch that was just taken, so that a sweep
+	// can show that it covers them all. Real drivers ignore it.
+	Reached
+)
+
+// Level is a log line's severity, with log/slog's values.
+type Level int8
+
+// The levels.
+const (
+	Debug Level = -4
+	Info  Level = 0
+	Warn  Level = 4
+)
+
+// Effect is an output to the world. Its slices are the driver's to keep.
+type Effect struct {
+	Kind    EffectKind
+	Port    Port
+	Level   Level
+	Conn    ConnID
+	Token   uint64
+	Address string
+	Data    []byte
+	Text    string
+	Attrs   []string // keys and values in turn
+}

@@ -1,0 +1,36 @@
+package machine
+
+// EventKind says what happened.
+type EventKind uint8
+
+// The kinds of event, each with the fields that it sets.
+const (
+	// Tick says that time has passed. A machine's first event is a Tick.
+	Tick EventKind = iota + 1
+	// Accepted (Conn, Port, Local, Remote, Identity) is a peer that dialled
+	// in and finished the ZMTP handshake.
+	Accepted
+	// Connected (Conn, Local, Remote, Identity) is a Dial that finished it.
+	Connected
+	// Received (Conn, Data) is the next bytes of the stream, cut anywhere.
+	Received
+	// Closed (Conn, Cause) is a Dial that failed or a connection that ended.
+	Closed
+	// Listening (Local) is a Listen that succeeded, with the bound address.
+	Listening
+	// ListenFailed (Cause) is a Listen that did not.
+	ListenFailed
+)
+
+// Event is an input from the world. Addresses are written tcp://host:port or
+// ipc://path.
+type Event struct {
+	Kind     EventKind
+	Port     Port
+	Conn     ConnID
+	Data     []byte
+	Local    string
+	Remote   string
+	Identity string // who the driver proved the peer to be; never a secret
+	Cause    string
+}
