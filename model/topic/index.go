@@ -1,0 +1,61 @@
+package topic
+
+import "iter"
+
+// Index holds known topics, with one value each, and finds those that a filter
+// matches. It takes any bytes as a topic; the caller applies the limits.
+type Index[V any] struct {
+	root  radix[V]
+	count int
+}
+
+// NewIndex returns an empty index.
+func NewIndex[V any]() *Index[V] { return &Index[V]{} }
+
+// Len returns the number of topics.
+func (x *Index[V]) Len() int { return x.count }
+
+// Put sets the value of topic.
+func (x *Index[V]) Put(topic string, value V) {
+	slot, added := x.root.ensure(topic)
+	*slot = value
+	if added {
+		x.count++
+	}
+}
+
+// Get returns the value of topic, and whether the topic is known.
+func (x *Index[V]) Get(topic string) (value V, known bool) {
+	if slot := x.root.find(topic); slot != nil {
+		return *slot, true
+	}
+	return value, false
+}
+
+// Delete forgets topic, if it is known.
+func (x *Index[V]) Delete(topic string) {
+	if x.root.remove(topic) {
+		x.count--
+	}
+}
+
+// Matching yields each topic that filter matches once, in byte order. The loop
+// may change the index: a topic deleted before its turn is not yielded, and one
+// added meanwhile may or may not be.
+func (x *Index[V]) Matching(filter Filter) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		x.root.deepest(filter.stem()).walk(filter, yield)
+	}
+}
+
+// Search returns, in byte order, up to limit topics that begin with prefix,
+// and whether there are more.
+func (x *Index[V]) Search(prefix string, limit int) (topics []string, more bool) {
+	for topic := range x.Matching(Filter{Dialect: Prefix, Pattern: prefix}) {
+		if len(topics) >= limit {
+			return topics, true
+		}
+		topics = append(topics, topic)
+	}
+	return topics, false
+}

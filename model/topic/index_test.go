@@ -1,0 +1,97 @@
+package topic
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func sortedKeys(known map[string]int, keep func(string) bool) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(topic string) bool { return !keep(topic) })
+}
+
+func drawIndex(t *rapid.T) (*Index[int], map[string]int) {
+	index, known := NewIndex[int](), map[string]int{}
+	for step, topic := range rapid.SliceOfN(topics, 20, 80).Draw(t, "topics") {
+		index.Put(topic, step)
+		known[topic] = step
+		if step%3 == 0 {
+			gone := topics.Draw(t, "gone")
+			index.Delete(gone)
+			delete(known, gone)
+		}
+	}
+	return index, known
+}
+
+func TestIndexAgreesWithNaiveMatcher(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		index, known := drawIndex(t)
+		if index.Len() != len(known) {
+			t.Fatalf("Len = %d, want %d", index.Len(), len(known))
+		}
+		for range 30 {
+			filter := filters.Draw(t, "filter")
+			var got []string
+			for topic, value := range index.Matching(filter) {
+				if got = append(got, topic); value != known[topic] {
+					t.Fatalf("%q has %d, want %d", topic, value, known[topic])
+				}
+			}
+			want := sortedKeys(known, func(topic string) bool { return naiveMatch(filter, topic) })
+			if !slices.Equal(got, want) {
+				t.Fatalf("Matching(%q) = %q, want %q", filter, got, want)
+			}
+		}
+	})
+}
+
+func TestIndexGetAndSearch(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		index, known := drawIndex(t)
+		text, limit := topics.Draw(t, "text"), rapid.IntRange(0, 6).Draw(t, "limit")
+		wantValue, wantKnown := known[text]
+		if value, found := index.Get(text); value != wantValue || found != wantKnown {
+			t.Fatalf("Get(%q) = %d, %v", text, value, found)
+		}
+		want := sortedKeys(known, func(topic string) bool { return strings.HasPrefix(topic, text) })
+		got, more := index.Search(text, limit)
+		if !slices.Equal(got, want[:min(limit, len(want))]) || more != (len(want) > limit) {
+			t.Fatalf("Search(%q, %d) = %q, %v among %q", text, limit, got, more, want)
+		}
+	})
+}
+
+func TestDeletingWhileMatchingVisitsTheRestAndFreesAll(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		index, known := drawIndex(t)
+		for topic := range index.Matching(Filter{Dialect: Prefix}) {
+			left := slices.Sorted(maps.Keys(known))
+			if len(left) == 0 || topic != left[0] {
+				t.Fatalf("got %q with %q left", topic, left)
+			}
+			for _, gone := range []string{topic, rapid.SampledFrom(left).Draw(t, "other")} {
+				index.Delete(gone)
+				delete(known, gone)
+			}
+		}
+		if !reflect.DeepEqual(index, NewIndex[int]()) {
+			t.Fatalf("an emptied index still holds %+v", *index)
+		}
+	})
+}
+
+func TestWalkSkipsBranchesThatCannotMatch(t *testing.T) {
+	for start, filter := range map[string]Filter{
+		"b": {MQTT, "a/#"}, "a/x/d": {MQTT, "a/+/c"}, "a/x/": {MQTT, "a/+"}, "$": {MQTT, "#"},
+		"x.c": {AMQP, "*.b.#"}, "ac": {Prefix, "ab"},
+	} {
+		if filter.mayMatchFrom(start) {
+			t.Errorf("%q would walk the topics that begin with %q", filter, start)
+		}
+	}
+}
