@@ -1,0 +1,156 @@
+// Package scenario reads the YAML files that drive both the simulator and the
+// lab, and the quantities with units that they and the command line use.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package scenario
+
+import (
+	"slices"
+	"time"
+
+	"example.com/tandem/model/topic"
+)
+
+// Version is the newest version of the format, and the one meant by a file
+// that names none.
+const Version = 1
+
+// Limits on a scenario. A file that passes one is refused.
+const (
+	MaxFileBytes   = 1 << 20
+	MaxHosts       = 20_000
+	MaxSwitches    = 1_000
+	MaxGroups      = 1_000 // of publishers, and of subscribers
+	MaxFaults      = 1_000
+	MaxFilters     = 100        // of one subscriber
+	MaxMessages    = 10_000_000 // of one publisher
+	MaxDeliveries  = 50_000_000
+	MaxSizeBytes   = 16 << 20
+	MaxQueue       = 1_000_000 // packets
+	MaxLinkDelay   = 10 * time.Second
+	MaxDuration    = 24 * time.Hour // of any schedule
+	MinBitsPerSec  = 1_000
+	MaxBitsPerSec  = 1_000_000_000_000
+	MaxLoss        = 0.5
+	MaxClockDrift  = 0.5
+	MaxMessageRate = 1e9 // a second
+)
+
+// Values of the keys that a file leaves out.
+const (
+	DefaultMessages  = 1000
+	DefaultSizeBytes = 64
+	DefaultQueue     = 10_000 // packets
+)
+
+// RootSwitch names the switch that every scenario has.
+const RootSwitch = "core"
+
+// Mode is the broker's mode.
+type Mode string
+
+// The modes.
+const (
+	Routing Mode = "routing"
+	Direct  Mode = "direct"
+	Overlay Mode = "overlay"
+)
+
+// Scenario is a network, the processes on it and what happens to them. Parse
+// returns it with every default filled in and every link resolved.
+type Scenario struct {
+	Name        string // the file's name without its extension, unless it gives one
+	Mode        Mode
+	Switches    []Switch // the root first, and each after its parent
+	Broker      Place
+	Publishers  []Publisher
+	Subscribers []Subscriber
+	Faults      []Fault // in order of time
+}
+
+// Link is a cable. Its values hold for each direction separately.
+type Link struct {
+	Delay         time.Duration
+	Jitter        time.Duration // uniform within plus or minus this; a sum below zero counts as zero
+	Loss          float64       // the chance of losing each packet, from 0 to MaxLoss
+	BitsPerSecond int64         // 0 is unlimited
+	Queue         int           // packets that it holds, waiting or in flight; more are dropped
+}
+
+// Switch is one of a tree of switches.
+type Switch struct {
+	Name   string
+	Parent int  // an index into Scenario.Switches; -1 for the root
+	Link   Link // to the parent
+}
+
+// Place is where a host is plugged in.
+type Place struct {
+	Switch int // an index into Scenario.Switches
+	Link   Link
+}
+
+// Publisher is a group of Count publishers that are alike.
+type Publisher struct {
+	Place
+	Name      string
+	Count     int
+	Topic     string
+	Messages  int     // of each
+	PerSecond float64 // of each; 0 is flat out
+	SizeBytes int
+	Start     time.Duration // when the first message is due
+}
+
+// Due returns when message i, counted from 0, is to be sent. Like every time
+// in a scenario it counts from the moment when all hosts have registered.
+// Flat out, all messages are due at once.
+func (p *Publisher) Due(i int) time.Duration {
+	if p.PerSecond == 0 {
+		return p.Start
+	}
+	return p.Start + time.Duration(float64(i)*float64(time.Second)/p.PerSecond)
+}
+
+// Subscriber is a group of Count subscribers that are alike, each with one
+// subscription.
+type Subscriber struct {
+	Place
+	Name     string
+	Count    int
+	Filters  []topic.Filter
+	Overflow string        // block, drop or latest
+	Work     time.Duration // how long its code waits after taking each message
+}
+
+// Matches reports whether the group subscribes to a topic.
+func (s *Subscriber) Matches(name string) bool {
+	return slices.ContainsFunc(s.Filters, func(f topic.Filter) bool { return f.Matches(name) })
+}
+
+// FaultKind says what goes wrong.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	Reset       FaultKind = "reset"        // connections break, and both ends are told
+	HalfOpen    FaultKind = "half-open"    // connections go silent for good; new ones work
+	Partition   FaultKind = "partition"    // no packet passes, either way
+	OneWay      FaultKind = "one-way"      // no packet passes from Hosts to Peers
+	Refuse      FaultKind = "refuse"       // Hosts refuse new connections
+	SlowConnect FaultKind = "slow-connect" // new connections to Hosts take Delay longer
+	Crash       FaultKind = "crash"        // the processes die, and restart after For
+	Pause       FaultKind = "pause"        // the processes stand still
+	Drift       FaultKind = "drift"        // their clocks run fast or slow
+)
+
+// Fault is something that goes wrong at a set time.
+type Fault struct {
+	Kind  FaultKind
+	At    time.Duration
+	For   time.Duration // 0 is for good
+	Hosts []int         // indexes into Scenario.Hosts
+	Peers []int         // the other ends; nil is every other host
+	Delay time.Duration // of SlowConnect
+	Drift float64       // of Drift: 0.01 runs one percent fast
+}
