@@ -1,0 +1,158 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/model/machine"
+)
+
+type phase uint8
+
+const (
+	dialling phase = iota
+	open
+	leaving // the machine closed it, and its last bytes are on their way
+	broken  // it failed, and the machine is told once no write is in progress
+	gone
+)
+
+// connection is one socket. The host's lock guards its state. Its reader has the
+// last word: the socket stays open until the reader has seen all that arrived.
+type connection struct {
+	host       *Host
+	id         machine.ConnID
+	socket     net.Conn
+	direct     *directSocket // nil where the socket can only be used by blocking
+	cancelDial context.CancelFunc
+
+	phase   phase
+	reading bool
+	writing bool
+	waiting bool        // it is in the senders' queue
+	next    *connection // in that queue
+	goodbye []byte
+	saidBye bool
+	failure error
+}
+
+// establish hands a socket that has finished its handshake to the machine. The
+// reader gets a new goroutine because the handshake has grown this one's stack.
+func (c *connection) establish(socket net.Conn, event machine.Event) {
+	c.socket, c.direct = socket, newDirectSocket(socket)
+	c.phase, c.reading = open, true
+	c.host.connections[c.id] = c
+	event.Conn = c.id
+	c.host.handle(event)
+	c.host.goroutines.Go(c.read)
+}
+
+func (c *connection) wasAccepted() bool { return c.id%2 == 0 }
+
+// beginGoodbye carries out a Close effect.
+func (c *connection) beginGoodbye(data []byte) {
+	delete(c.host.connections, c.id)
+	switch c.phase {
+	case dialling:
+		c.phase = gone
+		c.cancelDial()
+	case open:
+		c.phase, c.goodbye = leaving, data
+		_ = c.socket.SetDeadline(time.Now().Add(c.host.options.Linger))
+		c.advance()
+	case leaving, broken, gone:
+	}
+}
+
+// sayGoodbye half-closes and leaves the rest to the reader. Closing a socket
+// with unread input would send a reset, which can destroy the last bytes.
+func (c *connection) sayGoodbye() {
+	if len(c.goodbye) > 0 {
+		_, _ = c.socket.Write(c.goodbye)
+	}
+	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	}
+	c.host.Lock()
+	c.writing = false
+	c.advance()
+	c.host.Unlock()
+}
+
+// abandon makes the reader and any write in progress give up at once.
+func (c *connection) abandon() {
+	if c.phase == open {
+		c.phase = broken
+		_ = c.socket.SetDeadline(time.Unix(0, 1))
+	}
+}
+
+func (c *connection) readEnded(err error) {
+	c.reading = false
+	if c.failure == nil {
+		c.failure = err
+	}
+	c.abandon()
+	c.advance()
+}
+
+// writeEnded leaves a failure for the reader to find, since the peer may have
+// said why it hung up.
+func (c *connection) writeEnded(err error) {
+	c.writing = false
+	if err != nil && c.phase == open && c.failure == nil {
+		c.failure = err
+		_ = c.socket.SetReadDeadline(time.Now().Add(c.host.options.Linger))
+	}
+	c.advance()
+}
+
+// advance takes the next step that a write in progress would have held up.
+func (c *connection) advance() {
+	switch {
+	case c.writing || c.phase == gone:
+	case c.phase == open:
+		c.host.schedule(c)
+	case c.phase == leaving && !c.saidBye:
+		c.writing, c.saidBye = true, true
+		c.host.goroutines.Go(c.sayGoodbye)
+	case !c.reading:
+		c.finish()
+	}
+}
+
+func (c *connection) finish() {
+	h := c.host
+	c.phase = gone
+	if c.wasAccepted() {
+		h.accepted--
+	}
+	h.goroutines.Go(func() { hangUp(c.socket) })
+	if h.connections[c.id] == c {
+		delete(h.connections, c.id)
+		h.handle(machine.Event{Kind: machine.Closed, Conn: c.id, Cause: describe(c.failure)})
+	}
+}
+
+// hangUp closes the socket beneath any TLS, whose own Close can wait on the peer.
+func hangUp(socket net.Conn) {
+	if layered, ok := socket.(interface{ NetConn() net.Conn }); ok {
+		socket = layered.NetConn()
+	}
+	_ = socket.Close()
+}
+
+func describe(err error) string {
+	switch {
+	case errors.Is(err, io.EOF):
+		return "the peer closed the connection"
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+		return "the peer did not answer in time"
+	}
+	return address.Cause(err).Error()
+}

@@ -1,0 +1,75 @@
+package host
+
+import (
+	"context"
+	"net"
+
+	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/impl/internal/zmtp"
+	"example.com/tandem/model/machine"
+)
+
+func (h *Host) startDial(id machine.ConnID, port machine.Port, target string) {
+	if h.closed {
+		return
+	}
+	ctx, cancel := context.WithTimeout(h.lifetime, h.options.HandshakeTimeout)
+	c := &connection{host: h, id: id, cancelDial: cancel}
+	h.connections[id] = c
+	h.goroutines.Go(func() {
+		defer cancel()
+		socket, event, err := h.dial(ctx, port, target)
+		h.Lock()
+		wanted := c.phase == dialling && !h.closed
+		switch {
+		case wanted && err == nil:
+			c.establish(socket, event)
+		case wanted:
+			delete(h.connections, id)
+			h.handle(machine.Event{Kind: machine.Closed, Conn: id, Cause: describe(err)})
+		}
+		h.Unlock()
+		if !wanted && err == nil {
+			hangUp(socket)
+		}
+	})
+}
+
+func (h *Host) dial(ctx context.Context, port machine.Port, target string) (net.Conn, machine.Event, error) {
+	event := machine.Event{Kind: machine.Connected, Port: port}
+	remote, err := address.Parse(target)
+	if err != nil {
+		return nil, event, err
+	}
+	socket, err := remote.Dial(ctx)
+	if err != nil {
+		return nil, event, err
+	}
+	event.Local, event.Remote = endpoints(socket, remote)
+	err = within(ctx, socket, func() error {
+		_, err := zmtp.Connect(socket, port, nil)
+		return err
+	})
+	return socket, event, err
+}
+
+// within runs a handshake, and closes the socket if that fails or ctx ends first.
+func within(ctx context.Context, socket net.Conn, handshake func() error) error {
+	stop := context.AfterFunc(ctx, func() { hangUp(socket) })
+	err := handshake()
+	if !stop() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		hangUp(socket)
+	}
+	return err
+}
+
+// endpoints names both ends of a socket. An IPC socket has just the one name.
+func endpoints(socket net.Conn, known address.Address) (local, remote string) {
+	if known.Path != "" {
+		return known.String(), known.String()
+	}
+	return address.Of(socket.LocalAddr()).String(), address.Of(socket.RemoteAddr()).String()
+}

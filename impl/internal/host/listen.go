@@ -1,0 +1,134 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/impl/internal/zmtp"
+	"example.com/tandem/model/machine"
+)
+
+// The pauses after a failed accept, which mostly means no descriptors are left.
+const (
+	shortestAcceptPause = 5 * time.Millisecond
+	longestAcceptPause  = time.Second
+)
+
+// Listen accepts peers of one kind until Close, and returns the bound address.
+func (h *Host) Listen(port machine.Port, text string) (bound string, err error) {
+	wanted, err := address.Parse(text)
+	if err != nil {
+		return "", err
+	}
+	listener, err := wanted.Listen(h.lifetime)
+	if err != nil {
+		return "", err
+	}
+	if err := h.serve(port, listener); err != nil {
+		_ = listener.Close()
+		return "", err
+	}
+	return address.Of(listener.Addr()).String(), nil
+}
+
+// startListening carries out a Listen effect.
+func (h *Host) startListening(text string) {
+	if h.closed {
+		return
+	}
+	h.goroutines.Go(func() {
+		if bound, err := h.Listen(machine.Native, text); err != nil {
+			h.deliver(machine.Event{Kind: machine.ListenFailed, Cause: err.Error()})
+		} else {
+			h.deliver(machine.Event{Kind: machine.Listening, Local: bound})
+		}
+	})
+}
+
+func (h *Host) serve(port machine.Port, listener net.Listener) error {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.closed {
+		return net.ErrClosed
+	}
+	h.goroutines.Go(func() { h.accept(port, listener) })
+	h.goroutines.Go(func() {
+		<-h.lifetime.Done()
+		_ = listener.Close()
+	})
+	return nil
+}
+
+func (h *Host) accept(port machine.Port, listener net.Listener) {
+	local := address.Of(listener.Addr())
+	pause := shortestAcceptPause
+	for h.lifetime.Err() == nil {
+		socket, err := listener.Accept()
+		if err != nil {
+			h.complain("cannot accept connections", "address", local.String(), "cause", describe(err))
+			select {
+			case <-time.After(pause):
+			case <-h.lifetime.Done():
+			}
+			pause = min(2*pause, longestAcceptPause)
+			continue
+		}
+		pause = shortestAcceptPause
+		ctx, leave := h.handshakes.enter(h.lifetime)
+		h.goroutines.Go(func() {
+			defer leave()
+			h.welcome(ctx, socket, port, local)
+		})
+	}
+}
+
+// welcome takes an accepted socket through its handshake.
+func (h *Host) welcome(ctx context.Context, socket net.Conn, port machine.Port, local address.Address) {
+	ctx, cancel := context.WithTimeout(ctx, h.options.HandshakeTimeout)
+	defer cancel()
+	event := machine.Event{Kind: machine.Accepted, Port: port}
+	event.Local, event.Remote = endpoints(socket, local)
+	placed := false
+	err := within(ctx, socket, func() error {
+		return zmtp.Accept(socket, port, func(zmtp.Metadata) (zmtp.Metadata, error) {
+			err := h.takePlace(port)
+			placed = err == nil
+			return nil, err
+		})
+	})
+
+	h.Lock()
+	admitted := err == nil && !h.closed
+	if admitted {
+		h.lastAccepted += 2
+		c := &connection{host: h, id: h.lastAccepted}
+		c.establish(socket, event)
+	} else if placed {
+		h.accepted--
+	}
+	h.Unlock()
+	if !admitted {
+		hangUp(socket)
+	}
+	if err != nil {
+		h.complain("turned a peer away", "peer", event.Remote, "address", event.Local, "cause", describe(err))
+	}
+}
+
+func (h *Host) takePlace(port machine.Port) error {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.accepted < h.options.MaxConnections {
+		h.accepted++
+		return nil
+	}
+	reason := fmt.Sprintf("the limit of %d connections is reached", h.options.MaxConnections)
+	if port != machine.Native {
+		return errors.New(reason) // libzmq never redials a peer that gave it a reason
+	}
+	return zmtp.Refusal(reason)
+}

@@ -1,0 +1,83 @@
+package host
+
+import (
+	"sync"
+
+	"example.com/tandem/model/machine"
+)
+
+// readSizes are the steps by which a connection's reads grow and shrink. The
+// first is small because thousands of readers may be queueing for the lock, each
+// with a heartbeat. The second exceeds a TLS record, so TLS never needs the third.
+var (
+	readSizes = [...]int{1 << 10, 32 << 10, 256 << 10}
+	readPools [len(readSizes)]sync.Pool
+)
+
+// inlineReadBytes is the largest read whose consequences the reader sends
+// itself. A larger one is part of a stream, and it had better go back to reading.
+const inlineReadBytes = 16 << 10
+
+// readBuffer is borrowed from a pool for as long as it holds bytes.
+type readBuffer struct {
+	step  int
+	bytes *[]byte
+}
+
+func (b *readBuffer) borrow() []byte {
+	if b.bytes, _ = readPools[b.step].Get().(*[]byte); b.bytes == nil {
+		b.bytes = new(make([]byte, readSizes[b.step]))
+	}
+	return *b.bytes
+}
+
+func (b *readBuffer) giveBack() {
+	if b.bytes != nil {
+		readPools[b.step].Put(b.bytes)
+		b.bytes = nil
+	}
+}
+
+func (b *readBuffer) adapt(lastRead int) {
+	switch {
+	case lastRead == readSizes[b.step] && b.step < len(readSizes)-1:
+		b.step++
+	case b.step > 0 && lastRead < readSizes[b.step-1]:
+		b.step--
+	}
+}
+
+func (c *connection) read() {
+	var buffer readBuffer
+	for {
+		count, err := c.readInto(&buffer)
+		if count > 0 {
+			c.received((*buffer.bytes)[:count])
+		}
+		buffer.giveBack()
+		buffer.adapt(count)
+		if err != nil {
+			c.host.Lock()
+			c.readEnded(err)
+			c.host.Unlock()
+			return
+		}
+	}
+}
+
+func (c *connection) readInto(buffer *readBuffer) (int, error) {
+	if c.direct != nil {
+		return c.direct.read(buffer)
+	}
+	return c.socket.Read(buffer.borrow())
+}
+
+func (c *connection) received(data []byte) {
+	h := c.host
+	h.Lock()
+	if c.phase == open {
+		h.handle(machine.Event{Kind: machine.Received, Conn: c.id, Data: data})
+		h.senders.prompted = len(data) <= inlineReadBytes
+	}
+	h.Unlock()
+}

@@ -1,0 +1,194 @@
+package host
+
+import (
+	"net"
+	"sync"
+	"time"
+
+	"example.com/tandem/model/machine"
+)
+
+// Bytes reach a socket in one of three ways.
+//
+//   - When the host is quiet, whoever caused the Wake writes them on its way out
+//     of the lock, without blocking. A lone message so wakes no other thread.
+//   - When it is busy, a few senders take the waiting connections in turn, again
+//     without blocking. What the machine is given meanwhile shares the next write.
+//   - A write that has to block gets a goroutine, so it holds up nobody else.
+const (
+	// quietGap is about the cost of a write. A caller that returns sooner than
+	// this would spend most of its time writing, and gains from batches.
+	quietGap = 10 * time.Microsecond
+	// maxInlineConnections bounds the writes that one caller is made to do.
+	maxInlineConnections = 32
+	// maxPooledBytes keeps a rare huge write from pinning its buffer.
+	maxPooledBytes = 1 << 20
+)
+
+type senders struct {
+	waiting   queue
+	running   int
+	limit     int
+	starting  bool   // one has been started and has yet to take the lock
+	run       func() // Host.runSender, bound once so that starting it allocates nothing
+	lastWrite machine.Time
+	prompted  bool // a small read came after the last write, so the next is likely a reply
+}
+
+func (h *Host) schedule(c *connection) {
+	if !c.waiting && !c.writing {
+		h.senders.waiting.push(c)
+	}
+}
+
+func (h *Host) isQuiet() bool {
+	s := &h.senders
+	if s.running > 0 || s.waiting.length > maxInlineConnections {
+		return false
+	}
+	return s.prompted || h.clock.read().Sub(s.lastWrite) >= quietGap
+}
+
+// sendInline gives each connection two turns: one to write, and one to find that
+// there is no more.
+func (h *Host) sendInline() {
+	for turns := 2 * h.senders.waiting.length; turns > 0 && h.senders.waiting.length > 0; turns-- {
+		h.takeTurn(h.senders.waiting.pop())
+	}
+}
+
+func (h *Host) addSender() {
+	if s := &h.senders; !s.starting && s.running < s.limit && !h.closed {
+		s.starting = true
+		s.running++
+		h.goroutines.Add(1)
+		go s.run()
+	}
+}
+
+func (h *Host) runSender() {
+	defer h.goroutines.Done()
+	s := &h.senders
+	h.Lock()
+	s.starting = false
+	for s.waiting.length > 0 {
+		c := s.waiting.pop()
+		if s.waiting.length > 0 {
+			h.addSender()
+		}
+		h.takeTurn(c)
+	}
+	s.running--
+	h.release()
+}
+
+// takeTurn makes at most one write for c, and drops the lock while it does.
+func (h *Host) takeTurn(c *connection) {
+	b := h.poll(c)
+	if b == nil {
+		return
+	}
+	if c.direct != nil {
+		h.mutex.Unlock()
+		b.consume(c.direct.tryWrite(b))
+		h.Lock()
+	}
+	h.senders.lastWrite, h.senders.prompted = h.clock.now, false
+	if len(b.unsent) > 0 {
+		h.goroutines.Go(func() { c.writeBlocking(b) })
+		return
+	}
+	b.recycle()
+	c.writeEnded(nil)
+	h.settle()
+}
+
+// poll returns c's next write, which is then in progress, or nil.
+func (h *Host) poll(c *connection) *batch {
+	if c.phase != open || c.failure != nil {
+		return nil
+	}
+	b := batches.Get().(*batch)
+	h.machine.PollSend(h.clock.now, c.id, &b.outgoing)
+	c.writing = b.outgoing.Len() > 0
+	h.settle()
+	if b.outgoing.Len() == 0 {
+		b.recycle()
+		return nil
+	}
+	b.segments = b.outgoing.AppendSegments(b.segments)
+	b.unsent = b.segments
+	return b
+}
+
+// writeBlocking finishes b, and goes on while the machine has more.
+func (c *connection) writeBlocking(b *batch) {
+	h := c.host
+	for b != nil {
+		_, err := b.unsent.WriteTo(c.socket)
+		b.recycle()
+		b = nil
+		h.Lock()
+		if c.writing = false; err == nil && c.phase == open {
+			b = h.poll(c)
+		} else {
+			c.writeEnded(err)
+			h.settle()
+		}
+		h.release()
+	}
+}
+
+// batch is one write's bytes and the scratch space for making it.
+type batch struct {
+	outgoing machine.Outgoing
+	segments [][]byte
+	unsent   net.Buffers // the tail of segments
+	vectors  writeVectors
+}
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+func (b *batch) consume(count int) {
+	for len(b.unsent) > 0 && count >= len(b.unsent[0]) {
+		count -= len(b.unsent[0])
+		b.unsent = b.unsent[1:]
+	}
+	if count > 0 {
+		b.unsent[0] = b.unsent[0][count:]
+	}
+}
+
+func (b *batch) recycle() {
+	if cap(b.outgoing.Buffer) <= maxPooledBytes {
+		b.outgoing.Reset()
+		clear(b.segments)
+		b.segments, b.unsent = b.segments[:0], nil
+		batches.Put(b)
+	}
+}
+
+// queue is a first-in, first-out list threaded through the connections.
+type queue struct {
+	first, last *connection
+	length      int
+}
+
+func (q *queue) push(c *connection) {
+	if q.length == 0 {
+		q.first = c
+	} else {
+		q.last.next = c
+	}
+	q.last, c.waiting = c, true
+	q.length++
+}
+
+func (q *queue) pop() *connection {
+	c := q.first
+	q.first, c.next, c.waiting = c.next, nil, false
+	if q.length--; q.length == 0 {
+		q.last = nil
+	}
+	return c
+}
