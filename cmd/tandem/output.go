@@ -1,0 +1,60 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// notef writes one line to stderr. Whatever the arguments hold stays on it.
+func notef(command *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(command.ErrOrStderr(), escape(fmt.Sprintf(format, args...)))
+}
+
+// printJSON writes value as one indented object.
+func printJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// escape makes users' text safe to show on one line of a terminal. Whatever
+// could move the cursor, break the line or reorder it is spelled as in Go.
+func escape(text string) string { return string(appendEscaped(nil, text)) }
+
+// escapeLines is escape for text whose line breaks and indents are meant.
+func escapeLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = escape(strings.ReplaceAll(line, "\t", "    "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func appendEscaped(out []byte, text string) []byte {
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			quoted := strconv.QuoteToASCII(text[:size])
+			out = append(out, quoted[1:len(quoted)-1]...)
+		} else {
+			out = append(out, text[:size]...)
+		}
+		text = text[size:]
+	}
+	return out
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// constructors holds the commands, by the name of their parent. Each command's
+// file adds its own from init, so a build constraint is enough to leave one out.
+var constructors = map[string][]func() *cobra.Command{}
+
+func addCommand(construct func() *cobra.Command) { addSubcommand("tandem", construct) }
+
+func addSubcommand(parent string, construct func() *cobra.Command) {
+	constructors[parent] = append(constructors[parent], construct)
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tandem",
+		Short: "Publish and subscribe over ZeroMQ's wire protocol",
+		Long: `Tandem is a publish/subscribe system that speaks ZeroMQ's wire protocol.
+
+Data goes to stdout and everything else to stderr. The exit status is 0 for
+success, 1 if the job or the check failed, 2 for bad usage or input, and 3 for
+an inconclusive result.`,
+		Example: `  tandem demo                      # see it work, with nothing to set up
+
+  tandem broker                    # in one terminal
+  tandem sub 'prices/#'            # in a second
+  tandem pub prices/eur 1.0842     # in a third`,
+		Version:       currentBuild().Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	addChildren(root)
+	return root
+}
+
+func addChildren(parent *cobra.Command) {
+	for _, construct := range constructors[parent.Name()] {
+		child := construct()
+		parent.AddCommand(child)
+		addChildren(child)
+	}
+}
+
+// execute runs the command line, reports an error, and returns the exit status.
+func execute(ctx context.Context, root *cobra.Command) int {
+	root.InitDefaultCompletionCmd()
+	started := false
+	prepare(root, &started)
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if message := strings.TrimSpace(err.Error()); message != "" {
+		fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", command.CommandPath(), escapeLines(message))
+	}
+	if !started {
+		// Cobra itself refused a flag, an argument or a command's name.
+		fmt.Fprintf(root.ErrOrStderr(), "Run '%s --help' for usage.\n", command.CommandPath())
+		return statusBadInput
+	}
+	return exitStatus(err)
+}
+
+// prepare makes every command in the tree set started when its own code begins,
+// and makes every group refuse a name that it lacks, which cobra lets pass.
+func prepare(command *cobra.Command, started *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(command *cobra.Command, args []string) error {
+			*started = true
+			return run(command, args)
+		}
+	} else if !command.Runnable() && command.HasParent() {
+		command.Args = cobra.NoArgs
+		command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	}
+	for _, child := range command.Commands() {
+		prepare(child, started)
+	}
+}
+
+// arguments accepts from least to most arguments, or any number from least up
+// if most is negative. Its error shows what the command takes.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("missing an argument; usage: %s", command.UseLine())
+		case most >= 0 && len(args) > most:
+			return fmt.Errorf("unexpected argument %q; usage: %s", args[most], command.UseLine())
+		}
+		return nil
+	}
+}
