@@ -1,5 +1,7 @@
 package machine
 
+import "time"
+
 // EffectKind says what the driver must do.
 type EffectKind uint8
 
@@ -24,6 +26,11 @@ const (
 	// Reached (Text) names a rare branch that was just taken, so that a sweep
 	// can show that it covers them all. Real drivers ignore it.
 	Reached
+	// Disk (Disk) asks something of the store and is answered by DiskDone.
+	Disk
+	// Post (Token, Address, Data, Timeout) sends JSON to an HTTP URL, follows
+	// no redirect, and is answered by Posted.
+	Post
 )
 
 // Level is a log line's severity, with log/slog's values.
@@ -47,4 +54,6 @@ type Effect struct {
 	Data    []byte
 	Text    string
 	Attrs   []string // keys and values in turn
+	Timeout time.Duration
+	Disk    *DiskRequest
 }

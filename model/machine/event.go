@@ -20,6 +20,10 @@ const (
 	Listening
 	// ListenFailed (Cause) is a Listen that did not.
 	ListenFailed
+	// DiskDone (Disk) is the end of a Disk effect.
+	DiskDone
+	// Posted (Token, Cause) is the end of a Post. Cause is empty on success.
+	Posted
 )
 
 // Event is an input from the world. Addresses are written tcp://host:port or
@@ -33,4 +37,6 @@ type Event struct {
 	Remote   string
 	Identity string // who the driver proved the peer to be; never a secret
 	Cause    string
+	Token    uint64
+	Disk     *DiskResult // the machine's to keep
 }

@@ -1,0 +1,241 @@
+// Package disk is the simulator's disk. It keeps the contract of
+// machine.DiskOp and no more than that, and replays from a seed.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package disk
+
+import (
+	"bytes"
+	"slices"
+
+	"example.com/tandem/model/machine"
+)
+
+// The failures that a Disk reports.
+const (
+	FailedSync = "sync: input/output error"
+	NoSpace    = "write: no space left on device"
+	Corrupt    = "the data directory is damaged: checksum mismatch"
+	noSuchView = "read: no such view"
+)
+
+// Space is how much room a disk has left.
+type Space uint8
+
+// The amounts of room.
+const (
+	Plenty Space = iota
+	Low          // writes succeed, and results say Low
+	Full         // writes fail, and so does Reopen
+)
+
+// Chooser supplies the choices that a fault leaves open. A *rand.Rand is one.
+type Chooser interface {
+	// IntN returns a number from 0 to n-1.
+	IntN(n int) int
+}
+
+// Disk is one host's storage; it outlives the host's processes. The world
+// passes it requests with Submit and decides when each is carried out, with
+// Step. The zero value is an empty disk.
+//
+// A write passes three places: the process's own buffer, which a crash loses;
+// the kernel's cache, which a power loss loses; and the device.
+type Disk struct {
+	waiting  []*machine.DiskRequest
+	current  table           // what a read sees
+	safe     table           // what the device holds
+	unsynced []machine.Batch // the way from safe to current
+	views    map[uint64]table
+
+	space    Space
+	failSync bool
+	damaged  bool
+	failure  string
+}
+
+// Submit queues a request.
+func (d *Disk) Submit(request *machine.DiskRequest) { d.waiting = append(d.waiting, request) }
+
+// Next returns the request that Step would carry out, or nil.
+func (d *Disk) Next() *machine.DiskRequest {
+	if len(d.waiting) == 0 {
+		return nil
+	}
+	return d.waiting[0]
+}
+
+// Step carries out the oldest request, which must exist, and returns the
+// event that answers it.
+func (d *Disk) Step(choose Chooser) machine.Event {
+	request := d.waiting[0]
+	d.waiting = d.waiting[1:]
+	result := &machine.DiskResult{Token: request.Token}
+	switch {
+	case d.damaged:
+		d.failure = Corrupt
+	case request.Op == machine.DiskReopen:
+		d.reopen(choose)
+	case d.failure != "":
+	case request.Op == machine.DiskWrite:
+		d.write(request)
+	case request.Op == machine.DiskRead:
+		d.read(request, result)
+	case request.Op == machine.DiskPin:
+		if d.views == nil {
+			d.views = map[uint64]table{}
+		}
+		d.views[request.View] = slices.Clone(d.current)
+	case request.Op == machine.DiskUnpin:
+		delete(d.views, request.View)
+	}
+	result.Failure, result.Low = d.failure, d.space != Plenty
+	return machine.Event{Kind: machine.DiskDone, Disk: result}
+}
+
+func (d *Disk) write(request *machine.DiskRequest) {
+	if d.space == Full && len(request.Batch) > 0 {
+		d.failure = NoSpace
+		return
+	}
+	d.current.apply(request.Batch)
+	d.unsynced = append(d.unsynced, request.Batch)
+	switch {
+	case !request.Sync:
+	case d.failSync:
+		d.failSync, d.failure = false, FailedSync
+	default:
+		d.sync(len(d.unsynced))
+	}
+}
+
+// sync moves the oldest count unsynced batches to the device and forgets the rest.
+func (d *Disk) sync(count int) {
+	for _, batch := range d.unsynced[:count] {
+		d.safe.apply(batch)
+	}
+	if count < len(d.unsynced) {
+		d.current = slices.Clone(d.safe)
+	}
+	d.unsynced = nil
+}
+
+func (d *Disk) read(request *machine.DiskRequest, result *machine.DiskResult) {
+	from := d.current
+	if request.View != 0 {
+		var pinned bool
+		if from, pinned = d.views[request.View]; !pinned {
+			d.failure = noSuchView
+			return
+		}
+	}
+	for count, p := range from.between(request.From, request.To) {
+		if count > 0 && (count >= request.MaxPairs || len(result.Pairs) >= request.MaxBytes) {
+			result.More = true
+			return
+		}
+		result.Pairs.Add(machine.Put, p.key, p.value)
+	}
+}
+
+func (d *Disk) reopen(choose Chooser) {
+	if d.space == Full {
+		d.failure = NoSpace
+		return
+	}
+	kept := len(d.unsynced)
+	if d.failure != "" {
+		kept = choose.IntN(kept + 1)
+	}
+	d.sync(kept)
+	d.failure, d.views = "", nil
+}
+
+// Crash is the death of the process. The write in progress may have reached
+// the kernel, and what did reach it survives, synced or not; only the newest
+// writes, still in the process's buffer, may go.
+func (d *Disk) Crash(choose Chooser) {
+	const mostBuffered = 2
+	d.startNextWrite(choose)
+	d.end(len(d.unsynced) - choose.IntN(min(len(d.unsynced), mostBuffered)+1))
+}
+
+// PowerLoss is the death of the host. Anything that was not synced may go,
+// and most often all of it does.
+func (d *Disk) PowerLoss(choose Chooser) {
+	d.startNextWrite(choose)
+	kept := 0
+	if choose.IntN(3) == 0 {
+		kept = choose.IntN(len(d.unsynced) + 1)
+	}
+	d.end(kept)
+}
+
+func (d *Disk) startNextWrite(choose Chooser) {
+	next := d.Next()
+	if next != nil && next.Op == machine.DiskWrite && d.failure == "" && d.space != Full && choose.IntN(2) == 0 {
+		d.current.apply(next.Batch)
+		d.unsynced = append(d.unsynced, next.Batch)
+	}
+}
+
+func (d *Disk) end(kept int) {
+	d.sync(kept)
+	d.waiting, d.views, d.failure = nil, nil, ""
+}
+
+// FailNextSync makes the next sync fail, leaving its writes in doubt.
+func (d *Disk) FailNextSync() { d.failSync = true }
+
+// SetSpace fills the disk, or frees it.
+func (d *Disk) SetSpace(space Space) { d.space = space }
+
+// Damage stands for a flipped bit or a cut-off file. The real store finds
+// both by checksum, so every request fails from now on, until Wipe.
+func (d *Disk) Damage() { d.damaged = true }
+
+// Damaged reports whether a process would refuse to start on the disk.
+func (d *Disk) Damaged() bool { return d.damaged }
+
+// Wipe replaces the disk of a stopped process with an empty one.
+func (d *Disk) Wipe() { *d = Disk{} }
+
+// Contents returns the pairs with from <= key < to, for checkers.
+func (d *Disk) Contents(from, to []byte) machine.Batch {
+	var pairs machine.Batch
+	for _, p := range d.current.between(from, to) {
+		pairs.Add(machine.Put, p.key, p.value)
+	}
+	return pairs
+}
+
+// table is a sorted slice, which is quick enough for a simulated backlog.
+type table []pair
+
+type pair struct{ key, value []byte }
+
+func (t table) find(key []byte) (int, bool) {
+	return slices.BinarySearchFunc(t, key, func(p pair, key []byte) int { return bytes.Compare(p.key, key) })
+}
+
+func (t table) between(from, to []byte) table {
+	first, _ := t.find(from)
+	end, _ := t.find(to)
+	return t[first:max(first, end)]
+}
+
+func (t *table) apply(batch machine.Batch) {
+	for change, ok := batch.Next(); ok; change, ok = batch.Next() {
+		at, found := t.find(change.Key)
+		switch {
+		case change.Kind == machine.Put && found:
+			(*t)[at].value = change.Value
+		case change.Kind == machine.Put:
+			*t = slices.Insert(*t, at, pair{change.Key, change.Value})
+		case change.Kind != machine.Delete:
+			*t = slices.Delete(*t, at, at+len(t.between(change.Key, change.Value)))
+		case found:
+			*t = slices.Delete(*t, at, at+1)
+		}
+	}
+}
