@@ -49,6 +49,9 @@ func (c *connection) establish(socket net.Conn, event machine.Event) {
 	c.host.connections[c.id] = c
 	event.Conn = c.id
 	c.host.handle(event)
+	// Close must also wait for a write that a caller's goroutine is making, so
+	// the connection itself is counted until it is finished.
+	c.host.goroutines.Add(1)
 	c.host.goroutines.Go(c.read)
 }
 
@@ -133,6 +136,7 @@ func (c *connection) finish() {
 		h.accepted--
 	}
 	h.goroutines.Go(func() { hangUp(c.socket) })
+	h.goroutines.Done()
 	if h.connections[c.id] == c {
 		delete(h.connections, c.id)
 		h.handle(machine.Event{Kind: machine.Closed, Conn: c.id, Cause: describe(c.failure)})
