@@ -1,0 +1,61 @@
+package architecture
+
+import (
+	"go/parser"
+	"go/token"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// mayImport lists the other folders that each folder may import.
+var mayImport = map[string][]string{
+	"model": {},
+	"sim":   {"model"},
+	"impl":  {"model"},
+	"props": {"model", "sim"},
+	"netem": {"model", "sim", "impl", "props"},
+	"cmd":   {"model", "sim", "impl", "props", "netem"},
+	"ci":    {"model", "sim", "impl", "props", "netem"},
+}
+
+// testsMayImport adds to mayImport, for test files.
+var testsMayImport = map[string][]string{"props": {"impl"}}
+
+func importAllowed(file, imported string) bool {
+	inside, ours := strings.CutPrefix(imported, module+"/")
+	if !ours {
+		return imported != "C" // No cgo, so that any machine builds for any other.
+	}
+	from, _, _ := strings.Cut(file, "/")
+	to, _, _ := strings.Cut(inside, "/")
+	return from == to || slices.Contains(mayImport[from], to) ||
+		strings.HasSuffix(file, "_test.go") && slices.Contains(testsMayImport[from], to)
+}
+
+func forbiddenImports(t *testing.T, dir string) (findings []string) {
+	t.Helper()
+	for _, file := range goFiles(t, dir) {
+		parsed, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, file), nil, parser.ImportsOnly)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, spec := range parsed.Imports {
+			if imported := strings.Trim(spec.Path.Value, "\"`"); !importAllowed(file, imported) {
+				findings = append(findings, file+" may not import "+imported)
+			}
+		}
+	}
+	return findings
+}
+
+func TestFoldersImportOnlyWhatTheyMay(t *testing.T) {
+	expect(t, forbiddenImports(t, projectDir))
+}
+
+func TestImportRuleCanFail(t *testing.T) {
+	expect(t, forbiddenImports(t, badDir),
+		"props/props_windows.go may not import C",
+		"props/props_windows.go may not import example.com/tandem/impl/client")
+}

@@ -1,0 +1,7 @@
+package client
+
+import (
+	_ "testing"
+
+	_ "example.com/tandem/model/impure"
+)

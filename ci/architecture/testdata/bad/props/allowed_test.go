@@ -1,0 +1,3 @@
+package props
+
+import _ "example.com/tandem/impl/client"

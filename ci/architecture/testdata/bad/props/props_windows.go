@@ -1,0 +1,5 @@
+package props
+
+import "C"
+
+import _ "example.com/tandem/impl/client"
