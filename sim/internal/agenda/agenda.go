@@ -1,0 +1,87 @@
+// Package agenda is the virtual clock: a queue of things that will happen.
+package agenda
+
+import (
+	"math"
+	"time"
+)
+
+// Never is later than every other time.
+const Never time.Duration = math.MaxInt64
+
+// Item is something that happens at a time.
+type Item interface{ Fire() }
+
+// Func is an Item that calls a function.
+type Func func()
+
+// Fire calls f.
+func (f Func) Fire() { f() }
+
+// Agenda fires items in order of time, and those of one time in the order in
+// which they were added. Its zero value is empty, at time zero.
+type Agenda struct {
+	now   time.Duration
+	added uint64
+	heap  []entry // not container/heap, which allocates for every entry
+}
+
+type entry struct {
+	at    time.Duration
+	order uint64
+	item  Item
+}
+
+func (e *entry) before(other *entry) bool {
+	return e.at < other.at || (e.at == other.at && e.order < other.order)
+}
+
+// Now returns the time.
+func (a *Agenda) Now() time.Duration { return a.now }
+
+// After schedules item for d from now.
+func (a *Agenda) After(d time.Duration, item Item) { a.At(a.now+min(d, Never-a.now), item) }
+
+// At schedules item for a time, or for now if that has passed.
+func (a *Agenda) At(at time.Duration, item Item) {
+	a.added++
+	e := entry{at: max(at, a.now), order: a.added, item: item}
+	a.heap = append(a.heap, e)
+	i := len(a.heap) - 1
+	for ; i > 0 && e.before(&a.heap[(i-1)/2]); i = (i - 1) / 2 {
+		a.heap[i] = a.heap[(i-1)/2]
+	}
+	a.heap[i] = e
+}
+
+// Step fires the next item if it is due by limit. Otherwise it moves the clock
+// to limit and returns false.
+func (a *Agenda) Step(limit time.Duration) bool {
+	if len(a.heap) == 0 || a.heap[0].at > limit {
+		a.now = max(a.now, limit)
+		return false
+	}
+	next := a.heap[0]
+	a.removeFirst()
+	a.now = next.at
+	next.item.Fire()
+	return true
+}
+
+func (a *Agenda) removeFirst() {
+	size := len(a.heap) - 1
+	heap, last := a.heap, a.heap[size]
+	i := 0
+	for child := 1; child < size; child = 2*i + 1 {
+		if child+1 < size && heap[child+1].before(&heap[child]) {
+			child++
+		}
+		if !heap[child].before(&last) {
+			break
+		}
+		heap[i], i = heap[child], child
+	}
+	heap[i] = last
+	heap[size] = entry{}
+	a.heap = heap[:size]
+}

@@ -1,0 +1,113 @@
+package world
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"example.com/tandem/model/machine"
+	"example.com/tandem/sim/internal/agenda"
+	"example.com/tandem/sim/internal/network"
+)
+
+// handshake is the size of each flight that opens a connection, the dialler's
+// and the listener's in turn. The machines never see these bytes.
+var handshake = [...]int{
+	1,       // SYN
+	1,       // SYN and ACK
+	64,      // ZMTP greeting
+	64 + 43, // greeting and READY
+	43,      // READY
+}
+
+// handshakeTimeout ends a connection that has not opened.
+const handshakeTimeout = 10 * time.Second
+
+func (p *Process) dial(conn machine.ConnID, address string) {
+	if conn%2 == 0 || p.conns[conn] != nil {
+		panic(fmt.Sprintf("world: %s dials with connection number %d, which is even or in use", p.Name(), conn))
+	}
+	w := p.world
+	w.streams++
+	pair := &[2]end{{stream: w.streams, conn: conn, flight: 1}, {stream: w.streams}}
+	near, far := &pair[0], &pair[1]
+	near.peer, far.peer = far, near
+	near.attach(p)
+	p.conns[conn] = near
+
+	target, name, key, err := p.host.resolve(address)
+	if err != nil {
+		near.fail(err.Error())
+		return
+	}
+	far.host, far.listenerKey = target, key
+	near.local, far.local = address, address
+	if !strings.HasPrefix(address, "ipc://") {
+		near.local, far.local = p.host.Address(p.host.freePort()), "tcp://"+name+":"+key
+	}
+	near.route, far.route = w.network.Route(p.host.node, target.node), w.network.Route(target.node, p.host.node)
+	near.socket, far.socket = network.ConnectStreams(near.route, far.route, near, far, w.config.BufferBytes)
+	w.agenda.After(target.connectDelay, agenda.Func(func() { near.socket.Write(handshake[0]) }))
+	w.agenda.After(handshakeTimeout, agenda.Func(near.giveUpOpening))
+}
+
+func (e *end) attach(p *Process) {
+	e.process, e.host = p, p.host
+	e.reader = task{process: p, run: e.read}
+	e.writer = task{process: p, run: e.write}
+}
+
+func (e *end) giveUpOpening() {
+	if e.state == opening {
+		e.fail("i/o timeout")
+		e.hangUp()
+	}
+}
+
+// answer is the response to a SYN, which the host gives even for a paused process.
+func (e *end) answer() {
+	l := e.host.listeners[e.listenerKey]
+	if l == nil || e.host.refusals > 0 {
+		e.state = gone
+		e.sendReset("connection refused")
+		return
+	}
+	e.attach(l.process)
+	e.port = l.port
+	l.process.accepting[e.stream] = e
+	e.host.world.agenda.After(handshakeTimeout, agenda.Func(e.giveUpOpening))
+	e.shake()
+}
+
+// shake takes the peer's next flight if it has come, and answers it.
+func (e *end) shake() {
+	if e.arrived < handshake[e.flight] {
+		return
+	}
+	e.consume(handshake[e.flight])
+	if reply := e.flight + 1; reply < len(handshake) {
+		e.socket.Write(handshake[reply])
+	}
+	if e.arrived > 0 {
+		e.reader.post()
+	}
+	if e.flight += 2; e.flight >= len(handshake) {
+		e.open()
+	}
+}
+
+func (e *end) open() {
+	p := e.process
+	event := machine.Event{Kind: machine.Connected, Local: e.local, Remote: e.peer.local, Identity: e.peer.process.program.Identity}
+	if e.conn == 0 {
+		delete(p.accepting, e.stream)
+		p.lastAccepted += 2
+		e.conn, p.conns[p.lastAccepted] = p.lastAccepted, e
+		event.Kind, event.Port = machine.Accepted, e.port
+	}
+	e.state, event.Conn = open, e.conn
+	if e.woken {
+		e.writer.post()
+	}
+	p.input(event)
+}
