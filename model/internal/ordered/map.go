@@ -1,0 +1,78 @@
+// Package ordered has the containers that the state machines are built from.
+// Unlike Go's maps, they iterate in an order that depends only on the calls
+// made on them, so a run can be repeated exactly.
+package ordered
+
+import "iter"
+
+// Map is a hash map with a repeatable order. The zero value is empty.
+type Map[K comparable, V any] struct {
+	entries []entry[K, V]
+	index   map[K]int
+}
+
+type entry[K comparable, V any] struct {
+	key   K
+	value V
+}
+
+// Len returns the number of entries.
+func (m *Map[K, V]) Len() int { return len(m.entries) }
+
+// Get returns key's value, or the zero value.
+func (m *Map[K, V]) Get(key K) V {
+	if i, ok := m.index[key]; ok {
+		return m.entries[i].value
+	}
+	var zero V
+	return zero
+}
+
+// Has reports whether key is present.
+func (m *Map[K, V]) Has(key K) bool {
+	_, ok := m.index[key]
+	return ok
+}
+
+// At returns the value at position i, from 0 to Len()-1.
+func (m *Map[K, V]) At(i int) V { return m.entries[i].value }
+
+// Put sets key's value.
+func (m *Map[K, V]) Put(key K, value V) {
+	if i, ok := m.index[key]; ok {
+		m.entries[i].value = value
+		return
+	}
+	if m.index == nil {
+		m.index = map[K]int{}
+	}
+	m.index[key] = len(m.entries)
+	m.entries = append(m.entries, entry[K, V]{key, value})
+}
+
+// Delete removes key, if present. The last entry takes its position.
+func (m *Map[K, V]) Delete(key K) {
+	i, ok := m.index[key]
+	if !ok {
+		return
+	}
+	last := len(m.entries) - 1
+	m.entries[i] = m.entries[last]
+	m.index[m.entries[i].key] = i
+	m.entries[last] = entry[K, V]{}
+	m.entries = m.entries[:last]
+	delete(m.index, key)
+}
+
+// All visits the entries from the last position to the first, so the loop's
+// body may delete the entry that it was given, and is not given those that it
+// adds. If it deletes others, it may be given an entry twice.
+func (m *Map[K, V]) All() iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for i := len(m.entries) - 1; i >= 0; i = min(i, len(m.entries)) - 1 {
+			if e := m.entries[i]; !yield(e.key, e.value) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package ordered
+
+// Recent is a map that remembers at least the Limit most recently used keys,
+// and at most twice as many.
+type Recent[K comparable, V any] struct {
+	Limit int
+
+	young, old Map[K, V]
+}
+
+// Get returns key's value, or the zero value, and counts as a use.
+func (r *Recent[K, V]) Get(key K) V {
+	if i, ok := r.young.index[key]; ok {
+		return r.young.At(i)
+	}
+	value := r.old.Get(key)
+	if r.old.Has(key) {
+		r.Put(key, value)
+	}
+	return value
+}
+
+// Put sets key's value.
+func (r *Recent[K, V]) Put(key K, value V) {
+	r.old.Delete(key)
+	if r.young.Len() >= r.Limit && !r.young.Has(key) {
+		r.old, r.young = r.young, Map[K, V]{}
+	}
+	r.young.Put(key, value)
+}
+
+// DeleteFunc removes the entries for which remove returns true.
+func (r *Recent[K, V]) DeleteFunc(remove func(V) bool) {
+	for _, generation := range []*Map[K, V]{&r.young, &r.old} {
+		for key, value := range generation.All() {
+			if remove(value) {
+				generation.Delete(key)
+			}
+		}
+	}
+}

@@ -1,0 +1,255 @@
+// Package link is one native connection as a state machine sees it: frames in,
+// frames out, and heartbeats both ways.
+//
+// Control frames always go ahead of data. Data waits in its source's queue and
+// is framed only when the socket can take it, so back-pressure on messages
+// never delays a heartbeat or a registration by more than one write.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package link
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+const (
+	// greetingBytes is the largest frame that a stranger may send.
+	greetingBytes = 4 << 10
+	// maxControlBytes bounds the control frames that wait for a peer which is
+	// not reading. At the limit the peer loses its connection.
+	maxControlBytes = 16 << 20
+	// writeBytes is the size at which a write stops taking more data.
+	writeBytes = 256 << 10
+)
+
+// Source is a queue of data that takes turns with others on a link.
+type Source interface {
+	// Fill adds one frame for l to out. If it has none, it returns false and is
+	// not asked again until it is next offered.
+	Fill(l *Link, out *machine.Outgoing) bool
+}
+
+// Loan is memory that was lent to a write.
+type Loan interface{ Release() }
+
+// Link is one connection.
+type Link struct {
+	ID machine.ConnID
+	// Local, Remote and Identity are as the driver gave them.
+	Local, Remote, Identity string
+	// Heard is when bytes last arrived.
+	Heard machine.Time
+
+	env   *machine.Env
+	terms *wire.Terms
+
+	began   machine.Time
+	spoke   machine.Time
+	open    bool // the handshake is done
+	greeted bool // the peer has said who it is
+	closed  bool
+	awake   bool // the driver owes a PollSend
+
+	splitter wire.Splitter
+	control  []byte
+	sources  ordered.Ring[Source]
+	loans    []Loan
+}
+
+// Dial starts a connection. Frames sent before it is up go out once it is.
+func Dial(env *machine.Env, terms *wire.Terms, address string) *Link {
+	l := newLink(env, terms, env.Dial(machine.Native, address))
+	l.Remote = address
+	return l
+}
+
+// Accept returns the link for an Accepted event.
+func Accept(env *machine.Env, terms *wire.Terms, event machine.Event) *Link {
+	l := newLink(env, terms, event.Conn)
+	l.Opened(event)
+	return l
+}
+
+func newLink(env *machine.Env, terms *wire.Terms, id machine.ConnID) *Link {
+	env.WakeAt(env.Now.Add(terms.Lease))
+	return &Link{ID: id, env: env, terms: terms, began: env.Now, Heard: env.Now, spoke: env.Now}
+}
+
+// Opened takes a Connected event.
+func (l *Link) Opened(event machine.Event) {
+	l.Local, l.Remote, l.Identity = event.Local, event.Remote, event.Identity
+	l.open, l.Heard, l.spoke = true, l.env.Now, l.env.Now
+	l.env.WakeAt(l.nextHeartbeat())
+	if len(l.control) > 0 {
+		l.Wake()
+	}
+}
+
+// Greet lifts the limits on a stranger's time and frame size.
+func (l *Link) Greet() {
+	l.greeted = true
+	l.env.WakeAt(l.nextHeartbeat())
+}
+
+// Closed reports whether Close has been called.
+func (l *Link) Closed() bool { return l.closed }
+
+// MidFrame reports whether part of a frame has arrived.
+func (l *Link) MidFrame() bool { return l.splitter.Buffered() > 0 }
+
+// Pending returns the size of the control frames that wait to be written.
+func (l *Link) Pending() int { return len(l.control) }
+
+// Receive passes each whole frame in data to handle, until one of them fails
+// or closes the link. It deals with heartbeats itself, and returns a Goodbye
+// as an error. The fields are valid only during the call.
+func (l *Link) Receive(data []byte, handle func(kind wire.Kind, fields []byte) error) error {
+	l.Heard = l.env.Now
+	for !l.closed {
+		limit := greetingBytes
+		if l.greeted {
+			limit = l.terms.FrameBytes()
+		}
+		frame, ok, err := l.splitter.Next(&data, limit)
+		if !ok {
+			return err
+		}
+		if err := l.dispatch(frame, handle); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Link) dispatch(frame wire.RawFrame, handle func(wire.Kind, []byte) error) error {
+	if frame.Flags&wire.FlagCommand != 0 {
+		l.control = wire.AppendPong(l.control, frame.Body)
+		l.queued()
+		return nil
+	}
+	if frame.Flags&wire.FlagMore != 0 || len(frame.Body) == 0 {
+		return fmt.Errorf("%w: a native message is one frame, and not empty", wire.ErrMalformed)
+	}
+	switch kind, fields := wire.Kind(frame.Body[0]), frame.Body[1:]; kind {
+	case wire.KindHeartbeat:
+		return nil
+	case wire.KindGoodbye:
+		return wire.Handle(fields, func(f *wire.Goodbye) error {
+			if err := f.Reason.Err(); err != nil {
+				return fmt.Errorf("closed by the peer: %w", err)
+			}
+			return ErrLeft
+		})
+	default:
+		return handle(kind, fields)
+	}
+}
+
+// ErrLeft is a Goodbye that gave no reason.
+var ErrLeft = fmt.Errorf("%w by the peer", message.ErrClosed)
+
+// Send queues a control frame.
+func (l *Link) Send(frame wire.Frame) {
+	if !l.closed && len(l.control) <= maxControlBytes {
+		l.control = wire.Append(l.control, frame)
+		l.queued()
+	}
+}
+
+func (l *Link) queued() {
+	if len(l.control) > maxControlBytes {
+		l.open = false // frames are being dropped, so none may follow
+		l.env.WakeAt(l.env.Now)
+	}
+	l.Wake()
+}
+
+// Offer gives source turns on the link until it runs dry.
+func (l *Link) Offer(source Source) {
+	l.sources.Push(source)
+	l.Wake()
+}
+
+// Borrow keeps loan until the write that is being filled has finished.
+func (l *Link) Borrow(loan Loan) { l.loans = append(l.loans, loan) }
+
+// Wake asks the driver for a PollSend, unless one is owed already.
+func (l *Link) Wake() {
+	if l.open && !l.awake && !l.closed {
+		l.awake = true
+		l.env.Emit(machine.Effect{Kind: machine.Wake, Conn: l.ID})
+	}
+}
+
+// Poll fills an empty out with the next write.
+func (l *Link) Poll(out *machine.Outgoing) {
+	for _, loan := range l.loans {
+		loan.Release()
+	}
+	clear(l.loans)
+	l.loans = l.loans[:0]
+	if !l.open {
+		return
+	}
+	out.Buffer = append(out.Buffer, l.control...)
+	l.control = l.control[:0]
+	for l.sources.Len() > 0 && out.Len() < writeBytes {
+		if source := l.sources.Pop(); source.Fill(l, out) {
+			l.sources.Push(source)
+		}
+	}
+	if l.awake = out.Len() > 0; l.awake {
+		l.spoke = l.env.Now
+	}
+}
+
+// Sweep is the link's part of a Tick. It sends a heartbeat if one is due, and
+// returns an error if the link should be closed.
+func (l *Link) Sweep() error {
+	switch {
+	case len(l.control) > maxControlBytes:
+		return fmt.Errorf("%w: the peer left %d bytes of control frames unread", message.ErrLimit, len(l.control))
+	case !l.greeted && l.env.Due(l.began.Add(l.terms.Lease)):
+		return fmt.Errorf("no answer within %v", l.terms.Lease)
+	case l.env.Due(l.Heard.Add(l.terms.Lease)):
+		l.env.Reach("link.silent")
+		return fmt.Errorf("silent for %v", l.terms.Lease)
+	}
+	if l.open && l.env.Due(l.nextHeartbeat()) {
+		l.splitter.Trim()
+		if len(l.control) == 0 {
+			l.control = nil
+			l.Send(&wire.Heartbeat{})
+		}
+		l.spoke = l.env.Now
+		l.env.WakeAt(l.nextHeartbeat())
+	}
+	return nil
+}
+
+// nextHeartbeat is rounded down to a coarse grid, so that ten thousand idle
+// links cost a few Ticks a second between them.
+func (l *Link) nextHeartbeat() machine.Time {
+	due := l.spoke.Add(l.terms.Heartbeat)
+	return due - due%machine.Time(l.terms.Heartbeat/4)
+}
+
+// Close ends the link after its control frames and a Goodbye with the reason,
+// which may be nil. Loans are left to the collector: a write may still be
+// reading them.
+func (l *Link) Close(reason error) {
+	if l.closed {
+		return
+	}
+	var last []byte
+	if l.open {
+		last = wire.Append(l.control, &wire.Goodbye{Reason: wire.Refuse(reason)})
+	}
+	l.env.Emit(machine.Effect{Kind: machine.Close, Conn: l.ID, Data: last})
+	*l = Link{ID: l.ID, Remote: l.Remote, Heard: l.Heard, env: l.env, terms: l.terms, closed: true}
+}

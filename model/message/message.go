@@ -1,0 +1,83 @@
+// Package message defines what users see in both worlds: messages, events,
+// modes, overflow policies and errors.
+//
+// Users reach these through the aliases in impl/client, impl/broker and sim.
+// The package itself is not part of the offered API.
+package message
+
+import (
+	"fmt"
+	"time"
+)
+
+// Message is what publishers send and subscribers receive.
+type Message struct {
+	Topic   string
+	Payload []byte
+
+	// ContentType and ContentEncoding describe the payload, as in HTTP.
+	ContentType     string
+	ContentEncoding string
+	Attributes      map[string]string
+
+	// ReplyTo and CorrelationID are set on a request. The reply goes to the
+	// first and repeats the second.
+	ReplyTo       string
+	CorrelationID string
+
+	// The rest is set on delivery and ignored on publishing.
+
+	ID ID
+	// Time is when the message was published, by the publisher's clock.
+	Time time.Time
+	// Sender is the publisher's verified name, where clients authenticate.
+	Sender string
+}
+
+// Text returns the payload as a string.
+func (m Message) Text() string { return string(m.Payload) }
+
+// PeerID names one run of one client, apart from its address. Zero stands for
+// the broker.
+type PeerID uint64
+
+// String returns sixteen hexadecimal digits, or "broker".
+func (p PeerID) String() string {
+	if p == 0 {
+		return "broker"
+	}
+	return fmt.Sprintf("%016x", uint64(p))
+}
+
+// MarshalText returns String, since JSON's numbers cannot hold 64 bits.
+func (p PeerID) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reverses MarshalText.
+func (p *PeerID) UnmarshalText(text []byte) error {
+	if string(text) == "broker" {
+		*p = 0
+		return nil
+	}
+	if _, err := fmt.Sscanf(string(text), "%x", (*uint64)(p)); err != nil {
+		return fmt.Errorf("%w: peer ID %q is not hexadecimal", ErrInvalid, text)
+	}
+	return nil
+}
+
+// ID names a message: who published it, and its place, from 1, among
+// everything that they published.
+type ID struct {
+	Publisher PeerID
+	Sequence  uint64
+}
+
+// String returns the publisher and the sequence number, joined by a dash.
+func (id ID) String() string { return fmt.Sprintf("%s-%d", id.Publisher, id.Sequence) }
+
+// Registration says that a client publishes on a topic.
+type Registration struct {
+	Topic     string
+	Publisher PeerID
+	// Address is where the publisher listens, in direct mode.
+	Address string
+}

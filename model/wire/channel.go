@@ -1,0 +1,103 @@
+package wire
+
+// A channel carries one subscription's runs from one source over one
+// connection. The receiver numbers it, and its counters start at zero.
+// Channel 0 is a client's uplink to the broker, and needs no Attach.
+
+// Attach opens a channel, or asks an open one to confirm a newer version.
+type Attach struct {
+	Channel      uint64
+	Subscription uint64
+	Version      uint64
+	// Limit is the channel's first credit.
+	Limit uint64
+}
+
+// Kind implements Frame.
+func (*Attach) Kind() Kind { return KindAttach }
+
+// Fields implements Frame.
+func (f *Attach) Fields(c *Codec) {
+	Uint(c, &f.Channel)
+	Uint(c, &f.Subscription)
+	Uint(c, &f.Version)
+	Uint(c, &f.Limit)
+}
+
+// Attached says that the source is applying this version of the filters.
+type Attached struct {
+	Channel uint64
+	Version uint64
+}
+
+// Kind implements Frame.
+func (*Attached) Kind() Kind { return KindAttached }
+
+// Fields implements Frame.
+func (f *Attached) Fields(c *Codec) {
+	Uint(c, &f.Channel)
+	Uint(c, &f.Version)
+}
+
+// Detach closes a channel.
+type Detach struct {
+	Subscription uint64
+	// Final says that the subscription has ended.
+	Final bool
+}
+
+// Kind implements Frame.
+func (*Detach) Kind() Kind { return KindDetach }
+
+// Fields implements Frame.
+func (f *Detach) Fields(c *Codec) {
+	Uint(c, &f.Subscription)
+	c.Bool(&f.Final)
+}
+
+// Ended says that the source is closing with nothing unconfirmed on a channel.
+type Ended struct {
+	Channel uint64
+}
+
+// Kind implements Frame.
+func (*Ended) Kind() Kind { return KindEnded }
+
+// Fields implements Frame.
+func (f *Ended) Fields(c *Codec) {
+	Uint(c, &f.Channel)
+}
+
+// Credit confirms runs and permits more. Both are sums of runs' costs.
+type Credit struct {
+	Channel  uint64
+	Received uint64
+	// Limit lets the source start a run while it has sent less than this.
+	Limit uint64
+	// Consuming says that the receiver has not stalled.
+	Consuming bool
+}
+
+// Kind implements Frame.
+func (*Credit) Kind() Kind { return KindCredit }
+
+// Fields implements Frame.
+func (f *Credit) Fields(c *Codec) {
+	Uint(c, &f.Channel)
+	Uint(c, &f.Received)
+	Uint(c, &f.Limit)
+	c.Bool(&f.Consuming)
+}
+
+// Sync asks for a Credit at once.
+type Sync struct {
+	Channel uint64
+}
+
+// Kind implements Frame.
+func (*Sync) Kind() Kind { return KindSync }
+
+// Fields implements Frame.
+func (f *Sync) Fields(c *Codec) {
+	Uint(c, &f.Channel)
+}

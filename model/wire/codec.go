@@ -1,0 +1,154 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"example.com/tandem/model/topic"
+)
+
+// Frame is one of Tandem's frames. On the wire it is a single ZMTP frame whose
+// body is the kind's byte and then the fields.
+type Frame interface {
+	Kind() Kind
+	// Fields passes each field to c in wire order. The one list serves both
+	// encoding and decoding, so the two cannot drift apart.
+	Fields(c *Codec)
+}
+
+// Append appends frame, with its ZMTP header, to dst.
+func Append(dst []byte, frame Frame) []byte {
+	start := len(dst)
+	c := Codec{buffer: append(dst, 0, 0, byte(frame.Kind()))}
+	frame.Fields(&c)
+	return patchHeader(c.buffer, start, 0)
+}
+
+// patchHeader turns the two bytes at dst[start] into the header of a frame
+// that holds the rest of dst and then extra more bytes.
+func patchHeader(dst []byte, start, extra int) []byte {
+	var scratch [longHeaderBytes]byte
+	header := AppendHeader(scratch[:0], 0, len(dst)-start-shortHeaderBytes+extra)
+	return slices.Replace(dst, start, start+shortHeaderBytes, header...)
+}
+
+// Decode fills frame from the bytes that followed its kind. Bytes after the
+// last known field are ignored, which lets later versions add fields.
+func Decode(fields []byte, frame Frame) error {
+	c := Codec{buffer: fields, decoding: true}
+	frame.Fields(&c)
+	return c.result(frame.Kind())
+}
+
+// Handle decodes fields as the kind of frame that handler takes, and calls it.
+func Handle[T any, F interface {
+	*T
+	Frame
+}](fields []byte, handler func(F) error) error {
+	frame := F(new(T))
+	if err := Decode(fields, frame); err != nil {
+		return err
+	}
+	return handler(frame)
+}
+
+// Codec writes the fields that it is given, or reads them. A number is an
+// unsigned LEB128 varint, and a string or list is its length and its content.
+type Codec struct {
+	buffer   []byte
+	decoding bool
+	failed   bool
+}
+
+func (c *Codec) result(kind Kind) error {
+	if c.failed {
+		return fmt.Errorf("%w: a field of a %s frame is cut short or out of range", ErrMalformed, kind)
+	}
+	return nil
+}
+
+func (c *Codec) fail() { c.buffer, c.failed = nil, true }
+
+// Number is any of the integer types that fields have. None may be negative.
+type Number interface {
+	~uint8 | ~uint32 | ~uint64 | ~int | ~int64
+}
+
+// Uint codes a number.
+func Uint[T Number](c *Codec, field *T) {
+	if !c.decoding {
+		c.buffer = binary.AppendUvarint(c.buffer, uint64(*field))
+		return
+	}
+	value, n := binary.Uvarint(c.buffer)
+	if n <= 0 || T(value) < 0 || uint64(T(value)) != value {
+		c.fail()
+		return
+	}
+	*field, c.buffer = T(value), c.buffer[n:]
+}
+
+// Bool codes a flag as the number 0 or 1.
+func (c *Codec) Bool(field *bool) {
+	var value uint8
+	if *field {
+		value = 1
+	}
+	Uint(c, &value)
+	*field = value != 0
+}
+
+// Bytes codes a byte string. A decoded one points into the frame.
+func (c *Codec) Bytes(field *[]byte) {
+	size := len(*field)
+	Uint(c, &size)
+	switch {
+	case !c.decoding:
+		c.buffer = append(c.buffer, *field...)
+	case size > len(c.buffer):
+		c.fail()
+	default:
+		*field, c.buffer = c.buffer[:size:size], c.buffer[size:]
+	}
+}
+
+// String codes a string.
+func (c *Codec) String(field *string) {
+	if !c.decoding {
+		c.buffer = append(binary.AppendUvarint(c.buffer, uint64(len(*field))), *field...)
+		return
+	}
+	var raw []byte
+	c.Bytes(&raw)
+	*field = string(raw)
+}
+
+// Filter codes a dialect and a pattern.
+func (c *Codec) Filter(field *topic.Filter) {
+	Uint(c, &field.Dialect)
+	c.String(&field.Pattern)
+}
+
+// MaxListLength bounds every list in a frame.
+const MaxListLength = 1 << 16
+
+// List codes a slice, each element with code.
+func List[T any](c *Codec, field *[]T, code func(*Codec, *T)) {
+	length := len(*field)
+	Uint(c, &length)
+	if c.decoding {
+		// Every element takes a byte at least, so a false length costs nothing.
+		if length > min(len(c.buffer), MaxListLength) {
+			c.fail()
+			return
+		}
+		*field = slices.Grow([]T(nil), length)[:length]
+	}
+	for i := range *field {
+		code(c, &(*field)[i])
+	}
+}
+
+func varintBytes(value int) int { return (bits.Len(uint(value)|1) + 6) / 7 }

@@ -1,0 +1,134 @@
+package wire
+
+import (
+	"example.com/tandem/model/message"
+)
+
+// What the broker tells clients unasked.
+
+// Expect tells a publisher in direct mode to keep messages for a subscription
+// from now on, and to serve it when it dials in.
+type Expect struct {
+	Subscriber message.PeerID
+	Spec       Spec
+}
+
+// Kind implements Frame.
+func (*Expect) Kind() Kind { return KindExpect }
+
+// Fields implements Frame.
+func (f *Expect) Fields(c *Codec) {
+	Uint(c, &f.Subscriber)
+	f.Spec.fields(c)
+}
+
+// Forget undoes Expect.
+type Forget struct {
+	Subscriber   message.PeerID
+	Subscription uint64
+	// Expired says that the subscriber fell silent, and so may come back.
+	Expired bool
+}
+
+// Kind implements Frame.
+func (*Forget) Kind() Kind { return KindForget }
+
+// Fields implements Frame.
+func (f *Forget) Fields(c *Codec) {
+	Uint(c, &f.Subscriber)
+	Uint(c, &f.Subscription)
+	c.Bool(&f.Expired)
+}
+
+// Introduce tells a subscriber of a publisher that a subscription matches.
+type Introduce struct {
+	Subscription uint64
+	// Version is that of the filters which the publisher was told to expect.
+	Version   uint64
+	Publisher message.PeerID
+	// Address is empty when the messages come through the broker.
+	Address string
+	// Sender is the publisher's verified name.
+	Sender string
+	// Late repeats Register's flag: the subscriber may have missed messages.
+	Late bool
+	// Absent says that the broker has lost its link to the publisher.
+	Absent bool
+}
+
+// Kind implements Frame.
+func (*Introduce) Kind() Kind { return KindIntroduce }
+
+// Fields implements Frame.
+func (f *Introduce) Fields(c *Codec) {
+	Uint(c, &f.Subscription)
+	Uint(c, &f.Version)
+	Uint(c, &f.Publisher)
+	c.String(&f.Address)
+	c.String(&f.Sender)
+	c.Bool(&f.Late)
+	c.Bool(&f.Absent)
+}
+
+// Dismiss undoes Introduce.
+type Dismiss struct {
+	Subscription uint64
+	Publisher    message.PeerID
+	// Clean repeats Leave's flag. It is false for a publisher that expired.
+	Clean bool
+}
+
+// Kind implements Frame.
+func (*Dismiss) Kind() Kind { return KindDismiss }
+
+// Fields implements Frame.
+func (f *Dismiss) Fields(c *Codec) {
+	Uint(c, &f.Subscription)
+	Uint(c, &f.Publisher)
+	c.Bool(&f.Clean)
+}
+
+// Hold stops or restarts publishing on one stream, for a slow subscriber's
+// sake, and leaves the publisher's other streams running.
+type Hold struct {
+	Stream uint64
+	On     bool
+}
+
+// Kind implements Frame.
+func (*Hold) Kind() Kind { return KindHold }
+
+// Fields implements Frame.
+func (f *Hold) Fields(c *Codec) {
+	Uint(c, &f.Stream)
+	c.Bool(&f.On)
+}
+
+// Forward says whether the broker itself wants a stream's messages, outside
+// routing mode.
+type Forward struct {
+	Stream uint64
+	On     bool
+}
+
+// Kind implements Frame.
+func (*Forward) Kind() Kind { return KindForward }
+
+// Fields implements Frame.
+func (f *Forward) Fields(c *Codec) {
+	Uint(c, &f.Stream)
+	c.Bool(&f.On)
+}
+
+// Unrouted says that no subscription matched a run that had RunDemand.
+type Unrouted struct {
+	Order uint64
+}
+
+// Kind implements Frame.
+func (*Unrouted) Kind() Kind { return KindUnrouted }
+
+// Fields implements Frame.
+func (f *Unrouted) Fields(c *Codec) {
+	Uint(c, &f.Order)
+}

@@ -1,0 +1,131 @@
+package wire
+
+import (
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+)
+
+// The requests that a client makes of the registry. Each is idempotent, since
+// a client repeats them all on a new connection, and gets one Reply, in order.
+
+// Register says that the client publishes on a topic.
+type Register struct {
+	// Stream is the client's number for this registration, never reused.
+	Stream uint64
+	Topic  string
+	// Address is where the client listens, in direct mode.
+	Address string
+	// Next is the sequence number of the first message still to be sent.
+	Next uint64
+	// Late says that the stream has been published on already, perhaps while
+	// the registry did not list it.
+	Late bool
+	// Announce asks that subscribers be told Next, since what came before went
+	// to an earlier run of the broker.
+	Announce bool
+}
+
+// Kind implements Frame.
+func (*Register) Kind() Kind { return KindRegister }
+
+// Fields implements Frame.
+func (f *Register) Fields(c *Codec) {
+	Uint(c, &f.Stream)
+	c.String(&f.Topic)
+	c.String(&f.Address)
+	Uint(c, &f.Next)
+	c.Bool(&f.Late)
+	c.Bool(&f.Announce)
+}
+
+// Unregister undoes Register.
+type Unregister struct {
+	Stream uint64
+}
+
+// Kind implements Frame.
+func (*Unregister) Kind() Kind { return KindUnregister }
+
+// Fields implements Frame.
+func (f *Unregister) Fields(c *Codec) {
+	Uint(c, &f.Stream)
+}
+
+// Subscribe creates a subscription or replaces its filters.
+type Subscribe struct {
+	Spec Spec
+}
+
+// Kind implements Frame.
+func (*Subscribe) Kind() Kind { return KindSubscribe }
+
+// Fields implements Frame.
+func (f *Subscribe) Fields(c *Codec) {
+	f.Spec.fields(c)
+}
+
+// Unsubscribe undoes Subscribe.
+type Unsubscribe struct {
+	Subscription uint64
+}
+
+// Kind implements Frame.
+func (*Unsubscribe) Kind() Kind { return KindUnsubscribe }
+
+// Fields implements Frame.
+func (f *Unsubscribe) Fields(c *Codec) {
+	Uint(c, &f.Subscription)
+}
+
+// Lookup asks for the registrations whose topics a filter matches.
+type Lookup struct {
+	Filter topic.Filter
+	Limit  int
+}
+
+// Kind implements Frame.
+func (*Lookup) Kind() Kind { return KindLookup }
+
+// Fields implements Frame.
+func (f *Lookup) Fields(c *Codec) {
+	c.Filter(&f.Filter)
+	Uint(c, &f.Limit)
+}
+
+// Leave removes everything that the client registered.
+type Leave struct {
+	// Clean says that everything published has been confirmed.
+	Clean bool
+}
+
+// Kind implements Frame.
+func (*Leave) Kind() Kind { return KindLeave }
+
+// Fields implements Frame.
+func (f *Leave) Fields(c *Codec) {
+	c.Bool(&f.Clean)
+}
+
+// Reply answers the oldest unanswered request.
+type Reply struct {
+	Refusal Refusal
+	// Found answers a Lookup, and More says that a limit cut it short.
+	Found []message.Registration
+	More  bool
+}
+
+// Kind implements Frame.
+func (*Reply) Kind() Kind { return KindReply }
+
+// Fields implements Frame.
+func (f *Reply) Fields(c *Codec) {
+	c.Refusal(&f.Refusal)
+	List(c, &f.Found, registrationFields)
+	c.Bool(&f.More)
+}
+
+func registrationFields(c *Codec, r *message.Registration) {
+	c.String(&r.Topic)
+	Uint(c, &r.Publisher)
+	c.String(&r.Address)
+}

@@ -1,0 +1,90 @@
+package wire
+
+import (
+	"example.com/tandem/model/message"
+)
+
+// The frames that open, keep and close a link.
+
+// Hello is the first frame from whoever dialled.
+type Hello struct {
+	Version uint64
+	From    message.PeerID
+	// To is the publisher that the dialler means to reach, or zero for the
+	// broker. Another process may have taken over the address.
+	To message.PeerID
+	// Attempt rises with every dial, so that a late Hello from an abandoned
+	// connection cannot displace a newer one.
+	Attempt uint64
+	// Name is a label for operators. It is not verified.
+	Name string
+}
+
+// Kind implements Frame.
+func (*Hello) Kind() Kind { return KindHello }
+
+// Fields implements Frame.
+func (f *Hello) Fields(c *Codec) {
+	Uint(c, &f.Version)
+	Uint(c, &f.From)
+	Uint(c, &f.To)
+	Uint(c, &f.Attempt)
+	c.String(&f.Name)
+}
+
+// Welcome is the broker's answer to Hello.
+type Welcome struct {
+	Version uint64
+	Mode    message.Mode
+	// Epoch names this run of the broker.
+	Epoch uint64
+	Terms Terms
+}
+
+// Kind implements Frame.
+func (*Welcome) Kind() Kind { return KindWelcome }
+
+// Fields implements Frame.
+func (f *Welcome) Fields(c *Codec) {
+	Uint(c, &f.Version)
+	Uint(c, &f.Mode)
+	Uint(c, &f.Epoch)
+	f.Terms.fields(c)
+}
+
+// Ready follows Welcome once the broker's grace for returning clients is over.
+// Until then its registry may be incomplete, and a client finishes no call.
+type Ready struct {
+	// Limit is the first credit for the client's uplink, channel 0.
+	Limit uint64
+}
+
+// Kind implements Frame.
+func (*Ready) Kind() Kind { return KindReady }
+
+// Fields implements Frame.
+func (f *Ready) Fields(c *Codec) {
+	Uint(c, &f.Limit)
+}
+
+// Heartbeat is sent on a link that has nothing else to say.
+type Heartbeat struct{}
+
+// Kind implements Frame.
+func (*Heartbeat) Kind() Kind { return KindHeartbeat }
+
+// Fields implements Frame.
+func (*Heartbeat) Fields(*Codec) {}
+
+// Goodbye is the last frame on a link, and says why it is closing.
+type Goodbye struct {
+	Reason Refusal
+}
+
+// Kind implements Frame.
+func (*Goodbye) Kind() Kind { return KindGoodbye }
+
+// Fields implements Frame.
+func (f *Goodbye) Fields(c *Codec) {
+	c.Refusal(&f.Reason)
+}

@@ -1,0 +1,73 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+)
+
+// Spec is everything that a source must know to serve a subscription.
+type Spec struct {
+	// Subscription is the subscriber's number for it, never reused.
+	Subscription uint64
+	// Version rises with every change to Filters.
+	Version    uint64
+	Filters    []topic.Filter
+	Overflow   message.Overflow
+	QueueBytes int
+	// Stall is how long a Block subscriber may consume nothing and still hold
+	// publishers back.
+	Stall time.Duration
+	// Rejoin says that the subscription was served on an earlier connection,
+	// so a source that does not remember it should say where its streams stand.
+	Rejoin bool
+}
+
+// maxFilterBytes bounds one subscription's filters, so that they fit a frame.
+const maxFilterBytes = controlFrameBytes / 2
+
+// Check returns an error that names what is wrong with s under terms.
+func (s *Spec) Check(terms Terms) error {
+	switch {
+	case len(s.Filters) == 0:
+		return fmt.Errorf("%w: a subscription needs at least one filter", message.ErrInvalid)
+	case !s.Overflow.Valid():
+		return fmt.Errorf("%w: overflow policy %v", message.ErrInvalid, s.Overflow)
+	case s.QueueBytes < 1:
+		return fmt.Errorf("%w: the queue size must be positive", message.ErrInvalid)
+	case s.QueueBytes > terms.QueueBytes:
+		return fmt.Errorf("%w: a queue of %d bytes is over the limit of %d", message.ErrLimit, s.QueueBytes, terms.QueueBytes)
+	case s.Stall < time.Millisecond || s.Stall > maxDuration:
+		return fmt.Errorf("%w: the stall time is %v; it must be from 1ms to %v", message.ErrInvalid, s.Stall, maxDuration)
+	}
+	const filterOverheadBytes = 8
+	total := 0
+	for _, filter := range s.Filters {
+		if err := terms.Names().CheckFilter(filter); err != nil {
+			return err
+		}
+		total += len(filter.Pattern) + filterOverheadBytes
+	}
+	if total > maxFilterBytes {
+		return fmt.Errorf("%w: a subscription's filters take %d bytes; the limit is %d", message.ErrLimit, total, maxFilterBytes)
+	}
+	return nil
+}
+
+// Matches reports whether any of the filters matches name.
+func (s *Spec) Matches(name string) bool {
+	return slices.ContainsFunc(s.Filters, func(f topic.Filter) bool { return f.Matches(name) })
+}
+
+func (s *Spec) fields(c *Codec) {
+	Uint(c, &s.Subscription)
+	Uint(c, &s.Version)
+	List(c, &s.Filters, (*Codec).Filter)
+	Uint(c, &s.Overflow)
+	Uint(c, &s.QueueBytes)
+	Uint(c, &s.Stall)
+	c.Bool(&s.Rejoin)
+}
