@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"example.com/tandem/sim/yamlfile"
 )
 
 var faultKinds = []string{
@@ -13,7 +15,7 @@ var faultKinds = []string{
 }
 
 func (s *Scenario) readFaults(v value) {
-	items := v.list(MaxFaults)
+	items := v.List(MaxFaults)
 	if len(items) == 0 {
 		return
 	}
@@ -31,28 +33,28 @@ func (s *Scenario) readFaults(v value) {
 }
 
 func readFault(v value, named map[string][]int) Fault {
-	f := v.fields("kind", "at", "host", "peer", "for", "by")
+	f := v.Fields("kind", "at", "host", "peer", "for", "by")
 	fault := Fault{
-		Kind:  FaultKind(f["kind"].required("kind: partition").choice(faultKinds...)),
-		At:    f["at"].required("at: 2s").duration(0, MaxDuration),
+		Kind:  FaultKind(f["kind"].Required("kind: partition").Choice(faultKinds...)),
+		At:    duration(f["at"].Required("at: 2s"), 0, MaxDuration),
 		For:   quantity(f["for"], ParseDuration, 0, 1, MaxDuration, "above zero and at most "+MaxDuration.String()),
-		Hosts: readHosts(f["host"].required("host: broker"), named),
+		Hosts: readHosts(f["host"].Required("host: broker"), named),
 		Peers: readHosts(f["peer"], named),
 	}
 	allow := func(key string, kinds ...FaultKind) {
-		if f[key].present() && !slices.Contains(kinds, fault.Kind) {
-			f[key].fail("means nothing for %s; remove it", fault.Kind)
+		if f[key].Present() && !slices.Contains(kinds, fault.Kind) {
+			f[key].Fail("means nothing for %s; remove it", fault.Kind)
 		}
 	}
 	allow("peer", Reset, HalfOpen, Partition, OneWay)
 	allow("for", Partition, OneWay, Refuse, SlowConnect, Crash, Pause, Drift)
 	allow("by", SlowConnect, Drift)
 	if fault.Kind == SlowConnect {
-		fault.Delay = f["by"].required("by: 2s").duration(0, MaxDuration)
+		fault.Delay = duration(f["by"].Required("by: 2s"), 0, MaxDuration)
 	}
 	if fault.Kind == Drift {
 		limits := fmt.Sprintf("within %g%% either way", MaxClockDrift*100)
-		fault.Drift = quantity(f["by"].required("by: 1%"), ParsePercent, 0, -MaxClockDrift, MaxClockDrift, limits)
+		fault.Drift = quantity(f["by"].Required("by: 1%"), ParsePercent, 0, -MaxClockDrift, MaxClockDrift, limits)
 	}
 	return fault
 }
@@ -60,18 +62,18 @@ func readFault(v value, named map[string][]int) Fault {
 // readHosts resolves the names of hosts and of groups.
 func readHosts(v value, named map[string][]int) []int {
 	var hosts []int
-	for _, item := range v.list(MaxHosts) {
-		name := item.word("")
+	for _, item := range v.List(MaxHosts) {
+		name := item.Word("")
 		if named[name] == nil {
-			item.fail("no host or group is named %q; %s", name, suggest(name, slices.Sorted(maps.Keys(named))))
+			item.Fail("no host or group is named %q; %s", name, yamlfile.Suggest(name, slices.Sorted(maps.Keys(named))))
 			return nil
 		}
 		hosts = append(hosts, named[name]...)
 		slices.Sort(hosts)
 		hosts = slices.Compact(hosts)
 	}
-	if v.present() && hosts == nil {
-		v.fail("is empty; name a host or a group, such as broker")
+	if v.Present() && hosts == nil {
+		v.Fail("is empty; name a host or a group, such as broker")
 	}
 	return hosts
 }

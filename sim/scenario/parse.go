@@ -12,25 +12,25 @@ import (
 	"example.com/tandem/model/topic"
 )
 
-func readScenario(root value) *Scenario {
+func readScenario(path string, root value) *Scenario {
 	checkVersion(root)
-	f := root.fields("mode", "link", "broker", "publishers", "subscribers", "switches", "faults", "name", "version")
-	file := filepath.Base(root.reader.file)
+	f := root.Fields("mode", "link", "broker", "publishers", "subscribers", "switches", "faults", "name", "version")
+	file := filepath.Base(path)
 	s := &Scenario{
-		Name:     f["name"].text(strings.TrimSuffix(file, filepath.Ext(file))),
-		Mode:     Mode(f["mode"].choice(string(Routing), string(Direct), string(Overlay))),
+		Name:     f["name"].Text(strings.TrimSuffix(file, filepath.Ext(file))),
+		Mode:     Mode(f["mode"].Choice(string(Routing), string(Direct), string(Overlay))),
 		Switches: []Switch{{Name: RootSwitch, Parent: -1}},
 	}
 	link := readLink(f["link"], Link{Queue: DefaultQueue})
-	for _, v := range f["switches"].list(MaxSwitches) {
+	for _, v := range f["switches"].List(MaxSwitches) {
 		s.Switches = append(s.Switches, s.readSwitch(v, link))
 	}
-	s.Broker = s.readPlace(f["broker"].fields("link", "switch"), link)
+	s.Broker = s.readPlace(f["broker"].Fields("link", "switch"), link)
 
 	hosts := 1
 	grow := func(v value, count int) {
 		if hosts += count; hosts > MaxHosts {
-			v.fail("makes %d hosts in all; the limit is %d", hosts, MaxHosts)
+			v.Fail("makes %d hosts in all; the limit is %d", hosts, MaxHosts)
 		}
 	}
 	for i, v := range groups(f["publishers"], "publishers: [{topic: prices/eur}]") {
@@ -41,13 +41,13 @@ func readScenario(root value) *Scenario {
 		s.Subscribers = append(s.Subscribers, s.readSubscriber(v, link))
 		grow(v, s.Subscribers[i].Count)
 	}
-	if root.reader.err != nil {
+	if root.Err() != nil {
 		return nil
 	}
 	if expected := s.Expected(); expected == 0 {
-		f["subscribers"].fail("no filter matches any publisher's topic, such as %q, so there is nothing to measure", s.Publishers[0].Topic)
+		f["subscribers"].Fail("no filter matches any publisher's topic, such as %q, so there is nothing to measure", s.Publishers[0].Topic)
 	} else if expected > MaxDeliveries {
-		f["subscribers"].fail("would get %d deliveries in all; the limit is %d, so send fewer messages", expected, MaxDeliveries)
+		f["subscribers"].Fail("would get %d deliveries in all; the limit is %d, so send fewer messages", expected, MaxDeliveries)
 	}
 	s.readFaults(f["faults"])
 	return s
@@ -56,36 +56,32 @@ func readScenario(root value) *Scenario {
 // checkVersion comes before all else, so that a newer file is refused for its
 // version and not for a key that is new.
 func checkVersion(root value) {
-	for pair := range slices.Chunk(root.node.Content, 2) {
-		if len(pair) == 2 && strings.EqualFold(pair[0].Value, "version") {
-			v := root.at("version", pair[1], pair[0].Line)
-			if version := v.count(Version, math.MaxInt32); version > Version {
-				v.fail("this build reads version %d, not %d; use a newer tandem", Version, version)
-			}
-		}
+	v := root.Peek("version")
+	if version := count(v, Version, math.MaxInt32); version > Version {
+		v.Fail("this build reads version %d, not %d; use a newer tandem", Version, version)
 	}
 }
 
 func groups(v value, example string) []value {
-	items := v.required(example).list(MaxGroups)
+	items := v.Required(example).List(MaxGroups)
 	if len(items) == 0 {
-		v.fail("is empty; add a group, as in %s", example)
+		v.Fail("is empty; add a group, as in %s", example)
 	}
 	return items
 }
 
 // readLink returns base with the keys that v sets replaced.
 func readLink(v value, base Link) Link {
-	f := v.fields("delay", "jitter", "loss", "rate", "queue")
+	f := v.Fields("delay", "jitter", "loss", "rate", "queue")
 	link := Link{
-		Delay:         f["delay"].duration(base.Delay, MaxLinkDelay),
-		Jitter:        f["jitter"].duration(base.Jitter, MaxLinkDelay),
+		Delay:         duration(f["delay"], base.Delay, MaxLinkDelay),
+		Jitter:        duration(f["jitter"], base.Jitter, MaxLinkDelay),
 		Loss:          quantity(f["loss"], ParsePercent, base.Loss, 0, MaxLoss, fmt.Sprintf("from 0%% to %g%%", MaxLoss*100)),
 		BitsPerSecond: quantity(f["rate"], ParseBitRate, base.BitsPerSecond, 0, MaxBitsPerSec, "at most 1000Gbit"),
-		Queue:         f["queue"].count(base.Queue, MaxQueue),
+		Queue:         count(f["queue"], base.Queue, MaxQueue),
 	}
 	if link.BitsPerSecond != 0 && link.BitsPerSecond < MinBitsPerSec {
-		f["rate"].fail("is too slow to connect over; it must be at least %dbit", MinBitsPerSec)
+		f["rate"].Fail("is too slow to connect over; it must be at least %dbit", MinBitsPerSec)
 	}
 	return link
 }
@@ -93,9 +89,9 @@ func readLink(v value, base Link) Link {
 var namePattern = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,31}$`)
 
 func readName(v value, fallback string) string {
-	name := v.word(fallback)
+	name := v.Word(fallback)
 	if !namePattern.MatchString(name) {
-		v.fail("%q is not a name; use up to 32 letters, digits, - and _, with a letter first", name)
+		v.Fail("%q is not a name; use up to 32 letters, digits, - and _, with a letter first", name)
 	}
 	return name
 }
@@ -103,7 +99,7 @@ func readName(v value, fallback string) string {
 func readGroupName(v value, fallback string) string {
 	name := readName(v, fallback)
 	if name == BrokerName {
-		v.fail("%q is the broker's name; choose another", name)
+		v.Fail("%q is the broker's name; choose another", name)
 	}
 	return name
 }
@@ -118,14 +114,14 @@ func (s *Scenario) switchNames() []string {
 
 func (s *Scenario) readSwitchIndex(v value) int {
 	names := s.switchNames()
-	return slices.Index(names, v.choice(names...))
+	return slices.Index(names, v.Choice(names...))
 }
 
 func (s *Scenario) readSwitch(v value, base Link) Switch {
-	f := v.fields("name", "parent", "link")
-	name := readName(f["name"].required("name: east"), RootSwitch)
+	f := v.Fields("name", "parent", "link")
+	name := readName(f["name"].Required("name: east"), RootSwitch)
 	if slices.Contains(s.switchNames(), name) {
-		f["name"].fail("there is already a switch named %q; choose another name", name)
+		f["name"].Fail("there is already a switch named %q; choose another name", name)
 	}
 	return Switch{Name: name, Parent: s.readSwitchIndex(f["parent"]), Link: readLink(f["link"], base)}
 }
@@ -135,45 +131,45 @@ func (s *Scenario) readPlace(f map[string]value, base Link) Place {
 }
 
 func (s *Scenario) readPublisher(v value, base Link) Publisher {
-	f := v.fields("topic", "count", "messages", "rate", "size", "start", "link", "switch", "name")
+	f := v.Fields("topic", "count", "messages", "rate", "size", "start", "link", "switch", "name")
 	p := Publisher{
 		Place:     s.readPlace(f, base),
 		Name:      readGroupName(f["name"], "publisher"),
-		Count:     f["count"].count(1, MaxHosts),
-		Topic:     f["topic"].required("topic: prices/eur").text(""),
-		Messages:  f["messages"].count(DefaultMessages, MaxMessages),
+		Count:     count(f["count"], 1, MaxHosts),
+		Topic:     f["topic"].Required("topic: prices/eur").Text(""),
+		Messages:  count(f["messages"], DefaultMessages, MaxMessages),
 		PerSecond: quantity(f["rate"], ParseMessageRate, 0, 0, MaxMessageRate, "at most 1G/s"),
 		SizeBytes: int(quantity(f["size"], ParseSize, DefaultSizeBytes, 0, MaxSizeBytes, "at most 16MiB")),
-		Start:     f["start"].duration(0, MaxDuration),
+		Start:     duration(f["start"], 0, MaxDuration),
 	}
 	if err := topic.DefaultLimits().CheckTopic(p.Topic); err != nil {
-		f["topic"].fail("%v", err)
+		f["topic"].Fail("%v", err)
 	}
 	if p.PerSecond > 0 && float64(p.Messages)/p.PerSecond > MaxDuration.Seconds() {
-		f["rate"].fail("would take longer than the limit of %v; send faster, or fewer messages", MaxDuration)
+		f["rate"].Fail("would take longer than the limit of %v; send faster, or fewer messages", MaxDuration)
 	}
 	return p
 }
 
 func (s *Scenario) readSubscriber(v value, base Link) Subscriber {
-	f := v.fields("filter", "count", "dialect", "overflow", "work", "link", "switch", "name")
+	f := v.Fields("filter", "count", "dialect", "overflow", "work", "link", "switch", "name")
 	sub := Subscriber{
 		Place:    s.readPlace(f, base),
 		Name:     readGroupName(f["name"], "subscriber"),
-		Count:    f["count"].count(1, MaxHosts),
-		Overflow: f["overflow"].choice("block", "drop", "latest"),
-		Work:     f["work"].duration(0, time.Minute),
+		Count:    count(f["count"], 1, MaxHosts),
+		Overflow: f["overflow"].Choice("block", "drop", "latest"),
+		Work:     duration(f["work"], 0, time.Minute),
 	}
-	dialect, _ := topic.ParseDialect(f["dialect"].choice("mqtt", "amqp", "prefix"))
-	for _, item := range f["filter"].required("filter: prices/#").list(MaxFilters) {
-		filter := topic.Filter{Dialect: dialect, Pattern: item.text("")}
+	dialect, _ := topic.ParseDialect(f["dialect"].Choice("mqtt", "amqp", "prefix"))
+	for _, item := range f["filter"].Required("filter: prices/#").List(MaxFilters) {
+		filter := topic.Filter{Dialect: dialect, Pattern: item.Text("")}
 		if err := topic.DefaultLimits().CheckFilter(filter); err != nil {
-			item.fail("%v", err)
+			item.Fail("%v", err)
 		}
 		sub.Filters = append(sub.Filters, filter)
 	}
 	if len(sub.Filters) == 0 {
-		f["filter"].fail("has no value; one that begins with # needs quotes, as in \"#\"")
+		f["filter"].Fail("has no value; one that begins with # needs quotes, as in \"#\"")
 	}
 	return sub
 }

@@ -1,11 +1,13 @@
-package scenario
+// Package yamlfile reads YAML as people type it, and reports the first mistake
+// with its file, line, key and a hint.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package yamlfile
 
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,39 +19,26 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Load reads the scenario in a file. A mistake in it is an *Error.
-func Load(path string) (*Scenario, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("reading the scenario: %w", err)
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading the scenario: %w", err)
-	}
-	return Parse(path, data)
+// Format is one kind of file.
+type Format struct {
+	MaxBytes int
+	// TooLarge and Empty say what to do about a file that is so.
+	TooLarge, Empty string
+	// KeyHint says what an unknown key was meant to be, or returns "".
+	KeyHint func(key string, known []string) string
 }
 
-// Parse reads a scenario from data, naming file in any *Error.
-func Parse(file string, data []byte) (*Scenario, error) {
-	r := &reader{file: file}
-	root := r.document(data)
-	if r.err != nil {
-		return nil, r.err
-	}
-	s := readScenario(root)
-	if r.err != nil {
-		return nil, r.err
-	}
-	return s, nil
+// Read returns the top of the YAML in data, naming file in any *Error.
+func (f *Format) Read(file string, data []byte) (Value, error) {
+	top := (&reader{format: f, file: file}).document(data)
+	return top, top.Err()
 }
 
 // document decodes the YAML and returns its top.
-func (r *reader) document(data []byte) value {
-	top := value{reader: r}
-	if len(data) > MaxFileBytes {
-		top.fail("the file is larger than the limit of %d bytes; use count for hosts that are alike", MaxFileBytes)
+func (r *reader) document(data []byte) Value {
+	top := Value{reader: r}
+	if len(data) > r.format.MaxBytes {
+		top.Fail("the file is larger than the limit of %d bytes; %s", r.format.MaxBytes, r.format.TooLarge)
 		return top
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(plainText(data)))
@@ -67,13 +56,13 @@ func (r *reader) document(data []byte) value {
 		if next.null() {
 			continue
 		}
-		if top.present() {
-			next.fail("a second document starts here; keep one scenario in each file")
+		if top.Present() {
+			next.Fail("a second document starts here; keep one in each file")
 		}
 		top = next
 	}
-	if !top.present() {
-		top.fail("the file is empty; a scenario needs publishers and subscribers")
+	if !top.Present() {
+		top.Fail("the file is empty; %s", r.format.Empty)
 	}
 	return top
 }
@@ -108,5 +97,5 @@ func (r *reader) syntaxError(err error) {
 	if strings.Contains(problem, "cannot start any token") || strings.Contains(problem, "tab") {
 		hint = "indent with spaces, not tabs, and put quotes around a value that begins with a symbol"
 	}
-	value{reader: r, line: max(line, 1)}.fail("not valid YAML (%s); %s", problem, hint)
+	Value{reader: r, line: max(line, 1)}.Fail("not valid YAML (%s); %s", problem, hint)
 }
