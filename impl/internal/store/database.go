@@ -1,0 +1,287 @@
+package store
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"example.com/tandem/model/machine"
+)
+
+const (
+	cacheBytes = 8 << 20
+	// verifiedBytes is how much of a database is read, and so checksummed,
+	// before it is opened. Damage further in is found when it is first read.
+	verifiedBytes = 32 << 20
+	// maxReclaims bounds the ranges that wait to be compacted. Pebble gets to
+	// those beyond it in its own time.
+	maxReclaims = 256
+)
+
+// commitKey holds the number of the last commit, to compare with the mark.
+var commitKey = []byte("\x00commit")
+
+// database is one opening of Pebble, up to its first failure.
+type database struct {
+	pebble *pebble.DB
+	fuse   *fuse
+	mark   *os.File
+	commit uint64
+	synced uint64
+	views  map[uint64]*pebble.Snapshot
+
+	reclaims   chan machine.Change
+	stopping   context.CancelFunc
+	reclaiming sync.WaitGroup
+}
+
+func pebbleOptions(files *fuse, memTable uint64, log *slog.Logger) *pebble.Options {
+	options := &pebble.Options{
+		FS:                 files,
+		FormatMajorVersion: pebble.FormatTableFormatV6, // Its log tells damage from a torn tail.
+		CacheSize:          cacheBytes,
+		MemTableSize:       memTable,
+		// Queues are written at one end and read at the other, so tables
+		// seldom overlap and a deep level 0 costs reads little.
+		L0CompactionThreshold: 4,
+		L0StopWritesThreshold: 1000,
+		Logger:                pebbleLogger{log},
+		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) { log.Debug("storage will retry", "cause", err) },
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				files.blow(fmt.Errorf("%w: %s: %w", ErrDamaged, filepath.Base(info.Path), info.Details))
+			},
+		},
+	}
+	options.Levels[0].BlockSize = 32 << 10
+	return options
+}
+
+// verify opens the database without writing to it and looks for damage.
+func verify(files vfs.FS, dir string, log *slog.Logger) error {
+	options := pebbleOptions(newFuse(files), largestMemTable, log)
+	options.ReadOnly = true
+	marked := readMark(dir)
+	var db *pebble.DB
+	err := marked.Manifest.verify(dir)
+	if err == nil {
+		db, err = pebble.Open(filepath.Join(dir, pebbleDir), options)
+	}
+	if err == nil {
+		err = errors.Join(verifyContents(db, marked.Commit), db.Close())
+	}
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("cannot be read: %w", err)
+	case err != nil:
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return nil
+}
+
+func verifyContents(db *pebble.DB, marked uint64) error {
+	commit, err := lastCommit(db)
+	if err != nil {
+		return err
+	}
+	if commit < marked {
+		return fmt.Errorf("it ends at commit %d, but commit %d was synced", commit, marked)
+	}
+	iterator, err := db.NewIter(nil)
+	if err != nil {
+		return err
+	}
+	read := 0
+	for ok := iterator.First(); ok && read < verifiedBytes; ok = iterator.Next() {
+		read += len(iterator.Key()) + len(iterator.Value())
+	}
+	return iterator.Close()
+}
+
+func lastCommit(db *pebble.DB) (uint64, error) {
+	value, closer, err := db.Get(commitKey)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	commit, _ := binary.Uvarint(value)
+	return commit, closer.Close()
+}
+
+func openDatabase(files vfs.FS, dir string, memTable uint64, log *slog.Logger) (*database, error) {
+	d := &database{
+		fuse:     newFuse(files),
+		views:    map[uint64]*pebble.Snapshot{},
+		reclaims: make(chan machine.Change, maxReclaims),
+	}
+	var err error
+	if d.pebble, err = pebble.Open(filepath.Join(dir, pebbleDir), pebbleOptions(d.fuse, memTable, log)); err != nil {
+		return nil, errors.Join(d.fuse.blown(), err)
+	}
+	if d.commit, err = lastCommit(d.pebble); err == nil {
+		err = d.fuse.blown()
+	}
+	if err == nil {
+		d.mark, err = os.OpenFile(filepath.Join(dir, markFile), os.O_WRONLY|os.O_CREATE, 0o600)
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.pebble.Close())
+	}
+	d.synced = d.commit
+	d.writeMark()
+	ctx, cancel := context.WithCancel(context.Background())
+	d.stopping = cancel
+	d.reclaiming.Go(func() { d.reclaim(ctx, log) })
+	return d, nil
+}
+
+// write commits the requests' batches as one, with at most one sync.
+func (d *database) write(requests []*machine.DiskRequest) error {
+	batch := d.pebble.NewBatch()
+	defer func() { _ = batch.Close() }() // It fails only if called twice.
+	var reclaims []machine.Change
+	options := pebble.NoSync
+	for _, request := range requests {
+		if request.Sync {
+			options = pebble.Sync
+		}
+		changes := request.Batch
+		for change, ok := changes.Next(); ok; change, ok = changes.Next() {
+			if err := add(batch, change); err != nil {
+				return err
+			}
+			if change.Kind == machine.Reclaim {
+				reclaims = append(reclaims, machine.Change{Key: slices.Clone(change.Key), Value: slices.Clone(change.Value)})
+			}
+		}
+	}
+	if batch.Empty() && !options.Sync {
+		return d.fuse.blown()
+	}
+	d.commit++
+	err := errors.Join(batch.Set(commitKey, binary.AppendUvarint(nil, d.commit), nil), batch.Commit(options), d.fuse.blown())
+	if err != nil {
+		return err
+	}
+	if options.Sync {
+		d.synced = d.commit
+		d.writeMark()
+	}
+	for _, span := range reclaims {
+		select {
+		case d.reclaims <- span:
+		default:
+		}
+	}
+	return nil
+}
+
+func (d *database) writeMark() {
+	current := mark{Commit: d.synced}
+	if manifest := d.fuse.manifest.Load(); manifest != nil {
+		current.Manifest = *manifest
+	}
+	_, _ = d.mark.WriteAt(current.encode(), 0) // A mark that lags is safe.
+}
+
+func add(batch *pebble.Batch, change machine.Change) error {
+	switch change.Kind {
+	case machine.Put:
+		return batch.Set(change.Key, change.Value, nil)
+	case machine.Delete:
+		return batch.Delete(change.Key, nil)
+	default:
+		return batch.DeleteRange(change.Key, change.Value, nil)
+	}
+}
+
+func (d *database) read(request *machine.DiskRequest, result *machine.DiskResult) error {
+	var from pebble.Reader = d.pebble
+	if request.View != 0 {
+		view, pinned := d.views[request.View]
+		if !pinned {
+			return fmt.Errorf("no view %d to read", request.View)
+		}
+		from = view
+	}
+	iterator, err := from.NewIter(&pebble.IterOptions{LowerBound: request.From, UpperBound: request.To})
+	if err != nil {
+		return err
+	}
+	count := 0
+	for ok := iterator.First(); ok; ok = iterator.Next() {
+		if count > 0 && (count >= request.MaxPairs || len(result.Pairs) >= request.MaxBytes) {
+			result.More = true
+			break
+		}
+		result.Pairs.Add(machine.Put, iterator.Key(), iterator.Value())
+		count++
+	}
+	err = iterator.Close()
+	if cause := d.fuse.blown(); cause != nil {
+		return cause
+	}
+	return err
+}
+
+func (d *database) unpin(view uint64) error {
+	snapshot, pinned := d.views[view]
+	if !pinned {
+		return nil
+	}
+	delete(d.views, view)
+	return snapshot.Close()
+}
+
+// reclaim compacts deleted ranges. Left alone, Pebble would do so only when
+// new writes push it to, and a drained queue brings none.
+func (d *database) reclaim(ctx context.Context, log *slog.Logger) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case span := <-d.reclaims:
+			if err := d.pebble.Compact(ctx, span.Key, span.Value, false); err != nil && ctx.Err() == nil {
+				log.Warn("disk space was not reclaimed", "cause", err)
+			}
+		}
+	}
+}
+
+func (d *database) close() error {
+	d.stopping()
+	d.reclaiming.Wait()
+	var err error
+	for view := range d.views {
+		err = errors.Join(err, d.unpin(view))
+	}
+	err = errors.Join(err, d.pebble.Close())
+	d.writeMark()
+	return errors.Join(err, d.mark.Close())
+}
+
+// pebbleLogger keeps Pebble's chatter out of the operator's way.
+type pebbleLogger struct{ log *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any) {
+	l.log.Debug("storage", "note", fmt.Sprintf(format, args...))
+}
+
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.log.Warn("storage", "cause", fmt.Sprintf(format, args...))
+}
+
+// Fatalf is left with Pebble's broken invariants: the fuse hides failed writes.
+func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

@@ -1,0 +1,116 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// Format is the version of the data directory that this build reads and
+// writes. It covers the files and the layout of the keys and values in them.
+const Format = 1
+
+// What a data directory holds.
+const (
+	formatFile  = "FORMAT"  // formatPrefix and a number; written last when the directory is made
+	lockFile    = "LOCK"    // held while a broker runs
+	markFile    = "SYNCED"  // how far the database is known to reach
+	ballastFile = "BALLAST" // space that is given up when the disk fills
+	pebbleDir   = "pebble"
+
+	formatPrefix = "tandem data directory, format "
+	partSuffix   = ".part"
+)
+
+// The reasons for which Open refuses a directory. It leaves it untouched.
+var (
+	ErrInUse   = errors.New("is already open in another broker")
+	ErrNewer   = errors.New("has a newer format")
+	ErrDamaged = errors.New("is damaged")
+	ErrForeign = errors.New("holds files that are not Tandem's")
+)
+
+// claim locks dir, making it if need be, and reports whether it is new.
+func claim(dir string) (lock *flock.Flock, fresh bool, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, false, fmt.Errorf("cannot be made: %w", err)
+	}
+	// Look before locking, since locking makes a file.
+	if _, err := inspect(dir); err != nil {
+		return nil, false, err
+	}
+	lock = flock.New(filepath.Join(dir, lockFile))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, false, fmt.Errorf("cannot be locked: %w", err)
+	}
+	if !locked {
+		return nil, false, ErrInUse
+	}
+	if fresh, err = inspect(dir); err != nil {
+		return nil, false, errors.Join(err, lock.Unlock())
+	}
+	return lock, fresh, nil
+}
+
+func inspect(dir string) (fresh bool, err error) {
+	text, err := os.ReadFile(filepath.Join(dir, formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, checkUnused(dir)
+	}
+	if err != nil {
+		return false, fmt.Errorf("cannot be read: %w", err)
+	}
+	number, prefixed := strings.CutPrefix(strings.TrimSpace(string(text)), formatPrefix)
+	format, err := strconv.ParseUint(number, 10, 64)
+	switch {
+	case !prefixed || err != nil || format == 0:
+		return false, fmt.Errorf("%w: %s does not name a format", ErrDamaged, formatFile)
+	case format > Format:
+		return false, fmt.Errorf("%w, %d, and this version of Tandem reads format %d", ErrNewer, format, Format)
+	}
+	return false, nil
+}
+
+// checkUnused accepts a directory that is empty, or whose making was cut short.
+func checkUnused(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return fmt.Errorf("cannot be read: %w", err)
+	}
+	_, err = os.Stat(filepath.Join(dir, formatFile+partSuffix))
+	unfinished := err == nil
+	for _, entry := range entries {
+		switch name := entry.Name(); name {
+		case lockFile, formatFile + partSuffix, "lost+found":
+		case pebbleDir, markFile, ballastFile:
+			if !unfinished {
+				return fmt.Errorf("%w: %s is missing", ErrDamaged, formatFile)
+			}
+		default:
+			return fmt.Errorf("%w, such as %q", ErrForeign, name)
+		}
+	}
+	return nil
+}
+
+// beginFormat and finishFormat bracket the making of a directory, so that one
+// cut short is told apart from one that has lost its format file.
+func beginFormat(dir string) error {
+	file, err := os.Create(filepath.Join(dir, formatFile+partSuffix))
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(file, "%s%d\n", formatPrefix, Format)
+	return errors.Join(err, file.Sync(), file.Close(), os.RemoveAll(filepath.Join(dir, pebbleDir)))
+}
+
+func finishFormat(dir string) error {
+	return os.Rename(filepath.Join(dir, formatFile+partSuffix), filepath.Join(dir, formatFile))
+}
