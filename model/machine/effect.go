@@ -7,7 +7,10 @@ type EffectKind uint8
 
 // The kinds of effect, each with the fields that it sets.
 const (
-	// Dial (Conn, Port, Address) is answered by Connected or Closed.
+	// Dial (Conn, Port, Address, Peer, Secure) is answered by Connected or
+	// Closed. Peer is the ID of the client that is meant, or zero for a broker:
+	// only a broker is shown credentials. Secure asks for an encrypted link to
+	// that client, on which both ends prove their IDs.
 	Dial EffectKind = iota + 1
 	// Listen (Address) opens a Native port and is answered by Listening or
 	// ListenFailed. Port number 0 asks for any free one.
@@ -48,7 +51,9 @@ type Effect struct {
 	Kind    EffectKind
 	Port    Port
 	Level   Level
+	Secure  bool
 	Conn    ConnID
+	Peer    uint64
 	Token   uint64
 	Address string
 	Data    []byte

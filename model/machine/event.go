@@ -7,14 +7,15 @@ type EventKind uint8
 const (
 	// Tick says that time has passed. A machine's first event is a Tick.
 	Tick EventKind = iota + 1
-	// Accepted (Conn, Port, Local, Remote, Identity) is a peer that dialled
-	// in and finished the ZMTP handshake.
+	// Accepted (Conn, Port, Local, Remote, Identity, Peer) is a peer that
+	// dialled in and finished the ZMTP handshake.
 	Accepted
 	// Connected (Conn, Local, Remote, Identity) is a Dial that finished it.
 	Connected
 	// Received (Conn, Data) is the next bytes of the stream, cut anywhere.
 	Received
-	// Closed (Conn, Cause) is a Dial that failed or a connection that ended.
+	// Closed (Conn, Cause, Refusal) is a Dial that failed or a connection that
+	// ended.
 	Closed
 	// Listening (Local) is a Listen that succeeded, with the bound address.
 	Listening
@@ -26,16 +27,27 @@ const (
 	Posted
 )
 
+// Refusal says that a Dial reached a peer and one of them turned the other down.
+type Refusal uint8
+
+// The kinds of refusal.
+const (
+	Untrusted Refusal = iota + 1 // a token or certificate was not accepted
+	Crowded                      // the peer is at its limit of connections
+)
+
 // Event is an input from the world. Addresses are written tcp://host:port or
 // ipc://path.
 type Event struct {
 	Kind     EventKind
 	Port     Port
+	Refusal  Refusal
 	Conn     ConnID
 	Data     []byte
 	Local    string
 	Remote   string
 	Identity string // who the driver proved the peer to be; never a secret
+	Peer     uint64 // the client ID whose key the peer proved to hold, or zero
 	Cause    string
 	Token    uint64
 	Disk     *DiskResult // the machine's to keep

@@ -101,6 +101,10 @@ func (c *connection) readEnded(err error) {
 		c.failure = err
 	}
 	c.abandon()
+	if c.phase == leaving && !errors.Is(err, io.EOF) {
+		// The linger is over, and TLS would give its last record more time.
+		c.host.goroutines.Go(func() { hangUp(c.socket) })
+	}
 	c.advance()
 }
 

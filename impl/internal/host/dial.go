@@ -5,28 +5,28 @@ import (
 	"net"
 
 	"example.com/tandem/impl/internal/address"
-	"example.com/tandem/impl/internal/zmtp"
+	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/model/machine"
 )
 
-func (h *Host) startDial(id machine.ConnID, port machine.Port, target string) {
+func (h *Host) startDial(dial machine.Effect) {
 	if h.closed {
 		return
 	}
 	ctx, cancel := context.WithTimeout(h.lifetime, h.options.HandshakeTimeout)
-	c := &connection{host: h, id: id, cancelDial: cancel}
-	h.connections[id] = c
+	c := &connection{host: h, id: dial.Conn, cancelDial: cancel}
+	h.connections[c.id] = c
 	h.goroutines.Go(func() {
 		defer cancel()
-		socket, event, err := h.dial(ctx, port, target)
+		socket, event, err := h.dial(ctx, dial)
 		h.Lock()
 		wanted := c.phase == dialling && !h.closed
 		switch {
 		case wanted && err == nil:
 			c.establish(socket, event)
 		case wanted:
-			delete(h.connections, id)
-			h.handle(machine.Event{Kind: machine.Closed, Conn: id, Cause: describe(err)})
+			delete(h.connections, c.id)
+			h.handle(machine.Event{Kind: machine.Closed, Conn: c.id, Cause: describe(err), Refusal: trust.Classify(err)})
 		}
 		h.Unlock()
 		if !wanted && err == nil {
@@ -35,9 +35,9 @@ func (h *Host) startDial(id machine.ConnID, port machine.Port, target string) {
 	})
 }
 
-func (h *Host) dial(ctx context.Context, port machine.Port, target string) (net.Conn, machine.Event, error) {
-	event := machine.Event{Kind: machine.Connected, Port: port}
-	remote, err := address.Parse(target)
+func (h *Host) dial(ctx context.Context, dial machine.Effect) (net.Conn, machine.Event, error) {
+	event := machine.Event{Kind: machine.Connected, Port: dial.Port}
+	remote, err := address.Parse(dial.Address)
 	if err != nil {
 		return nil, event, err
 	}
@@ -46,11 +46,12 @@ func (h *Host) dial(ctx context.Context, port machine.Port, target string) (net.
 		return nil, event, err
 	}
 	event.Local, event.Remote = endpoints(socket, remote)
-	err = within(ctx, socket, func() error {
-		_, err := zmtp.Connect(socket, port, nil)
+	var ready net.Conn
+	err = within(ctx, socket, func() (err error) {
+		ready, err = h.options.Dialer.Handshake(socket, remote.Host, dial)
 		return err
 	})
-	return socket, event, err
+	return ready, event, err
 }
 
 // within runs a handshake, and closes the socket if that fails or ctx ends first.

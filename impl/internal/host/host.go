@@ -138,7 +138,7 @@ func (h *Host) perform(effect *machine.Effect) {
 			c.beginGoodbye(effect.Data)
 		}
 	case machine.Dial:
-		h.startDial(effect.Conn, effect.Port, effect.Address)
+		h.startDial(*effect)
 	case machine.Listen:
 		h.startListening(effect.Address)
 	case machine.Log:

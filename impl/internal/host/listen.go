@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"example.com/tandem/impl/internal/address"
-	"example.com/tandem/impl/internal/zmtp"
+	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/model/machine"
 )
 
@@ -93,20 +93,23 @@ func (h *Host) welcome(ctx context.Context, socket net.Conn, port machine.Port, 
 	event := machine.Event{Kind: machine.Accepted, Port: port}
 	event.Local, event.Remote = endpoints(socket, local)
 	placed := false
-	err := within(ctx, socket, func() error {
-		return zmtp.Accept(socket, port, func(zmtp.Metadata) (zmtp.Metadata, error) {
+	var guest trust.Guest
+	err := within(ctx, socket, func() (err error) {
+		guest, err = h.options.Gate.Handshake(socket, port, func() error {
 			err := h.takePlace(port)
 			placed = err == nil
-			return nil, err
+			return err
 		})
+		return err
 	})
+	event.Identity, event.Peer = guest.Identity, guest.Peer
 
 	h.Lock()
 	admitted := err == nil && !h.closed
 	if admitted {
 		h.lastAccepted += 2
 		c := &connection{host: h, id: h.lastAccepted}
-		c.establish(socket, event)
+		c.establish(guest.Socket, event)
 	} else if placed {
 		h.accepted--
 	}
@@ -130,5 +133,5 @@ func (h *Host) takePlace(port machine.Port) error {
 	if port != machine.Native {
 		return errors.New(reason) // libzmq never redials a peer that gave it a reason
 	}
-	return zmtp.Refusal(reason)
+	return trust.Crowded(reason)
 }

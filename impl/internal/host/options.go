@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"log/slog"
 	"time"
+
+	"example.com/tandem/impl/internal/trust"
 )
 
 // Options adjusts a Host. The zero value of each field picks its default.
@@ -22,6 +24,10 @@ type Options struct {
 	MaxConnections int
 	// Linger bounds the goodbye on a connection that the machine closed.
 	Linger time.Duration
+	// Dialer is what this end shows and expects when it dials.
+	Dialer trust.Dialer
+	// Gate says who may come in.
+	Gate trust.Gate
 }
 
 // The defaults.

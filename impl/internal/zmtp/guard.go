@@ -54,9 +54,7 @@ func (g *guard) Read(into []byte) (int, error) {
 }
 
 func (g *guard) readUnit() error {
-	if err := g.flush(); err != nil {
-		return err
-	}
+	_ = g.flush() // the read fails too, and may bring the peer's reason
 	if g.greeted {
 		return g.readCommand()
 	}

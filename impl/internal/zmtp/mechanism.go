@@ -69,7 +69,7 @@ func (m *mechanism) receiveReady(conn *zmq4.Conn) error {
 	case err != nil:
 		return errMalformed
 	case command.Name == zmq4.CmdError && len(command.Body) > 0:
-		return fmt.Errorf("refused: %w", Refusal(printable(command.Body[1:])))
+		return Refusal(printable(command.Body[1:]))
 	case command.Name != zmq4.CmdReady || conn.Peer.Meta.UnmarshalZMTP(command.Body) != nil:
 		return errMalformed
 	}

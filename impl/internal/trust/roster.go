@@ -1,0 +1,121 @@
+package trust
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The limits on what a client shows.
+const (
+	maxTokenBytes = 4096
+	maxNameBytes  = 255
+)
+
+// Token is a secret. It prints as a placeholder, so that it cannot be logged by
+// accident.
+type Token string
+
+// Format implements fmt.Formatter.
+func (Token) Format(out fmt.State, _ rune) { _, _ = out.Write([]byte("(secret)")) }
+
+// Check refuses a token that cannot cross a handshake or an HTTP header.
+func (t Token) Check() error {
+	switch {
+	case len(t) > maxTokenBytes:
+		return fmt.Errorf("the token has %d bytes; the limit is %d", len(t), maxTokenBytes)
+	case strings.ContainsFunc(string(t), func(r rune) bool { return r <= ' ' || r > '~' }):
+		return errors.New("a token is one word of printable ASCII, with no spaces or line breaks")
+	}
+	return nil
+}
+
+// Roster turns credentials into users' names. It keeps only the tokens' hashes,
+// which also makes the time of a look-up useless for guessing.
+type Roster struct {
+	// Anonymous lets in, with the empty name, clients that show no token and no
+	// listed certificate.
+	Anonymous bool
+
+	byToken  map[[sha256.Size]byte]string
+	hasToken map[string]bool // by name, for every user
+}
+
+// Add lists a user. One with no tokens is known by a certificate in its name.
+func (r *Roster) Add(name string, tokens ...Token) error {
+	if r.hasToken == nil {
+		r.byToken, r.hasToken = map[[sha256.Size]byte]string{}, map[string]bool{}
+	}
+	if !isName(name) {
+		return fmt.Errorf("%q is not a user's name; use 1 to %d bytes of printable text", name, maxNameBytes)
+	}
+	if _, listed := r.hasToken[name]; listed {
+		return fmt.Errorf("user %q is listed twice", name)
+	}
+	r.hasToken[name] = len(tokens) > 0
+	for _, token := range tokens {
+		sum := sha256.Sum256([]byte(token))
+		switch other, taken := r.byToken[sum]; {
+		case token == "":
+			return fmt.Errorf("user %q has an empty token", name)
+		case token.Check() != nil:
+			return fmt.Errorf("user %q: %w", name, token.Check())
+		case taken && other != name:
+			return fmt.Errorf("users %q and %q have the same token", other, name)
+		}
+		r.byToken[sum] = name
+	}
+	return nil
+}
+
+// Identify names the user behind a token, which may be empty, and a TLS session,
+// which may be nil. A token decides alone. A nil Roster ignores tokens, and takes
+// any verified certificate at its word.
+func (r *Roster) Identify(token Token, session *tls.ConnectionState) (string, error) {
+	certified := certifiedName(session)
+	if r == nil {
+		return certified, nil
+	}
+	if token != "" {
+		if name, known := r.byToken[sha256.Sum256([]byte(token))]; known {
+			return name, nil
+		}
+		return "", errors.New("the broker does not know this token")
+	}
+	hasToken, listed := r.hasToken[certified]
+	switch {
+	case listed && !hasToken:
+		return certified, nil
+	case r.Anonymous:
+		return "", nil
+	case certified != "" && !listed:
+		return "", fmt.Errorf("the broker has no user for the certificate of %+q", certified)
+	}
+	return "", errors.New("the broker requires a token")
+}
+
+// certifiedName returns a verified certificate's common name, or else its first
+// DNS name, URI or e-mail address.
+func certifiedName(session *tls.ConnectionState) string {
+	if session == nil || len(session.VerifiedChains) == 0 {
+		return ""
+	}
+	leaf := session.VerifiedChains[0][0]
+	names := append([]string{leaf.Subject.CommonName}, leaf.DNSNames...)
+	for _, uri := range leaf.URIs {
+		names = append(names, uri.String())
+	}
+	if name := cmp.Or(append(names, leaf.EmailAddresses...)...); isName(name) {
+		return name
+	}
+	return ""
+}
+
+func isName(name string) bool {
+	return name != "" && len(name) <= maxNameBytes && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
+}

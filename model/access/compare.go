@@ -1,0 +1,93 @@
+package access
+
+import (
+	"strings"
+
+	"example.com/tandem/model/topic"
+)
+
+// Comparing two filters is approximate across dialects, and each function errs on
+// the side that its name gives. Deliveries never rest on it: they are decided
+// topic by topic.
+
+// mayOverlap returns false only if no topic matches both filters.
+func mayOverlap(a, b topic.Filter) bool {
+	switch {
+	case isExact(a):
+		return b.Matches(a.Pattern)
+	case isExact(b):
+		return a.Matches(b.Pattern)
+	case hidesReserved(a) && isReserved(b), hidesReserved(b) && isReserved(a):
+		return false
+	case a.Dialect != b.Dialect || a.Dialect == topic.Prefix:
+		return strings.HasPrefix(stem(a), stem(b)) || strings.HasPrefix(stem(b), stem(a))
+	}
+	left, one := levels(a)
+	right, _ := levels(b)
+	for ; len(left) > 0 && len(right) > 0; left, right = left[1:], right[1:] {
+		if left[0] == "#" || right[0] == "#" {
+			return true
+		}
+		if left[0] != right[0] && left[0] != one && right[0] != one {
+			return false
+		}
+	}
+	rest := append(left, right...)
+	return len(rest) == 0 || rest[0] == "#"
+}
+
+// surelyCovers returns true only if outer matches every topic that inner does.
+func surelyCovers(outer, inner topic.Filter) bool {
+	switch {
+	case isExact(inner):
+		return outer.Matches(inner.Pattern)
+	case outer.Dialect == topic.Prefix:
+		return strings.HasPrefix(stem(inner), outer.Pattern)
+	case outer.Dialect != inner.Dialect, hidesReserved(outer) && isReserved(inner):
+		return false
+	}
+	wide, one := levels(outer)
+	narrow, _ := levels(inner)
+	for ; len(wide) > 0; wide, narrow = wide[1:], narrow[1:] {
+		if len(wide) == 1 && wide[0] == "#" {
+			return true
+		}
+		if len(narrow) == 0 || wide[0] != narrow[0] && (wide[0] != one || narrow[0] == "#") {
+			return false
+		}
+	}
+	return len(narrow) == 0
+}
+
+// levels splits a pattern, and names its dialect's wildcard for one level.
+func levels(f topic.Filter) (parts []string, one string) {
+	if f.Dialect == topic.AMQP {
+		return strings.Split(f.Pattern, "."), "*"
+	}
+	return strings.Split(f.Pattern, "/"), "+"
+}
+
+func firstWildcard(f topic.Filter) int {
+	if f.Dialect == topic.AMQP {
+		return strings.IndexAny(f.Pattern, "*#")
+	}
+	return strings.IndexAny(f.Pattern, "+#")
+}
+
+func isExact(f topic.Filter) bool { return f.Dialect != topic.Prefix && firstWildcard(f) < 0 }
+
+func isReserved(f topic.Filter) bool { return strings.HasPrefix(f.Pattern, "$") }
+
+func hidesReserved(f topic.Filter) bool { return f.Dialect == topic.MQTT && !isReserved(f) }
+
+// stem returns text that begins every topic that a wildcard or prefix matches.
+func stem(f topic.Filter) string {
+	if f.Dialect == topic.Prefix {
+		return f.Pattern
+	}
+	at := firstWildcard(f)
+	if f.Pattern[at] == '#' {
+		at = max(at-1, 0) // it can stand for no level, and so for no separator
+	}
+	return f.Pattern[:at]
+}

@@ -1,0 +1,102 @@
+package access
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+)
+
+// Grant is what one holder may do. The zero value permits nothing.
+type Grant struct {
+	// Holder names a user or a port in refusals.
+	Holder                    string
+	Publish, Subscribe, Admin Scope
+}
+
+// Unrestricted returns the grant that permits everything.
+func Unrestricted() Grant { return Grant{Publish: All(), Subscribe: All(), Admin: All()} }
+
+// Sees reports whether the holder may learn that a topic exists.
+func (g Grant) Sees(name string) bool {
+	return g.Subscribe.Permits(name) || g.Publish.Permits(name) || g.Admin.Permits(name)
+}
+
+// CheckPublish refuses a topic that the holder may not publish on.
+func (g Grant) CheckPublish(name string) error {
+	return g.verdict(g.Publish.Permits(name), "publish on", name)
+}
+
+// CheckSubscribe refuses a filter that could never bring the holder a message. A
+// wider one passes, and is narrowed topic by topic.
+func (g Grant) CheckSubscribe(filter topic.Filter) error {
+	return g.verdict(g.Subscribe.Touches(filter), "subscribe to", filter.String())
+}
+
+// CheckRead refuses a filter unless the holder may read all that it matches.
+func (g Grant) CheckRead(filter topic.Filter) error {
+	return g.verdict(g.Subscribe.Covers(filter), "read all of", describe(filter))
+}
+
+// CheckAdmin refuses a filter unless the holder administers all that it matches.
+func (g Grant) CheckAdmin(filter topic.Filter) error {
+	return g.verdict(g.Admin.Covers(filter), "administer", describe(filter))
+}
+
+func describe(filter topic.Filter) string {
+	if filter == Everything {
+		return "every topic"
+	}
+	return filter.String()
+}
+
+func (g Grant) verdict(permitted bool, action, subject string) error {
+	if permitted {
+		return nil
+	}
+	return fmt.Errorf("%w: %s may not %s %q", message.ErrDenied, g.Holder, action, subject)
+}
+
+// Policy is a broker's rules. Whoever it does not list may do nothing. A nil
+// Policy has no rules, and permits everything.
+type Policy struct {
+	// Users is by verified name. The empty name is for clients that have none.
+	Users map[string]Grant
+	// Ports is for stock sockets, which have no name.
+	Ports map[machine.Port]Grant
+	// Web is for HTTP requests that carry no token.
+	Web Grant
+}
+
+// User returns the grant for an Event's Identity.
+func (p *Policy) User(identity string) Grant {
+	if p == nil {
+		return Unrestricted()
+	}
+	if identity == "" {
+		return p.Users[identity].heldBy("an anonymous client")
+	}
+	return p.Users[identity].heldBy("user " + identity)
+}
+
+// Port returns the grant for every stock socket on one kind of port.
+func (p *Policy) Port(port machine.Port) Grant {
+	if p == nil {
+		return Unrestricted()
+	}
+	return p.Ports[port].heldBy("a stock socket")
+}
+
+// HTTP returns the grant for a request with no token.
+func (p *Policy) HTTP() Grant {
+	if p == nil {
+		return Unrestricted()
+	}
+	return p.Web.heldBy("a request with no token")
+}
+
+func (g Grant) heldBy(holder string) Grant {
+	g.Holder = holder
+	return g
+}
