@@ -1,0 +1,86 @@
+package tcp
+
+// span is the bytes from start up to end.
+type span struct{ start, end int64 }
+
+func (s span) len() int { return int(s.end - s.start) }
+
+// maxBlocks is how many SACK blocks fit beside the timestamps.
+const maxBlocks = 3
+
+type packet struct {
+	from *socket
+	hop  int // wires crossed so far
+
+	data      span
+	probe     bool // it asks for an acknowledgement although it has no data
+	ack       int64
+	limit     int64 // the end of the receive window
+	blocks    [maxBlocks]span
+	blockLen  int
+	duplicate bool // D-SACK: it answers data that had come before
+}
+
+func (p *packet) bytes() int {
+	const optionBytes, blockBytes = 4, 8
+	if p.blockLen == 0 {
+		return HeaderBytes + p.data.len()
+	}
+	return HeaderBytes + p.data.len() + optionBytes + p.blockLen*blockBytes
+}
+
+// transmit sends data, which may be empty, with an acknowledgement.
+func (c *socket) transmit(data span, probe bool) {
+	var p *packet
+	if last := len(c.stack.spare) - 1; last >= 0 {
+		p, c.stack.spare = c.stack.spare[last], c.stack.spare[:last]
+	} else {
+		p = new(packet)
+	}
+	*p = packet{from: c, data: data, probe: probe}
+	c.acknowledgeIn(p)
+	c.Kernel.Sent()
+	if len(c.Route.Wires) == 0 {
+		c.clock.After(0, p)
+	} else {
+		p.Fire()
+	}
+}
+
+// Fire moves the packet onto its next wire, or into the host at the end.
+func (p *packet) Fire() {
+	c := p.from
+	if !c.Route.Open() {
+		p.recycle()
+		return
+	}
+	if p.hop == len(c.Route.Wires) {
+		c.peer.Kernel.Receive((*arrival)(p))
+		return
+	}
+	exit, carried := c.Route.Wires[p.hop].Carry(c.clock.Now(), p.bytes(), c.Route.Network.Rand)
+	if !carried {
+		p.recycle()
+		return
+	}
+	p.hop++
+	c.clock.At(exit, p)
+}
+
+func (p *packet) recycle() { p.from.stack.spare = append(p.from.stack.spare, p) }
+
+// arrival is a packet that its host has got round to.
+type arrival packet
+
+func (a *arrival) Fire() {
+	p := (*packet)(a)
+	if c := p.from.peer; !p.from.severed {
+		arrived := c.takeData(p)
+		c.takeAck(p)
+		c.considerAck()
+		if arrived > 0 {
+			c.Endpoint.Arrived(arrived)
+		}
+	}
+	p.recycle()
+}

@@ -1,0 +1,157 @@
+package tcp
+
+import (
+	"slices"
+	"time"
+
+	"example.com/tandem/sim/internal/agenda"
+)
+
+const (
+	ackDelay  = 40 * time.Millisecond
+	quickAcks = 16
+	// firstSegmentGuess is the peer's segment size until a larger one is seen.
+	firstSegmentGuess = 536
+	// These are the shares of Linux's default buffers that can hold data.
+	initialReceiveBytes = 64 << 10
+	maxReceiveBytes     = 4 << 20
+)
+
+type receiver struct {
+	received int64  // everything before this has come
+	early    []span // what has come beyond a hole, in order
+	latest   int64  // the start of the last segment to come early
+	read     int64
+
+	capacity   int64
+	advertised int64 // the end of the window, as last sent
+	tunedAt    time.Duration
+	tunedRead  int64
+
+	acknowledged  int64 // received, as last sent
+	ackAlarm      agenda.Alarm
+	ackNow        bool
+	duplicate     bool
+	quick         int  // acknowledgements still to go without delay
+	interactive   bool // data gets answers, which acknowledgements can ride on
+	smallSegments int  // since the last acknowledgement
+	peerSegment   int
+	lastDataAt    time.Duration
+}
+
+func newReceiver(alarm agenda.Alarm) receiver {
+	return receiver{
+		ackAlarm: alarm, quick: quickAcks, peerSegment: firstSegmentGuess,
+		capacity: initialReceiveBytes, advertised: initialReceiveBytes,
+	}
+}
+
+// takeData returns how many more bytes can be read. Those behind a hole cannot,
+// which is the head-of-line blocking that makes one loss delay many messages.
+func (c *socket) takeData(p *packet) int {
+	c.ackNow = p.probe
+	if p.data.len() == 0 {
+		return 0
+	}
+	if p.data.end <= c.received {
+		c.ackNow, c.duplicate, c.quick, c.interactive = true, true, quickAcks, false
+		return 0
+	}
+	c.noteSegment(p.data.len())
+	before := c.received
+	if p.data.start <= c.received && len(c.early) == 0 {
+		c.received = p.data.end
+	} else {
+		c.ackNow = true
+		c.keepEarly(p.data)
+	}
+	return int(c.received - before)
+}
+
+func (c *socket) noteSegment(bytes int) {
+	if bytes >= c.peerSegment {
+		c.peerSegment = bytes
+	} else {
+		c.smallSegments++
+	}
+	// After a silence the peer is in slow start, and needs prompt answers.
+	if c.clock.Now()-c.lastDataAt > c.rtt.timeout() {
+		c.quick = quickAcks
+	}
+	c.lastDataAt = c.clock.Now()
+}
+
+func (r *receiver) keepEarly(data span) {
+	r.latest = data.start
+	from := 0
+	for from < len(r.early) && r.early[from].end < data.start {
+		from++
+	}
+	to := from
+	for ; to < len(r.early) && r.early[to].start <= data.end; to++ {
+		data = span{min(data.start, r.early[to].start), max(data.end, r.early[to].end)}
+	}
+	r.early = slices.Replace(r.early, from, to, data)
+	if r.early[0].start <= r.received {
+		r.received = r.early[0].end
+		r.early = slices.Delete(r.early, 0, 1)
+	}
+}
+
+func (c *socket) considerAck() {
+	owed := c.received - c.acknowledged
+	switch {
+	case c.ackNow, owed > int64(c.peerSegment), owed > 0 && c.quick > 0 && !c.interactive:
+		c.transmit(span{}, false)
+	case owed > 0 && c.ackAlarm.Due() == agenda.Never:
+		c.ackAlarm.Set(c.expiry(ackDelay))
+	}
+}
+
+func (c *socket) onAckTimer() {
+	c.interactive = false
+	c.transmit(span{}, false)
+}
+
+// Read sends the acknowledgement that Linux owes once the reader has caught up
+// with small segments, or the news that a window which was nearly shut has opened.
+func (c *socket) Read(n int) {
+	c.read += int64(n)
+	c.tuneBuffer()
+	caughtUp := c.read == c.received && (c.smallSegments > 1 || (c.smallSegments == 1 && !c.interactive))
+	offered := c.advertised - c.received
+	if caughtUp || (offered < initialReceiveBytes/4 && c.read+c.capacity-c.received > 2*offered+SegmentBytes) {
+		c.transmit(span{}, false)
+	}
+}
+
+// tuneBuffer keeps the buffer ahead of a sender that doubles every round trip.
+func (c *socket) tuneBuffer() {
+	c.capacity = min(max(c.capacity, 4*(c.read-c.tunedRead)), maxReceiveBytes)
+	if c.clock.Now()-c.tunedAt >= max(c.rtt.smoothed, c.peer.rtt.smoothed) {
+		c.tunedAt, c.tunedRead = c.clock.Now(), c.read
+	}
+}
+
+// acknowledgeIn fills in the receiver's part of an outgoing packet.
+func (c *socket) acknowledgeIn(p *packet) {
+	if p.data.len() > 0 && c.received > 0 && c.clock.Now()-c.lastDataAt < ackDelay {
+		c.interactive = true
+	}
+	if c.ackNow || c.received > c.acknowledged {
+		c.quick = max(0, c.quick-1)
+	}
+	c.acknowledged, c.advertised = c.received, c.read+c.capacity
+	p.ack, p.limit, p.duplicate = c.acknowledged, c.advertised, c.duplicate
+	c.ackNow, c.duplicate, c.smallSegments = false, false, 0
+	c.ackAlarm.Set(agenda.Never)
+
+	// The block with the latest segment goes first, and those before it follow.
+	last := slices.IndexFunc(c.early, func(s span) bool { return s.start <= c.latest && c.latest < s.end })
+	if last < 0 {
+		last = len(c.early) - 1
+	}
+	for ; p.blockLen < min(maxBlocks, len(c.early)); p.blockLen++ {
+		p.blocks[p.blockLen] = c.early[(last-p.blockLen+len(c.early))%len(c.early)]
+	}
+}

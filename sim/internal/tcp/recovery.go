@@ -1,0 +1,132 @@
+package tcp
+
+import (
+	"time"
+
+	"example.com/tandem/sim/internal/agenda"
+)
+
+type phase uint8
+
+const (
+	steady   phase = iota
+	mending        // fast recovery
+	timedOut       // slow start from one packet
+)
+
+// sureSacks is how many later packets prove a loss with no further wait.
+const sureSacks = 3
+
+type recovery struct {
+	phase    phase
+	until    int64 // the phase ends when this is confirmed
+	unproven int   // resends of this episode that are not known to be needless
+	undoable bool
+
+	// RACK (RFC 8985): of the delivered segments, the one that was sent last.
+	newest    segment
+	newestRTT time.Duration
+
+	probeEnd    int64 // 0 unless a tail loss probe is unanswered
+	probeResent bool
+
+	alarm agenda.Alarm
+	timer timer
+}
+
+func (s *segment) sentAfter(other *segment) bool {
+	return s.sentAt > other.sentAt || (s.sentAt == other.sentAt && s.end > other.end)
+}
+
+func (c *socket) noteDelivery(seg *segment) {
+	rtt := c.clock.Now() - seg.sentAt
+	if seg.resent && rtt < c.rtt.least {
+		return // It was the first copy that arrived.
+	}
+	if c.loss.newestRTT = rtt; seg.sentAfter(&c.loss.newest) {
+		c.loss.newest = *seg
+	}
+}
+
+// recover acts on an acknowledgement: it finds losses, sets the window and the
+// timer, and resends.
+func (c *socket) recover(p *packet, advanced bool, delivered int) {
+	c.judgeProbe(p)
+	if p.duplicate {
+		c.noteNeedlessResend()
+	}
+	if c.loss.phase != steady && c.confirmed >= c.loss.until {
+		if c.loss.phase == mending {
+			c.window.size = c.window.threshold
+		}
+		c.loss.phase = steady
+	}
+	var found int
+	var wait time.Duration
+	if delivered > 0 && (c.counts[sacked] > 0 || c.loss.phase != steady) {
+		found, wait = c.findLosses()
+	}
+	if c.loss.phase == mending {
+		c.window.reduce(c.counts[flying], delivered, advanced && found == 0)
+	} else if advanced {
+		c.window.grow(delivered)
+	}
+	if wait > 0 {
+		c.setTimer(reorderTimer, wait+timerMargin)
+	} else if advanced && !c.armProbe(c.rtt.timeout()) {
+		c.armTimeout()
+	}
+	c.resendLost()
+}
+
+// findLosses gives up on segments that one sent later has overtaken by long
+// enough. It returns their number, and how long until the rest are overdue.
+func (c *socket) findLosses() (found int, wait time.Duration) {
+	var grace time.Duration
+	if c.loss.phase == steady && c.counts[sacked] < sureSacks {
+		grace = c.rtt.least / 4
+	}
+	for i := range c.segments {
+		seg := &c.segments[i]
+		if seg.state != flying || !c.loss.newest.sentAfter(seg) {
+			continue
+		}
+		if left := seg.sentAt + c.loss.newestRTT + grace - c.clock.Now(); left > 0 {
+			wait = max(wait, left)
+		} else {
+			c.mark(seg, lost)
+			found++
+		}
+	}
+	if found > 0 && c.loss.phase == steady {
+		c.beginEpisode()
+		c.loss.phase, c.loss.until = mending, c.sent
+	}
+	return found, wait
+}
+
+func (c *socket) beginEpisode() {
+	c.window.beginReduction()
+	c.loss.unproven, c.loss.undoable, c.loss.probeEnd = 0, true, 0
+}
+
+// noteNeedlessResend restores the window if nothing was lost after all.
+func (c *socket) noteNeedlessResend() {
+	c.loss.probeEnd = 0
+	if c.loss.unproven--; c.loss.unproven == 0 && c.loss.undoable {
+		c.window.undoReduction()
+		c.loss.undoable, c.loss.phase = false, steady
+	}
+}
+
+// judgeProbe halves the window if a probe turns out to have mended a loss.
+func (c *socket) judgeProbe(p *packet) {
+	switch {
+	case c.loss.probeEnd == 0 || p.ack < c.loss.probeEnd:
+	case !c.loss.probeResent || p.duplicate:
+		c.loss.probeEnd = 0
+	case p.ack > c.loss.probeEnd:
+		c.window.beginReduction()
+		c.window.size, c.loss.probeEnd = c.window.threshold, 0
+	}
+}

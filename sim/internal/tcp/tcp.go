@@ -1,0 +1,95 @@
+// Package tcp models, packet by packet, the parts of Linux's TCP that decide
+// latency: Reno with an initial window of ten, slow start after idle, delayed
+// acknowledgements, and recovery by SACK, RACK, tail loss probes and time-outs.
+// Nagle's algorithm is off, as Tandem sets it.
+//
+// It moves only counts of bytes, and leaves opening and closing to its user.
+package tcp
+
+import (
+	"time"
+
+	"example.com/tandem/sim/internal/agenda"
+	"example.com/tandem/sim/internal/network"
+)
+
+const (
+	// SegmentBytes is the most data in one packet.
+	SegmentBytes = 1448
+	// HeaderBytes is Ethernet's 14, IPv4's 20, and TCP's 32 with timestamps.
+	HeaderBytes = 66
+)
+
+// Kernel is where a host's packets take CPU time.
+type Kernel interface {
+	// Receive fires a packet that has arrived, once the host gets to it.
+	Receive(packet agenda.Item)
+	// Sent says that the host has just sent a packet.
+	Sent()
+}
+
+// Stack holds what all connections of a world share.
+type Stack struct {
+	// Tick is the period of the kernel's timer interrupt, to which TCP's
+	// time-outs are rounded.
+	Tick time.Duration
+
+	spare []*packet
+}
+
+// Side is what one end of a connection is attached to.
+type Side struct {
+	Route    network.Route // to the other end
+	Endpoint network.Endpoint
+	Kernel   Kernel
+}
+
+// socket is one end of a connection. Sequence numbers count bytes from zero.
+type socket struct {
+	Side
+	stack   *Stack
+	clock   *agenda.Agenda
+	peer    *socket
+	severed bool
+
+	sender
+	receiver
+	window window
+	rtt    roundTrip
+	loss   recovery
+}
+
+// Connect joins two sides.
+func (s *Stack) Connect(first, second Side) (network.Socket, network.Socket) {
+	pair := new([2]socket)
+	for i, side := range []Side{first, second} {
+		c := &pair[i]
+		c.Side, c.stack, c.clock, c.peer = side, s, side.Route.Network.Agenda, &pair[1-i]
+		c.sender = sender{limit: initialReceiveBytes, bufferBytes: sendBufferFor(initialWindow)}
+		c.receiver = newReceiver(c.clock.NewAlarm(agenda.Func(c.onAckTimer)))
+		c.window = window{size: initialWindow, threshold: noThreshold}
+		c.loss.alarm = c.clock.NewAlarm(agenda.Func(c.onTimer))
+	}
+	return &pair[0], &pair[1]
+}
+
+func (c *socket) Sever() {
+	c.severed = true
+	c.loss.alarm.Set(agenda.Never)
+}
+
+// expiry returns when a kernel timer of length d goes off. Linux's timer wheel
+// rounds up to whole ticks, and eight times more coarsely for each further
+// level that a long timer needs.
+func (c *socket) expiry(d time.Duration) time.Duration {
+	const slots, levelRatio = 63, 8
+	tick := c.stack.Tick
+	if tick == 0 {
+		return c.clock.Now() + d
+	}
+	ticks, step := int64((d+tick-1)/tick), int64(1)
+	for ticks >= slots*step {
+		step *= levelRatio
+	}
+	return time.Duration(((int64(c.clock.Now()/tick)+ticks)/step+1)*step) * tick
+}
