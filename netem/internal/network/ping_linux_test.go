@@ -1,0 +1,108 @@
+package network
+
+import (
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"example.com/tandem/netem/internal/needs"
+	"example.com/tandem/netem/internal/shaper"
+)
+
+var roundTrip = regexp.MustCompile(`time=([\d.]+) ms`)
+
+// ping returns the sorted round trips of the requests that were answered.
+func ping(t *testing.T, from, to *Host, count int, options ...string) []time.Duration {
+	t.Helper()
+	arguments := append([]string{"ping", "-n", "-W", "30", "-c", strconv.Itoa(count)}, options...)
+	var trips []time.Duration
+	for _, found := range roundTrip.FindAllStringSubmatch(runIn(t, from, append(arguments, to.Address.String())...), -1) {
+		trip, err := time.ParseDuration(found[1] + "ms")
+		if err != nil {
+			t.Fatal(err)
+		}
+		trips = append(trips, trip)
+	}
+	slices.Sort(trips)
+	if len(trips) > 0 {
+		t.Logf("%d of %d answered: least %v, median %v, most %v", len(trips), count, trips[0], trips[len(trips)/2], trips[len(trips)-1])
+	}
+	return trips
+}
+
+func raceDetector() bool {
+	build, _ := debug.ReadBuildInfo()
+	return build != nil && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// TestPingSeesWhatTheLinksPromise holds both shapers to the same figures. A busy
+// machine can only lengthen a round trip, so upper bounds are on the least one,
+// and only wide enough apart to catch a link that is applied twice.
+func TestPingSeesWhatTheLinksPromise(t *testing.T) {
+	needs.Root(t)
+	needs.Command(t, "ping", "ping", "-V")
+	shapers := []string{TAP}
+	if hasNetem, _ := probeNetem(); hasNetem {
+		shapers = append(shapers, Netem)
+	}
+	t.Parallel()
+	for _, shaping := range shapers {
+		t.Run(shaping, func(t *testing.T) {
+			t.Parallel()
+			n := buildNetwork(t, openSite(t, Netns, shaping),
+				shaper.Link{},
+				shaper.Link{Delay: 100 * ms},
+				shaper.Link{Delay: 50 * ms, Jitter: 20 * ms},
+				shaper.Link{BitsPerSecond: 100_000},
+				shaper.Link{Loss: 0.3},
+				shaper.Link{Delay: 500 * ms, Queue: 5})
+			checkDelay(t, n)
+			checkJitter(t, n)
+			checkRate(t, n)
+			checkDrops(t, n)
+		})
+	}
+}
+
+func checkDelay(t *testing.T, n *Network) {
+	if trips := ping(t, n.Hosts[0], n.Hosts[1], 10, "-i", "0.05"); len(trips) != 10 || trips[0] < 200*ms || trips[0] > 290*ms {
+		t.Errorf("two crossings of 100 ms took %v", trips)
+	}
+}
+
+func checkJitter(t *testing.T, n *Network) {
+	trips := ping(t, n.Hosts[0], n.Hosts[2], 30, "-i", "0.05")
+	if len(trips) != 30 || trips[0] < 60*ms || trips[0] >= 100*ms || trips[29] <= 100*ms {
+		t.Errorf("two crossings of 50 ± 20 ms took %v", trips)
+	}
+	printed := runIn(t, n.Hosts[0], "ping", "-n", "-c", "30", "-l", "30", n.Hosts[2].Address.String())
+	var order []int
+	for _, found := range regexp.MustCompile(`seq=(\d+)`).FindAllStringSubmatch(printed, -1) {
+		number, _ := strconv.Atoi(found[1])
+		order = append(order, number)
+	}
+	if len(order) != 30 || !slices.IsSorted(order) {
+		t.Errorf("a burst came back in the order %v", order)
+	}
+}
+
+func checkRate(t *testing.T, n *Network) {
+	// With 42 bytes of headers the frame has 10,000 bits, and takes 100 ms each way.
+	trips := ping(t, n.Hosts[0], n.Hosts[3], 3, "-i", "0.25", "-s", "1208")
+	if len(trips) != 3 || trips[0] < 200*ms || trips[0] > 290*ms {
+		t.Errorf("two crossings of 100 ms each took %v", trips)
+	}
+}
+
+func checkDrops(t *testing.T, n *Network) {
+	// 0.7 × 0.7 of 400 is 196, and the bounds are six standard deviations away.
+	if answered := len(ping(t, n.Hosts[0], n.Hosts[4], 400, "-i", "0.002", "-l", "10")); answered < 136 || answered > 256 {
+		t.Errorf("%d of 400 survived two crossings at 30%% loss", answered)
+	}
+	if answered := len(ping(t, n.Hosts[0], n.Hosts[5], 20, "-l", "20", "-W", "2")); answered == 0 || answered > 10 {
+		t.Errorf("%d of a burst of 20 passed a queue of 5", answered)
+	}
+}

@@ -1,0 +1,144 @@
+package report
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"maps"
+	"slices"
+
+	"gonum.org/v1/plot"
+
+	"example.com/tandem/netem/latency"
+	"example.com/tandem/netem/verdict"
+)
+
+// maxBoxes is the most boxes in one plot.
+const maxBoxes = 16
+
+//go:embed page.html
+var pageSource string
+
+// Fact is one line about the conditions of a measurement.
+type Fact struct{ Name, Value string }
+
+// Page is everything that a report shows.
+type Page struct {
+	Title    string
+	Facts    []Fact
+	Warnings []string
+	// Judgement and Predicted are nil for a measurement with no prediction.
+	Judgement *verdict.Judgement
+	Predicted latency.Distribution
+	Runs      [][]latency.Sample
+}
+
+// figure is a plot with its explanation.
+type figure struct {
+	Title, Caption string
+	SVG            template.HTML
+}
+
+// Statistics tabulates the prediction, the measurement, and each run of it.
+func (p *Page) Statistics() Table { return statistics(p.distributions()) }
+
+func (p *Page) distributions() []named {
+	var all []named
+	if len(p.Predicted) > 0 {
+		all = append(all, named{predictedName, p.Predicted})
+	}
+	all = append(all, named{measuredName, latency.Of(p.Runs...)})
+	for i, run := range p.Runs {
+		if len(p.Runs) > 1 {
+			all = append(all, named{fmt.Sprintf("run %d", i+1), latency.Of(run)})
+		}
+	}
+	return all
+}
+
+// WriteHTML writes one page that needs no other file and runs no script.
+func (p *Page) WriteHTML(to io.Writer) error {
+	layout, err := template.New("page").Parse(pageSource)
+	if err != nil {
+		return err
+	}
+	distributions := p.distributions()
+	view := struct {
+		*Page
+		Comparison, Statistics Table
+		Distances              string
+		Figures                []figure
+	}{Page: p, Statistics: statistics(distributions)}
+	if p.Judgement != nil {
+		view.Comparison, view.Distances = Comparison(p.Judgement), Distances(p.Judgement, len(p.Runs))
+	}
+	if slices.ContainsFunc(p.Runs, func(run []latency.Sample) bool { return len(run) > 0 }) {
+		if view.Figures, err = p.figures(distributions); err != nil {
+			return fmt.Errorf("draw the plots: %w", err)
+		}
+	}
+	return layout.Execute(to, view)
+}
+
+func (p *Page) figures(distributions []named) ([]figure, error) {
+	const boxes = "Boxes span the quartiles, with the median marked. Whiskers reach the last sample within 1.5 box lengths. "
+	var figures []figure
+	for _, f := range []struct {
+		title, caption string
+		draw           func(*plot.Plot) error
+	}{
+		{"Distribution", "The share of deliveries that took no longer, up to the 99th percentile.",
+			func(on *plot.Plot) error { return drawCumulative(on, distributions) }},
+		{"Tail", "The share of deliveries that took longer, out to the slowest.",
+			func(on *plot.Plot) error { return drawTail(on, distributions) }},
+		{"Spread", boxes + "The tail shows the rest.",
+			func(on *plot.Plot) error { return drawBoxes(on, distributions[:min(len(distributions), maxBoxes)]) }},
+		{"By subscriber", fmt.Sprintf("In order of median. Of more than %d, an even pick from the fastest to the slowest.", maxBoxes),
+			func(on *plot.Plot) error { return drawBoxes(on, bySubscriber(p.Runs)) }},
+		{"Over time", "By when the send was due, from the start of its run. A burst is due all at once, and goes by message number.",
+			func(on *plot.Plot) error { return drawOverTime(on, p.Runs) }},
+		{"The first messages", "By place in each stream from one publisher to one subscriber.",
+			func(on *plot.Plot) error { return drawFirstMessages(on, p.Runs) }},
+	} {
+		picture := newPlot()
+		if err := f.draw(picture); err != nil {
+			return nil, err
+		}
+		svg, err := inlineSVG(picture)
+		if err != nil {
+			return nil, err
+		}
+		figures = append(figures, figure{f.title, f.caption, svg})
+	}
+	return figures, nil
+}
+
+func bySubscriber(runs [][]latency.Sample) []named {
+	groups := map[string]latency.Distribution{}
+	for _, run := range runs {
+		for i := range run {
+			groups[run[i].Subscriber] = append(groups[run[i].Subscriber], latency.Microseconds(run[i].Latency()))
+		}
+	}
+	var all []named
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		slices.Sort(groups[name])
+		all = append(all, named{name, groups[name]})
+	}
+	slices.SortStableFunc(all, func(a, b named) int { return cmp.Compare(a.Quantile(0.5), b.Quantile(0.5)) })
+	return evenPick(all, maxBoxes)
+}
+
+// evenPick returns at most the given number of items, the first and last among them.
+func evenPick[T any](items []T, most int) []T {
+	if len(items) <= most {
+		return items
+	}
+	picked := make([]T, most)
+	for i := range picked {
+		picked[i] = items[i*(len(items)-1)/(most-1)]
+	}
+	return picked
+}

@@ -1,0 +1,73 @@
+package verdict
+
+import (
+	"math"
+	"testing"
+
+	"example.com/tandem/netem/latency"
+	"example.com/tandem/sim/scenario"
+)
+
+// shaped returns 100 latencies: 95 at body and 5 at tail.
+func shaped(body, tail float64) latency.Distribution {
+	d := make(latency.Distribution, 100)
+	for i := range d {
+		if d[i] = body; i >= 95 {
+			d[i] = tail
+		}
+	}
+	return d
+}
+
+func TestVerdicts(t *testing.T) {
+	type runs = []latency.Distribution
+	quiet := runs{shaped(10_000, 20_000), shaped(10_000, 20_000)}
+	noisyTail := runs{shaped(10_000, 20_000), shaped(10_000, 40_000)}
+	for name, c := range map[string]struct {
+		predicted latency.Distribution
+		runs      runs
+		tolerance Tolerance
+		want      Verdict
+	}{
+		"at the edge":              {shaped(10_500, 17_000), quiet, steady, Match},
+		"body just over":           {shaped(10_501, 20_000), quiet, steady, Mismatch},
+		"tail just under":          {shaped(10_000, 16_999), quiet, steady, Mismatch},
+		"short times get a floor":  {shaped(350, 800), runs{shaped(200, 300)}, steady, Match},
+		"over the floor":           {shaped(351, 800), runs{shaped(200, 300)}, steady, Mismatch},
+		"loss":                     {shaped(11_000, 26_000), quiet, lossy, Match},
+		"loss, over":               {shaped(11_001, 26_000), quiet, lossy, Mismatch},
+		"burst":                    {shaped(11_500, 25_000), quiet, burst, Match},
+		"burst, over":              {shaped(11_500, 25_001), quiet, burst, Mismatch},
+		"noise hides a good guess": {shaped(10_000, 40_000), noisyTail, steady, Inconclusive},
+		"noise excuses no other":   {shaped(12_500, 40_000), noisyTail, steady, Mismatch},
+		"nothing delivered":        {shaped(10_000, 20_000), runs{nil, nil}, steady, Mismatch},
+	} {
+		if got := Judge(c.predicted, c.runs, c.tolerance); got.Verdict != c.want {
+			t.Errorf("%s: got %+v, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestDistances(t *testing.T) {
+	j := Judge(latency.Distribution{1, 2, 3, 4}, []latency.Distribution{{3, 4, 5, 6}, {3, 4, 5, 6}}, steady)
+	if j.Distance.KolmogorovSmirnov != 0.5 || math.Abs(j.Distance.Wasserstein-2) > 1e-9 || j.BetweenRuns != (Distance{}) {
+		t.Errorf("got %+v", j)
+	}
+}
+
+func TestTheScenarioPicksTheTolerance(t *testing.T) {
+	for file, want := range map[string]Tolerance{
+		"{publishers: [{topic: a, rate: 5}], subscribers: [{filter: a}]}":                   steady,
+		"{publishers: [{topic: a, rate: 5}], subscribers: [{filter: a, link: {loss: 1%}}]}": lossy,
+		"{publishers: [{topic: a}], subscribers: [{filter: a}]}":                            burst,
+		"{link: {loss: 1%}, publishers: [{topic: a}], subscribers: [{filter: a}]}":          lossyBurst,
+	} {
+		s, err := scenario.Parse("test", []byte(file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := ToleranceFor(s); got != want {
+			t.Errorf("%s: got %v", file, got)
+		}
+	}
+}
