@@ -58,11 +58,13 @@ func (g Grant) verdict(permitted bool, action, subject string) error {
 	return fmt.Errorf("%w: %s may not %s %q", message.ErrDenied, g.Holder, action, subject)
 }
 
-// Policy is a broker's rules. Whoever it does not list may do nothing. A nil
-// Policy has no rules, and permits everything.
+// Policy is a broker's rules. The zero value permits nothing. A nil Policy
+// has no rules, and permits everything.
 type Policy struct {
 	// Users is by verified name. The empty name is for clients that have none.
 	Users map[string]Grant
+	// Others is for clients that are not among Users.
+	Others Grant
 	// Ports is for stock sockets, which have no name.
 	Ports map[machine.Port]Grant
 	// Web is for HTTP requests that carry no token.
@@ -74,10 +76,14 @@ func (p *Policy) User(identity string) Grant {
 	if p == nil {
 		return Unrestricted()
 	}
-	if identity == "" {
-		return p.Users[identity].heldBy("an anonymous client")
+	grant, listed := p.Users[identity]
+	if !listed {
+		grant = p.Others
 	}
-	return p.Users[identity].heldBy("user " + identity)
+	if identity == "" {
+		return grant.heldBy("an anonymous client")
+	}
+	return grant.heldBy("user " + identity)
 }
 
 // Port returns the grant for every stock socket on one kind of port.

@@ -53,7 +53,7 @@ func (r *reader) document(data []byte) Value {
 			return top
 		}
 		next := top.at("", document.Content[0], document.Content[0].Line)
-		if next.null() {
+		if next.IsNull() {
 			continue
 		}
 		if top.Present() {

@@ -91,7 +91,10 @@ func (v Value) at(key string, node *yaml.Node, line int) Value {
 	return Value{reader: v.reader, node: node, key: strings.TrimPrefix(v.key+key, "."), line: line}
 }
 
-func (v Value) null() bool { return v.node.Kind == yaml.ScalarNode && v.node.Tag == "!!null" }
+// IsNull reports whether the file has the key, and no value after it.
+func (v Value) IsNull() bool {
+	return v.Present() && v.node.Kind == yaml.ScalarNode && v.node.Tag == "!!null"
+}
 
 // Fields reads a mapping that may hold only the given keys, in any case.
 func (v Value) Fields(keys ...string) map[string]Value {
@@ -99,7 +102,7 @@ func (v Value) Fields(keys ...string) map[string]Value {
 	for _, key := range keys {
 		fields[key] = v.at("."+key, nil, v.line)
 	}
-	if v.Present() && !v.null() {
+	if v.Present() && !v.IsNull() {
 		v.collect(fields, keys, 0)
 	}
 	return fields
@@ -143,24 +146,33 @@ func (f *Format) keyHint(key string, keys []string) string {
 	return cmp.Or(f.KeyHint(key, keys), Suggest(key, keys))
 }
 
-// Suggest names the choice that word is a slip for, or else lists some.
-func Suggest(word string, choices []string) string {
-	const maxSlips, maxListed, maxCompared = 2, 12, 64
+// Nearest returns the choice that word is a slip for, or "".
+func Nearest(word string, choices []string) string {
+	const maxSlips, maxCompared = 2, 64
 	best, bestDistance := "", min(maxSlips, len(word)/2)+1
 	for _, choice := range choices {
 		if d := levenshtein.ComputeDistance(word[:min(len(word), maxCompared)], choice); d < bestDistance {
 			best, bestDistance = choice, d
 		}
 	}
-	if best != "" {
+	return best
+}
+
+// Suggest names the choice that word is a slip for, or else lists some.
+func Suggest(word string, choices []string) string {
+	const maxListed = 12
+	if best := Nearest(word, choices); best != "" {
 		return fmt.Sprintf("did you mean %q?", best)
 	}
-	return "use one of: " + strings.Join(choices[:min(len(choices), maxListed)], ", ")
+	if len(choices) > maxListed {
+		choices = append(choices[:maxListed:maxListed], "...")
+	}
+	return "use one of: " + strings.Join(choices, ", ")
 }
 
 // List reads a sequence. A lone item may go without its dash.
 func (v Value) List(limit int) []Value {
-	if !v.Present() || v.null() {
+	if !v.Present() || v.IsNull() {
 		return nil
 	}
 	if v.node.Kind != yaml.SequenceNode {
@@ -191,7 +203,7 @@ func (v Value) Text(fallback string) string {
 	case !v.Present():
 	case v.node.Kind != yaml.ScalarNode:
 		v.Fail("expected a single value, not a list or a mapping")
-	case v.null() && v.node.Value == "":
+	case v.IsNull() && v.node.Value == "":
 		v.Fail("has no value; one that begins with # needs quotes, as in \"#\"")
 	default:
 		return v.node.Value

@@ -74,7 +74,7 @@ func (g *Gate) identify(guest *Guest, secure *tls.Conn, shown zmtp.Metadata) (er
 		guest.Socket, state = secure, secure.ConnectionState()
 	}
 	switch {
-	case g.TLS == nil && g.Roster == nil:
+	case g.Key != nil:
 		guest.Peer = provenID(state)
 		return nil
 	case g.TLS != nil && secure == nil:
