@@ -119,6 +119,7 @@ func (e *end) readData() {
 	if random := w.network.Rand; w.config.Split > 0 && random.Float64() < w.config.Split {
 		n = 1 + random.IntN(n)
 	}
+	e.process.spendOnRead(n)
 	e.process.input(machine.Event{Kind: machine.Received, Conn: e.conn, Data: e.peer.outbound.Items()[:n:n]})
 	// This wipes the bytes, which shows up a machine that kept a reference.
 	e.peer.outbound.Drop(n)
@@ -139,7 +140,11 @@ func (e *end) write() {
 	if e.unsent == 0 && e.woken && e.state == open {
 		e.poll()
 	}
-	e.flush()
+	if e.process.thread != nil && e.unsent > 0 {
+		e.flushAfterCost()
+	} else {
+		e.flush()
+	}
 }
 
 func (e *end) poll() {

@@ -7,7 +7,6 @@ import (
 
 	"example.com/tandem/model/machine"
 	"example.com/tandem/sim/internal/agenda"
-	"example.com/tandem/sim/internal/network"
 )
 
 // handshake is the size of each flight that opens a connection, the dialler's
@@ -46,7 +45,7 @@ func (p *Process) dial(conn machine.ConnID, address string) {
 		near.local, far.local = p.host.Address(p.host.freePort()), "tcp://"+name+":"+key
 	}
 	near.route, far.route = w.network.Route(p.host.node, target.node), w.network.Route(target.node, p.host.node)
-	near.socket, far.socket = network.ConnectStreams(near.route, far.route, near, far, w.config.BufferBytes)
+	w.connect(near, far)
 	w.agenda.After(target.connectDelay, agenda.Func(func() { near.socket.Write(handshake[0]) }))
 	w.agenda.After(handshakeTimeout, agenda.Func(near.giveUpOpening))
 }

@@ -28,12 +28,13 @@ func (s Switch) AddSwitch(link Link) Switch {
 // Host is a computer. It outlives its processes, and can be dialled by its
 // name or by its IP address.
 type Host struct {
-	world     *World
-	node      *network.Node
-	name, ip  string
-	processes []*Process           // the living ones
-	listeners map[string]*listener // by port number or by ipc:// address
-	lastPort  int
+	world      *World
+	node       *network.Node
+	name, ip   string
+	processes  []*Process           // the living ones
+	listeners  map[string]*listener // by port number or by ipc:// address
+	lastPort   int
+	processors *processors // nil without Physics
 
 	refusals     int
 	connectDelay time.Duration
@@ -63,6 +64,9 @@ func (s Switch) AddHost(name string, link Link) *Host {
 	h := &Host{
 		world: w, node: network.NewNode(s.node, link), name: name,
 		ip: fmt.Sprintf("10.%d.%d.%d", n>>16, n>>8&255, n&255),
+	}
+	if w.hardware != nil {
+		h.processors = w.newProcessors()
 	}
 	w.hosts = append(w.hosts, h)
 	w.addresses[name], w.addresses[h.ip] = h, h

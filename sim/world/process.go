@@ -6,6 +6,7 @@ import (
 
 	"example.com/tandem/model/machine"
 	"example.com/tandem/sim/internal/agenda"
+	"example.com/tandem/sim/internal/cpu"
 )
 
 // Program is what a process runs.
@@ -36,6 +37,7 @@ type Process struct {
 	id      int
 	program Program
 	clock   clock
+	thread  *cpu.Thread // nil without Physics
 
 	conns        map[machine.ConnID]*end
 	accepting    map[uint64]*end // by stream, until the handshake is done
@@ -70,6 +72,9 @@ func (h *Host) Start(program Program) *Process {
 	}
 	p.tick = task{process: p, run: p.onTick}
 	p.alarm = w.agenda.NewAlarm(agenda.Func(p.tick.post))
+	if h.processors != nil {
+		p.thread = h.processors.newThread()
+	}
 	h.node.Off = false
 	h.processes = append(h.processes, p)
 	w.traceFault(p, "start "+program.Name)

@@ -15,6 +15,10 @@ func (t *task) post() {
 		return
 	}
 	t.waiting = true
+	if t.process.thread != nil {
+		t.process.thread.Post(0, t)
+		return
+	}
 	w := t.process.world
 	var lag time.Duration
 	if w.config.Lag > 0 {

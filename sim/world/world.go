@@ -16,6 +16,7 @@ import (
 
 	"example.com/tandem/sim/internal/agenda"
 	"example.com/tandem/sim/internal/network"
+	"example.com/tandem/sim/internal/tcp"
 	"example.com/tandem/sim/scenario"
 )
 
@@ -34,6 +35,8 @@ type Config struct {
 	// read, a write, a tick, a timer or a notification. Each lag is drawn
 	// anew, which reorders them and lets reads and writes merge.
 	Lag time.Duration
+	// Physics, if set, trades speed for a true account of time.
+	Physics *Physics
 	// Observe, if set, is told of everything just before it takes effect.
 	Observe func(Record)
 	// AfterStep, if set, is called each time a process has taken an input and
@@ -56,6 +59,7 @@ type World struct {
 	network network.Network
 	random  *rand.Rand // the callers', so that their draws leave the network's alone
 
+	hardware  *hardware // nil without Physics
 	hosts     []*Host
 	addresses map[string]*Host // by name and by IP address
 	processes int
@@ -79,6 +83,9 @@ func New(config Config) *World {
 		reached:   map[string]int{},
 	}
 	w.network = network.Network{Agenda: &w.agenda, Rand: rand.New(rand.NewPCG(config.Seed, 2))}
+	if config.Physics != nil {
+		w.hardware = &hardware{Physics: config.Physics, stack: tcp.Stack{Tick: config.Physics.Tick}}
+	}
 	return w
 }
 

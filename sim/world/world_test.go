@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/tandem/model/machine"
+	"example.com/tandem/sim/calibration"
 	"example.com/tandem/sim/world"
 )
 
@@ -58,6 +59,20 @@ func rough(seed uint64) pair {
 func TestBytesSurviveARoughNetwork(t *testing.T) {
 	for seed := range uint64(50) {
 		equal(t, "echo", string(rough(seed).client.received), counting(500))
+	}
+}
+
+func TestBytesSurviveLossyTCP(t *testing.T) {
+	for seed := range uint64(20) {
+		physics := &world.Physics{Calibration: calibration.Default(), Shared: seed%2 == 0}
+		p := dialling(world.Config{Seed: seed, Physics: physics}, world.Link{Jitter: ms, Loss: 0.02, BitsPerSecond: 1e7})
+		p.server.echo = true
+		p.client.send(1, counting(30_000))
+		p.Run(time.Minute)
+		equal(t, "echo", string(p.client.received), counting(30_000))
+		p.client.process.Crash()
+		p.Run(time.Minute)
+		equal(t, "cause", p.server.last[machine.Closed].Cause, "EOF")
 	}
 }
 

@@ -1,0 +1,63 @@
+// Package calibration holds the constants of a machine that a prediction
+// needs, and the file in which `tandem lab calibrate` stores them.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package calibration
+
+import (
+	"runtime"
+	"time"
+)
+
+// Calibration is how long a machine takes over things.
+type Calibration struct {
+	// Source is the file that it came from, or "" for the defaults.
+	Source string
+	// Cores is how many the machine has.
+	Cores int
+
+	Tick      time.Duration // the period of the kernel's timer interrupt
+	Wake      time.Duration // until a thread runs on a core that was idle
+	Resume    time.Duration // a process's way from sleep to its first read
+	Suspend   time.Duration // and from its last piece of work back to sleep
+	Read      time.Duration // each read of a socket
+	Write     time.Duration // each write, until its first packet leaves
+	PacketOut time.Duration // each packet sent
+	PacketIn  time.Duration // each packet received
+	Message   time.Duration // each message published or delivered
+	KiB       time.Duration // each 1,024 bytes read or written
+}
+
+// Default returns the constants of a recent server under a hypervisor, with
+// as many cores as this machine.
+func Default() Calibration {
+	return Calibration{
+		Cores: runtime.NumCPU(), Tick: 4 * time.Millisecond,
+		Wake: 20 * time.Microsecond, Resume: 5 * time.Microsecond, Suspend: 10 * time.Microsecond,
+		Read: 5 * time.Microsecond, Write: 3 * time.Microsecond,
+		PacketOut: 3 * time.Microsecond, PacketIn: 5 * time.Microsecond,
+		Message: 100 * time.Nanosecond, KiB: 200 * time.Nanosecond,
+	}
+}
+
+// Constant is one of a calibration's times, with its key in the file.
+type Constant struct {
+	Key, Meaning string
+	Value        *time.Duration
+}
+
+// Constants lists the times.
+func (c *Calibration) Constants() []Constant {
+	return []Constant{
+		{"tick", "the kernel's timer period", &c.Tick},
+		{"wake", "waking an idle core", &c.Wake},
+		{"resume", "a process's way out of sleep", &c.Resume},
+		{"suspend", "its way back", &c.Suspend},
+		{"read", "each read", &c.Read},
+		{"write", "each write", &c.Write},
+		{"packet-out", "each packet sent", &c.PacketOut},
+		{"packet-in", "each packet received", &c.PacketIn},
+		{"message", "each message published or delivered", &c.Message},
+		{"kib", "each KiB read or written", &c.KiB},
+	}
+}
