@@ -25,6 +25,20 @@ type Message struct {
 	ReplyTo       string
 	CorrelationID string
 
+	// The next four matter only in durable subscriptions.
+
+	// OrderingKey makes the messages that share it be handled in order, one at
+	// a time.
+	OrderingKey string
+	// Expiry is how long the message may wait in a queue before it is
+	// dead-lettered. Zero is no limit.
+	Expiry time.Duration
+	// Priority runs from 0 to 9. Higher goes first, but never ahead of an
+	// earlier message with the same ordering key.
+	Priority uint8
+	// Transient keeps the payload off the disk, so that a restart loses it.
+	Transient bool
+
 	// The rest is set on delivery and ignored on publishing.
 
 	ID ID

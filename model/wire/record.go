@@ -28,6 +28,10 @@ const (
 	tagCorrelationID
 	tagAttributeKey
 	tagAttributeValue
+	tagOrderingKey
+	tagExpiry    // a varint of nanoseconds
+	tagPriority  // one byte
+	tagTransient // empty
 )
 
 // MaxHeaderBytes bounds the encoded headers of one message.
@@ -46,6 +50,18 @@ func AppendHeaders(dst []byte, m *message.Message) []byte {
 			dst = appendHeader(dst, tagAttributeKey, key)
 			dst = appendHeader(dst, tagAttributeValue, m.Attributes[key])
 		}
+	}
+	if m.OrderingKey != "" {
+		dst = appendHeader(dst, tagOrderingKey, m.OrderingKey)
+	}
+	if m.Expiry > 0 {
+		dst = appendHeader(dst, tagExpiry, string(binary.AppendUvarint(nil, uint64(m.Expiry))))
+	}
+	if m.Priority > 0 {
+		dst = append(dst, tagPriority, 1, m.Priority)
+	}
+	if m.Transient {
+		dst = append(dst, tagTransient, 0)
 	}
 	return dst
 }
@@ -133,6 +149,16 @@ func (r *Record) Fill(m *message.Message) {
 				m.Attributes = map[string]string{}
 			}
 			m.Attributes[key] = string(value)
+		case tagOrderingKey:
+			m.OrderingKey = string(value)
+		case tagExpiry:
+			Uint(&Codec{buffer: value, decoding: true}, &m.Expiry)
+		case tagPriority:
+			if len(value) > 0 {
+				m.Priority = value[0]
+			}
+		case tagTransient:
+			m.Transient = true
 		}
 	}
 }
@@ -150,14 +176,8 @@ func checkRecords(body []byte, count uint64, maxPayloadBytes int) error {
 		if size == 0 {
 			return fmt.Errorf("%w: a run's record is cut short", ErrMalformed)
 		}
-		if len(r.Payload) > maxPayloadBytes || len(r.Headers) > MaxHeaderBytes {
-			return fmt.Errorf("%w: a message is over the limit of %d bytes of payload or %d of headers",
-				ErrMalformed, maxPayloadBytes, MaxHeaderBytes)
-		}
-		for rest, ok := r.Headers, true; len(rest) > 0; {
-			if _, _, rest, ok = nextHeader(rest); !ok {
-				return fmt.Errorf("%w: a message's header is cut short", ErrMalformed)
-			}
+		if err := r.Check(maxPayloadBytes); err != nil {
+			return err
 		}
 		body = body[size:]
 	}

@@ -1,0 +1,190 @@
+package durable
+
+import (
+	"time"
+
+	"example.com/tandem/model/wire"
+)
+
+// The limits on consuming.
+const (
+	DefaultPrefetch = 64
+	MaxPrefetch     = 1 << 14
+	// MaxConsumers is for each client.
+	MaxConsumers = 1024
+)
+
+// Consume attaches a consumer to a queue.
+//
+// A consumer has one lease, on all the messages that it holds. The lease runs
+// for the queue's ack deadline from each Consume or Report. When it ends, so
+// does the consumer, and the client attaches another under a new number.
+type Consume struct {
+	// Consumer is the client's number for this attachment, never reused.
+	Consumer uint64
+	Queue    string
+	Prefetch int
+	NoAck    bool
+	// Limit, if not zero, is the most deliveries that the consumer will take.
+	Limit uint64
+}
+
+// Kind implements wire.Frame.
+func (*Consume) Kind() wire.Kind { return KindConsume }
+
+// Fields implements wire.Frame.
+func (f *Consume) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Consumer)
+	c.String(&f.Queue)
+	wire.Uint(c, &f.Prefetch)
+	c.Bool(&f.NoAck)
+	wire.Uint(c, &f.Limit)
+}
+
+// Consuming grants a Consume. Cancelled refuses one.
+type Consuming struct {
+	Consumer    uint64
+	AckDeadline time.Duration
+}
+
+// Kind implements wire.Frame.
+func (*Consuming) Kind() wire.Kind { return KindConsuming }
+
+// Fields implements wire.Frame.
+func (f *Consuming) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Consumer)
+	wire.Uint(c, &f.AckDeadline)
+}
+
+// Cancelled ends a consumer. With ErrStaleAck the client may attach again; any
+// other reason is final. Reports that the broker took before it have been answered.
+type Cancelled struct {
+	Consumer uint64
+	Reason   wire.Refusal
+}
+
+// Kind implements wire.Frame.
+func (*Cancelled) Kind() wire.Kind { return KindCancelled }
+
+// Fields implements wire.Frame.
+func (f *Cancelled) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Consumer)
+	c.Refusal(&f.Reason)
+}
+
+// Reason is why a message was dead-lettered.
+type Reason string
+
+// The reasons.
+const (
+	Rejected  Reason = "rejected"
+	Exhausted Reason = "max-attempts"
+	Expired   Reason = "expired"
+)
+
+// DeadLetter is the history of a message in a dead-letter queue. Any other
+// message has the zero value.
+type DeadLetter struct {
+	Reason   Reason
+	Queue    string // where it came from
+	Attempts int    // how many it had there
+}
+
+// DeadLetterFields codes a dead letter's history.
+func DeadLetterFields(c *wire.Codec, d *DeadLetter) {
+	if c.String((*string)(&d.Reason)); d.Reason != "" {
+		c.String(&d.Queue)
+		wire.Uint(c, &d.Attempts)
+	}
+}
+
+// Deliver lends a message to a consumer.
+type Deliver struct {
+	Consumer uint64
+	// Tag counts the consumer's deliveries, from 1.
+	Tag         uint64
+	ID          uint64
+	Attempt     int
+	Redelivered bool
+	Dead        DeadLetter
+	Topic       string
+	Sender      string
+	Record      wire.Record
+}
+
+// Kind implements wire.Frame.
+func (*Deliver) Kind() wire.Kind { return KindDeliver }
+
+// Fields implements wire.Frame.
+func (f *Deliver) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Consumer)
+	wire.Uint(c, &f.Tag)
+	wire.Uint(c, &f.ID)
+	wire.Uint(c, &f.Attempt)
+	c.Bool(&f.Redelivered)
+	DeadLetterFields(c, &f.Dead)
+	c.String(&f.Topic)
+	c.String(&f.Sender)
+	RecordFields(c, &f.Record)
+}
+
+// Verdict is a consumer's answer to a delivery.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Ack    Verdict = iota + 1 // done with
+	Nack                      // try again after the back-off
+	Reject                    // dead-letter it
+)
+
+// Answer is the verdict on one delivery.
+type Answer struct {
+	Tag     uint64
+	Verdict Verdict
+}
+
+// Report renews a consumer's lease and says how far it has got.
+type Report struct {
+	Consumer uint64
+	// Number counts the consumer's reports that ask for a Reported. It is zero
+	// on one that does not.
+	Number uint64
+	// Taken is the last tag that the application has seen. Those after it only
+	// wait in the client's buffer.
+	Taken   uint64
+	Answers []Answer
+	// Leaving ends the consumer. What was taken and not answered is nacked,
+	// and the rest goes back as if it had never been sent.
+	Leaving bool
+}
+
+// Kind implements wire.Frame.
+func (*Report) Kind() wire.Kind { return KindReport }
+
+// Fields implements wire.Frame.
+func (f *Report) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Consumer)
+	wire.Uint(c, &f.Number)
+	wire.Uint(c, &f.Taken)
+	wire.List(c, &f.Answers, func(c *wire.Codec, a *Answer) {
+		wire.Uint(c, &a.Tag)
+		wire.Uint(c, &a.Verdict)
+	})
+	c.Bool(&f.Leaving)
+}
+
+// Reported says that a report's answers, and those of all before it, are safe.
+type Reported struct {
+	Consumer uint64
+	Number   uint64
+}
+
+// Kind implements wire.Frame.
+func (*Reported) Kind() wire.Kind { return KindReported }
+
+// Fields implements wire.Frame.
+func (f *Reported) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Consumer)
+	wire.Uint(c, &f.Number)
+}

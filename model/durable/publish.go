@@ -1,0 +1,109 @@
+package durable
+
+import (
+	"time"
+
+	"example.com/tandem/model/wire"
+)
+
+// The limits on confirmed publishing.
+const (
+	// WindowMessages and WindowBytes bound what one client has unconfirmed. It
+	// may start a message of any size while it is below both.
+	WindowMessages = 4096
+	WindowBytes    = 4 << 20
+	// Remembered is how long the broker knows a retry for what it is, and
+	// ResendFor how long a client goes on retrying.
+	Remembered = 10 * time.Minute
+	ResendFor  = Remembered / 2
+	// MaxKeyBytes bounds a deduplication key.
+	MaxKeyBytes = 255
+)
+
+// PublishOptions are the conditions of one confirmed publish.
+type PublishOptions struct {
+	// Mandatory refuses the message if no queue takes it.
+	Mandatory bool
+	// Immediate refuses it unless a consumer can take it at once.
+	Immediate bool
+	// DeduplicationKey makes the application's own retries safe, as the
+	// client's already are. For ten minutes, a message from the same sender
+	// with the same topic and key is confirmed with the first one's ID and not
+	// stored.
+	DeduplicationKey string
+}
+
+// Publication is one message of a Publish frame.
+type Publication struct {
+	// Sequence rises with each of a client's confirmed publishes, from 1.
+	Sequence uint64
+	Topic    string
+	Record   wire.Record
+	PublishOptions
+}
+
+// Size is what p takes of the window.
+func (p *Publication) Size() int { return len(p.Topic) + len(p.Record.Headers) + len(p.Record.Payload) }
+
+// PublicationFields codes a publication.
+func PublicationFields(c *wire.Codec, p *Publication) {
+	wire.Uint(c, &p.Sequence)
+	c.String(&p.Topic)
+	RecordFields(c, &p.Record)
+	c.Bool(&p.Mandatory)
+	c.Bool(&p.Immediate)
+	c.String(&p.DeduplicationKey)
+}
+
+// RecordFields codes a message's time, headers and payload.
+func RecordFields(c *wire.Codec, r *wire.Record) {
+	nanos := uint64(r.UnixNanos) // A clock set before 1970 is still a clock.
+	wire.Uint(c, &nanos)
+	r.UnixNanos = int64(nanos)
+	c.Bytes(&r.Headers)
+	c.Bytes(&r.Payload)
+}
+
+// Publish carries messages that are to be confirmed.
+type Publish struct {
+	// Floor is the lowest sequence number that the client may yet resend.
+	Floor    uint64
+	Messages []Publication
+}
+
+// Kind implements wire.Frame.
+func (*Publish) Kind() wire.Kind { return KindPublish }
+
+// Fields implements wire.Frame.
+func (f *Publish) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Floor)
+	wire.List(c, &f.Messages, PublicationFields)
+}
+
+// Receipt is the fate of Count publications with consecutive sequence
+// numbers. They were either refused, or given consecutive IDs.
+type Receipt struct {
+	Sequence uint64
+	Count    uint64
+	ID       uint64
+	Refusal  wire.Refusal
+}
+
+// ReceiptFields codes a receipt.
+func ReceiptFields(c *wire.Codec, r *Receipt) {
+	wire.Uint(c, &r.Sequence)
+	wire.Uint(c, &r.Count)
+	wire.Uint(c, &r.ID)
+	c.Refusal(&r.Refusal)
+}
+
+// Confirm answers Publish, once its messages are safe.
+type Confirm struct {
+	Receipts []Receipt
+}
+
+// Kind implements wire.Frame.
+func (*Confirm) Kind() wire.Kind { return KindConfirm }
+
+// Fields implements wire.Frame.
+func (f *Confirm) Fields(c *wire.Codec) { wire.List(c, &f.Receipts, ReceiptFields) }

@@ -1,0 +1,261 @@
+package durable
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+	"example.com/tandem/model/wire"
+)
+
+// Forever is a retention that never ends.
+const Forever time.Duration = math.MaxInt64
+
+// The defaults of a QueueConfig.
+const (
+	DefaultAckDeadline = 10 * time.Second
+	DefaultMinBackoff  = 100 * time.Millisecond
+	DefaultMaxBackoff  = time.Minute
+	DefaultRetention   = 7 * 24 * time.Hour
+	// DeadSuffix follows a queue's name in that of its default dead-letter queue.
+	DeadSuffix = ".dead"
+)
+
+// The limits on a QueueConfig.
+const (
+	MaxNameBytes   = 255
+	maxConfigBytes = 64 << 10
+	minAckDeadline = 100 * time.Millisecond
+	maxWait        = 24 * time.Hour
+)
+
+// QueueConfig describes a durable subscription. Zero fields take their defaults.
+type QueueConfig struct {
+	Name string
+	// Bindings choose the messages. One that matches several is queued once.
+	Bindings []Binding
+	// CatchAll also takes the messages that no binding of any queue matches.
+	CatchAll bool
+
+	// AckDeadline is how long a consumer may be silent and keep its messages.
+	// The client speaks for as long as it holds any.
+	AckDeadline time.Duration
+	// MinBackoff is the wait before a second attempt. It doubles with each
+	// further one, up to MaxBackoff.
+	MinBackoff, MaxBackoff time.Duration
+	// MaxAttempts is the number of failures after which a message is
+	// dead-lettered. Zero is no limit.
+	MaxAttempts int
+	// DeadLetter names the queue for rejected, expired and exhausted messages.
+	// It is made when first needed. The default is Name + ".dead".
+	DeadLetter string
+	// ExactlyOnce records each lease before the delivery, so that not even a
+	// restart or a lost connection redelivers a message whose lease is valid.
+	ExactlyOnce bool
+
+	// Retention is the age at which an unacknowledged message is deleted.
+	Retention time.Duration
+	// MaxMessages and MaxBytes limit the backlog. Zero leaves it to the disk.
+	MaxMessages, MaxBytes int64
+	// DropOldest makes room at the limit by deleting the oldest waiting
+	// message. Otherwise the new message is refused.
+	DropOldest bool
+
+	// PushEndpoint is an HTTP URL to which the broker posts each message.
+	PushEndpoint string
+	// Exclusive keeps the queue to the connection that made it, and deletes
+	// the queue when that ends. With no Name, the broker makes one up.
+	Exclusive bool
+}
+
+// Binding is a filter on the topic and, optionally, on attributes.
+type Binding struct {
+	Filter topic.Filter
+	// Attributes must all be on a message, with these values.
+	Attributes map[string]string
+	// MatchAny makes one of them enough.
+	MatchAny bool
+}
+
+// String returns the filter, followed by any attributes.
+func (b Binding) String() string {
+	var terms []string
+	for _, key := range ordered.SortedKeys(b.Attributes) {
+		terms = append(terms, key+"="+b.Attributes[key])
+	}
+	switch {
+	case len(terms) == 0:
+		return b.Filter.String()
+	case b.MatchAny:
+		return b.Filter.String() + " if " + strings.Join(terms, " or ")
+	}
+	return b.Filter.String() + " if " + strings.Join(terms, " and ")
+}
+
+func bindingFields(c *wire.Codec, b *Binding) {
+	c.Filter(&b.Filter)
+	var pairs [][2]string
+	for _, key := range ordered.SortedKeys(b.Attributes) {
+		pairs = append(pairs, [2]string{key, b.Attributes[key]})
+	}
+	wire.List(c, &pairs, func(c *wire.Codec, pair *[2]string) {
+		c.String(&pair[0])
+		c.String(&pair[1])
+	})
+	if b.Attributes == nil && len(pairs) > 0 {
+		b.Attributes = make(map[string]string, len(pairs))
+		for _, pair := range pairs {
+			b.Attributes[pair[0]] = pair[1]
+		}
+	}
+	c.Bool(&b.MatchAny)
+}
+
+// QueueFields codes a queue's settings.
+func QueueFields(c *wire.Codec, q *QueueConfig) {
+	c.String(&q.Name)
+	wire.List(c, &q.Bindings, bindingFields)
+	for _, d := range []*time.Duration{&q.AckDeadline, &q.MinBackoff, &q.MaxBackoff, &q.Retention} {
+		wire.Uint(c, d)
+	}
+	wire.Uint(c, &q.MaxAttempts)
+	wire.Uint(c, &q.MaxMessages)
+	wire.Uint(c, &q.MaxBytes)
+	c.String(&q.DeadLetter)
+	c.String(&q.PushEndpoint)
+	for _, flag := range []*bool{&q.CatchAll, &q.ExactlyOnce, &q.DropOldest, &q.Exclusive} {
+		c.Bool(flag)
+	}
+}
+
+// WithDefaults returns a copy of q, sharing no memory, with its defaults filled in.
+func WithDefaults(q QueueConfig) QueueConfig {
+	q.AckDeadline = cmp.Or(q.AckDeadline, DefaultAckDeadline)
+	q.MaxBackoff = cmp.Or(q.MaxBackoff, max(DefaultMaxBackoff, q.MinBackoff))
+	q.MinBackoff = cmp.Or(q.MinBackoff, min(DefaultMinBackoff, q.MaxBackoff))
+	q.Retention = cmp.Or(q.Retention, DefaultRetention)
+	if q.DeadLetter == "" && q.Name != "" {
+		q.DeadLetter = q.Name + DeadSuffix
+	}
+	q.Bindings = slices.Clone(q.Bindings)
+	for i := range q.Bindings {
+		q.Bindings[i].Attributes = maps.Clone(q.Bindings[i].Attributes)
+	}
+	return q
+}
+
+// CheckQueue returns an error that names what is wrong with q, which has its
+// defaults filled in.
+func CheckQueue(q *QueueConfig, names topic.Limits) error {
+	if q.Name != "" || !q.Exclusive {
+		if err := CheckName("queue", q.Name); err != nil {
+			return err
+		}
+	}
+	if q.DeadLetter != "" && q.DeadLetter != q.Name+DeadSuffix {
+		if err := CheckName("dead-letter queue", q.DeadLetter); err != nil {
+			return err
+		}
+	}
+	size := len(q.PushEndpoint)
+	for _, binding := range q.Bindings {
+		if err := names.CheckFilter(binding.Filter); err != nil {
+			return err
+		}
+		size += len(binding.String()) + 8
+	}
+	switch {
+	case size > maxConfigBytes:
+		return fmt.Errorf("%w: a queue's settings take %d bytes; the limit is %d", message.ErrLimit, size, maxConfigBytes)
+	case q.AckDeadline < minAckDeadline || q.AckDeadline > maxWait:
+		return invalidf("the ack deadline is %v; it must be from %v to %v", q.AckDeadline, minAckDeadline, maxWait)
+	case q.MinBackoff < 0 || q.MinBackoff > q.MaxBackoff || q.MaxBackoff > maxWait:
+		return invalidf("the back-off runs from %v to %v; it must rise, from 0 to at most %v", q.MinBackoff, q.MaxBackoff, maxWait)
+	case q.Retention < 0:
+		return invalidf("the retention is %v; it must be positive", q.Retention)
+	case q.MaxAttempts < 0 || q.MaxMessages < 0 || q.MaxBytes < 0:
+		return invalidf("the limits on attempts, messages and bytes cannot be negative")
+	case q.PushEndpoint != "" && q.Exclusive:
+		return invalidf("an exclusive queue cannot have a push endpoint")
+	case q.PushEndpoint != "":
+		return checkEndpoint(q.PushEndpoint)
+	}
+	return nil
+}
+
+func checkEndpoint(endpoint string) error {
+	scheme, rest, _ := strings.Cut(endpoint, "://")
+	host := rest[:strings.IndexAny(rest+"/", "/?#")]
+	if scheme != "http" && scheme != "https" || host == "" || strings.ContainsFunc(endpoint, unprintable) {
+		return invalidf("the push endpoint %q is not an http or https URL", endpoint)
+	}
+	return nil
+}
+
+// CheckName returns why name cannot be that of a queue or a schema, or nil.
+func CheckName(kind, name string) error {
+	switch {
+	case name == "":
+		return invalidf("a %s needs a name", kind)
+	case len(name) > MaxNameBytes:
+		return fmt.Errorf("%w: a %s's name has %d bytes; the limit is %d", message.ErrLimit, kind, len(name), MaxNameBytes)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unprintable) || strings.ContainsAny(name, "+#"):
+		return invalidf("the %s name %q must be printable UTF-8 with no space, '+' or '#'", kind, name)
+	}
+	return nil
+}
+
+func unprintable(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
+
+func invalidf(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", message.ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// QueueInfo is a queue's settings and its state.
+type QueueInfo struct {
+	Config QueueConfig
+	// Messages and Bytes are the backlog: everything not yet acknowledged.
+	// A message's bytes are its payload and its headers.
+	Messages, Bytes int64
+	// InFlight is how many of those are with consumers.
+	InFlight  int64
+	Consumers int64
+	Totals    QueueTotals
+}
+
+// QueueTotals count what has happened to a queue's messages since it was made.
+type QueueTotals struct {
+	Queued       int64
+	Acked        int64
+	Retried      int64 // failed attempts after which the message stayed
+	DeadLettered int64
+	// Dropped counts what retention, the size limit and purges took, and
+	// transient messages that a restart took.
+	Dropped int64
+	// Refused counts what was not queued, at the size limit.
+	Refused int64
+}
+
+// TotalsFields codes a queue's totals.
+func TotalsFields(c *wire.Codec, t *QueueTotals) {
+	for _, n := range [...]*int64{&t.Queued, &t.Acked, &t.Retried, &t.DeadLettered, &t.Dropped, &t.Refused} {
+		wire.Uint(c, n)
+	}
+}
+
+func queueInfoFields(c *wire.Codec, q *QueueInfo) {
+	QueueFields(c, &q.Config)
+	for _, n := range []*int64{&q.Messages, &q.Bytes, &q.InFlight, &q.Consumers} {
+		wire.Uint(c, n)
+	}
+	TotalsFields(c, &q.Totals)
+}

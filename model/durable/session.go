@@ -1,0 +1,150 @@
+package durable
+
+import "example.com/tandem/model/wire"
+
+// The kinds of frame. Each of a client's is followed by the broker's answer.
+const (
+	KindOpen wire.Kind = iota + 64
+	KindOpened
+	KindSuspended
+	KindManage
+	KindManaged
+	KindPublish
+	KindConfirm
+	KindConsume
+	KindConsuming
+	KindDeliver
+	KindReport
+	KindReported
+	KindCancelled
+	KindFinish
+
+	// LastKind ends the range that is kept for durable subscriptions.
+	LastKind wire.Kind = 95
+)
+
+// Open asks for a durable session on this connection. Until the broker has
+// answered Opened, it ignores the client's other durable frames.
+type Open struct{}
+
+// Kind implements wire.Frame.
+func (*Open) Kind() wire.Kind { return KindOpen }
+
+// Fields implements wire.Frame.
+func (*Open) Fields(*wire.Codec) {}
+
+// Opened grants a session.
+type Opened struct{}
+
+// Kind implements wire.Frame.
+func (*Opened) Kind() wire.Kind { return KindOpened }
+
+// Fields implements wire.Frame.
+func (*Opened) Fields(*wire.Codec) {}
+
+// Suspended refuses a session, or ends one as a lost connection would. The
+// client may send Open again.
+type Suspended struct {
+	// Leader is the address of a broker that would serve, if one is known.
+	Leader string
+	// Refusal is set if the wait may be long. Calls that were never sent then
+	// fail with it.
+	Refusal wire.Refusal
+}
+
+// Kind implements wire.Frame.
+func (*Suspended) Kind() wire.Kind { return KindSuspended }
+
+// Fields implements wire.Frame.
+func (f *Suspended) Fields(c *wire.Codec) {
+	c.String(&f.Leader)
+	c.Refusal(&f.Refusal)
+}
+
+// Finish says that the client will never resend a publish, so the broker can
+// forget what it told it. It has no answer.
+type Finish struct{}
+
+// Kind implements wire.Frame.
+func (*Finish) Kind() wire.Kind { return KindFinish }
+
+// Fields implements wire.Frame.
+func (*Finish) Fields(*wire.Codec) {}
+
+// Operation is what a Manage frame asks for.
+type Operation uint8
+
+// The operations. Those that only read come first.
+const (
+	ShowQueue Operation = iota + 1
+	ListQueues
+	ShowTopic
+	ListTopics
+	ShowSchema
+	ListSchemas
+
+	CreateQueue
+	UpdateQueue
+	PurgeQueue
+	RedriveQueue
+	DeleteQueue
+	CreateTopic
+	DeleteTopic
+	CreateSchema
+	DeleteSchema
+)
+
+// Reads reports whether the operation changes nothing, and so is safe to resend.
+func (o Operation) Reads() bool { return o < CreateQueue }
+
+// Manage is a call about queues, topics or schemas.
+type Manage struct {
+	Call      uint64
+	Operation Operation
+	// Name is the subject, except when creating or updating. A list starts
+	// after it.
+	Name   string
+	Queue  QueueConfig
+	Topic  TopicConfig
+	Schema Schema
+}
+
+// Kind implements wire.Frame.
+func (*Manage) Kind() wire.Kind { return KindManage }
+
+// Fields implements wire.Frame.
+func (f *Manage) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Call)
+	wire.Uint(c, &f.Operation)
+	c.String(&f.Name)
+	QueueFields(c, &f.Queue)
+	TopicFields(c, &f.Topic)
+	SchemaFields(c, &f.Schema)
+}
+
+// Managed answers Manage.
+type Managed struct {
+	Call    uint64
+	Refusal wire.Refusal
+	// Count is how many messages were purged, redriven or deleted.
+	Count   int64
+	Queues  []QueueInfo
+	Topics  []TopicConfig
+	Schemas []Schema
+	// Next, if set, is the Name with which to ask for the rest of a list.
+	Next string
+}
+
+// Kind implements wire.Frame.
+func (*Managed) Kind() wire.Kind { return KindManaged }
+
+// Fields implements wire.Frame.
+func (f *Managed) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Call)
+	c.Refusal(&f.Refusal)
+	wire.Uint(c, &f.Count)
+	wire.List(c, &f.Queues, queueInfoFields)
+	wire.List(c, &f.Topics, TopicFields)
+	wire.List(c, &f.Schemas, SchemaFields)
+	c.String(&f.Next)
+}
