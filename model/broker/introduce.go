@@ -1,0 +1,43 @@
+package broker
+
+import (
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// pair records that a publisher matches a subscription, and reports whether
+// that is news. A pair lasts until one side ends, even if the topic that made
+// it is unregistered: short-lived topics then cost no dials.
+func (b *Broker) pair(publisher *Session, sub *subscription) bool {
+	if sub.publishers.Has(publisher.ID) {
+		return false
+	}
+	sub.publishers.Put(publisher.ID, publisher)
+	publisher.audience.Put(sub.key, sub)
+	return true
+}
+
+// introduce tells each side of a pair about the other. Both notices go ahead of
+// the reply to whichever request made the pair, on the same connection, so
+// whoever registered second knows of the first before their call returns.
+func (b *Broker) introduce(publisher *Session, sub *subscription, late bool) {
+	notice := &wire.Introduce{
+		Subscription: sub.key.Subscription, Version: sub.spec.Version,
+		Publisher: publisher.ID, Sender: publisher.Identity,
+	}
+	if b.config.Mode == message.Routing {
+		notice.Absent = publisher.conn == nil
+	} else {
+		notice.Address, notice.Late = publisher.address, late
+		publisher.Send(&wire.Expect{Subscriber: sub.key.Subscriber, Spec: sub.spec})
+	}
+	sub.session.Send(notice)
+}
+
+// reintroduce repeats a publisher's introductions when its connection comes or
+// goes. Notices may have been lost with the old one.
+func (b *Broker) reintroduce(publisher *Session) {
+	for _, sub := range publisher.audience.All() {
+		b.introduce(publisher, sub, false)
+	}
+}

@@ -1,0 +1,209 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// registration is one topic of one publisher.
+type registration struct {
+	Inlet
+	session *Session
+	// pressure is what the publisher has been told, or is being made, to obey.
+	pressure flow.Pressure
+}
+
+// subscription is the registry's entry. The messages wait in the hub's feed of
+// the same key.
+type subscription struct {
+	key        flow.FeedKey
+	spec       wire.Spec
+	session    *Session
+	publishers ordered.Map[message.PeerID, *Session]
+}
+
+const (
+	maxAddressBytes = 512
+	// maxFoundBytes bounds the answer to a Lookup, so that it fits a frame.
+	maxFoundBytes = 512 << 10
+)
+
+// reply answers a request. A refusal costs the client the request, not its
+// connection.
+func (c *conn) reply(err error) error {
+	c.link.Send(&wire.Reply{Refusal: wire.Refuse(err)})
+	return nil
+}
+
+func (c *conn) register(request *wire.Register) error {
+	b, s := c.broker, c.session
+	if err := b.checkRegister(s, request); err != nil {
+		return c.reply(err)
+	}
+	r := s.registrations.Get(request.Stream)
+	if r == nil {
+		r = b.addRegistration(s, request)
+	}
+	// The client forgets its holds with each connection, so one is said again.
+	if r.pressure != flow.Free {
+		s.Send(&wire.Hold{Stream: r.Number, On: true})
+	}
+	b.press(r)
+	b.forward(r)
+	return c.reply(nil)
+}
+
+func (b *Broker) checkRegister(s *Session, request *wire.Register) error {
+	terms := &b.config.Terms
+	existing := s.registrations.Get(request.Stream)
+	switch {
+	case existing != nil && existing.Topic != request.Topic:
+		return fmt.Errorf("%w: stream %d has another topic", message.ErrInvalid, request.Stream)
+	case existing == nil && s.registrations.Len() >= terms.Topics:
+		return fmt.Errorf("%w: a client may register %d topics", message.ErrLimit, terms.Topics)
+	case b.config.Mode == message.Direct && (request.Address == "" || len(request.Address) > maxAddressBytes):
+		return fmt.Errorf("%w: in direct mode a publisher gives its address, in at most %d bytes", message.ErrInvalid, maxAddressBytes)
+	}
+	return terms.Names().CheckTopic(request.Topic)
+}
+
+func (b *Broker) addRegistration(s *Session, request *wire.Register) *registration {
+	key := flow.StreamKey{Publisher: s.ID, Number: request.Stream}
+	r := &registration{Inlet: b.Open(&flow.Stream{StreamKey: key, Topic: request.Topic, Sender: s.Identity}), session: s}
+	s.registrations.Put(key.Number, r)
+	if b.config.Mode == message.Routing {
+		if r.Next = request.Next; request.Announce {
+			b.hub.Announce(r.Route)
+		}
+	} else {
+		s.address = request.Address
+	}
+	for _, feed := range b.hub.Targets(r.Route) {
+		if sub := b.subscription(feed.Key); sub != nil && b.pair(s, sub) {
+			b.introduce(s, sub, request.Late)
+		}
+	}
+	return r
+}
+
+func (c *conn) unregister(request *wire.Unregister) error {
+	if r := c.session.registrations.Get(request.Stream); r != nil {
+		c.broker.removeRegistration(r)
+	}
+	return c.reply(nil)
+}
+
+// removeRegistration leaves r among the held, if it is: a publisher cannot get
+// its credit back by unregistering.
+func (b *Broker) removeRegistration(r *registration) {
+	r.session.registrations.Delete(r.Number)
+	b.hub.Shut(r.Route)
+}
+
+func (b *Broker) subscription(key flow.FeedKey) *subscription {
+	if s := b.sessions.Get(key.Subscriber); s != nil {
+		return s.subscriptions.Get(key.Subscription)
+	}
+	return nil
+}
+
+func (c *conn) subscribe(request *wire.Subscribe) error {
+	b, s, spec := c.broker, c.session, request.Spec
+	key := flow.FeedKey{Subscriber: s.ID, Subscription: spec.Subscription}
+	sub := cmp.Or(b.subscription(key), &subscription{key: key, session: s})
+	if err := b.checkSubscribe(sub, &spec); err != nil {
+		return c.reply(err)
+	}
+	if err := b.hub.Expect(key, spec); err != nil {
+		return c.reply(err)
+	}
+	s.filters += len(spec.Filters) - len(sub.spec.Filters)
+	sub.spec = spec
+	s.subscriptions.Put(key.Subscription, sub)
+	for route := range b.hub.Routes(spec.Filters...) {
+		if publisher := b.sessions.Get(route.Publisher); publisher != nil {
+			b.pair(publisher, sub)
+		}
+	}
+	for _, publisher := range sub.publishers.All() {
+		b.introduce(publisher, sub, false)
+	}
+	return c.reply(nil)
+}
+
+func (b *Broker) checkSubscribe(sub *subscription, spec *wire.Spec) error {
+	s, terms := sub.session, b.config.Terms
+	switch {
+	case !s.subscriptions.Has(spec.Subscription) && s.subscriptions.Len() >= terms.Subscriptions:
+		return fmt.Errorf("%w: a client may have %d subscriptions", message.ErrLimit, terms.Subscriptions)
+	case s.filters+len(spec.Filters)-len(sub.spec.Filters) > terms.Filters:
+		return fmt.Errorf("%w: a client may have %d filters", message.ErrLimit, terms.Filters)
+	case spec.Version < sub.spec.Version:
+		return fmt.Errorf("%w: a subscription's version cannot go back", message.ErrInvalid)
+	}
+	return spec.Check(terms)
+}
+
+func (c *conn) unsubscribe(request *wire.Unsubscribe) error {
+	c.broker.endSubscription(flow.FeedKey{Subscriber: c.session.ID, Subscription: request.Subscription})
+	return c.reply(nil)
+}
+
+// detach keeps the registry and the hub in step when a channel's end is final.
+func (c *conn) detach(detach *wire.Detach) error {
+	if detach.Final {
+		c.broker.endSubscription(flow.FeedKey{Subscriber: c.session.ID, Subscription: detach.Subscription})
+	}
+	return c.outlet.Detach(detach)
+}
+
+func (b *Broker) endSubscription(key flow.FeedKey) {
+	if sub := b.subscription(key); sub != nil {
+		b.removeSubscription(sub, false)
+	} else {
+		b.hub.Forget(key, false) // the feed may be left from an expired session
+	}
+}
+
+func (b *Broker) removeSubscription(sub *subscription, expired bool) {
+	sub.session.subscriptions.Delete(sub.key.Subscription)
+	sub.session.filters -= len(sub.spec.Filters)
+	b.hub.Forget(sub.key, expired)
+	for _, publisher := range sub.publishers.All() {
+		publisher.audience.Delete(sub.key)
+		if b.config.Mode != message.Routing {
+			publisher.Send(&wire.Forget{Subscriber: sub.key.Subscriber, Subscription: sub.key.Subscription, Expired: expired})
+		}
+	}
+}
+
+func (c *conn) lookup(request *wire.Lookup) error {
+	b := c.broker
+	if err := b.config.Terms.Names().CheckFilter(request.Filter); err != nil {
+		return c.reply(err)
+	}
+	const entryOverheadBytes = 16
+	reply, size := &wire.Reply{}, 0
+	for route := range b.hub.Routes(request.Filter) {
+		found := message.Registration{Topic: route.Topic, Publisher: route.Publisher}
+		if s := b.sessions.Get(route.Publisher); s != nil {
+			found.Address = s.address
+		}
+		size += len(found.Topic) + len(found.Address) + entryOverheadBytes
+		if reply.More = len(reply.Found) >= request.Limit || size > maxFoundBytes; reply.More {
+			break
+		}
+		reply.Found = append(reply.Found, found)
+	}
+	slices.SortFunc(reply.Found, func(x, y message.Registration) int {
+		return cmp.Or(cmp.Compare(x.Topic, y.Topic), cmp.Compare(x.Publisher, y.Publisher))
+	})
+	c.link.Send(reply)
+	return nil
+}

@@ -1,0 +1,92 @@
+package broker
+
+import (
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+	"example.com/tandem/model/wire"
+)
+
+// Tap is how a service subscribes. Outside routing mode, publishers send the
+// broker a copy of just those streams that a tap matches.
+type Tap interface {
+	// Deliver takes a run or a mark. The body is valid only during the call.
+	Deliver(run flow.Run)
+	// Full reports whether publishers should wait. When that ends, the tap
+	// calls Relieve.
+	Full() bool
+}
+
+// Inlet is a stream that enters at the broker, from a client or a service.
+type Inlet struct {
+	*flow.Route
+
+	taps          []Tap
+	tapGeneration uint64
+}
+
+// Open returns the inlet for a stream. Hub().Shut ends it.
+func (b *Broker) Open(stream *flow.Stream) Inlet { return Inlet{Route: b.hub.Open(stream)} }
+
+// Publish gives a run to the matching subscriptions and taps. It copies the
+// body, once, if any subscription wants it. Every subscription is attached to
+// the broker in every mode, so this is also how a service publishes.
+func (b *Broker) Publish(in *Inlet, run flow.Run) {
+	b.tap(in, run)
+	if len(b.hub.Targets(in.Route)) > 0 {
+		run.Buffer = b.hub.Pool.Copy(run.Body, 0)
+		run.Body = run.Buffer.Bytes
+	}
+	b.hub.Send(in.Route, run)
+	run.Buffer.Release()
+}
+
+func (b *Broker) tap(in *Inlet, run flow.Run) {
+	for _, tap := range b.tapsOf(in) {
+		tap.Deliver(run)
+	}
+}
+
+func (b *Broker) tapsOf(in *Inlet) []Tap {
+	if in.tapGeneration != b.tapGeneration {
+		in.taps, in.tapGeneration = b.taps.Match(in.Topic, nil), b.tapGeneration
+	}
+	return in.taps
+}
+
+// AddTap gives tap the streams that filter matches, each once however many of
+// its filters do.
+func (b *Broker) AddTap(filter topic.Filter, tap Tap) error {
+	if err := b.taps.Add(filter, tap); err != nil {
+		return err
+	}
+	b.retap(filter)
+	return nil
+}
+
+// RemoveTap undoes AddTap.
+func (b *Broker) RemoveTap(filter topic.Filter, tap Tap) {
+	if b.taps.Remove(filter, tap) {
+		b.retap(filter)
+		b.Relieve()
+	}
+}
+
+func (b *Broker) retap(filter topic.Filter) {
+	b.tapGeneration++
+	if b.config.Mode == message.Routing {
+		return
+	}
+	for route := range b.hub.Routes(filter) {
+		if s := b.sessions.Get(route.Publisher); s != nil && s.registrations.Has(route.Number) {
+			b.forward(s.registrations.Get(route.Number))
+		}
+	}
+}
+
+// forward tells a publisher whether the broker wants a stream.
+func (b *Broker) forward(r *registration) {
+	if b.config.Mode != message.Routing {
+		r.session.Send(&wire.Forward{Stream: r.Number, On: len(b.tapsOf(&r.Inlet)) > 0})
+	}
+}

@@ -1,0 +1,71 @@
+package client
+
+import (
+	"fmt"
+	"time"
+
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/message"
+)
+
+// The settings of a subscription that names none.
+const (
+	DefaultQueueBytes = 2 << 20
+	DefaultStall      = time.Second
+)
+
+// Config is a client's settings. Start from DefaultConfig. Timings and limits
+// that peers must share come from the broker.
+type Config struct {
+	// Seed must differ between runs.
+	Seed uint64
+	// ID names this run. If it is zero, one follows from Seed.
+	ID   message.PeerID
+	Name string
+	// Brokers are tried in turn.
+	Brokers []string
+
+	// Listen is where to accept subscribers in direct mode. The default is a
+	// free port on the interface that leads to the broker.
+	Listen string
+	// Advertise is where subscribers are told to dial, if not there. Port 0
+	// stands for the port that was bound.
+	Advertise string
+
+	// Redial is the longest pause between dials.
+	Redial time.Duration
+	// RunBytes is the size at which a run takes no more messages.
+	RunBytes int
+	// UplinkBytes bounds what is in flight to the broker. Half as much again
+	// may wait before Publish does.
+	UplinkBytes int
+	// Marks bounds the separate losses counted for each subscription.
+	Marks int
+	// Streams is how many streams and publishers a subscription remembers, at
+	// least, in order to discard repeats and count gaps.
+	Streams int
+}
+
+// DefaultConfig returns the settings of a client of the given brokers.
+func DefaultConfig(brokers ...string) Config {
+	return Config{
+		Brokers: brokers, Redial: 400 * time.Millisecond,
+		RunBytes: 64 << 10, UplinkBytes: 1 << 20, Marks: flow.DefaultMarks, Streams: 1 << 16,
+	}
+}
+
+// Check returns an error that names the first unusable setting.
+func (c Config) Check() error {
+	const maxRunBytes = 256 << 10
+	switch {
+	case len(c.Brokers) == 0:
+		return fmt.Errorf("%w: no broker address", message.ErrInvalid)
+	case c.Redial < time.Millisecond:
+		return fmt.Errorf("%w: the redial pause must be 1ms or more", message.ErrInvalid)
+	case c.RunBytes < 1 || c.RunBytes > maxRunBytes:
+		return fmt.Errorf("%w: the run size must be from 1 to %d", message.ErrInvalid, maxRunBytes)
+	case c.UplinkBytes < 2 || c.Marks < 1 || c.Streams < 1:
+		return fmt.Errorf("%w: the uplink window and the limits on marks and streams must be positive", message.ErrInvalid)
+	}
+	return nil
+}

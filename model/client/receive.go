@@ -1,0 +1,230 @@
+package client
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+const (
+	// maxNotices bounds the interruptions that wait for Next. At the limit the
+	// oldest go, and one more interruption says so.
+	maxNotices = 1 << 12
+	// slabBytes is the block that small runs' payloads share. Payloads are the
+	// caller's to keep, so their memory is never reused.
+	slabBytes = 8 << 10
+)
+
+// inbox is what has arrived for a subscription, and the memory by which it
+// knows a repeat from news.
+type inbox struct {
+	backlog flow.Backlog
+	// notices go ahead of the backlog, so that no queue delays bad news.
+	notices     ordered.Ring[message.Event]
+	noticesLost bool
+	// awaited says that Next found nothing, and its caller wants a Notify.
+	awaited bool
+	slab    []byte
+
+	publishers ordered.Recent[message.PeerID, *knownPublisher]
+	streams    ordered.Recent[flow.StreamKey, *stream]
+}
+
+// knownPublisher outlives the attachment, since runs may.
+type knownPublisher struct {
+	// order is that of the last message queued. Holding to it keeps the order
+	// across topics when a publisher resends to a new broker.
+	order uint64
+	// interrupted keeps an open interruption while there is no attachment.
+	interrupted bool
+}
+
+type stream struct {
+	flow.Stream
+	// next is the first sequence number neither queued nor counted in a gap.
+	next uint64
+}
+
+func newInbox(policy message.Overflow, config Config) inbox {
+	in := inbox{backlog: flow.NewBacklog(policy, config.Marks)}
+	in.publishers.Limit, in.streams.Limit = config.Streams, config.Streams
+	return in
+}
+
+func (in *inbox) publisher(id message.PeerID) *knownPublisher {
+	known := in.publishers.Get(id)
+	if known == nil {
+		known = &knownPublisher{}
+		in.publishers.Put(id, known)
+	}
+	return known
+}
+
+func (k *conn) run(fields []byte) error {
+	c := k.client
+	var frame wire.Run
+	if err := frame.Decode(fields, c.terms.PayloadBytes); err != nil {
+		return err
+	}
+	c.noteActivity(k)
+	a := k.channels.Get(frame.Channel)
+	if a == nil {
+		return nil // sent before the source saw the Detach
+	}
+	if err := a.intake.Accept(&frame); err != nil {
+		return err
+	}
+	switch {
+	case frame.Type == wire.RunDoubt:
+		c.doubt(a, "the source lost more than it could keep count of")
+	case !a.attached || len(frame.Topic) > c.terms.TopicBytes || a.source != c.broker && frame.Publisher != a.source.id:
+		return fmt.Errorf("%w: a run that this source may not send", wire.ErrMalformed)
+	default:
+		if s := c.stream(a, &frame); s != nil {
+			c.enqueue(a.sub, s, flow.RunOf(&s.Stream, &frame))
+		}
+	}
+	a.reportIfDue()
+	return nil
+}
+
+// stream returns the frame's stream, or nil if the subscription has no use for it.
+func (c *Client) stream(a *attachment, frame *wire.Run) *stream {
+	key := flow.StreamKey{Publisher: frame.Publisher, Number: frame.Stream}
+	if s := a.sub.streams.Get(key); s != nil || frame.Type == wire.RunPosition {
+		return s // a position means nothing to somebody who was not following
+	}
+	s := &stream{Stream: flow.Stream{StreamKey: key, Topic: string(frame.Topic), Sender: a.source.sender}, next: frame.Sequence}
+	if !a.sub.spec.Matches(s.Topic) {
+		return nil // sent before the source saw a filter go
+	}
+	if a.source == c.broker {
+		s.Sender = string(frame.Sender)
+	}
+	a.sub.streams.Put(key, s)
+	return s
+}
+
+// enqueue queues whatever is new in run. A jump in the sequence is no gap in
+// itself, as a filter may have been off for a while: sources mark their losses.
+func (c *Client) enqueue(sub *subscription, s *stream, run flow.Run) {
+	end := run.Sequence + run.Count
+	if end <= s.next {
+		if run.Count > 0 {
+			c.Reach("subscriber.repeat")
+		}
+		return
+	}
+	if run.Type.IsMark() {
+		first := max(s.next, run.Sequence)
+		if run.Type == wire.RunPosition {
+			c.Reach("subscriber.gap-from-position")
+			first = s.next
+		}
+		s.next = end
+		sub.pushGap(flow.Run{Stream: run.Stream, Type: wire.RunLost, Sequence: first, Count: end - first})
+		c.wakeReader(sub)
+		return
+	}
+	known := sub.publisher(s.Publisher)
+	if run.Skip(s.next - min(s.next, run.Sequence)); run.Order <= known.order {
+		c.Reach("subscriber.out-of-order")
+		s.next = end
+		return
+	}
+	s.next, known.order = end, run.Order+run.Count-1
+	run.Body = sub.keep(run.Body)
+	if sub.backlog.Push(run); sub.spec.Overflow != message.Block {
+		sub.backlog.Shed(sub.spec.QueueBytes)
+	}
+	c.wakeReader(sub)
+}
+
+// pushGap queues a gap in its place if there is room, and otherwise ahead.
+func (sub *subscription) pushGap(gap flow.Run) {
+	if sub.backlog.Bytes() < 2*sub.spec.QueueBytes {
+		sub.backlog.Push(gap)
+	} else {
+		sub.backlog.Mark(gap)
+	}
+}
+
+// keep copies body out of the read buffer.
+func (in *inbox) keep(body []byte) []byte {
+	if len(body) > slabBytes/4 {
+		return append([]byte(nil), body...)
+	}
+	if len(body) > cap(in.slab)-len(in.slab) {
+		in.slab = make([]byte, 0, min(slabBytes, 2*cap(in.slab)+len(body)))
+	}
+	start := len(in.slab)
+	in.slab = append(in.slab, body...)
+	return in.slab[start:]
+}
+
+func (c *Client) tell(sub *subscription, event message.Event) {
+	if sub.notices.Len() == maxNotices {
+		sub.notices.Pop()
+		sub.noticesLost = true
+	}
+	sub.notices.Push(event)
+	c.wakeReader(sub)
+}
+
+func (c *Client) wakeReader(sub *subscription) {
+	if sub.awaited {
+		sub.awaited = false
+		c.Notify(sub.id())
+	}
+}
+
+// Delivery is a message or, if Event.Kind is set, an event.
+type Delivery struct {
+	Message message.Message
+	Event   message.Event
+}
+
+// Next consumes a subscription's next delivery. With none to give it returns
+// ErrWait, and a Notify with the subscription's ID will follow. Any other error
+// is why the subscription has ended. A message's payload is the caller's to keep.
+func (c *Client) Next(now machine.Time, id CallID, into *Delivery) error {
+	c.Now = now
+	sub := c.subscriptions.Get(id)
+	switch {
+	case sub == nil && c.revoked.Has(id):
+		return c.revoked.Get(id)
+	case sub == nil:
+		return message.ErrClosed
+	case sub.notices.Len() > 0:
+		*into = Delivery{Event: sub.notices.Pop()}
+		if sub.noticesLost {
+			sub.noticesLost = false
+			c.doubt(sub.attachments.Get(0), "there were more interruptions than could be queued")
+		}
+		return nil
+	case sub.backlog.Empty():
+		sub.awaited = true
+		return ErrWait
+	}
+	var record wire.Record
+	before := sub.backlog.Bytes()
+	run := sub.backlog.Take(&record)
+	c.consumed(sub, before-sub.backlog.Bytes())
+	switch s := run.Stream; run.Type {
+	case wire.RunDoubt:
+		c.doubt(sub.attachments.Get(0), "there were more gaps than could be counted")
+		return c.Next(now, id, into)
+	case wire.RunLost:
+		*into = Delivery{Event: message.Event{Kind: message.Gap, Peer: s.Publisher, Topic: s.Topic, Count: run.Count}}
+	default:
+		*into = Delivery{}
+		m := &into.Message
+		m.Topic, m.Sender, m.ID = s.Topic, s.Sender, message.ID{Publisher: s.Publisher, Sequence: run.Order}
+		record.Fill(m)
+	}
+	return nil
+}

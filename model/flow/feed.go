@@ -1,0 +1,244 @@
+package flow
+
+import (
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/link"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// FeedKey names a subscription among all clients'.
+type FeedKey struct {
+	Subscriber   message.PeerID
+	Subscription uint64
+}
+
+// Feed is a source's queue for one subscription. It outlives connections.
+//
+// A run first waits in the backlog, where the overflow policy may discard it.
+// Once sent it is in flight, and stays there, in the same order, until it is
+// confirmed: the flight is the resend buffer.
+type Feed struct {
+	Key  FeedKey
+	Spec wire.Spec
+	// Dropped counts the messages that overflow has discarded here.
+	Dropped uint64
+
+	hub     *Hub
+	backlog Backlog
+	flight  flight
+	// flightBytes is the flight's cost, which stays within flightLimit plus one
+	// run whatever credit the receiver grants.
+	flightBytes, flightLimit int
+
+	channel  channel
+	flushing bool // someone is waiting for confirmation
+
+	// waitingSince is when the feed began to wait for its subscriber to consume.
+	waitingSince machine.Time
+	stalled      bool
+
+	standing standing
+}
+
+type flight = ordered.Ring[Run]
+
+// channel is a feed's state on its current connection.
+type channel struct {
+	link   *link.Link
+	number uint64
+	// cursor is how many runs of the flight have been sent on this channel.
+	cursor                         int
+	sent, confirmed, limit, synced uint64
+	offered                        bool
+}
+
+// NoStall is the stall time of a feed that never discards anything.
+const NoStall = 0
+
+// lendBytes is the size from which a body is lent to the write, not copied.
+const lendBytes = 8 << 10
+
+// Attached reports whether the feed has a channel.
+func (f *Feed) Attached() bool { return f.channel.link != nil }
+
+// QueuedBytes returns the cost of everything that the feed holds.
+func (f *Feed) QueuedBytes() int { return f.backlog.Bytes() + f.flightBytes }
+
+// Stalled reports whether the subscriber has lost its right to hold publishers
+// back, by consuming nothing.
+func (f *Feed) Stalled() bool { return f.stalled }
+
+// Holding reports whether publishers must wait for this feed.
+func (f *Feed) Holding() bool {
+	return f.backlog.Bytes() >= f.Spec.QueueBytes && f.blocks()
+}
+
+func (f *Feed) blocks() bool { return f.Spec.Overflow == message.Block && !f.stalled }
+
+// Attach starts a channel, on which everything unconfirmed is sent again.
+func (f *Feed) Attach(l *link.Link, number, limit uint64) {
+	if f.flight.Len() > 0 {
+		f.hub.env.Reach("feed.resend")
+	}
+	f.channel = channel{link: l, number: number, limit: limit}
+	f.offer()
+}
+
+// Detach forgets the channel.
+func (f *Feed) Detach() { f.channel = channel{} }
+
+// Push queues a run, and applies the overflow policy.
+func (f *Feed) Push(run Run) {
+	f.Dropped += f.backlog.Push(run)
+	if f.backlog.Bytes() >= f.Spec.QueueBytes {
+		f.overflow()
+	}
+	f.offer()
+}
+
+func (f *Feed) overflow() {
+	limit := f.Spec.QueueBytes
+	if f.blocks() {
+		// Publishers stop of their own accord, well short of this.
+		limit += surgeBytes + f.hub.terms.PayloadBytes
+		f.watch()
+	}
+	f.Dropped += f.backlog.Shed(limit)
+}
+
+// Nudge wakes the feed's link if a run pushed now could be sent at once.
+func (f *Feed) Nudge() {
+	if f.Attached() && f.hasCredit() {
+		f.channel.link.Wake()
+	}
+}
+
+func (f *Feed) hasCredit() bool { return f.channel.sent < f.channel.limit }
+
+// Credit takes the receiver's report.
+func (f *Feed) Credit(credit *wire.Credit) {
+	ch := &f.channel
+	for ch.cursor > 0 && ch.confirmed+uint64(f.flight.At(0).Cost()) <= credit.Received {
+		run := f.flight.Pop()
+		ch.cursor--
+		ch.confirmed += uint64(run.Cost())
+		f.flightBytes -= run.Cost()
+		run.Buffer.Release()
+	}
+	ch.limit = max(ch.limit, credit.Limit)
+	f.flushing = f.flushing && (f.flight.Len() > 0 || !f.backlog.Empty())
+	if credit.Consuming {
+		if f.stalled {
+			f.hub.env.Reach("feed.woke")
+		}
+		f.stalled, f.waitingSince = false, machine.Never
+		f.watch()
+	}
+	f.offer()
+}
+
+// watch runs the stall clock while anybody waits for this subscriber.
+func (f *Feed) watch() {
+	awaited := f.Holding() || f.hub.closing && f.backlog.Bytes() > 0
+	if !awaited || f.Spec.Stall == NoStall {
+		f.waitingSince = machine.Never
+		return
+	}
+	f.waitingSince = min(f.waitingSince, f.hub.env.Now)
+	if !f.stalled && f.hub.env.Due(f.waitingSince.Add(f.Spec.Stall)) {
+		f.hub.env.Reach("feed.stalled")
+		f.stalled, f.hub.relieved = true, true
+		f.Dropped += f.backlog.Shed(f.Spec.QueueBytes)
+	}
+	if f.stalled && f.hub.closing {
+		// Marks need no credit, so the subscriber can still learn its exact loss.
+		f.hub.env.Reach("feed.abandoned")
+		f.Dropped += f.backlog.ShedAll()
+		f.offer()
+	}
+}
+
+// Flush asks for prompt confirmation of everything that the feed holds.
+func (f *Feed) Flush() {
+	f.flushing = f.flight.Len() > 0 || !f.backlog.Empty()
+	f.watch()
+	f.offer()
+}
+
+func (f *Feed) offer() {
+	if ch := &f.channel; ch.link != nil && !ch.offered && (f.canResend() || f.canLaunch() || f.wantsSync()) {
+		ch.offered = true
+		ch.link.Offer(f)
+	}
+}
+
+func (f *Feed) canResend() bool {
+	cursor := f.channel.cursor
+	return cursor < f.flight.Len() && (f.hasCredit() || f.flight.At(cursor).Type.IsMark())
+}
+
+func (f *Feed) canLaunch() bool {
+	if f.backlog.Empty() || f.channel.cursor < f.flight.Len() {
+		return false
+	}
+	return f.hasCredit() && f.flightBytes < f.flightLimit || f.hub.closing && f.backlog.Marks() > 0
+}
+
+func (f *Feed) wantsSync() bool {
+	ch := &f.channel
+	return (f.flushing || f.flightBytes >= f.flightLimit) && ch.sent > max(ch.confirmed, ch.synced)
+}
+
+// Fill implements link.Source.
+func (f *Feed) Fill(l *link.Link, out *machine.Outgoing) bool {
+	ch := &f.channel
+	switch {
+	case l != ch.link:
+		return false
+	case f.canResend():
+		f.send(out)
+	case f.canLaunch():
+		f.launch()
+		f.send(out)
+	case f.wantsSync():
+		ch.synced = ch.sent
+		out.Buffer = wire.Append(out.Buffer, &wire.Sync{Channel: ch.number})
+	default:
+		ch.offered = false
+		return false
+	}
+	return true
+}
+
+// launch moves the backlog's next run into the flight.
+func (f *Feed) launch() {
+	held := f.Holding()
+	run := f.backlog.Pop()
+	f.flight.Push(run)
+	f.flightBytes += run.Cost()
+	if held && !f.Holding() {
+		f.hub.relieved, f.waitingSince = true, machine.Never
+	}
+}
+
+// send writes the run at the cursor.
+func (f *Feed) send(out *machine.Outgoing) {
+	ch := &f.channel
+	run := f.flight.At(ch.cursor)
+	ch.cursor++
+	ch.sent += uint64(run.Cost())
+	frame := wire.Run{
+		Channel: ch.number, Type: run.Type, Publisher: run.Stream.Publisher, Stream: run.Stream.Number,
+		Order: run.Order, Sequence: run.Sequence, Count: run.Count, Body: run.Body,
+	}
+	out.Buffer = frame.AppendHead(out.Buffer, run.Stream.Topic, run.Stream.Sender)
+	if len(run.Body) < lendBytes {
+		out.Buffer = append(out.Buffer, run.Body...)
+		return
+	}
+	run.Buffer.Hold()
+	ch.link.Borrow(run.Buffer)
+	out.Lend(run.Body)
+}

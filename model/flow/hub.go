@@ -1,0 +1,202 @@
+package flow
+
+import (
+	"iter"
+	"slices"
+
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+	"example.com/tandem/model/wire"
+)
+
+const (
+	// swampBytes is how far past its limit a feed may be pushed, by runs that
+	// were on their way when it filled, before their publishers lose all credit.
+	swampBytes = 4 << 20
+	// surgeBytes is how far past its limit a feed may be pushed at all. Beyond
+	// it the oldest messages go, with a gap, whatever the policy.
+	surgeBytes = 256 << 20
+)
+
+// Limits are a hub's own settings. The rest come with wire.Terms.
+type Limits struct {
+	// MembersPerFilter bounds the subscriptions that share one filter. Zero
+	// leaves that to the broker.
+	MembersPerFilter int
+	// Marks bounds the separate losses that a feed keeps count of.
+	Marks int
+}
+
+// Hub is a source of messages: it matches streams to feeds and serves the
+// subscribers that attach. The broker has one, and so does every client, for
+// direct mode.
+type Hub struct {
+	Pool Pool
+
+	env    *machine.Env
+	terms  *wire.Terms
+	limits Limits
+
+	feeds   ordered.Map[FeedKey, *Feed]
+	filters *topic.Trie[*Feed]
+	routes  *topic.Index[[]*Route]
+	outlets ordered.Map[message.PeerID, *Outlet]
+	// generation rises when filters changes, which outdates routes' targets.
+	generation uint64
+	orphans    int
+	relieved   bool
+	closing    bool
+}
+
+// Route is a stream that enters at this hub.
+type Route struct {
+	*Stream
+	// Next is the sequence number after the last that went through.
+	Next uint64
+
+	targets    []*Feed
+	generation uint64
+}
+
+// NewHub returns an empty hub.
+func NewHub(env *machine.Env, terms *wire.Terms, limits Limits) *Hub {
+	return &Hub{env: env, terms: terms, limits: limits, generation: 1}
+}
+
+// NewFeed returns a feed that shares the hub's pool but not its matching or
+// its life cycle. A client's uplink is one.
+func (h *Hub) NewFeed(key FeedKey, spec wire.Spec, flightBytes int) *Feed {
+	return &Feed{
+		Key: key, Spec: spec, hub: h, backlog: NewBacklog(spec.Overflow, h.limits.Marks),
+		flightLimit: flightBytes, waitingSince: machine.Never,
+	}
+}
+
+// Feed returns the feed for key, or nil.
+func (h *Hub) Feed(key FeedKey) *Feed { return h.feeds.Get(key) }
+
+// Feeds visits every feed.
+func (h *Hub) Feeds() iter.Seq2[FeedKey, *Feed] { return h.feeds.All() }
+
+// Open adds a route for stream.
+func (h *Hub) Open(stream *Stream) *Route {
+	if h.routes == nil {
+		h.routes = topic.NewIndex[[]*Route]()
+	}
+	route := &Route{Stream: stream}
+	others, _ := h.routes.Get(stream.Topic)
+	h.routes.Put(stream.Topic, append(others, route))
+	return route
+}
+
+// Shut removes a route. Its runs stay in the feeds.
+func (h *Hub) Shut(route *Route) {
+	routes, _ := h.routes.Get(route.Topic)
+	if routes = slices.DeleteFunc(routes, func(r *Route) bool { return r == route }); len(routes) > 0 {
+		h.routes.Put(route.Topic, routes)
+	} else {
+		h.routes.Delete(route.Topic)
+	}
+}
+
+// Routes visits the routes that filters match, once for each filter that does.
+func (h *Hub) Routes(filters ...topic.Filter) iter.Seq[*Route] {
+	return func(yield func(*Route) bool) {
+		if h.routes == nil {
+			return
+		}
+		for _, filter := range filters {
+			for _, routes := range h.routes.Matching(filter) {
+				for _, route := range routes {
+					if !yield(route) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// Targets returns the feeds that match route. The slice is the route's own.
+func (h *Hub) Targets(route *Route) []*Feed {
+	if route.generation != h.generation && h.filters != nil {
+		clear(route.targets)
+		route.targets = h.filters.Match(route.Topic, route.targets[:0])
+		route.generation = h.generation
+	}
+	return route.targets
+}
+
+// Send queues run on every feed that matches its route.
+func (h *Hub) Send(route *Route, run Run) {
+	route.Next = max(route.Next, run.Sequence+run.Count)
+	for _, feed := range h.Targets(route) {
+		feed.Push(run)
+	}
+}
+
+// Announce tells route's subscribers where it stands, so that those who had
+// followed it elsewhere can count what they missed.
+func (h *Hub) Announce(route *Route) {
+	for _, feed := range h.Targets(route) {
+		feed.announce(route)
+	}
+}
+
+func (f *Feed) announce(route *Route) {
+	if route.Next > 1 {
+		f.backlog.Mark(Run{Stream: route.Stream, Type: wire.RunPosition, Sequence: route.Next})
+		f.offer()
+	}
+}
+
+// Pressure is how hard a route's subscribers push back.
+type Pressure uint8
+
+// The degrees of pressure.
+const (
+	// Free lets the publisher go on.
+	Free Pressure = iota
+	// Held stops it on this route.
+	Held
+	// Swamped stops it on all its routes.
+	Swamped
+)
+
+// Pressure returns the greatest that any of route's feeds exerts.
+func (h *Hub) Pressure(route *Route) Pressure {
+	pressure := Free
+	for _, feed := range h.Targets(route) {
+		if !feed.Holding() {
+			continue
+		}
+		if feed.backlog.Bytes() >= feed.Spec.QueueBytes+swampBytes {
+			return Swamped
+		}
+		pressure = Held
+	}
+	return pressure
+}
+
+// Wanted reports whether a subscription that has not expired matches route.
+func (h *Hub) Wanted(route *Route) bool {
+	return slices.ContainsFunc(h.Targets(route), (*Feed).Counts)
+}
+
+// TakeRelief reports whether any pressure may have eased since the last call.
+func (h *Hub) TakeRelief() bool {
+	relieved := h.relieved
+	h.relieved = false
+	return relieved
+}
+
+// BeginClosing flushes every feed. From now on a subscriber that stalls gets
+// marks in place of the messages that it has no room for.
+func (h *Hub) BeginClosing() {
+	h.closing = true
+	for _, feed := range h.feeds.All() {
+		feed.Flush()
+	}
+}

@@ -1,0 +1,71 @@
+package flow
+
+import (
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/wire"
+)
+
+// marks is a queue of losses, in which those that adjoin on a stream are one.
+type marks struct {
+	limit  int
+	queue  ordered.Ring[Run]
+	popped uint64               // the position of the queue's front
+	newest map[StreamKey]uint64 // the position of each stream's last mark
+	// doubt stands for the marks that came when there were limit already.
+	doubt Run
+}
+
+// noStream is the stream of a RunDoubt.
+func noStream() *Stream { return &Stream{} }
+
+func (m *marks) len() int {
+	if m.doubt.Stream != nil {
+		return m.queue.Len() + 1
+	}
+	return m.queue.Len()
+}
+
+func (m *marks) add(mark Run) {
+	if at, ok := m.newest[mark.Stream.StreamKey]; ok && mark.Type == wire.RunLost {
+		if last := m.queue.At(int(at - m.popped)); last.Type == wire.RunLost && last.Sequence+last.Count == mark.Sequence {
+			last.Count += mark.Count
+			return
+		}
+	}
+	if m.queue.Len() >= m.limit || mark.Type == wire.RunDoubt {
+		if m.doubt.Stream == nil {
+			m.doubt = Run{Stream: noStream(), Type: wire.RunDoubt, Order: mark.Order}
+		}
+		m.doubt.Count += mark.Count
+		return
+	}
+	if m.newest == nil {
+		m.newest = map[StreamKey]uint64{}
+	}
+	m.newest[mark.Stream.StreamKey] = m.popped + uint64(m.queue.Len())
+	m.queue.Push(mark)
+}
+
+// at returns the i'th mark. Doubt comes first, as it is the worse news.
+func (m *marks) at(i int) *Run {
+	if m.doubt.Stream == nil {
+		return m.queue.At(i)
+	}
+	if i == 0 {
+		return &m.doubt
+	}
+	return m.queue.At(i - 1)
+}
+
+func (m *marks) pop() Run {
+	if doubt := m.doubt; doubt.Stream != nil {
+		m.doubt = Run{}
+		return doubt
+	}
+	mark := m.queue.Pop()
+	if m.newest[mark.Stream.StreamKey] == m.popped {
+		delete(m.newest, mark.Stream.StreamKey)
+	}
+	m.popped++
+	return mark
+}

@@ -1,0 +1,111 @@
+package flow
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/link"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// Outlet is one subscriber's connection to a hub.
+type Outlet struct {
+	hub        *Hub
+	link       *link.Link
+	subscriber message.PeerID
+	// asked holds each subscription's Attach until the registry has vouched
+	// for that version. The two race, and either may come first.
+	asked ordered.Map[uint64, wire.Attach]
+	// serving holds the attached feeds by channel.
+	serving ordered.Map[uint64, *Feed]
+}
+
+// Connect returns the outlet for a subscriber's new link. Its last one must
+// have been disconnected.
+func (h *Hub) Connect(subscriber message.PeerID, l *link.Link) *Outlet {
+	if h.outlets.Has(subscriber) {
+		panic("flow: a subscriber has two outlets")
+	}
+	outlet := &Outlet{hub: h, link: l, subscriber: subscriber}
+	h.outlets.Put(subscriber, outlet)
+	return outlet
+}
+
+// Disconnect detaches the outlet's feeds, which go on queueing.
+func (o *Outlet) Disconnect() {
+	for _, feed := range o.serving.All() {
+		o.drop(feed.Key.Subscription)
+	}
+	o.hub.outlets.Delete(o.subscriber)
+}
+
+// End tells the subscriber of every channel that has nothing unconfirmed, so
+// that it does not take the closing of the link for an interruption.
+func (o *Outlet) End() {
+	for channel, feed := range o.serving.All() {
+		if feed.ConfirmedThrough(^uint64(0)) {
+			o.link.Send(&wire.Ended{Channel: channel})
+		}
+	}
+}
+
+// Attach takes the subscriber's request for a channel.
+func (o *Outlet) Attach(attach *wire.Attach) error {
+	if other := o.serving.Get(attach.Channel); attach.Channel == 0 || other != nil && other.Key.Subscription != attach.Subscription {
+		return fmt.Errorf("%w: channel %d is taken", wire.ErrMalformed, attach.Channel)
+	}
+	if !o.asked.Has(attach.Subscription) && o.asked.Len() >= o.hub.terms.Subscriptions {
+		return fmt.Errorf("%w: more than %d subscriptions wait to be attached", message.ErrLimit, o.hub.terms.Subscriptions)
+	}
+	o.asked.Put(attach.Subscription, *attach)
+	if o.serve(attach.Subscription); o.asked.Has(attach.Subscription) {
+		o.hub.env.Reach("outlet.attach-before-expect")
+	}
+	return nil
+}
+
+// serve answers a subscription's Attach, if there is one and its feed is ready.
+func (o *Outlet) serve(subscription uint64) {
+	attach, feed := o.asked.Get(subscription), o.feed(subscription)
+	if attach.Channel == 0 || feed == nil || feed.Spec.Version < attach.Version {
+		return
+	}
+	o.asked.Delete(subscription)
+	if !o.serving.Has(attach.Channel) {
+		o.drop(subscription)
+		o.serving.Put(attach.Channel, feed)
+		feed.Attach(o.link, attach.Channel, attach.Limit)
+	}
+	o.link.Send(&wire.Attached{Channel: attach.Channel, Version: feed.Spec.Version})
+}
+
+// Detach closes a subscription's channel.
+func (o *Outlet) Detach(detach *wire.Detach) error {
+	o.drop(detach.Subscription)
+	if feed := o.feed(detach.Subscription); feed != nil && detach.Final {
+		o.hub.remove(feed)
+	}
+	return nil
+}
+
+// Credit takes a report. One for a channel that has just closed is ignored.
+func (o *Outlet) Credit(credit *wire.Credit) error {
+	if feed := o.serving.Get(credit.Channel); feed != nil {
+		feed.Credit(credit)
+	}
+	return nil
+}
+
+func (o *Outlet) feed(subscription uint64) *Feed {
+	return o.hub.feeds.Get(FeedKey{o.subscriber, subscription})
+}
+
+func (o *Outlet) drop(subscription uint64) {
+	o.asked.Delete(subscription)
+	if feed := o.feed(subscription); feed != nil && feed.Attached() {
+		o.serving.Delete(feed.channel.number)
+		feed.Detach()
+		o.hub.leaveAlone(feed)
+	}
+}

@@ -1,0 +1,81 @@
+package flow
+
+import "math/bits"
+
+const (
+	smallestClassBits = 6
+	poolClasses       = 18
+	// maxPoolBytes bounds the idle buffers. Beyond it they go to the collector.
+	maxPoolBytes = 8 << 20
+)
+
+// Pool recycles the buffers that hold runs, so that a steady flow allocates
+// nothing. Sizes go by powers of two, so a small run that waits for a long
+// time never pins a large buffer. The zero value is ready.
+type Pool struct {
+	free  [poolClasses][]*Buffer
+	bytes int
+}
+
+// Buffer is bytes with a count of holders. It does not change while shared.
+// The methods of a nil Buffer do nothing.
+type Buffer struct {
+	Bytes []byte
+
+	holders int
+	class   int
+	pool    *Pool
+}
+
+// classBytes has an eighth to spare, for the framing around a payload whose
+// size is a power of two.
+func classBytes(class int) int { return 9 << (class + smallestClassBits - 3) }
+
+// Get returns an empty buffer with room for size bytes, and one holder.
+func (p *Pool) Get(size int) *Buffer {
+	class := max(0, bits.Len(uint(size))-1-smallestClassBits)
+	if classBytes(class) < size {
+		class++
+	}
+	if class >= poolClasses {
+		return &Buffer{Bytes: make([]byte, 0, size), holders: 1}
+	}
+	if last := len(p.free[class]) - 1; last >= 0 {
+		b := p.free[class][last]
+		p.free[class][last] = nil
+		p.free[class] = p.free[class][:last]
+		p.bytes -= cap(b.Bytes)
+		b.holders = 1
+		return b
+	}
+	return &Buffer{Bytes: make([]byte, 0, classBytes(class)), holders: 1, class: class, pool: p}
+}
+
+// Copy returns a buffer that holds data, with room for at least size bytes.
+func (p *Pool) Copy(data []byte, size int) *Buffer {
+	b := p.Get(max(size, len(data)))
+	b.Bytes = append(b.Bytes, data...)
+	return b
+}
+
+// Hold adds a holder.
+func (b *Buffer) Hold() {
+	if b != nil {
+		b.holders++
+	}
+}
+
+// Release removes a holder. The last one returns the buffer to its pool.
+func (b *Buffer) Release() {
+	if b == nil {
+		return
+	}
+	if b.holders--; b.holders < 0 {
+		panic("flow: a buffer was released more often than it was held")
+	}
+	if p := b.pool; b.holders == 0 && p != nil && p.bytes+cap(b.Bytes) <= maxPoolBytes {
+		b.Bytes = b.Bytes[:0]
+		p.free[b.class] = append(p.free[b.class], b)
+		p.bytes += cap(b.Bytes)
+	}
+}
