@@ -35,7 +35,8 @@ poweroff -f
 func TestNetemUnderAKernelThatHasIt(t *testing.T) {
 	needs.Root(t)
 	if hasNetem, _ := probeNetem(); hasNetem {
-		t.Skip("this kernel has netem, so " + guestTest + " runs here")
+		t.Log("this kernel has netem, so " + guestTest + " needs no guest")
+		return
 	}
 	if runtime.GOARCH != "amd64" {
 		needs.Missing(t, "an amd64 machine, to emulate one")

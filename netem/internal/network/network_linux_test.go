@@ -1,12 +1,14 @@
 package network
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -107,10 +109,15 @@ func TestEveryBackendCarriesShapedTraffic(t *testing.T) {
 func TestTheLargestSweepFitsOnTheSwitch(t *testing.T) {
 	needs.Root(t)
 	needs.Command(t, "ping", "ping", "-V")
-	if testing.Short() || raceDetector() {
-		t.Skip("starts 258 processes")
+	// Hosts are played by cat, which is far cheaper to start than this binary.
+	var ready bytes.Buffer
+	file := filepath.Join(t.TempDir(), "ready")
+	if err := errors.Join(process.NewChannel(nil, &ready).Send(process.Ready{}), os.WriteFile(file, ready.Bytes(), 0o600)); err != nil {
+		t.Fatal(err)
 	}
-	n := buildNetwork(t, openSite(t, Netns, Auto), make([]shaper.Link, 258)...)
+	site := openSite(t, Netns, Auto)
+	site.options.Program = append([]string{"sh", "-c", `[ $3 = host ] && exec cat "$0" - || exec "$@"`, file}, site.options.Program...)
+	n := buildNetwork(t, site, make([]shaper.Link, 258)...)
 	for _, peer := range []int{1, 254, 255, 256} {
 		if trips := ping(t, n.Hosts[257], n.Hosts[peer], 1); len(trips) != 1 {
 			t.Errorf("host %d did not answer", peer)

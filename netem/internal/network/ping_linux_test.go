@@ -2,7 +2,6 @@ package network
 
 import (
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"testing"
@@ -31,11 +30,6 @@ func ping(t *testing.T, from, to *Host, count int, options ...string) []time.Dur
 		t.Logf("%d of %d answered: least %v, median %v, most %v", len(trips), count, trips[0], trips[len(trips)/2], trips[len(trips)-1])
 	}
 	return trips
-}
-
-func raceDetector() bool {
-	build, _ := debug.ReadBuildInfo()
-	return build != nil && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // TestPingSeesWhatTheLinksPromise holds both shapers to the same figures. A busy
