@@ -1,0 +1,7 @@
+// Package sim runs Tandem's real broker and clients on a simulated network,
+// with a virtual clock and one seed. A run takes no sockets and no waiting,
+// and the same seed repeats it exactly.
+//
+// [Predict] tells what latency to expect on a network that is described in a
+// scenario file, as the command `tandem sim` does.
+package sim
