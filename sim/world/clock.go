@@ -14,7 +14,7 @@ const million = 1_000_000
 type clock struct {
 	since   time.Duration
 	reading machine.Time
-	drift   time.Duration
+	drift   int64
 }
 
 func (c *clock) read(now time.Duration) machine.Time {
@@ -39,4 +39,6 @@ func (c *clock) when(reading machine.Time) time.Duration {
 }
 
 // scale returns d * up / down, rounded down, without overflowing on the way.
-func scale(d, up, down time.Duration) time.Duration { return d/down*up + d%down*up/down }
+func scale(d time.Duration, up, down int64) time.Duration {
+	return time.Duration(int64(d)/down*up + int64(d)%down*up/down)
+}

@@ -161,7 +161,7 @@ func (p *Process) Pause() (resume func()) {
 func (p *Process) Drift(partsPerMillion int) (mend func()) {
 	change := func(by int) {
 		p.drift += by
-		p.clock = clock{since: p.world.Now(), reading: p.Now(), drift: time.Duration(min(max(p.drift, -million/2), million/2))}
+		p.clock = clock{since: p.world.Now(), reading: p.Now(), drift: int64(min(max(p.drift, -million/2), million/2))}
 		p.alarm.Set(p.clock.when(p.deadline))
 	}
 	change(partsPerMillion)
