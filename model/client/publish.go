@@ -51,7 +51,7 @@ func (c *Client) Publish(now machine.Time, m *message.Message, unixNanos int64, 
 	c.Now = now
 	c.headers = wire.AppendHeaders(c.headers[:0], m)
 	record := wire.Record{UnixNanos: unixNanos, Headers: c.headers, Payload: m.Payload}
-	if len(record.Payload) > c.terms.PayloadBytes || len(record.Headers) > wire.MaxHeaderBytes {
+	if !record.Fits(c.terms.PayloadBytes) {
 		return 0, c.tooLarge(&record)
 	}
 	size := record.Size()
@@ -76,12 +76,13 @@ func (c *Client) Publish(now machine.Time, m *message.Message, unixNanos int64, 
 }
 
 func (c *Client) tooLarge(record *wire.Record) error {
-	if len(record.Payload) > c.terms.PayloadBytes {
-		return fmt.Errorf("%w: a payload of %d bytes is over the broker's limit on payload size, %d bytes",
-			message.ErrLimit, len(record.Payload), c.terms.PayloadBytes)
-	}
 	c.headers = nil
-	return fmt.Errorf("%w: attributes and headers of %d bytes are over the limit of %d", message.ErrLimit, len(record.Headers), wire.MaxHeaderBytes)
+	payload, headers := record.Sizes()
+	if payload > c.terms.PayloadBytes {
+		return fmt.Errorf("%w: a payload of %d bytes is over the broker's limit on payload size, %d bytes",
+			message.ErrLimit, payload, c.terms.PayloadBytes)
+	}
+	return fmt.Errorf("%w: attributes and headers of %d bytes are over the limit of %d", message.ErrLimit, headers, wire.MaxHeaderBytes)
 }
 
 // startRun is where back-pressure applies. A run that has been started may be

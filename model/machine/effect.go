@@ -34,6 +34,11 @@ const (
 	// Post (Token, Address, Data, Timeout) sends JSON to an HTTP URL, follows
 	// no redirect, and is answered by Posted.
 	Post
+	// Pause (Conn) stops reading a connection, after one more read at most. It is
+	// the only way to push back on a peer that knows nothing of credit.
+	Pause
+	// Resume (Conn) undoes Pause.
+	Resume
 )
 
 // Level is a log line's severity, with log/slog's values.

@@ -14,6 +14,10 @@ import (
 type Message struct {
 	Topic   string
 	Payload []byte
+	// Extra is the frames after the payload, in a ZeroMQ message of more than two.
+	Extra [][]byte
+	// Framing is how stock ZeroMQ sockets send and see the topic and the payload.
+	Framing Framing
 
 	// ContentType and ContentEncoding describe the payload, as in HTTP.
 	ContentType     string

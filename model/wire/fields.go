@@ -21,7 +21,7 @@ func DecodeFields[T any](data []byte, value *T, code func(*Codec, *T)) error {
 
 // Check returns why a record that came in pieces could not be part of a run.
 func (r *Record) Check(maxPayloadBytes int) error {
-	if len(r.Payload) > maxPayloadBytes || len(r.Headers) > MaxHeaderBytes {
+	if !r.Fits(maxPayloadBytes) {
 		return fmt.Errorf("%w: a message is over the limit of %d bytes of payload or %d of headers",
 			ErrMalformed, maxPayloadBytes, MaxHeaderBytes)
 	}

@@ -32,9 +32,12 @@ const (
 	tagExpiry    // a varint of nanoseconds
 	tagPriority  // one byte
 	tagTransient // empty
+	tagFraming   // one byte
+	tagExtra     // one of Message.Extra
 )
 
-// MaxHeaderBytes bounds the encoded headers of one message.
+// MaxHeaderBytes bounds the encoded headers of one message, apart from the
+// content of its extra frames.
 const MaxHeaderBytes = 64 << 10
 
 // AppendHeaders appends the encoding of everything in m that a publisher sets,
@@ -63,10 +66,10 @@ func AppendHeaders(dst []byte, m *message.Message) []byte {
 	if m.Transient {
 		dst = append(dst, tagTransient, 0)
 	}
-	return dst
+	return AppendShape(dst, m.Framing, m.Extra)
 }
 
-func appendHeader(dst []byte, tag byte, value string) []byte {
+func appendHeader[T string | []byte](dst []byte, tag byte, value T) []byte {
 	return append(binary.AppendUvarint(append(dst, tag), uint64(len(value))), value...)
 }
 
@@ -129,6 +132,10 @@ func (r *Record) Read(body []byte) int {
 // Fill sets m's payload, time and headers from r. The payload is not copied.
 func (r *Record) Fill(m *message.Message) {
 	m.Payload, m.Time = r.Payload, time.Unix(0, r.UnixNanos)
+	if len(r.Headers) == 0 {
+		return
+	}
+	m.Framing, m.Extra = r.Shape(nil)
 	var key string
 	for rest := r.Headers; len(rest) > 0; {
 		var tag byte

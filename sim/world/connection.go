@@ -39,6 +39,7 @@ type end struct {
 	silent bool   // half open: not even a reset gets out
 
 	reader  task
+	paused  bool
 	arrived int // bytes in the receive buffer
 
 	writer   task
@@ -97,7 +98,7 @@ func (e *end) read() {
 	switch {
 	case e.cause != "":
 		e.reportClosed()
-	case e.arrived == 0 || e.state > open:
+	case e.arrived == 0 || e.state > open || e.paused:
 	case e.state == opening:
 		e.shake()
 	case e.peer.written() == 0:

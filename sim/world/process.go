@@ -155,6 +155,11 @@ func (p *Process) carryOut(effect *machine.Effect) {
 		if e := p.conns[effect.Conn]; e != nil {
 			e.close(effect.Data)
 		}
+	case machine.Pause, machine.Resume:
+		if e := p.conns[effect.Conn]; e != nil {
+			e.paused = effect.Kind == machine.Pause
+			e.reader.post()
+		}
 	case machine.Notify:
 		if token := effect.Token; p.program.Notify != nil {
 			p.Do(func() { p.program.Notify(token) })

@@ -39,6 +39,8 @@ type connection struct {
 	goodbye []byte
 	saidBye bool
 	failure error
+	// resumed is there while reading is paused, and is closed when that ends.
+	resumed chan struct{}
 }
 
 // establish hands a socket that has finished its handshake to the machine. The
@@ -60,6 +62,7 @@ func (c *connection) wasAccepted() bool { return c.id%2 == 0 }
 // beginGoodbye carries out a Close effect.
 func (c *connection) beginGoodbye(data []byte) {
 	delete(c.host.connections, c.id)
+	c.setPaused(false)
 	switch c.phase {
 	case dialling:
 		c.phase = gone
@@ -89,6 +92,7 @@ func (c *connection) sayGoodbye() {
 
 // abandon makes the reader and any write in progress give up at once.
 func (c *connection) abandon() {
+	c.setPaused(false)
 	if c.phase == open {
 		c.phase = broken
 		_ = c.socket.SetDeadline(time.Unix(0, 1))
@@ -114,6 +118,7 @@ func (c *connection) writeEnded(err error) {
 	c.writing = false
 	if err != nil && c.phase == open && c.failure == nil {
 		c.failure = err
+		c.setPaused(false)
 		_ = c.socket.SetReadDeadline(time.Now().Add(c.host.options.Linger))
 	}
 	c.advance()

@@ -137,6 +137,10 @@ func (h *Host) perform(effect *machine.Effect) {
 		if c := h.connections[effect.Conn]; c != nil {
 			c.beginGoodbye(effect.Data)
 		}
+	case machine.Pause, machine.Resume:
+		if c := h.connections[effect.Conn]; c != nil {
+			c.setPaused(effect.Kind == machine.Pause)
+		}
 	case machine.Dial:
 		h.startDial(*effect)
 	case machine.Listen:

@@ -49,10 +49,15 @@ func (b *readBuffer) adapt(lastRead int) {
 
 func (c *connection) read() {
 	var buffer readBuffer
+	c.host.Lock()
+	resumed := c.unlock()
 	for {
+		if resumed != nil {
+			<-resumed
+		}
 		count, err := c.readInto(&buffer)
 		if count > 0 {
-			c.received((*buffer.bytes)[:count])
+			resumed = c.received((*buffer.bytes)[:count])
 		}
 		buffer.giveBack()
 		buffer.adapt(count)
@@ -72,12 +77,31 @@ func (c *connection) readInto(buffer *readBuffer) (int, error) {
 	return c.socket.Read(buffer.borrow())
 }
 
-func (c *connection) received(data []byte) {
+func (c *connection) received(data []byte) (resumed <-chan struct{}) {
 	h := c.host
 	h.Lock()
 	if c.phase == open {
 		h.handle(machine.Event{Kind: machine.Received, Conn: c.id, Data: data})
 		h.senders.prompted = len(data) <= inlineReadBytes
 	}
-	h.Unlock()
+	return c.unlock()
+}
+
+// unlock is Unlock for the reader, which learns from it whether to pause.
+func (c *connection) unlock() (resumed <-chan struct{}) {
+	c.host.settle()
+	resumed = c.resumed
+	c.host.Unlock()
+	return resumed
+}
+
+// setPaused never holds up the reader of a connection that is ending.
+func (c *connection) setPaused(paused bool) {
+	switch {
+	case paused && c.resumed == nil && c.phase == open && c.failure == nil:
+		c.resumed = make(chan struct{})
+	case !paused && c.resumed != nil:
+		close(c.resumed)
+		c.resumed = nil
+	}
 }

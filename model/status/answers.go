@@ -1,0 +1,40 @@
+package status
+
+// TopicPage is part of the list of topics, in byte order.
+type TopicPage struct {
+	Topics []Topic `json:"topics"`
+	// More says that there are topics after the last of these.
+	More bool `json:"more"`
+}
+
+// Diagnosis says why a filter brings nothing.
+type Diagnosis struct {
+	Filter Text `json:"filter"`
+	// Matching counts the topics that the filter matches and the asker may read.
+	Matching int `json:"matching"`
+	// Findings is empty if nothing stands in the way.
+	Findings []Finding `json:"findings"`
+}
+
+// Finding is one reason.
+type Finding struct {
+	Reason Reason `json:"reason"`
+	// Detail is a sentence, in which text from peers is quoted.
+	Detail Text `json:"detail"`
+}
+
+// Reason is a kind of finding.
+type Reason string
+
+// The reasons.
+const (
+	NoPublisher  Reason = "no-publisher"
+	Spelling     Reason = "spelling"
+	Dialect      Reason = "dialect"
+	Invalid      Reason = "invalid"
+	Permission   Reason = "permission"
+	Undialable   Reason = "undialable"
+	Unresponsive Reason = "unresponsive"
+	HeldBack     Reason = "held-back"
+	Quiet        Reason = "quiet"
+)
