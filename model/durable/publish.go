@@ -18,6 +18,8 @@ const (
 	ResendFor  = Remembered / 2
 	// MaxKeyBytes bounds a deduplication key.
 	MaxKeyBytes = 255
+	// MaxPriority is the highest priority. One above it counts as it.
+	MaxPriority = 9
 )
 
 // PublishOptions are the conditions of one confirmed publish.

@@ -252,7 +252,8 @@ func TotalsFields(c *wire.Codec, t *QueueTotals) {
 	}
 }
 
-func queueInfoFields(c *wire.Codec, q *QueueInfo) {
+// QueueInfoFields codes a queue's settings and state.
+func QueueInfoFields(c *wire.Codec, q *QueueInfo) {
 	QueueFields(c, &q.Config)
 	for _, n := range []*int64{&q.Messages, &q.Bytes, &q.InFlight, &q.Consumers} {
 		wire.Uint(c, n)

@@ -143,7 +143,7 @@ func (f *Managed) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Call)
 	c.Refusal(&f.Refusal)
 	wire.Uint(c, &f.Count)
-	wire.List(c, &f.Queues, queueInfoFields)
+	wire.List(c, &f.Queues, QueueInfoFields)
 	wire.List(c, &f.Topics, TopicFields)
 	wire.List(c, &f.Schemas, SchemaFields)
 	c.String(&f.Next)

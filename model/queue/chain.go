@@ -1,0 +1,66 @@
+package queue
+
+import (
+	"example.com/tandem/model/queue/ledger"
+)
+
+// chain is an ordering key that is taken. Only its oldest message is ever in
+// memory; the next is read when the removal of that one is safe.
+type chain struct {
+	window *window
+	key    string
+	// passed says that the cursors may have passed more of its messages, since
+	// the last read was asked for or beyond what that found.
+	passed bool
+
+	// from is where the read in progress starts, and expected is what it was
+	// counted as, in its lane.
+	from     uint64
+	expected ledger.Outline
+}
+
+// fetch reads the key's first message at or after a place.
+func (c *chain) fetch(from uint64, expected *ledger.Outline) {
+	w := c.window
+	c.from, c.expected, c.passed = from, *expected, false
+	w.lanes[expected.Priority].fetching.Add(1, expected.Size)
+	const progressAndBody = 2
+	w.backlog.service.read(ledger.ChainSpan(w.backlog.queue.ID, c.key, from, ^uint64(0)), progressAndBody, minPageBytes, c)
+}
+
+func (c *chain) take(page *ledger.Page, more bool) error {
+	w := c.window
+	if w.abandoned {
+		return nil
+	}
+	w.lanes[c.expected.Priority].fetching.Add(-1, c.expected.Size)
+	w.backlog.stir()
+	item, err := page.Next()
+	switch {
+	case err != nil:
+		return err
+	case item.Message == nil && c.passed:
+		c.fetch(c.from, &c.expected)
+	case item.Message == nil || item.Place >= w.lanes[item.Message.Priority].cursor:
+		// Its pointer will bring it in, in its turn: a busy key must not run
+		// ahead of the rest of the queue.
+		delete(w.chains, c.key)
+	default:
+		c.passed = c.passed || more || len(page.Pairs) > 0
+		w.admit(item)
+	}
+	return nil
+}
+
+// passKeyOn lets the next message with the same ordering key follow one that
+// has been removed, for whatever reason.
+func (w *window) passKeyOn(removed *held) {
+	switch c := w.chains[removed.Message.Key]; {
+	case w.abandoned:
+	case c.passed:
+		w.backlog.service.Reach("queue.key-passed-on")
+		c.fetch(removed.Place+1, &removed.Message.Outline)
+	default:
+		delete(w.chains, c.key)
+	}
+}

@@ -1,0 +1,285 @@
+package queue
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/wire"
+)
+
+// maxLentBytes stops a consumer short of its prefetch if its messages are large.
+const maxLentBytes = 32 << 20
+
+var (
+	errLapsed = fmt.Errorf("%w, because the consumer was silent for the ack deadline", durable.ErrStaleAck)
+	errPurged = fmt.Errorf("%w, because the queue was purged or redriven", durable.ErrStaleAck)
+	errAnswer = fmt.Errorf("%w, or the delivery was already answered", durable.ErrStaleAck)
+)
+
+// consumer is one attachment to a queue, with one lease on all that it holds.
+type consumer struct {
+	backlog *backlog
+	client  *client // nil for the one that pushes
+	durable.Consume
+
+	deadline  time.Duration
+	leaseEnds machine.Time
+	// detached says that it takes no more. It may still have a lease.
+	detached bool
+
+	lent      ordered.Map[uint64, *held] // by tag
+	lentBytes int64
+	lastTag   uint64
+	taken     uint64
+	// aloneUntil is how long a suspect has the consumer to itself.
+	aloneUntil machine.Time
+	// failing says that its last post failed.
+	failing bool
+}
+
+func (c *client) consume(frame *durable.Consume) error {
+	s := c.service
+	if c.consumers.Has(frame.Consumer) {
+		return fmt.Errorf("%w: consumer %d is attached already", wire.ErrMalformed, frame.Consumer)
+	}
+	b, err := c.backlogFor(frame)
+	if err != nil {
+		s.replyInTurn(c, &durable.Cancelled{Consumer: frame.Consumer, Reason: durable.Refuse(err)})
+		return nil
+	}
+	added := &consumer{backlog: b, client: c, Consume: *frame, deadline: b.queue.Config.AckDeadline}
+	c.consumers.Put(frame.Consumer, added)
+	b.consumers.Put(added, added)
+	added.renew()
+	b.stir()
+	// The lease that this grants covers nothing until a delivery, and in an
+	// exactly-once queue each of those goes through the log.
+	c.link.Send(&durable.Consuming{Consumer: frame.Consumer, AckDeadline: added.deadline})
+	return nil
+}
+
+func (c *client) backlogFor(frame *durable.Consume) (*backlog, error) {
+	s := c.service
+	q := s.ledger.Queue(frame.Queue)
+	switch {
+	case frame.Prefetch < 1 || frame.Prefetch > durable.MaxPrefetch:
+		return nil, fmt.Errorf("%w: the prefetch is %d; it must be from 1 to %d", message.ErrInvalid, frame.Prefetch, durable.MaxPrefetch)
+	case c.consumers.Len() >= durable.MaxConsumers:
+		return nil, fmt.Errorf("%w: the client has its limit of %d consumers", message.ErrLimit, durable.MaxConsumers)
+	case q == nil || !s.backlogs.Has(q.ID):
+		return nil, ledger.NotFound("queue", frame.Queue)
+	}
+	if err := s.mayRead(c.grant(), &q.Config); err != nil {
+		return nil, err
+	}
+	switch {
+	case q.Owner != 0 && q.Owner != uint64(c.session.ID):
+		return nil, fmt.Errorf("queue %q is %w: it is exclusive to another connection", frame.Queue, durable.ErrInUse)
+	case q.Config.PushEndpoint != "":
+		return nil, pushedError(q)
+	}
+	return s.backlogs.Get(q.ID), nil
+}
+
+func (c *consumer) renew() {
+	c.leaseEnds = c.backlog.service.Now.Add(c.deadline)
+	c.backlog.wakeAt(c.leaseEnds)
+}
+
+// room returns how many more messages the consumer would take.
+func (c *consumer) room() int {
+	if c.detached || c.lentBytes >= maxLentBytes {
+		return 0
+	}
+	if c.lent.Len() > 0 && c.backlog.service.Now < c.aloneUntil {
+		c.backlog.wakeAt(c.aloneUntil)
+		return 0
+	}
+	if room := c.Prefetch - c.lent.Len(); c.Limit == 0 || c.Limit-c.lastTag > uint64(room) {
+		return room
+	}
+	return int(c.Limit - c.lastTag)
+}
+
+// spare returns how many new messages the queue's consumers could take at once.
+func (b *backlog) spare() (total int) {
+	for c := range b.consumers.All() {
+		total += c.room()
+	}
+	if b.window == nil || b.window.next() != nil {
+		return 0
+	}
+	return total
+}
+
+// nextInTurn returns the next consumer with room, and nothing else in hand if
+// idle is set. Taking turns is what shares a queue fairly.
+func (b *backlog) nextInTurn(idle bool) *consumer {
+	for range b.consumers.Len() {
+		b.turn = (b.turn + 1) % b.consumers.Len()
+		if c := b.consumers.At(b.turn); c.room() > 0 && (!idle || c.lent.Len() == 0) {
+			return c
+		}
+	}
+	return nil
+}
+
+// delivery is a message on its way to a consumer.
+type delivery struct {
+	consumer    *consumer
+	tag         uint64
+	message     *ledger.Message
+	attempt     int
+	redelivered bool
+}
+
+func (c *consumer) lend(h *held) {
+	b := c.backlog
+	// A queue also holds dead letters, and what earlier bindings brought.
+	if c.client != nil && !c.client.grant().Subscribe.Permits(h.Message.Topic) {
+		h.window.shelve(h)
+		c.cancel(fmt.Errorf("%w: queue %q holds messages that %s may not read", message.ErrDenied, c.Queue, c.client.grant().Holder))
+		return
+	}
+	c.lastTag++
+	c.lent.Put(c.lastTag, h)
+	c.lentBytes += h.Message.Size
+	d := delivery{consumer: c, tag: c.lastTag, message: h.Message, attempt: h.Progress.Attempts + 1, redelivered: h.returned}
+	var first *proposal // what must be safe before the message leaves
+	switch {
+	case c.NoAck:
+		first = b.remove(h, ledger.Acknowledge)
+	case b.queue.Config.ExactlyOnce:
+		h.Progress.Lease = c.deadline
+		first = b.mark(h, ledger.Mark)
+	default:
+		d.send()
+		return
+	}
+	first.deliveries = append(first.deliveries, d)
+}
+
+func (d delivery) send() {
+	switch c := d.consumer; {
+	case !c.lent.Has(d.tag):
+	case c.client == nil:
+		c.push(d)
+	case !c.client.closed:
+		c.client.post(d)
+	}
+}
+
+func (d delivery) frame() *durable.Deliver {
+	m := d.message
+	return &durable.Deliver{
+		Consumer: d.consumer.Consumer, Tag: d.tag, ID: m.ID, Attempt: d.attempt, Redelivered: d.redelivered,
+		Dead: m.Dead, Topic: m.Topic, Sender: m.Sender, Record: m.Record,
+	}
+}
+
+// reclaim takes back the message with a tag, or returns nil.
+func (c *consumer) reclaim(tag uint64) *held {
+	h := c.lent.Get(tag)
+	if h != nil {
+		c.lent.Delete(tag)
+		c.lentBytes -= h.Message.Size
+		c.backlog.stir()
+	}
+	if c.lent.Len() == 0 {
+		c.aloneUntil = 0
+	}
+	return h
+}
+
+func (c *client) report(frame *durable.Report) error {
+	from := c.consumers.Get(frame.Consumer)
+	if from == nil {
+		c.service.Reach("queue.stale-report")
+		return nil // It crossed a Cancelled.
+	}
+	if err := from.check(frame); err != nil {
+		return err
+	}
+	for _, answer := range frame.Answers {
+		if !from.lent.Has(answer.Tag) {
+			from.cancel(errAnswer)
+			return nil
+		}
+	}
+	from.renew()
+	for ; from.taken < frame.Taken; from.taken++ {
+		if from.NoAck {
+			from.reclaim(from.taken + 1)
+		}
+	}
+	for _, answer := range frame.Answers {
+		if h := from.reclaim(answer.Tag); h != nil {
+			from.backlog.judge(h, answer.Verdict)
+		}
+	}
+	if frame.Leaving {
+		from.leave()
+	}
+	if frame.Number != 0 {
+		c.service.replyInTurn(c, &durable.Reported{Consumer: frame.Consumer, Number: frame.Number})
+	}
+	return nil
+}
+
+func (c *consumer) check(frame *durable.Report) error {
+	if frame.Taken > c.lastTag {
+		return fmt.Errorf("%w: a report of delivery %d, which was not made", wire.ErrMalformed, frame.Taken)
+	}
+	for _, answer := range frame.Answers {
+		if c.NoAck || answer.Verdict < durable.Ack || answer.Verdict > durable.Reject {
+			return fmt.Errorf("%w: verdict %d is not one that this consumer can give", wire.ErrMalformed, answer.Verdict)
+		}
+	}
+	return nil
+}
+
+func (c *consumer) sweep() {
+	b := c.backlog
+	switch {
+	case c.client == nil:
+	case c.leaseEnds <= b.service.Now:
+		b.service.Reach("queue.lease-lapsed")
+		c.cancel(errLapsed)
+	default:
+		b.wakeAt(c.leaseEnds)
+	}
+}
+
+// detach ends deliveries.
+func (c *consumer) detach() {
+	if !c.detached && c.client != nil {
+		c.client.consumers.Delete(c.Consumer)
+		c.client.recall(c)
+	}
+	c.detached = true
+}
+
+// disconnect follows the loss of the consumer's connection. It may still be at
+// work, so in an exactly-once queue its lease runs its course.
+func (c *consumer) disconnect() {
+	c.detach()
+	if !c.backlog.queue.Config.ExactlyOnce || c.lent.Len() == 0 {
+		c.lose()
+	}
+}
+
+// cancel ends the consumer, and tells it why once its earlier reports are answered.
+func (c *consumer) cancel(reason error) {
+	if c.client != nil && !c.detached {
+		c.backlog.service.replyInTurn(c.client, &durable.Cancelled{Consumer: c.Consumer, Reason: durable.Refuse(reason)})
+	}
+	c.lose()
+}
+
+func byPlace(a, b *held) int { return cmp.Compare(a.Place, b.Place) }

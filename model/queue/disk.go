@@ -1,0 +1,234 @@
+package queue
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/wire"
+)
+
+const (
+	// foreignTokens is the first of the disk tokens that are left to a Log.
+	foreignTokens = 1 << 63
+	// diskRetry is the pause between looks at a disk that has failed or is low.
+	diskRetry = 250 * time.Millisecond
+
+	pagePairs = 1024
+	pageBytes = 256 << 10
+)
+
+type diskPhase uint8
+
+const (
+	unstarted diskPhase = iota
+	loading
+	loaded
+	unloaded  // on the log's orders
+	failed    // until it is time to reopen
+	reopening // and then loading
+	halted    // the stored state makes no sense
+)
+
+// disk is the service's side of the disk contract.
+type disk struct {
+	phase     diskPhase
+	lastToken uint64
+	// awaited is the token of the catalog read or the reopening in progress.
+	awaited uint64
+	partial *ledger.Ledger
+
+	needSync bool
+	syncs    ordered.Ring[pendingSync]
+	// synced is the last index that is known to be safe here.
+	synced uint64
+	reads  map[uint64]reader
+
+	low     bool
+	retryAt machine.Time
+	refusal wire.Refusal
+}
+
+type pendingSync struct{ token, index uint64 }
+
+// reader is something that waits for a page.
+type reader interface {
+	take(page *ledger.Page, more bool) error
+}
+
+func (s *Service) ask(request *machine.DiskRequest) (token uint64) {
+	s.disk.lastToken++
+	request.Token = s.disk.lastToken
+	s.Emit(machine.Effect{Kind: machine.Disk, Disk: request})
+	return request.Token
+}
+
+// flush hands the disk what the ledger has applied.
+func (s *Service) flush() {
+	if s.ledger == nil {
+		return
+	}
+	if batch := s.ledger.TakeWrites(); len(batch) > 0 {
+		token := s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Batch: batch, Sync: s.disk.needSync})
+		if s.disk.needSync {
+			s.disk.syncs.Push(pendingSync{token, s.ledger.Applied()})
+		}
+		s.disk.needSync = false
+	}
+}
+
+// read asks for a page. As the disk works in order, the page holds all that
+// has been applied, and comes only once that is safe.
+func (s *Service) read(span ledger.Span, pairs, bytes int, r reader) {
+	s.flush()
+	if s.disk.reads == nil {
+		s.disk.reads = map[uint64]reader{}
+	}
+	s.disk.reads[s.ask(&machine.DiskRequest{Op: machine.DiskRead, From: span.From, To: span.To, MaxPairs: pairs, MaxBytes: bytes})] = r
+}
+
+func (s *Service) diskDone(result *machine.DiskResult) {
+	d := &s.disk
+	s.noteSpace(result.Low)
+	switch r := d.reads[result.Token]; {
+	case d.phase == halted || d.phase == failed || d.phase == reopening && result.Token != d.awaited:
+	case result.Failure != "":
+		s.diskFailed(result)
+	case d.phase == reopening:
+		s.Log(machine.Info, "storage has recovered")
+		s.load()
+	case d.phase == loading && result.Token == d.awaited:
+		s.restore(result)
+	case d.syncs.Len() > 0 && d.syncs.At(0).token == result.Token:
+		d.synced = d.syncs.Pop().index
+	case r != nil:
+		delete(d.reads, result.Token)
+		if err := r.take(&ledger.Page{Pairs: result.Pairs}, result.More); err != nil {
+			s.halt(err)
+		}
+	}
+}
+
+func (s *Service) noteSpace(low bool) {
+	switch {
+	case low && !s.disk.low:
+		s.Reach("queue.disk-low")
+		s.Log(machine.Warn, "the disk is nearly full: publishes are refused until there is room")
+		s.retryDiskLater()
+	case !low && s.disk.low:
+		s.Log(machine.Info, "the disk has room again")
+	}
+	s.disk.low = low
+}
+
+func (s *Service) retryDiskLater() {
+	s.disk.retryAt = s.Now.Add(diskRetry)
+	s.WakeAt(s.disk.retryAt)
+}
+
+// diskFailed starts again from what the disk holds. After a failed write
+// nobody knows what that is, so nothing in memory can be trusted.
+func (s *Service) diskFailed(result *machine.DiskResult) {
+	s.Reach("queue.disk-failed")
+	if s.disk.phase == loaded {
+		s.Log(machine.Warn, "storage failed", "cause", result.Failure)
+		s.drop(failed)
+		s.reopen()
+		return
+	}
+	// It has not come straight back, so callers should not be kept waiting.
+	kind := durable.ErrUnavailable
+	if result.Low {
+		kind = durable.ErrDiskFull
+	}
+	refusal := durable.Refuse(fmt.Errorf("%w: %s", kind, result.Failure))
+	if s.disk.refusal.Code != refusal.Code {
+		s.Log(machine.Warn, "durable subscriptions are suspended", "cause", result.Failure)
+	}
+	s.disk.refusal = refusal
+	s.drop(failed)
+	s.retryDiskLater()
+}
+
+func (s *Service) reopen() {
+	s.disk.phase, s.disk.awaited = reopening, s.ask(&machine.DiskRequest{Op: machine.DiskReopen})
+}
+
+// halt stops for good, and writes nothing more.
+func (s *Service) halt(cause error) {
+	s.Log(machine.Warn, "durable subscriptions have stopped: the stored state cannot be read", "cause", cause.Error())
+	s.disk.refusal = durable.Refuse(fmt.Errorf("%w: the stored state cannot be read: %v", durable.ErrUnavailable, cause.Error()))
+	s.drop(halted)
+}
+
+func (s *Service) drop(next diskPhase) {
+	s.abdicate()
+	if s.ledger != nil {
+		s.log.Stop(s.Now)
+	}
+	d := &s.disk
+	s.ledger, d.partial, d.phase = nil, nil, next
+	d.needSync, d.syncs, d.synced = false, ordered.Ring[pendingSync]{}, 0
+}
+
+func (s *Service) sweepDisk() {
+	switch d := &s.disk; {
+	case d.phase == unstarted:
+		s.load()
+	case d.phase == failed && s.Due(d.retryAt):
+		s.reopen()
+	case d.phase != failed && d.phase != halted && d.low && s.Due(d.retryAt):
+		s.retryDiskLater()
+		if d.phase == loaded {
+			s.ask(&machine.DiskRequest{Op: machine.DiskWrite})
+		}
+	}
+}
+
+// Unload drops the state, so that its key range can be replaced.
+func (s *Service) Unload(now machine.Time) {
+	if s.Now = now; s.disk.phase <= loaded {
+		s.drop(unloaded)
+	}
+}
+
+// Load reads the state again after Unload.
+func (s *Service) Load(now machine.Time) {
+	if s.Now = now; s.disk.phase == unloaded {
+		s.load()
+	}
+}
+
+// load reads the catalog. No message is read, so it takes no longer for a
+// large backlog.
+func (s *Service) load() {
+	s.disk.phase, s.disk.partial = loading, ledger.New()
+	s.readCatalog([]byte(ledger.First))
+}
+
+func (s *Service) readCatalog(from []byte) {
+	s.disk.awaited = s.ask(&machine.DiskRequest{
+		Op: machine.DiskRead, From: from, To: []byte(ledger.CatalogEnd), MaxPairs: pagePairs, MaxBytes: pageBytes,
+	})
+}
+
+func (s *Service) restore(result *machine.DiskResult) {
+	var last []byte
+	for pair, ok := result.Pairs.Next(); ok; pair, ok = result.Pairs.Next() {
+		if err := s.disk.partial.Restore(pair.Key, pair.Value); err != nil {
+			s.halt(err)
+			return
+		}
+		last = pair.Key
+	}
+	if result.More {
+		s.readCatalog(append(slices.Clone(last), 0))
+		return
+	}
+	s.ledger, s.disk.partial, s.disk.phase, s.disk.refusal = s.disk.partial, nil, loaded, wire.Refusal{}
+	s.log.Start(s.Now, s.ledger.Applied())
+}

@@ -1,0 +1,226 @@
+package ledger
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// The limits on the catalog, all of which is in memory.
+const (
+	maxQueues  = 1 << 14
+	maxTopics  = 1 << 16
+	maxSchemas = 1 << 10
+)
+
+// Queue returns the queue with this name, or nil.
+func (l *Ledger) Queue(name string) *Queue { return l.names[name] }
+
+// Queues visits the queues, in no particular order.
+func (l *Ledger) Queues() iter.Seq2[uint64, *Queue] { return l.queues.All() }
+
+// Topics visits the declared topics, in no particular order.
+func (l *Ledger) Topics() iter.Seq2[string, durable.TopicConfig] { return l.topics.All() }
+
+// Topic returns a topic's declaration, if it has one.
+func (l *Ledger) Topic(name string) (durable.TopicConfig, bool) {
+	return l.topics.Get(name), l.topics.Has(name)
+}
+
+// Schemas visits the schemas, in no particular order.
+func (l *Ledger) Schemas() iter.Seq2[string, *durable.Schema] { return l.schemas.All() }
+
+// Schema returns the schema with this name, or nil.
+func (l *Ledger) Schema(name string) *durable.Schema { return l.schemas.Get(name) }
+
+// NotFound returns the error for a missing queue, topic or schema.
+func NotFound(kind, name string) error {
+	return fmt.Errorf("%s %q %w", kind, name, durable.ErrNotFound)
+}
+
+func existsError(kind, name string) error {
+	return fmt.Errorf("%s %q %w, with other settings", kind, name, durable.ErrExists)
+}
+
+func limitError(kinds string, limit int) error {
+	return fmt.Errorf("%w: the broker has its limit of %d %s", message.ErrLimit, limit, kinds)
+}
+
+// manage carries out a request that the leader has found well formed. Making
+// what exists already, with the same settings, succeeds and changes nothing.
+func (l *Ledger) manage(command *Command, outcome *Outcome) error {
+	switch request := &command.Request; request.Operation {
+	case durable.CreateQueue:
+		return l.createQueue(request.Queue, command.Owner, outcome)
+	case durable.UpdateQueue:
+		return l.updateQueue(request.Queue, outcome)
+	case durable.PurgeQueue, durable.DeleteQueue:
+		return l.emptyQueue(request, outcome)
+	case durable.CreateTopic:
+		return l.createTopic(request.Topic)
+	case durable.DeleteTopic:
+		return l.deleteTopic(request.Name)
+	case durable.CreateSchema:
+		return l.createSchema(request.Schema)
+	case durable.DeleteSchema:
+		return l.deleteSchema(request.Name)
+	default:
+		return fmt.Errorf("%w: operation %d", message.ErrInvalid, request.Operation)
+	}
+}
+
+func (l *Ledger) createQueue(config durable.QueueConfig, owner uint64, outcome *Outcome) error {
+	q := l.names[config.Name]
+	switch {
+	case q == nil && l.queues.Len() >= maxQueues:
+		return limitError("queues", maxQueues)
+	case q == nil:
+		l.addQueue(config, owner, outcome)
+	case q.Owner != owner || !bytes.Equal(wire.AppendFields(nil, &q.Config, durable.QueueFields), wire.AppendFields(nil, &config, durable.QueueFields)):
+		return existsError("queue", config.Name)
+	}
+	return nil
+}
+
+func (l *Ledger) addQueue(config durable.QueueConfig, owner uint64, outcome *Outcome) *Queue {
+	l.header.lastQueue++
+	q := &Queue{ID: l.header.lastQueue, Config: config, Owner: owner}
+	l.save(q)
+	outcome.Changed = append(outcome.Changed, Change{durable.CreateQueue, q})
+	return q
+}
+
+func (l *Ledger) updateQueue(config durable.QueueConfig, outcome *Outcome) error {
+	q := l.names[config.Name]
+	switch {
+	case q == nil:
+		return NotFound("queue", config.Name)
+	case config.Exclusive != q.Config.Exclusive:
+		return fmt.Errorf("%w: queue %q cannot become exclusive or stop being so", message.ErrInvalid, config.Name)
+	}
+	l.uninstall(q)
+	q.Config = config
+	l.save(q)
+	outcome.Changed = append(outcome.Changed, Change{durable.UpdateQueue, q})
+	return nil
+}
+
+func (l *Ledger) save(q *Queue) {
+	if err := l.install(q); err != nil {
+		panic("ledger: the leader passed a malformed filter: " + err.Error())
+	}
+	put(l, queueKey(l.key[:0], settingsPrefix, q.ID), q, settingsFields)
+}
+
+func (l *Ledger) install(q *Queue) error {
+	l.queues.Put(q.ID, q)
+	l.names[q.Config.Name] = q
+	if q.Config.CatchAll {
+		l.catchAlls.Put(q.ID, q)
+	}
+	for _, binding := range q.Config.Bindings {
+		if err := l.bindings.Add(binding.Filter, q); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) uninstall(q *Queue) {
+	l.queues.Delete(q.ID)
+	delete(l.names, q.Config.Name)
+	l.catchAlls.Delete(q.ID)
+	for _, binding := range q.Config.Bindings {
+		l.bindings.Remove(binding.Filter, q)
+	}
+}
+
+func (l *Ledger) emptyQueue(request *durable.Manage, outcome *Outcome) error {
+	q := l.names[request.Name]
+	if q == nil {
+		return NotFound("queue", request.Name)
+	}
+	outcome.Count, outcome.Changed = q.Messages, []Change{{request.Operation, q}}
+	if request.Operation == durable.PurgeQueue {
+		l.clear(q)
+	} else {
+		l.deleteQueue(q)
+	}
+	return nil
+}
+
+func (l *Ledger) disown(owner uint64, outcome *Outcome) {
+	for _, q := range l.queues.All() {
+		if q.Owner == owner {
+			l.deleteQueue(q)
+			outcome.Changed = append(outcome.Changed, Change{durable.DeleteQueue, q})
+		}
+	}
+}
+
+func (l *Ledger) deleteQueue(q *Queue) {
+	l.clear(q)
+	l.uninstall(q)
+	l.touched.Delete(q.ID)
+	l.erase(queueKey(l.key[:0], settingsPrefix, q.ID))
+	l.erase(queueKey(l.key[:0], tallyPrefix, q.ID))
+}
+
+func (l *Ledger) createTopic(config durable.TopicConfig) error {
+	switch existing, exists := l.Topic(config.Name); {
+	case exists && existing != config:
+		return existsError("topic", config.Name)
+	case config.Schema != "" && !l.schemas.Has(config.Schema):
+		return NotFound("schema", config.Schema)
+	case !exists && l.topics.Len() >= maxTopics:
+		return limitError("declared topics", maxTopics)
+	}
+	l.topics.Put(config.Name, config)
+	put(l, []byte(topicPrefix+config.Name), &config, durable.TopicFields)
+	return nil
+}
+
+func (l *Ledger) deleteTopic(name string) error {
+	if !l.topics.Has(name) {
+		return NotFound("topic", name)
+	}
+	l.topics.Delete(name)
+	l.erase([]byte(topicPrefix + name))
+	return nil
+}
+
+func (l *Ledger) createSchema(schema durable.Schema) error {
+	switch existing := l.schemas.Get(schema.Name); {
+	case existing != nil && *existing != schema:
+		return existsError("schema", schema.Name)
+	case existing != nil:
+	case l.schemas.Len() >= maxSchemas:
+		return limitError("schemas", maxSchemas)
+	default:
+		l.schemas.Put(schema.Name, &schema)
+		put(l, []byte(schemaPrefix+schema.Name), &schema, durable.SchemaFields)
+	}
+	return nil
+}
+
+func (l *Ledger) deleteSchema(name string) error {
+	if !l.schemas.Has(name) {
+		return NotFound("schema", name)
+	}
+	user := ""
+	for topic, config := range l.topics.All() {
+		if config.Schema == name {
+			user = max(user, topic) // the same one on every replica
+		}
+	}
+	if user != "" {
+		return fmt.Errorf("schema %q is %w by topic %q", name, durable.ErrInUse, user)
+	}
+	l.schemas.Delete(name)
+	l.erase([]byte(schemaPrefix + name))
+	return nil
+}

@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/wire"
+)
+
+// Priorities is the number of lanes in a queue.
+const Priorities = durable.MaxPriority + 1
+
+// Moment is a reading of the leader's wall clock, in Unix nanoseconds. Unlike
+// machine.Time, it means something after a restart.
+type Moment int64
+
+// Add returns the moment d after m, or the last one that there is.
+func (m Moment) Add(d time.Duration) Moment { return m + min(Moment(d), Moment(durable.Forever)-m) }
+
+// Outline is as much of a message as is needed to find and count it.
+type Outline struct {
+	Key      string
+	Size     int64
+	Priority uint8
+	// Transient says that the payload is in the leader's memory only.
+	Transient bool
+}
+
+func outlineFields(c *wire.Codec, o *Outline) {
+	c.String(&o.Key)
+	wire.Uint(c, &o.Size)
+	wire.Uint(c, &o.Priority)
+	c.Bool(&o.Transient)
+}
+
+// Message is a message as a queue keeps it.
+type Message struct {
+	Outline
+	ID     uint64
+	Queued Moment
+	Expiry time.Duration
+	Dead   durable.DeadLetter
+	Topic  string
+	Sender string
+	Record wire.Record
+}
+
+func messageFields(c *wire.Codec, m *Message) {
+	outlineFields(c, &m.Outline)
+	wire.Uint(c, &m.ID)
+	wire.Uint(c, &m.Queued)
+	wire.Uint(c, &m.Expiry)
+	durable.DeadLetterFields(c, &m.Dead)
+	c.String(&m.Topic)
+	c.String(&m.Sender)
+	durable.RecordFields(c, &m.Record)
+}
+
+// Progress is what has been tried with a message. Most never have any stored.
+type Progress struct {
+	// Attempts counts the deliveries that an application saw and did not ack.
+	Attempts int
+	// Excused is how many of those ended with a consumer that was lost while
+	// working on several messages, so that this one may be blameless.
+	Excused int
+	// Losses counts the consumers that were lost while they held it.
+	Losses int
+	// NotBefore is the end of its back-off.
+	NotBefore Moment
+	// Lease is the ack deadline of a consumer that may hold it, in an
+	// exactly-once queue. A new leader waits that long.
+	Lease time.Duration
+}
+
+func progressFields(c *wire.Codec, p *Progress) {
+	wire.Uint(c, &p.Attempts)
+	wire.Uint(c, &p.Excused)
+	wire.Uint(c, &p.Losses)
+	wire.Uint(c, &p.NotBefore)
+	wire.Uint(c, &p.Lease)
+}
+
+// Item is a message at its place in a queue, as read from the disk.
+type Item struct {
+	Place   uint64
+	Message *Message
+	// Pointer says that only the message's Outline is here.
+	Pointer  bool
+	Progress Progress
+	// Marked says that Progress is stored.
+	Marked bool
+}
+
+// Page reads items from the result of a disk read.
+type Page struct {
+	Pairs machine.Batch
+	// Resume is the key after that of the last item returned.
+	Resume []byte
+}
+
+// Next returns the next item, whose message points into the page. Its Message
+// is nil at the end.
+func (p *Page) Next() (Item, error) {
+	var item Item
+	for pair, ok := p.Pairs.Next(); ok; pair, ok = p.Pairs.Next() {
+		if len(pair.Key) < placeAndPartBytes {
+			return Item{}, fmt.Errorf("%w: the key %q is not a message's", wire.ErrMalformed, pair.Key)
+		}
+		tail := pair.Key[len(pair.Key)-placeAndPartBytes:]
+		item.Place = binary.BigEndian.Uint64(tail)
+		which := part(tail[placeAndPartBytes-1])
+		if which == progressPart {
+			item.Marked = true
+			if err := wire.DecodeFields(pair.Value, &item.Progress, progressFields); err != nil {
+				return Item{}, err
+			}
+			continue
+		}
+		p.Resume = append(append(p.Resume[:0], pair.Key...), 0)
+		item.Message, item.Pointer = new(Message), which == pointerPart
+		if item.Pointer {
+			return item, wire.DecodeFields(pair.Value, &item.Message.Outline, outlineFields)
+		}
+		return item, wire.DecodeFields(pair.Value, item.Message, messageFields)
+	}
+	return Item{}, nil
+}
+
+// Detached returns a copy of m that does not keep a page or a command alive.
+func (m *Message) Detached() *Message {
+	detached := *m
+	detached.Record.Headers, detached.Record.Payload = slices.Clone(m.Record.Headers), slices.Clone(m.Record.Payload)
+	return &detached
+}

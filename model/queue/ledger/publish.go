@@ -1,0 +1,227 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// maxPublishers bounds the publishers and deduplication keys that are
+// remembered. At the limit new ones are refused: forgetting an old one early
+// could store a retry twice.
+const maxPublishers = 1 << 18
+
+// receipts is what one publisher has been told, back to the oldest message
+// that it may resend. A retry gets the same answer as the first try.
+type receipts struct {
+	used Moment
+	last uint64 // the highest sequence number seen
+	list []durable.Receipt
+}
+
+func receiptsFields(c *wire.Codec, r *receipts) {
+	wire.Uint(c, &r.used)
+	wire.Uint(c, &r.last)
+	wire.List(c, &r.list, durable.ReceiptFields)
+}
+
+func (r *receipts) stale(now Moment) bool { return now >= r.used.Add(durable.Remembered) }
+
+// find returns the receipt for a sequence number that has been seen.
+func (r *receipts) find(sequence uint64) (durable.Receipt, bool) {
+	if r == nil || sequence > r.last {
+		return durable.Receipt{}, false
+	}
+	at, _ := slices.BinarySearchFunc(r.list, sequence, func(receipt durable.Receipt, sequence uint64) int {
+		return cmp.Compare(receipt.Sequence+receipt.Count-1, sequence)
+	})
+	if at == len(r.list) || r.list[at].Sequence > sequence {
+		// It never reached the log, and a later one has: storing it now would
+		// break the publisher's order.
+		return refused(sequence, fmt.Errorf("%w: the message was overtaken by a later one", durable.ErrUnavailable)), true
+	}
+	found := r.list[at]
+	if found.Refusal.Code == 0 {
+		found.ID += sequence - found.Sequence
+	}
+	found.Sequence, found.Count = sequence, 1
+	return found, true
+}
+
+func refused(sequence uint64, err error) durable.Receipt {
+	return durable.Receipt{Sequence: sequence, Count: 1, Refusal: durable.Refuse(err)}
+}
+
+// appendReceipt adds a receipt for one message, to the last one if it can.
+func appendReceipt(list []durable.Receipt, next durable.Receipt) []durable.Receipt {
+	if len(list) > 0 {
+		last := &list[len(list)-1]
+		if last.Sequence+last.Count == next.Sequence && last.Refusal == next.Refusal &&
+			(next.Refusal.Code != 0 || last.ID+last.Count == next.ID) {
+			last.Count++
+			return list
+		}
+	}
+	return append(list, next)
+}
+
+// PublisherName returns the name under which a client's receipts are kept.
+func PublisherName(client message.PeerID, identity string) string { return client.String() + identity }
+
+// keyName never equals a publisher's name, which begins with a digit or letter.
+func keyName(sender string, p *durable.Publication) string {
+	return strconv.Quote(sender) + p.Topic + "\x00" + p.DeduplicationKey
+}
+
+var errTooManyPublishers = fmt.Errorf("%w: the broker remembers %d publishers and deduplication keys", message.ErrLimit, maxPublishers)
+
+func (l *Ledger) publish(command *Command, outcome *Outcome) {
+	known := l.publishers.Get(command.Publisher)
+	if known == nil && command.Publisher != "" {
+		if l.publishers.Len() >= maxPublishers {
+			for i := range command.Offers {
+				outcome.Receipts = appendReceipt(outcome.Receipts, refused(command.Offers[i].Sequence, errTooManyPublishers))
+			}
+			return
+		}
+		known = new(receipts)
+	}
+	outcome.Arrivals = make([]Arrival, 0, len(command.Offers))
+	for i := range command.Offers {
+		sequence := command.Offers[i].Sequence
+		receipt, retry := known.find(sequence)
+		if !retry {
+			receipt = l.offerOnce(command, i, outcome)
+		}
+		if !retry && known != nil {
+			known.last, known.list = sequence, appendReceipt(known.list, receipt)
+		}
+		outcome.Receipts = appendReceipt(outcome.Receipts, receipt)
+	}
+	if known != nil {
+		known.list = slices.DeleteFunc(known.list, func(r durable.Receipt) bool { return r.Sequence+r.Count <= command.Floor })
+		known.list = known.list[max(0, len(known.list)-durable.WindowMessages):]
+		l.remember(command.Publisher, known, command.Time)
+	}
+}
+
+// offerOnce is offer, unless the message's deduplication key has been seen.
+func (l *Ledger) offerOnce(command *Command, position int, outcome *Outcome) durable.Receipt {
+	p := &command.Offers[position].Publication
+	name := ""
+	if p.DeduplicationKey != "" {
+		name = keyName(command.Sender, p)
+		if first, seen := l.publishers.Get(name).find(1); seen {
+			first.Sequence = p.Sequence
+			return first
+		}
+		if l.publishers.Len() >= maxPublishers {
+			return refused(p.Sequence, errTooManyPublishers)
+		}
+	}
+	if veto := command.Offers[position].Veto; veto.Code != 0 {
+		return durable.Receipt{Sequence: p.Sequence, Count: 1, Refusal: veto}
+	}
+	id, err := l.offer(command, position, outcome)
+	if err != nil {
+		return refused(p.Sequence, err)
+	}
+	if name != "" {
+		l.remember(name, &receipts{last: 1, list: []durable.Receipt{{Sequence: 1, Count: 1, ID: id}}}, command.Time)
+	}
+	return durable.Receipt{Sequence: p.Sequence, Count: 1, ID: id}
+}
+
+// offer queues a message and returns its ID. A confirmed message goes to all
+// the queues that match or to none, so that its publisher can safely try
+// again. Any other goes to those that have room.
+func (l *Ledger) offer(command *Command, position int, outcome *Outcome) (uint64, error) {
+	offer := &command.Offers[position]
+	var headers message.Message
+	offer.Record.Fill(&headers)
+	targets := l.Route(offer.Topic, headers.Attributes)
+	if len(targets) == 0 && offer.Mandatory {
+		return 0, fmt.Errorf("%w the mandatory message on %q", durable.ErrUnroutable, offer.Topic)
+	}
+	m := &Message{
+		Outline: Outline{
+			Key: headers.OrderingKey, Priority: min(headers.Priority, durable.MaxPriority), Transient: headers.Transient,
+			Size: int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.Withheld,
+		},
+		ID: l.header.lastID + 1, Queued: command.Time, Expiry: headers.Expiry,
+		Topic: offer.Topic, Sender: command.Sender, Record: offer.Record,
+	}
+	var err error
+	targets = slices.DeleteFunc(targets, func(q *Queue) bool {
+		full := q.refuses(m.Size)
+		if full {
+			q.Totals.Refused++
+			l.touched.Put(q.ID, q)
+			err = fullError(q)
+		}
+		return full
+	})
+	if err != nil && command.Publisher != "" {
+		return 0, err
+	}
+	l.header.lastID++
+	outcome.Accepted = append(outcome.Accepted, Acceptance{Offer: position, ID: m.ID})
+	for _, q := range targets {
+		arrival := l.enqueue(q, m)
+		arrival.Offer = position
+		outcome.Arrivals = append(outcome.Arrivals, arrival)
+	}
+	return m.ID, nil
+}
+
+// Route returns the queues that take a message, oldest first. The slice is
+// good until the next call.
+func (l *Ledger) Route(name string, attributes map[string]string) []*Queue {
+	l.routed = slices.DeleteFunc(l.bindings.Match(name, l.routed[:0]), func(q *Queue) bool {
+		return !slices.ContainsFunc(q.Config.Bindings, func(b durable.Binding) bool {
+			// With one binding, the trie has already matched the topic.
+			return (len(q.Config.Bindings) == 1 || b.Filter.Matches(name)) && attributesMatch(b, attributes)
+		})
+	})
+	// Topics that begin with $ are the system's own, such as those for replies.
+	if len(l.routed) == 0 && (name == "" || name[0] != '$') {
+		for _, q := range l.catchAlls.All() {
+			l.routed = append(l.routed, q)
+		}
+	}
+	// A restored trie and a grown one differ in order, and replicas must not.
+	slices.SortFunc(l.routed, func(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) })
+	return l.routed
+}
+
+func attributesMatch(b durable.Binding, attributes map[string]string) bool {
+	if len(b.Attributes) == 0 {
+		return true
+	}
+	matched := 0
+	for _, key := range ordered.SortedKeys(b.Attributes) {
+		if value, present := attributes[key]; present && value == b.Attributes[key] {
+			matched++
+		}
+	}
+	return matched == len(b.Attributes) || b.MatchAny && matched > 0
+}
+
+func (l *Ledger) remember(name string, r *receipts, now Moment) {
+	r.used = now
+	l.publishers.Put(name, r)
+	put(l, append(append(l.key[:0], receiptsPrefix...), name...), r, receiptsFields)
+}
+
+func (l *Ledger) forget(name string) {
+	if l.publishers.Has(name) {
+		l.publishers.Delete(name)
+		l.erase(append(append(l.key[:0], receiptsPrefix...), name...))
+	}
+}

@@ -1,0 +1,193 @@
+package queue
+
+import (
+	"slices"
+	"time"
+
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/broker"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/topic"
+)
+
+const (
+	// maxPendingBytes is how much may wait for the log before publishers that
+	// ask for no confirmation are held back.
+	maxPendingBytes = 8 << 20
+	// maxInlets bounds the streams of confirmed messages that are kept open.
+	maxInlets = 4096
+	// pressureRetry is how often withheld confirmations are looked at again.
+	pressureRetry = 5 * time.Millisecond
+)
+
+// live joins queues to live messaging, both ways: plain publishes reach queues
+// through a tap, and confirmed ones reach live subscribers once they are safe.
+type live struct {
+	// taps counts the bindings that use each filter.
+	taps   map[topic.Filter]int
+	inlets ordered.Map[inletKey, *broker.Inlet]
+	// relaying is set while the service publishes, so that its tap ignores that.
+	relaying bool
+	// pressed is the clients that have confirmations withheld.
+	pressed ordered.Map[message.PeerID, *client]
+}
+
+type inletKey struct{ topic, sender string }
+
+// confirmation is a Confirm that waits until the subscribers of its messages
+// have caught up. That fills the publisher's window, and so slows it down.
+type confirmation struct {
+	frame   *durable.Confirm
+	amount  ledger.Amount
+	pressed []*broker.Inlet
+}
+
+// filtersOf returns the filters that cover all that a queue takes.
+func filtersOf(config *durable.QueueConfig) []topic.Filter {
+	if config.CatchAll {
+		return []topic.Filter{access.Everything}
+	}
+	filters := make([]topic.Filter, len(config.Bindings))
+	for i, binding := range config.Bindings {
+		filters[i] = binding.Filter
+	}
+	return filters
+}
+
+// tap brings the taps into line with the queue's bindings. The new go in
+// before the old come out, so that a filter in both never lapses.
+func (b *backlog) tap() {
+	s, filters := b.service, filtersOf(&b.queue.Config)
+	if s.live.taps == nil {
+		s.live.taps = map[topic.Filter]int{}
+	}
+	for _, filter := range filters {
+		if s.live.taps[filter]++; s.live.taps[filter] > 1 {
+			continue
+		}
+		if err := s.broker.AddTap(filter, s); err != nil {
+			s.Log(machine.Warn, "a binding takes only confirmed messages", "queue", b.queue.Config.Name, "cause", err.Error())
+		}
+	}
+	b.untap()
+	b.tapped = filters
+}
+
+func (b *backlog) untap() {
+	s := b.service
+	for _, filter := range b.tapped {
+		if s.live.taps[filter]--; s.live.taps[filter] == 0 {
+			delete(s.live.taps, filter)
+			s.broker.RemoveTap(filter, s)
+		}
+	}
+	b.tapped = nil
+}
+
+// Full implements broker.Tap.
+func (s *Service) Full() bool { return s.reign != nil && s.pendingBytes >= maxPendingBytes }
+
+// Deliver implements broker.Tap.
+func (s *Service) Deliver(run flow.Run) {
+	if !s.Serving() || s.live.relaying {
+		return
+	}
+	if run.Type.IsMark() {
+		s.counts.Unstored += int64(run.Count)
+		return
+	}
+	for body := slices.Clone(run.Body); len(body) > 0; {
+		p := &proposal{}
+		command := ledger.Command{Kind: ledger.Publish, Sender: run.Stream.Sender}
+		for len(body) > 0 && len(command.Offers) < durable.WindowMessages {
+			publication := durable.Publication{Topic: run.Stream.Topic}
+			body = body[publication.Record.Read(body):]
+			if offer := s.offer(&publication, nil, p); offer.Veto.Code == 0 {
+				command.Offers, p.publications = append(command.Offers, offer), append(p.publications, publication)
+			} else {
+				s.counts.Unstored++
+			}
+		}
+		if len(command.Offers) > 0 {
+			s.propose(p, &command)
+		}
+	}
+	s.advance()
+}
+
+// publishLive gives a client's accepted messages to live subscribers and to
+// other services. It returns the streams on which those push back.
+func (s *Service) publishLive(p *proposal) (pressed []*broker.Inlet) {
+	s.live.relaying = true
+	var body []byte
+	for rest := p.outcome.Accepted; len(rest) > 0; {
+		first := rest[0]
+		in := s.inlet(inletKey{p.publications[first.Offer].Topic, p.client.session.Identity})
+		count := 0
+		for body = body[:0]; count < len(rest) && rest[count].ID == first.ID+uint64(count); count++ {
+			publication := &p.publications[rest[count].Offer]
+			if publication.Topic != in.Topic {
+				break
+			}
+			body = publication.Record.Append(body)
+		}
+		s.broker.Publish(in, flow.Run{Stream: in.Stream, Order: first.ID, Sequence: max(in.Next, 1), Count: uint64(count), Body: body})
+		if s.pushesBack(in) {
+			pressed = append(pressed, in)
+		}
+		rest = rest[count:]
+	}
+	s.live.relaying = false
+	return pressed
+}
+
+func (s *Service) pushesBack(in *broker.Inlet) bool {
+	return s.broker.Hub().Pressure(in.Route) != flow.Free
+}
+
+func (s *Service) inlet(key inletKey) *broker.Inlet {
+	if in := s.live.inlets.Get(key); in != nil {
+		return in
+	}
+	if s.live.inlets.Len() >= maxInlets {
+		s.shutInlets()
+	}
+	// A random number keeps the stream apart from those of earlier runs.
+	in := s.broker.Open(&flow.Stream{StreamKey: flow.StreamKey{Number: s.Random()}, Topic: key.topic, Sender: key.sender})
+	s.live.inlets.Put(key, &in)
+	return &in
+}
+
+func (s *Service) shutInlets() {
+	for key, in := range s.live.inlets.All() {
+		s.broker.Hub().Shut(in.Route)
+		s.live.inlets.Delete(key)
+	}
+}
+
+// confirm sends those of a client's confirmations that nothing holds back.
+func (s *Service) confirm(c *client) {
+	for c.withheld.Len() > 0 && !c.closed {
+		if slices.ContainsFunc(c.withheld.At(0).pressed, s.pushesBack) {
+			s.live.pressed.Put(c.session.ID, c)
+			s.WakeAt(s.Now.Add(pressureRetry))
+			return
+		}
+		next := c.withheld.Pop()
+		c.unconfirmed.Messages -= next.amount.Messages
+		c.unconfirmed.Bytes -= next.amount.Bytes
+		c.answer(next.frame)
+	}
+}
+
+func (s *Service) sweepLive() {
+	for id, c := range s.live.pressed.All() {
+		s.live.pressed.Delete(id)
+		s.confirm(c)
+	}
+}

@@ -1,0 +1,163 @@
+package queue
+
+import (
+	"fmt"
+	"iter"
+
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/broker"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+)
+
+// Permissions are on topics, so the right to a queue is the right to all the
+// topics that feed it.
+
+func (s *Service) grant(session *broker.Session) access.Grant { return access.Unrestricted() }
+
+// feeds returns the filters that feed a queue: its own or, if it has none,
+// those of the queues that dead-letter into it. A queue that nothing is known
+// to feed could hold anything.
+func (s *Service) feeds(config *durable.QueueConfig) []topic.Filter {
+	filters := filtersOf(config)
+	if len(filters) > 0 {
+		return filters
+	}
+	for _, source := range s.ledger.Queues() {
+		if source.Config.DeadLetter == config.Name {
+			filters = append(filters, filtersOf(&source.Config)...)
+		}
+	}
+	if len(filters) == 0 {
+		return []topic.Filter{access.Everything}
+	}
+	return filters
+}
+
+func (s *Service) checkFeeds(config *durable.QueueConfig, scope access.Scope, check func(topic.Filter) error) error {
+	if scope.IsAll() {
+		return nil
+	}
+	for _, filter := range s.feeds(config) {
+		if err := check(filter); err != nil {
+			return fmt.Errorf("queue %q: %w", config.Name, err)
+		}
+	}
+	return nil
+}
+
+func (s *Service) mayRead(grant access.Grant, config *durable.QueueConfig) error {
+	return s.checkFeeds(config, grant.Subscribe, grant.CheckRead)
+}
+
+func (s *Service) mayAdminister(grant access.Grant, config *durable.QueueConfig) error {
+	return s.checkFeeds(config, grant.Admin, grant.CheckAdmin)
+}
+
+func (s *Service) maySee(grant access.Grant, config *durable.QueueConfig) error {
+	if s.mayAdminister(grant, config) == nil {
+		return nil
+	}
+	return s.mayRead(grant, config)
+}
+
+// permit returns why a client may not make a request, or nil.
+func (s *Service) permit(c *client, request *durable.Manage) error {
+	grant, existing := c.grant(), s.ledger.Queue(request.Name)
+	switch request.Operation {
+	case durable.ShowQueue:
+		if existing != nil {
+			return s.maySee(grant, &existing.Config)
+		}
+	case durable.CreateQueue:
+		return s.mayDeclare(grant, &request.Queue)
+	case durable.UpdateQueue:
+		if err := s.mayDeclare(grant, &request.Queue); err != nil {
+			return err
+		}
+		fallthrough
+	case durable.PurgeQueue, durable.RedriveQueue, durable.DeleteQueue:
+		if existing != nil && existing.Owner != uint64(c.session.ID) {
+			return s.mayAdminister(grant, &existing.Config)
+		}
+	case durable.ShowTopic:
+		if !grant.Sees(request.Name) {
+			return fmt.Errorf("%w: %s has no rights on topic %q", message.ErrDenied, grant.Holder, request.Name)
+		}
+	case durable.CreateTopic, durable.DeleteTopic:
+		return grant.CheckAdmin(topic.Filter{Pattern: request.Name})
+	case durable.CreateSchema, durable.DeleteSchema:
+		if grant.Admin.IsEmpty() {
+			return fmt.Errorf("%w: %s is not an admin", message.ErrDenied, grant.Holder)
+		}
+	case durable.ShowSchema:
+		if !s.seesSchema(grant, request.Name) {
+			return fmt.Errorf("%w: %s has no rights on a topic with schema %q", message.ErrDenied, grant.Holder, request.Name)
+		}
+	}
+	return nil
+}
+
+// mayDeclare lets any reader have an exclusive queue, which is a subscription
+// by another name. Every other queue, and so every push endpoint, takes an admin.
+func (s *Service) mayDeclare(grant access.Grant, config *durable.QueueConfig) error {
+	dead := s.ledger.Queue(config.DeadLetter)
+	if config.Exclusive && config.DeadLetter == config.Name+durable.DeadSuffix && (dead == nil || dead.Owner != 0) {
+		return s.mayRead(grant, config)
+	}
+	if err := s.mayAdminister(grant, config); err != nil {
+		return err
+	}
+	if config.PushEndpoint != "" {
+		if err := s.mayRead(grant, config); err != nil {
+			return err
+		}
+	}
+	if dead != nil {
+		return s.mayAdminister(grant, &dead.Config)
+	}
+	return nil
+}
+
+func (s *Service) seesSchema(grant access.Grant, name string) bool {
+	if !grant.Admin.IsEmpty() {
+		return true
+	}
+	for _, declared := range s.visibleTopics(grant) {
+		if declared.Schema == name {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Service) visibleQueues(grant access.Grant) iter.Seq2[string, durable.QueueInfo] {
+	return func(yield func(string, durable.QueueInfo) bool) {
+		for _, q := range s.ledger.Queues() {
+			if s.maySee(grant, &q.Config) == nil && !yield(q.Config.Name, s.info(q, grant)) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Service) visibleTopics(grant access.Grant) iter.Seq2[string, durable.TopicConfig] {
+	return func(yield func(string, durable.TopicConfig) bool) {
+		for name, declared := range s.ledger.Topics() {
+			if grant.Sees(name) && !yield(name, declared) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Service) visibleSchemas(grant access.Grant) iter.Seq2[string, durable.Schema] {
+	return func(yield func(string, durable.Schema) bool) {
+		for name, schema := range s.ledger.Schemas() {
+			if s.seesSchema(grant, name) && !yield(name, *schema) {
+				return
+			}
+		}
+	}
+}

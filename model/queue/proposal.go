@@ -1,0 +1,183 @@
+package queue
+
+import (
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/wire"
+)
+
+// The sizes at which a Settle command takes no more steps.
+const (
+	maxSettleSteps = 4096
+	maxSettleBytes = 512 << 10
+)
+
+// proposal is a command on its way through the log, with what the leader will
+// do once the command is safe. Nobody hears of a command any sooner.
+type proposal struct {
+	precious bool
+	size     int
+	index    uint64
+	needSync bool
+	outcome  ledger.Outcome
+
+	// client and one of the next three say who asked, and for what.
+	client       *client
+	publications []durable.Publication
+	request      *durable.Manage
+	redrive      *redrive
+
+	// What a Publish has reserved: memory, and room with consumers.
+	transientBytes int64
+	promised       []*backlog
+
+	steps []ledger.Step
+	// removed is the messages with ordering keys that the steps remove.
+	removed    []*held
+	deliveries []delivery
+	replies    []reply
+}
+
+type reply struct {
+	client *client
+	frame  wire.Frame
+}
+
+func (s *Service) propose(p *proposal, command *ledger.Command) {
+	s.proposeSteps()
+	command.Time = s.moment()
+	data := command.Encode()
+	p.size = len(data)
+	s.pendingBytes += p.size
+	s.proposals.Push(p)
+	s.log.Propose(s.Now, data, p.precious)
+}
+
+// gathering returns the Settle command that is being put together.
+func (s *Service) gathering() *proposal {
+	if p := s.settling; p != nil && (len(p.steps) >= maxSettleSteps || p.size >= maxSettleBytes) {
+		s.proposeSteps()
+	}
+	if s.settling == nil {
+		s.settling = &proposal{}
+	}
+	return s.settling
+}
+
+// step adds to that command, and returns it.
+func (s *Service) step(step ledger.Step) *proposal {
+	p := s.gathering()
+	p.steps = append(p.steps, step)
+	p.size += len(step.Key)
+	if step.Message != nil {
+		p.size += int(step.Size)
+	}
+	p.precious = p.precious || !step.Transient || step.Message != nil
+	return p
+}
+
+// replyInTurn sends a frame once everything proposed so far is safe.
+func (s *Service) replyInTurn(c *client, frame wire.Frame) {
+	p := s.gathering()
+	p.replies = append(p.replies, reply{c, frame})
+	c.owed++
+}
+
+func (s *Service) proposeSteps() bool {
+	p := s.settling
+	if p == nil {
+		return false
+	}
+	s.settling = nil
+	s.propose(p, &ledger.Command{Kind: ledger.Settle, Steps: p.steps})
+	p.steps = nil
+	return true
+}
+
+// applyCommitted applies what the log has committed, on leader and follower alike.
+func (s *Service) applyCommitted() (progress bool) {
+	for entry, ok := s.log.Committed(); ok; entry, ok = s.log.Committed() {
+		progress = true
+		outcome, err := s.ledger.Apply(entry.Index, entry.Command)
+		if err != nil {
+			s.halt(err)
+			return false
+		}
+		s.disk.needSync = s.disk.needSync || entry.Sync
+		if s.isOwn(&outcome) {
+			p := *s.proposals.At(s.applied)
+			p.index, p.needSync, p.outcome = entry.Index, entry.Sync, outcome
+			s.applied++
+		}
+	}
+	return progress
+}
+
+// isOwn reports whether an outcome is that of this leader's oldest unapplied
+// proposal. From its Begin on, all are.
+func (s *Service) isOwn(outcome *ledger.Outcome) bool {
+	if s.reign == nil || outcome.Kind == 0 || s.applied == s.proposals.Len() {
+		return false
+	}
+	return s.serving || outcome.Kind == ledger.Begin && outcome.Term == s.term
+}
+
+// conclude acts on the proposals that are now safe, in order.
+func (s *Service) conclude() (progress bool) {
+	for s.applied > 0 {
+		p := *s.proposals.At(0)
+		if p.needSync && p.index > s.disk.synced {
+			break
+		}
+		progress = true
+		s.proposals.Pop()
+		s.applied--
+		wasFull := s.Full()
+		s.pendingBytes -= p.size
+		s.concludeOne(p)
+		if wasFull && !s.Full() {
+			s.broker.Relieve()
+		}
+	}
+	return progress
+}
+
+func (s *Service) concludeOne(p *proposal) {
+	if p.outcome.Kind == ledger.Begin {
+		s.beginServing()
+	}
+	for _, change := range p.outcome.Changed {
+		s.follow(change)
+	}
+	for _, arrival := range p.outcome.Arrivals {
+		if b := s.backlogs.Get(arrival.Queue); b != nil {
+			b.arrive(arrival, p)
+		}
+	}
+	for _, h := range p.removed {
+		h.window.passKeyOn(h)
+	}
+	for _, d := range p.deliveries {
+		d.send()
+	}
+	for _, r := range p.replies {
+		r.client.answer(r.frame)
+	}
+	switch {
+	case p.outcome.Kind == ledger.Publish:
+		s.published(p)
+	case p.request != nil:
+		s.managed(p)
+	case p.redrive != nil:
+		p.redrive.proceed(&p.outcome)
+	}
+}
+
+// dispatch runs the backlogs that have been stirred.
+func (s *Service) dispatch() (progress bool) {
+	for id, b := range s.stirred.All() {
+		s.stirred.Delete(id)
+		b.dispatch()
+	}
+	return s.proposeSteps() || s.stirred.Len() > 0
+}

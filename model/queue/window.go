@@ -1,0 +1,243 @@
+package queue
+
+import (
+	"container/heap"
+
+	"example.com/tandem/model/queue/ledger"
+)
+
+// How much of each lane is read ahead. A queue with no consumer keeps just
+// enough in memory to see its oldest messages expire.
+var (
+	busyReadAhead = ledger.Amount{Messages: 1024, Bytes: 4 << 20}
+	idleReadAhead = ledger.Amount{Messages: 64, Bytes: 32 << 10}
+	// maxDelayed bounds the messages that wait out a back-off. At the limit no
+	// new ones are started until some are due.
+	maxDelayed = ledger.Amount{Messages: 1 << 16, Bytes: 32 << 20}
+)
+
+// window is the part of a queue that is in memory and not with a consumer. It
+// moves along each lane once, so whatever is behind a lane's cursor is either
+// held in memory, or waiting behind a held message with the same ordering key,
+// or gone.
+type window struct {
+	backlog *backlog
+	// abandoned says that another window has taken its place.
+	abandoned bool
+	// start is the first place that is known from arrivals, not from the disk.
+	start uint64
+
+	lanes   [ledger.Priorities]lane
+	delayed heldHeap
+	// chains has the ordering keys that have a message in memory or on its way.
+	chains map[string]*chain
+}
+
+// held is a message in memory.
+type held struct {
+	ledger.Item
+	window *window
+	// rank orders it in the heap that it is in.
+	rank uint64
+	// returned says that some application may have seen it.
+	returned bool
+}
+
+// heldHeap gives out the lowest rank first.
+type heldHeap struct {
+	items []*held
+	bytes int64
+}
+
+func (q *heldHeap) Len() int           { return len(q.items) }
+func (q *heldHeap) Less(i, j int) bool { return q.items[i].rank < q.items[j].rank }
+func (q *heldHeap) Swap(i, j int)      { q.items[i], q.items[j] = q.items[j], q.items[i] }
+
+func (q *heldHeap) Push(item any) {
+	h := item.(*held)
+	q.items, q.bytes = append(q.items, h), q.bytes+h.Message.Size
+}
+
+func (q *heldHeap) Pop() any {
+	last := len(q.items) - 1
+	h := q.items[last]
+	q.items[last], q.items, q.bytes = nil, q.items[:last], q.bytes-h.Message.Size
+	return h
+}
+
+func (q *heldHeap) add(h *held, rank uint64) {
+	h.rank = rank
+	heap.Push(q, h)
+}
+
+func (q *heldHeap) take() *held { return heap.Pop(q).(*held) }
+
+// lane is the messages of one priority.
+type lane struct {
+	window   *window
+	priority uint8
+	// cursor is the first place not yet looked at, and end follows the last
+	// that is known to be in use.
+	cursor, end uint64
+	reading     bool
+	// readEnd is where the read in progress stops.
+	readEnd uint64
+
+	ready heldHeap
+	// fetching is the messages whose pointers have been passed and whose
+	// bodies are being read.
+	fetching ledger.Amount
+}
+
+func newWindow(b *backlog) *window {
+	q := b.queue
+	w := &window{backlog: b, start: q.Next, chains: map[string]*chain{}}
+	for i := range w.lanes {
+		w.lanes[i] = lane{window: w, priority: uint8(i), cursor: q.Floor, end: q.Floor}
+		if q.Lanes&(1<<i) != 0 {
+			w.lanes[i].end = q.Next
+		}
+	}
+	return w
+}
+
+func (l *lane) behind() bool { return l.reading || l.cursor < l.end }
+
+// room returns how much more the lane may take into memory.
+func (l *lane) room() ledger.Amount {
+	w, limit := l.window, idleReadAhead
+	if w.backlog.consumers.Len() > 0 {
+		limit = busyReadAhead
+	}
+	if int64(w.delayed.Len()) >= maxDelayed.Messages || w.delayed.bytes >= maxDelayed.Bytes {
+		return ledger.Amount{}
+	}
+	return ledger.Amount{
+		Messages: limit.Messages - int64(l.ready.Len()) - l.fetching.Messages,
+		Bytes:    limit.Bytes - l.ready.bytes - l.fetching.Bytes,
+	}
+}
+
+func (l *lane) hasRoom() bool {
+	room := l.room()
+	return room.Messages > 0 && room.Bytes > 0
+}
+
+// arrive takes a new message. A lane that is keeping up never reads the disk.
+func (w *window) arrive(arrival ledger.Arrival) {
+	l := &w.lanes[arrival.Message.Priority]
+	keepingUp := !l.behind()
+	l.end = arrival.Place + 1
+	switch {
+	case keepingUp && l.hasRoom():
+		l.pass(ledger.Item{Place: arrival.Place, Message: arrival.Message})
+	case keepingUp:
+		l.cursor = arrival.Place
+	}
+}
+
+// refill starts a read once the lane has more room than contents.
+func (l *lane) refill() {
+	room := l.room()
+	if l.reading || !l.behind() || room.Messages <= int64(l.ready.Len()) || room.Bytes <= l.ready.bytes {
+		return
+	}
+	b := l.window.backlog
+	l.reading, l.readEnd = true, l.end
+	// One pair more, since a message with progress takes two.
+	b.service.read(ledger.LaneSpan(b.queue.ID, l.priority, l.cursor, l.end), int(room.Messages)+1, min(int(room.Bytes)+minPageBytes, pageBytes), l)
+}
+
+// minPageBytes keeps a page from ending at a message's progress.
+const minPageBytes = 256
+
+func (l *lane) take(page *ledger.Page, more bool) error {
+	if l.reading = false; l.window.abandoned {
+		return nil
+	}
+	l.window.backlog.stir()
+	for l.hasRoom() {
+		item, err := page.Next()
+		if err != nil || item.Message == nil {
+			if !more {
+				l.cursor = l.readEnd
+			}
+			return err
+		}
+		l.pass(item)
+	}
+	return nil
+}
+
+// pass moves the cursor past a message or a pointer to one.
+func (l *lane) pass(item ledger.Item) {
+	w, key := l.window, item.Message.Key
+	l.cursor = item.Place + 1
+	if key == "" {
+		w.admit(item)
+		return
+	}
+	if c := w.chains[key]; c != nil {
+		c.passed = true
+		return
+	}
+	c := &chain{window: w, key: key}
+	w.chains[key] = c
+	switch {
+	case w.backlog.queue.KeysCrossLanes():
+		c.fetch(0, &item.Message.Outline)
+	case item.Pointer:
+		c.fetch(item.Place, &item.Message.Outline)
+	default:
+		w.admit(item)
+	}
+}
+
+// admit takes in a whole message that may be delivered.
+func (w *window) admit(item ledger.Item) {
+	b := w.backlog
+	h := &held{Item: item, window: w, returned: item.Marked}
+	if item.Message.Transient {
+		if !b.payloads.Has(item.Place) {
+			b.service.Reach("queue.transient-lost")
+			b.remove(h, ledger.Drop)
+			return
+		}
+		whole := *item.Message
+		whole.Record.Payload, h.Message = b.payloads.Get(item.Place), &whole
+	}
+	if lease := item.Progress.Lease; lease > 0 {
+		b.service.Reach("queue.lease-inherited")
+		h.Progress.NotBefore = max(h.Progress.NotBefore, b.service.began.Add(lease))
+	}
+	w.shelve(h)
+}
+
+// shelve puts a message with those that wait for a consumer or for their time.
+func (w *window) shelve(h *held) {
+	b := w.backlog
+	if h.Progress.NotBefore > b.service.moment() {
+		h.Message = h.Message.Detached()
+		w.delayed.add(h, uint64(h.Progress.NotBefore))
+		b.alarmAt(h.Progress.NotBefore)
+	} else {
+		w.lanes[h.Message.Priority].ready.add(h, h.Place)
+	}
+	b.alarmAt(b.endOf(h.Message))
+	b.stir()
+}
+
+// next returns the lane whose first message should go next, or nil. It waits
+// for a lane that is being read, lest a lower priority overtake it.
+func (w *window) next() *lane {
+	for i := len(w.lanes) - 1; i >= 0; i-- {
+		l := &w.lanes[i]
+		if l.ready.Len() > 0 {
+			return l
+		}
+		if l.behind() && l.hasRoom() || l.fetching.Messages > 0 {
+			return nil
+		}
+	}
+	return nil
+}
