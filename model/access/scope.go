@@ -50,6 +50,9 @@ func (s Scope) Covers(filter topic.Filter) bool {
 // Toward returns a scope that agrees with s on every topic in other, without the
 // rules that have no bearing on them. It is what the holder of other may be told.
 func (s Scope) Toward(other Scope) Scope {
+	if s.IsAll() {
+		return s
+	}
 	apart := func(rule topic.Filter) bool { return !other.Touches(rule) }
 	return Scope{
 		Allow: slices.DeleteFunc(slices.Clone(s.Allow), apart),

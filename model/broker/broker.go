@@ -60,6 +60,7 @@ func New(config Config) (*Broker, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
+	config.Terms.Secured = config.Terms.Secured || config.Access != nil
 	b := &Broker{Env: machine.NewEnv(config.Seed), config: config, tapGeneration: 1}
 	b.Resolution, b.epoch = config.Terms.Resolution(), b.Random()
 	b.hub = flow.NewHub(b.Env, &b.config.Terms, flow.Limits{MembersPerFilter: config.MembersPerFilter, Marks: config.Marks})

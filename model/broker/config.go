@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
@@ -19,6 +20,8 @@ type Config struct {
 	// Grace is how long a new broker waits for an earlier one's clients. To
 	// be of use it must exceed their longest pause between dials.
 	Grace time.Duration
+	// Access, if set, says who may do what, and makes the terms Secured.
+	Access *access.Policy
 
 	// Clients bounds the sessions, connected or within their lease.
 	Clients int

@@ -29,7 +29,8 @@ func (b *Broker) introduce(publisher *Session, sub *subscription, late bool) {
 		notice.Absent = publisher.conn == nil
 	} else {
 		notice.Address, notice.Late = publisher.address, late
-		publisher.Send(&wire.Expect{Subscriber: sub.key.Subscriber, Spec: sub.spec})
+		notice.Within = mayHear(sub.session, publisher)
+		publisher.Send(&wire.Expect{Subscriber: sub.key.Subscriber, Spec: sub.specFor(publisher)})
 	}
 	sub.session.Send(notice)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/message"
@@ -70,7 +71,7 @@ func (b *Broker) checkRegister(s *Session, request *wire.Register) error {
 	case b.config.Mode == message.Direct && (request.Address == "" || len(request.Address) > maxAddressBytes):
 		return fmt.Errorf("%w: in direct mode a publisher gives its address, in at most %d bytes", message.ErrInvalid, maxAddressBytes)
 	}
-	return terms.Names().CheckTopic(request.Topic)
+	return cmp.Or(terms.Names().CheckTopic(request.Topic), s.Grant.CheckPublish(request.Topic))
 }
 
 func (b *Broker) addRegistration(s *Session, request *wire.Register) *registration {
@@ -120,6 +121,7 @@ func (c *conn) subscribe(request *wire.Subscribe) error {
 	if err := b.checkSubscribe(sub, &spec); err != nil {
 		return c.reply(err)
 	}
+	spec.Within = access.Within(s.Grant.Subscribe)
 	if err := b.hub.Expect(key, spec); err != nil {
 		return c.reply(err)
 	}
@@ -127,7 +129,7 @@ func (c *conn) subscribe(request *wire.Subscribe) error {
 	sub.spec = spec
 	s.subscriptions.Put(key.Subscription, sub)
 	for route := range b.hub.Routes(spec.Filters...) {
-		if publisher := b.sessions.Get(route.Publisher); publisher != nil {
+		if publisher := b.sessions.Get(route.Publisher); publisher != nil && spec.Within.Permits(route.Topic) {
 			b.pair(publisher, sub)
 		}
 	}
@@ -147,7 +149,10 @@ func (b *Broker) checkSubscribe(sub *subscription, spec *wire.Spec) error {
 	case spec.Version < sub.spec.Version:
 		return fmt.Errorf("%w: a subscription's version cannot go back", message.ErrInvalid)
 	}
-	return spec.Check(terms)
+	if err := spec.Check(terms); err != nil {
+		return err
+	}
+	return s.checkFilters(spec)
 }
 
 func (c *conn) unsubscribe(request *wire.Unsubscribe) error {
@@ -191,6 +196,9 @@ func (c *conn) lookup(request *wire.Lookup) error {
 	const entryOverheadBytes = 16
 	reply, size := &wire.Reply{}, 0
 	for route := range b.hub.Routes(request.Filter) {
+		if !c.session.Grant.Sees(route.Topic) {
+			continue
+		}
 		found := message.Registration{Topic: route.Topic, Publisher: route.Publisher}
 		if s := b.sessions.Get(route.Publisher); s != nil {
 			found.Address = s.address

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/link"
@@ -19,6 +20,7 @@ type Session struct {
 	Name string
 	// Identity is who the driver proved the client to be.
 	Identity string
+	Grant    access.Grant
 
 	conn    *conn
 	attempt uint64
@@ -66,6 +68,9 @@ func (c *conn) hello(kind wire.Kind, fields []byte) error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkID(hello.From); err != nil {
+		return err
+	}
 	s, err := b.admit(hello, c.link.Identity)
 	if err != nil {
 		return err
@@ -90,7 +95,7 @@ func (b *Broker) admit(hello *wire.Hello, identity string) (*Session, error) {
 	case s == nil && b.sessions.Len() >= b.config.Clients:
 		return nil, fmt.Errorf("%w: the broker has its limit of %d clients", message.ErrLimit, b.config.Clients)
 	case s == nil:
-		s = &Session{ID: hello.From, Identity: identity}
+		s = &Session{ID: hello.From, Identity: identity, Grant: b.config.Access.User(identity)}
 		b.sessions.Put(s.ID, s)
 	case s.Identity != identity:
 		return nil, fmt.Errorf("%w: client ID %s belongs to somebody else", message.ErrDenied, s.ID)
@@ -156,7 +161,7 @@ func (c *conn) leave(leave *wire.Leave) error {
 // clear removes all that a client has registered, and tells its peers.
 func (b *Broker) clear(s *Session, expired, clean bool) {
 	for _, sub := range s.subscriptions.All() {
-		b.removeSubscription(sub, expired)
+		b.removeSubscription(sub, expired && b.keepsFeeds(s))
 	}
 	for _, r := range s.registrations.All() {
 		b.removeRegistration(r)

@@ -33,6 +33,8 @@ type attachment struct {
 	reachBy     machine.Time
 	// giveUpAt is set while neither the broker nor a channel speaks for the source.
 	giveUpAt machine.Time
+	// trustedUntil is set while only a channel does, under a secured broker.
+	trustedUntil machine.Time
 }
 
 func (a *attachment) current() bool { return a.source.relayed() || a.attached && a.have >= a.want }
@@ -40,7 +42,7 @@ func (a *attachment) current() bool { return a.source.relayed() || a.attached &&
 func (c *Client) attachment(sub *subscription, s *source) *attachment {
 	a := sub.attachments.Get(s.id)
 	if a == nil {
-		a = &attachment{sub: sub, source: s, reachBy: machine.Never, giveUpAt: machine.Never}
+		a = &attachment{sub: sub, source: s, reachBy: machine.Never, giveUpAt: machine.Never, trustedUntil: machine.Never}
 		if known := sub.publishers.Get(s.id); known != nil {
 			a.interrupted, known.interrupted = known.interrupted, false
 		}
@@ -183,6 +185,9 @@ func (c *Client) dropUnlisted(sub *subscription) {
 const causeUnlisted = "the broker no longer lists the publisher"
 
 func (c *Client) sweepAttachment(a *attachment) {
+	if c.sweepTrust(a) {
+		return
+	}
 	if c.Due(a.reachBy) {
 		c.Reach("subscriber.publisher-unreached")
 		a.reachBy = machine.Never

@@ -10,8 +10,6 @@
 package client
 
 import (
-	"errors"
-
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/link"
@@ -121,7 +119,7 @@ func (c *Client) Handle(now machine.Time, event machine.Event) {
 	case event.Kind == machine.Received:
 		k.receive(event.Data)
 	case event.Kind == machine.Closed:
-		c.disconnect(k, errors.New(event.Cause))
+		c.disconnect(k, link.Failure(event))
 	}
 	c.settle()
 }
@@ -164,6 +162,7 @@ func (c *Client) sweep() {
 	if c.closing.stage == closed {
 		return
 	}
+	c.sweepGuests()
 	for _, k := range c.conns.All() {
 		if err := k.link.Sweep(); err != nil {
 			c.disconnect(k, err)

@@ -27,6 +27,8 @@ type guest struct {
 	id      message.PeerID
 	attempt uint64
 	outlet  *flow.Outlet
+	// strangerUntil is how long it may stay with nothing vouched for.
+	strangerUntil machine.Time
 }
 
 // hasAddress reports whether registrations can go ahead, and opens the listener
@@ -84,6 +86,9 @@ func (k *conn) hello(kind wire.Kind, fields []byte) error {
 	if err != nil {
 		return err
 	}
+	if err := k.link.Prove(hello.From); err != nil {
+		return err
+	}
 	if old := c.guests.Get(hello.From); old != nil {
 		if hello.Attempt <= old.guest.attempt {
 			return link.ErrSuperseded
@@ -93,7 +98,9 @@ func (k *conn) hello(kind wire.Kind, fields []byte) error {
 	}
 	k.guest = &guest{id: hello.From, attempt: hello.Attempt, outlet: c.hub.Connect(hello.From, k.link)}
 	c.guests.Put(hello.From, k)
-	k.link.Greet()
+	if k.guest.strangerUntil = c.Now.Add(c.terms.Lease); !c.terms.Secured {
+		k.link.Greet()
+	}
 	return nil
 }
 
@@ -109,7 +116,7 @@ func (c *Client) forget(forget *wire.Forget) error {
 	return nil
 }
 
-var errModeChanged = errors.New("the broker has changed its mode")
+var errModeChanged = errors.New("the broker has changed its mode or its security")
 
 // dismissGuests ends direct delivery, for a broker that has another mode.
 func (c *Client) dismissGuests() {

@@ -95,12 +95,16 @@ func (k *conn) run(fields []byte) error {
 // stream returns the frame's stream, or nil if the subscription has no use for it.
 func (c *Client) stream(a *attachment, frame *wire.Run) *stream {
 	key := flow.StreamKey{Publisher: frame.Publisher, Number: frame.Stream}
-	if s := a.sub.streams.Get(key); s != nil || frame.Type == wire.RunPosition {
+	if s := a.sub.streams.Get(key); s != nil && s.isSame(frame, a.source == c.broker) || frame.Type == wire.RunPosition {
 		return s // a position means nothing to somebody who was not following
 	}
 	s := &stream{Stream: flow.Stream{StreamKey: key, Topic: string(frame.Topic), Sender: a.source.sender}, next: frame.Sequence}
 	if !a.sub.spec.Matches(s.Topic) {
 		return nil // sent before the source saw a filter go
+	}
+	if !a.source.within.Permits(s.Topic) {
+		c.Reach("subscriber.forbidden-topic")
+		return nil
 	}
 	if a.source == c.broker {
 		s.Sender = string(frame.Sender)

@@ -3,6 +3,7 @@ package client
 import (
 	"time"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
@@ -17,6 +18,7 @@ type source struct {
 	id      message.PeerID
 	address string
 	sender  string
+	within  access.Bounds
 
 	attachments ordered.Map[CallID, *attachment]
 
@@ -45,7 +47,7 @@ func (c *Client) redial(s *source) {
 		s.address = c.nextAddress()
 	}
 	c.attempts++
-	s.conn = &conn{client: c, link: link.Dial(c.Env, &c.terms, s.address), source: s}
+	s.conn = &conn{client: c, link: link.Dial(c.Env, &c.terms, s.address, s.id), source: s}
 	c.conns.Put(s.conn.link.ID, s.conn)
 	s.conn.link.Send(&wire.Hello{Version: wire.Version, From: c.id, To: s.id, Attempt: c.attempts, Name: c.config.Name})
 	if s != c.broker {
@@ -93,6 +95,7 @@ func (c *Client) follow(notice *wire.Introduce) *source {
 		c.sources.Put(s.id, s)
 		c.report(message.Event{Kind: message.PeerJoined, Peer: s.id, Address: s.address})
 	}
+	c.bound(s, notice.Within)
 	return s
 }
 

@@ -124,6 +124,7 @@ func (h *Hub) Targets(route *Route) []*Feed {
 	if route.generation != h.generation && h.filters != nil {
 		clear(route.targets)
 		route.targets = h.filters.Match(route.Topic, route.targets[:0])
+		route.targets = slices.DeleteFunc(route.targets, func(f *Feed) bool { return !f.Spec.Within.Permits(route.Topic) })
 		route.generation = h.generation
 	}
 	return route.targets
@@ -146,7 +147,7 @@ func (h *Hub) Announce(route *Route) {
 }
 
 func (f *Feed) announce(route *Route) {
-	if route.Next > 1 {
+	if route.Next > 1 && f.Spec.Within.Permits(route.Topic) {
 		f.backlog.Mark(Run{Stream: route.Stream, Type: wire.RunPosition, Sequence: route.Next})
 		f.offer()
 	}

@@ -40,6 +40,9 @@ func (o *Outlet) Disconnect() {
 	o.hub.outlets.Delete(o.subscriber)
 }
 
+// Serving reports whether any feed is attached.
+func (o *Outlet) Serving() bool { return o.serving.Len() > 0 }
+
 // End tells the subscriber of every channel that has nothing unconfirmed, so
 // that it does not take the closing of the link for an interruption.
 func (o *Outlet) End() {

@@ -35,6 +35,14 @@ func (f *Feed) Counts() bool {
 	return f.Attached() || !f.standing.orphan || f.hub.env.Now < f.standing.excusedAt
 }
 
+// TrustedUntil returns how long the feed may go on without the registry's word.
+func (f *Feed) TrustedUntil() machine.Time {
+	if !f.standing.orphan {
+		return machine.Never
+	}
+	return f.standing.excusedAt.Add(f.hub.terms.Resume)
+}
+
 // ReachBy returns until when a registration waits for the feed to be attached.
 func (f *Feed) ReachBy() machine.Time { return f.standing.aloneSince.Add(f.hub.terms.Reach) }
 
@@ -52,6 +60,10 @@ func (h *Hub) Expect(key FeedKey, spec wire.Spec) error {
 			return err
 		}
 		feed.Spec.Version = spec.Version
+	}
+	if !spec.Within.Equal(feed.Spec.Within) {
+		feed.Spec.Within, h.relieved = spec.Within, true
+		h.generation++
 	}
 	h.feeds.Put(key, feed)
 	h.setOrphan(feed, false)

@@ -47,6 +47,8 @@ type Link struct {
 
 	env   *machine.Env
 	terms *wire.Terms
+	// proven is the ID whose key the peer showed to the driver, or zero.
+	proven message.PeerID
 
 	began   machine.Time
 	spoke   machine.Time
@@ -61,9 +63,10 @@ type Link struct {
 	loans    []Loan
 }
 
-// Dial starts a connection. Frames sent before it is up go out once it is.
-func Dial(env *machine.Env, terms *wire.Terms, address string) *Link {
-	l := newLink(env, terms, env.Dial(machine.Native, address))
+// Dial starts a connection to a client or, if peer is zero, to a broker, which is
+// then shown credentials. Frames sent before it is up go out once it is.
+func Dial(env *machine.Env, terms *wire.Terms, address string, peer message.PeerID) *Link {
+	l := newLink(env, terms, env.DialPeer(address, uint64(peer), terms.Secured))
 	l.Remote = address
 	return l
 }
@@ -83,6 +86,7 @@ func newLink(env *machine.Env, terms *wire.Terms, id machine.ConnID) *Link {
 // Opened takes a Connected event.
 func (l *Link) Opened(event machine.Event) {
 	l.Local, l.Remote, l.Identity = event.Local, event.Remote, event.Identity
+	l.proven = message.PeerID(event.Peer)
 	l.open, l.Heard, l.spoke = true, l.env.Now, l.env.Now
 	l.env.WakeAt(l.nextHeartbeat())
 	if len(l.control) > 0 {

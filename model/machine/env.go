@@ -52,10 +52,19 @@ func (e *Env) Reach(name string) { e.Emit(Effect{Kind: Reached, Text: name}) }
 
 // Dial queues a Dial effect and returns the new connection's name.
 func (e *Env) Dial(port Port, address string) ConnID {
-	conn := 2*e.dials + 1
+	return e.dial(Effect{Port: port, Address: address})
+}
+
+// DialPeer is Dial for a native link to a client or, if peer is zero, a broker.
+func (e *Env) DialPeer(address string, peer uint64, secure bool) ConnID {
+	return e.dial(Effect{Address: address, Peer: peer, Secure: secure && peer != 0})
+}
+
+func (e *Env) dial(effect Effect) ConnID {
+	effect.Kind, effect.Conn = Dial, 2*e.dials+1
 	e.dials++
-	e.Emit(Effect{Kind: Dial, Conn: conn, Port: port, Address: address})
-	return conn
+	e.Emit(effect)
+	return effect.Conn
 }
 
 // WakeAt asks for a Tick at or after t.

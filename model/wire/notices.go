@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/message"
 )
 
@@ -20,6 +21,7 @@ func (*Expect) Kind() Kind { return KindExpect }
 func (f *Expect) Fields(c *Codec) {
 	Uint(c, &f.Subscriber)
 	f.Spec.fields(c)
+	c.Bounds(&f.Spec.Within)
 }
 
 // Forget undoes Expect.
@@ -54,6 +56,8 @@ type Introduce struct {
 	Late bool
 	// Absent says that the broker has lost its link to the publisher.
 	Absent bool
+	// Within is what the subscriber may take from the publisher directly.
+	Within access.Bounds
 }
 
 // Kind implements Frame.
@@ -68,6 +72,7 @@ func (f *Introduce) Fields(c *Codec) {
 	c.String(&f.Sender)
 	c.Bool(&f.Late)
 	c.Bool(&f.Absent)
+	c.Bounds(&f.Within)
 }
 
 // Dismiss undoes Introduce.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
 )
@@ -24,6 +25,9 @@ type Spec struct {
 	// Rejoin says that the subscription was served on an earlier connection,
 	// so a source that does not remember it should say where its streams stand.
 	Rejoin bool
+	// Within is what the subscriber may read. The broker sets it, and it crosses
+	// the wire only from the broker.
+	Within access.Bounds
 }
 
 // maxFilterBytes bounds one subscription's filters, so that they fit a frame.
@@ -57,9 +61,10 @@ func (s *Spec) Check(terms Terms) error {
 	return nil
 }
 
-// Matches reports whether any of the filters matches name.
+// Matches reports whether any of the filters matches name, and the subscriber
+// may read it.
 func (s *Spec) Matches(name string) bool {
-	return slices.ContainsFunc(s.Filters, func(f topic.Filter) bool { return f.Matches(name) })
+	return slices.ContainsFunc(s.Filters, func(f topic.Filter) bool { return f.Matches(name) }) && s.Within.Permits(name)
 }
 
 func (s *Spec) fields(c *Codec) {

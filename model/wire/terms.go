@@ -30,6 +30,10 @@ type Terms struct {
 	Filters       int
 	// QueueBytes is the most that a subscription may ask a source to queue.
 	QueueBytes int
+
+	// Secured says that clients prove their IDs, and that links between them
+	// are encrypted.
+	Secured bool
 }
 
 // DefaultTerms returns the terms of a broker with no settings.
@@ -105,4 +109,5 @@ func (t *Terms) fields(c *Codec) {
 	for _, n := range []*int{&t.PayloadBytes, &t.TopicBytes, &t.Levels, &t.Topics, &t.Subscriptions, &t.Filters, &t.QueueBytes} {
 		Uint(c, n)
 	}
+	c.Bool(&t.Secured)
 }

@@ -1,0 +1,48 @@
+package broker
+
+import (
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// Permissions are applied when topics and subscriptions meet, and never to each
+// message: a registration must be permitted, and a subscription carries bounds
+// that keep it from being matched with a topic that its holder may not read.
+
+func isKeyed(id message.PeerID) bool { return id&access.KeyedBit != 0 }
+
+// checkID refuses a client that claims an ID whose key it has not shown.
+func (c *conn) checkID(id message.PeerID) error {
+	if !isKeyed(id) {
+		return nil
+	}
+	return c.link.Prove(id)
+}
+
+// keepsFeeds reports whether messages may be kept for s after it has expired.
+// Anybody could come back under an ID that needs no proof.
+func (b *Broker) keepsFeeds(s *Session) bool { return !b.config.Terms.Secured || isKeyed(s.ID) }
+
+func (s *Session) checkFilters(spec *wire.Spec) error {
+	for _, filter := range spec.Filters {
+		if err := s.Grant.CheckSubscribe(filter); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mayHear bounds what a subscriber takes from a publisher directly. It is told of
+// the publisher's rules only as far as they bear on what it may read.
+func mayHear(subscriber, publisher *Session) access.Bounds {
+	readable := subscriber.Grant.Subscribe
+	return access.Within(readable, publisher.Grant.Publish.Toward(readable))
+}
+
+// specFor returns a subscription as a direct publisher must serve it.
+func (sub *subscription) specFor(publisher *Session) wire.Spec {
+	spec := sub.spec
+	spec.Within = access.Within(sub.session.Grant.Subscribe.Toward(publisher.Grant.Publish))
+	return spec
+}
