@@ -120,7 +120,7 @@ func (c *Client) applyReplies() {
 			c.unregistered(r.publication)
 		}
 	}
-	if s.rejoining == 0 && !c.uplink.Attached() && !c.broker.down() {
+	if s.rejoining == 0 && !c.uplink.Attached() {
 		c.uplink.Attach(c.broker.conn.link, 0, s.uplinkLimit)
 	}
 }

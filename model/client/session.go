@@ -125,9 +125,6 @@ func (c *Client) ready(ready *wire.Ready) error {
 
 func (c *Client) brokerLost(cause error) {
 	s := &c.session
-	if s.ready {
-		c.applyReplies()
-	}
 	if !s.welcomed {
 		for _, kind := range []error{message.ErrVersion, message.ErrDenied, message.ErrLimit} {
 			if errors.Is(cause, kind) {
@@ -154,4 +151,12 @@ func (c *Client) brokerLost(cause error) {
 func (c *Client) nextAddress() string {
 	c.session.nextBroker = (c.session.nextBroker + 1) % len(c.config.Brokers)
 	return c.config.Brokers[c.session.nextBroker]
+}
+
+// BrokerTrouble returns why the client has no broker, or "" if it has one.
+func (c *Client) BrokerTrouble() string {
+	if c.session.interrupted {
+		return c.broker.cause
+	}
+	return ""
 }

@@ -99,3 +99,7 @@ type Registration struct {
 	// Address is where the publisher listens, in direct mode.
 	Address string
 }
+
+// ReplyTopic returns the topic on which a client awaits replies. It begins with
+// a dollar sign so that MQTT's leading wildcards pass it by.
+func ReplyTopic(client PeerID) string { return "$reply/" + client.String() }

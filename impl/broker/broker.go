@@ -1,0 +1,76 @@
+// Package broker runs a Tandem broker inside a Go program.
+package broker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+
+	"example.com/tandem/impl/internal/host"
+	core "example.com/tandem/model/broker"
+	"example.com/tandem/model/machine"
+)
+
+// Broker is a running broker.
+type Broker struct {
+	host    *host.Host
+	machine *core.Broker
+	address string
+
+	ready, stopped chan struct{}
+}
+
+// Start listens, and returns once the broker is serving, which is after
+// Config.Grace. The context bounds only this call.
+func Start(ctx context.Context, config Config) (*Broker, error) {
+	m, err := core.New(config.model())
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{machine: m, ready: make(chan struct{}), stopped: make(chan struct{})}
+	b.host = host.New(m, host.Options{Logger: cmp.Or(config.Logger, slog.Default()), Notify: b.notify})
+	if b.address, err = b.host.Listen(machine.Native, cmp.Or(config.Listen, DefaultAddress)); err != nil {
+		b.host.Close()
+		return nil, err
+	}
+	select {
+	case <-b.ready:
+		return b, nil
+	case <-ctx.Done():
+		b.host.Close()
+		return nil, fmt.Errorf("start the broker: %w", ctx.Err())
+	}
+}
+
+func (b *Broker) notify(token uint64) {
+	switch token {
+	case core.TokenReady:
+		close(b.ready)
+	case core.TokenStopped:
+		close(b.stopped)
+	}
+}
+
+// Address returns where the broker listens, with the port that it was given.
+func (b *Broker) Address() string { return b.address }
+
+// Close stops taking messages, gives subscribers up to Config.Reach to confirm
+// those already taken, and closes every connection. If ctx ends first it closes
+// them at once, and returns ctx's error.
+func (b *Broker) Close(ctx context.Context) error {
+	defer b.host.Close()
+	b.machine.Shutdown(b.host.Lock())
+	b.host.Unlock()
+	select {
+	case <-b.stopped:
+		return nil
+	default:
+	}
+	select {
+	case <-b.stopped:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

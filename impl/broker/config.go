@@ -1,0 +1,90 @@
+package broker
+
+import (
+	"cmp"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	core "example.com/tandem/model/broker"
+	"example.com/tandem/model/message"
+)
+
+// DefaultAddress is where a broker listens unless told otherwise.
+const DefaultAddress = "tcp://127.0.0.1:5555"
+
+// Mode is how messages travel. Clients learn it from the broker.
+type Mode = message.Mode
+
+// The modes.
+const (
+	// Routing sends every message through the broker. It is the default.
+	Routing = message.Routing
+	// Direct has subscribers dial publishers; the broker only introduces them.
+	Direct = message.Direct
+)
+
+// Config is a broker's settings. A field left at zero has its default.
+type Config struct {
+	// Listen is tcp://host:port, host:port or ipc://path. Port 0 picks a free one.
+	Listen string
+	Mode   Mode
+	Logger *slog.Logger
+
+	// Heartbeat is the longest that a live peer stays quiet: 1 s.
+	Heartbeat time.Duration
+	// Lease is the silence after which a peer is dead: five heartbeats.
+	Lease time.Duration
+	// Reach is how long a registration waits for a peer before it reports an
+	// interruption and succeeds without it: 2 s.
+	Reach time.Duration
+	// Resume is how long messages are kept for a subscriber that has expired: 1 min.
+	Resume time.Duration
+	// Grace is how long a new broker waits for an earlier one's clients to
+	// re-register: 500 ms. A negative value skips it, for a broker that is
+	// known to have had no predecessor.
+	Grace time.Duration
+
+	Limits Limits
+}
+
+// Limits bound what clients may ask of a broker and of one another. A request
+// beyond one is refused with an error that names it.
+type Limits struct {
+	// PayloadBytes bounds one message's payload: 16 MiB.
+	PayloadBytes int
+	// TopicBytes and TopicLevels bound a topic or a filter.
+	TopicBytes, TopicLevels int
+	// MembersPerFilter bounds the subscriptions that share one filter.
+	MembersPerFilter int
+	// Clients bounds those that are connected or within their lease: 65,536.
+	Clients int
+	// Topics, Subscriptions and Filters bound each client's: 16,384, 16,384 and 65,536.
+	Topics, Subscriptions, Filters int
+	// QueueBytes bounds the queue that a subscription may ask for: 256 MiB.
+	QueueBytes int
+}
+
+const heartbeatsPerLease = 5
+
+func (c Config) model() core.Config {
+	m := core.DefaultConfig()
+	m.Seed, m.Mode, m.Grace = rand.Uint64(), c.Mode, max(0, cmp.Or(c.Grace, m.Grace))
+
+	t := &m.Terms
+	t.Heartbeat = cmp.Or(c.Heartbeat, t.Heartbeat)
+	t.Lease = cmp.Or(c.Lease, heartbeatsPerLease*t.Heartbeat)
+	t.Reach = cmp.Or(c.Reach, t.Reach)
+	t.Resume = cmp.Or(c.Resume, t.Resume)
+
+	t.PayloadBytes = cmp.Or(c.Limits.PayloadBytes, t.PayloadBytes)
+	t.TopicBytes = cmp.Or(c.Limits.TopicBytes, t.TopicBytes)
+	t.Levels = cmp.Or(c.Limits.TopicLevels, t.Levels)
+	t.Topics = cmp.Or(c.Limits.Topics, t.Topics)
+	t.Subscriptions = cmp.Or(c.Limits.Subscriptions, t.Subscriptions)
+	t.Filters = cmp.Or(c.Limits.Filters, t.Filters)
+	t.QueueBytes = cmp.Or(c.Limits.QueueBytes, t.QueueBytes)
+	m.MembersPerFilter = cmp.Or(c.Limits.MembersPerFilter, m.MembersPerFilter)
+	m.Clients = cmp.Or(c.Limits.Clients, m.Clients)
+	return m
+}

@@ -1,0 +1,45 @@
+package client
+
+import (
+	"context"
+	"log/slog"
+)
+
+// deliverEvents passes the client's own events to handler until it has closed.
+func (c *Client) deliverEvents(handler func(Event)) {
+	if handler == nil {
+		handler = func(event Event) { c.logEvent(event) }
+	}
+	for {
+		c.host.LockStale()
+		event, ok := c.machine.PollEvent()
+		c.host.Unlock()
+		if ok {
+			handler(event)
+			continue
+		}
+		select {
+		case <-c.eventsReady:
+		case <-c.closed:
+			return
+		}
+	}
+}
+
+func (c *Client) logEvent(event Event, attrs ...any) {
+	level := slog.LevelDebug
+	attrs = append(attrs, "peer", event.Peer)
+	if event.Address != "" {
+		attrs = append(attrs, "address", event.Address)
+	}
+	switch event.Kind {
+	case Gap:
+		level, attrs = slog.LevelWarn, append(attrs, "topic", event.Topic, "count", event.Count)
+	case Interrupted:
+		level, attrs = slog.LevelWarn, append(attrs, "cause", event.Cause)
+	case Resumed:
+		level = slog.LevelInfo
+	default:
+	}
+	c.logger.Log(context.Background(), level, "tandem: "+event.Kind.String(), attrs...)
+}

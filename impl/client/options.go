@@ -1,0 +1,96 @@
+package client
+
+import (
+	"log/slog"
+	"time"
+
+	core "example.com/tandem/model/client"
+)
+
+// Option is a setting for Connect.
+type Option interface{ applyToClient(*settings) }
+
+type settings struct {
+	config  core.Config
+	logger  *slog.Logger
+	onEvent func(Event)
+}
+
+type clientOption func(*settings)
+
+func (o clientOption) applyToClient(s *settings) { o(s) }
+
+// WithName labels the client for operators. Nobody verifies it.
+func WithName(name string) Option {
+	return clientOption(func(s *settings) { s.config.Name = name })
+}
+
+// WithListen sets where the client accepts peers, outside routing mode. The
+// default is a free port on the interface by which it reaches the broker.
+func WithListen(address string) Option {
+	return clientOption(func(s *settings) { s.config.Listen = address })
+}
+
+// WithAdvertise sets the address that peers are told to dial, for a client
+// behind NAT or in a container. Port 0 stands for the port that it listens on.
+func WithAdvertise(address string) Option {
+	return clientOption(func(s *settings) { s.config.Advertise = address })
+}
+
+// WithLogger replaces slog's default logger. Events that have no handler are
+// logged, so that no loss goes unreported.
+func WithLogger(logger *slog.Logger) Option {
+	return clientOption(func(s *settings) { s.logger = logger })
+}
+
+// SubscribeOption is a setting for Subscribe and SubscribeFunc.
+type SubscribeOption interface{ applyToSubscription(*subscriptionSettings) }
+
+type subscriptionSettings struct {
+	call    core.Call
+	onEvent func(Event)
+}
+
+type subscribeOption func(*subscriptionSettings)
+
+func (o subscribeOption) applyToSubscription(s *subscriptionSettings) { o(s) }
+
+// WithDialect sets the dialect of the filter that was given as a string.
+func WithDialect(dialect Dialect) SubscribeOption {
+	return subscribeOption(func(s *subscriptionSettings) { s.call.Filters[0].Dialect = dialect })
+}
+
+// WithFilters adds more filters. A message that several match arrives once.
+func WithFilters(filters ...Filter) SubscribeOption {
+	return subscribeOption(func(s *subscriptionSettings) { s.call.Filters = append(s.call.Filters, filters...) })
+}
+
+// WithOverflow sets what happens when the queue is full. The default is Block.
+func WithOverflow(overflow Overflow) SubscribeOption {
+	return subscribeOption(func(s *subscriptionSettings) { s.call.Overflow = overflow })
+}
+
+// WithQueueBytes sets the size of the subscription's queue, here and again at
+// each source. The default is 2 MiB. A larger message still gets through.
+func WithQueueBytes(bytes int) SubscribeOption {
+	return subscribeOption(func(s *subscriptionSettings) { s.call.QueueBytes = bytes })
+}
+
+// WithStall sets how long a Block subscription may consume nothing before it
+// stops holding publishers back. The default is one second.
+func WithStall(stall time.Duration) SubscribeOption {
+	return subscribeOption(func(s *subscriptionSettings) { s.call.Stall = stall })
+}
+
+// OnEvent is a handler for events, and both an Option and a SubscribeOption.
+//
+// Given to Subscribe, it gets that subscription's gaps and interruptions, in
+// step with its messages: it is called from Receive, or between calls of the
+// message handler. Given to Connect, it is called on a goroutine of its own
+// with what concerns the whole client: the broker's absence and return,
+// publishers that join and leave, and subscribers that could not be reached.
+type OnEvent func(Event)
+
+func (o OnEvent) applyToClient(s *settings) { s.onEvent = o }
+
+func (o OnEvent) applyToSubscription(s *subscriptionSettings) { s.onEvent = o }

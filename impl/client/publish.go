@@ -1,0 +1,83 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	core "example.com/tandem/model/client"
+)
+
+// Register says that the client will publish on the topics, and returns once
+// the subscribers that match are attached. Publish does this by itself on first
+// use; call Register to keep that wait out of the first message's latency.
+func (c *Client) Register(ctx context.Context, topics ...string) error {
+	return c.callEach(ctx, core.OpRegister, "register", topics)
+}
+
+// Unregister takes the topics out of the registry. Messages already published
+// on them are still delivered.
+func (c *Client) Unregister(ctx context.Context, topics ...string) error {
+	return c.callEach(ctx, core.OpUnregister, "unregister", topics)
+}
+
+func (c *Client) callEach(ctx context.Context, op core.Op, verb string, topics []string) error {
+	for _, topic := range topics {
+		if _, err := c.call(ctx, core.Call{Op: op, Topic: topic}); err != nil {
+			return fmt.Errorf("%s %.80q: %w", verb, topic, err)
+		}
+	}
+	return nil
+}
+
+// Publish sends a copy of payload to every subscription that matches topic. It
+// waits only to register the topic, for a subscriber that is pushing back, or
+// for a broker that has been away long enough for the send buffer to fill.
+// After an error, the message was not published.
+func (c *Client) Publish(ctx context.Context, topic string, payload []byte) error {
+	_, err := c.publish(ctx, &Message{Topic: topic, Payload: payload}, nil)
+	return err
+}
+
+// PublishMessage is Publish for a message with attributes or a content type.
+func (c *Client) PublishMessage(ctx context.Context, m Message) (ID, error) {
+	sequence, err := c.publish(ctx, &m, nil)
+	if err != nil {
+		return ID{}, err
+	}
+	return ID{Publisher: c.ID(), Sequence: sequence}, nil
+}
+
+// publish returns the message's sequence number. If it is a request, the inbox
+// learns that number before the broker's answer to it can arrive.
+func (c *Client) publish(ctx context.Context, m *Message, request *request) (uint64, error) {
+	for ctx.Err() == nil {
+		now := c.host.Lock()
+		sequence, err := c.machine.Publish(now, m, c.host.Wall(now), request != nil)
+		if err == nil && request != nil {
+			c.inbox.sent(request, sequence)
+		}
+		if err == nil || !errors.Is(err, core.ErrWait) {
+			c.host.Unlock()
+			return sequence, err
+		}
+		if c.publishable == nil {
+			c.publishable = make(chan struct{})
+		}
+		publishable := c.publishable
+		c.host.Unlock()
+		select {
+		case <-publishable:
+		case <-ctx.Done():
+		}
+	}
+	return 0, c.explain(ctx)
+}
+
+// Flush waits until the next hop has confirmed everything published so far:
+// the broker in routing mode, and otherwise each subscriber. If ctx ends first,
+// the error is an *UnconfirmedError.
+func (c *Client) Flush(ctx context.Context) error {
+	_, err := c.call(ctx, core.Call{Op: core.OpFlush})
+	return err
+}
