@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"golang.org/x/tools/go/packages"
+	"golang.org/x/tools/go/types/typeutil"
 )
 
 // impurePackages may not be imported by the model at all.
@@ -73,6 +74,20 @@ func impurity(info *types.Info, syntax ast.Node) string {
 	return ""
 }
 
+// isSortedKeys recognizes slices.Sorted(maps.Keys(name)), in whose result
+// nothing is left of the map's order.
+func isSortedKeys(info *types.Info, syntax ast.Node) bool {
+	for _, name := range []string{"slices.Sorted", "maps.Keys"} {
+		call, ok := syntax.(*ast.CallExpr)
+		if !ok || fullName(typeutil.Callee(info, call)) != name {
+			return false
+		}
+		syntax = call.Args[0]
+	}
+	_, named := syntax.(*ast.Ident)
+	return named
+}
+
 // fullName names a function, a method or a package's variable, or returns "".
 func fullName(object types.Object) string {
 	switch object := object.(type) {
@@ -117,12 +132,13 @@ func impurities(t *testing.T, dir string) (findings []string) {
 			}
 		}
 		for _, file := range loaded.Syntax {
-			for syntax := range ast.Preorder(file) {
+			ast.Inspect(file, func(syntax ast.Node) bool {
 				if reason := impurity(loaded.TypesInfo, syntax); reason != "" {
 					at := loaded.Fset.Position(syntax.Pos())
 					report(at.Filename, at.Line, reason)
 				}
-			}
+				return !isSortedKeys(loaded.TypesInfo, syntax)
+			})
 		}
 	}
 	return findings
