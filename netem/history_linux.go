@@ -1,0 +1,3 @@
+package netem
+
+func (d *deployment) guarantees() []Check { return nil }

@@ -1,0 +1,153 @@
+// Package role is what runs on each host of the lab: a broker, a publisher or a
+// subscriber, built on the same packages as any user's program.
+//
+// The lab and a host take turns:
+//
+//	host   Ready    it has started
+//	lab    Order    once the network is up
+//	host   Ready    it serves, has subscribed, or has registered
+//
+// A broker then runs until its input ends. The others go on:
+//
+//	lab    Begin    when all are ready
+//	host   Ready    it has sent everything, or waits for nothing more
+//	lab    Ready    so have all the others
+//	host   Log      after it has closed
+package role
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+	"example.com/tandem/netem/internal/process"
+)
+
+// Patience bounds each step of joining and leaving.
+const Patience = 2 * time.Minute
+
+// afterword is how long a client stays quiet after its last message.
+const afterword = 50 * time.Millisecond
+
+// Order gives a host its role. With neither a Publisher nor a Subscriber it is the broker.
+type Order struct {
+	Broker     string
+	Mode       message.Mode
+	Publisher  *PublisherOrder
+	Subscriber *SubscriberOrder
+}
+
+// PublisherOrder says what to publish.
+type PublisherOrder struct {
+	Topic     string
+	SizeBytes int
+	Due       []time.Duration // of each message, from Begin.Zero
+}
+
+// SubscriberOrder says what to subscribe to, and how much to wait for.
+type SubscriberOrder struct {
+	Filters  []topic.Filter
+	Overflow string
+	Work     time.Duration
+	Expected int
+	// Silence is how long it waits for any missing message once all are due.
+	Silence time.Duration
+	LastDue time.Duration
+}
+
+// Begin names the moment that a scenario's times count from.
+type Begin struct{ Zero time.Time }
+
+// Span is when a call began and returned. Like every time in a Log these are
+// nanoseconds since 1970, by the one clock that all hosts share.
+type Span struct{ Called, Returned int64 }
+
+// Delivery is one message as a subscriber's code got it.
+type Delivery struct {
+	At        int64
+	ID        message.ID
+	Topic     string
+	SizeBytes int
+}
+
+// Notice is a gap or an interruption, and how many deliveries came before it.
+type Notice struct {
+	At    int64
+	After int
+	message.Event
+}
+
+// Log is what a client did and saw.
+type Log struct {
+	Peer       message.PeerID
+	Join       Span // Register or Subscribe
+	Sends      []Span
+	Deliveries []Delivery
+	Notices    []Notice
+	Leave      Span   // Close, or Unsubscribe for a subscriber
+	LeaveError string // empty if it succeeded
+}
+
+// leave makes the last call. Its failure is a finding, and not the end of the run.
+func (l *Log) leave(call func(context.Context) error) {
+	var err error
+	if l.Leave, err = timed(call); err != nil {
+		l.LeaveError = err.Error()
+	}
+}
+
+func now() int64 { return time.Now().UnixNano() }
+
+// timed runs a call with Patience, and notes when.
+func timed(call func(context.Context) error) (Span, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	span := Span{Called: now()}
+	err := call(ctx)
+	span.Returned = now()
+	return span, err
+}
+
+// Serve plays whichever role the lab orders. It returns when the lab has gone,
+// and then leaves its work running: the caller is to exit.
+func Serve(from io.Reader, to io.Writer) error {
+	orders, relay := io.Pipe()
+	ended := make(chan error, 2)
+	go func() {
+		_, err := io.Copy(relay, from)
+		ended <- err
+	}()
+	go func() {
+		if err := play(process.NewChannel(orders, to)); err != nil {
+			ended <- err
+		}
+	}()
+	return <-ended
+}
+
+func play(lab *process.Channel) error {
+	var order Order
+	if err := errors.Join(lab.Send(process.Ready{}), lab.Receive(&order)); err != nil {
+		return fmt.Errorf("talk to the lab: %w", err)
+	}
+	switch {
+	case order.Publisher != nil:
+		return publish(lab, order.Broker, order.Publisher)
+	case order.Subscriber != nil:
+		return subscribe(lab, order.Broker, order.Subscriber)
+	default:
+		return startBroker(lab, order.Broker, order.Mode)
+	}
+}
+
+// report says that a step is done, and waits for the lab's next word.
+func report(lab *process.Channel, next any) error {
+	if err := lab.Send(process.Ready{}); err != nil {
+		return err
+	}
+	return lab.Receive(next)
+}

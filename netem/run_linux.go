@@ -1,0 +1,193 @@
+package netem
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"example.com/tandem/netem/internal/process"
+	"example.com/tandem/netem/latency"
+	"example.com/tandem/netem/verdict"
+	"example.com/tandem/sim/scenario"
+)
+
+// A subscriber gives up on a message after a silence of leastSilence, plus the
+// slowest predicted delivery so many times over.
+const (
+	leastSilence   = 30 * time.Second
+	silenceFactor  = 4
+	troublingDelay = 100 * time.Microsecond // as the shaper's mean lateness
+)
+
+// Result is the outcome of all runs of one scenario.
+type Result struct {
+	Version         int           `json:"version"`
+	Scenario        string        `json:"scenario"`
+	Mode            scenario.Mode `json:"mode"`
+	Backend         string        `json:"backend"`
+	Shaper          string        `json:"shaper"`
+	Priority        string        `json:"priority"`
+	Cores           int           `json:"cores"`
+	Hosts           int           `json:"hosts"`
+	Calibrated      bool          `json:"calibrated"`
+	NegativeControl bool          `json:"negative_control"`
+
+	// Expected counts the deliveries of one run, and Delivered those of the
+	// run that had the fewest.
+	Expected  int `json:"expected"`
+	Delivered int `json:"delivered"`
+
+	Predicted latency.Summary `json:"predicted"`
+	Measured  latency.Summary `json:"measured"`
+	// FirstMessage covers each publisher's first message alone.
+	FirstMessage latency.Summary `json:"first_message"`
+	// Judgement's verdict is also a mismatch if a check failed.
+	verdict.Judgement
+	Checks   []Check  `json:"checks"`
+	Runs     []Run    `json:"runs"`
+	Warnings []string `json:"warnings"`
+
+	prediction latency.Distribution
+}
+
+// Run is one run of a scenario.
+type Run struct {
+	Delivered     int             `json:"delivered"`
+	Gaps          int             `json:"gaps"`
+	Interruptions int             `json:"interruptions"`
+	Measured      latency.Summary `json:"measured"`
+	Frames        *Frames         `json:"frames,omitempty"`
+
+	samples []latency.Sample
+}
+
+// Frames is the TAP shaper's account of a run.
+type Frames struct {
+	Delivered     int     `json:"delivered"`
+	Lost          int     `json:"lost"`
+	Overflowed    int     `json:"overflowed"`
+	Missed        int     `json:"missed"`
+	MeanLateness  float64 `json:"mean_lateness_us"`
+	WorstLateness float64 `json:"worst_lateness_us"`
+}
+
+// Run predicts a scenario, then measures it, and compares the two.
+func (l *Lab) Run(ctx context.Context, s *scenario.Scenario) (*Result, error) {
+	if err := Supports(s, l.options.Repeats); err != nil {
+		return nil, err
+	}
+	r := &Result{
+		Version: resultVersion, Scenario: s.Name, Mode: s.Mode, Backend: l.options.Backend, Shaper: l.site.Shaper(), Cores: runtime.NumCPU(),
+		Hosts: len(s.Hosts()), NegativeControl: l.options.NegativeControl, Expected: s.Expected(), Warnings: []string{},
+		Calibrated: l.options.Calibration.Source != "",
+	}
+	l.progress("%s: predicting", s.Name)
+	var err error
+	if r.prediction, err = l.predict(ctx, s); err != nil {
+		return nil, fmt.Errorf("predict %s: %w", s.Name, err)
+	}
+	silence := leastSilence + silenceFactor*time.Duration(r.prediction.Quantile(1))*time.Microsecond
+	priority := process.RealTime
+	for repeat := range l.options.Repeats {
+		l.progress("%s: run %d of %d", s.Name, repeat+1, l.options.Repeats)
+		runtime.GC() // now, and not while hosts need the cores
+		err := l.deploy(ctx, s, l.options.Seed+uint64(repeat), func(d *deployment) error {
+			if err := d.play(silence); err != nil {
+				return err
+			}
+			r.add(d)
+			priority = min(priority, d.network.Priority)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	r.Priority = priority.String()
+	r.conclude(s)
+	return r, nil
+}
+
+func (r *Result) add(d *deployment) {
+	a := d.account()
+	run := Run{Delivered: len(a.samples), Gaps: a.gaps, Interruptions: a.interruptions, samples: a.samples}
+	if counts := d.frames; counts.Delivered > 0 {
+		run.Frames = &Frames{
+			Delivered: counts.Delivered, Lost: counts.Lost, Overflowed: counts.Overflowed, Missed: counts.Missed,
+			MeanLateness:  latency.Microseconds(counts.TotalLateness / time.Duration(counts.Delivered)),
+			WorstLateness: latency.Microseconds(counts.WorstLateness),
+		}
+	}
+	r.Runs = append(r.Runs, run)
+	for i, check := range a.checks {
+		if i == len(r.Checks) {
+			r.Checks = append(r.Checks, Check{Name: check.Name, Passed: true})
+		}
+		if !check.Passed {
+			r.Checks[i].fail("run %d: %s", len(r.Runs), check.Detail)
+		}
+	}
+}
+
+func (r *Result) conclude(s *scenario.Scenario) {
+	var runs []latency.Distribution
+	var first []latency.Sample
+	r.Delivered = r.Runs[0].Delivered
+	for i := range r.Runs {
+		run := &r.Runs[i]
+		runs = append(runs, latency.Of(run.samples))
+		run.Measured, r.Delivered = runs[i].Summary(), min(r.Delivered, run.Delivered)
+		for _, sample := range run.samples {
+			if sample.Sequence == 1 {
+				first = append(first, sample)
+			}
+		}
+	}
+	r.Predicted, r.Measured = r.prediction.Summary(), latency.Of(r.samples()...).Summary()
+	r.FirstMessage = latency.Of(first).Summary()
+	r.Judgement = verdict.Judge(r.prediction, runs, verdict.ToleranceFor(s))
+	if !r.Sound() {
+		r.Verdict = verdict.Mismatch
+	}
+	r.warn(s)
+}
+
+// Sound reports whether every check passed in every run.
+func (r *Result) Sound() bool {
+	return !slices.ContainsFunc(r.Checks, func(c Check) bool { return !c.Passed })
+}
+
+func (r *Result) samples() [][]latency.Sample {
+	var all [][]latency.Sample
+	for _, run := range r.Runs {
+		all = append(all, run.samples)
+	}
+	return all
+}
+
+func (r *Result) warn(s *scenario.Scenario) {
+	warnIf := func(condition bool, format string, arguments ...any) {
+		if condition {
+			r.Warnings = append(r.Warnings, fmt.Sprintf(format, arguments...))
+		}
+	}
+	for _, check := range r.Checks {
+		warnIf(!check.Passed, "The check %s failed in %s.", check.Name, check.Detail)
+	}
+	var troubles, missed int
+	var lateness float64
+	for _, run := range r.Runs {
+		troubles += run.Gaps + run.Interruptions
+		if run.Frames != nil {
+			missed, lateness = missed+run.Frames.Missed, max(lateness, run.Frames.MeanLateness)
+		}
+	}
+	warnIf(r.NegativeControl, "Negative control: the prediction was given delays %d%% too long.", controlPercent)
+	warnIf(troubles > 0, "Subscribers were told of gaps or interruptions. A lost message has no latency, and is in no figure.")
+	warnIf(missed > 0, "The shaper fell behind and lost %d frames that the scenario would not have.", missed)
+	warnIf(lateness > latency.Microseconds(troublingDelay), "Frames left the shaper %.0f µs late on average: this machine is short of cores for the traffic.", lateness)
+	warnIf(len(r.Runs) == 1, "One run cannot show its own noise.")
+	warnIf(!verdict.Promised(s), "The tolerances are stated for loss of up to 2%%.")
+}

@@ -1,0 +1,70 @@
+package netem
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"example.com/tandem/netem/verdict"
+	"example.com/tandem/sim/scenario"
+)
+
+// Series is the outcome of many scenarios.
+type Series struct {
+	Version int       `json:"version"`
+	Results []*Result `json:"results"`
+}
+
+var unfitForFileName = regexp.MustCompile(`[^\pL\pN_-]+`)
+
+// RunAll runs scenarios in turn. Each one's files go to a folder of its own in
+// the directory, unless that is empty. On an error it also returns the results so far.
+func (l *Lab) RunAll(ctx context.Context, scenarios []*scenario.Scenario, directory string) (*Series, error) {
+	series := &Series{Version: resultVersion}
+	for i, s := range scenarios {
+		result, err := l.Run(ctx, s)
+		if err == nil && directory != "" {
+			err = result.Save(filepath.Join(directory, fmt.Sprintf("%02d-%.80s", i+1, unfitForFileName.ReplaceAllString(s.Name, "-"))))
+		}
+		if err != nil {
+			return series, fmt.Errorf("%s: %w", s.Name, err)
+		}
+		result.prediction = nil
+		for run := range result.Runs {
+			result.Runs[run].samples = nil
+		}
+		series.Results = append(series.Results, result)
+	}
+	return series, nil
+}
+
+// Sound reports whether every check passed in every scenario.
+func (s *Series) Sound() bool {
+	return !slices.ContainsFunc(s.Results, func(r *Result) bool { return !r.Sound() })
+}
+
+// Count returns how many scenarios had the verdict.
+func (s *Series) Count(v verdict.Verdict) int {
+	count := 0
+	for _, r := range s.Results {
+		if r.Verdict == v {
+			count++
+		}
+	}
+	return count
+}
+
+// save writes a series' tables, data and plot to three files with one stem.
+func (s *Series) save(stem, tables string, plot func(io.Writer) error) error {
+	return errors.Join(
+		writeFile(stem+".md", func(to io.Writer) error {
+			_, err := io.WriteString(to, tables)
+			return err
+		}),
+		writeJSON(stem+".json", s),
+		writeFile(stem+".svg", plot))
+}
