@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 
 	"example.com/tandem/impl/internal/host"
 	core "example.com/tandem/model/broker"
@@ -14,9 +13,10 @@ import (
 
 // Broker is a running broker.
 type Broker struct {
-	host    *host.Host
-	machine *core.Broker
-	address string
+	host     *host.Host
+	machine  *core.Broker
+	security *security
+	address  string
 
 	ready, stopped chan struct{}
 }
@@ -24,13 +24,17 @@ type Broker struct {
 // Start listens, and returns once the broker is serving, which is after
 // Config.Grace. The context bounds only this call.
 func Start(ctx context.Context, config Config) (*Broker, error) {
-	m, err := core.New(config.model())
+	security, err := newSecurity(config)
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{machine: m, ready: make(chan struct{}), stopped: make(chan struct{})}
-	b.host = host.New(m, host.Options{Logger: cmp.Or(config.Logger, slog.Default()), Notify: b.notify})
-	if b.address, err = b.host.Listen(machine.Native, cmp.Or(config.Listen, DefaultAddress)); err != nil {
+	m, err := core.New(config.model(security))
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{machine: m, security: security, ready: make(chan struct{}), stopped: make(chan struct{})}
+	b.host = host.New(m, security.hostOptions(config, b.notify))
+	if b.address, err = b.listen(machine.Native, cmp.Or(config.Listen, DefaultAddress)); err != nil {
 		b.host.Close()
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"crypto/tls"
 	"log/slog"
 	"math/rand/v2"
 	"time"
@@ -45,6 +46,14 @@ type Config struct {
 	// known to have had no predecessor.
 	Grace time.Duration
 
+	// TLS, if set, is required of native clients. With ClientAuth set to
+	// tls.RequireAndVerifyClientCert, a client's certificate gives its name.
+	TLS *tls.Config
+	// Access, if set, says who may connect and what they may do.
+	Access *Access
+	// HandshakeTimeout is how long a peer has to finish its handshake: 5 s.
+	HandshakeTimeout time.Duration
+
 	Limits Limits
 }
 
@@ -57,6 +66,11 @@ type Limits struct {
 	TopicBytes, TopicLevels int
 	// MembersPerFilter bounds the subscriptions that share one filter.
 	MembersPerFilter int
+	// Connections bounds those of all the broker's ports together: 65,536.
+	Connections int
+	// Handshakes bounds those in progress: 1,024. At the limit, the slowest gives
+	// way to the newest.
+	Handshakes int
 	// Clients bounds those that are connected or within their lease: 65,536.
 	Clients int
 	// Topics, Subscriptions and Filters bound each client's: 16,384, 16,384 and 65,536.
@@ -67,11 +81,14 @@ type Limits struct {
 
 const heartbeatsPerLease = 5
 
-func (c Config) model() core.Config {
+func (c Config) model(security *security) core.Config {
 	m := core.DefaultConfig()
 	m.Seed, m.Mode, m.Grace = rand.Uint64(), c.Mode, max(0, cmp.Or(c.Grace, m.Grace))
 
+	m.Access = security.policy
+
 	t := &m.Terms
+	t.Secured = c.TLS != nil
 	t.Heartbeat = cmp.Or(c.Heartbeat, t.Heartbeat)
 	t.Lease = cmp.Or(c.Lease, heartbeatsPerLease*t.Heartbeat)
 	t.Reach = cmp.Or(c.Reach, t.Reach)

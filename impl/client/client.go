@@ -50,7 +50,7 @@ func Connect(ctx context.Context, address string, options ...Option) (*Client, e
 	for _, option := range options {
 		option.applyToClient(&settings)
 	}
-	if err := settings.resolve(address); err != nil {
+	if err := errors.Join(settings.resolve(address), settings.identify()); err != nil {
 		return nil, err
 	}
 	machine, err := core.New(settings.config)
@@ -61,7 +61,7 @@ func Connect(ctx context.Context, address string, options ...Option) (*Client, e
 		machine: machine, logger: settings.logger, closed: make(chan struct{}), eventsReady: make(chan struct{}, 1),
 		calls: map[core.CallID]chan core.Result{}, subscriptions: map[core.CallID]*Subscription{},
 	}
-	c.host = host.New(machine, host.Options{Logger: settings.logger, Notify: c.notify})
+	c.host = host.New(machine, settings.hostOptions(c.notify))
 	c.events = startWorker(func() { c.deliverEvents(settings.onEvent) })
 	if _, err := c.call(ctx, core.Call{Op: core.OpConnect}); err != nil {
 		_ = c.Close(context.WithoutCancel(ctx)) // nothing was published, so it cannot fail

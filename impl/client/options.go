@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/tandem/impl/internal/trust"
 	core "example.com/tandem/model/client"
 )
 
@@ -12,6 +13,7 @@ type Option interface{ applyToClient(*settings) }
 
 type settings struct {
 	config  core.Config
+	dialer  trust.Dialer
 	logger  *slog.Logger
 	onEvent func(Event)
 }

@@ -47,6 +47,9 @@ func (c Config) Check() error {
 	if err := c.Terms.Check(); err != nil {
 		return err
 	}
+	if err := c.Access.Check(c.Terms.Names()); err != nil {
+		return err
+	}
 	switch {
 	case !c.Mode.Valid():
 		return fmt.Errorf("%w: mode %v", message.ErrInvalid, c.Mode)

@@ -1,14 +1,27 @@
 package broker
 
 import (
+	"slices"
+
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 )
 
 // Permissions are applied when topics and subscriptions meet, and never to each
 // message: a registration must be permitted, and a subscription carries bounds
 // that keep it from being matched with a topic that its holder may not read.
+
+// grant returns a user's permissions for one run of a client, which may also read
+// the replies to its own requests.
+func (b *Broker) grant(identity string, id message.PeerID) access.Grant {
+	grant := b.config.Access.User(identity)
+	if !grant.Subscribe.IsAll() && isKeyed(id) {
+		grant.Subscribe.Allow = append(slices.Clip(grant.Subscribe.Allow), topic.Filter{Pattern: message.ReplyTopic(id)})
+	}
+	return grant
+}
 
 func isKeyed(id message.PeerID) bool { return id&access.KeyedBit != 0 }
 

@@ -98,6 +98,7 @@ func (e *end) shake() {
 func (e *end) open() {
 	p := e.process
 	event := machine.Event{Kind: machine.Connected, Local: e.local, Remote: e.peer.local, Identity: e.peer.process.program.Identity}
+	event.Peer = e.peer.process.program.Peer
 	if e.conn == 0 {
 		delete(p.accepting, e.stream)
 		p.lastAccepted += 2

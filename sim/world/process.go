@@ -16,6 +16,9 @@ type Program struct {
 	Name string
 	// Identity is what the process's peers get as Event.Identity.
 	Identity string
+	// Peer is the client ID whose key the process holds. Its peers get it as
+	// Event.Peer.
+	Peer uint64
 	// ClockOffset is how far the process's clock is ahead of the true time.
 	ClockOffset time.Duration
 	// Notify, if set, gets each Notify effect's token a moment later, as a

@@ -1,0 +1,101 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+
+	"example.com/tandem/impl/internal/trust"
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/topic"
+)
+
+// Access says who may connect and what they may do. Whatever it does not permit
+// is refused. With mutual TLS, and neither Users nor Anonymous, every client with
+// a valid certificate may do everything.
+type Access struct {
+	Users []User
+	// Anonymous, if set, lets in clients that prove no name.
+	Anonymous *Permissions
+
+	// Stock sockets do not log in, so their ports have permissions of their own.
+	// XSub, Pull and Tap are what may be published through those ports, and XPub
+	// is what may be read. HTTP is what a request with no token may administer.
+	XSub, XPub, Pull, Tap, HTTP Topics
+}
+
+// User is a name that clients can prove. It becomes their messages' Sender.
+type User struct {
+	Name string
+	// Tokens each prove the name. A user with none is proved by a TLS client
+	// certificate in that name.
+	Tokens []string
+	Permissions
+}
+
+// Permissions are the topics on which somebody may act. None implies another.
+type Permissions struct {
+	Publish, Subscribe, Admin Topics
+}
+
+// Topics is those that match a filter in Allow and none in Deny.
+type Topics struct {
+	Allow, Deny []Filter
+}
+
+// Filter is a pattern for topics, the same type as a client's.
+type Filter = topic.Filter
+
+// AllTopics returns every topic. That is more than the filter "#", which leaves
+// out those that begin with $ and the binary ones of stock sockets.
+func AllTopics() Topics { return Topics{Allow: []Filter{access.Everything}} }
+
+func (p Permissions) grant() access.Grant {
+	return access.Grant{Publish: access.Scope(p.Publish), Subscribe: access.Scope(p.Subscribe), Admin: access.Scope(p.Admin)}
+}
+
+// compile parts the secrets, which stay with the driver, from the rules.
+func (a *Access) compile(mutualTLS bool) (*trust.Roster, *access.Policy, error) {
+	policy := &access.Policy{
+		Users: map[string]access.Grant{},
+		Ports: map[machine.Port]access.Grant{
+			machine.XSub: {Publish: access.Scope(a.XSub)},
+			machine.Pull: {Publish: access.Scope(a.Pull)},
+			machine.Tap:  {Publish: access.Scope(a.Tap)},
+			machine.XPub: {Subscribe: access.Scope(a.XPub)},
+		},
+		Web: access.Grant{Admin: access.Scope(a.HTTP)},
+	}
+	if len(a.Users) == 0 && a.Anonymous == nil {
+		if !mutualTLS {
+			return nil, nil, errors.New("the rules let no client in; add users, or permissions for anonymous clients")
+		}
+		policy.Others = access.Unrestricted()
+		return nil, policy, nil
+	}
+	roster := &trust.Roster{Anonymous: a.Anonymous != nil}
+	if a.Anonymous != nil {
+		policy.Users[""] = a.Anonymous.grant()
+	}
+	for _, user := range a.Users {
+		tokens := make([]trust.Token, len(user.Tokens))
+		for i, token := range user.Tokens {
+			tokens[i] = trust.Token(token)
+		}
+		if err := roster.Add(user.Name, tokens...); err != nil {
+			return nil, nil, err
+		}
+		policy.Users[user.Name] = user.grant()
+	}
+	return roster, policy, nil
+}
+
+// needCertificates names a user who could never log in.
+func (a *Access) needCertificates() error {
+	for _, user := range a.Users {
+		if len(user.Tokens) == 0 {
+			return fmt.Errorf("user %q has no token, and the broker takes no client certificates", user.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package broker
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/impl/internal/trust"
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+)
+
+// security is a Config's rules, checked and ready for the driver and the model.
+type security struct {
+	gate   trust.Gate
+	policy *access.Policy // nil if there are no rules
+	// anonymous says that a native client need not prove a name.
+	anonymous bool
+	logger    *slog.Logger
+}
+
+func newSecurity(config Config) (*security, error) {
+	s := &security{gate: trust.Gate{TLS: config.TLS.Clone()}, logger: cmp.Or(config.Logger, slog.Default())}
+	if err := s.setRules(config); err != nil {
+		return nil, fmt.Errorf("%w: %w", message.ErrInvalid, err)
+	}
+	return s, nil
+}
+
+func (s *security) setRules(config Config) (err error) {
+	if min(config.Limits.Connections, config.Limits.Handshakes) < 0 || config.HandshakeTimeout < 0 {
+		return errors.New("the limits on connections and handshakes, and the handshake timeout, must be positive")
+	}
+	var clientAuth tls.ClientAuthType
+	if t := config.TLS; t != nil {
+		if len(t.Certificates) == 0 && t.GetCertificate == nil && t.GetConfigForClient == nil {
+			return errors.New("the TLS settings have no certificate")
+		}
+		clientAuth = t.ClientAuth
+	}
+	mutual := clientAuth == tls.RequireAndVerifyClientCert
+	s.anonymous = !mutual && (config.Access == nil || config.Access.Anonymous != nil)
+	if config.Access == nil && !mutual {
+		return nil
+	}
+	rules := cmp.Or(config.Access, &Access{})
+	if clientAuth < tls.VerifyClientCertIfGiven {
+		if err := rules.needCertificates(); err != nil {
+			return err
+		}
+	}
+	s.gate.Roster, s.policy, err = rules.compile(mutual)
+	return err
+}
+
+func (s *security) hostOptions(config Config, notify func(uint64)) host.Options {
+	return host.Options{
+		Logger: s.logger, Notify: notify, Gate: s.gate, HandshakeTimeout: config.HandshakeTimeout,
+		MaxConnections: config.Limits.Connections, MaxHandshakes: config.Limits.Handshakes,
+	}
+}
+
+var portNames = map[machine.Port]string{machine.XSub: "xsub", machine.XPub: "xpub", machine.Pull: "pull", machine.Tap: "tap"}
+
+// checkPort refuses a stock port that the rules do not mention. Such a port would
+// silently carry nothing.
+func (s *security) checkPort(port machine.Port) error {
+	if grant := s.policy.Port(port); grant.Publish.IsEmpty() && grant.Subscribe.IsEmpty() {
+		return fmt.Errorf("%w: clients must log in and stock sockets cannot, so the %s port needs permissions of its own",
+			message.ErrInvalid, portNames[port])
+	}
+	return nil
+}
+
+// listen opens one of the broker's ports, and warns if strangers can use it.
+func (b *Broker) listen(port machine.Port, at string) (string, error) {
+	s := b.security
+	if port != machine.Native {
+		if err := s.checkPort(port); err != nil {
+			return "", err
+		}
+	}
+	bound, err := b.host.Listen(port, at)
+	if err == nil {
+		s.warnIfExposed(bound, port != machine.Native || s.anonymous, s.gate.TLS != nil)
+	}
+	return bound, err
+}
+
+func (s *security) warnIfExposed(bound string, anonymous, encrypted bool) {
+	switch at, _ := address.Parse(bound); {
+	case at.IsLocal():
+	case anonymous:
+		s.logger.Warn("listening beyond loopback with no authentication: anybody who can reach this address can use it", "address", bound)
+	case !encrypted:
+		s.logger.Warn("listening beyond loopback with no TLS: tokens and messages can be read on the network", "address", bound)
+	}
+}
