@@ -111,5 +111,19 @@ func distance(a, b latency.Distribution) Distance {
 	if len(a) == 0 || len(b) == 0 {
 		return Distance{KolmogorovSmirnov: 1}
 	}
-	return Distance{stat.KolmogorovSmirnov(a, nil, b, nil), stat.WassersteinDistance(a, b, nil, nil)}
+	return Distance{stat.KolmogorovSmirnov(a, nil, b, nil), stat.WassersteinDistance(thin(a), thin(b), nil, nil)}
+}
+
+// thin stands in for a large distribution with the means of equal slices of it,
+// because gonum's Wasserstein distance takes quadratic time.
+func thin(d latency.Distribution) []float64 {
+	const most = 2000
+	if len(d) <= most {
+		return d
+	}
+	means := make([]float64, most)
+	for i := range means {
+		means[i] = stat.Mean(d[i*len(d)/most:(i+1)*len(d)/most], nil)
+	}
+	return means
 }

@@ -55,6 +55,14 @@ func TestDistances(t *testing.T) {
 	}
 }
 
+func TestDistancesOfLargeDistributionsCountTheirTails(t *testing.T) {
+	flat, tailed := make(latency.Distribution, 1_000_000), make(latency.Distribution, 1_000_000)
+	tailed[len(tailed)-1] = 3_000_000
+	if got := distance(flat, tailed).Wasserstein; math.Abs(got-3) > 1e-6 {
+		t.Errorf("got %v, want 3", got)
+	}
+}
+
 func TestTheScenarioPicksTheTolerance(t *testing.T) {
 	for file, want := range map[string]Tolerance{
 		"{publishers: [{topic: a, rate: 5}], subscribers: [{filter: a}]}":                   steady,

@@ -61,7 +61,12 @@ func (c *capture) attach(device int) error {
 		return err
 	}
 	everyProtocol := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
-	return unix.Bind(c.socket, &unix.SockaddrLinklayer{Protocol: everyProtocol, Ifindex: device})
+	if err := unix.Bind(c.socket, &unix.SockaddrLinklayer{Protocol: everyProtocol, Ifindex: device}); err != nil {
+		return err
+	}
+	// The device is still down, which leaves an error that would end every poll until it is read.
+	_, err = unix.GetsockoptInt(c.socket, unix.SOL_SOCKET, unix.SO_ERROR)
+	return err
 }
 
 // drain hands every waiting frame to the star. The kernel stamps frames by the

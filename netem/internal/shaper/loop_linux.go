@@ -113,6 +113,9 @@ func forward(star *star, frames *capture, tap int) error {
 		if err := poll(events, wait-spin); err != nil {
 			return err
 		}
+		if watched[1].Revents&unix.POLLERR != 0 {
+			return errors.New("the TAP device has gone down")
+		}
 	}
 	return nil
 }
