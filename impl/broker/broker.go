@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/impl/internal/host"
 	core "example.com/tandem/model/broker"
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/stock"
 )
 
 // Broker is a running broker.
@@ -17,6 +18,7 @@ type Broker struct {
 	machine  *core.Broker
 	security *security
 	address  string
+	stock    stockPorts
 
 	ready, stopped chan struct{}
 }
@@ -33,8 +35,15 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		return nil, err
 	}
 	b := &Broker{machine: m, security: security, ready: make(chan struct{}), stopped: make(chan struct{})}
+	if err := b.stock.add(m, config.Stock, security); err != nil {
+		return nil, err
+	}
 	b.host = host.New(m, security.hostOptions(config, b.notify))
 	if b.address, err = b.listen(machine.Native, cmp.Or(config.Listen, DefaultAddress)); err != nil {
+		b.host.Close()
+		return nil, err
+	}
+	if err := b.openStock(); err != nil {
 		b.host.Close()
 		return nil, err
 	}
@@ -51,6 +60,8 @@ func (b *Broker) notify(token uint64) {
 	switch token {
 	case core.TokenReady:
 		close(b.ready)
+	case stock.TokenClock:
+		b.stock.setClock()
 	case core.TokenStopped:
 		close(b.stopped)
 	}

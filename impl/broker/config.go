@@ -55,6 +55,7 @@ type Config struct {
 	HandshakeTimeout time.Duration
 
 	Limits Limits
+	Stock  Stock
 }
 
 // Limits bound what clients may ask of a broker and of one another. A request

@@ -26,6 +26,8 @@ type (
 	Mode = message.Mode
 	// Overflow is what happens when a subscription's queue is full.
 	Overflow = message.Overflow
+	// Framing is how stock ZeroMQ sockets send and see a topic and a payload.
+	Framing = message.Framing
 	// Filter is a pattern for topics, in some dialect.
 	Filter = topic.Filter
 	// Dialect is a syntax for filters.
@@ -65,6 +67,16 @@ const (
 	Drop = message.Drop
 	// Latest keeps only the newest message of each topic, with a Gap.
 	Latest = message.Latest
+)
+
+// The framings.
+const (
+	// Multipart is a frame for the topic and one for the payload. It is the default.
+	Multipart = message.Multipart
+	// Spaced is one frame: the topic, a space and the payload.
+	Spaced = message.Spaced
+	// Joined is one frame: the topic, and the payload straight after it.
+	Joined = message.Joined
 )
 
 // The dialects.

@@ -6,6 +6,7 @@ package broker
 
 import (
 	"errors"
+	"slices"
 
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
@@ -51,8 +52,10 @@ type Broker struct {
 	held ordered.Map[flow.StreamKey, *registration]
 
 	services      []Service
+	gateways      []Gateway
 	taps          *topic.Trie[Tap]
 	tapGeneration uint64
+	foundTaps     []Tap
 }
 
 // New returns a broker, or an error that names the setting at fault.
@@ -171,7 +174,7 @@ func (b *Broker) drained() bool {
 			return false
 		}
 	}
-	return true
+	return !slices.ContainsFunc(b.gateways, func(g Gateway) bool { return !g.Drained() })
 }
 
 var errShutdown = errors.New("the broker is shutting down")
@@ -186,6 +189,9 @@ func (b *Broker) stop() {
 	}
 	b.conns, b.sessions = ordered.Map[machine.ConnID, *conn]{}, ordered.Map[message.PeerID, *Session]{}
 	b.held = ordered.Map[flow.StreamKey, *registration]{}
+	for _, gateway := range b.gateways {
+		gateway.Stop()
+	}
 	b.Notify(TokenStopped)
 }
 

@@ -136,4 +136,7 @@ func (b *Broker) Relieve() {
 		}
 		r.pressure = flow.Free
 	}
+	for _, gateway := range b.gateways {
+		gateway.Relieved()
+	}
 }

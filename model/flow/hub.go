@@ -48,6 +48,7 @@ type Hub struct {
 	orphans    int
 	relieved   bool
 	closing    bool
+	scratch    []*Feed
 }
 
 // Route is a stream that enters at this hub.
@@ -128,6 +129,17 @@ func (h *Hub) Targets(route *Route) []*Feed {
 		route.generation = h.generation
 	}
 	return route.targets
+}
+
+// Matches reports whether any feed's filters match a topic.
+func (h *Hub) Matches(name string) bool {
+	if h.feeds.Len() == 0 || h.filters == nil {
+		return false
+	}
+	found := h.filters.Match(name, h.scratch)
+	clear(found)
+	h.scratch = found[:0]
+	return len(found) > 0
 }
 
 // Send queues run on every feed that matches its route.

@@ -1,0 +1,105 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/impl/internal/host"
+	core "example.com/tandem/model/broker"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/stock"
+)
+
+// Stock is the settings for unmodified ZeroMQ programs. No port is open unless
+// it is given an address.
+type Stock struct {
+	// XSub is where PUB sockets connect, XPub where SUB sockets do, and Pull
+	// where PUSH sockets do.
+	XSub, XPub, Pull string
+	// Taps is the addresses of PUB sockets for the broker to dial.
+	Taps []string
+
+	// Drop makes a SUB socket with a full queue lose its oldest messages at once.
+	// Otherwise publishers slow to its pace, unless it has stalled.
+	Drop bool
+	// QueueBytes is the size of each SUB socket's queue: 8 MiB.
+	QueueBytes int
+	// Stall is how long a SUB socket may take nothing before it has stalled: 1 s.
+	Stall time.Duration
+}
+
+// Stock returns the settings for unmodified ZeroMQ programs, with the ports that
+// the broker was given.
+func (b *Broker) Stock() Stock {
+	bound := b.stock.bound
+	bound.Taps = slices.Clone(bound.Taps)
+	return bound
+}
+
+type stockPorts struct {
+	service *stock.Service
+	bound   Stock
+	// host is set under its own lock, since a tap may be receiving by then.
+	host *host.Host
+}
+
+func (p *stockPorts) add(m *core.Broker, settings Stock, rules *security) (err error) {
+	if len(settings.Taps) > 0 {
+		if err := rules.checkPort(machine.Tap); err != nil {
+			return err
+		}
+	}
+	config := stock.DefaultConfig()
+	config.QueueBytes, config.Stall = cmp.Or(settings.QueueBytes, config.QueueBytes), cmp.Or(settings.Stall, config.Stall)
+	if settings.Drop {
+		config.Overflow = message.Drop
+	}
+	for _, text := range settings.Taps {
+		parsed, err := address.Parse(text)
+		if err != nil {
+			return fmt.Errorf("%w tap: %w", message.ErrInvalid, err)
+		}
+		// A second connection would bring every message again.
+		if !slices.Contains(config.Taps, parsed.String()) {
+			config.Taps = append(config.Taps, parsed.String())
+		}
+	}
+	p.bound, p.bound.Taps = settings, config.Taps
+	p.service, err = stock.New(m, config)
+	return err
+}
+
+func (b *Broker) openStock() (err error) {
+	p := &b.stock
+	b.host.Lock()
+	p.host = b.host
+	p.setClock()
+	b.host.Unlock()
+	for _, port := range []struct {
+		kind    machine.Port
+		address *string
+	}{
+		{machine.XSub, &p.bound.XSub},
+		{machine.XPub, &p.bound.XPub},
+		{machine.Pull, &p.bound.Pull},
+	} {
+		if *port.address == "" {
+			continue
+		}
+		if *port.address, err = b.listen(port.kind, *port.address); err != nil {
+			return fmt.Errorf("%s: %w", portNames[port.kind], err)
+		}
+	}
+	return nil
+}
+
+// setClock runs under the host's lock.
+func (p *stockPorts) setClock() {
+	if p.host != nil {
+		p.service.WallAtZero = p.host.Wall(0)
+	}
+}
