@@ -34,3 +34,7 @@ func TestClientRuleCanFail(t *testing.T) {
 		"the client links testing through example.com/tandem/impl/client",
 		"the client links example.com/tandem/model/queue through example.com/tandem/model/impure")
 }
+
+func TestClientLinksNothingHeavy(t *testing.T) {
+	expect(t, heavyImports(t, projectDir))
+}

@@ -26,10 +26,38 @@ func notef(command *cobra.Command, format string, args ...any) {
 
 // printJSON writes value as one indented object.
 func printJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
+	encoder := newJSONEncoder(out, isTerminal(out))
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
+}
+
+func newJSONEncoder(out io.Writer, forTerminal bool) *json.Encoder {
+	if forTerminal {
+		out = terminalJSON{out}
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+// terminalJSON escapes the control characters that JSON lets stand in a string.
+type terminalJSON struct{ out io.Writer }
+
+func (w terminalJSON) Write(value []byte) (int, error) {
+	var safe []byte
+	for _, r := range string(value) {
+		if r > ' ' && isControl(r) {
+			safe = fmt.Appendf(safe, `\u%04x`, r)
+		} else {
+			safe = utf8.AppendRune(safe, r)
+		}
+	}
+	_, err := w.out.Write(safe)
+	return len(value), err
+}
+
+func isControl(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // escape makes users' text safe to show on one line of a terminal. Whatever
@@ -48,7 +76,7 @@ func escapeLines(text string) string {
 func appendEscaped(out []byte, text string) []byte {
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
-		if r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if r == utf8.RuneError && size == 1 || isControl(r) {
 			quoted := strconv.QuoteToASCII(text[:size])
 			out = append(out, quoted[1:len(quoted)-1]...)
 		} else {

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tandem/impl/client"
+	"example.com/tandem/model/topic"
+)
+
+func init() { addCommand(newPubCommand) }
+
+// pubRun is one run of tandem pub.
+type pubRun struct {
+	*connector
+	count, size int
+	rate        float64
+
+	client *client.Client
+	// message is what every message has in common.
+	message client.Message
+
+	// typed is set if a person types the lines, whom progress would disturb.
+	typed bool
+
+	published, refused atomic.Int64
+	// publishing is set during a Publish, as opposed to a wait for input.
+	publishing atomic.Bool
+}
+
+func newPubCommand() *cobra.Command {
+	var p pubRun
+	command := &cobra.Command{
+		Use:   "pub [flags] TOPIC [MESSAGE]",
+		Short: "Publish messages",
+		Long: `Publish MESSAGE, a made-up payload of --size bytes, or else each line of stdin.
+
+The exit status is 0 only if the next hop confirmed every message: the broker
+in routing mode, and otherwise each subscriber. A message with no subscriber is
+dropped, which is not a failure. At the end pub waits for confirmations until
+none has come for --timeout.`,
+		Example: `  tandem pub prices/eur 1.0842
+  tail -f app.log | tandem pub logs/app
+  tandem pub load/test --size 1KiB --count 10000 --rate 500/s
+  tandem pub -- readings/outside -3.5`,
+		Args:                  arguments(1, 2),
+		ValidArgsFunction:     cobra.NoFileCompletions,
+		DisableFlagsInUseLine: true,
+		RunE:                  func(_ *cobra.Command, args []string) error { return p.run(args) },
+	}
+	p.connector = newConnector(command)
+	p.addPeerFlags()
+	flags := command.Flags()
+	flags.Var(countFlag(&p.count, 0), "count", "how many messages; 0 is no limit (default: 1, or every line of stdin)")
+	flags.Var(rateFlag(&p.rate), "rate", "the pace, such as 200/s or 30/min (default: flat out)")
+	flags.Var(sizeFlag(&p.size, 0), "size", "make up payloads of this size, such as 64 or 1KiB")
+	return command
+}
+
+func (p *pubRun) run(args []string) (err error) {
+	if len(args) > 1 && p.command.Flags().Changed("size") {
+		return badInputf("give MESSAGE or --size, not both")
+	}
+	p.message.Topic = args[0]
+	if err := widestLimits.CheckTopic(p.message.Topic); err != nil {
+		return badInput(err)
+	}
+	if p.client, err = p.connect(); err != nil {
+		return err
+	}
+	err = errors.Join(p.publish(args), p.finish())
+	if refused := p.refused.Load(); err == nil && refused > 0 {
+		return badInputf("lines not published: %d", refused)
+	}
+	return err
+}
+
+// widestLimits lets a mistake be found with no broker, whose own may be tighter.
+var widestLimits = topic.Limits{Levels: math.MaxInt}
+
+func (p *pubRun) publish(args []string) error {
+	next, err := p.source(args)
+	if err != nil {
+		return err
+	}
+	registering, cancel := p.bounded()
+	defer cancel()
+	if err := p.client.Register(registering, p.message.Topic); err != nil {
+		return p.explain(err)
+	}
+	ctx, giveUp := context.WithCancelCause(p.command.Context())
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		giveUp(p.watch(ctx))
+	}()
+	err = abandonable(ctx, 0, func() error { return p.publishEach(ctx, next) })
+	giveUp(nil)
+	<-watched
+	if !errors.Is(err, context.Canceled) {
+		return p.explain(err)
+	}
+	if p.command.Context().Err() != nil {
+		return nil // A signal is how endless input ends.
+	}
+	return context.Cause(ctx)
+}
+
+func (p *pubRun) publishEach(ctx context.Context, next payloadSource) error {
+	pace, message := newPacer(p.rate), p.message
+	for n := 0; p.count == 0 || n < p.count; n++ {
+		var err error
+		if message.Payload, err = next(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		pace.wait(ctx)
+		p.publishing.Store(true)
+		_, err = p.client.PublishMessage(ctx, message)
+		p.publishing.Store(false)
+		if err != nil {
+			return fmt.Errorf("message %d: %w", n+1, err)
+		}
+		p.published.Add(1)
+	}
+	return nil
+}
+
+// watch shows progress, and returns an error if one message has waited out the
+// timeout for an absent broker. A slow subscriber may hold one up for longer.
+// Watching from aside spares each message a timer of its own.
+func (p *pubRun) watch(ctx context.Context) error {
+	progress := newProgress(p.command)
+	defer progress.clear()
+	ticker := time.NewTicker(progressInterval)
+	defer ticker.Stop()
+	for before, stuck := int64(0), time.Duration(0); p.timeout == 0 || stuck < p.timeout; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+		published, away := p.published.Load(), p.brokerAway.Load()
+		if stuck += progressInterval; published != before || !away || !p.publishing.Load() {
+			before, stuck = published, 0
+		}
+		if !p.typed {
+			progress.showf("published %d", published)
+		}
+	}
+	return fmt.Errorf("gave up on the broker after --timeout %v, at message %d", p.timeout, p.published.Load()+1)
+}
+
+// finish waits for as long as confirmations keep coming, and closes the client.
+func (p *pubRun) finish() error {
+	for left := uint64(math.MaxUint64); ; {
+		ctx, cancel := p.bounded()
+		err := p.client.Flush(ctx)
+		cancel()
+		unconfirmed, ok := errors.AsType[*client.UnconfirmedError](err)
+		if !ok || !errors.Is(err, context.DeadlineExceeded) {
+			return p.close(p.client)
+		}
+		if unconfirmed.Count >= left {
+			return p.explain(p.client.Close(ctx))
+		}
+		left = unconfirmed.Count
+	}
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tandem/impl/client"
+	core "example.com/tandem/model/client"
+)
+
+// drainTime is how long, after a signal, sub goes on printing what is queued.
+const drainTime = time.Second
+
+func init() { addCommand(newSubCommand) }
+
+// subRun is one run of tandem sub.
+type subRun struct {
+	*connector
+	dialect      client.Dialect
+	overflow     client.Overflow
+	count, queue int
+	stall        time.Duration
+	json         bool
+
+	printer *messagePrinter
+}
+
+func newSubCommand() *cobra.Command {
+	var s subRun
+	command := &cobra.Command{
+		Use:   "sub [flags] FILTER...",
+		Short: "Print the messages that match some filters",
+		Long: `Print each message that matches a filter, once, as TOPIC<tab>PAYLOAD.
+
+A line on stderr says when the subscription is in effect. Whatever is published
+after it is printed, or is covered by a gap or an interruption on stderr.
+
+On a terminal, control characters are escaped. Elsewhere the bytes are written
+as they are, so use --json for payloads that may hold a line break.`,
+		Example: `  tandem sub 'prices/#'
+  tandem sub 'prices/+/bid' 'news/#' --count 10 --json
+  tandem sub --dialect amqp 'logs.#.error'
+  tandem sub --overflow latest 'sensors/#'`,
+		Args:                  arguments(1, -1),
+		ValidArgsFunction:     cobra.NoFileCompletions,
+		DisableFlagsInUseLine: true,
+		RunE: func(command *cobra.Command, args []string) error {
+			err := s.run(args)
+			if errors.Is(err, context.Canceled) || errors.Is(err, syscall.EPIPE) {
+				return nil // A signal, or a reader such as head, has said that it is enough.
+			}
+			return err
+		},
+	}
+	s.connector = newConnector(command)
+	addDialectFlag(command, &s.dialect)
+	addChoiceFlag(command, &s.overflow, "overflow", "what happens when the queue is full", "block", "drop", "latest")
+	flags := command.Flags()
+	flags.Var(countFlag(&s.count, 0), "count", "exit after this many messages; 0 is no limit")
+	flags.BoolVar(&s.json, "json", false, "print one JSON object a line")
+	flags.Var(sizeFlag(&s.queue, 0).positive(), "queue",
+		fmt.Sprintf("the size of the subscription's queue (default %s)", formatSize(core.DefaultQueueBytes)))
+	flags.Var(durationFlag(&s.stall, core.DefaultStall).positive(), "stall",
+		"how long publishers wait for a reader that has stopped, with --overflow block")
+	return command
+}
+
+func (s *subRun) run(patterns []string) error {
+	filters := make([]client.Filter, len(patterns))
+	for i, pattern := range patterns {
+		filters[i] = client.Filter{Dialect: s.dialect, Pattern: pattern}
+		if err := widestLimits.CheckFilter(filters[i]); err != nil {
+			return badInput(err)
+		}
+	}
+	// Dying of a closed pipe would leave publishers waiting for the lease.
+	signal.Ignore(syscall.SIGPIPE)
+	s.printer = newMessagePrinter(s.command.OutOrStdout(), s.json)
+	connected, err := s.connect()
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.follow(connected, filters), s.close(connected))
+}
+
+func (s *subRun) follow(connected *client.Client, filters []client.Filter) error {
+	subscribing, cancel := s.bounded()
+	defer cancel()
+	subscription, err := connected.Subscribe(subscribing, filters[0].Pattern,
+		client.WithDialect(s.dialect), client.WithFilters(filters[1:]...), client.WithOverflow(s.overflow),
+		client.WithQueueBytes(s.queue), client.WithStall(s.stall), client.OnEvent(s.printEvent))
+	if err != nil {
+		return s.explain(err)
+	}
+	notef(s.command, "ready: subscribed in %s mode", connected.Mode())
+	return abandonable(s.command.Context(), 2*drainTime, func() error {
+		err := s.printEach(s.command.Context(), subscription)
+		return cmp.Or(s.printer.flush(), err)
+	})
+}
+
+// printEach writes in large pieces while messages are queued, and everything
+// before it waits for more.
+func (s *subRun) printEach(ctx context.Context, subscription *client.Subscription) (err error) {
+	var stopping time.Time
+	for n := 0; s.count == 0 || n < s.count; n++ {
+		message, queued := subscription.TryReceive()
+		if !queued {
+			if err := s.printer.flush(); err != nil {
+				return err
+			}
+			if message, err = subscription.Receive(ctx); err != nil {
+				return err
+			}
+		}
+		if err := s.printer.print(&message); err != nil {
+			return err
+		}
+		// A queue of latest values must not be emptied into a buffer, to age there.
+		if s.overflow == client.Latest {
+			_ = s.printer.flush() // The next write repeats an error.
+		}
+		if ctx.Err() != nil {
+			if stopping = cmp.Or(stopping, time.Now()); time.Since(stopping) > drainTime {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// printEvent keeps an event in its place among the messages.
+func (s *subRun) printEvent(event client.Event) {
+	_ = s.printer.flush() // The next write repeats an error.
+	notef(s.command, "%s", event)
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"time"
+	"unicode/utf8"
+
+	"example.com/tandem/impl/client"
+)
+
+// printBufferBytes is one page, the step in which a pipe's reader makes room.
+// With more, a slow reader would look like one that has stalled.
+const printBufferBytes = 4 << 10
+
+// messagePrinter writes a line for each message. After an error it writes
+// nothing, and every call returns that error.
+type messagePrinter struct {
+	out      *bufio.Writer
+	json     *json.Encoder // Nil for TOPIC<tab>PAYLOAD.
+	terminal bool
+}
+
+func newMessagePrinter(out io.Writer, asJSON bool) *messagePrinter {
+	p := &messagePrinter{out: bufio.NewWriterSize(out, printBufferBytes), terminal: isTerminal(out)}
+	if asJSON {
+		p.json = newJSONEncoder(p.out, p.terminal)
+	}
+	return p
+}
+
+func (p *messagePrinter) flush() error { return p.out.Flush() }
+
+func (p *messagePrinter) print(m *client.Message) error {
+	if p.json != nil {
+		return p.json.Encode(newMessageJSON(m))
+	}
+	line := p.out.AvailableBuffer()
+	if p.terminal {
+		line = appendEscaped(append(appendEscaped(line, m.Topic), '\t'), m.Text())
+	} else {
+		line = append(append(append(line, m.Topic...), '\t'), m.Payload...)
+	}
+	_, err := p.out.Write(append(line, '\n'))
+	return err
+}
+
+// messageJSON has the topic and the payload as text where they are UTF-8, and
+// otherwise in base64, since a JSON string cannot hold other bytes.
+type messageJSON struct {
+	Topic           *string           `json:"topic,omitempty"`
+	TopicBase64     []byte            `json:"topic_base64,omitempty"`
+	Payload         *string           `json:"payload,omitempty"`
+	PayloadBase64   []byte            `json:"payload_base64,omitempty"`
+	ID              string            `json:"id"`
+	Time            time.Time         `json:"time"`
+	Sender          string            `json:"sender,omitempty"`
+	ContentType     string            `json:"content_type,omitempty"`
+	ContentEncoding string            `json:"content_encoding,omitempty"`
+	Attributes      map[string]string `json:"attributes,omitempty"`
+	ReplyTo         string            `json:"reply_to,omitempty"`
+	CorrelationID   string            `json:"correlation_id,omitempty"`
+}
+
+func newMessageJSON(m *client.Message) messageJSON {
+	j := messageJSON{
+		ID: m.ID.String(), Time: m.Time.UTC(), Sender: m.Sender,
+		ContentType: m.ContentType, ContentEncoding: m.ContentEncoding, Attributes: m.Attributes,
+		ReplyTo: m.ReplyTo, CorrelationID: m.CorrelationID,
+	}
+	j.Topic, j.TopicBase64 = textOrBytes(m.Topic)
+	j.Payload, j.PayloadBase64 = textOrBytes(m.Text())
+	return j
+}
+
+func textOrBytes(text string) (*string, []byte) {
+	if utf8.ValidString(text) {
+		return &text, nil
+	}
+	return nil, []byte(text)
+}
