@@ -1,6 +1,11 @@
 package flow
 
-import "math/bits"
+import (
+	"math/bits"
+	"time"
+
+	"example.com/tandem/model/machine"
+)
 
 const (
 	smallestClassBits = 6
@@ -15,6 +20,21 @@ const (
 type Pool struct {
 	free  [poolClasses][]*Buffer
 	bytes int
+	// used says that a buffer has been taken since trimmedAt.
+	used      bool
+	trimmedAt machine.Time
+}
+
+// trim gives up the idle buffers if none was wanted for a whole interval, so
+// that a burst does not cost memory for ever.
+func (p *Pool) trim(now machine.Time, interval time.Duration) {
+	switch {
+	case now.Sub(p.trimmedAt) < interval:
+	case p.used:
+		p.used, p.trimmedAt = false, now
+	default:
+		*p = Pool{trimmedAt: now}
+	}
 }
 
 // Buffer is bytes with a count of holders. It does not change while shared.
@@ -33,6 +53,7 @@ func classBytes(class int) int { return 9 << (class + smallestClassBits - 3) }
 
 // Get returns an empty buffer with room for size bytes, and one holder.
 func (p *Pool) Get(size int) *Buffer {
+	p.used = true
 	class := max(0, bits.Len(uint(size))-1-smallestClassBits)
 	if classBytes(class) < size {
 		class++

@@ -167,6 +167,7 @@ func (h *Hub) remove(feed *Feed) {
 
 // Sweep is the hub's part of a Tick.
 func (h *Hub) Sweep() {
+	h.Pool.trim(h.env.Now, h.terms.Heartbeat/2)
 	for _, feed := range h.feeds.All() {
 		feed.Sweep()
 		if !feed.standing.orphan || feed.Attached() {
