@@ -28,7 +28,7 @@ func TestProgressOverwritesAndClearsItsLine(t *testing.T) {
 	line.drawn = time.Time{}
 	line.showf("ok")
 	line.clear()
-	if want := "\rlong\\n\rok    \r  \r"; out.String() != want {
+	if want := "long\\n\rok    \r\r  \r"; out.String() != want {
 		t.Errorf("drew %q, want %q", &out, want)
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // patience bounds every wait. It is long because only a failing test meets it.
-const patience = 2 * time.Minute
+const patience = time.Minute
 
 // TestMain lets the test binary stand in for the real one, so that processes
 // need no separate build and run under the race detector when the tests do.

@@ -46,7 +46,8 @@ func (p *progress) showf(format string, args ...any) {
 		return
 	}
 	line := fmt.Sprintf("%.*s", progressColumns, escape(fmt.Sprintf(format, args...)))
-	fmt.Fprintf(p.out, "\r%-*s", p.columns, line)
+	// With the cursor back at the start, a note that comes meanwhile overwrites it.
+	fmt.Fprintf(p.out, "%-*s\r", p.columns, line)
 	p.drawn, p.columns = time.Now(), utf8.RuneCountInString(line)
 }
 

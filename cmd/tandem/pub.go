@@ -43,9 +43,9 @@ func newPubCommand() *cobra.Command {
 		Long: `Publish MESSAGE, a made-up payload of --size bytes, or else each line of stdin.
 
 The exit status is 0 only if the next hop confirmed every message: the broker
-in routing mode, and otherwise each subscriber. A message with no subscriber is
-dropped, which is not a failure. At the end pub waits for confirmations until
-none has come for --timeout.`,
+in routing mode, and otherwise each subscriber that is still registered. A
+message with no subscriber is dropped, which is not a failure. At the end pub
+waits for confirmations until none has come for --timeout.`,
 		Example: `  tandem pub prices/eur 1.0842
   tail -f app.log | tandem pub logs/app
   tandem pub load/test --size 1KiB --count 10000 --rate 500/s
@@ -161,17 +161,25 @@ func (p *pubRun) watch(ctx context.Context) error {
 
 // finish waits for as long as confirmations keep coming, and closes the client.
 func (p *pubRun) finish() error {
-	for left := uint64(math.MaxUint64); ; {
+	// A flush with no time left counts what is unconfirmed at this moment.
+	expired, cancel := context.WithTimeout(p.command.Context(), 0)
+	defer cancel()
+	for left := timedOut(p.client.Flush(expired)); left > 0; {
+		before := left
 		ctx, cancel := p.bounded()
-		err := p.client.Flush(ctx)
+		left = timedOut(p.client.Flush(ctx))
 		cancel()
-		unconfirmed, ok := errors.AsType[*client.UnconfirmedError](err)
-		if !ok || !errors.Is(err, context.DeadlineExceeded) {
-			return p.close(p.client)
+		if left >= before {
+			return p.explain(p.client.Close(expired))
 		}
-		if unconfirmed.Count >= left {
-			return p.explain(p.client.Close(ctx))
-		}
-		left = unconfirmed.Count
 	}
+	return p.close(p.client)
+}
+
+// timedOut returns how many messages a flush left unconfirmed for lack of time.
+func timedOut(err error) uint64 {
+	if unconfirmed, ok := errors.AsType[*client.UnconfirmedError](err); ok && errors.Is(err, context.DeadlineExceeded) {
+		return unconfirmed.Count
+	}
+	return 0
 }

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"example.com/tandem/model/message"
 )
 
 // Address is a TCP endpoint or, if Path is set, an IPC one.
@@ -28,7 +30,7 @@ const everyInterface = "0.0.0.0"
 func Parse(text string) (Address, error) {
 	address, err := parse(strings.TrimSpace(text))
 	if err != nil {
-		return Address{}, fmt.Errorf("bad address %q: %w", text, err)
+		return Address{}, fmt.Errorf("%w address %q: %w", message.ErrInvalid, text, err)
 	}
 	return address, nil
 }
