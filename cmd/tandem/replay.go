@@ -1,0 +1,96 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tandem/props/diagram"
+	"example.com/tandem/props/suite"
+)
+
+// replayMaxFailureBytes bounds a failure file, which is read whole.
+const replayMaxFailureBytes = 16 << 20
+
+type replayOptions struct {
+	page string
+}
+
+func init() { addCommand(newReplayCommand) }
+
+func newReplayCommand() *cobra.Command {
+	var o replayOptions
+	command := &cobra.Command{
+		Use:   "replay [flags] FILE",
+		Short: "Repeat a failure or a recording, and draw it",
+		Long: `Repeat the run in a failure file of "tandem check", and draw it as a sequence
+diagram with the violation marked. The exit status is 1 if the run violates a
+guarantee, and 0 if it no longer does.`,
+		Example: `  tandem replay tandem-failure-live-once-4711.json
+  tandem replay tandem-failure-live-once-4711.json --html failure.html`,
+		Args: arguments(1, 1),
+		RunE: func(command *cobra.Command, args []string) error { return o.run(command, args[0]) },
+	}
+	command.Flags().StringVar(&o.page, "html", "", "write the diagram to this `file` as one page, and not to the terminal")
+	return command
+}
+
+func (o *replayOptions) run(command *cobra.Command, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return badInput(err)
+	}
+	defer file.Close()
+	return o.replayFailure(command, path, file)
+}
+
+func (o *replayOptions) replayFailure(command *cobra.Command, path string, file io.Reader) error {
+	data, err := io.ReadAll(io.LimitReader(file, replayMaxFailureBytes))
+	if err != nil {
+		return badInput(err)
+	}
+	failure, err := suite.DecodeFailure(data)
+	if err != nil {
+		return badInputf("%s: %w", path, err)
+	}
+	failed, err := suite.Find(failure.Suite)
+	if err != nil {
+		return badInputf("%s: %w", path, err)
+	}
+	picture := &diagram.Diagram{Title: fmt.Sprintf("Replay of the %s suite's seed %d", failure.Suite, failure.Seed)}
+	outcome, err := failed.Replay(failure, picture)
+	if err != nil {
+		return badInputf("%s: %w", path, err)
+	}
+	if err := o.draw(command, picture); err != nil {
+		return err
+	}
+	if outcome.TraceHash != failure.TraceHash {
+		notef(command, "this run differs from the one in the file, which comes from another build or was edited: build %s had trace %s, and this one, %s, has %s",
+			failure.Build, failure.TraceHash, currentBuild().Version, outcome.TraceHash)
+	}
+	if outcome.Violation == nil {
+		fmt.Fprintf(command.OutOrStdout(), "PASS: the run no longer violates %s\n", escape(failure.Violation.Guarantee))
+		return nil
+	}
+	fmt.Fprintf(command.OutOrStdout(), "FAIL %s\n", escape(outcome.Violation.Error()))
+	return exitWith(statusFailed)
+}
+
+func (o *replayOptions) draw(command *cobra.Command, picture *diagram.Diagram) error {
+	if out := command.OutOrStdout(); o.page == "" {
+		return picture.WriteText(out, isTerminal(out) && os.Getenv("NO_COLOR") == "")
+	}
+	var page bytes.Buffer
+	if err := picture.WritePage(&page); err != nil {
+		return err
+	}
+	if err := os.WriteFile(o.page, page.Bytes(), 0o666); err != nil {
+		return err
+	}
+	notef(command, "wrote %s", o.page)
+	return nil
+}

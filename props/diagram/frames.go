@@ -1,0 +1,112 @@
+package diagram
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+
+	"example.com/tandem/model/wire"
+)
+
+// frameTypes holds the frames whose fields a diagram can show.
+var frameTypes = map[wire.Kind]reflect.Type{}
+
+func init() {
+	Teach(&wire.Hello{}, &wire.Welcome{}, &wire.Ready{}, &wire.Goodbye{},
+		&wire.Register{}, &wire.Unregister{}, &wire.Subscribe{}, &wire.Unsubscribe{}, &wire.Lookup{}, &wire.Leave{}, &wire.Reply{},
+		&wire.Expect{}, &wire.Forget{}, &wire.Introduce{}, &wire.Dismiss{},
+		&wire.Attach{}, &wire.Attached{}, &wire.Detach{}, &wire.Ended{}, &wire.Credit{}, &wire.Sync{},
+		&wire.Hold{}, &wire.Forward{}, &wire.Unrouted{})
+}
+
+// Teach lets diagrams show more kinds of frame by name and field. Call it from init.
+func Teach(frames ...wire.Frame) {
+	for _, frame := range frames {
+		frameTypes[frame.Kind()] = reflect.TypeOf(frame).Elem()
+	}
+}
+
+// Frames describes the frames of one direction of one connection.
+type Frames struct {
+	splitter wire.Splitter
+	broken   bool
+}
+
+// Feed takes the next bytes, and describes the frames that they complete.
+// Heartbeats are left out.
+func (f *Frames) Feed(data []byte) (texts []string) {
+	for !f.broken {
+		frame, ok, err := f.splitter.Next(&data, math.MaxInt32)
+		switch {
+		case err != nil:
+			f.broken, texts = true, append(texts, "bytes that are no frame")
+		case !ok:
+			return texts
+		case frame.Flags&wire.FlagCommand != 0 || len(frame.Body) == 0:
+			texts = append(texts, fmt.Sprintf("a ZMTP frame of %d bytes", len(frame.Body)))
+		case wire.Kind(frame.Body[0]) != wire.KindHeartbeat:
+			texts = append(texts, describeFrame(wire.Kind(frame.Body[0]), frame.Body[1:]))
+		}
+	}
+	return texts
+}
+
+func describeFrame(kind wire.Kind, fields []byte) string {
+	if run := (&wire.Run{}); kind == wire.KindRun && run.Decode(fields, math.MaxInt32) == nil {
+		return describeRun(run)
+	}
+	if frameType := frameTypes[kind]; frameType != nil {
+		if frame := reflect.New(frameType); wire.Decode(fields, frame.Interface().(wire.Frame)) == nil {
+			return frameType.Name() + describeFields(frame.Elem())
+		}
+	}
+	return fmt.Sprintf("%v, %d bytes", kind, len(fields))
+}
+
+func describeRun(run *wire.Run) string {
+	where := fmt.Sprintf("of %s on %q", run.Publisher, run.Topic)
+	switch {
+	case run.Type == wire.RunLost:
+		return fmt.Sprintf("Lost %d %s", run.Count, where)
+	case run.Type == wire.RunPosition:
+		return fmt.Sprintf("Position %d %s", run.Sequence, where)
+	case run.Type == wire.RunDoubt:
+		return "Doubt"
+	case run.Count == 1:
+		return fmt.Sprintf("message %d %s", run.Order, where)
+	default:
+		return fmt.Sprintf("messages %d-%d %s", run.Order, run.Order+run.Count-1, where)
+	}
+}
+
+// dull fields are the same in every frame, or say little.
+var dull = map[string]bool{"Terms": true, "Epoch": true, "Stall": true, "QueueBytes": true, "Name": true, "Code": true}
+
+// describeFields lists the fields that are set.
+func describeFields(value reflect.Value) string {
+	const maxFieldRunes = 80
+	var text strings.Builder
+	for i := range value.NumField() {
+		field, about := value.Field(i), value.Type().Field(i)
+		name := strings.ToLower(about.Name)
+		if !about.IsExported() || field.IsZero() || dull[about.Name] {
+			continue
+		}
+		switch _, speaks := field.Interface().(fmt.Stringer); {
+		case field.Kind() == reflect.Struct && !speaks:
+			text.WriteString(describeFields(field))
+		case field.Kind() == reflect.Bool:
+			text.WriteString(" " + name)
+		case field.Kind() == reflect.String:
+			fmt.Fprintf(&text, " %s=%.*q", name, maxFieldRunes, field.String())
+		case field.Kind() == reflect.Slice && field.Type().Elem().Kind() == reflect.Uint8:
+			fmt.Fprintf(&text, " %s=%dB", name, field.Len())
+		case field.Kind() == reflect.Slice && field.Len() > 3:
+			fmt.Fprintf(&text, " %s=%v and %d more", name, field.Slice(0, 3), field.Len()-3)
+		default:
+			fmt.Fprintf(&text, " %s=%v", name, field)
+		}
+	}
+	return text.String()
+}

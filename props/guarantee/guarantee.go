@@ -1,0 +1,61 @@
+// Package guarantee has one checker for each guarantee of live messaging. They
+// read a history of what clients called and saw, and nothing of the model's
+// insides. A checker accepts an interruption as the reason for a loss only if
+// the history also holds a fault that could have caused that loss.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package guarantee
+
+import (
+	"fmt"
+
+	"example.com/tandem/props/history"
+)
+
+// The names of the guarantees.
+const (
+	NoMissedJoin         = "no-missed-join"
+	Ordered              = "ordered"
+	Once                 = "once"
+	NoSilentLoss         = "no-silent-loss"
+	CleanLeave           = "clean-leave"
+	LinearizableRegistry = "linearizable-registry"
+	Recovers             = "recovers"
+	Bounded              = "bounded"
+)
+
+// Violation is a broken promise.
+type Violation struct {
+	Guarantee string `json:"guarantee"`
+	Text      string `json:"text"`
+	// At is when it became plain, and Process is to whom.
+	At      history.Time `json:"at_ns"`
+	Process string       `json:"process,omitempty"`
+	// Inconclusive says that a checker ran out of time. That is not a pass.
+	Inconclusive bool `json:"inconclusive,omitempty"`
+	// Page is the checker's own picture of the violation, in HTML, if it has one.
+	Page []byte `json:"-"`
+}
+
+// Error implements error.
+func (v *Violation) Error() string { return v.Guarantee + ": " + v.Text }
+
+// Violated returns a violation of the named guarantee.
+func Violated(name string, at history.Time, process, format string, args ...any) *Violation {
+	return &Violation{Guarantee: name, At: at, Process: process, Text: fmt.Sprintf(format, args...)}
+}
+
+// Check returns the first violation in h, or nil.
+func Check(h *history.History) *Violation {
+	e := gather(h)
+	// Those that count losses rely on the first two.
+	for _, check := range []func(*evidence) *Violation{
+		checkOnce, checkOrdered, checkNoMissedJoin, checkNoSilentLoss,
+		checkCleanLeave, checkBounded, checkRecovers, checkLinearizableRegistry,
+	} {
+		if violation := check(e); violation != nil {
+			return violation
+		}
+	}
+	return nil
+}

@@ -1,0 +1,220 @@
+package guarantee
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"example.com/tandem/model/message"
+	"example.com/tandem/props/history"
+)
+
+// searchTime is how long Porcupine may search one part of a history.
+const searchTime = time.Minute
+
+// entry is one publisher's registration of one topic.
+type entry struct {
+	client *history.Client
+	topic  string
+}
+
+// entrySet has a bit for each entry of a part.
+type entrySet = uint64
+
+const maxEntries = 64
+
+// registryOp adds and removes entries, or says which ones a look-up found.
+type registryOp struct {
+	text                        string
+	add, remove, found, lacking entrySet
+}
+
+// checkLinearizableRegistry: registrations, removals and look-ups are
+// linearizable. An entry may go missing only after a lease of silence, or with
+// a broker. A call that did not succeed may take effect later, or never.
+func checkLinearizableRegistry(e *evidence) *Violation {
+	entries, doubtful := e.entries()
+	// Each call that never ends doubles the search. With many, entries are
+	// judged one by one, which no longer shows that a look-up is atomic.
+	const maxDoubtful = 4
+	size := maxEntries
+	if doubtful > maxDoubtful {
+		size = 1
+	}
+	for part := range slices.Chunk(entries, size) {
+		operations, lastLookup := e.lookups(part)
+		if len(operations) == 0 {
+			continue
+		}
+		for i, entry := range part {
+			operations = append(operations, e.changes(entry, 1<<i)...)
+		}
+		model := registryModel(part)
+		if porcupine.CheckOperationsTimeout(model, operations, searchTime) != porcupine.Ok {
+			return notLinearizable(model, operations, lastLookup)
+		}
+	}
+	return nil
+}
+
+func notLinearizable(model porcupine.Model, operations []porcupine.Operation, at history.Time) *Violation {
+	result, info := porcupine.CheckOperationsVerbose(model, operations, searchTime)
+	if result == porcupine.Ok {
+		return nil
+	}
+	violation := Violated(LinearizableRegistry, at, history.BrokerHost, "no order of the registry's %d calls explains what the look-ups found", len(operations))
+	if violation.Inconclusive = result == porcupine.Unknown; violation.Inconclusive {
+		violation.Text = fmt.Sprintf("the search for an order of the registry's %d calls did not end within %v", len(operations), searchTime)
+	}
+	var page bytes.Buffer
+	if porcupine.Visualize(model, info, &page) == nil {
+		violation.Page = page.Bytes()
+	}
+	return violation
+}
+
+func registryModel(part []entry) porcupine.Model {
+	return porcupine.Model{
+		Init: func() any { return entrySet(0) },
+		Step: func(state, input, _ any) (bool, any) {
+			listed, op := state.(entrySet), input.(registryOp)
+			return listed&op.found == op.found && listed&op.lacking == 0, listed&^op.remove | op.add
+		},
+		DescribeOperation: func(input, _ any) string { return input.(registryOp).text },
+		DescribeState:     func(state any) string { return describeEntries(part, state.(entrySet)) },
+	}
+}
+
+func describeEntries(part []entry, set entrySet) string {
+	var names []string
+	for i, entry := range part {
+		if set&(1<<i) != 0 {
+			names = append(names, entry.client.Name+" "+entry.topic)
+		}
+	}
+	return fmt.Sprintf("%q", names)
+}
+
+// entries returns all that were asked for or found, and how many calls on them
+// have no known end.
+func (e *evidence) entries() (entries []entry, doubtful int) {
+	known := map[entry]bool{}
+	note := func(client *history.Client, name string) {
+		if entry := (entry{client, name}); !known[entry] {
+			known[entry], entries = true, append(entries, entry)
+		}
+	}
+	for _, client := range e.Clients {
+		for _, m := range client.Published {
+			note(client, m.Topic)
+		}
+		for _, call := range client.Calls {
+			if call.Op == history.Register {
+				note(client, call.Topic)
+			}
+			for _, found := range call.Found {
+				if p := e.publishers[found.Publisher]; p != nil {
+					note(p.Client, found.Topic)
+				}
+			}
+		}
+	}
+	for _, entry := range entries {
+		for _, operation := range e.changes(entry, 0) {
+			if operation.Return > int64(e.End) {
+				doubtful++
+			}
+		}
+	}
+	return entries, doubtful
+}
+
+func (e *evidence) operation(client *history.Client, when span, op registryOp) porcupine.Operation {
+	return porcupine.Operation{
+		ClientId: slices.Index(e.Clients, client), Input: op, Call: int64(when.Begin), Return: int64(min(when.End, e.End+1)),
+	}
+}
+
+// changes returns the calls that add or remove an entry.
+func (e *evidence) changes(entry entry, bit entrySet) (operations []porcupine.Operation) {
+	client := entry.client
+	change := func(when span, name history.Op, add, remove entrySet) {
+		op := registryOp{text: string(name) + " " + entry.topic, add: add, remove: remove}
+		operations = append(operations, e.operation(client, when, op))
+	}
+	for _, call := range client.Calls {
+		switch {
+		case call.Op == history.Register && call.Topic == entry.topic:
+			change(effective(call), call.Op, bit, 0)
+		case call.Op == history.Unregister && call.Topic == entry.topic:
+			change(effective(call), call.Op, 0, bit)
+		case call.Op == history.Close && e.Troubled(client.Host, history.BrokerHost, call.Span):
+			change(span{Begin: call.Begin, End: history.Never}, call.Op, 0, bit)
+		case call.Op == history.Close && call == closeOf(client):
+			// A Close that is cut short still tells the broker, but does not wait.
+			change(span{Begin: call.Begin, End: call.End + e.Terms.Heartbeat}, call.Op, 0, bit)
+		}
+	}
+	var previous *history.Publish
+	for _, m := range client.Published {
+		if m.Topic != entry.topic {
+			continue
+		}
+		// Publish registers its topic, which is news only the first time.
+		again := previous != nil && (previous.Outcome == history.OK || m.Outcome != history.OK)
+		if !again || e.withdraws(client, m.Topic, span{Begin: previous.Begin, End: m.End}) {
+			change(effective(&history.Call{Span: m.Span, Outcome: m.Outcome}), "Publish", bit, 0)
+		}
+		previous = m
+	}
+	return operations
+}
+
+// lookups returns what each look-up says of a part, and when the last returned.
+func (e *evidence) lookups(part []entry) (operations []porcupine.Operation, last history.Time) {
+	for _, client := range e.Clients {
+		for _, call := range client.Calls {
+			if call.Op != history.Lookup || call.Outcome != history.OK {
+				continue
+			}
+			var op registryOp
+			for i, entry := range part {
+				found := slices.ContainsFunc(call.Found, func(r message.Registration) bool {
+					return r.Publisher == entry.client.ID && r.Topic == entry.topic
+				})
+				if found {
+					op.found |= 1 << i
+				}
+				// An entry that is found against the filter is both, and so fails.
+				if matches := call.Filters[0].Matches(entry.topic); found && !matches || !found && matches && !e.mayBeUnlisted(entry.client, call.Span) {
+					op.lacking |= 1 << i
+				}
+			}
+			op.text = fmt.Sprintf("Lookup %v: %s", call.Filters[0], describeEntries(part, op.found))
+			operations, last = append(operations, e.operation(client, call.Span, op)), max(last, call.End)
+		}
+	}
+	return operations, last
+}
+
+// shortestLease is the least time from a fault to an expiry. The last word may
+// have come a heartbeat earlier, and the broker's clock may be fast.
+func (e *evidence) shortestLease() time.Duration { return (e.Terms.Lease - e.Terms.Heartbeat) * 3 / 4 }
+
+// mayBeUnlisted reports whether the broker may lack a client's entries during
+// when: it expired them, or is a new one to which the client has not returned.
+func (e *evidence) mayBeUnlisted(client *history.Client, when span) bool {
+	if e.evicts(client) || client.Life.End+e.shortestLease() <= when.End {
+		return true
+	}
+	between := func(f *history.Fault) bool { return f.Between(client.Host, history.BrokerHost) }
+	hindered := e.AnyFault(e.WithAftermath(when), func(f *history.Fault) bool { return between(f) && f.Kind != history.Restart })
+	restarted := e.AnyFault(upTo(when.End), (*history.Fault).StopsBroker)
+	if restarted && (hindered || e.Untimed || leavesAt(client) <= when.End) {
+		return true
+	}
+	return hindered && e.AnyFault(upTo(when.End-e.shortestLease()), func(f *history.Fault) bool { return between(f) && f.Kind != history.Reset })
+}

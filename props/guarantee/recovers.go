@@ -1,0 +1,97 @@
+package guarantee
+
+import (
+	"slices"
+
+	"example.com/tandem/model/message"
+	"example.com/tandem/props/history"
+)
+
+// checkRecovers: within T after faults stop, live peers are connected again and
+// dead ones are gone. Established direct streams outlive the broker.
+func checkRecovers(e *evidence) *Violation {
+	recovered := e.Calm + e.bound
+	if l := e.uncounted(func(l *loss) bool {
+		return l.message.Begin < recovered || l.publisher.Life.End != history.Never || e.FewMarks && e.mayOverflow(l.reader, e.End)
+	}); l != nil {
+		return l.violates(Recovers, "which was published after the time for recovery")
+	}
+	for _, client := range e.Clients {
+		if violation := e.checkCallsRecover(client, recovered); violation != nil {
+			return violation
+		}
+	}
+	for _, r := range e.readers {
+		for _, i := range r.interruptions {
+			if why := e.overdue(r, i, recovered); why != "" {
+				return Violated(Recovers, max(i.Begin, min(recovered, e.End)), r.client.Name, "%s was out of contact with %s (%s) %s", r.Name, e.name(i.peer), i.cause, why)
+			}
+		}
+	}
+	return nil
+}
+
+func (e *evidence) checkCallsRecover(client *history.Client, recovered history.Time) *Violation {
+	for _, call := range client.Calls {
+		if call.Begin < recovered {
+			continue
+		}
+		if call.Outcome == history.Pending || call.Outcome == history.TimedOut {
+			return Violated(Recovers, min(call.End, e.End), client.Name, "%s of %s, called after the time for recovery, never succeeded", call.Op, client.Name)
+		}
+		for _, found := range call.Found {
+			if p := e.publishers[found.Publisher]; p != nil && p.Life.End <= e.Calm {
+				return Violated(Recovers, call.End, client.Name, "%s was still registered on %q after the time for recovery, though it had ended at %v",
+					p.Name, found.Topic, p.Life.End)
+			}
+		}
+	}
+	for _, m := range client.Published {
+		if m.Begin >= recovered && (m.Outcome == history.Pending || m.Outcome == history.TimedOut) {
+			return Violated(Recovers, min(m.End, e.End), client.Name, "Publish of %s on %q, called after the time for recovery, never succeeded", client.Name, m.Topic)
+		}
+	}
+	return nil
+}
+
+// overdue says what is wrong with an interruption, if anything.
+func (e *evidence) overdue(r *reader, i interruption, recovered history.Time) string {
+	lasted := min(i.End, r.Ended, e.End) > recovered
+	switch {
+	case e.FewMarks && i.End != history.Never:
+		return "" // it may stand for losses, and not for contact
+	case i.peer == 0 && lasted:
+		return "after the time for recovery"
+	case i.peer == 0:
+		return ""
+	case i.End == history.Never && r.Ended == history.Never && r.heardFrom(i.peer, recovered):
+		return "to the end, though its messages had begun to come again"
+	case i.Begin > recovered && e.publishers[i.peer] != nil && e.publishers[i.peer].Life.End == history.Never:
+		return "anew, after the time for recovery"
+	case e.Mode == message.Direct && e.onlyBrokerStops() && e.established(r, i):
+		return "though only the broker had failed"
+	default:
+		return ""
+	}
+}
+
+// heardFrom reports whether a message that the publisher sent after since came.
+func (r *reader) heardFrom(id message.PeerID, since history.Time) bool {
+	return slices.ContainsFunc(r.streams, func(s *stream) bool {
+		return s.publisher.ID == id && slices.ContainsFunc(s.seen, func(seen *history.Seen) bool {
+			return seen.IsMessage() && s.publisher.bySequence[seen.ID.Sequence].Begin > since
+		})
+	})
+}
+
+func (e *evidence) onlyBrokerStops() bool {
+	return !e.Untimed && !e.AnyFault(upTo(history.Never), func(f *history.Fault) bool { return !f.StopsBroker() })
+}
+
+// established reports whether the interrupted publisher had been delivering,
+// under filters that never changed, and did not give up on the subscriber.
+func (e *evidence) established(r *reader, i interruption) bool {
+	return len(r.Calls) == 1 && !e.closedInHaste(i.peer, i.Begin) && slices.ContainsFunc(r.Seen, func(seen history.Seen) bool {
+		return seen.IsMessage() && seen.ID.Publisher == i.peer && seen.At < i.Begin
+	})
+}

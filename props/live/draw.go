@@ -1,0 +1,168 @@
+package live
+
+import (
+	"slices"
+
+	"pgregory.net/rapid"
+
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+)
+
+// Few topics and filters, so that they meet often.
+var (
+	topics  = []string{"a", "a/b", "b", "a.b"}
+	filters = []Filter{
+		{Pattern: "#"}, {Pattern: "a"}, {Pattern: "a/#"}, {Pattern: "+"}, {Pattern: "a/b"}, {Pattern: "b"},
+		{Dialect: topic.Prefix, Pattern: "a"}, {Dialect: topic.AMQP, Pattern: "a.#"},
+	}
+)
+
+// drawer draws one plan. Each plan has its own few kinds of call and of fault:
+// a run with everything on mostly finds the clients dead.
+type drawer struct {
+	t       *rapid.T
+	clients int
+	actions []Action
+	// wild drops the structure: names are any text, and nothing is set up first.
+	wild bool
+	// tempo is the longest wait between steps.
+	tempo Micros
+	slow  bool
+}
+
+// below returns a number from 0 to n-1. Rapid favours small numbers, which is
+// right for sizes but not for choices, so this spreads its draw evenly.
+func (d *drawer) below(n int) int {
+	const golden = 0x9e3779b97f4a7c15
+	x := rapid.Uint64().Draw(d.t, "choice")*golden + rapid.Uint64().Draw(d.t, "choice")
+	return int((x * golden >> 32) % uint64(n))
+}
+
+func (d *drawer) oneIn(n int) bool { return d.below(n) == n-1 }
+
+func pick[T any](d *drawer, choices ...T) T { return choices[d.below(len(choices))] }
+
+// upTo returns a time from zero to one of the limits.
+func (d *drawer) upTo(limits ...Micros) Micros { return Micros(d.below(int(pick(d, limits...)) + 1)) }
+
+// Draw draws a plan for one of the modes.
+func Draw(t *rapid.T, modes ...message.Mode) Plan {
+	d := &drawer{t: t}
+	d.clients, d.wild, d.slow = 2+d.below(4), d.oneIn(8), d.oneIn(3)
+	d.tempo = pick(d, 2*millisecond, 30*millisecond, 400*millisecond, 3*second)
+	plan := Plan{Mode: pick(d, modes...), Seed: uint32(d.below(1 << 30)), Network: d.network(), Settings: d.settings()}
+	d.chooseActions()
+	if !d.wild {
+		for range d.below(4) {
+			plan.Steps = append(plan.Steps, d.step(Subscribe), d.step(Publish))
+			plan.Steps[len(plan.Steps)-1].Await = true
+		}
+	}
+	for range 2 + d.below(30) {
+		step := d.step(pick(d, d.actions...))
+		plan.Steps = append(plan.Steps, step)
+		if step.Do == Publish && slices.Contains(d.actions, Close) && d.oneIn(4) {
+			plan.Steps = append(plan.Steps, Step{Await: true, Do: Close, Node: step.Node})
+		}
+	}
+	return plan
+}
+
+func (d *drawer) chooseActions() {
+	d.actions = []Action{Publish, Publish, Publish, Publish, Subscribe, Subscribe}
+	for _, action := range calls {
+		if d.oneIn(2) && (action != Nap || d.slow) {
+			d.actions = append(d.actions, action)
+		}
+	}
+	for range pick(d, 0, 1, 1, 2, 2, 3, 5, 8) {
+		fault := pick(d, faults...)
+		for range 1 + d.below(2) {
+			d.actions = append(d.actions, fault)
+		}
+	}
+}
+
+func (d *drawer) network() Network {
+	return Network{
+		Delay: d.upTo(0, 200, maxDelay), Jitter: d.upTo(0, 200, maxDelay), Lag: d.upTo(0, 200, maxDelay),
+		SplitPercent: pick(d, 0, 0, 10, 50), BufferBytes: pick(d, 0, 0, 0, 0, 64, 512, narrowBuffer),
+	}
+}
+
+func (d *drawer) settings() Settings {
+	s := Settings{
+		Lease: pick(d, 0, 3*second, 3*second), RunBytes: pick(d, 0, 1, 100, 1000),
+		UplinkBytes: pick(d, 0, 0, 2, 600, 4000), FixedPort: d.oneIn(2),
+	}
+	if d.oneIn(8) {
+		s.Resume = pick(d, millisecond, second, 5*second)
+	}
+	if d.oneIn(12) {
+		s.Marks = 1 + d.below(3)
+	}
+	if d.oneIn(10) {
+		s.Topics = 1 + d.below(2)
+	}
+	if d.oneIn(12) {
+		s.Members = 1 + d.below(2)
+	}
+	return s
+}
+
+func (d *drawer) step(action Action) Step {
+	s := Step{Await: d.oneIn(2), Wait: d.upTo(0, d.tempo/10, d.tempo), Do: action, Node: 1 + d.below(d.clients)}
+	if slices.Contains(faults, action) {
+		s.Node, s.Peer = pick(d, 0, s.Node, s.Node), pick(d, 0, 1+d.below(d.clients))
+		s.For, s.Amount = d.upTo(20*millisecond, second, 7*second, 16*second), d.below(1001)
+		s.Move = (action == Crash || action == PowerOff) && d.oneIn(4)
+		return s
+	}
+	if d.oneIn(8) {
+		s.For = 1 + d.upTo(5*millisecond, 100*millisecond, 3*second)
+	}
+	switch action {
+	case Publish:
+		s.Topic, s.More, s.Bytes = d.topic(), d.below(pick(d, 1, 4, 12, 40)), d.below(pick(d, 1, 30, 30, 300, 300, 12_000))
+		s.Every = d.upTo(0, 0, 2*millisecond, 300*millisecond)
+	case Register, Unregister:
+		s.Topic = d.topic()
+	case Subscribe:
+		d.subscription(&s)
+	case AddFilter, RemoveFilter, Lookup:
+		s.Filters, s.Which = []Filter{d.filter()}, d.below(3)
+	case Unsubscribe:
+		s.Which = d.below(3)
+	case Nap:
+		s.Which, s.For = d.below(3), d.upTo(500*millisecond, 3*second, 16*second)
+	}
+	return s
+}
+
+func (d *drawer) subscription(s *Step) {
+	for range pick(d, 1, 1, 2, 3) {
+		s.Filters = append(s.Filters, d.filter())
+	}
+	s.Overflow = pick(d, message.Block, message.Block, message.Block, message.Drop, message.Latest)
+	s.QueueBytes = pick(d, 0, 0, 1, 400, 2000)
+	if d.slow {
+		s.Work = d.upTo(0, 2*millisecond, 300*millisecond, 2*second)
+	}
+}
+
+var wildNames = rapid.StringOfN(rapid.SampledFrom([]rune("ab/.#+*$")), 0, 4, -1)
+
+func (d *drawer) topic() string {
+	if d.wild && d.oneIn(2) {
+		return wildNames.Draw(d.t, "topic")
+	}
+	return topics[d.below(1+d.below(len(topics)))]
+}
+
+func (d *drawer) filter() Filter {
+	if d.wild && d.oneIn(2) {
+		return Filter{Dialect: pick(d, topic.MQTT, topic.AMQP, topic.Prefix), Pattern: wildNames.Draw(d.t, "filter")}
+	}
+	return filters[d.below(1+d.below(len(filters)))]
+}

@@ -1,0 +1,112 @@
+package live
+
+import (
+	"cmp"
+	"slices"
+
+	"example.com/tandem/model/broker"
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+	"example.com/tandem/props/guarantee"
+	"example.com/tandem/props/history"
+	"example.com/tandem/sim/world"
+)
+
+// What clients cannot see is checked here, on the machines themselves.
+
+func (r *run) checkInvariants(process *world.Process) {
+	switch model := process.Machine().(type) {
+	case *broker.Broker:
+		r.checkFeeds(process, model.Hub(), r.inTransit())
+	case *client.Client:
+		r.checkFeeds(process, model.Hub(), 0)
+		if i := slices.IndexFunc(r.apps, func(a *app) bool { return a.model == model }); i >= 0 {
+			r.checkInboxes(r.apps[i])
+		}
+	}
+	if r.hooks.AfterStep != nil {
+		r.hooks.AfterStep(process)
+	}
+}
+
+// runCost is the most by which one run can take a queue past its limit.
+func (r *run) runCost() int {
+	const headerBytes = 64
+	return cmp.Or(r.plan.Settings.RunBytes, client.DefaultConfig().RunBytes) + r.largest + headerBytes + wire.RunOverhead
+}
+
+// inTransit is what publishers may have accepted before the broker's Hold
+// reaches them. They forget a Hold with each connection, and each topic has its own.
+func (r *run) inTransit() int {
+	window := cmp.Or(r.plan.Settings.UplinkBytes, client.DefaultConfig().UplinkBytes)
+	streams := 0
+	for _, a := range r.apps {
+		streams += len(a.topics) + len(a.record.Events) + len(a.record.Calls)
+	}
+	return streams * (2*window + 3*r.runCost())
+}
+
+func (r *run) checkFeeds(process *world.Process, hub *flow.Hub, inTransit int) {
+	for key, feed := range hub.Feeds() {
+		held := feed.QueuedBytes()
+		if held == 0 {
+			continue
+		}
+		// One queue's worth waits, and another is kept for resending.
+		limit := 2 * (feed.Spec.QueueBytes + r.runCost())
+		if feed.Spec.Overflow == message.Block && !feed.Stalled() {
+			limit += inTransit
+		}
+		if held > limit {
+			r.trial.Failf(guarantee.Bounded, process.Name(), "%s holds %d bytes for subscriber %s, whose queue is %d",
+				process.Name(), held, key.Subscriber, feed.Spec.QueueBytes)
+		}
+		if r.plan.Mode == message.Direct && process == r.broker.process {
+			r.trial.Failf(guarantee.Bounded, process.Name(), "the broker holds messages in direct mode")
+		}
+	}
+}
+
+func (r *run) checkInboxes(a *app) {
+	for _, reader := range a.readers {
+		// Each source may fill the queue once, and gaps may take two more.
+		windows := 3
+		if reader.record.Overflow == message.Block {
+			windows += len(r.apps) * (1 + len(r.history.Faults))
+		}
+		if held := a.model.QueuedBytes(reader.id); held > windows*(reader.record.QueueBytes+r.runCost()) {
+			r.trial.Failf(guarantee.Bounded, a.record.Name, "%s holds %d bytes, and its queue is %d", reader.record.Name, held, reader.record.QueueBytes)
+		}
+	}
+}
+
+// checkNothingIsLeft looks for what the ended have left behind in the living.
+func (r *run) checkNothingIsLeft() {
+	open, living := map[flow.FeedKey]bool{}, 0
+	for _, a := range r.apps {
+		if a.record.Life.End > r.history.Calm {
+			living++
+		}
+		for _, reader := range a.readers {
+			open[flow.FeedKey{Subscriber: a.record.ID, Subscription: reader.id}] = reader.record.Ended > r.history.Calm
+		}
+	}
+	check := func(process *world.Process, hub *flow.Hub, connections int) {
+		for key, feed := range hub.Feeds() {
+			if still, ours := open[key]; ours && !still && feed.Counts() {
+				r.trial.Failf(guarantee.Recovers, process.Name(), "%s still serves a subscription of %s that ended long ago", process.Name(), key.Subscriber)
+			}
+		}
+		if held := len(process.Conns()); held > connections {
+			r.trial.Failf(guarantee.Recovers, process.Name(), "%s holds %d connections, with %d clients alive", process.Name(), held, living)
+		}
+	}
+	check(r.broker.process, r.broker.process.Machine().(*broker.Broker).Hub(), living)
+	for _, a := range r.apps {
+		if a.record.Life.End == history.Never {
+			check(a.process, a.model.Hub(), 1+2*living)
+		}
+	}
+}

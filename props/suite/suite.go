@@ -1,0 +1,103 @@
+// Package suite turns a generator of plans and a way to run one into a sweep
+// over seeds, with shrinking, failure files and replay.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package suite
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"pgregory.net/rapid"
+
+	"example.com/tandem/props/diagram"
+	"example.com/tandem/props/guarantee"
+)
+
+// Definition is a kind of simulated run. Its plan, P, is an explicit value that
+// survives JSON and decides the whole run.
+//
+// A failing plan shrinks by losing elements and fields and by having its numbers
+// lowered. So Run should make sense of any such plan: zero stands for the tamest
+// choice, and an index is taken modulo whatever there is.
+type Definition[P any] struct {
+	Name string
+	Draw func(*rapid.T) P
+	// Check, if set, refuses a plan that Run cannot take. Files may hold anything.
+	Check func(P) error
+	// Run returns the first violation, or nil. It is called from many goroutines.
+	Run func(P, *Trial) *guarantee.Violation
+}
+
+// Suite is a Definition whose type of plan is hidden.
+type Suite struct {
+	Name   string
+	draw   func(*rapid.T) any
+	decode func([]byte) (any, error)
+	run    func(any, *Trial) *guarantee.Violation
+}
+
+// New returns the suite that d defines.
+func New[P any](d Definition[P]) *Suite {
+	return &Suite{
+		Name: d.Name,
+		draw: func(t *rapid.T) any { return d.Draw(t) },
+		run:  func(plan any, trial *Trial) *guarantee.Violation { return d.Run(plan.(P), trial) },
+		decode: func(data []byte) (any, error) {
+			var plan P
+			decoder := json.NewDecoder(bytes.NewReader(data))
+			decoder.DisallowUnknownFields()
+			if err := decoder.Decode(&plan); err != nil || d.Check == nil {
+				return plan, err
+			}
+			return plan, d.Check(plan)
+		},
+	}
+}
+
+var registered []*Suite
+
+// Register adds a suite to those that `tandem check` runs. Call it from init.
+func Register(s *Suite) {
+	registered = append(registered, s)
+	slices.SortFunc(registered, func(x, y *Suite) int { return cmp.Compare(x.Name, y.Name) })
+}
+
+// All returns the registered suites, by name.
+func All() []*Suite { return slices.Clone(registered) }
+
+// Names returns their names.
+func Names() (names []string) {
+	for _, s := range registered {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+// Find returns the registered suite of that name.
+func Find(name string) (*Suite, error) {
+	if i := slices.Index(Names(), name); i >= 0 {
+		return registered[i], nil
+	}
+	return nil, fmt.Errorf("no suite is called %q; there are: %s", name, strings.Join(Names(), ", "))
+}
+
+// Plan returns the plan that a seed stands for.
+func (s *Suite) Plan(seed uint64) any { return rapid.Custom(s.draw).Example(int(seed)) }
+
+// Property is the suite as a property for rapid.Check.
+func (s *Suite) Property(t *rapid.T) {
+	if violation := s.Run(rapid.Custom(s.draw).Draw(t, "plan"), nil).Violation; violation != nil {
+		t.Fatal(violation)
+	}
+}
+
+// Run runs one plan. If picture is not nil, the run is drawn on it.
+func (s *Suite) Run(plan any, picture *diagram.Diagram) Outcome {
+	trial := &Trial{picture: picture}
+	return trial.outcome(trial.protect(func() *guarantee.Violation { return s.run(plan, trial) }))
+}

@@ -1,0 +1,105 @@
+package suite
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"time"
+
+	"example.com/tandem/props/diagram"
+	"example.com/tandem/props/guarantee"
+	"example.com/tandem/sim/world"
+)
+
+// NoPanic is what a run violates when the model panics or breaks its contract.
+const NoPanic = "no-panic"
+
+// Trial is one run of one plan.
+type Trial struct {
+	world   *world.World
+	picture *diagram.Diagram
+}
+
+// Outcome is what a run came to.
+type Outcome struct {
+	Violation *guarantee.Violation
+	TraceHash string
+	Events    uint64
+	// Reached counts the named rare branches that the run took.
+	Reached map[string]int
+}
+
+// World returns the trial's world, which a replay watches. Call it once.
+func (t *Trial) World(config world.Config) *world.World {
+	if own := config.Observe; t.picture != nil {
+		draw := t.picture.Observer()
+		config.Observe = func(record world.Record) {
+			if draw(record); own != nil {
+				own(record)
+			}
+		}
+	}
+	t.world = world.New(config)
+	return t.world
+}
+
+// Picture returns the diagram that the run is drawn on, or nil if it is not.
+func (t *Trial) Picture() *diagram.Diagram { return t.picture }
+
+// Notef shows in a replay's diagram something that a process did or saw.
+func (t *Trial) Notef(process, format string, args ...any) {
+	if t.picture != nil {
+		t.picture.Note(t.now(), process, fmt.Sprintf(format, args...))
+	}
+}
+
+// Failf ends the run at once with a violation. It is for invariants.
+func (t *Trial) Failf(name, process, format string, args ...any) {
+	panic(guarantee.Violated(name, t.now(), process, format, args...))
+}
+
+func (t *Trial) now() time.Duration {
+	if t.world == nil {
+		return 0
+	}
+	return t.world.Now()
+}
+
+func (t *Trial) protect(run func() *guarantee.Violation) (violation *guarantee.Violation) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case *guarantee.Violation:
+			violation = cause
+		default:
+			violation = guarantee.Violated(NoPanic, t.now(), "", "%v, in %s", cause, PanicSite())
+		}
+	}()
+	return run()
+}
+
+// PanicSite names the innermost functions of the panic that its caller, a
+// deferred function, has recovered.
+func PanicSite() string {
+	const skipped, shown = 3, 4
+	var counters [32]uintptr
+	frames := runtime.CallersFrames(counters[:runtime.Callers(skipped, counters[:])])
+	var names []string
+	for more := true; more && len(names) < shown; {
+		var frame runtime.Frame
+		if frame, more = frames.Next(); !strings.HasPrefix(frame.Function, "runtime.") {
+			names = append(names, frame.Function[strings.LastIndexByte(frame.Function, '/')+1:])
+		}
+	}
+	return strings.Join(names, " < ")
+}
+
+func (t *Trial) outcome(violation *guarantee.Violation) Outcome {
+	if t.picture != nil && violation != nil {
+		t.picture.Mark(violation.At, violation.Process, violation.Error())
+	}
+	if t.world == nil {
+		return Outcome{Violation: violation}
+	}
+	return Outcome{Violation: violation, TraceHash: t.world.TraceHash(), Events: t.world.Events(), Reached: t.world.Reached()}
+}
