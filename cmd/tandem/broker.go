@@ -27,10 +27,14 @@ func newBrokerCommand() *cobra.Command {
 
 In routing mode every message goes through the broker. In direct mode it only
 introduces subscribers to publishers. Clients learn the mode, the timings and
-the limits from the broker.`,
+the limits from the broker.
+
+Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
+--config file, which can list users and their permissions too.`,
 		Example: `  tandem broker
   tandem broker --mode direct --listen tcp://0.0.0.0:5555
-  tandem broker --listen ipc:///tmp/tandem.sock --heartbeat 250ms --max-payload 64MiB`,
+  tandem broker --listen ipc:///tmp/tandem.sock --heartbeat 250ms --max-payload 64MiB
+  tandem broker --config broker.yaml --tls-cert broker.pem --tls-key broker.key`,
 		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(command *cobra.Command, _ []string) error { return runBroker(command, config) },
@@ -44,6 +48,7 @@ the limits from the broker.`,
 		"the `address` for clients: tcp://host:port, host:port or ipc://path; port 0 is any free one")
 	addBrokerTimingFlags(command, &config)
 	addBrokerLimitFlags(command, &config.Limits)
+	addBrokerSettings(command, &config)
 	return command
 }
 

@@ -25,14 +25,16 @@ type connector struct {
 	broker            string
 	timeout           time.Duration
 	listen, advertise string
+	credentials       credentials
 
 	brokerAway atomic.Bool
 }
 
-// newConnector adds --broker and --timeout to command.
+// newConnector adds --broker, --timeout and the credentials' flags to command.
 func newConnector(command *cobra.Command) *connector {
 	c := &connector{command: command}
 	addBrokerFlag(command, &c.broker)
+	c.credentials.addFlags(command)
 	command.Flags().Var(durationFlag(&c.timeout, defaultTimeout), "timeout",
 		"how long to wait for the broker; 0 is no limit")
 	return c
@@ -58,6 +60,11 @@ func (c *connector) bounded() (context.Context, context.CancelFunc) {
 // connect waits for the broker. Whenever that is out of reach, now or later,
 // stderr says so and why.
 func (c *connector) connect(options ...client.Option) (*client.Client, error) {
+	login, err := c.credentials.options(c.command)
+	if err != nil {
+		return nil, badInput(err)
+	}
+	options = append(login, options...)
 	ctx, cancel := c.bounded()
 	defer cancel()
 	connected, err := client.Connect(ctx, c.broker, append([]client.Option{

@@ -15,6 +15,13 @@ import (
 	"example.com/tandem/model/message"
 )
 
+// The defaults of Limits.Connections, Limits.Handshakes and Config.HandshakeTimeout.
+const (
+	DefaultConnections      = host.DefaultMaxConnections
+	DefaultHandshakes       = host.DefaultMaxHandshakes
+	DefaultHandshakeTimeout = host.DefaultHandshakeTimeout
+)
+
 // security is a Config's rules, checked and ready for the driver and the model.
 type security struct {
 	gate   trust.Gate
@@ -84,6 +91,9 @@ func (b *Broker) listen(port machine.Port, at string) (string, error) {
 		if err := s.checkPort(port); err != nil {
 			return "", err
 		}
+	}
+	if _, err := address.Parse(at); err != nil {
+		return "", fmt.Errorf("%w: %w", message.ErrInvalid, err)
 	}
 	bound, err := b.host.Listen(port, at)
 	if err == nil {

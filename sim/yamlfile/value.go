@@ -128,7 +128,7 @@ func (v Value) collect(fields map[string]Value, keys []string, depth int) {
 		case !earlier.Present():
 			fields[key] = v.at("."+key, pair[1], pair[0].Line)
 		case depth == 0:
-			v.at("."+key, nil, pair[0].Line).Fail("already set on line %d; remove one of them", earlier.line)
+			v.at("."+key, nil, pair[0].Line).Fail("also set on line %d; remove one of them", earlier.line)
 		}
 	}
 	if merged.Present() {
