@@ -4,6 +4,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"example.com/tandem/impl/internal/host"
@@ -14,11 +15,12 @@ import (
 
 // Broker is a running broker.
 type Broker struct {
-	host     *host.Host
-	machine  *core.Broker
-	security *security
-	address  string
-	stock    stockPorts
+	host       *host.Host
+	machine    *core.Broker
+	security   *security
+	address    string
+	stock      stockPorts
+	durability *durability
 
 	ready, stopped chan struct{}
 }
@@ -38,22 +40,34 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	if err := b.stock.add(m, config.Stock, security); err != nil {
 		return nil, err
 	}
-	b.host = host.New(m, security.hostOptions(config, b.notify))
+	options := security.hostOptions(config, b.notify)
+	if b.durability, err = addDurability(m, config.Data, options.Logger); err != nil {
+		return nil, err
+	}
+	options.Effect = b.durability.perform
+	b.host = host.New(b.durability, options)
+	b.durability.serve(b.host)
 	if b.address, err = b.listen(machine.Native, cmp.Or(config.Listen, DefaultAddress)); err != nil {
-		b.host.Close()
+		_ = b.release()
 		return nil, err
 	}
 	if err := b.openStock(); err != nil {
-		b.host.Close()
+		_ = b.release()
 		return nil, err
 	}
 	select {
 	case <-b.ready:
 		return b, nil
 	case <-ctx.Done():
-		b.host.Close()
+		_ = b.release()
 		return nil, fmt.Errorf("start the broker: %w", ctx.Err())
 	}
+}
+
+// release stops everything at once.
+func (b *Broker) release() error {
+	b.host.Close()
+	return b.durability.close()
 }
 
 func (b *Broker) notify(token uint64) {
@@ -73,8 +87,8 @@ func (b *Broker) Address() string { return b.address }
 // Close stops taking messages, gives subscribers up to Config.Reach to confirm
 // those already taken, and closes every connection. If ctx ends first it closes
 // them at once, and returns ctx's error.
-func (b *Broker) Close(ctx context.Context) error {
-	defer b.host.Close()
+func (b *Broker) Close(ctx context.Context) (err error) {
+	defer func() { err = errors.Join(err, b.release()) }()
 	b.machine.Shutdown(b.host.Lock())
 	b.host.Unlock()
 	select {

@@ -31,6 +31,9 @@ type Config struct {
 	Listen string
 	Mode   Mode
 	Logger *slog.Logger
+	// Data is the directory that holds durable subscriptions. It is made if
+	// need be. Without one, the broker does live messaging only.
+	Data string
 
 	// Heartbeat is the longest that a live peer stays quiet: 1 s.
 	Heartbeat time.Duration

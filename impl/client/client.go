@@ -40,6 +40,9 @@ type Client struct {
 	// publishable is closed when a Publish that had to wait may try again.
 	publishable chan struct{}
 	eventsReady chan struct{}
+	// outcomes is the durable calls in progress, and hungry the consumers that wait.
+	outcomes map[core.CallID]*outcome
+	hungry   map[core.CallID]chan struct{}
 }
 
 // Connect waits until the broker at address is serving, or ctx ends. The
@@ -114,6 +117,8 @@ func (c *Client) notify(token uint64) {
 			c.calls[result.Call] <- result
 			delete(c.calls, result.Call)
 		}
+	case core.TokenDurable:
+		c.takeDurableResults()
 	case core.TokenEvents:
 		signal(c.eventsReady)
 	case core.TokenPublish:
@@ -124,6 +129,8 @@ func (c *Client) notify(token uint64) {
 	default:
 		if s := c.subscriptions[token]; s != nil {
 			signal(s.readable)
+		} else {
+			c.feed(token)
 		}
 	}
 }

@@ -33,7 +33,8 @@ func (c *Client) callEach(ctx context.Context, op core.Op, verb string, topics [
 // Publish sends a copy of payload to every subscription that matches topic. It
 // waits only to register the topic, for a subscriber that is pushing back, or
 // for a broker that has been away long enough for the send buffer to fill.
-// After an error, the message was not published.
+// After an error, the message was not published. On a topic that has a schema,
+// it is PublishConfirmed.
 func (c *Client) Publish(ctx context.Context, topic string, payload []byte) error {
 	_, err := c.publish(ctx, &Message{Topic: topic, Payload: payload}, nil)
 	return err
@@ -41,37 +42,47 @@ func (c *Client) Publish(ctx context.Context, topic string, payload []byte) erro
 
 // PublishMessage is Publish for a message with attributes or a content type.
 func (c *Client) PublishMessage(ctx context.Context, m Message) (ID, error) {
-	sequence, err := c.publish(ctx, &m, nil)
-	if err != nil {
-		return ID{}, err
-	}
-	return ID{Publisher: c.ID(), Sequence: sequence}, nil
+	return c.publish(ctx, &m, nil)
 }
 
-// publish returns the message's sequence number. If it is a request, the inbox
-// learns that number before the broker's answer to it can arrive.
-func (c *Client) publish(ctx context.Context, m *Message, request *request) (uint64, error) {
+// publish returns the message's ID. If it is a request, the inbox learns its
+// number before the broker's answer to it can arrive.
+func (c *Client) publish(ctx context.Context, m *Message, request *request) (ID, error) {
 	for ctx.Err() == nil {
 		now := c.host.Lock()
 		sequence, err := c.machine.Publish(now, m, c.host.Wall(now), request != nil)
 		if err == nil && request != nil {
 			c.inbox.sent(request, sequence)
 		}
-		if err == nil || !errors.Is(err, core.ErrWait) {
-			c.host.Unlock()
-			return sequence, err
+		if err != nil && errors.Is(err, core.ErrWait) {
+			c.awaitPublishable(ctx)
+			continue
 		}
-		if c.publishable == nil {
-			c.publishable = make(chan struct{})
-		}
-		publishable := c.publishable
 		c.host.Unlock()
-		select {
-		case <-publishable:
-		case <-ctx.Done():
+		switch {
+		case err == nil:
+			return ID{Publisher: c.ID(), Sequence: sequence}, nil
+		case errors.Is(err, core.ErrChecked):
+			return c.PublishConfirmed(ctx, *m)
+		default:
+			return ID{}, err
 		}
 	}
-	return 0, c.explain(ctx)
+	return ID{}, c.explain(ctx)
+}
+
+// awaitPublishable releases the host's lock, and waits until a publish that had
+// to wait may try again, or ctx ends.
+func (c *Client) awaitPublishable(ctx context.Context) {
+	if c.publishable == nil {
+		c.publishable = make(chan struct{})
+	}
+	publishable := c.publishable
+	c.host.Unlock()
+	select {
+	case <-publishable:
+	case <-ctx.Done():
+	}
 }
 
 // Flush waits until the next hop has confirmed everything published so far:

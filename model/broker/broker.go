@@ -55,6 +55,7 @@ type Broker struct {
 	gateways      []Gateway
 	taps          *topic.Trie[Tap]
 	tapGeneration uint64
+	checked       ordered.Map[string, struct{}]
 	foundTaps     []Tap
 }
 

@@ -86,7 +86,11 @@ func (b *Broker) retap(filter topic.Filter) {
 
 // forward tells a publisher whether the broker wants a stream.
 func (b *Broker) forward(r *registration) {
-	if b.config.Mode != message.Routing {
-		r.session.Send(&wire.Forward{Stream: r.Number, On: len(b.tapsOf(&r.Inlet)) > 0})
+	if frame := b.forwarding(r); b.config.Mode != message.Routing || frame.Checked {
+		r.session.Send(frame)
 	}
+}
+
+func (b *Broker) forwarding(r *registration) *wire.Forward {
+	return &wire.Forward{Stream: r.Number, On: len(b.tapsOf(&r.Inlet)) > 0, Checked: b.checked.Has(r.Topic)}
 }

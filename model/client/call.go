@@ -96,6 +96,9 @@ type wait struct {
 	// order and feeds are how far a flush goes, and who has yet to confirm it.
 	order uint64
 	feeds []*flow.Feed
+	// durable and confirmed are the same for confirmed publishes.
+	durable   *Durable
+	confirmed uint64
 }
 
 // Start begins a call. The machine keeps call.Filters.

@@ -50,6 +50,7 @@ type Client struct {
 	calls    calls
 	events   ordered.Ring[message.Event]
 	closing  closing
+	durable  *Durable // nil until it is used
 
 	publisher
 	subscriber
@@ -150,6 +151,7 @@ func (c *Client) settle() {
 	c.advanceJoins()
 	c.advanceLeaves()
 	c.advanceRecovery()
+	c.durable.advance()
 	c.advanceCalls()
 	c.sendRequests()
 	if c.hub.TakeRelief() {
@@ -177,6 +179,7 @@ func (c *Client) sweep() {
 	}
 	c.hub.Sweep()
 	c.uplink.Sweep()
+	c.durable.sweep()
 }
 
 func (k *conn) receive(data []byte) {

@@ -44,6 +44,9 @@ func (c *Client) directFeeds() (feeds []*flow.Feed) {
 
 func (c *Client) startFlush(w *wait) {
 	w.order, w.feeds = c.order, append(c.directFeeds(), c.uplink)
+	if w.durable = c.durable; w.durable != nil {
+		w.confirmed = w.durable.lastSequence
+	}
 	for _, feed := range w.feeds {
 		feed.Flush()
 	}
@@ -56,13 +59,14 @@ func (w *wait) flushed() bool {
 			return false
 		}
 	}
-	return true
+	return w.durable.unconfirmed(w.confirmed) == 0
 }
 
 // outcome counts what is left unconfirmed, and returns cause if anything is.
 func (w *wait) outcome(stranded uint64, cause error) error {
 	w.feeds = slices.DeleteFunc(w.feeds, func(f *flow.Feed) bool { return !f.Counts() })
-	if w.result.Unconfirmed = stranded + flow.CountUnconfirmed(w.feeds, w.order); w.result.Unconfirmed == 0 {
+	w.result.Unconfirmed = stranded + flow.CountUnconfirmed(w.feeds, w.order) + w.durable.unconfirmed(w.confirmed)
+	if w.result.Unconfirmed == 0 {
 		return nil
 	}
 	return cause
@@ -95,6 +99,7 @@ func (c *Client) startClose(w *wait) {
 	}
 	c.unblock()
 	c.hub.BeginClosing()
+	c.durable.beginClose()
 	c.startFlush(w)
 }
 
@@ -102,7 +107,7 @@ func (c *Client) startClose(w *wait) {
 // client. A subscriber whose dial is refused has then been sent the reason.
 func (c *Client) advanceClose(w *wait) error {
 	if c.closing.stage == flushing {
-		if !w.flushed() {
+		if !w.flushed() || !c.durable.quiet() {
 			return ErrWait
 		}
 		c.leave(c.closing.stranded == 0)
@@ -115,6 +120,7 @@ func (c *Client) advanceClose(w *wait) error {
 
 func (c *Client) leave(clean bool) {
 	c.closing.stage, c.closing.leaveBy = leaving, c.Now.Add(c.terms.Reach)
+	c.durable.finishSession()
 	if s := &c.session; s.welcomed {
 		s.unsent = requests{}.unsent
 		s.sent.Push(&request{})

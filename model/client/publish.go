@@ -15,6 +15,10 @@ import (
 // or a subscriber is pushing back. TokenPublish says when to try again.
 var ErrWait = errors.New("not yet")
 
+// ErrChecked says that Publish took nothing, because the topic has a schema.
+// The message must go through Durable.Publish, so that the broker checks it.
+var ErrChecked = errors.New("the topic has a schema")
+
 // publisher is the publishing half of a client.
 type publisher struct {
 	publications ordered.Map[string, *publication]
@@ -98,6 +102,8 @@ func (c *Client) startRun(name string, size int, demand bool) error {
 		if p != nil && p.stage == refused { // with no need to ask the broker
 			_, err = c.publication(name)
 		}
+	} else if p.checked {
+		err = ErrChecked
 	} else if c.pushesBack(p) {
 		err = ErrWait
 	} else if demand && !c.goesUp(p) && !c.hub.Wanted(p.Route) {
@@ -179,7 +185,7 @@ func (c *Client) hold(hold *wire.Hold) error {
 
 func (c *Client) forward(forward *wire.Forward) error {
 	if p := c.streams.Get(forward.Stream); p != nil {
-		p.forward = forward.On
+		p.forward, p.checked, p.rechecked = forward.On, forward.Checked, true
 		c.unblock()
 	}
 	return nil

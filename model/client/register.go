@@ -42,6 +42,8 @@ type publication struct {
 	// resendFrom is the first sequence number that the broker has not confirmed.
 	resendFrom    uint64
 	held, forward bool
+	// checked is Forward's, and rechecked says that this broker has sent one.
+	checked, rechecked bool
 
 	awaited []*flow.Feed
 	reachBy machine.Time
@@ -139,7 +141,7 @@ func (c *Client) sendRegister(r *request) bool {
 		c.registered(r, c.listener.err)
 		return false
 	}
-	p.asked = true
+	p.asked, p.rechecked = true, false
 	c.broker.conn.link.Send(&wire.Register{
 		Stream: p.Number, Topic: p.Topic, Address: c.listener.address,
 		Next: p.resendFrom, Late: p.next > 1, Announce: p.epoch != c.session.epoch,
@@ -163,6 +165,7 @@ func (c *Client) registered(r *request, err error) {
 		fallthrough
 	default:
 		p.listed, p.epoch = true, c.session.epoch
+		p.checked = p.checked && p.rechecked
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
@@ -36,6 +37,9 @@ func (k *conn) handleBroker(kind wire.Kind, fields []byte) error {
 	c := k.client
 	if !c.session.welcomed {
 		return k.welcome(kind, fields)
+	}
+	if kind >= durable.KindOpen && kind <= durable.LastKind {
+		return c.durable.handle(kind, fields)
 	}
 	switch kind {
 	case wire.KindReady:
@@ -138,6 +142,7 @@ func (c *Client) brokerLost(cause error) {
 	}
 	s.welcomed, s.ready = false, false
 	c.uplink.Detach()
+	c.durable.lost(errCutOff)
 	for _, p := range c.publications.All() {
 		p.listed, p.held = false, false
 	}

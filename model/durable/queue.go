@@ -35,7 +35,8 @@ const (
 	MaxNameBytes   = 255
 	maxConfigBytes = 64 << 10
 	minAckDeadline = 100 * time.Millisecond
-	maxWait        = 24 * time.Hour
+	// MaxWait bounds an ack deadline and a back-off.
+	MaxWait = 24 * time.Hour
 )
 
 // QueueConfig describes a durable subscription. Zero fields take their defaults.
@@ -176,10 +177,10 @@ func CheckQueue(q *QueueConfig, names topic.Limits) error {
 	switch {
 	case size > maxConfigBytes:
 		return fmt.Errorf("%w: a queue's settings take %d bytes; the limit is %d", message.ErrLimit, size, maxConfigBytes)
-	case q.AckDeadline < minAckDeadline || q.AckDeadline > maxWait:
-		return invalidf("the ack deadline is %v; it must be from %v to %v", q.AckDeadline, minAckDeadline, maxWait)
-	case q.MinBackoff < 0 || q.MinBackoff > q.MaxBackoff || q.MaxBackoff > maxWait:
-		return invalidf("the back-off runs from %v to %v; it must rise, from 0 to at most %v", q.MinBackoff, q.MaxBackoff, maxWait)
+	case q.AckDeadline < minAckDeadline || q.AckDeadline > MaxWait:
+		return invalidf("the ack deadline is %v; it must be from %v to %v", q.AckDeadline, minAckDeadline, MaxWait)
+	case q.MinBackoff < 0 || q.MinBackoff > q.MaxBackoff || q.MaxBackoff > MaxWait:
+		return invalidf("the back-off runs from %v to %v; it must rise, from 0 to at most %v", q.MinBackoff, q.MaxBackoff, MaxWait)
 	case q.Retention < 0:
 		return invalidf("the retention is %v; it must be positive", q.Retention)
 	case q.MaxAttempts < 0 || q.MaxMessages < 0 || q.MaxBytes < 0:

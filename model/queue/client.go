@@ -108,7 +108,7 @@ func (s *Service) closeClient(session *broker.Session) {
 	}
 }
 
-func (c *client) grant() access.Grant { return c.service.grant(c.session) }
+func (c *client) grant() access.Grant { return c.session.Grant }
 
 func (c *client) publisherName() string {
 	return ledger.PublisherName(c.session.ID, c.session.Identity)

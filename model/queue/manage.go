@@ -85,6 +85,9 @@ func (s *Service) complete(request *durable.Manage) error {
 func (s *Service) managed(p *proposal) {
 	request, c := p.request, p.client
 	answer := &durable.Managed{Call: request.Call, Count: p.outcome.Count, Refusal: p.outcome.Refusal}
+	if request.Operation == durable.CreateTopic || request.Operation == durable.DeleteTopic {
+		s.announceSchema(request.Name)
+	}
 	if answer.Refusal.Code == 0 {
 		answer.Refusal = durable.Refuse(s.describe(c, request, answer))
 	}

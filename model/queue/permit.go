@@ -5,7 +5,6 @@ import (
 	"iter"
 
 	"example.com/tandem/model/access"
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
@@ -13,8 +12,6 @@ import (
 
 // Permissions are on topics, so the right to a queue is the right to all the
 // topics that feed it.
-
-func (s *Service) grant(session *broker.Session) access.Grant { return access.Unrestricted() }
 
 // feeds returns the filters that feed a queue: its own or, if it has none,
 // those of the queues that dead-letter into it. A queue that nothing is known

@@ -38,6 +38,12 @@ func (s *Service) compile(schema *durable.Schema) (Validator, error) {
 	return validator, nil
 }
 
+// announceSchema tells a topic's publishers whether it has a schema.
+func (s *Service) announceSchema(name string) {
+	declared, _ := s.ledger.Topic(name)
+	s.broker.SetChecked(name, declared.Schema != "")
+}
+
 // conforms checks a message against its topic's schema, if there is one.
 func (s *Service) conforms(name string, m *message.Message) error {
 	declared, _ := s.ledger.Topic(name)

@@ -195,14 +195,15 @@ func (s *Service) beginServing() {
 	for _, q := range s.ledger.Queues() {
 		s.addBacklog(q)
 	}
+	for _, name := range s.broker.Checked() {
+		s.announceSchema(name)
+	}
+	for name := range s.ledger.Topics() {
+		s.announceSchema(name)
+	}
 	s.nextTidy = s.Now.Add(tidyInterval)
 	s.WakeAt(s.nextTidy)
-	s.Notify(TokenServing)
 }
-
-// TokenServing is the token of the Notify effect that says that service has
-// begun. It is well clear of the broker's own.
-const TokenServing uint64 = 1 << 16
 
 // abdicate drops everything that only a leader has. To clients it is as if
 // their connections had broken: they resend, and attach again.

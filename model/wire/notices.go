@@ -114,6 +114,9 @@ func (f *Hold) Fields(c *Codec) {
 type Forward struct {
 	Stream uint64
 	On     bool
+	// Checked, in any mode, says that the topic has a schema, and that its
+	// messages must be sent as confirmed publishes in place of runs.
+	Checked bool
 }
 
 // Kind implements Frame.
@@ -123,6 +126,7 @@ func (*Forward) Kind() Kind { return KindForward }
 func (f *Forward) Fields(c *Codec) {
 	Uint(c, &f.Stream)
 	c.Bool(&f.On)
+	c.Bool(&f.Checked)
 }
 
 // Unrouted says that no subscription matched a run that had RunDemand.

@@ -53,7 +53,7 @@ func New(m machine.Machine, options Options) *Host {
 	h.senders.limit = max(1, runtime.GOMAXPROCS(0)-1)
 	h.senders.run = h.runSender
 	h.goroutines.Go(h.keepTime)
-	h.deliver(machine.Event{Kind: machine.Tick})
+	h.Deliver(machine.Event{Kind: machine.Tick})
 	return h
 }
 
@@ -96,9 +96,13 @@ func (h *Host) Close() {
 	h.goroutines.Wait()
 }
 
-func (h *Host) deliver(event machine.Event) {
+// Deliver gives the machine events, one after another, under one lock.
+func (h *Host) Deliver(events ...machine.Event) {
 	h.Lock()
-	h.handle(event)
+	for _, event := range events {
+		h.handle(event)
+		h.settle()
+	}
 	h.Unlock()
 }
 
@@ -147,6 +151,8 @@ func (h *Host) perform(effect *machine.Effect) {
 		h.startListening(effect.Address)
 	case machine.Log:
 		h.logLines = append(h.logLines, *effect)
+	case machine.Disk, machine.Post:
+		h.options.Effect(*effect)
 	case machine.Reached:
 	default:
 		panic(fmt.Sprintf("host: unknown effect %d", effect.Kind))

@@ -42,9 +42,9 @@ func (h *Host) startListening(text string) {
 	}
 	h.goroutines.Go(func() {
 		if bound, err := h.Listen(machine.Native, text); err != nil {
-			h.deliver(machine.Event{Kind: machine.ListenFailed, Cause: err.Error()})
+			h.Deliver(machine.Event{Kind: machine.ListenFailed, Cause: err.Error()})
 		} else {
-			h.deliver(machine.Event{Kind: machine.Listening, Local: bound})
+			h.Deliver(machine.Event{Kind: machine.Listening, Local: bound})
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/tandem/impl/internal/trust"
+	"example.com/tandem/model/machine"
 )
 
 // Options adjusts a Host. The zero value of each field picks its default.
@@ -15,6 +16,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Notify takes the machine's Notify effects. It is called under the lock.
 	Notify func(token uint64)
+	// Effect takes Disk and Post effects, under the lock. Deliver answers them.
+	Effect func(machine.Effect)
 	// HandshakeTimeout bounds a dial and its handshake, or an accepted peer's.
 	HandshakeTimeout time.Duration
 	// MaxHandshakes bounds accepted peers that have yet to finish the

@@ -34,6 +34,7 @@ type Store struct {
 	waiting []*machine.DiskRequest // bounded by what the machine has in flight
 	closed  bool
 	worker  sync.WaitGroup
+	closing sync.Mutex // lets Close be called twice
 }
 
 // Open opens a data directory, or makes one. Its errors name the directory.
@@ -204,6 +205,8 @@ func (s *Store) fail(err error) {
 
 // Close finishes the submitted requests and lets the directory go.
 func (s *Store) Close() error {
+	s.closing.Lock()
+	defer s.closing.Unlock()
 	s.mu.Lock()
 	s.closed = true
 	s.arrived.Signal()

@@ -1,0 +1,97 @@
+package broker
+
+import (
+	"log/slog"
+	"time"
+
+	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/impl/internal/schema"
+	"example.com/tandem/impl/internal/store"
+	core "example.com/tandem/model/broker"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/queue"
+)
+
+// The reasons for which Start refuses a data directory, for use with errors.Is.
+// The error names the directory, which is left untouched.
+var (
+	ErrDataInUse   = store.ErrInUse
+	ErrDataNewer   = store.ErrNewer
+	ErrDataDamaged = store.ErrDamaged
+	ErrDataForeign = store.ErrForeign
+)
+
+// smallestClockStep tells a step of the wall clock from the noise of reading it.
+const smallestClockStep = 10 * time.Millisecond
+
+// durability is what the durable service needs of the real world: a disk, a
+// wall clock and HTTP. It stands between the host and the broker's machine.
+type durability struct {
+	*core.Broker
+	epoch int64
+
+	// These are nil on a broker with no data directory.
+	service *queue.Service
+	store   *store.Store
+	pusher  *pusher
+}
+
+func addDurability(m *core.Broker, dir string, logger *slog.Logger) (*durability, error) {
+	d := &durability{Broker: m}
+	if dir == "" {
+		m.AddService(queue.Absent{})
+		return d, nil
+	}
+	var err error
+	if d.store, err = store.Open(dir, logger); err != nil {
+		return nil, err
+	}
+	d.service, d.pusher = queue.Add(m, queue.Config{Schemas: schema.Compiler{}}), newPusher()
+	return d, nil
+}
+
+// Handle implements machine.Machine.
+func (d *durability) Handle(now machine.Time, event machine.Event) {
+	if event.Kind == machine.Tick && d.service != nil {
+		if epoch := time.Now().UnixNano() - int64(now); time.Duration(epoch-d.epoch).Abs() >= smallestClockStep {
+			d.epoch = epoch
+			d.service.SetEpoch(epoch)
+		}
+	}
+	d.Broker.Handle(now, event)
+}
+
+// serve starts answering the machine's requests.
+func (d *durability) serve(h *host.Host) {
+	if d.store == nil {
+		return
+	}
+	d.pusher.host = h
+	var events []machine.Event
+	d.store.Serve(func(results []*machine.DiskResult) {
+		for _, result := range results {
+			events = append(events, machine.Event{Kind: machine.DiskDone, Disk: result})
+		}
+		h.Deliver(events...)
+		clear(events)
+		events = events[:0]
+	})
+}
+
+// perform runs under the host's lock.
+func (d *durability) perform(effect machine.Effect) {
+	if effect.Kind == machine.Disk {
+		d.store.Submit(effect.Disk)
+	} else {
+		d.pusher.post(effect)
+	}
+}
+
+// close comes after the host's. It finishes the writes that were asked for.
+func (d *durability) close() error {
+	if d.store == nil {
+		return nil
+	}
+	d.pusher.close()
+	return d.store.Close()
+}

@@ -1,0 +1,81 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/model/machine"
+)
+
+const (
+	// maxResponseBytes is how much of an answer is read, in order to reuse the connection.
+	maxResponseBytes = 64 << 10
+	idlePushes       = 64
+	idlePushTimeout  = time.Minute
+)
+
+// pusher carries out Post effects.
+type pusher struct {
+	host     *host.Host
+	client   http.Client
+	lifetime context.Context
+	end      context.CancelFunc
+	posts    sync.WaitGroup
+}
+
+func newPusher() *pusher {
+	p := &pusher{client: http.Client{
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: idlePushes, IdleConnTimeout: idlePushTimeout},
+		// An admin chose the endpoint. Whoever runs it must not get to choose another.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	p.lifetime, p.end = context.WithCancel(context.Background())
+	return p
+}
+
+func (p *pusher) post(effect machine.Effect) {
+	p.posts.Go(func() {
+		event := machine.Event{Kind: machine.Posted, Token: effect.Token}
+		if err := p.send(effect); err != nil {
+			// The URL may hold a secret, so it stays out of the log.
+			if wrapped, ok := errors.AsType[*url.Error](err); ok {
+				err = wrapped.Err
+			}
+			event.Cause = err.Error()
+		}
+		p.host.Deliver(event)
+	})
+}
+
+func (p *pusher) send(effect machine.Effect) error {
+	ctx, cancel := context.WithTimeout(p.lifetime, effect.Timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, effect.Address, bytes.NewReader(effect.Data))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := p.client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, _ = io.CopyN(io.Discard, response.Body, maxResponseBytes) // Only the status counts.
+	if response.StatusCode/100 != 2 {
+		return errors.New("the endpoint answered " + response.Status)
+	}
+	return nil
+}
+
+func (p *pusher) close() {
+	p.end()
+	p.posts.Wait()
+	p.client.CloseIdleConnections()
+}

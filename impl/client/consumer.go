@@ -1,0 +1,193 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	core "example.com/tandem/model/client"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
+)
+
+type (
+	// DeadLetter says why a message is in a dead-letter queue, and whence.
+	DeadLetter = durable.DeadLetter
+	// DeadLetterReason is why a message was dead-lettered.
+	DeadLetterReason = durable.Reason
+)
+
+// The reasons.
+const (
+	Rejected  = durable.Rejected
+	Exhausted = durable.Exhausted
+	Expired   = durable.Expired
+)
+
+// ConsumeOption is a setting of one consumer.
+type ConsumeOption struct{ apply func(*core.ConsumeConfig) }
+
+// WithPrefetch sets how many unanswered messages the consumer may have, in hand
+// and in its buffer together. The default is 64.
+func WithPrefetch(messages int) ConsumeOption {
+	return ConsumeOption{func(c *core.ConsumeConfig) { c.Prefetch = messages }}
+}
+
+// WithNoAck makes delivery at-most-once: the broker removes each message before
+// it sends it, so whatever is on its way when the consumer ends is lost.
+func WithNoAck() ConsumeOption {
+	return ConsumeOption{func(c *core.ConsumeConfig) { c.NoAck = true }}
+}
+
+// WithLimit has the consumer take that many messages and no more, after which
+// Receive returns ErrClosed.
+func WithLimit(messages uint64) ConsumeOption {
+	return ConsumeOption{func(c *core.ConsumeConfig) { c.Limit = messages }}
+}
+
+// WithMaxHold sets how long a delivery may go unanswered before the client
+// stops extending its deadline and nacks it. The default is an hour.
+func WithMaxHold(limit time.Duration) ConsumeOption {
+	return ConsumeOption{func(c *core.ConsumeConfig) { c.MaxHold = limit }}
+}
+
+// Consumer takes its share of a queue's messages. It attaches again by itself
+// after a lost connection; deliveries from before that are then stale.
+type Consumer struct {
+	client *Client
+	id     core.CallID
+}
+
+// Delivery is a message that is lent to a consumer until it is answered with
+// Ack, Nack or Reject. The client extends its deadline meanwhile.
+type Delivery struct {
+	Message
+	// Attempt is 1, plus the earlier deliveries that an application is known to
+	// have seen.
+	Attempt int
+	// Redelivered says that an application may have seen it before.
+	Redelivered bool
+	// DeadLetter is set on a message that was dead-lettered.
+	DeadLetter *DeadLetter
+
+	consumer *Consumer
+	lease    core.Lease
+}
+
+// Consume attaches a consumer to a queue. The context bounds only this call.
+func (c *Client) Consume(ctx context.Context, queue string, options ...ConsumeOption) (*Consumer, error) {
+	config := core.ConsumeConfig{Queue: queue}
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&config)
+		}
+	}
+	result := c.durableCall(ctx, func(d *core.Durable, now machine.Time) (core.CallID, error) { return d.Consume(now, config), nil })
+	if result.Err != nil {
+		return nil, result.Err
+	}
+	return &Consumer{client: c, id: result.Call}, nil
+}
+
+// Receive waits for the next message. Goroutines may share a consumer. It
+// returns ErrClosed after Close, and ErrNotFound if the queue has been deleted.
+func (k *Consumer) Receive(ctx context.Context) (*Delivery, error) {
+	c := k.client
+	for ctx.Err() == nil {
+		var next core.QueueDelivery
+		now := c.host.Lock()
+		err := c.machine.Durable().Next(now, k.id, &next)
+		var readable chan struct{}
+		if errors.Is(err, core.ErrWait) {
+			readable = c.hunger(k.id)
+		}
+		c.host.Unlock()
+		switch {
+		case err == nil:
+			return k.delivery(&next), nil
+		case readable == nil:
+			return nil, err
+		}
+		select {
+		case <-readable:
+		case <-ctx.Done():
+		}
+	}
+	return nil, c.explainDurable(ctx)
+}
+
+// hunger returns a channel that feed closes. Both run under the host's lock.
+func (c *Client) hunger(consumer core.CallID) chan struct{} {
+	if c.hungry == nil {
+		c.hungry = map[core.CallID]chan struct{}{}
+	}
+	if c.hungry[consumer] == nil {
+		c.hungry[consumer] = make(chan struct{})
+	}
+	return c.hungry[consumer]
+}
+
+func (c *Client) feed(consumer core.CallID) {
+	if readable := c.hungry[consumer]; readable != nil {
+		close(readable)
+		delete(c.hungry, consumer)
+	}
+}
+
+func (k *Consumer) delivery(next *core.QueueDelivery) *Delivery {
+	d := &Delivery{Message: next.Message, Attempt: next.Attempt, Redelivered: next.Redelivered, consumer: k, lease: next.Lease}
+	if next.Dead.Reason != "" {
+		d.DeadLetter = new(next.Dead)
+	}
+	return d
+}
+
+// Ack removes the message from the queue, and returns once that is safe: it
+// will not be delivered again. If the lease has ended, the error is ErrStaleAck.
+func (d *Delivery) Ack(ctx context.Context) error { return d.consumer.answer(ctx, durable.Ack, d) }
+
+// AckAsync is Ack without the wait. If the broker does not confirm it, the
+// message comes again and Consumer.Close says so.
+func (d *Delivery) AckAsync() error {
+	c := d.consumer.client
+	now := c.host.Lock()
+	defer c.host.Unlock()
+	_, err := c.machine.Durable().Answer(now, d.consumer.id, durable.Ack, false, d.lease)
+	return err
+}
+
+// Nack puts the message back, to be tried again after the queue's back-off, or
+// dead-letters it if that was its last attempt.
+func (d *Delivery) Nack(ctx context.Context) error { return d.consumer.answer(ctx, durable.Nack, d) }
+
+// Reject dead-letters the message.
+func (d *Delivery) Reject(ctx context.Context) error {
+	return d.consumer.answer(ctx, durable.Reject, d)
+}
+
+// Ack acknowledges many of the consumer's deliveries with one sync. If any of
+// them is stale, it acknowledges none.
+func (k *Consumer) Ack(ctx context.Context, deliveries ...*Delivery) error {
+	return k.answer(ctx, durable.Ack, deliveries...)
+}
+
+func (k *Consumer) answer(ctx context.Context, verdict durable.Verdict, deliveries ...*Delivery) error {
+	leases := make([]core.Lease, len(deliveries))
+	for i, d := range deliveries {
+		if d == nil || d.consumer != k {
+			return fmt.Errorf("%w: a delivery is not this consumer's", ErrInvalid)
+		}
+		leases[i] = d.lease
+	}
+	return k.client.durableCall(ctx, func(d *core.Durable, now machine.Time) (core.CallID, error) {
+		return d.Answer(now, k.id, verdict, true, leases...)
+	}).Err
+}
+
+// Close waits for the answers given so far, and gives back the other messages.
+// Those that Receive had returned count as nacked. It returns an error if some
+// AckAsync was not confirmed.
+func (k *Consumer) Close(ctx context.Context) error {
+	return k.client.durableCall(ctx, func(d *core.Durable, now machine.Time) (core.CallID, error) { return d.Leave(now, k.id), nil }).Err
+}

@@ -1,0 +1,211 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	core "example.com/tandem/model/client"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
+)
+
+type (
+	// QueueConfig describes a durable subscription: a named queue on the broker
+	// that keeps matching messages until a consumer acknowledges them.
+	QueueConfig = durable.QueueConfig
+	// Binding chooses messages for a queue, by topic and by attributes.
+	Binding = durable.Binding
+	// QueueInfo is a queue's settings and its state.
+	QueueInfo = durable.QueueInfo
+	// QueueTotals count what has happened to a queue's messages.
+	QueueTotals = durable.QueueTotals
+)
+
+// Forever is a QueueConfig.Retention that never ends.
+const Forever = durable.Forever
+
+// The errors that durable calls wrap, for use with errors.Is.
+var (
+	// ErrNotFound is a queue, topic or schema that does not exist.
+	ErrNotFound = durable.ErrNotFound
+	// ErrExists is a name that is taken, with other settings.
+	ErrExists = durable.ErrExists
+	// ErrInUse is a queue or schema that something else has a claim on.
+	ErrInUse = durable.ErrInUse
+	// ErrUnroutable is a mandatory message that no queue matches.
+	ErrUnroutable = durable.ErrUnroutable
+	// ErrNoConsumer is an immediate message that no consumer is ready for.
+	ErrNoConsumer = durable.ErrNoConsumer
+	// ErrQueueFull is a message for a queue that is at its size limit.
+	ErrQueueFull = durable.ErrQueueFull
+	// ErrDiskFull is a message for a broker that is short of disk space.
+	ErrDiskFull = durable.ErrDiskFull
+	// ErrSchema is a message that does not fit its topic's schema.
+	ErrSchema = durable.ErrSchema
+	// ErrStaleAck is an answer to a delivery whose lease has ended. It had no
+	// effect: the message is, or will be, delivered again.
+	ErrStaleAck = durable.ErrStaleAck
+	// ErrUnavailable is a call that had no effect, because the broker cannot
+	// serve durable subscriptions.
+	ErrUnavailable = durable.ErrUnavailable
+	// ErrInDoubt is a call that may or may not have taken effect. After any
+	// other error, a durable call has had none.
+	ErrInDoubt = durable.ErrInDoubt
+)
+
+// CreateQueue makes a durable subscription, and returns its settings with the
+// defaults, and any generated name, filled in. If one exists with the same
+// settings, that is success; with others, it is ErrExists.
+func (c *Client) CreateQueue(ctx context.Context, config QueueConfig) (QueueConfig, error) {
+	info, err := one(ctx, c, durable.Manage{Operation: durable.CreateQueue, Queue: config}, queuesOf)
+	return info.Config, err
+}
+
+// UpdateQueue replaces a queue's settings, and keeps its messages.
+func (c *Client) UpdateQueue(ctx context.Context, config QueueConfig) error {
+	_, err := c.manage(ctx, durable.Manage{Operation: durable.UpdateQueue, Queue: config})
+	return err
+}
+
+// Queue describes one queue.
+func (c *Client) Queue(ctx context.Context, name string) (QueueInfo, error) {
+	return one(ctx, c, durable.Manage{Operation: durable.ShowQueue, Name: name}, queuesOf)
+}
+
+// Queues describes, in order of name, the queues that the client may see.
+func (c *Client) Queues(ctx context.Context) ([]QueueInfo, error) {
+	return list(ctx, c, durable.ListQueues, queuesOf)
+}
+
+// PurgeQueue deletes a queue's messages, even those that consumers hold, and
+// returns how many there were.
+func (c *Client) PurgeQueue(ctx context.Context, name string) (int64, error) {
+	answer, err := c.manage(ctx, durable.Manage{Operation: durable.PurgeQueue, Name: name})
+	return answer.Count, err
+}
+
+// RedriveQueue sends dead letters back to the queues that they came from, with
+// their attempts reset, and returns how many. The name is that of a queue which
+// holds dead letters, or else of the queue whose dead letters are wanted back.
+// If it fails part-way nothing is lost, and it can be called again.
+func (c *Client) RedriveQueue(ctx context.Context, name string) (int64, error) {
+	answer, err := c.manage(ctx, durable.Manage{Operation: durable.RedriveQueue, Name: name})
+	return answer.Count, err
+}
+
+// DeleteQueue deletes a queue, and returns how many messages went with it.
+func (c *Client) DeleteQueue(ctx context.Context, name string) (int64, error) {
+	answer, err := c.manage(ctx, durable.Manage{Operation: durable.DeleteQueue, Name: name})
+	return answer.Count, err
+}
+
+func queuesOf(answer *durable.Managed) []QueueInfo { return answer.Queues }
+
+// manage never returns a nil answer.
+func (c *Client) manage(ctx context.Context, request durable.Manage) (*durable.Managed, error) {
+	result := c.durableCall(ctx, func(d *core.Durable, now machine.Time) (core.CallID, error) { return d.Manage(now, request), nil })
+	if result.Managed == nil {
+		return &durable.Managed{}, result.Err
+	}
+	return result.Managed, result.Err
+}
+
+func one[T any](ctx context.Context, c *Client, request durable.Manage, itemsOf func(*durable.Managed) []T) (item T, err error) {
+	answer, err := c.manage(ctx, request)
+	switch items := itemsOf(answer); {
+	case err != nil:
+		return item, err
+	case len(items) != 1:
+		return item, fmt.Errorf("the broker answered with %d items in place of one", len(items))
+	default:
+		return items[0], nil
+	}
+}
+
+func list[T any](ctx context.Context, c *Client, operation durable.Operation, itemsOf func(*durable.Managed) []T) ([]T, error) {
+	var items []T
+	for after := ""; ; {
+		answer, err := c.manage(ctx, durable.Manage{Operation: operation, Name: after})
+		if err != nil {
+			return nil, err
+		}
+		if items = append(items, itemsOf(answer)...); answer.Next <= after {
+			return items, nil
+		}
+		after = answer.Next
+	}
+}
+
+// outcome is where a durable call's result arrives.
+type outcome struct {
+	done   chan struct{}
+	result core.DurableResult
+}
+
+// expect runs under the host's lock, before the call's result can be polled.
+func (c *Client) expect(call core.CallID, o *outcome) {
+	if c.outcomes == nil {
+		c.outcomes = map[core.CallID]*outcome{}
+	}
+	o.done, o.result.Call, c.outcomes[call] = make(chan struct{}), call, o
+}
+
+// takeDurableResults runs under the host's lock.
+func (c *Client) takeDurableResults() {
+	d := c.machine.Durable()
+	for result, ok := d.PollResult(); ok; result, ok = d.PollResult() {
+		o := c.outcomes[result.Call]
+		delete(c.outcomes, result.Call)
+		o.result = result
+		close(o.done)
+	}
+}
+
+// durableCall starts a call and waits for it.
+func (c *Client) durableCall(ctx context.Context, start func(*core.Durable, machine.Time) (core.CallID, error)) core.DurableResult {
+	var o outcome
+	now := c.host.Lock()
+	call, err := start(c.machine.Durable(), now)
+	if err == nil {
+		c.expect(call, &o)
+	}
+	c.host.Unlock()
+	if err != nil {
+		return core.DurableResult{Err: err}
+	}
+	return c.awaitOutcome(ctx, &o)
+}
+
+// awaitOutcome cancels the call if ctx ends first.
+func (c *Client) awaitOutcome(ctx context.Context, o *outcome) core.DurableResult {
+	select {
+	case <-o.done:
+		return o.result
+	case <-ctx.Done():
+	}
+	now := c.host.Lock()
+	c.machine.Durable().Cancel(now, o.result.Call)
+	c.host.Unlock()
+	<-o.done
+	result := o.result
+	switch {
+	case !errors.Is(result.Err, core.ErrCanceled):
+	case errors.Is(result.Err, ErrInDoubt):
+		result.Err = fmt.Errorf("%w: %w", ErrInDoubt, c.explainDurable(ctx))
+	default:
+		result.Err = c.explainDurable(ctx)
+	}
+	return result
+}
+
+// explainDurable is explain, with the broker's reason if it is not serving.
+func (c *Client) explainDurable(ctx context.Context) error {
+	c.host.LockStale()
+	trouble := c.machine.Durable().Trouble()
+	c.host.Unlock()
+	if trouble == nil {
+		return c.explain(ctx)
+	}
+	return fmt.Errorf("%w (%s)", c.explain(ctx), trouble.Error())
+}
