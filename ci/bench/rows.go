@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"example.com/tandem/netem/bench"
+)
+
+// row is one piece of work, done by Tandem, which comes first, and by others.
+type row struct {
+	name       string
+	site       *site
+	figures    []figure
+	contenders []*contender
+}
+
+// figure is one number that a row's measurement gives.
+type figure struct {
+	unit string
+	// target is Tandem's median over the best peer's: the least that it may be,
+	// or the most if lower is better. Zero is no target.
+	target        float64
+	lowerIsBetter bool
+}
+
+type contender struct {
+	name string
+	// reference is shown, and is not what the target is set against.
+	reference bool
+	// run returns a value for each figure, and the deliveries that were lost.
+	run    func(t *trial) (values []float64, lost int64, err error)
+	values [][]float64 // by figure, then by round
+	lost   int64
+}
+
+// measure runs each contender once. They take turns to go first.
+func (r *row) measure(ctx context.Context, round int) error {
+	for i := range r.contenders {
+		c := r.contenders[(i+round)%len(r.contenders)]
+		t := &trial{site: r.site, ctx: ctx}
+		values, lost, err := c.run(t)
+		t.end()
+		if err != nil {
+			return fmt.Errorf("%s: %s: %w", r.name, c.name, err)
+		}
+		if c.lost += lost; c.values == nil {
+			c.values = make([][]float64, len(values))
+		}
+		for figure, value := range values {
+			c.values[figure] = append(c.values[figure], value)
+		}
+	}
+	return nil
+}
+
+const (
+	small, medium, large = 64, 1 << 10, 64 << 10
+	pacedRate            = 10_000
+)
+
+func (s *site) rows(duration time.Duration) (rows []*row) {
+	modes := []struct {
+		name    string
+		systems []system
+	}{
+		{"Direct", []system{tandem("direct"), libzmqDirect, rawTCP}},
+		{"Routing", []system{tandem("routing"), libzmqProxy, natsCore}},
+	}
+	for _, mode := range modes {
+		for _, size := range []struct {
+			name   string
+			bytes  int
+			target float64
+		}{{"64 B", small, 2}, {"1 KiB", medium, 1.5}, {"64 KiB", large, 1}} {
+			for _, subscribers := range []int{1, 16} {
+				load := bench.Load{Subscribers: subscribers, Size: size.bytes, Duration: duration}
+				rows = append(rows, rateRow(fmt.Sprintf("%s, %s, 1→%d", mode.name, size.name, subscribers), load, size.target, mode.systems))
+			}
+		}
+	}
+	for _, subscribers := range []int{1, 16} {
+		load := bench.Load{Subscribers: subscribers, Size: small, Duration: duration}
+		rows = append(rows, rateRow(fmt.Sprintf("Stock sockets, 64 B, 1→%d", subscribers), load, 1, []system{tandemStock, libzmqProxy}))
+	}
+	for _, mode := range modes {
+		load := bench.Load{Subscribers: 1, Size: small, Duration: duration}
+		rows = append(rows, latencyRow(mode.name+", round trip", bench.Rig.RoundTrip, load, mode.systems))
+		load.Rate = pacedRate
+		rows = append(rows, latencyRow(mode.name+", 10,000 a second", bench.Rig.Stream, load, mode.systems))
+	}
+	rows = append(rows, matchRow(), idleRow())
+	for _, r := range rows {
+		r.site = s
+	}
+	return rows
+}
+
+type measurement func(bench.Rig, context.Context, bench.Load) (bench.Sample, error)
+
+func rateRow(name string, load bench.Load, target float64, systems []system) *row {
+	return &row{
+		name: name, figures: []figure{{unit: "thousand a second", target: target}},
+		contenders: contend(systems, bench.Rig.Stream, load, func(s bench.Sample) []float64 { return []float64{s.PerSecond / 1e3} }),
+	}
+}
+
+func latencyRow(name string, measure measurement, load bench.Load, systems []system) *row {
+	return &row{
+		name: name, figures: []figure{{"p50 µs", 1, true}, {"p99 µs", 1, true}},
+		contenders: contend(systems, measure, load, func(s bench.Sample) []float64 { return []float64{s.P50.Seconds() * 1e6, s.P99.Seconds() * 1e6} }),
+	}
+}
+
+func contend(systems []system, measure measurement, load bench.Load, values func(bench.Sample) []float64) (contenders []*contender) {
+	for _, system := range systems {
+		contenders = append(contenders, &contender{
+			name: system.name, reference: system.name == rawTCP.name,
+			run: func(t *trial) ([]float64, int64, error) {
+				rig := system.rig(t)
+				if t.err != nil {
+					return nil, 0, t.err
+				}
+				sample, err := measure(rig, t.ctx, load)
+				return values(sample), sample.Lost, err
+			},
+		})
+	}
+	return contenders
+}
