@@ -1,0 +1,115 @@
+package ring
+
+import (
+	"example.com/tandem/model/wire"
+)
+
+// MaxCount bounds the packets that one node sends in one traffic test.
+const MaxCount = 1 << 30
+
+// Wave is one round of a traffic test's termination protocol, and brings the
+// test's orders with it. Each node answers with a Tally.
+type Wave struct {
+	// Test has the low half of the broker's epoch above a count of its tests.
+	Test   uint64
+	Number uint64
+	// Count is how many packets this node sends, and Window how many bytes of
+	// them may be unacknowledged.
+	Count  uint64
+	Window int
+	// Roster is the version of the list of destinations. Nodes is that list, or
+	// empty if the node has it already.
+	Roster uint64
+	Nodes  []ID
+	// Amnesty rises when the ring has been found empty with windows still shut.
+	// What was unacknowledged then is lost, and is not waited for.
+	Amnesty uint64
+	// Over ends the test, and is not answered.
+	Over bool
+}
+
+// Kind implements wire.Frame.
+func (*Wave) Kind() wire.Kind { return KindWave }
+
+// Fields implements wire.Frame.
+func (f *Wave) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Test)
+	wire.Uint(c, &f.Number)
+	wire.Uint(c, &f.Count)
+	wire.Uint(c, &f.Window)
+	wire.Uint(c, &f.Roster)
+	wire.List(c, &f.Nodes, wire.Uint[ID])
+	wire.Uint(c, &f.Amnesty)
+	c.Bool(&f.Over)
+}
+
+// Counts is what a node did in a traffic test. Sums wrap at 64 bits.
+type Counts struct {
+	Sent        uint64 `json:"sent"`
+	Received    uint64 `json:"received"`
+	Relayed     uint64 `json:"relayed"`
+	SumSent     int64  `json:"sum_sent"`
+	SumReceived int64  `json:"sum_received"`
+	// Acknowledged is how many of those sent it had a receipt for.
+	Acknowledged uint64 `json:"acknowledged"`
+	// MaxHops is the longest way that a packet came to be received.
+	MaxHops int `json:"max_hops"`
+}
+
+// Add adds other to c.
+func (c *Counts) Add(other Counts) {
+	c.Sent += other.Sent
+	c.Received += other.Received
+	c.Relayed += other.Relayed
+	c.SumSent += other.SumSent
+	c.SumReceived += other.SumReceived
+	c.Acknowledged += other.Acknowledged
+	c.MaxHops = max(c.MaxHops, other.MaxHops)
+}
+
+// Balanced reports whether what was received is what was sent.
+func (c Counts) Balanced() bool { return c.Sent == c.Received && c.SumSent == c.SumReceived }
+
+func (c *Counts) fields(codec *wire.Codec) {
+	wire.Uint(codec, &c.Sent)
+	wire.Uint(codec, &c.Received)
+	wire.Uint(codec, &c.Relayed)
+	for _, sum := range []*int64{&c.SumSent, &c.SumReceived} {
+		twosComplement := uint64(*sum)
+		wire.Uint(codec, &twosComplement)
+		*sum = int64(twosComplement)
+	}
+	wire.Uint(codec, &c.Acknowledged)
+	wire.Uint(codec, &c.MaxHops)
+}
+
+// Tally answers a Wave, once everything that was written to the node before the
+// wave reached it has been read.
+type Tally struct {
+	Test uint64
+	// Wave is zero in the last tally of a node that leaves.
+	Wave   uint64
+	Counts Counts
+	// Activity rises with every batch or receipt that the node takes or makes.
+	Activity uint64
+	// Idle says that the node holds none, and will make none unprompted.
+	Idle bool
+	// Unsent is how many packets it has yet to send.
+	Unsent uint64
+	// Roster is the newest for which it has nothing in flight to an outsider.
+	Roster uint64
+}
+
+// Kind implements wire.Frame.
+func (*Tally) Kind() wire.Kind { return KindTally }
+
+// Fields implements wire.Frame.
+func (f *Tally) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Test)
+	wire.Uint(c, &f.Wave)
+	f.Counts.fields(c)
+	wire.Uint(c, &f.Activity)
+	c.Bool(&f.Idle)
+	wire.Uint(c, &f.Unsent)
+	wire.Uint(c, &f.Roster)
+}

@@ -1,0 +1,133 @@
+package ring
+
+import (
+	"example.com/tandem/model/wire"
+)
+
+// Greet is the first frame on a link between nodes, in place of Hello. Packets
+// flow one way on such a link, from whoever dialled.
+type Greet struct {
+	wire.Hello
+}
+
+// Kind implements wire.Frame.
+func (*Greet) Kind() wire.Kind { return KindGreet }
+
+// Sign is what a Signal says.
+type Sign uint8
+
+// The signs, and which end of a link gives each.
+const (
+	Accept  Sign = iota + 1 // receiver: packets may follow
+	Leaving                 // receiver: send no more, and say Finish
+	Finish                  // sender: no packet follows, so close the link
+	Ping                    // receiver: say Pong with the same Number
+	Pong                    // sender: it follows every packet written before
+)
+
+// Signal manages a link between nodes.
+type Signal struct {
+	Sign   Sign
+	Number uint64
+}
+
+// Kind implements wire.Frame.
+func (*Signal) Kind() wire.Kind { return KindSignal }
+
+// Fields implements wire.Frame.
+func (f *Signal) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Sign)
+	wire.Uint(c, &f.Number)
+}
+
+// Type says what a packet is for.
+type Type uint8
+
+// The types of packet. Relays pass on those that they do not know.
+const (
+	// Data is the next bytes of a circuit, numbered Sequence.
+	Data Type = iota + 1
+	// End is the last in a circuit's sequence.
+	End
+	// Ack has only its acknowledgement, and shows that the sender lives.
+	Ack
+	// Probe follows the packets before Sequence, in the sender's round Number.
+	Probe
+	// Resend answers a Probe that found some of them missing, and repeats it.
+	Resend
+	// Reset says that the sender has no such circuit, and Gone, on its behalf,
+	// that it is not in the ring.
+	Reset
+	Gone
+	// Batch holds payloads of traffic test Number, four bytes each.
+	Batch
+	// Receipt acknowledges a Batch: it repeats Sequence, the batch's cost, and
+	// Ack, the amnesty under which it was sent.
+	Receipt
+)
+
+// IsTraffic reports whether packets of this type belong to a traffic test.
+func (t Type) IsTraffic() bool { return t == Batch || t == Receipt }
+
+// Target is one node that a packet is for, and what is meant for it alone.
+type Target struct {
+	Node ID
+	// Circuit is twice the dialler's number for it, plus one from the dialler.
+	Circuit  uint64
+	Sequence uint64
+	// Ack is the next sequence number that the sender expects.
+	Ack uint64
+	// Number, in Data, is the channel of the Run frame that the body begins. That
+	// is all that differs between subscribers, so they can share the body.
+	Number uint64
+}
+
+// Packet is the unit that is relayed. Each node divides its targets among the
+// entries of its table, so the copies of a body form a tree.
+type Packet struct {
+	Type Type
+	// Bulk packets wait for the others, and are the first to be dropped.
+	Bulk   bool
+	Origin ID
+	// Hops counts the links crossed, this one included.
+	Hops    int
+	Targets []Target
+	// Body never changes, and is shared.
+	Body []byte
+}
+
+// The bounds on a packet. They keep it short enough to take turns with others.
+const (
+	MaxBodyBytes = 32 << 10
+	MaxTargets   = 1 << 10
+)
+
+// What a packet and each of its targets cost, on top of the body's length.
+const (
+	packetOverhead = 96
+	targetOverhead = 40
+)
+
+// Cost returns what the packet takes of a queue's limit.
+func (p *Packet) Cost() int { return len(p.Body) + packetOverhead + targetOverhead*len(p.Targets) }
+
+// Kind implements wire.Frame.
+func (*Packet) Kind() wire.Kind { return KindPacket }
+
+// Fields implements wire.Frame.
+func (p *Packet) Fields(c *wire.Codec) {
+	wire.Uint(c, &p.Type)
+	c.Bool(&p.Bulk)
+	wire.Uint(c, &p.Origin)
+	wire.Uint(c, &p.Hops)
+	wire.List(c, &p.Targets, targetFields)
+	c.Bytes(&p.Body)
+}
+
+func targetFields(c *wire.Codec, t *Target) {
+	wire.Uint(c, &t.Node)
+	wire.Uint(c, &t.Circuit)
+	wire.Uint(c, &t.Sequence)
+	wire.Uint(c, &t.Ack)
+	wire.Uint(c, &t.Number)
+}

@@ -1,0 +1,204 @@
+package relay
+
+import (
+	"cmp"
+	"slices"
+
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/ring"
+)
+
+// UrgentBytes is the room in each queue, apart from that for bulk, for the
+// packets that circuits steer by and for those of a traffic test.
+const UrgentBytes = 8 << 20
+
+// ownBytes is the room for the node's own bulk. It is large because that takes
+// no memory here: the circuits keep the same bodies, for resending.
+const ownBytes = 1 << 30
+
+// Send starts a packet on its way, and keeps it. Its targets are other nodes.
+func (n *Node) Send(packet *ring.Packet) {
+	for len(packet.Targets) > ring.MaxTargets {
+		part := *packet
+		part.Targets, packet.Targets = packet.Targets[:ring.MaxTargets:ring.MaxTargets], packet.Targets[ring.MaxTargets:]
+		n.route(&part)
+	}
+	n.route(packet)
+}
+
+// Nudge asks for a PollSend on the link that leads to target, or else a Tick.
+func (n *Node) Nudge(target ring.ID) {
+	if i := n.nextHop(target); i >= 0 {
+		n.table[i].link.Wake()
+	} else {
+		n.env.WakeAt(n.env.Now)
+	}
+}
+
+// nextHop returns the position of the open entry that is closest to target
+// without passing it, or -1.
+func (n *Node) nextHop(target ring.ID) int {
+	distance := ring.Distance(n.id, target)
+	for i := len(n.table) - 1; i >= 0; i-- {
+		if x := n.table[i]; x.open && ring.Distance(n.id, x.Node) <= distance {
+			return i
+		}
+	}
+	return -1
+}
+
+// route sends one copy of a packet to each entry that some target lies behind.
+func (n *Node) route(packet *ring.Packet) {
+	if len(packet.Targets) == 1 {
+		n.place(packet, n.nextHop(packet.Targets[0].Node))
+		return
+	}
+	// In ring order, the targets that share a next hop are side by side.
+	targets := packet.Targets
+	slices.SortStableFunc(targets, func(x, y ring.Target) int {
+		return cmp.Compare(ring.Distance(n.id, x.Node), ring.Distance(n.id, y.Node))
+	})
+	// The farthest go first, as they have the most hops ahead of them.
+	for len(targets) > 0 {
+		from := len(targets) - 1
+		hop := n.nextHop(targets[from].Node)
+		for from > 0 && n.nextHop(targets[from-1].Node) == hop {
+			from--
+		}
+		part := *packet
+		part.Targets, targets = targets[from:len(targets):len(targets)], targets[:from]
+		n.place(&part, hop)
+	}
+}
+
+func (n *Node) place(packet *ring.Packet, hop int) {
+	if hop < 0 {
+		n.park(packet, n.env.Now)
+	} else if x := n.table[hop]; n.hold(packet, x.queue.load) {
+		x.push(packet)
+	}
+}
+
+// hold reports whether a queue with that load has room for a packet.
+func (n *Node) hold(packet *ring.Packet, queued load) bool {
+	limit := UrgentBytes
+	if packet.Bulk {
+		limit = n.config.QueueBytes
+	}
+	if packet.Bulk && packet.Hops == 0 {
+		limit = ownBytes
+	}
+	if queued.of(packet) >= limit {
+		n.env.Reach("relay.overflow")
+		return false
+	}
+	if packet.Type.IsTraffic() {
+		n.traffic++
+	}
+	return true
+}
+
+// release undoes hold.
+func (n *Node) release(packet *ring.Packet) *ring.Packet {
+	if packet.Type.IsTraffic() {
+		n.traffic--
+	}
+	return packet
+}
+
+// parking holds the packets that have no open next hop, for a lease at most.
+//
+// If the table has no entry at all for a target, it has either left the ring or
+// joined so lately that the new table is still on its way. No wait could tell
+// which, but a round trip to the registry does.
+type parking struct {
+	packets ordered.Ring[parked]
+	load
+	// barriers counts those round trips, and asked is the one that is under way.
+	barriers, asked uint64
+	doubtful        bool
+}
+
+type parked struct {
+	packet *ring.Packet
+	since  machine.Time
+	// barriers is how many had begun before the packet came.
+	barriers uint64
+}
+
+func (n *Node) park(packet *ring.Packet, since machine.Time) {
+	if n.hold(packet, n.parking.load) {
+		n.parking.packets.Push(parked{packet, since, n.parking.barriers})
+		n.parking.add(packet, 1)
+		n.parking.doubtful = n.parking.doubtful || slices.ContainsFunc(packet.Targets, n.unknown)
+		n.env.WakeAt(since.Add(n.terms.Lease))
+	}
+}
+
+func (n *Node) popParked() parked {
+	p := n.parking.packets.Pop()
+	n.parking.add(n.release(p.packet), -1)
+	return p
+}
+
+// unknown reports whether the table says that there is no such node.
+func (n *Node) unknown(target ring.Target) bool {
+	return len(n.table) == 0 || ring.Distance(n.id, target.Node) < ring.Distance(n.id, n.table[0].Node)
+}
+
+// unpark follows the opening of an exit, or a new table.
+func (n *Node) unpark() {
+	for range n.parking.packets.Len() {
+		p := n.popParked()
+		if slices.ContainsFunc(p.packet.Targets, func(t ring.Target) bool { return n.nextHop(t.Node) >= 0 }) {
+			n.env.Reach("relay.unparked")
+			n.route(p.packet)
+		} else {
+			n.park(p.packet, p.since)
+		}
+	}
+}
+
+func (n *Node) askAboutParked() {
+	if p := &n.parking; p.doubtful && p.asked == 0 {
+		p.barriers++
+		p.asked, p.doubtful = p.barriers, false
+		n.owner.Tell(&ring.Query{Ticket: p.asked})
+	}
+}
+
+// barrierPassed gives up on the targets that were unknown before it began and
+// still are.
+func (n *Node) barrierPassed(barrier uint64) {
+	if barrier != n.parking.asked {
+		return
+	}
+	n.parking.asked = 0
+	var gone []ring.Packet
+	for range n.parking.packets.Len() {
+		p := n.popParked()
+		if p.barriers < barrier {
+			lost := *p.packet
+			lost.Targets = slices.DeleteFunc(slices.Clone(lost.Targets), func(t ring.Target) bool { return !n.unknown(t) })
+			gone = append(gone, lost)
+			p.packet.Targets = slices.DeleteFunc(p.packet.Targets, n.unknown)
+		}
+		if len(p.packet.Targets) > 0 {
+			n.park(p.packet, p.since)
+		}
+	}
+	for i := range gone {
+		for _, target := range gone[i].Targets {
+			n.env.Reach("relay.target-gone")
+			n.owner.Undeliverable(&gone[i], target)
+		}
+	}
+}
+
+func (n *Node) expireParked() {
+	for p := &n.parking.packets; p.Len() > 0 && n.env.Due(p.At(0).since.Add(n.terms.Lease)); {
+		n.env.Reach("relay.parked-too-long")
+		n.popParked()
+	}
+}
