@@ -23,6 +23,8 @@ const (
 	Routing = message.Routing
 	// Direct has subscribers dial publishers; the broker only introduces them.
 	Direct = message.Direct
+	// Overlay arranges clients in a ring, where they relay for one another.
+	Overlay = message.Overlay
 )
 
 // Config is a broker's settings. A field left at zero has its default.

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // patience bounds every wait. No test depends on its length.
 const patience = 2 * time.Minute
 
-var modes = []broker.Mode{broker.Routing, broker.Direct}
+var modes = []broker.Mode{broker.Routing, broker.Direct, broker.Overlay}
 
 var silent = slog.New(slog.DiscardHandler)
 

@@ -57,6 +57,8 @@ const (
 	Routing = message.Routing
 	// Direct has subscribers dial publishers; the broker only introduces them.
 	Direct = message.Direct
+	// Overlay arranges clients in a ring, where they relay for one another.
+	Overlay = message.Overlay
 )
 
 // The overflow policies.

@@ -13,6 +13,7 @@ import (
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/ring/registry"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 )
@@ -51,6 +52,7 @@ type Broker struct {
 	// held is the registrations whose publishers have been told to wait.
 	held ordered.Map[flow.StreamKey, *registration]
 
+	ring          *registry.Registry
 	services      []Service
 	gateways      []Gateway
 	taps          *topic.Trie[Tap]
@@ -69,6 +71,7 @@ func New(config Config) (*Broker, error) {
 	b.Resolution, b.epoch = config.Terms.Resolution(), b.Random()
 	b.hub = flow.NewHub(b.Env, &b.config.Terms, flow.Limits{MembersPerFilter: config.MembersPerFilter, Marks: config.Marks})
 	b.taps = topic.NewTrie[Tap](config.Terms.Names())
+	b.addOverlay()
 	return b, nil
 }
 

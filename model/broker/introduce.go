@@ -29,6 +29,7 @@ func (b *Broker) introduce(publisher *Session, sub *subscription, late bool) {
 		notice.Absent = publisher.conn == nil
 	} else {
 		notice.Address, notice.Late = publisher.address, late
+		notice.Node = uint64(b.ring.Node(publisher.ID))
 		notice.Within = mayHear(sub.session, publisher)
 		publisher.Send(&wire.Expect{Subscriber: sub.key.Subscriber, Spec: sub.specFor(publisher)})
 	}

@@ -68,8 +68,8 @@ func (b *Broker) checkRegister(s *Session, request *wire.Register) error {
 		return fmt.Errorf("%w: stream %d has another topic", message.ErrInvalid, request.Stream)
 	case existing == nil && s.registrations.Len() >= terms.Topics:
 		return fmt.Errorf("%w: a client may register %d topics", message.ErrLimit, terms.Topics)
-	case b.config.Mode == message.Direct && (request.Address == "" || len(request.Address) > maxAddressBytes):
-		return fmt.Errorf("%w: in direct mode a publisher gives its address, in at most %d bytes", message.ErrInvalid, maxAddressBytes)
+	case b.config.Mode != message.Routing && (request.Address == "" || len(request.Address) > maxAddressBytes):
+		return fmt.Errorf("%w: outside routing mode a publisher gives its address, in at most %d bytes", message.ErrInvalid, maxAddressBytes)
 	}
 	return cmp.Or(terms.Names().CheckTopic(request.Topic), s.Grant.CheckPublish(request.Topic))
 }

@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/ring"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 )
@@ -55,6 +56,7 @@ type Call struct {
 	QueueBytes   int
 	Stall        time.Duration
 	Limit        int
+	Ring         ring.Command
 }
 
 // Result is the end of a call. Every call has exactly one.
@@ -69,6 +71,9 @@ type Result struct {
 	// Unrouted is set in a Result that ends no call. It is the number that
 	// Publish gave to a demand which no subscription matched.
 	Unrouted uint64
+	// Node answers an OpJoin, and Outcome an OpRing.
+	Node    ring.ID
+	Outcome *ring.Outcome
 }
 
 // ErrCanceled is the error of a call that Cancel ended. Other than an
@@ -126,7 +131,7 @@ func (c *Client) start(w *wait) error {
 		return fmt.Errorf("%w: %d calls are in progress", message.ErrLimit, maxCalls)
 	}
 	switch w.Op {
-	case OpConnect, OpRegister:
+	case OpConnect, OpRegister, OpJoin, OpRing:
 	case OpUnregister:
 		w.publication = c.publications.Get(w.Topic)
 		c.withdraw(w.publication)
@@ -194,6 +199,8 @@ func (c *Client) advance(w *wait) error {
 		return c.advanceFlush(w)
 	case OpClose:
 		return c.advanceClose(w)
+	case OpJoin, OpRing:
+		return c.advanceRing(w)
 	default:
 		return w.advanceRequest()
 	}

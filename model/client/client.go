@@ -50,6 +50,7 @@ type Client struct {
 	calls    calls
 	events   ordered.Ring[message.Event]
 	closing  closing
+	overlay  *overlay
 	durable  *Durable // nil until it is used
 
 	publisher
@@ -67,6 +68,8 @@ type conn struct {
 	activity uint64
 
 	guest *guest
+	// greeter is the node that has asked to relay on the connection.
+	greeter message.PeerID
 }
 
 // New returns a client, or an error that names the setting at fault. It dials
@@ -115,6 +118,7 @@ func (c *Client) Handle(now machine.Time, event machine.Event) {
 	case event.Kind == machine.Accepted:
 		c.accept(event)
 	case k == nil:
+		c.overlay.handle(event)
 	case event.Kind == machine.Connected:
 		k.opened(event)
 	case event.Kind == machine.Received:
@@ -129,6 +133,7 @@ func (c *Client) Handle(now machine.Time, event machine.Event) {
 func (c *Client) PollSend(now machine.Time, id machine.ConnID, out *machine.Outgoing) {
 	c.begin(now)
 	out.Reset()
+	c.overlay.pollSend(id, out)
 	if k := c.conns.Get(id); k != nil {
 		k.link.Poll(out)
 	}
@@ -154,6 +159,7 @@ func (c *Client) settle() {
 	c.durable.advance()
 	c.advanceCalls()
 	c.sendRequests()
+	c.overlay.settle()
 	if c.hub.TakeRelief() {
 		c.unblock()
 	}
@@ -165,6 +171,7 @@ func (c *Client) sweep() {
 		return
 	}
 	c.sweepGuests()
+	c.overlay.sweep()
 	for _, k := range c.conns.All() {
 		if err := k.link.Sweep(); err != nil {
 			c.disconnect(k, err)
@@ -185,6 +192,8 @@ func (c *Client) sweep() {
 func (k *conn) receive(data []byte) {
 	if err := k.link.Receive(data, k.handle); err != nil {
 		k.client.disconnect(k, err)
+	} else if k.greeter != 0 {
+		k.handOver()
 	} else if k.source != nil && k.link.MidFrame() {
 		k.client.noteActivity(k)
 	}

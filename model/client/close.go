@@ -107,7 +107,7 @@ func (c *Client) startClose(w *wait) {
 // client. A subscriber whose dial is refused has then been sent the reason.
 func (c *Client) advanceClose(w *wait) error {
 	if c.closing.stage == flushing {
-		if !w.flushed() || !c.durable.quiet() {
+		if !w.flushed() || !c.durable.quiet() || !c.overlay.depart(c.closing.stranded == 0) {
 			return ErrWait
 		}
 		c.leave(c.closing.stranded == 0)
@@ -149,6 +149,7 @@ func (c *Client) endClose(w *wait, cause error) error {
 		}
 		c.disconnect(k, nil)
 	}
+	c.dropRing()
 	c.closing.stage, c.joins = closed, nil
 	c.ClearAlarm()
 	return err

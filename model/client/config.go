@@ -44,6 +44,9 @@ type Config struct {
 	// Streams is how many streams and publishers a subscription remembers, at
 	// least, in order to discard repeats and count gaps.
 	Streams int
+	// RelayBytes bounds, in overlay mode, the messages of others that wait for
+	// each link, and those that wait to be put in order. More are dropped and resent.
+	RelayBytes int
 }
 
 // DefaultConfig returns the settings of a client of the given brokers.
@@ -51,6 +54,7 @@ func DefaultConfig(brokers ...string) Config {
 	return Config{
 		Brokers: brokers, Redial: 400 * time.Millisecond,
 		RunBytes: 64 << 10, UplinkBytes: 1 << 20, Marks: flow.DefaultMarks, Streams: 1 << 16,
+		RelayBytes: 32 << 20,
 	}
 }
 
@@ -64,8 +68,8 @@ func (c Config) Check() error {
 		return fmt.Errorf("%w: the redial pause must be 1ms or more", message.ErrInvalid)
 	case c.RunBytes < 1 || c.RunBytes > maxRunBytes:
 		return fmt.Errorf("%w: the run size must be from 1 to %d", message.ErrInvalid, maxRunBytes)
-	case c.UplinkBytes < 2 || c.Marks < 1 || c.Streams < 1:
-		return fmt.Errorf("%w: the uplink window and the limits on marks and streams must be positive", message.ErrInvalid)
+	case c.UplinkBytes < 2 || c.Marks < 1 || c.Streams < 1 || c.RelayBytes < 1:
+		return fmt.Errorf("%w: the uplink window and the limits on marks, streams and relaying must be positive", message.ErrInvalid)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/ring"
 	"example.com/tandem/model/wire"
 )
 
@@ -52,6 +53,7 @@ func (c *Client) listening(bound string) {
 func (c *Client) listenFailed(cause string) {
 	c.listener = listener{err: errors.New("cannot listen for subscribers: " + cause)}
 	c.sendRequests()
+	c.overlay.settle()
 	c.listener.err = nil
 }
 
@@ -65,6 +67,9 @@ func (c *Client) accept(event machine.Event) {
 }
 
 func (k *conn) handleGuest(kind wire.Kind, fields []byte) error {
+	if k.guest == nil && kind == ring.KindGreet && k.link.Carrier() == nil {
+		return k.greet(fields)
+	}
 	if k.guest == nil {
 		return k.hello(kind, fields)
 	}

@@ -144,7 +144,7 @@ func (k *conn) greet(fields []byte) error {
 	if err := k.link.Prove(hello.From); err != nil {
 		return err
 	}
-	if c.overlay == nil || c.overlay.refusal != nil {
+	if c.overlay == nil || c.overlay.refusal != nil || k.greeter != 0 {
 		return errNotInRing
 	}
 	k.greeter = hello.From
@@ -153,13 +153,21 @@ func (k *conn) greet(fields []byte) error {
 
 // handOver follows the read that brought a Greet.
 func (k *conn) handOver() {
+	if k.guest != nil {
+		k.client.disconnect(k, fmt.Errorf("%w: Hello after Greet", wire.ErrMalformed))
+		return
+	}
 	k.client.conns.Delete(k.link.ID)
 	k.client.overlay.node.Adopt(k.link, k.greeter)
 }
 
 // The methods from here to Tell do nothing if o is nil.
 
-func (o *overlay) handle(event machine.Event) bool { return o != nil && o.node.Handle(event) }
+func (o *overlay) handle(event machine.Event) {
+	if o != nil {
+		o.node.Handle(event)
+	}
+}
 
 func (o *overlay) pollSend(id machine.ConnID, out *machine.Outgoing) {
 	if o != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
 
@@ -74,6 +75,9 @@ func (c *Client) sendRequests() {
 func (c *Client) canSend(r *request) bool {
 	if _, ok := r.frame.(*wire.Lookup); ok {
 		return c.session.ready
+	}
+	if c.mode == message.Overlay && r.frame == nil {
+		return c.joinRing()
 	}
 	return r.publication == nil || r.frame != nil || c.hasAddress()
 }

@@ -7,6 +7,7 @@ import (
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/ring"
 	"example.com/tandem/model/wire"
 )
 
@@ -40,6 +41,9 @@ func (k *conn) handleBroker(kind wire.Kind, fields []byte) error {
 	}
 	if kind >= durable.KindOpen && kind <= durable.LastKind {
 		return c.durable.handle(kind, fields)
+	}
+	if ring.IsKind(kind) {
+		return c.fromRegistry(kind, fields)
 	}
 	switch kind {
 	case wire.KindReady:
@@ -96,6 +100,7 @@ func (c *Client) adopt(welcome *wire.Welcome) {
 		c.Reach("client.mode-changed")
 		c.dismissGuests()
 		c.dismissSources()
+		c.dropRing()
 	}
 	c.mode, c.terms, c.Resolution = welcome.Mode, welcome.Terms, welcome.Terms.Resolution()
 	c.session.epoch, c.session.welcomed, c.session.refusal = welcome.Epoch, true, nil
@@ -142,6 +147,7 @@ func (c *Client) brokerLost(cause error) {
 	}
 	s.welcomed, s.ready = false, false
 	c.uplink.Detach()
+	c.overlay.brokerLost()
 	c.durable.lost(errCutOff)
 	for _, p := range c.publications.All() {
 		p.listed, p.held = false, false

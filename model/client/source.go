@@ -8,6 +8,7 @@ import (
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/ring"
 	"example.com/tandem/model/wire"
 )
 
@@ -19,6 +20,7 @@ type source struct {
 	address string
 	sender  string
 	within  access.Bounds
+	node    ring.ID
 
 	attachments ordered.Map[CallID, *attachment]
 
@@ -47,7 +49,7 @@ func (c *Client) redial(s *source) {
 		s.address = c.nextAddress()
 	}
 	c.attempts++
-	s.conn = &conn{client: c, link: link.Dial(c.Env, &c.terms, s.address, s.id), source: s}
+	s.conn = &conn{client: c, link: c.dial(s), source: s}
 	c.conns.Put(s.conn.link.ID, s.conn)
 	s.conn.link.Send(&wire.Hello{Version: wire.Version, From: c.id, To: s.id, Attempt: c.attempts, Name: c.config.Name})
 	if s != c.broker {
@@ -95,6 +97,7 @@ func (c *Client) follow(notice *wire.Introduce) *source {
 		c.sources.Put(s.id, s)
 		c.report(message.Event{Kind: message.PeerJoined, Peer: s.id, Address: s.address})
 	}
+	s.node = ring.ID(notice.Node) & ring.MaxID
 	c.bound(s, notice.Within)
 	return s
 }

@@ -72,7 +72,7 @@ func (f *Feed) Stalled() bool { return f.stalled }
 
 // Holding reports whether publishers must wait for this feed.
 func (f *Feed) Holding() bool {
-	return f.backlog.Bytes() >= f.Spec.QueueBytes && f.blocks()
+	return (f.backlog.Bytes() >= f.Spec.QueueBytes || f.wouldLag()) && f.blocks()
 }
 
 func (f *Feed) blocks() bool { return f.Spec.Overflow == message.Block && !f.stalled }
@@ -87,12 +87,15 @@ func (f *Feed) Attach(l *link.Link, number, limit uint64) {
 }
 
 // Detach forgets the channel.
-func (f *Feed) Detach() { f.channel = channel{} }
+func (f *Feed) Detach() {
+	f.hub.relieved = f.hub.relieved || f.wouldLag()
+	f.channel = channel{}
+}
 
 // Push queues a run, and applies the overflow policy.
 func (f *Feed) Push(run Run) {
 	f.Dropped += f.backlog.Push(run)
-	if f.backlog.Bytes() >= f.Spec.QueueBytes {
+	if f.backlog.Bytes() >= f.Spec.QueueBytes || f.wouldLag() {
 		f.overflow()
 	}
 	f.offer()
@@ -119,7 +122,7 @@ func (f *Feed) hasCredit() bool { return f.channel.sent < f.channel.limit }
 
 // Credit takes the receiver's report.
 func (f *Feed) Credit(credit *wire.Credit) {
-	ch := &f.channel
+	ch, lagged := &f.channel, f.wouldLag()
 	for ch.cursor > 0 && ch.confirmed+uint64(f.flight.At(0).Cost()) <= credit.Received {
 		run := f.flight.Pop()
 		ch.cursor--
@@ -128,6 +131,9 @@ func (f *Feed) Credit(credit *wire.Credit) {
 		run.Buffer.Release()
 	}
 	ch.limit = max(ch.limit, credit.Limit)
+	if lagged && !f.wouldLag() {
+		f.hub.relieved, f.waitingSince = true, machine.Never
+	}
 	f.flushing = f.flushing && (f.flight.Len() > 0 || !f.backlog.Empty())
 	if credit.Consuming {
 		if f.stalled {
@@ -232,6 +238,11 @@ func (f *Feed) send(out *machine.Outgoing) {
 	frame := wire.Run{
 		Channel: ch.number, Type: run.Type, Publisher: run.Stream.Publisher, Stream: run.Stream.Number,
 		Order: run.Order, Sequence: run.Sequence, Count: run.Count, Body: run.Body,
+	}
+	if carrier := ch.link.Carrier(); carrier != nil {
+		shared := frame // so that frame stays off the heap
+		carrier.Share(out, &shared, run.Stream.Topic, run.Stream.Sender)
+		return
 	}
 	out.Buffer = frame.AppendHead(out.Buffer, run.Stream.Topic, run.Stream.Sender)
 	if len(run.Body) < lendBytes {

@@ -45,8 +45,9 @@ type Link struct {
 	// Heard is when bytes last arrived.
 	Heard machine.Time
 
-	env   *machine.Env
-	terms *wire.Terms
+	env     *machine.Env
+	terms   *wire.Terms
+	carrier Carrier
 	// proven is the ID whose key the peer showed to the driver, or zero.
 	proven message.PeerID
 
@@ -186,7 +187,7 @@ func (l *Link) Borrow(loan Loan) { l.loans = append(l.loans, loan) }
 func (l *Link) Wake() {
 	if l.open && !l.awake && !l.closed {
 		l.awake = true
-		l.env.Emit(machine.Effect{Kind: machine.Wake, Conn: l.ID})
+		l.emit(machine.Effect{Kind: machine.Wake, Conn: l.ID})
 	}
 }
 
@@ -226,7 +227,7 @@ func (l *Link) Sweep() error {
 	}
 	if l.open && l.env.Due(l.nextHeartbeat()) {
 		l.splitter.Trim()
-		if len(l.control) == 0 {
+		if len(l.control) == 0 && l.carrier == nil {
 			l.control = nil
 			l.Send(&wire.Heartbeat{})
 		}
@@ -254,6 +255,6 @@ func (l *Link) Close(reason error) {
 	if l.open {
 		last = wire.Append(l.control, &wire.Goodbye{Reason: wire.Refuse(reason)})
 	}
-	l.env.Emit(machine.Effect{Kind: machine.Close, Conn: l.ID, Data: last})
+	l.emit(machine.Effect{Kind: machine.Close, Conn: l.ID, Data: last})
 	*l = Link{ID: l.ID, Remote: l.Remote, Heard: l.Heard, env: l.env, terms: l.terms, closed: true}
 }

@@ -12,7 +12,7 @@ import (
 // Prove refuses a peer that calls itself id without having shown the driver the
 // key for it, if the terms demand proof.
 func (l *Link) Prove(id message.PeerID) error {
-	if !l.terms.Secured || l.proven == id {
+	if !l.terms.Secured || l.proven == id || l.carrier != nil {
 		return nil
 	}
 	l.env.Reach("link.unproven")

@@ -14,9 +14,12 @@ const (
 	Routing Mode = iota
 	// Direct has subscribers dial publishers; the broker only introduces them.
 	Direct
+	// Overlay has the broker arrange clients in a ring, where they relay for
+	// one another.
+	Overlay
 )
 
-var modeNames = [...]string{"routing", "direct"}
+var modeNames = [...]string{"routing", "direct", "overlay"}
 
 // String returns the mode's name.
 func (m Mode) String() string { return name(modeNames[:], m) }

@@ -58,6 +58,8 @@ type Introduce struct {
 	Absent bool
 	// Within is what the subscriber may take from the publisher directly.
 	Within access.Bounds
+	// Node is the publisher's ID in the ring, if it has one.
+	Node uint64
 }
 
 // Kind implements Frame.
@@ -73,6 +75,7 @@ func (f *Introduce) Fields(c *Codec) {
 	c.Bool(&f.Late)
 	c.Bool(&f.Absent)
 	c.Bounds(&f.Within)
+	Uint(c, &f.Node)
 }
 
 // Dismiss undoes Introduce.

@@ -142,24 +142,19 @@ func (n *Node) Answer(query *ring.Query) error {
 	return nil
 }
 
-// Handle reports whether the event was about one of the node's links.
-func (n *Node) Handle(event machine.Event) bool {
+// Handle takes an event, if it is about one of the node's links.
+func (n *Node) Handle(event machine.Event) {
 	if x := n.exits.Get(event.Conn); x != nil {
 		if event.Kind == machine.Connected {
 			x.link.Opened(event)
 		} else if err := receive(x.link, event, x.handle); err != nil {
 			n.closeExit(x, err)
 		}
-		return true
+	} else if in := n.entrances.Get(event.Conn); in != nil {
+		if err := receive(in.link, event, in.handle); err != nil {
+			n.closeEntrance(in, err)
+		}
 	}
-	in := n.entrances.Get(event.Conn)
-	if in == nil {
-		return false
-	}
-	if err := receive(in.link, event, in.handle); err != nil {
-		n.closeEntrance(in, err)
-	}
-	return true
 }
 
 func receive(l *link.Link, event machine.Event, handle func(wire.Kind, []byte) error) error {
