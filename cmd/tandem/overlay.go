@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tandem/impl/client"
+	"example.com/tandem/model/ring"
+	"example.com/tandem/sim/scenario"
+)
+
+func init() {
+	addCommand(newOverlayCommand)
+	addSubcommand("overlay", newOverlayNodesCommand)
+	addSubcommand("overlay", newOverlaySetupCommand)
+	addSubcommand("overlay", newOverlayRoutesCommand)
+	addSubcommand("overlay", newOverlayStartCommand)
+}
+
+func newOverlayCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "overlay",
+		Short: "Inspect, arrange and test the ring of overlay mode",
+		Example: `  tandem overlay nodes
+  tandem overlay start 100000
+  tandem overlay run --nodes 25 --messages 250000`,
+	}
+}
+
+// overlayAsk puts one question to the registry.
+type overlayAsk func(ctx context.Context, connected *client.Client) (client.Ring, error)
+
+// overlayCall is what the commands that drive a registry share.
+type overlayCall struct {
+	*connector
+	json bool
+}
+
+func newOverlayCall(command *cobra.Command) *overlayCall {
+	call := &overlayCall{connector: newConnector(command)}
+	command.Flags().BoolVar(&call.json, "json", false, "print one JSON object")
+	command.ValidArgsFunction = cobra.NoFileCompletions
+	return call
+}
+
+func (call *overlayCall) ask(ask overlayAsk) (client.Ring, error) {
+	connected, err := call.connect()
+	if err != nil {
+		return client.Ring{}, err
+	}
+	ctx, cancel := call.bounded()
+	defer cancel()
+	answer, err := ask(ctx, connected)
+	return answer, errors.Join(call.explain(err), call.close(connected))
+}
+
+func (call *overlayCall) show(printAs func(*cobra.Command, client.Ring) error) error {
+	answer, err := call.ask(func(ctx context.Context, c *client.Client) (client.Ring, error) { return c.Ring(ctx) })
+	switch {
+	case err != nil:
+		return err
+	case call.json:
+		return printJSON(call.command.OutOrStdout(), overlayRingOf(answer))
+	case len(answer.Nodes) == 0:
+		notef(call.command, "the ring is empty; `tandem node` joins it")
+		return nil
+	}
+	return printAs(call.command, answer)
+}
+
+func newOverlayNodesCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "nodes", Short: "List the nodes in ring order", Example: "  tandem overlay nodes", Args: arguments(0, 0),
+	}
+	call := newOverlayCall(command)
+	command.RunE = func(*cobra.Command, []string) error { return call.show(printOverlayNodes) }
+	return command
+}
+
+func newOverlayRoutesCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "routes", Short: "Print each node's table", Example: "  tandem overlay routes", Args: arguments(0, 0),
+	}
+	call := newOverlayCall(command)
+	command.RunE = func(*cobra.Command, []string) error { return call.show(printOverlayRoutes) }
+	return command
+}
+
+func addTableSizeFlag(command *cobra.Command, size *int) {
+	command.Flags().Var(countFlag(size, 0).positive(), "table-size",
+		"tables hold the nodes 1, 2, 4 ... 2^(N-1) places ahead (default: log2 of the ring's size)")
+}
+
+func newOverlaySetupCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "setup",
+		Short: "Set the table size, and have each node connect and report",
+		Long: `Set the size of the nodes' tables, and wait until each node has connected to
+its entries or has failed to. The exit status is 1 if any has failed.
+
+The ring needs no setup: by default its tables grow and shrink with it.`,
+		Example: `  tandem overlay setup
+  tandem overlay setup --table-size 3`,
+		Args: arguments(0, 0),
+	}
+	call, size := newOverlayCall(command), 0
+	addTableSizeFlag(command, &size)
+	command.RunE = func(*cobra.Command, []string) error {
+		answer, err := call.ask(func(ctx context.Context, c *client.Client) (client.Ring, error) { return c.SetupRing(ctx, size) })
+		if err != nil {
+			return err
+		}
+		if call.json {
+			err = printJSON(command.OutOrStdout(), overlayRingOf(answer))
+		} else {
+			err = printOverlaySetup(command, answer)
+		}
+		return errors.Join(err, judgeOverlaySetup(command, answer))
+	}
+	return command
+}
+
+func newOverlayStartCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "start COUNT",
+		Short: "Run the traffic test on the ring",
+		Long: `Have each node send COUNT packets, each with a random signed 32-bit payload, to
+random other nodes. Once none is in flight, print what each node sent, received
+and relayed. The exit status is 1 if the totals differ or a node was lost.`,
+		Example: "  tandem overlay start 250000",
+		Args:    arguments(1, 1),
+	}
+	call := newOverlayCall(command)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		count, err := narrowed(scenario.ParseCount)(args[0])
+		if err != nil {
+			return badInputf("COUNT: %w", err)
+		}
+		if err := checkOverlayCount(count); err != nil {
+			return err
+		}
+		answer, err := call.ask(func(_ context.Context, c *client.Client) (client.Ring, error) {
+			return runOverlayTest(command, c, count)
+		})
+		if err != nil {
+			return err
+		}
+		return reportOverlayTraffic(command, overlayTrafficOf(answer), call.json)
+	}
+	return command
+}
+
+func checkOverlayCount(count int) error {
+	if count < 1 || count > ring.MaxCount {
+		return badInputf("the count is %d; each node may send from 1 to %d packets", count, ring.MaxCount)
+	}
+	return nil
+}
+
+// runOverlayTest has no time limit: the registry ends a test whatever fails.
+func runOverlayTest(command *cobra.Command, connected *client.Client, count int) (client.Ring, error) {
+	progress := newProgress(command)
+	defer progress.clear()
+	progress.showf("each node is sending %d packets", count)
+	answer, err := connected.TestRing(command.Context(), count)
+	if err != nil {
+		return answer, fmt.Errorf("traffic test: %w", err)
+	}
+	return answer, nil
+}
