@@ -16,9 +16,8 @@ import (
 // A subscriber gives up on a message after a silence of leastSilence, plus the
 // slowest predicted delivery so many times over.
 const (
-	leastSilence   = 30 * time.Second
-	silenceFactor  = 4
-	troublingDelay = 100 * time.Microsecond // as the shaper's mean lateness
+	leastSilence  = 30 * time.Second
+	silenceFactor = 4
 )
 
 // Result is the outcome of all runs of one scenario.
@@ -165,29 +164,4 @@ func (r *Result) samples() [][]latency.Sample {
 		all = append(all, run.samples)
 	}
 	return all
-}
-
-func (r *Result) warn(s *scenario.Scenario) {
-	warnIf := func(condition bool, format string, arguments ...any) {
-		if condition {
-			r.Warnings = append(r.Warnings, fmt.Sprintf(format, arguments...))
-		}
-	}
-	for _, check := range r.Checks {
-		warnIf(!check.Passed, "The check %s failed in %s.", check.Name, check.Detail)
-	}
-	var troubles, missed int
-	var lateness float64
-	for _, run := range r.Runs {
-		troubles += run.Gaps + run.Interruptions
-		if run.Frames != nil {
-			missed, lateness = missed+run.Frames.Missed, max(lateness, run.Frames.MeanLateness)
-		}
-	}
-	warnIf(r.NegativeControl, "Negative control: the prediction was given delays %d%% too long.", controlPercent)
-	warnIf(troubles > 0, "Subscribers were told of gaps or interruptions. A lost message has no latency, and is in no figure.")
-	warnIf(missed > 0, "The shaper fell behind and lost %d frames that the scenario would not have.", missed)
-	warnIf(lateness > latency.Microseconds(troublingDelay), "Frames left the shaper %.0f µs late on average: this machine is short of cores for the traffic.", lateness)
-	warnIf(len(r.Runs) == 1, "One run cannot show its own noise.")
-	warnIf(!verdict.Promised(s), "The tolerances are stated for loss of up to 2%%.")
 }

@@ -161,7 +161,7 @@ func labRun(command *cobra.Command, flags *labFlags, s *scenario.Scenario) error
 		page := result.Page()
 		labPrintPage(command, page)
 		fmt.Fprintf(command.OutOrStdout(), "\n%s\n%s\nverdict: %s\n",
-			report.Comparison(page.Judgement).Markdown(), report.Distances(page.Judgement, len(page.Runs)), result.Verdict)
+			report.Comparison(page.Judgement, len(page.Runs)).Markdown(), report.Distances(page.Judgement, len(page.Runs)), result.Verdict)
 	}
 	if flags.out != "" {
 		err = errors.Join(err, result.Save(flags.out))

@@ -44,7 +44,9 @@ func newPlot() *plot.Plot {
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Label.TextStyle.Font, axis.Tick.Label.Font = sans, font.From(sans, 9)
 		axis.Color, axis.Tick.Color, axis.Label.Padding = darkGrey, darkGrey, 4
+		axis.Tick.Marker = plot.TickerFunc(evenTicks)
 	}
+	p.Legend.Padding = 3
 	grid := plotter.NewGrid()
 	grid.Horizontal.Color, grid.Vertical.Color = gridGrey, gridGrey
 	p.Add(grid)
@@ -65,6 +67,27 @@ func addLine(on *plot.Plot, name string, points plotter.XYs, style draw.LineStyl
 	return nil
 }
 
+// evenTicks marks an axis at up to eight round values. The library's choice is
+// often three odd ones.
+func evenTicks(least, most float64) []plot.Tick {
+	const mostTicks = 8
+	power := int(math.Floor(math.Log10((most - least) / mostTicks)))
+	var step float64
+	for _, multiple := range []float64{1, 2, 5, 10} {
+		if step = multiple * math.Pow10(power); step*mostTicks >= most-least {
+			break
+		}
+	}
+	decimals := max(0, -int(math.Floor(math.Log10(step)+0.01)))
+	var ticks []plot.Tick
+	for i := range mostTicks + 1 {
+		if value := (math.Ceil(least/step) + float64(i)) * step; value <= most {
+			ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'f', decimals, 64)})
+		}
+	}
+	return ticks
+}
+
 func logarithmic(axis *plot.Axis) {
 	axis.Scale, axis.Tick.Marker = plot.LogScale{}, plot.TickerFunc(roundTicks)
 }
@@ -73,7 +96,7 @@ func logarithmic(axis *plot.Axis) {
 // powers of ten if it spans few of them.
 func roundTicks(least, most float64) []plot.Tick {
 	if most < 4*least {
-		return plot.DefaultTicks{}.Ticks(least, most)
+		return evenTicks(least, most)
 	}
 	steps := []float64{1, 2, 5}
 	if most > 1000*least {
@@ -100,7 +123,13 @@ func writeSVG(to io.Writer, height vg.Length, plots ...*plot.Plot) error {
 	for i, p := range plots {
 		p.Draw(tiles.At(whole, i, 0))
 	}
-	_, err := picture.WriteTo(to)
+	var file bytes.Buffer
+	if _, err := picture.WriteTo(&file); err != nil {
+		return err
+	}
+	// Text was measured in Liberation Sans, and these others have the same widths.
+	const family = "font-family:Liberation Sans"
+	_, err := to.Write(bytes.ReplaceAll(file.Bytes(), []byte(family), []byte(family+",Arial,Helvetica,sans-serif")))
 	return err
 }
 

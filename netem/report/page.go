@@ -72,7 +72,7 @@ func (p *Page) WriteHTML(to io.Writer) error {
 		Figures                []figure
 	}{Page: p, Statistics: statistics(distributions)}
 	if p.Judgement != nil {
-		view.Comparison, view.Distances = Comparison(p.Judgement), Distances(p.Judgement, len(p.Runs))
+		view.Comparison, view.Distances = Comparison(p.Judgement, len(p.Runs)), Distances(p.Judgement, len(p.Runs))
 	}
 	if slices.ContainsFunc(p.Runs, func(run []latency.Sample) bool { return len(run) > 0 }) {
 		if view.Figures, err = p.figures(distributions); err != nil {

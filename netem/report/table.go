@@ -71,11 +71,15 @@ func Error(q verdict.Quantile) string {
 }
 
 // Comparison tabulates the grounds of a verdict.
-func Comparison(j *verdict.Judgement) Table {
+func Comparison(j *verdict.Judgement, runs int) Table {
 	t := Table{Header: []string{"ms", "predicted", "measured", "error", "tolerance", "noise", "verdict"}}
 	for _, q := range j.Quantiles {
+		noise := "unknown"
+		if runs > 1 {
+			noise = "±" + Milliseconds(q.Noise)
+		}
 		t.Add(q.Name, Milliseconds(q.Predicted), Milliseconds(q.Measured), Error(q),
-			"±"+Milliseconds(q.Tolerance), "±"+Milliseconds(q.Noise), string(q.Verdict))
+			"±"+Milliseconds(q.Tolerance), noise, string(q.Verdict))
 	}
 	return t
 }

@@ -1,11 +1,15 @@
 package network
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
+	"runtime"
 
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sync/errgroup"
 
 	"example.com/tandem/netem/internal/shaper"
 )
@@ -40,6 +44,24 @@ var hostSettings = []setting{
 // machine's own networks, so the range cannot clash.
 func addressOf(number int) netip.Addr {
 	return netip.AddrFrom4([4]byte{10, 0, byte((number + 1) >> 8), byte(number + 1)})
+}
+
+// configureAll uses every core, since ARP entries grow with the square of the hosts.
+func (n *Network) configureAll(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.NumCPU())
+	for _, host := range n.Hosts {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if err := n.configure(host); err != nil {
+				return fmt.Errorf("configure %s: %w", host.Name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
 }
 
 // configure gives a cabled host its settings, addresses and neighbours.

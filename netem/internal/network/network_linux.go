@@ -92,10 +92,8 @@ func (n *Network) build(ctx context.Context, seed uint64) (err error) {
 	if err := n.site.backend.start(ctx, n); err != nil {
 		return err
 	}
-	for _, host := range n.Hosts {
-		if err := errors.Join(ctx.Err(), n.configure(host)); err != nil {
-			return fmt.Errorf("configure %s: %w", host.Name, err)
-		}
+	if err := n.configureAll(ctx); err != nil {
+		return err
 	}
 	if n.site.Shaper() == TAP {
 		if err := n.startShaper(seed); err != nil {
