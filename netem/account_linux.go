@@ -48,20 +48,20 @@ func (d *deployment) account() account {
 			accounted.fail("%s got %d messages and gaps of %d, out of %d", s.Name, len(s.log.Deliveries), gaps, expected)
 		}
 	}
-	a.checks = append([]Check{accounted, physical}, d.guarantees()...)
+	a.checks = []Check{accounted, physical, d.guarantees()}
 	return a
 }
 
 func (m *member) published(delivery role.Delivery) bool {
-	return delivery.ID.Sequence >= 1 && delivery.ID.Sequence <= uint64(len(m.log.Sends)) &&
-		delivery.Topic == m.Publisher.Topic && delivery.SizeBytes == m.Publisher.SizeBytes
+	return delivery.ID.Sequence >= 1 && delivery.ID.Sequence <= uint64(len(m.log.Sends))
 }
 
 func (m *member) troubles() (gaps, interruptions int) {
 	for _, notice := range m.log.Notices {
-		if notice.Kind == message.Gap {
+		switch notice.Kind {
+		case message.Gap:
 			gaps += int(notice.Count)
-		} else if notice.Kind == message.Interrupted {
+		case message.Interrupted:
 			interruptions++
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -41,7 +42,8 @@ type deployment struct {
 	abort                   context.CancelCauseFunc
 	broker                  *member
 	publishers, subscribers []*member
-	zero                    time.Time
+	began                   time.Time
+	zero                    time.Time // of the scenario
 	frames                  shaper.Counts
 }
 
@@ -51,7 +53,7 @@ func (l *Lab) deploy(ctx context.Context, s *scenario.Scenario, seed uint64, use
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	hosts := s.Hosts()
-	d := &deployment{scenario: s, abort: abort}
+	d := &deployment{scenario: s, abort: abort, began: time.Now()}
 	if d.network, err = l.site.Build(ctx, specsOf(hosts), seed); err != nil {
 		return err
 	}
@@ -120,7 +122,7 @@ func (d *deployment) play(silence time.Duration) (err error) {
 	}
 	d.zero = time.Now().Add(settling)
 	begin := func(m *member) error { return m.ask(role.Begin{Zero: d.zero}, &process.Ready{}) }
-	clients := append(append([]*member(nil), d.publishers...), d.subscribers...)
+	clients := slices.Concat(d.publishers, d.subscribers)
 	if err := d.each("running", clients, d.scenario.LastDue()+silence+answerPatience, begin); err != nil {
 		return err
 	}

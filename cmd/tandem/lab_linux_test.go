@@ -167,7 +167,7 @@ func TestLabPromptHasTheBrokerRunning(t *testing.T) {
 	t.Parallel()
 	lab := newProcess(t, "lab", labScenario(t, 1), "--prompt")
 	lab.command.Env = append(lab.command.Env, "HOME="+t.TempDir()) // for the prompt's history
-	lab.command.Stdin = strings.NewReader(fmt.Sprintf("pub1 %s version; echo status $?\nexit\n", lab.command.Path))
+	lab.command.Stdin = strings.NewReader(fmt.Sprintf("pub1 %s pub a hello; echo status $?\nexit\n", lab.command.Path))
 	lab.start().expectExit(0).awaitStderr("status 0")
 }
 

@@ -2,11 +2,14 @@ package role
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/binary"
 	"runtime"
 	"time"
 
 	"example.com/tandem/impl/client"
 	"example.com/tandem/netem/internal/process"
+	"example.com/tandem/props/history"
 )
 
 func connect(address string) (c *client.Client, err error) {
@@ -40,12 +43,14 @@ func publish(lab *process.Channel, address string, order *PublisherOrder) error 
 		return err
 	}
 	payload := make([]byte, order.SizeBytes)
-	log.Sends = warm[Span](len(order.Due))
+	_, _ = rand.Read(payload) // it never fails
+	log.Sends = warm[Send](len(order.Due))
 	var begin Begin
 	if err := report(lab, &begin); err != nil {
 		return err
 	}
-	for _, due := range order.Due {
+	for i, due := range order.Due {
+		stamp(payload, i)
 		if err := pace.until(begin.Zero.Add(due)); err != nil {
 			return err
 		}
@@ -53,7 +58,7 @@ func publish(lab *process.Channel, address string, order *PublisherOrder) error 
 		if err := c.Publish(context.Background(), order.Topic, payload); err != nil {
 			return err
 		}
-		log.Sends = append(log.Sends, Span{called, now()})
+		log.Sends = append(log.Sends, Send{Span: Span{called, now()}})
 	}
 	// Talking to the lab now would hold up the last message.
 	time.Sleep(afterword)
@@ -61,5 +66,16 @@ func publish(lab *process.Channel, address string, order *PublisherOrder) error 
 		return err
 	}
 	log.leave(c.Close)
+	for i := range log.Sends {
+		stamp(payload, i)
+		log.Sends[i].Digest = history.Digest(&client.Message{Payload: payload})
+	}
 	return lab.Send(log)
+}
+
+// stamp makes each message's payload its own, so that a mix-up shows in its digest.
+func stamp(payload []byte, index int) {
+	var number [8]byte
+	binary.LittleEndian.PutUint64(number[:], uint64(index))
+	copy(payload, number[:])
 }

@@ -22,6 +22,7 @@ import (
 	"io"
 	"time"
 
+	"example.com/tandem/impl/client"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/netem/internal/process"
@@ -66,12 +67,18 @@ type Begin struct{ Zero time.Time }
 // nanoseconds since 1970, by the one clock that all hosts share.
 type Span struct{ Called, Returned int64 }
 
+// Send is one call of Publish.
+type Send struct {
+	Span
+	Digest uint32
+}
+
 // Delivery is one message as a subscriber's code got it.
 type Delivery struct {
-	At        int64
-	ID        message.ID
-	Topic     string
-	SizeBytes int
+	At     int64
+	ID     message.ID
+	Topic  string
+	Digest uint32
 }
 
 // Notice is a gap or an interruption, and how many deliveries came before it.
@@ -83,13 +90,14 @@ type Notice struct {
 
 // Log is what a client did and saw.
 type Log struct {
-	Peer       message.PeerID
-	Join       Span // Register or Subscribe
-	Sends      []Span
-	Deliveries []Delivery
-	Notices    []Notice
-	Leave      Span   // Close, or Unsubscribe for a subscriber
-	LeaveError string // empty if it succeeded
+	Peer        message.PeerID
+	Join        Span // Register or Subscribe
+	Sends       []Send
+	Deliveries  []Delivery
+	Notices     []Notice
+	Leave       Span   // Close, or Unsubscribe for a subscriber
+	LeaveError  string // empty if it succeeded
+	Unconfirmed uint64
 }
 
 // leave makes the last call. Its failure is a finding, and not the end of the run.
@@ -97,6 +105,9 @@ func (l *Log) leave(call func(context.Context) error) {
 	var err error
 	if l.Leave, err = timed(call); err != nil {
 		l.LeaveError = err.Error()
+	}
+	if unconfirmed, ok := errors.AsType[*client.UnconfirmedError](err); ok {
+		l.Unconfirmed = unconfirmed.Count
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"example.com/tandem/impl/client"
 	"example.com/tandem/netem/internal/process"
+	"example.com/tandem/props/history"
 )
 
 // recorder logs what a subscription yields, until it ends.
@@ -71,7 +72,7 @@ func (r *recorder) record(subscription *client.Subscription) error {
 			break
 		}
 		got := time.Now()
-		r.log.Deliveries = append(r.log.Deliveries, Delivery{At: got.UnixNano(), ID: m.ID, Topic: m.Topic, SizeBytes: len(m.Payload)})
+		r.log.Deliveries = append(r.log.Deliveries, Delivery{At: got.UnixNano(), ID: m.ID, Topic: m.Topic, Digest: history.Digest(&m)})
 		r.cover(1)
 		if r.order.Work > 0 {
 			err = pace.until(got.Add(r.order.Work))
