@@ -88,7 +88,7 @@ func (s *settings) resolve(brokers string) error {
 	for _, text := range texts {
 		parsed, err := address.Parse(strings.TrimSpace(*text))
 		if err != nil {
-			return fmt.Errorf("%w: %w", ErrInvalid, err)
+			return err
 		}
 		*text = parsed.String()
 	}
