@@ -70,8 +70,8 @@ func (s *site) take(consumer *client.Consumer, want string) *client.Delivery {
 	return d
 }
 
-// drain acks these messages, in this order, and checks that no other is left.
-func (s *site) drain(c *client.Client, queue string, texts ...string) {
+// drainQueue acks these messages, in this order, and checks that no other is left.
+func (s *site) drainQueue(c *client.Client, queue string, texts ...string) {
 	s.Helper()
 	consumer := s.consume(c, queue)
 	for _, text := range texts {
@@ -105,7 +105,7 @@ func (s *site) restart() {
 	s.start()
 }
 
-func numbered(count int) (texts []string) {
+func numberedTexts(count int) (texts []string) {
 	for i := range count {
 		texts = append(texts, fmt.Sprint(i))
 	}
@@ -133,19 +133,19 @@ func TestQueuesAndSubscribersGetBothKindsOfPublishOnce(t *testing.T) {
 		if d := s.take(consumer, "confirmed"); d.ID != id || d.Topic != "jobs/a" || d.Attributes["k"] != "v" || d.Attempt != 1 {
 			s.Fatalf("got %+v", d)
 		}
-		s.drain(c, "two", "confirmed", "plain")
+		s.drainQueue(c, "two", "confirmed", "plain")
 	})
 }
 
 func TestABacklogLargerThanMemoryKeepsItsOrder(t *testing.T) {
 	s := newDurableSite(t)
-	c, texts := s.connect(), numbered(10_000)
+	c, texts := s.connect(), numberedTexts(10_000)
 	s.createQueue(c, client.QueueConfig{Name: "q"})
 	for _, text := range texts {
 		s.must(errorOf(c.PublishAsync(s.ctx, client.Message{Topic: "q", Payload: []byte(text)})))
 	}
 	s.must(c.Flush(s.ctx))
-	s.drain(c, "q", texts...)
+	s.drainQueue(c, "q", texts...)
 }
 
 func TestBindingsCoverTheFourKindsOfExchange(t *testing.T) {
@@ -166,7 +166,7 @@ func TestBindingsCoverTheFourKindsOfExchange(t *testing.T) {
 	s.confirm(c, client.Message{Topic: "x.sale.eu", Attributes: map[string]string{"format": "pdf", "type": "log"}}, "2")
 	s.confirm(c, client.Message{Topic: "y", Attributes: map[string]string{"format": "zip"}}, "3")
 	for name, want := range map[string]string{"direct": "1", "fanout": "12", "topic": "2", "all": "1", "any": "12", "rest": "3"} {
-		s.drain(c, name, strings.Split(want, "")...)
+		s.drainQueue(c, name, strings.Split(want, "")...)
 	}
 }
 
@@ -192,7 +192,7 @@ func TestMandatoryImmediateAndDeduplicatedPublishes(t *testing.T) {
 	if again, err := publish("twice", client.WithDeduplicationKey("k")); err != nil || again != first {
 		s.Fatalf("the retry got %v, %v; want %v", again, err, first)
 	}
-	s.drain(c, "q", "once")
+	s.drainQueue(c, "q", "once")
 }
 
 func TestPriorityYieldsToAnOrderingKey(t *testing.T) {
@@ -216,7 +216,7 @@ func TestAHeldKeyDoesNotHoldUpOthersHoweverLongItsLine(t *testing.T) {
 	s := newDurableSite(t)
 	c := s.connect()
 	s.createQueue(c, client.QueueConfig{Name: "q"})
-	for _, text := range numbered(5000) {
+	for _, text := range numberedTexts(5000) {
 		s.must(errorOf(c.PublishAsync(s.ctx, client.Message{Topic: "q", OrderingKey: "slow", Payload: []byte(text)})))
 	}
 	s.confirm(c, client.Message{Topic: "q", OrderingKey: "other"}, "behind")
@@ -233,7 +233,7 @@ func TestConsumersShareAQueueAndAckMany(t *testing.T) {
 	c := s.connect()
 	s.createQueue(c, client.QueueConfig{Name: "q"})
 	consumers := []*client.Consumer{s.consume(c, "q"), s.consume(s.connect(), "q")}
-	s.confirm(c, client.Message{Topic: "q"}, numbered(10)...)
+	s.confirm(c, client.Message{Topic: "q"}, numberedTexts(10)...)
 	for _, consumer := range consumers {
 		var batch []*client.Delivery
 		for range 5 {
@@ -258,7 +258,7 @@ func TestNoAckIsAtMostOnceAndALimitTakesNoMore(t *testing.T) {
 	s.expectError(s.take(consumer, "c").Nack(s.ctx), client.ErrInvalid, "no-ack")
 	s.expectError(errorOf(consumer.Receive(s.ctx)), client.ErrClosed, "")
 	s.restart()
-	s.drain(c, "q", "d")
+	s.drainQueue(c, "q", "d")
 }
 
 func TestDeadLettersKeepTheirReasonsAndCanBeSentBack(t *testing.T) {
@@ -291,8 +291,8 @@ func TestDeadLettersKeepTheirReasonsAndCanBeSentBack(t *testing.T) {
 	if count, err := c.RedriveQueue(s.ctx, "q"); count != 3 || err != nil {
 		s.Fatalf("redrove %d: %v", count, err)
 	}
-	s.drain(c, "q", "expired", "rejected", "max-attempts")
-	s.drain(c, "q.dead")
+	s.drainQueue(c, "q", "expired", "rejected", "max-attempts")
+	s.drainQueue(c, "q.dead")
 }
 
 func TestSizeLimitsAndRetention(t *testing.T) {
@@ -304,8 +304,8 @@ func TestSizeLimitsAndRetention(t *testing.T) {
 	s.confirm(c, client.Message{Topic: "t"}, "a", "b")
 	s.expectError(errorOf(c.PublishConfirmed(s.ctx, client.Message{Topic: "t", Payload: []byte("x")})), client.ErrQueueFull, "strict")
 	s.confirm(c, client.Message{Topic: "u"}, "c")
-	s.drain(c, "strict", "a", "b")
-	s.drain(c, "lossy", "b", "c")
+	s.drainQueue(c, "strict", "a", "b")
+	s.drainQueue(c, "lossy", "b", "c")
 	s.await("retention", func() bool { return s.queue(c, "brief").Totals.Dropped == 2 })
 }
 
@@ -314,12 +314,12 @@ func TestTransientPayloadsDoNotOutliveTheBroker(t *testing.T) {
 	c := s.connect()
 	s.createQueue(c, client.QueueConfig{Name: "q"})
 	transient := client.Message{Topic: "q", Transient: true, OrderingKey: "k"}
-	s.confirm(c, transient, numbered(100)...)
-	s.drain(c, "q", numbered(100)...)
+	s.confirm(c, transient, numberedTexts(100)...)
+	s.drainQueue(c, "q", numberedTexts(100)...)
 	s.confirm(c, transient, "lost")
 	s.confirm(c, client.Message{Topic: "q", OrderingKey: "k"}, "kept")
 	s.restart()
-	s.drain(c, "q", "kept")
+	s.drainQueue(c, "q", "kept")
 }
 
 func TestAnExclusiveQueueGoesWithItsConnection(t *testing.T) {
@@ -356,7 +356,7 @@ func TestCreatePurgeAndDelete(t *testing.T) {
 	s.must(errorOf(c.DeleteQueue(s.ctx, "q")))
 	s.expectError(errorOf(consumer.Receive(s.ctx)), client.ErrNotFound, `"q"`)
 	s.createQueue(c, client.QueueConfig{Name: "q"})
-	s.drain(c, "q")
+	s.drainQueue(c, "q")
 }
 
 func TestAQueueSharesOutRequests(t *testing.T) {
@@ -427,5 +427,5 @@ func TestAPublishThatNeverLeftIsNotInDoubt(t *testing.T) {
 	}
 	s.start()
 	s.confirm(c, client.Message{Topic: "q"}, "only")
-	s.drain(c, "q", "only")
+	s.drainQueue(c, "q", "only")
 }
