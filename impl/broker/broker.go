@@ -9,6 +9,7 @@ import (
 
 	"example.com/tandem/impl/internal/host"
 	core "example.com/tandem/model/broker"
+	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/stock"
 )
@@ -20,6 +21,8 @@ type Broker struct {
 	security   *security
 	address    string
 	stock      stockPorts
+	http       httpPort
+	inquiries  inquiries
 	durability *durability
 
 	ready, stopped chan struct{}
@@ -45,6 +48,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		return nil, err
 	}
 	options.Effect = b.durability.perform
+	b.inquiries = inquiries{service: inspect.New(m, b.stock.service), waiting: map[uint64]chan Status{}}
 	b.host = host.New(b.durability, options)
 	b.durability.serve(b.host)
 	if b.address, err = b.listen(machine.Native, cmp.Or(config.Listen, DefaultAddress)); err != nil {
@@ -52,6 +56,10 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		return nil, err
 	}
 	if err := b.openStock(); err != nil {
+		_ = b.release()
+		return nil, err
+	}
+	if err := b.openHTTP(ctx, config.HTTP); err != nil {
 		_ = b.release()
 		return nil, err
 	}
@@ -66,6 +74,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 
 // release stops everything at once.
 func (b *Broker) release() error {
+	b.http.close()
 	b.host.Close()
 	return b.durability.close()
 }
@@ -74,6 +83,8 @@ func (b *Broker) notify(token uint64) {
 	switch token {
 	case core.TokenReady:
 		close(b.ready)
+	case inspect.TokenStatus:
+		b.inquiries.deliver()
 	case stock.TokenClock:
 		b.stock.setClock()
 	case core.TokenStopped:

@@ -31,6 +31,8 @@ const (
 type Config struct {
 	// Listen is tcp://host:port, host:port or ipc://path. Port 0 picks a free one.
 	Listen string
+	// HTTP, if set, is where to serve /metrics, /status and /healthz.
+	HTTP   string
 	Mode   Mode
 	Logger *slog.Logger
 	// Data is the directory that holds durable subscriptions. It is made if

@@ -38,6 +38,8 @@ type Session struct {
 	uplink flow.Intake
 	// order is the last message taken from the uplink.
 	order uint64
+	// taken counts the messages that have been routed.
+	taken uint64
 	// swamping counts the registrations for whose sake credit is withheld.
 	swamping  int
 	confirmBy machine.Time

@@ -89,6 +89,7 @@ func (b *Broker) take(r *registration, run flow.Run) {
 		r.Next = run.Sequence + run.Count
 		return
 	}
+	r.session.taken += run.Count
 	b.Publish(&r.Inlet, run)
 	b.press(r)
 }

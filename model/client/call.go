@@ -43,6 +43,8 @@ const (
 	OpFlush
 	// OpClose flushes, leaves the registry and closes every connection.
 	OpClose
+	// OpAsk (Question) waits for the broker's answer.
+	OpAsk
 )
 
 // Call is a request from the client's caller. Zero sizes and times stand for
@@ -56,6 +58,7 @@ type Call struct {
 	QueueBytes   int
 	Stall        time.Duration
 	Limit        int
+	Question     wire.Question
 	Ring         ring.Command
 }
 
@@ -68,6 +71,8 @@ type Result struct {
 	// Found answers an OpLookup, and More says that its limit cut it short.
 	Found []message.Registration
 	More  bool
+	// JSON answers an OpAsk.
+	JSON string
 	// Unrouted is set in a Result that ends no call. It is the number that
 	// Publish gave to a demand which no subscription matched.
 	Unrouted uint64
@@ -98,6 +103,7 @@ type wait struct {
 	publication *publication
 	version     uint64
 	request     *request
+	askedOn     machine.ConnID
 	// order and feeds are how far a flush goes, and who has yet to confirm it.
 	order uint64
 	feeds []*flow.Feed
@@ -131,7 +137,7 @@ func (c *Client) start(w *wait) error {
 		return fmt.Errorf("%w: %d calls are in progress", message.ErrLimit, maxCalls)
 	}
 	switch w.Op {
-	case OpConnect, OpRegister, OpJoin, OpRing:
+	case OpConnect, OpRegister, OpAsk, OpJoin, OpRing:
 	case OpUnregister:
 		w.publication = c.publications.Get(w.Topic)
 		c.withdraw(w.publication)
@@ -197,6 +203,8 @@ func (c *Client) advance(w *wait) error {
 		return waitUnless(sub.inEffect(w.version))
 	case OpFlush:
 		return c.advanceFlush(w)
+	case OpAsk:
+		return c.advanceAsk(w)
 	case OpClose:
 		return c.advanceClose(w)
 	case OpJoin, OpRing:

@@ -50,6 +50,7 @@ type Client struct {
 	calls    calls
 	events   ordered.Ring[message.Event]
 	closing  closing
+	tallies  tallies
 	overlay  *overlay
 	durable  *Durable // nil until it is used
 

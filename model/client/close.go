@@ -124,6 +124,7 @@ func (c *Client) leave(clean bool) {
 	if s := &c.session; s.welcomed {
 		s.unsent = requests{}.unsent
 		s.sent.Push(&request{})
+		c.reportLast()
 		c.broker.conn.link.Send(&wire.Leave{Clean: clean})
 	} else if !c.broker.down() {
 		c.disconnect(c.broker.conn, nil)

@@ -29,6 +29,8 @@ type inbox struct {
 	// awaited says that Next found nothing, and its caller wants a Notify.
 	awaited bool
 	slab    []byte
+	// delivered and dropped count messages, for operators.
+	delivered, dropped uint64
 
 	publishers ordered.Recent[message.PeerID, *knownPublisher]
 	streams    ordered.Recent[flow.StreamKey, *stream]
@@ -142,8 +144,8 @@ func (c *Client) enqueue(sub *subscription, s *stream, run flow.Run) {
 	}
 	s.next, known.order = end, run.Order+run.Count-1
 	run.Body = sub.keep(run.Body)
-	if sub.backlog.Push(run); sub.spec.Overflow != message.Block {
-		sub.backlog.Shed(sub.spec.QueueBytes)
+	if c.countDropped(sub, sub.backlog.Push(run)); sub.spec.Overflow != message.Block {
+		c.countDropped(sub, sub.backlog.Shed(sub.spec.QueueBytes))
 	}
 	c.wakeReader(sub)
 }
@@ -229,6 +231,7 @@ func (c *Client) Next(now machine.Time, id CallID, into *Delivery) error {
 		m := &into.Message
 		m.Topic, m.Sender, m.ID = s.Topic, s.Sender, message.ID{Publisher: s.Publisher, Sequence: run.Order}
 		record.Fill(m)
+		c.countDelivered(sub)
 	}
 	return nil
 }

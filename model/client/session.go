@@ -64,6 +64,10 @@ func (k *conn) handleBroker(kind wire.Kind, fields []byte) error {
 		return wire.Handle(fields, c.forget)
 	case wire.KindIntroduce:
 		return wire.Handle(fields, c.introduce)
+	case wire.KindProbe:
+		return wire.Handle(fields, c.probed)
+	case wire.KindAnswer:
+		return wire.Handle(fields, c.answered)
 	case wire.KindDismiss:
 		return wire.Handle(fields, c.dismiss)
 	default:

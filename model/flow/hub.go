@@ -49,6 +49,8 @@ type Hub struct {
 	relieved   bool
 	closing    bool
 	scratch    []*Feed
+	// droppedBefore counts what the feeds that are gone had discarded.
+	droppedBefore uint64
 }
 
 // Route is a stream that enters at this hub.

@@ -159,6 +159,7 @@ func (h *Hub) remove(feed *Feed) {
 	_ = h.refilter(feed, nil) // removing filters cannot fail
 	h.setOrphan(feed, false)
 	h.feeds.Delete(feed.Key)
+	h.droppedBefore += feed.Dropped
 	feed.Discard(func(*Stream) bool { return false })
 	// A route or a flush may still point here, and must find nothing to wait for.
 	feed.backlog, feed.flight, feed.flightBytes = Backlog{}, flight{}, 0

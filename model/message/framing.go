@@ -15,6 +15,19 @@ const (
 	Joined
 )
 
+var framingNames = [...]string{"multipart", "spaced", "joined"}
+
+// String returns the framing's name.
+func (f Framing) String() string { return name(framingNames[:], f) }
+
+// MarshalText returns the framing's name.
+func (f Framing) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
+
+// UnmarshalText reads a framing's name, in any case.
+func (f *Framing) UnmarshalText(text []byte) error {
+	return choose(framingNames[:], "framing", text, f)
+}
+
 // Separator returns what stands between the topic and the payload, and whether
 // they share a frame at all.
 func (f Framing) Separator() (separator string, shared bool) {

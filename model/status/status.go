@@ -46,6 +46,7 @@ type Totals struct {
 	Published   uint64  `json:"published"`
 	Delivered   uint64  `json:"delivered"`
 	Dropped     uint64  `json:"dropped"`
+	Refused     uint64  `json:"refused"`
 	PublishRate float64 `json:"publish_rate"`
 	DeliverRate float64 `json:"deliver_rate"`
 }

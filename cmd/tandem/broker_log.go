@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tandem/impl/broker"
+)
+
+// brokerLog is how a broker writes to stderr.
+type brokerLog struct {
+	format logFormat
+	level  slog.Level
+}
+
+type logFormat string
+
+func (f *logFormat) String() string { return string(*f) }
+
+func (f *logFormat) UnmarshalText(text []byte) error {
+	name := logFormat(strings.ToLower(strings.TrimSpace(string(text))))
+	if name != "text" && name != "json" {
+		return errors.New("use text or json")
+	}
+	*f = name
+	return nil
+}
+
+func (l *brokerLog) addFlags(command *cobra.Command) {
+	l.format = "text"
+	addChoiceFlag(command, &l.format, "log-format", "the form of log lines", "text", "json")
+	addChoiceFlag(command, &l.level, "log-level", "the least severe lines to log", "debug", "info", "warn", "error")
+}
+
+func (l *brokerLog) logger(command *cobra.Command) *slog.Logger {
+	options := &slog.HandlerOptions{Level: l.level}
+	if l.format == "json" {
+		return slog.New(slog.NewJSONHandler(command.ErrOrStderr(), options))
+	}
+	return slog.New(slog.NewTextHandler(command.ErrOrStderr(), options))
+}
+
+// sayReady writes the line that scripts wait for, whatever the level. The other
+// ports come before it, so that whoever has read it knows them all.
+func (l *brokerLog) sayReady(command *cobra.Command, mode broker.Mode, running *broker.Broker) {
+	record := slog.NewRecord(time.Now(), slog.LevelInfo, "ready", 0)
+	record.Add("mode", mode.String(), "address", running.Address())
+	var others []string
+	ports := running.Stock()
+	for _, port := range [][2]string{{"xsub", ports.XSub}, {"xpub", ports.XPub}, {"pull", ports.Pull}, {"http", running.HTTPAddress()}} {
+		if name, address := port[0], port[1]; address != "" {
+			record.Add(name, address)
+			others = append(others, fmt.Sprintf("%s at %s", name, address))
+		}
+	}
+	if l.format == "json" {
+		_ = l.logger(command).Handler().Handle(command.Context(), record) // stderr has nowhere to report to
+		return
+	}
+	if len(others) > 0 {
+		notef(command, "listening: %s", strings.Join(others, ", "))
+	}
+	notef(command, "ready: %s mode at %s", mode, running.Address())
+}

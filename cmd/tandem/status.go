@@ -1,0 +1,107 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tandem/impl/client"
+	"example.com/tandem/model/inspect"
+)
+
+func init() { addCommand(newStatusCommand) }
+
+// statusScreenRows is how many rows of each list are worth reading.
+const statusScreenRows = 20
+
+// statusRun is one run of tandem status.
+type statusRun struct {
+	*connector
+	json, watch bool
+	limit       int
+	interval    time.Duration
+}
+
+func newStatusCommand() *cobra.Command {
+	var s statusRun
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show peers, topics, queues and who is holding publishers back",
+		Long: `Show the broker's mode, peers, topics, subscriptions and direct links, with
+their rates, queue depths and drops. The broker asks every client, which takes
+up to two seconds. Each list puts trouble first.`,
+		Example: `  tandem status
+  tandem status --watch
+  tandem status --json | jq '.subscriptions[] | select(.dropped > 0)'`,
+		Args:              arguments(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			err := s.run()
+			if s.watch && errors.Is(err, context.Canceled) || errors.Is(err, syscall.EPIPE) {
+				return nil
+			}
+			return err
+		},
+	}
+	s.connector = newConnector(command)
+	flags := command.Flags()
+	flags.BoolVar(&s.json, "json", false, "print one JSON object; with --watch, one a line")
+	flags.BoolVar(&s.watch, "watch", false, "show it again and again, until a signal")
+	flags.Var(durationFlag(&s.interval, time.Second).positive(), "interval", "the pause between looks under --watch")
+	flags.Var(countFlag(&s.limit, 0).positive(), "limit", "the most rows in each list (default: 20, or 10000 with --json)")
+	return command
+}
+
+func (s *statusRun) run() error {
+	if s.limit == 0 {
+		if s.limit = statusScreenRows; s.json {
+			s.limit = inspect.MaxLimit
+		}
+	}
+	connected, err := s.connect()
+	if err != nil {
+		return err
+	}
+	defer s.close(connected) //nolint:errcheck // Nothing was published.
+	for {
+		if err := s.show(connected); err != nil || !s.watch {
+			return err
+		}
+		select {
+		case <-s.command.Context().Done():
+			return nil
+		case <-time.After(s.interval):
+		}
+	}
+}
+
+func (s *statusRun) show(connected *client.Client) error {
+	ctx, cancel := s.bounded()
+	defer cancel()
+	found, err := connected.Status(ctx, s.limit)
+	if err != nil {
+		return s.explain(err)
+	}
+	out := s.command.OutOrStdout()
+	switch {
+	case s.json && s.watch:
+		return newJSONEncoder(out, isTerminal(out)).Encode(found)
+	case s.json:
+		return printJSON(out, found)
+	}
+	const clearScreen = "\x1b[H\x1b[2J"
+	var page bytes.Buffer
+	if s.watch && isTerminal(out) {
+		page.WriteString(clearScreen)
+	}
+	if writeStatus(&page, &found); s.watch {
+		page.WriteString("\n")
+	}
+	_, err = io.Copy(out, &page)
+	return err
+}

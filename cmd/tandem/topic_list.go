@@ -1,0 +1,158 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tandem/impl/client"
+	"example.com/tandem/model/inspect"
+	"example.com/tandem/model/status"
+)
+
+func init() { addSubcommand("topic", newTopicListCommand) }
+
+// topicListRun is one run of tandem topic list.
+type topicListRun struct {
+	*connector
+	json  bool
+	limit int
+}
+
+func newTopicListCommand() *cobra.Command {
+	var l topicListRun
+	command := &cobra.Command{
+		Use:   "list [flags] [PREFIX]",
+		Short: "List the topics that have publishers, as a tree",
+		Long: `List the topics that have publishers and begin with PREFIX, as a tree. Only
+those that you have a permission for are shown.`,
+		Example: `  tandem topic list
+  tandem topic list prices/e
+  tandem topic list --json --limit 0 | jq -r '.topics[].name'`,
+		Args:                  arguments(0, 1),
+		DisableFlagsInUseLine: true,
+		RunE:                  func(_ *cobra.Command, args []string) error { return l.run(strings.Join(args, "")) },
+	}
+	l.connector = newConnector(command)
+	l.completeTopics(1)
+	command.Flags().BoolVar(&l.json, "json", false, "print one JSON object")
+	command.Flags().Var(countFlag(&l.limit, inspect.MaxLimit), "limit", "the most topics to list; 0 is no limit")
+	return command
+}
+
+func (l *topicListRun) run(prefix string) error {
+	connected, err := l.connect()
+	if err != nil {
+		return err
+	}
+	defer l.close(connected) //nolint:errcheck // Nothing was published.
+	ctx, cancel := l.bounded()
+	defer cancel()
+	if l.limit == 0 {
+		l.limit = math.MaxInt
+	}
+	list, err := listTopics(ctx, connected, prefix, l.limit)
+	switch {
+	case err != nil:
+		return l.explain(err)
+	case list.More:
+		notef(l.command, "there are more than %d; give a longer prefix or a higher --limit", l.limit)
+	case len(list.Topics) == 0 && prefix == "":
+		notef(l.command, "no topic has a publisher")
+	case len(list.Topics) == 0:
+		notef(l.command, "no topic that has a publisher begins with %q", prefix)
+	}
+	if l.json {
+		return printJSON(l.command.OutOrStdout(), list)
+	}
+	return writeTopicTree(l.command.OutOrStdout(), list.Topics)
+}
+
+// listTopics joins pages until it has limit topics, or all.
+func listTopics(ctx context.Context, connected *client.Client, prefix string, limit int) (client.TopicPage, error) {
+	list, from := client.TopicPage{Topics: []status.Topic{}}, ""
+	for {
+		page, err := connected.Topics(ctx, client.Filter{Dialect: client.Prefix, Pattern: prefix}, from, min(limit-len(list.Topics), inspect.MaxLimit))
+		list.Topics, list.More = append(list.Topics, page.Topics...), page.More
+		if err != nil || !page.More || len(page.Topics) == 0 || len(list.Topics) >= limit {
+			return list, err
+		}
+		from = string(page.Topics[len(page.Topics)-1].Name) + "\x00"
+	}
+}
+
+// topicBranch is a topic, or a start that several share.
+type topicBranch struct {
+	path     string
+	topic    *status.Topic
+	children []*topicBranch
+	byPath   map[string]*topicBranch
+}
+
+// levelEnds are the separators of both the dialects that have levels.
+const levelEnds = "/."
+
+// topicTreeDepth is where the tree stops branching.
+const topicTreeDepth = 16
+
+func (b *topicBranch) add(topic *status.Topic) {
+	name := string(topic.Name)
+	for depth, end := 1, 0; depth == 1 || end < len(name); depth++ {
+		if next := strings.IndexAny(name[min(end+1, len(name)):], levelEnds); next >= 0 && depth < topicTreeDepth {
+			end += 1 + next
+		} else {
+			end = len(name)
+		}
+		child := b.byPath[name[:end]]
+		if child == nil {
+			child = &topicBranch{path: name[:end], byPath: map[string]*topicBranch{}}
+			b.children, b.byPath[child.path] = append(b.children, child), child
+		}
+		b = child
+	}
+	b.topic = topic
+}
+
+// writeTopicTree gives every topic its whole name, to be copied or searched for.
+func writeTopicTree(out io.Writer, topics []status.Topic) error {
+	root := &topicBranch{byPath: map[string]*topicBranch{}}
+	for i := range topics {
+		root.add(&topics[i])
+	}
+	var page bytes.Buffer
+	table := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
+	for _, branch := range root.children {
+		branch.write(table, "", "")
+	}
+	_ = table.Flush() // A buffer takes every write.
+	for line := range strings.Lines(page.String()) {
+		if _, err := fmt.Fprintln(out, strings.TrimRight(line, " \n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *topicBranch) write(out io.Writer, lead, indent string) {
+	for b.topic == nil && len(b.children) == 1 {
+		b = b.children[0]
+	}
+	if t := b.topic; t != nil {
+		fmt.Fprintf(out, "%s%s\t%s, %s\n", lead, escape(b.path), plural(t.Publishers, "publisher"), plural(t.Subscriptions, "subscription"))
+	} else {
+		fmt.Fprintf(out, "%s%s\t\n", lead, escape(b.children[0].path[:len(b.path)+1]))
+	}
+	for i, child := range b.children {
+		if i < len(b.children)-1 {
+			child.write(out, indent+"├── ", indent+"│   ")
+		} else {
+			child.write(out, indent+"└── ", indent+"    ")
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
+
+	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/impl/internal/trust"
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/message"
+)
+
+// The limits of the HTTP port. A connection beyond the limit waits its turn.
+const (
+	httpConnections = 256
+	httpHeaderBytes = 16 << 10
+	httpReadTime    = 5 * time.Second
+	httpWriteTime   = 30 * time.Second
+	// httpRows is the length of the status's lists when a request names none.
+	httpRows = 1000
+)
+
+type httpPort struct {
+	address string
+	server  *http.Server
+	done    chan struct{}
+}
+
+// HTTPAddress returns where the broker serves HTTP, with the port that it was
+// given, or "" if it does not.
+func (b *Broker) HTTPAddress() string { return b.http.address }
+
+func (b *Broker) openHTTP(ctx context.Context, at string) error {
+	if at == "" {
+		return nil
+	}
+	wanted, err := address.Parse(strings.TrimPrefix(at, "http://"))
+	if err != nil {
+		return fmt.Errorf("%w HTTP address: %w", message.ErrInvalid, err)
+	}
+	listener, err := wanted.Listen(ctx)
+	if err != nil {
+		return fmt.Errorf("http: %w", err)
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", b.serveHealth)
+	routes.HandleFunc("GET /status", b.serveStatus)
+	routes.HandleFunc("GET /metrics", b.serveMetrics)
+	routes.Handle("GET /{$}", http.RedirectHandler("/status", http.StatusFound))
+	port := httpPort{address: address.Of(listener.Addr()).String(), done: make(chan struct{}), server: &http.Server{
+		Handler: routes, MaxHeaderBytes: httpHeaderBytes, ReadTimeout: httpReadTime, WriteTimeout: httpWriteTime,
+		ErrorLog: slog.NewLogLogger(b.security.logger.Handler(), slog.LevelWarn),
+	}}
+	b.http = port
+	b.security.warnIfExposed(port.address, !b.security.policy.HTTP().Admin.IsEmpty(), false)
+	go func() {
+		defer close(port.done)
+		_ = port.server.Serve(netutil.LimitListener(listener, httpConnections)) // it ends only at close
+	}()
+	return nil
+}
+
+func (p *httpPort) close() {
+	if p.server != nil {
+		_ = p.server.Close()
+		<-p.done
+	}
+}
+
+func (b *Broker) serveHealth(w http.ResponseWriter, _ *http.Request) {
+	b.host.Lock()
+	err := b.inquiries.service.Health()
+	b.host.Unlock()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+func (b *Broker) serveStatus(w http.ResponseWriter, r *http.Request) {
+	limit := httpRows
+	if text := r.URL.Query().Get("limit"); text != "" {
+		var err error
+		if limit, err = strconv.Atoi(text); err != nil {
+			http.Error(w, "limit must be a whole number", http.StatusBadRequest)
+			return
+		}
+	}
+	if found, ok := b.statusOver(w, r, limit); ok {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		_ = json.NewEncoder(w).Encode(found) // it fails only if the caller has gone
+	}
+}
+
+func (b *Broker) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	if found, ok := b.statusOver(w, r, 1); ok {
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(statusMetrics(found), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	}
+}
+
+// statusOver returns the status that a request may see, or refuses the request.
+func (b *Broker) statusOver(w http.ResponseWriter, r *http.Request, limit int) (Status, bool) {
+	grant, err := b.identify(r)
+	if err != nil {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, err.Error(), http.StatusUnauthorized)
+		return Status{}, false
+	}
+	if grant.Admin.IsEmpty() {
+		http.Error(w, grant.Holder+" has no admin permission", http.StatusForbidden)
+		return Status{}, false
+	}
+	found, err := b.statusFor(r.Context(), grant, limit)
+	if errors.Is(err, message.ErrInvalid) {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	} else if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	}
+	return found, err == nil
+}
+
+// identify returns the grant of a request's bearer token, or else the port's own.
+func (b *Broker) identify(r *http.Request) (access.Grant, error) {
+	s := b.security
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); s.gate.Roster == nil || token == "" || !strings.EqualFold(scheme, "Bearer") {
+		grant := s.policy.HTTP()
+		if grant.Admin.IsEmpty() {
+			return grant, errors.New("this needs the bearer token of a user with an admin permission")
+		}
+		return grant, nil
+	}
+	name, err := s.gate.Roster.Identify(trust.Token(token), nil)
+	return s.policy.User(name), err
+}

@@ -1,0 +1,51 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	core "example.com/tandem/model/client"
+	"example.com/tandem/model/status"
+	"example.com/tandem/model/wire"
+)
+
+type (
+	// Status is a broker and its clients at one moment.
+	Status = status.Status
+	// TopicPage is part of the list of topics, in byte order.
+	TopicPage = status.TopicPage
+	// Diagnosis says why a filter brings nothing.
+	Diagnosis = status.Diagnosis
+)
+
+// Status has the broker survey its clients, which takes up to two seconds, and
+// returns what this client may see. Each list has at most limit rows, from 1 to
+// 10,000, with trouble first.
+func (c *Client) Status(ctx context.Context, limit int) (Status, error) {
+	return ask[Status](ctx, c, wire.Question{About: wire.AboutStatus, Limit: limit})
+}
+
+// Topics returns up to limit of the topics that have publishers and that filter
+// matches, none of them less than from. The next page is from the last topic's
+// name with a zero byte added.
+func (c *Client) Topics(ctx context.Context, filter Filter, from string, limit int) (TopicPage, error) {
+	return ask[TopicPage](ctx, c, wire.Question{About: wire.AboutTopics, Filter: filter, From: from, Limit: limit})
+}
+
+// Why returns what the broker knows that would keep messages from a
+// subscription to filter by this client.
+func (c *Client) Why(ctx context.Context, filter Filter) (Diagnosis, error) {
+	return ask[Diagnosis](ctx, c, wire.Question{About: wire.AboutFilter, Filter: filter})
+}
+
+func ask[T any](ctx context.Context, c *Client, question wire.Question) (answer T, err error) {
+	result, err := c.call(ctx, core.Call{Op: core.OpAsk, Question: question})
+	if err == nil {
+		err = json.Unmarshal([]byte(result.JSON), &answer)
+	}
+	if err != nil {
+		return answer, fmt.Errorf("ask the broker: %w", err)
+	}
+	return answer, nil
+}

@@ -1,0 +1,213 @@
+// Package inspect answers operators: the status, the list of topics, and why a
+// filter brings nothing.
+//
+// The broker cannot see direct links or subscribers' own queues, so a question
+// starts a survey: every client is probed, and the answer is put together once
+// all have reported or the wait is over. Questions that arrive meanwhile share
+// the next survey. With no question there is no traffic.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package inspect
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/broker"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/status"
+	"example.com/tandem/model/stock"
+	"example.com/tandem/model/wire"
+)
+
+// TokenStatus says that PollStatus has an answer for the driver.
+const TokenStatus uint64 = 41
+
+const (
+	// MaxLimit is the longest that a list in an answer may be.
+	MaxLimit = 10_000
+	// maxAsked bounds the questions that wait, of each client and of the driver.
+	maxAsked = 16
+	// maxAnswerBytes bounds an answer on the wire. Its lists are cut until it fits.
+	maxAnswerBytes = 4 << 20
+)
+
+// Contributor is a broker.Service with a section of its own in the status.
+type Contributor interface {
+	// Section has at most limit rows, and only what grant may see.
+	Section(grant access.Grant, limit int) status.Section
+}
+
+// Service implements broker.Service.
+type Service struct {
+	broker *broker.Broker
+	stock  *stock.Service
+
+	survey
+	// waiting is the questions for the next survey, and surveyed those for this.
+	waiting, surveyed []question
+	// asked counts the questions of each client. Zero stands for the driver.
+	asked    map[message.PeerID]int
+	answered ordered.Ring[Answered]
+}
+
+type question struct {
+	wire.Ask
+	asker
+}
+
+// asker is a client, or the driver if it has no session.
+type asker struct {
+	session *broker.Session
+	grant   access.Grant
+}
+
+func (a asker) id() message.PeerID {
+	if a.session == nil {
+		return 0
+	}
+	return a.session.ID
+}
+
+// Answered is the status that the driver asked for.
+type Answered struct {
+	ID     uint64
+	Status status.Status
+}
+
+// New adds the service to b, before b's first input.
+func New(b *broker.Broker, sockets *stock.Service) *Service {
+	s := &Service{broker: b, stock: sockets, asked: map[message.PeerID]int{}}
+	b.AddService(s)
+	return s
+}
+
+// AskStatus is an input from the driver. TokenStatus follows, unless it fails.
+func (s *Service) AskStatus(now machine.Time, id uint64, grant access.Grant, limit int) error {
+	s.broker.Now = now
+	return s.ask(question{wire.Ask{ID: id, Question: wire.Question{About: wire.AboutStatus, Limit: limit}}, asker{grant: grant}})
+}
+
+// PollStatus returns the next answer for the driver.
+func (s *Service) PollStatus() (Answered, bool) {
+	if s.answered.Len() == 0 {
+		return Answered{}, false
+	}
+	return s.answered.Pop(), true
+}
+
+// Health returns why the broker should be sent no clients, or nil.
+func (s *Service) Health() error {
+	if !s.broker.Serving() {
+		return errors.New("the broker is starting or stopping")
+	}
+	for _, service := range s.broker.Services() {
+		if patient, ok := service.(interface{ Health() error }); ok && service != s {
+			if err := patient.Health(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Frame implements broker.Service.
+func (s *Service) Frame(session *broker.Session, kind wire.Kind, fields []byte) error {
+	switch kind {
+	case wire.KindAsk:
+		return wire.Handle(fields, func(ask *wire.Ask) error {
+			if err := s.ask(question{*ask, asker{session, session.Grant}}); err != nil {
+				session.Send(&wire.Answer{ID: ask.ID, Refusal: wire.Refuse(err)})
+			}
+			return nil
+		})
+	case wire.KindReport:
+		return wire.Handle(fields, func(report *wire.Report) error {
+			s.take(session, report)
+			return nil
+		})
+	default:
+		return nil
+	}
+}
+
+func (s *Service) ask(q question) error {
+	names := s.broker.Config().Terms.Names()
+	switch {
+	case q.About < wire.AboutStatus || q.About > wire.AboutFilter:
+		return fmt.Errorf("%w: a question about subject %d", message.ErrInvalid, q.About)
+	case q.About != wire.AboutFilter && (q.Limit < 1 || q.Limit > MaxLimit):
+		return fmt.Errorf("%w: the limit on rows is %d; it must be from 1 to %d", message.ErrInvalid, q.Limit, MaxLimit)
+	case errors.Is(names.CheckFilter(q.Filter), message.ErrLimit):
+		return names.CheckFilter(q.Filter)
+	case q.About == wire.AboutTopics:
+		if err := names.CheckFilter(q.Filter); err != nil {
+			return err
+		}
+		s.answer(q, nil)
+		return nil
+	case s.asked[q.id()] >= maxAsked:
+		return fmt.Errorf("%w: %d questions are waiting for an answer", message.ErrLimit, maxAsked)
+	}
+	q.From = ""
+	s.asked[q.id()]++
+	s.waiting = append(s.waiting, q)
+	s.advance()
+	return nil
+}
+
+func (s *Service) answerSurveyed(p *picture) {
+	for _, q := range s.surveyed {
+		if s.asked[q.id()]--; s.asked[q.id()] == 0 {
+			delete(s.asked, q.id())
+		}
+		if q.session == nil {
+			s.answered.Push(Answered{q.ID, s.status(p, q.asker, q.Limit)})
+			s.broker.Notify(TokenStatus)
+		} else if q.session.Link() != nil {
+			s.answer(q, p)
+		}
+	}
+	s.surveyed = nil
+}
+
+func (s *Service) answer(q question, p *picture) {
+	const headerBytes = 64
+	room := min(maxAnswerBytes, s.broker.Config().Terms.FrameBytes()-headerBytes)
+	for limit := q.Limit; ; limit /= 2 {
+		text, err := json.Marshal(s.compose(q, p, limit))
+		if err == nil && len(text) > room {
+			if limit > 1 {
+				s.broker.Reach("inspect.answer-cut")
+				continue
+			}
+			text, err = nil, fmt.Errorf("%w: the answer is over %d bytes", message.ErrLimit, room)
+		}
+		q.session.Send(&wire.Answer{ID: q.ID, Refusal: wire.Refuse(err), JSON: string(text)})
+		return
+	}
+}
+
+func (s *Service) compose(q question, p *picture, limit int) any {
+	switch q.About {
+	case wire.AboutTopics:
+		return s.topicPage(q, limit)
+	case wire.AboutFilter:
+		return s.diagnose(p, q.asker, q.Filter)
+	default:
+		return s.status(p, q.asker, limit)
+	}
+}
+
+// Sweep implements broker.Service.
+func (s *Service) Sweep() { s.advance() }
+
+// Event implements broker.Service. The service has no connections of its own.
+func (*Service) Event(machine.Event) bool { return false }
+
+// PollSend implements broker.Service.
+func (*Service) PollSend(machine.ConnID, *machine.Outgoing) {}

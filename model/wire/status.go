@@ -1,0 +1,160 @@
+package wire
+
+import (
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+)
+
+// The frames by which operators see into a deployment. A client reports only
+// when it is probed, and once as it leaves, so being visible costs nothing idle.
+const (
+	KindAsk Kind = iota + 40
+	KindAnswer
+	KindProbe
+	KindReport
+)
+
+// Subject is what a question is about.
+type Subject uint8
+
+// The subjects, each with the fields of Question that it reads.
+const (
+	// AboutStatus (Limit) is the whole deployment.
+	AboutStatus Subject = iota + 1
+	// AboutTopics (Filter, From, Limit) is a page of the topics that match.
+	AboutTopics
+	// AboutFilter (Filter) is why a filter brings nothing.
+	AboutFilter
+)
+
+// Question is what an operator wants to know.
+type Question struct {
+	About  Subject
+	Filter topic.Filter
+	// From is the least topic, in byte order, that a page may hold.
+	From string
+	// Limit bounds each list in the answer.
+	Limit int
+}
+
+// Ask puts a question to the broker. Answers may come in any order.
+type Ask struct {
+	ID uint64
+	Question
+}
+
+// Kind implements Frame.
+func (*Ask) Kind() Kind { return KindAsk }
+
+// Fields implements Frame.
+func (f *Ask) Fields(c *Codec) {
+	Uint(c, &f.ID)
+	Uint(c, &f.About)
+	c.Filter(&f.Filter)
+	c.String(&f.From)
+	Uint(c, &f.Limit)
+}
+
+// Answer answers the Ask with the same ID.
+type Answer struct {
+	ID      uint64
+	Refusal Refusal
+	JSON    string
+}
+
+// Kind implements Frame.
+func (*Answer) Kind() Kind { return KindAnswer }
+
+// Fields implements Frame.
+func (f *Answer) Fields(c *Codec) {
+	Uint(c, &f.ID)
+	c.Refusal(&f.Refusal)
+	c.String(&f.JSON)
+}
+
+// Probe asks a client for a Report.
+type Probe struct{}
+
+// Kind implements Frame.
+func (*Probe) Kind() Kind { return KindProbe }
+
+// Fields implements Frame.
+func (*Probe) Fields(*Codec) {}
+
+// The limits that make a Report fit a frame.
+const (
+	MaxReportRows     = 8192
+	MaxReportFailures = 128
+	MaxCauseBytes     = 256
+)
+
+// Tally counts messages.
+type Tally struct{ Published, Delivered, Dropped uint64 }
+
+// Report is what only a client knows of itself.
+type Report struct {
+	// Tally counts what has happened since the client's last Report.
+	Tally
+	Streams  []StreamReport
+	Inboxes  []InboxReport
+	Feeds    []FeedReport
+	Failures []FailureReport
+}
+
+// StreamReport is one registration.
+type StreamReport struct{ Stream, Published uint64 }
+
+// InboxReport is a subscription's queue at its subscriber.
+type InboxReport struct {
+	Subscription       uint64
+	QueuedBytes        uint32
+	Delivered, Dropped uint64
+}
+
+// FeedReport is a subscription's queue at one of its sources.
+type FeedReport struct {
+	Subscriber                 message.PeerID
+	Subscription               uint64
+	QueuedBytes                uint32
+	Dropped                    uint64
+	Attached, Holding, Stalled bool
+}
+
+// FailureReport is a publisher that the client has dialled in vain.
+type FailureReport struct {
+	Publisher message.PeerID
+	Cause     string
+}
+
+// Kind implements Frame.
+func (*Report) Kind() Kind { return KindReport }
+
+// Fields implements Frame.
+func (f *Report) Fields(c *Codec) {
+	Uint(c, &f.Published)
+	Uint(c, &f.Delivered)
+	Uint(c, &f.Dropped)
+	List(c, &f.Streams, func(c *Codec, r *StreamReport) {
+		Uint(c, &r.Stream)
+		Uint(c, &r.Published)
+	})
+	List(c, &f.Inboxes, func(c *Codec, r *InboxReport) {
+		Uint(c, &r.Subscription)
+		Uint(c, &r.QueuedBytes)
+		Uint(c, &r.Delivered)
+		Uint(c, &r.Dropped)
+	})
+	List(c, &f.Feeds, func(c *Codec, r *FeedReport) {
+		Uint(c, &r.Subscriber)
+		Uint(c, &r.Subscription)
+		Uint(c, &r.QueuedBytes)
+		Uint(c, &r.Dropped)
+		c.Bool(&r.Attached)
+		c.Bool(&r.Holding)
+		c.Bool(&r.Stalled)
+	})
+	List(c, &f.Failures, func(c *Codec, r *FailureReport) {
+		Uint(c, &r.Publisher)
+		c.String(&r.Cause)
+	})
+}
