@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"syscall"
 
@@ -20,6 +19,7 @@ func init() { addCommand(newBrokerCommand) }
 
 func newBrokerCommand() *cobra.Command {
 	var config broker.Config
+	var log brokerLog
 	command := &cobra.Command{
 		Use:   "broker",
 		Short: "Run a broker",
@@ -33,11 +33,12 @@ Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
 --config file, which can list users and their permissions too.`,
 		Example: `  tandem broker
   tandem broker --mode direct --listen tcp://0.0.0.0:5555
+  tandem broker --xsub 127.0.0.1:5556 --xpub 127.0.0.1:5557 --http 127.0.0.1:9555
   tandem broker --listen ipc:///tmp/tandem.sock --heartbeat 250ms --max-payload 64MiB
   tandem broker --config broker.yaml --tls-cert broker.pem --tls-key broker.key`,
 		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(command *cobra.Command, _ []string) error { return runBroker(command, config) },
+		RunE:              func(command *cobra.Command, _ []string) error { return runBroker(command, config, &log) },
 	}
 	var modes []string
 	for mode := broker.Routing; mode.Valid(); mode++ {
@@ -46,6 +47,9 @@ Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
 	addChoiceFlag(command, &config.Mode, "mode", "how messages travel", modes...)
 	command.Flags().StringVar(&config.Listen, "listen", broker.DefaultAddress,
 		"the `address` for clients: tcp://host:port, host:port or ipc://path; port 0 is any free one")
+	command.Flags().StringVar(&config.HTTP, "http", "", "the `address` at which to serve /metrics, /status and /healthz")
+	log.addFlags(command)
+	addBrokerStockFlags(command, &config.Stock)
 	addBrokerTimingFlags(command, &config)
 	addBrokerLimitFlags(command, &config.Limits)
 	addBrokerSettings(command, &config)
@@ -80,9 +84,9 @@ func addBrokerLimitFlags(command *cobra.Command, limits *broker.Limits) {
 	add("max-filters", countFlag(&limits.Filters, defaults.Terms.Filters), "the most filters of one client")
 }
 
-func runBroker(command *cobra.Command, config broker.Config) error {
+func runBroker(command *cobra.Command, config broker.Config, log *brokerLog) error {
 	ctx := command.Context()
-	config.Logger = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+	config.Logger = log.logger(command)
 	config.Grace = cmp.Or(config.Grace, -1) // The flag's zero is none, not the default.
 	running, err := broker.Start(ctx, config)
 	switch {
@@ -93,7 +97,7 @@ func runBroker(command *cobra.Command, config broker.Config) error {
 	case err != nil:
 		return explainListening(err)
 	}
-	notef(command, "ready: %s mode at %s", config.Mode, running.Address())
+	log.sayReady(command, config.Mode, running)
 	<-ctx.Done()
 	// Close has a limit of its own, and a second signal overrules it.
 	return running.Close(context.WithoutCancel(ctx))

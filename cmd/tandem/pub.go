@@ -51,16 +51,17 @@ waits for confirmations until none has come for --timeout.`,
   tandem pub load/test --size 1KiB --count 10000 --rate 500/s
   tandem pub -- readings/outside -3.5`,
 		Args:                  arguments(1, 2),
-		ValidArgsFunction:     cobra.NoFileCompletions,
 		DisableFlagsInUseLine: true,
 		RunE:                  func(_ *cobra.Command, args []string) error { return p.run(args) },
 	}
 	p.connector = newConnector(command)
+	p.completeTopics(1)
 	p.addPeerFlags()
 	flags := command.Flags()
 	flags.Var(countFlag(&p.count, 0), "count", "how many messages; 0 is no limit (default: 1, or every line of stdin)")
 	flags.Var(rateFlag(&p.rate), "rate", "the pace, such as 200/s or 30/min (default: flat out)")
 	flags.Var(sizeFlag(&p.size, 0), "size", "make up payloads of this size, such as 64 or 1KiB")
+	addChoiceFlag(command, &p.message.Framing, "framing", "how ZeroMQ SUB sockets see the topic and the payload", "multipart", "spaced", "joined")
 	return command
 }
 

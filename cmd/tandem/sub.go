@@ -49,7 +49,6 @@ as they are, so use --json for payloads that may hold a line break.`,
   tandem sub --dialect amqp 'logs.#.error'
   tandem sub --overflow latest 'sensors/#'`,
 		Args:                  arguments(1, -1),
-		ValidArgsFunction:     cobra.NoFileCompletions,
 		DisableFlagsInUseLine: true,
 		RunE: func(command *cobra.Command, args []string) error {
 			err := s.run(args)
@@ -60,6 +59,7 @@ as they are, so use --json for payloads that may hold a line break.`,
 		},
 	}
 	s.connector = newConnector(command)
+	s.completeTopics(-1)
 	addDialectFlag(command, &s.dialect)
 	addChoiceFlag(command, &s.overflow, "overflow", "what happens when the queue is full", "block", "drop", "latest")
 	flags := command.Flags()

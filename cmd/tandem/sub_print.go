@@ -42,6 +42,13 @@ func (p *messagePrinter) print(m *client.Message) error {
 	} else {
 		line = append(append(append(line, m.Topic...), '\t'), m.Payload...)
 	}
+	for _, frame := range m.Extra {
+		if line = append(line, '\t'); p.terminal {
+			line = appendEscaped(line, string(frame))
+		} else {
+			line = append(line, frame...)
+		}
+	}
 	_, err := p.out.Write(append(line, '\n'))
 	return err
 }
@@ -53,6 +60,8 @@ type messageJSON struct {
 	TopicBase64     []byte            `json:"topic_base64,omitempty"`
 	Payload         *string           `json:"payload,omitempty"`
 	PayloadBase64   []byte            `json:"payload_base64,omitempty"`
+	ExtraBase64     [][]byte          `json:"extra_base64,omitempty"`
+	Framing         client.Framing    `json:"framing,omitzero"`
 	ID              string            `json:"id"`
 	Time            time.Time         `json:"time"`
 	Sender          string            `json:"sender,omitempty"`
@@ -67,7 +76,7 @@ func newMessageJSON(m *client.Message) messageJSON {
 	j := messageJSON{
 		ID: m.ID.String(), Time: m.Time.UTC(), Sender: m.Sender,
 		ContentType: m.ContentType, ContentEncoding: m.ContentEncoding, Attributes: m.Attributes,
-		ReplyTo: m.ReplyTo, CorrelationID: m.CorrelationID,
+		ExtraBase64: m.Extra, Framing: m.Framing, ReplyTo: m.ReplyTo, CorrelationID: m.CorrelationID,
 	}
 	j.Topic, j.TopicBase64 = textOrBytes(m.Topic)
 	j.Payload, j.PayloadBase64 = textOrBytes(m.Text())
