@@ -45,7 +45,7 @@ func (a *app) subscribe(call client.Call, step *Step, returned func()) {
 
 func (a *app) changeSubscription(call client.Call, step *Step, returned func()) {
 	open := slices.DeleteFunc(slices.Clone(a.readers), func(r *reader) bool { return !r.started || r.record.Ended != history.Never })
-	if len(open) == 0 {
+	if len(open) == 0 || step.Do == Nap && a.run.calm {
 		returned()
 		return
 	}
