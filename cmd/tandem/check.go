@@ -6,16 +6,17 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	_ "example.com/tandem/props" // registers the suites
 	"example.com/tandem/props/suite"
 )
 
 const (
+	checkOwnProtocol  = "tandem"
 	checkDefaultSeeds = 1000
 	checkShrinkTime   = 15 * time.Second
 	// checkGCPercent trades some megabytes for speed: a run's heap is tiny and
@@ -29,6 +30,9 @@ type checkOptions struct {
 	suites      []string
 	out         string
 	asJSON      bool
+
+	exhaustive     bool
+	protocol, only string
 }
 
 func init() { addCommand(newCheckCommand) }
@@ -45,7 +49,9 @@ A failure is shrunk and written to a file for "tandem replay". The exit status i
 0 if nothing was found, 1 for a failure, and 3 if the check could not finish.`,
 		Example: `  tandem check
   tandem check --for 10m
-  tandem check --suite live --seed 4711`,
+  tandem check --suite live --seed 4711
+  tandem check --exhaustive
+  tandem check --protocol naive`,
 		Args: arguments(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error { return o.run(command) },
 	}
@@ -54,6 +60,9 @@ A failure is shrunk and written to a file for "tandem replay". The exit status i
 	flags.DurationVar(&o.duration, "for", 0, "run seeds until this `time` is up")
 	flags.Uint64Var(&o.seed, "seed", 0, "start at this `seed` and not a random one; alone, run only it")
 	flags.StringSliceVar(&o.suites, "suite", nil, "run only these `names`: "+strings.Join(suite.Names(), ", "))
+	flags.BoolVar(&o.exhaustive, "exhaustive", false, "visit every interleaving of a few small casts, in place of seeds")
+	flags.StringVar(&o.only, "only", "", "with --exhaustive, search only the casts whose names match this `pattern`")
+	flags.StringVar(&o.protocol, "protocol", checkOwnProtocol, "the discovery protocol's `name`: tandem, or the hand-made naive or acked")
 	flags.StringVar(&o.out, "out", ".", "write a failure's files to this `directory`")
 	flags.BoolVar(&o.asJSON, "json", false, "print one JSON object")
 	command.MarkFlagsMutuallyExclusive("seeds", "for")
@@ -62,10 +71,24 @@ A failure is shrunk and written to a file for "tandem replay". The exit status i
 
 func (o *checkOptions) run(command *cobra.Command) error {
 	defer debug.SetGCPercent(debug.SetGCPercent(checkGCPercent))
-	began := time.Now()
-	result, err := o.sweep(command)
+	sweep, err := o.plan(command)
 	if err != nil {
 		return err
+	}
+	targets, err := o.targets(command)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := command.Context(), func() {}
+	if o.duration > 0 {
+		ctx, cancel = context.WithTimeout(ctx, o.duration)
+	}
+	defer cancel()
+	began, result := time.Now(), &checkResult{Protocol: o.protocol}
+	o.explore(ctx, command, targets, result)
+	seedsWanted := !o.exhaustive && o.only == "" || command.Flags().Changed("seeds")
+	if o.protocol == checkOwnProtocol && seedsWanted && result.failure == nil {
+		o.sweep(ctx, command, sweep, result)
 	}
 	result.Seconds = time.Since(began).Seconds()
 	return o.conclude(command, result)
@@ -88,48 +111,32 @@ func (o *checkOptions) plan(command *cobra.Command) (suite.Sweep, error) {
 		sweep.First = rand.Uint64N(1_000_000_000)
 	}
 	for _, name := range o.suites {
-		found, err := suite.Find(name)
-		if err != nil {
-			return sweep, badInput(err)
+		if !slices.Contains(suite.Names(), name) {
+			return sweep, badInputf("no suite is called %q; there are: %s", name, strings.Join(suite.Names(), ", "))
 		}
-		sweep.Suites = append(sweep.Suites, found)
 	}
-	if sweep.Suites == nil {
-		sweep.Suites = suite.All()
-	}
+	sweep.Suites = slices.DeleteFunc(suite.All(), func(s *suite.Suite) bool { return len(o.suites) > 0 && !slices.Contains(o.suites, s.Name) })
 	return sweep, nil
 }
 
-func (o *checkOptions) sweep(command *cobra.Command) (*checkResult, error) {
-	sweep, err := o.plan(command)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := command.Context(), func() {}
-	if o.duration > 0 {
-		ctx, cancel = context.WithTimeout(ctx, o.duration)
-	}
-	defer cancel()
+func (o *checkOptions) sweep(ctx context.Context, command *cobra.Command, sweep suite.Sweep, result *checkResult) {
 	progress := newProgress(command)
-	defer progress.clear()
 	sweep.Progress = func(r *suite.Report) {
 		progress.showf("%d seeds, %d events, nothing found", r.Runs[sweep.Suites[0].Name], r.Events)
 	}
 	report := sweep.Run(ctx)
-	result := &checkResult{checkSweep: newCheckSweep(sweep, report), failure: report.Failure}
+	progress.clear()
+	if result.checkSweep = newCheckSweep(sweep, report); result.Seeds == 0 {
+		result.unfinished = "the time was up before every suite had run a seed"
+	}
 	if command.Context().Err() != nil {
 		result.unfinished = "interrupted"
 	}
 	if failure := report.Failure; failure != nil {
-		progress.clear()
 		notef(command, "seed %d of the %s suite violates %s; shrinking it", failure.Seed, failure.Suite, failure.Violation.Guarantee)
-		failed, err := suite.Find(failure.Suite)
-		if err != nil {
-			return nil, fmt.Errorf("shrinking: %w", err)
-		}
 		ctx, cancel := context.WithTimeout(command.Context(), checkShrinkTime)
 		defer cancel()
-		result.failure = failed.Shrink(ctx, failure)
+		failed := sweep.Suites[slices.IndexFunc(sweep.Suites, func(s *suite.Suite) bool { return s.Name == failure.Suite })]
+		result.failure, result.label = failed.Shrink(ctx, failure), fmt.Sprintf("%s-%d", failure.Suite, failure.Seed)
 	}
-	return result, nil
 }

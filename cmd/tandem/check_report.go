@@ -13,19 +13,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/props/diagram"
 	"example.com/tandem/props/suite"
 )
 
 // checkResult is what `tandem check --json` prints.
 type checkResult struct {
 	// Verdict is pass, fail or inconclusive.
-	Verdict string  `json:"verdict"`
-	Seconds float64 `json:"seconds"`
+	Verdict  string  `json:"verdict"`
+	Seconds  float64 `json:"seconds"`
+	Protocol string  `json:"protocol"`
 	*checkSweep
-	Failure *checkFailure `json:"failure,omitempty"`
+	// States is the sum over Searches.
+	States   int           `json:"states,omitempty"`
+	Searches []checkSearch `json:"searches,omitempty"`
+	Failure  *checkFailure `json:"failure,omitempty"`
 
 	failure    *suite.Failure
-	unfinished string // why, if so
+	label      string           // for the failure's file name
+	picture    *diagram.Diagram // of a shortest failure
+	unfinished string           // why, if so
 }
 
 type checkSweep struct {
@@ -72,7 +79,7 @@ func (o *checkOptions) conclude(command *cobra.Command, result *checkResult) err
 	}
 	if f := result.failure; f != nil {
 		result.Failure = &checkFailure{Guarantee: f.Violation.Guarantee, Text: f.Violation.Text, Suite: f.Suite, Seed: f.Seed}
-		if err := result.Failure.save(o.out, f); err != nil {
+		if err := result.Failure.save(o.out, result.label, f); err != nil {
 			notef(command, "cannot save the failure: %v", err)
 		}
 	}
@@ -86,7 +93,7 @@ func (o *checkOptions) conclude(command *cobra.Command, result *checkResult) err
 	return status
 }
 
-func (c *checkFailure) save(directory string, f *suite.Failure) error {
+func (c *checkFailure) save(directory, label string, f *suite.Failure) error {
 	f.Build = currentBuild().Version
 	data, err := f.Encode()
 	if err != nil {
@@ -95,7 +102,7 @@ func (c *checkFailure) save(directory string, f *suite.Failure) error {
 	if err := os.MkdirAll(directory, 0o777); err != nil {
 		return err
 	}
-	stem := filepath.Join(directory, fmt.Sprintf("tandem-failure-%s-%s-%d", f.Suite, f.Violation.Guarantee, f.Seed))
+	stem := filepath.Join(directory, "tandem-failure-"+label)
 	if err := os.WriteFile(stem+".json", data, 0o666); err != nil {
 		return err
 	}
@@ -115,6 +122,14 @@ func checkShellWord(word string) string {
 }
 
 func (r *checkResult) print(out io.Writer) {
+	for _, search := range r.Searches {
+		search.print(out)
+	}
+	if r.picture != nil {
+		fmt.Fprintln(out)
+		_ = r.picture.WriteText(out, replayInColour(out)) // like the prints around it
+		fmt.Fprintln(out)
+	}
 	if s := r.checkSweep; s != nil {
 		fmt.Fprintf(out, "%d seeds from %d in %s: %d events, %d rare branches reached, %.1fs\n",
 			s.Seeds, s.FirstSeed, strings.Join(slices.Sorted(maps.Keys(s.Suites)), ", "), s.Events, len(s.Reached), r.Seconds)

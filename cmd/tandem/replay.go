@@ -29,8 +29,8 @@ func newReplayCommand() *cobra.Command {
 		Long: `Repeat the run in a failure file of "tandem check", and draw it as a sequence
 diagram with the violation marked. The exit status is 1 if the run violates a
 guarantee, and 0 if it no longer does.`,
-		Example: `  tandem replay tandem-failure-live-once-4711.json
-  tandem replay tandem-failure-live-once-4711.json --html failure.html`,
+		Example: `  tandem replay tandem-failure-live-4711.json
+  tandem replay tandem-failure-live-4711.json --html failure.html`,
 		Args: arguments(1, 1),
 		RunE: func(command *cobra.Command, args []string) error { return o.run(command, args[0]) },
 	}
@@ -80,9 +80,11 @@ func (o *replayOptions) replayFailure(command *cobra.Command, path string, file 
 	return exitWith(statusFailed)
 }
 
+func replayInColour(out io.Writer) bool { return isTerminal(out) && os.Getenv("NO_COLOR") == "" }
+
 func (o *replayOptions) draw(command *cobra.Command, picture *diagram.Diagram) error {
 	if out := command.OutOrStdout(); o.page == "" {
-		return picture.WriteText(out, isTerminal(out) && os.Getenv("NO_COLOR") == "")
+		return picture.WriteText(out, replayInColour(out))
 	}
 	var page bytes.Buffer
 	if err := picture.WritePage(&page); err != nil {

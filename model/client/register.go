@@ -36,6 +36,8 @@ type publication struct {
 	asked, listed bool
 	// epoch is that of the last broker to list it.
 	epoch uint64
+	// request is the newest that asks for it to be listed.
+	request *request
 
 	// next is the next sequence number, and lastOrder the last message's order.
 	next, lastOrder uint64
@@ -80,7 +82,7 @@ func (c *Client) register(name string) (*publication, error) {
 	p := &publication{Route: c.hub.Open(stream), next: 1, resendFrom: 1}
 	c.publications.Put(name, p)
 	c.streams.Put(p.Number, p)
-	c.ask(&request{publication: p})
+	p.request = c.ask(&request{publication: p})
 	return p, ErrWait
 }
 
@@ -127,7 +129,7 @@ func (c *Client) reregister() {
 	for _, late := range []bool{true, false} {
 		for _, p := range c.publications.All() {
 			if p.stage < unregistering && late == (p.next > 1) {
-				if c.ask(&request{publication: p, rejoins: p.stage > asking}).rejoins {
+				if p.request = c.ask(&request{publication: p, rejoins: p.stage > asking}); p.request.rejoins {
 					c.session.rejoining++
 				}
 			}
@@ -224,6 +226,11 @@ func (c *Client) withdraw(p *publication) {
 		c.withdrawing++
 		c.leaves = append(c.leaves, p)
 		c.uplink.Flush()
+		if c.mode != message.Routing && p.next > 1 {
+			// The broker may have expired this client unnoticed. Only an answer
+			// that follows the last message shows that it had not.
+			p.request = c.ask(&request{publication: p})
+		}
 	}
 }
 
@@ -235,7 +242,7 @@ func (c *Client) advanceLeaves() {
 		if p.stage != emptying {
 			return true
 		}
-		if !p.listed || !c.uplink.ConfirmedThrough(p.lastOrder) {
+		if !p.listed || !p.request.done || !c.uplink.ConfirmedThrough(p.lastOrder) {
 			return false
 		}
 		p.stage = unregistering

@@ -6,6 +6,8 @@ package diagram
 
 import (
 	"cmp"
+	"fmt"
+	"hash/fnv"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,6 +72,15 @@ func (d *Diagram) Mark(at time.Duration, lane, text string) {
 
 // Alias has name shown wherever id occurs in a text.
 func (d *Diagram) Alias(id, name string) { d.aliases = append(d.aliases, id, name) }
+
+// Hash sums up the rows.
+func (d *Diagram) Hash() string {
+	hash := fnv.New64a()
+	for _, row := range d.rows {
+		fmt.Fprintln(hash, *row)
+	}
+	return fmt.Sprintf("%016x", hash.Sum64())
+}
 
 // layout returns the lanes, and the rows in order with their texts made safe.
 func (d *Diagram) layout() (lanes []string, rows []Row) {

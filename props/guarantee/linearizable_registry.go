@@ -165,8 +165,15 @@ func (e *evidence) changes(entry entry, bit entrySet) (operations []porcupine.Op
 		}
 		// Publish registers its topic, which is news only the first time.
 		again := previous != nil && (previous.Outcome == history.OK || m.Outcome != history.OK)
+		when := effective(&history.Call{Span: m.Span, Outcome: m.Outcome})
 		if !again || e.withdraws(client, m.Topic, span{Begin: previous.Begin, End: m.End}) {
-			change(effective(&history.Call{Span: m.Span, Outcome: m.Outcome}), "Publish", bit, 0)
+			change(when, "Publish", bit, 0)
+		}
+		// One that is still waiting registers it again after each Unregister.
+		for _, call := range client.Calls {
+			if call.Op == history.Unregister && call.Topic == m.Topic && m.Begin < call.Begin && call.Begin < m.End {
+				change(when, "Publish", bit, 0)
+			}
 		}
 		previous = m
 	}

@@ -59,7 +59,7 @@ func (r *run) checkFeeds(process *world.Process, hub *flow.Hub, inTransit int) {
 		if feed.Spec.Overflow == message.Block && !feed.Stalled() {
 			limit += inTransit
 		}
-		if held > limit {
+		if held > limit && messageBytes(feed) > limit {
 			r.trial.Failf(guarantee.Bounded, process.Name(), "%s holds %d bytes for subscriber %s, whose queue is %d",
 				process.Name(), held, key.Subscriber, feed.Spec.QueueBytes)
 		}
@@ -67,6 +67,16 @@ func (r *run) checkFeeds(process *world.Process, hub *flow.Hub, inTransit int) {
 			r.trial.Failf(guarantee.Bounded, process.Name(), "the broker holds messages in direct mode")
 		}
 	}
+}
+
+// messageBytes leaves out the marks, which have a limit of their own.
+func messageBytes(feed *flow.Feed) (total int) {
+	for run := range feed.Unconfirmed() {
+		if !run.Type.IsMark() {
+			total += run.Cost()
+		}
+	}
+	return total
 }
 
 func (r *run) checkInboxes(a *app) {

@@ -26,6 +26,7 @@ import (
 // choice, and an index is taken modulo whatever there is.
 type Definition[P any] struct {
 	Name string
+	// Draw is nil for a suite that only replays plans found some other way.
 	Draw func(*rapid.T) P
 	// Check, if set, refuses a plan that Run cannot take. Files may hold anything.
 	Check func(P) error
@@ -43,9 +44,8 @@ type Suite struct {
 
 // New returns the suite that d defines.
 func New[P any](d Definition[P]) *Suite {
-	return &Suite{
+	s := &Suite{
 		Name: d.Name,
-		draw: func(t *rapid.T) any { return d.Draw(t) },
 		run:  func(plan any, trial *Trial) *guarantee.Violation { return d.Run(plan.(P), trial) },
 		decode: func(data []byte) (any, error) {
 			var plan P
@@ -57,6 +57,10 @@ func New[P any](d Definition[P]) *Suite {
 			return plan, d.Check(plan)
 		},
 	}
+	if d.Draw != nil {
+		s.draw = func(t *rapid.T) any { return d.Draw(t) }
+	}
+	return s
 }
 
 var registered []*Suite
@@ -67,12 +71,14 @@ func Register(s *Suite) {
 	slices.SortFunc(registered, func(x, y *Suite) int { return cmp.Compare(x.Name, y.Name) })
 }
 
-// All returns the registered suites, by name.
-func All() []*Suite { return slices.Clone(registered) }
+// All returns the registered suites that have seeds to sweep, by name.
+func All() []*Suite {
+	return slices.DeleteFunc(slices.Clone(registered), func(s *Suite) bool { return s.draw == nil })
+}
 
 // Names returns their names.
 func Names() (names []string) {
-	for _, s := range registered {
+	for _, s := range All() {
 		names = append(names, s.Name)
 	}
 	return names
@@ -80,7 +86,7 @@ func Names() (names []string) {
 
 // Find returns the registered suite of that name.
 func Find(name string) (*Suite, error) {
-	if i := slices.Index(Names(), name); i >= 0 {
+	if i := slices.IndexFunc(registered, func(s *Suite) bool { return s.Name == name }); i >= 0 {
 		return registered[i], nil
 	}
 	return nil, fmt.Errorf("no suite is called %q; there are: %s", name, strings.Join(Names(), ", "))

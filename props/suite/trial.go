@@ -18,6 +18,7 @@ const NoPanic = "no-panic"
 type Trial struct {
 	world   *world.World
 	picture *diagram.Diagram
+	hash    string
 }
 
 // Outcome is what a run came to.
@@ -45,6 +46,9 @@ func (t *Trial) World(config world.Config) *world.World {
 
 // Picture returns the diagram that the run is drawn on, or nil if it is not.
 func (t *Trial) Picture() *diagram.Diagram { return t.picture }
+
+// SetTraceHash is for a run that has no world to keep one.
+func (t *Trial) SetTraceHash(hash string) { t.hash = hash }
 
 // Notef shows in a replay's diagram something that a process did or saw.
 func (t *Trial) Notef(process, format string, args ...any) {
@@ -99,7 +103,7 @@ func (t *Trial) outcome(violation *guarantee.Violation) Outcome {
 		t.picture.Mark(violation.At, violation.Process, violation.Error())
 	}
 	if t.world == nil {
-		return Outcome{Violation: violation}
+		return Outcome{Violation: violation, TraceHash: t.hash}
 	}
 	return Outcome{Violation: violation, TraceHash: t.world.TraceHash(), Events: t.world.Events(), Reached: t.world.Reached()}
 }

@@ -1,0 +1,149 @@
+package exhaustive
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/tandem/model/machine"
+)
+
+// input is one thing that happens to a process. Only one group of its fields
+// is set.
+type input struct {
+	// A packet: all that one step of the peer's sent on one connection.
+	conn          machine.ConnID
+	opens, closes bool
+	data          string
+
+	// call makes the next call of the script.
+	call bool
+	// elapse moves the process's own clock on, and ticks it if that is due.
+	elapse time.Duration
+}
+
+// packet is an input on its way to a process.
+type packet struct {
+	to int
+	input
+}
+
+// end is one end of a connection, and says where the other is.
+type end struct {
+	conn, farConn machine.ConnID
+	peer          int
+}
+
+// process drives one real machine. A step is atomic: it takes an input, carries
+// out the effects, and writes all that there is to write.
+type process struct {
+	index   int
+	machine machine.Machine
+	app     *app // nil for the broker
+	clock   machine.Time
+	ends    []end
+	// lostLink says that a connection has ended since the last tick.
+	lostLink bool
+
+	sent []packet
+}
+
+func address(index int) string { return fmt.Sprintf("tcp://10.0.0.%d:1", index) }
+
+// acceptedConn names a connection by who dialled it, and not by when it was
+// accepted, which would tell states apart for nothing.
+func acceptedConn(dialler int, conn machine.ConnID) machine.ConnID {
+	return 2 * (conn*maxProcesses + machine.ConnID(dialler))
+}
+
+func acceptedEnd(conn machine.ConnID) end {
+	return end{conn: conn, farConn: conn / 2 / maxProcesses, peer: int(conn / 2 % maxProcesses)}
+}
+
+func (p *process) step(in input) {
+	p.sent = nil
+	switch {
+	case in.call:
+		p.app.call(p.clock)
+	case in.conn != 0:
+		p.receive(in)
+	default:
+		p.clock, p.lostLink = p.clock.Add(in.elapse), false
+	}
+	for p.drain() || p.app != nil && p.app.react(p.clock) || p.drain() {
+	}
+}
+
+func (p *process) handle(event machine.Event) { p.machine.Handle(p.clock, event) }
+
+func (p *process) receive(in input) {
+	if in.opens {
+		accepted := acceptedEnd(in.conn)
+		p.ends = append(p.ends, accepted)
+		slices.SortFunc(p.ends, func(x, y end) int { return int(x.conn) - int(y.conn) })
+		p.handle(machine.Event{Kind: machine.Accepted, Conn: in.conn, Local: address(p.index), Remote: address(accepted.peer)})
+	}
+	if in.data != "" {
+		p.handle(machine.Event{Kind: machine.Received, Conn: in.conn, Data: []byte(in.data)})
+	}
+	if in.closes {
+		p.forget(in.conn)
+		p.handle(machine.Event{Kind: machine.Closed, Conn: in.conn, Cause: "EOF"})
+	}
+}
+
+func (p *process) forget(conn machine.ConnID) {
+	p.ends, p.lostLink = slices.DeleteFunc(p.ends, func(e end) bool { return e.conn == conn }), true
+}
+
+// drain does the driver's duties, and reports whether there were any.
+func (p *process) drain() (busy bool) {
+	for effect, ok := p.machine.PollEffect(); ok; effect, ok = p.machine.PollEffect() {
+		p.carryOut(effect)
+		busy = true
+	}
+	if p.machine.Deadline() <= p.clock {
+		p.handle(machine.Event{Kind: machine.Tick})
+		busy = true
+	}
+	return busy
+}
+
+func (p *process) carryOut(effect machine.Effect) {
+	switch effect.Kind {
+	case machine.Dial:
+		peer := 0
+		for address(peer) != effect.Address {
+			peer++
+		}
+		p.ends = append(p.ends, end{conn: effect.Conn, farConn: acceptedConn(p.index, effect.Conn), peer: peer})
+		slices.SortFunc(p.ends, func(x, y end) int { return int(x.conn) - int(y.conn) })
+		p.packetOn(effect.Conn).opens = true
+		p.handle(machine.Event{Kind: machine.Connected, Conn: effect.Conn, Local: address(p.index), Remote: effect.Address})
+	case machine.Listen:
+		p.handle(machine.Event{Kind: machine.Listening, Local: address(p.index)})
+	case machine.Wake:
+		var out machine.Outgoing
+		for p.machine.PollSend(p.clock, effect.Conn, &out); out.Len() > 0; p.machine.PollSend(p.clock, effect.Conn, &out) {
+			p.packetOn(effect.Conn).data += string(slices.Concat(out.AppendSegments(nil)...))
+		}
+	case machine.Close:
+		last := p.packetOn(effect.Conn)
+		last.data, last.closes = last.data+string(effect.Data), true
+		p.forget(effect.Conn)
+	}
+}
+
+// packetOn returns what this step sends on a connection. If that has closed,
+// the packet goes nowhere.
+func (p *process) packetOn(conn machine.ConnID) *packet {
+	i := slices.IndexFunc(p.ends, func(e end) bool { return e.conn == conn })
+	if i < 0 {
+		return &packet{}
+	}
+	e := p.ends[i]
+	if i = slices.IndexFunc(p.sent, func(k packet) bool { return k.to == e.peer && k.conn == e.farConn }); i < 0 {
+		i, p.sent = len(p.sent), append(p.sent, packet{to: e.peer, input: input{conn: e.farConn}})
+	}
+	return &p.sent[i]
+}

@@ -1,0 +1,173 @@
+package exhaustive
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+	"example.com/tandem/props/diagram"
+	"example.com/tandem/props/guarantee"
+	"example.com/tandem/props/history"
+	"example.com/tandem/props/scribe"
+	"example.com/tandem/props/suite"
+)
+
+// story is the history of one path, and its picture if one is wanted. The
+// methods of a nil story do nothing.
+type story struct {
+	system  *system
+	history history.History
+	picture *diagram.Diagram
+	clock   history.Time
+	step    time.Duration
+}
+
+// Judge implements explore.System.
+func (s *system) Judge(choices []int, picture *diagram.Diagram) (violation *guarantee.Violation) {
+	t := &story{system: s, picture: picture, history: history.History{Mode: s.setup.mode, Terms: wire.DefaultTerms()}}
+	defer func() {
+		if cause := recover(); cause != nil {
+			violation = guarantee.Violated(suite.NoPanic, 0, "", "%v, in %s", cause, suite.PanicSite())
+		}
+		if violation != nil {
+			violation.At = t.step
+		}
+	}()
+	for index := 1; index < s.processes(); index++ {
+		name := s.name(index)
+		t.history.Clients = append(t.history.Clients, &history.Client{ID: clientID(index), Name: name, Host: name, Life: history.Span{End: history.Never}})
+		if picture != nil {
+			picture.Alias(clientID(index).String(), name)
+		}
+	}
+	w := &world{system: s, story: t}
+	w.unpack(s.first)
+	var moves []move
+	for _, choice := range choices {
+		if moves = w.possible(moves[:0]); choice < 0 || choice >= len(moves) {
+			return nil // the path is from another build
+		}
+		t.step++
+		w.apply(moves[choice])
+	}
+	if !w.over {
+		return nil
+	}
+	t.history.End = t.now()
+	return t.verdict()
+}
+
+func (t *story) verdict() *guarantee.Violation {
+	for _, c := range t.history.Clients {
+		for _, call := range c.Calls {
+			if call.Outcome != history.OK {
+				return guarantee.Violated(guarantee.Recovers, 0, c.Name, "%s of %s never succeeded", call.Op, c.Name)
+			}
+		}
+		if slices.ContainsFunc(c.Published, func(m *history.Publish) bool { return m.Outcome != history.OK }) {
+			return guarantee.Violated(guarantee.Recovers, 0, c.Name, "Publish of %s never succeeded", c.Name)
+		}
+	}
+	return guarantee.Check(&t.history)
+}
+
+func (t *story) now() history.Time {
+	t.clock++
+	return t.clock
+}
+
+func (t *story) draw(kind diagram.Kind, from, to, text string) {
+	if t.picture != nil {
+		t.picture.Add(diagram.Row{At: t.step, Kind: kind, From: from, To: to, Text: text})
+	}
+}
+
+func (t *story) elapsed() {
+	if t != nil {
+		t.clock += stride
+	}
+}
+
+func (t *story) fault(kind history.FaultKind, hosts ...string) {
+	t.history.Calm = t.now()
+	t.history.Faults = append(t.history.Faults, history.Fault{Span: history.Span{Begin: t.clock, End: t.clock}, Kind: kind, Hosts: hosts})
+}
+
+func (t *story) reset(index, peer int) {
+	if t != nil {
+		t.fault(history.Reset, t.system.name(index), t.system.name(peer))
+		t.draw(diagram.Fault, "", "", fmt.Sprintf("reset between %s and %s", t.system.name(index), t.system.name(peer)))
+	}
+}
+
+func (t *story) restarted() {
+	if t != nil {
+		t.fault(history.Restart, history.BrokerHost)
+		t.draw(diagram.Fault, history.BrokerHost, "", "restart")
+	}
+}
+
+func (t *story) given(m *mail, to *local) {
+	if t == nil || t.picture == nil || m.conn == 0 {
+		return
+	}
+	e, open := to.end(m.conn)
+	if !open {
+		e = acceptedEnd(m.conn)
+	}
+	texts := new(diagram.Frames).Feed([]byte(m.data))
+	if m.closes && len(texts) == 0 {
+		texts = []string{"the connection ends"}
+	}
+	for _, text := range texts {
+		t.draw(diagram.Message, t.system.name(e.peer), t.system.name(m.to), text)
+	}
+}
+
+func (t *story) happened(index int, h happening) {
+	if t == nil {
+		return
+	}
+	c := t.history.Clients[index-1]
+	var what fmt.Stringer
+	switch last := len(c.Published) - 1; {
+	case h.delivery != nil:
+		what = scribe.See(c.Subscriptions[0], h.delivery, t.now())
+	case h.call != nil && h.call.Op == opPublish:
+		scribe.BeginPublish(c, &message.Message{Topic: h.call.Topic}, t.now())
+		return
+	case h.call != nil:
+		what = t.begin(c, *h.call)
+	case last >= 0 && c.Published[last].Outcome == history.Pending:
+		scribe.EndPublish(c.Published[last], h.result.Call, h.result.Err, t.now())
+		what = c.Published[last]
+	default:
+		call := c.Calls[len(c.Calls)-1]
+		if scribe.End(call, *h.result, t.now()); call.Op == history.Close {
+			c.Life.End = t.clock
+		}
+		what = call
+	}
+	if t.picture != nil {
+		t.draw(diagram.Note, c.Name, "", what.String())
+	}
+}
+
+func (t *story) begin(c *history.Client, call client.Call) *history.Call {
+	record := scribe.Begin(c, call, t.now())
+	if call.Op == client.OpSubscribe {
+		c.Subscriptions = []*history.Subscription{{Name: c.Name, QueueBytes: client.DefaultQueueBytes, Stall: client.DefaultStall, Ended: history.Never}}
+	}
+	for _, sub := range c.Subscriptions {
+		if call.Op == client.OpUnsubscribe || call.Op == client.OpClose {
+			sub.Ended = min(sub.Ended, t.clock)
+		}
+		if call.Op != client.OpClose && call.Op != client.OpLookup {
+			sub.Calls = append(sub.Calls, record)
+		}
+	}
+	return record
+}

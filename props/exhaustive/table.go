@@ -1,0 +1,175 @@
+package exhaustive
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/tandem/model/broker"
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/props/diagram"
+)
+
+// The states of the whole system are many, but they are made of few states of
+// each process. So the real code runs once for each state of a process and each
+// input, and the search moves through a table of those steps.
+
+// local is one state of one process. The machine itself is not kept: it is made
+// again, when need be, by repeating the inputs that led here.
+type local struct {
+	id     uint32
+	index  int
+	parent *local
+	// input led here from parent. With no parent, run tells a broker's runs apart.
+	input input
+	run   uint64
+	steps map[*mail]*step
+
+	ends []end
+	// untilDeadline is how far its clock has to go for the next tick.
+	untilDeadline   time.Duration
+	lostLink, ended bool
+	// made counts the script's calls so far, and waiting says one is in progress.
+	made       int
+	waiting    bool
+	milestones uint8
+}
+
+// mail is a packet or another input, of which there is one copy.
+type mail struct {
+	packet
+	id uint32
+	// idle says that it holds only heartbeats.
+	idle bool
+}
+
+// step is what an input does in a state.
+type step struct {
+	to       *local
+	sent     []*mail
+	happened []happening
+}
+
+type table struct {
+	setup  *setup
+	prints *fingerprinter
+	locals []*local
+	known  map[uint64]*local
+	mails  []*mail
+	posted map[packet]*mail
+	// latest is each process's machine as the last step left it, and in which state.
+	latest [maxProcesses]struct {
+		state   *local
+		process *process
+	}
+}
+
+func (t *table) mail(p packet) *mail {
+	if t.posted[p] == nil {
+		idle := p.data != "" && !p.opens && !p.closes && len(new(diagram.Frames).Feed([]byte(p.data))) == 0
+		t.posted[p] = &mail{packet: p, id: uint32(len(t.mails)), idle: idle}
+		t.mails = append(t.mails, t.posted[p])
+	}
+	return t.posted[p]
+}
+
+func clientID(index int) message.PeerID { return message.PeerID(0xc11e0000 + index) }
+
+// launch returns a process that has had its first tick.
+func (t *table) launch(index int, run uint64) *process {
+	p := &process{index: index}
+	var err error
+	if index == 0 {
+		config := broker.DefaultConfig()
+		config.Seed, config.Mode = run, t.setup.mode
+		p.machine, err = broker.New(config)
+	} else {
+		config := client.DefaultConfig(address(0))
+		config.ID = clientID(index)
+		p.app = &app{actor: &t.setup.cast[index-1]}
+		p.app.model, err = client.New(config)
+		p.machine = p.app.model
+	}
+	if err != nil {
+		panic(err)
+	}
+	p.handle(machine.Event{Kind: machine.Tick})
+	p.step(input{})
+	return p
+}
+
+// start returns the first state of a process, and what it sends at once.
+func (t *table) start(index int, run uint64) *step {
+	p := t.launch(index, run)
+	return t.record(p, &local{run: run}, 0)
+}
+
+func (t *table) rebuild(l *local) *process {
+	if latest := &t.latest[l.index]; latest.state == l {
+		latest.state = nil
+		return latest.process
+	}
+	if l.parent == nil {
+		return t.launch(l.index, l.run)
+	}
+	p := t.rebuild(l.parent)
+	p.step(l.input)
+	return p
+}
+
+// step returns what m does to a process in the given state.
+func (t *table) step(from *local, m *mail) *step {
+	if from.steps[m] == nil {
+		p, before := t.rebuild(from), 0
+		if p.app != nil {
+			before = len(p.app.happened)
+		}
+		p.step(m.input)
+		from.steps[m] = t.record(p, &local{parent: from, input: m.input}, before)
+	}
+	return from.steps[m]
+}
+
+// record returns the step that p has just taken. Its state is l, unless known.
+func (t *table) record(p *process, l *local, happenedBefore int) *step {
+	s := &step{}
+	for _, sent := range p.sent {
+		s.sent = append(s.sent, t.mail(sent))
+	}
+	p.sent = nil
+	whole := []any{p}
+	if a := p.app; a != nil {
+		s.happened = slices.Clone(a.happened[happenedBefore:])
+		l.made, l.waiting, l.ended, l.milestones = a.made, a.waiting, a.closed(), a.milestones(t.setup.looksUp())
+		if l.ended {
+			whole = []any{p.index, a.happened} // nothing else of it has a future
+		}
+	}
+	key := t.prints.of(whole...)
+	if t.known[key] == nil {
+		l.id, l.index, l.steps, l.ends, l.lostLink = uint32(len(t.locals)), p.index, map[*mail]*step{}, slices.Clone(p.ends), p.lostLink
+		l.untilDeadline = p.machine.Deadline().Sub(p.clock)
+		t.known[key], t.locals = l, append(t.locals, l)
+	}
+	s.to = t.known[key]
+	t.latest[p.index].state, t.latest[p.index].process = s.to, p
+	return s
+}
+
+func (l *local) end(conn machine.ConnID) (end, bool) {
+	for _, e := range l.ends {
+		if e.conn == conn {
+			return e, true
+		}
+	}
+	return end{}, false
+}
+
+func (t *table) name(index int) string {
+	if index == 0 {
+		return "broker"
+	}
+	return fmt.Sprintf("%s%d", t.setup.cast[index-1].role, index)
+}

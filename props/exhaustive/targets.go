@@ -1,0 +1,92 @@
+// Package exhaustive explores every interleaving of the real broker and clients
+// in small casts: of their calls, of the packets on different connections, and of
+// resets and broker restarts. Every run's history goes to the usual checkers.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package exhaustive
+
+import (
+	"slices"
+
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+	"example.com/tandem/props/explore"
+)
+
+// setup is a cast, and what may go wrong.
+type setup struct {
+	mode message.Mode
+	cast []actor
+	// faults is how many resets and restarts a run may have.
+	faults int
+}
+
+// actor is a client and the calls that it makes, each once the last has returned.
+type actor struct {
+	role   string
+	script []client.Call
+	// hasty makes each call in the instant in which the last returns.
+	hasty bool
+}
+
+func (s *setup) looksUp() bool { return s.cast[len(s.cast)-1].script[0].Op == client.OpLookup }
+
+var (
+	register    = client.Call{Op: client.OpRegister, Topic: "a"}
+	unregister  = client.Call{Op: client.OpUnregister, Topic: "a"}
+	publish     = client.Call{Op: opPublish, Topic: "a"}
+	subscribe   = client.Call{Op: client.OpSubscribe, Filters: []topic.Filter{{Pattern: "a"}}}
+	unsubscribe = client.Call{Op: client.OpUnsubscribe}
+	lookup      = client.Call{Op: client.OpLookup, Filters: []topic.Filter{{Pattern: "#"}}, Limit: maxProcesses}
+	leave       = client.Call{Op: client.OpClose}
+)
+
+func publisher(script ...client.Call) actor  { return actor{role: "pub", script: script} }
+func subscriber(script ...client.Call) actor { return actor{role: "sub", script: script} }
+func hasty(a actor) actor                    { return actor{role: a.role, script: a.script, hasty: true} }
+
+func target(mode message.Mode, name, bounds string, faults int, cast ...actor) *explore.Target {
+	return explore.NewTarget(mode.String()+"-"+name, bounds, func() explore.System[state] {
+		return newSystem(&setup{mode: mode, cast: slices.Clone(cast), faults: faults})
+	})
+}
+
+// Race is the cast in which the hand-made protocols fail, in direct mode.
+func Race() *explore.Target {
+	return target(message.Direct, "race", "one subscriber, and one publisher that sends one message", 0,
+		publisher(register, publish), subscriber(subscribe))
+}
+
+// Targets returns all that `tandem check --exhaustive` explores, largest first.
+func Targets() (targets []*explore.Target) {
+	var (
+		passing = hasty(publisher(register, publish, leave))
+		leaving = subscriber(subscribe, unsubscribe)
+		staying = subscriber(subscribe)
+	)
+	for _, cast := range []struct {
+		name, bounds string
+		faults       int
+		actors       []actor
+	}{
+		{
+			"two-by-two", "two publishers each register, send a message and close with no pause; two subscribers subscribe, and one unsubscribes",
+			0, []actor{passing, passing, leaving, staying},
+		}, {
+			"fault", "a publisher registers, sends two messages and closes; a subscriber subscribes and unsubscribes; one reset or broker restart at any point",
+			1, []actor{publisher(register, publish, publish, leave), leaving},
+		}, {
+			"two-subscribers", "a publisher registers, sends two messages and closes; one subscriber subscribes and unsubscribes, and another subscribes and closes",
+			0, []actor{publisher(register, publish, publish, leave), leaving, subscriber(subscribe, leave)},
+		}, {
+			"registry", "two publishers register, and then one unregisters and one closes; a third client looks up twice",
+			0, []actor{publisher(register, unregister), publisher(register, leave), {role: "reader", script: []client.Call{lookup, lookup}}},
+		},
+	} {
+		for _, mode := range []message.Mode{message.Direct, message.Routing} {
+			targets = append(targets, target(mode, cast.name, cast.bounds, cast.faults, cast.actors...))
+		}
+	}
+	return append(targets, Race())
+}
