@@ -185,14 +185,7 @@ func (c *Client) advance(w *wait) error {
 		}
 		return waitUnless(c.session.ready)
 	case OpRegister:
-		p, err := c.publication(w.Topic)
-		if p != nil {
-			p.explicit = true
-		}
-		if err != nil {
-			return err
-		}
-		return waitUnless(p.listed)
+		return c.advanceRegister(w)
 	case OpUnregister:
 		return waitUnless(w.publication == nil || w.publication.stage == gone)
 	case OpSubscribe, OpAddFilters, OpRemoveFilters:
@@ -212,6 +205,22 @@ func (c *Client) advance(w *wait) error {
 	default:
 		return w.advanceRequest()
 	}
+}
+
+// advanceRegister ends with an Unregister that overtakes it. To register again
+// would be to take effect twice.
+func (c *Client) advanceRegister(w *wait) error {
+	if w.publication != nil && w.publication.stage == gone {
+		return nil
+	}
+	p, err := c.publication(w.Topic)
+	if p != nil && p.stage <= active {
+		p.explicit, w.publication = true, p
+	}
+	if err != nil {
+		return err
+	}
+	return waitUnless(p.listed)
 }
 
 func (w *wait) advanceRequest() error {
