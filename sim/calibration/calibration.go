@@ -15,28 +15,34 @@ type Calibration struct {
 	Source string
 	// Cores is how many the machine has.
 	Cores int
+	// VariationPercent is how much the times below vary from moment to moment.
+	VariationPercent int
 
 	Tick      time.Duration // the period of the kernel's timer interrupt
 	Wake      time.Duration // until a thread runs on a core that was idle
 	Resume    time.Duration // a process's way from sleep to its first read
 	Suspend   time.Duration // and from its last piece of work back to sleep
+	Upkeep    time.Duration // what its runtime does afterwards, on another thread
 	Read      time.Duration // each read of a socket
 	Write     time.Duration // each write, until its first packet leaves
 	PacketOut time.Duration // each packet sent
 	PacketIn  time.Duration // each packet received
 	Message   time.Duration // each message published or delivered
 	KiB       time.Duration // each 1,024 bytes read or written
+
+	// Every ChillEvery, housekeeping makes each process's next run Chill longer.
+	Chill, ChillEvery time.Duration
 }
 
 // Default returns the constants of a recent server under a hypervisor, with
 // as many cores as this machine.
 func Default() Calibration {
 	return Calibration{
-		Cores: runtime.NumCPU(), Tick: 4 * time.Millisecond,
-		Wake: 20 * time.Microsecond, Resume: 5 * time.Microsecond, Suspend: 10 * time.Microsecond,
-		Read: 5 * time.Microsecond, Write: 3 * time.Microsecond,
-		PacketOut: 3 * time.Microsecond, PacketIn: 5 * time.Microsecond,
-		Message: 100 * time.Nanosecond, KiB: 200 * time.Nanosecond,
+		Cores: runtime.NumCPU(), VariationPercent: 20, Tick: 4 * time.Millisecond,
+		Wake: 60 * time.Microsecond, Resume: 17 * time.Microsecond, Suspend: 17 * time.Microsecond, Upkeep: 30 * time.Microsecond,
+		Read: 4 * time.Microsecond, Write: 4 * time.Microsecond, PacketOut: 4 * time.Microsecond, PacketIn: 7 * time.Microsecond,
+		Message: 250 * time.Nanosecond, KiB: 50 * time.Nanosecond,
+		Chill: 250 * time.Microsecond, ChillEvery: 500 * time.Millisecond,
 	}
 }
 
@@ -53,11 +59,14 @@ func (c *Calibration) Constants() []Constant {
 		{"wake", "waking an idle core", &c.Wake},
 		{"resume", "a process's way out of sleep", &c.Resume},
 		{"suspend", "its way back", &c.Suspend},
+		{"upkeep", "what its runtime does afterwards", &c.Upkeep},
 		{"read", "each read", &c.Read},
 		{"write", "each write", &c.Write},
 		{"packet-out", "each packet sent", &c.PacketOut},
 		{"packet-in", "each packet received", &c.PacketIn},
 		{"message", "each message published or delivered", &c.Message},
 		{"kib", "each KiB read or written", &c.KiB},
+		{"chill", "what housekeeping adds to a process's next run", &c.Chill},
+		{"chill-every", "how often it does so", &c.ChillEvery},
 	}
 }

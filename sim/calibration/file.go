@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -18,9 +19,10 @@ const Version = 1
 
 // Limits on a file. One that passes them is refused.
 const (
-	MaxFileBytes = 64 << 10
-	MaxCores     = 1 << 16
-	MaxConstant  = time.Second
+	MaxFileBytes        = 64 << 10
+	MaxCores            = 1 << 16
+	MaxVariationPercent = 100
+	MaxConstant         = time.Minute
 )
 
 // None is the name that asks Find for the defaults.
@@ -87,7 +89,7 @@ func Parse(file string, data []byte) (Calibration, error) {
 	}
 	c := Default()
 	c.Source = file
-	keys := []string{"cores", "version"}
+	keys := []string{"cores", "variation", "version"}
 	for _, constant := range c.Constants() {
 		keys = append(keys, constant.Key)
 	}
@@ -95,12 +97,20 @@ func Parse(file string, data []byte) (Calibration, error) {
 	if v := fields["cores"]; v.Present() {
 		c.Cores = int(read(v, scenario.ParseCount, 1, MaxCores))
 	}
+	if v := fields["variation"]; v.Present() {
+		c.VariationPercent = int(read(v, parsePercent, 0, MaxVariationPercent))
+	}
 	for _, constant := range c.Constants() {
 		if v := fields[constant.Key]; v.Present() {
 			*constant.Value = read(v, scenario.ParseDuration, 0, MaxConstant)
 		}
 	}
 	return c, root.Err()
+}
+
+func parsePercent(text string) (int64, error) {
+	share, err := scenario.ParsePercent(text)
+	return int64(math.Round(min(max(share, -1e6), 1e6) * 100)), err
 }
 
 func read[T ~int64](v yamlfile.Value, parse func(string) (T, error), low, high T) T {
@@ -115,7 +125,7 @@ func read[T ~int64](v yamlfile.Value, parse func(string) (T, error), low, high T
 
 // Encode returns the calibration as a file.
 func (c *Calibration) Encode() []byte {
-	text := fmt.Appendf(nil, "version: %d\ncores: %d\n", Version, c.Cores)
+	text := fmt.Appendf(nil, "version: %d\ncores: %d\nvariation: %d%%\n", Version, c.Cores, c.VariationPercent)
 	for _, constant := range c.Constants() {
 		text = fmt.Appendf(text, "%-22s # %s\n", constant.Key+": "+constant.Value.String(), constant.Meaning)
 	}

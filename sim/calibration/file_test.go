@@ -15,7 +15,7 @@ func TestSavedCalibrationIsFound(t *testing.T) {
 	if _, err := Find(path); err == nil {
 		t.Error("a file that was asked for by name may not be missing")
 	}
-	want := Calibration{Source: path, Cores: 3}
+	want := Calibration{Source: path, Cores: 3, VariationPercent: 29}
 	for i, constant := range want.Constants() {
 		*constant.Value = 1001 << i
 	}
@@ -34,7 +34,7 @@ func TestMistakes(t *testing.T) {
 	for text, want := range map[string]string{
 		"novel: 1\nversion: 2": "c.yaml:2: version: this build reads version 1",
 		"wake: 20":             "missing its unit",
-		"wake: 20s":            "out of range",
+		"wake: 2min":           "out of range",
 		"cores: 0":             "out of range",
 		"wkae: 20us":           `did you mean "wake"?`,
 		"":                     "empty",

@@ -45,7 +45,8 @@ func (w *World) newProcessors() *processors {
 	if h.Shared {
 		count = h.Cores
 	}
-	p := &processors{hardware: h, cores: cpu.NewCores(&w.agenda, count)}
+	unevenness := cpu.Unevenness{Variation: int64(h.VariationPercent) * 10, Chill: h.Chill, ChillEvery: h.ChillEvery}
+	p := &processors{hardware: h, cores: cpu.NewCores(&w.agenda, count, unevenness, w.network.Rand)}
 	p.packets = p.cores.NewThread(cpu.Costs{}, true)
 	if h.Shared {
 		h.shared = p
@@ -55,7 +56,7 @@ func (w *World) newProcessors() *processors {
 
 func (p *processors) newThread() *cpu.Thread {
 	h := p.hardware
-	return p.cores.NewThread(cpu.Costs{Wake: h.Wake, Resume: h.Resume, Suspend: h.Suspend}, false)
+	return p.cores.NewThread(cpu.Costs{Wake: h.Wake, Resume: h.Resume, Suspend: h.Suspend, Upkeep: h.Upkeep}, false)
 }
 
 // Receive implements tcp.Kernel.
@@ -80,6 +81,13 @@ func (w *World) connect(near, far *end) {
 func (p *Process) Spend(d time.Duration) {
 	if p.thread != nil {
 		p.host.processors.cores.Spend(d)
+	}
+}
+
+// SpinUntil is Spend up to a true time.
+func (p *Process) SpinUntil(end time.Duration) {
+	if p.thread != nil {
+		p.thread.SpinUntil(end)
 	}
 }
 

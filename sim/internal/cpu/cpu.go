@@ -2,6 +2,7 @@
 package cpu
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -14,6 +15,9 @@ type Costs struct {
 	Wake    time.Duration // before it runs on a core that was idle
 	Resume  time.Duration // before its first piece of work
 	Suspend time.Duration // after its last
+	// Upkeep follows each run, in a helper thread that queues for a core of its
+	// own, as Go's monitor thread does. It delays others only under load.
+	Upkeep time.Duration
 }
 
 // Cores runs threads in the order in which they became ready, each until it
@@ -24,10 +28,13 @@ type Cores struct {
 	waiting fifo.Queue[*Thread]
 	running []*Thread
 	current *Thread
+	mood    mood
 }
 
 // NewCores returns count idle cores.
-func NewCores(clock *agenda.Agenda, count int) *Cores { return &Cores{agenda: clock, idle: count} }
+func NewCores(clock *agenda.Agenda, count int, unevenness Unevenness, random *rand.Rand) *Cores {
+	return &Cores{agenda: clock, idle: count, mood: mood{Unevenness: unevenness, random: random}}
+}
 
 // Thread does one piece of work at a time. A piece happens at an instant, and
 // what it spends then passes before the next.
@@ -35,17 +42,24 @@ type Thread struct {
 	cores  *Cores
 	costs  Costs
 	urgent bool
+	helper *Thread
 
 	work    fifo.Queue[job]
 	next    agenda.Item // goes before the queue
 	owed    time.Duration
+	spinEnd time.Duration
+	chills  int  // that it has paid for
 	active  bool // waiting for a core, or on one
 	winding bool // it has paid for its suspension
 }
 
 // NewThread returns an idle thread. An urgent one never waits for a core.
 func (c *Cores) NewThread(costs Costs, urgent bool) *Thread {
-	return &Thread{cores: c, costs: costs, urgent: urgent}
+	t := &Thread{cores: c, costs: costs, urgent: urgent}
+	if costs.Upkeep > 0 {
+		t.helper = &Thread{cores: c}
+	}
+	return t
 }
 
 type job struct {
@@ -77,18 +91,24 @@ func (c *Cores) Spend(d time.Duration) {
 	}
 }
 
+// SpinUntil has the work in progress keep its core until a time.
+func (t *Thread) SpinUntil(end time.Duration) { t.spinEnd = end }
+
 func (t *Thread) start(wake time.Duration) {
 	c := t.cores
+	now := c.agenda.Now()
+	delay := c.mood.stretch(now, wake+t.costs.Resume)
 	if c.idle--; !t.urgent {
 		c.running = append(c.running, t)
+		delay += c.mood.warmUp(now, &t.chills)
 	}
-	c.agenda.After(wake+t.costs.Resume, t)
+	c.agenda.After(delay, t)
 }
 
 // Fire is for the agenda to call.
 func (t *Thread) Fire() {
-	c := t.cores
-	for t.owed == 0 {
+	c, now := t.cores, t.cores.agenda.Now()
+	for t.owed == 0 && t.spinEnd <= now {
 		switch {
 		case t.next != nil:
 			item := t.next
@@ -107,7 +127,7 @@ func (t *Thread) Fire() {
 	if t.urgent && c.idle < 0 && len(c.running) > 0 {
 		c.running[len(c.running)-1].owed += t.owed
 	}
-	c.agenda.After(t.owed, t)
+	c.agenda.At(max(now+c.mood.stretch(now, t.owed), t.spinEnd), t)
 	t.owed = 0
 }
 
@@ -123,5 +143,9 @@ func (t *Thread) stop() {
 	c.running = slices.DeleteFunc(c.running, func(other *Thread) bool { return other == t })
 	if c.idle++; c.idle > 0 && c.waiting.Len() > 0 {
 		c.waiting.Pop().start(0)
+	}
+	if t.helper != nil && !t.helper.active {
+		t.helper.chills = c.mood.chills // The process has paid.
+		t.helper.Post(t.costs.Upkeep, nil)
 	}
 }

@@ -2,6 +2,8 @@ package cpu
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +15,7 @@ import (
 func schedule(count int, interrupt bool) string {
 	var clock agenda.Agenda
 	var log []string
-	cores := NewCores(&clock, count)
+	cores := NewCores(&clock, count, Unevenness{}, nil)
 	note := func(name string) agenda.Func {
 		return func() { log = append(log, fmt.Sprint(name, int(clock.Now()))) }
 	}
@@ -43,5 +45,33 @@ func TestThreadsQueueForCores(t *testing.T) {
 		if got := schedule(c.cores, c.interrupt); got != c.want {
 			t.Errorf("on %d cores: got %s, want %s", c.cores, got, c.want)
 		}
+	}
+}
+
+func TestVariationKeepsTheMedianAndAddsATail(t *testing.T) {
+	m := mood{Unevenness: Unevenness{Variation: 300}, random: rand.New(rand.NewPCG(1, 1))}
+	var costs []time.Duration
+	for i := range 10_000 {
+		costs = append(costs, m.stretch(time.Duration(i)*spell, 1000))
+	}
+	slices.Sort(costs)
+	// An exponential's 99th percentile is 3.9 means beyond its median.
+	if p50, p99 := costs[5000], costs[9900]; p50 < 980 || p50 > 1020 || p99 < 2050 || p99 > 2300 {
+		t.Errorf("p50 %d, p99 %d", p50, p99)
+	}
+}
+
+func TestEachThreadPaysOnceForEachChill(t *testing.T) {
+	m := mood{Unevenness: Unevenness{Chill: time.Millisecond, ChillEvery: time.Second}, random: rand.New(rand.NewPCG(1, 1))}
+	var seen, paid [2]int
+	for now := time.Duration(0); now <= 10*time.Second; now += time.Millisecond {
+		for i := range seen {
+			if m.warmUp(now, &seen[i]) > 0 {
+				paid[i]++
+			}
+		}
+	}
+	if paid != [2]int{10, 10} {
+		t.Errorf("paid %v times", paid)
 	}
 }
