@@ -1,24 +1,16 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
-	"example.com/tandem/impl/client"
 	"example.com/tandem/netem/bench"
 )
 
-const (
-	idleClients = 10_000
-	// idleTime lets a few heartbeats pass before memory is read.
-	idleTime = 3 * time.Second
-)
+// idleTime lets a few heartbeats pass before memory is read.
+const idleTime = 3 * time.Second
 
 // idleRow reads a server's resident memory while each client has one
 // subscription of its own and nothing to say.
@@ -29,7 +21,7 @@ func idleRow() *row {
 			if t.err != nil {
 				return nil, 0, t.err
 			}
-			clients, err := bench.Start(t.ctx, []string{t.self, "idle", name, address})
+			clients, err := bench.Start(t.ctx, []string{t.driver, "idle", name, address})
 			if err != nil {
 				return nil, 0, err
 			}
@@ -60,35 +52,4 @@ func residentMiB(pid int) (float64, error) {
 	_, rest, _ := strings.Cut(string(status), "VmRSS:")
 	_, err = fmt.Sscan(rest, &kib)
 	return kib / 1024, err
-}
-
-// idleWorker takes a system's name and its server's address.
-func idleWorker(ctx context.Context, args []string) error {
-	join := func(name string) error {
-		c, err := client.Connect(ctx, args[1])
-		if err == nil {
-			_, err = c.Subscribe(ctx, "idle/"+name)
-		}
-		return err
-	}
-	if args[0] == "NATS" {
-		join = func(name string) error {
-			conn, err := nats.Connect(args[1])
-			if err != nil {
-				return err
-			}
-			if _, err := conn.Subscribe("idle."+name, func(*nats.Msg) {}); err != nil {
-				return err
-			}
-			return conn.Flush()
-		}
-	}
-	for i := range idleClients {
-		if err := join(fmt.Sprint(i)); err != nil {
-			return err
-		}
-	}
-	fmt.Println("ready")
-	_, err := io.Copy(io.Discard, os.Stdin)
-	return err
 }

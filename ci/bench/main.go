@@ -28,8 +28,8 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	if len(os.Args) > 1 && workers[os.Args[1]] != nil {
-		return workers[os.Args[1]](ctx, os.Args[2:])
+	if len(os.Args) == 3 && os.Args[1] == "match" {
+		return matchWorker(os.Args[2])
 	}
 	rounds := flag.Int("rounds", 5, "how often to repeat each measurement")
 	duration := flag.Duration("for", time.Second, "how long each measurement sends")
@@ -58,9 +58,4 @@ func run(ctx context.Context) error {
 	}
 	printTables(os.Stdout, rows)
 	return nil
-}
-
-// workers are the parts that this program plays when it starts itself.
-var workers = map[string]func(context.Context, []string) error{
-	"nats": natsWorker, "tcp": tcpWorker, "idle": idleWorker, "match": matchWorker,
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -101,10 +100,10 @@ func natsIndex[S any](insert, remove func(*S) error, match func(string) *server.
 	}
 }
 
-func matchWorker(_ context.Context, args []string) error {
+func matchWorker(system string) error {
 	var subscriptions index
 	separator := "/"
-	if args[0] == "NATS" {
+	if system == "NATS" {
 		list := server.NewSublistNoCache()
 		subscriptions, separator = natsIndex(list.Insert, list.Remove, list.Match), "."
 	} else {

@@ -22,7 +22,14 @@ func (t *trial) startTandem(flags ...string) string {
 
 func tandem(mode string) system {
 	return system{"Tandem", func(t *trial) bench.Rig {
-		return bench.TandemRig([]string{t.tandem, "bench", "worker", "--broker", t.startTandem("--mode", mode)})
+		return bench.TandemRig([]string{t.driver, "tandem", t.startTandem("--mode", mode)})
+	}}
+}
+
+// borrowing is Tandem with the one setting that is not a default.
+func borrowing(mode string) system {
+	return system{"Tandem borrowing", func(t *trial) bench.Rig {
+		return bench.TandemRig([]string{t.driver, "tandem-borrowing", t.startTandem("--mode", mode)})
 	}}
 }
 
@@ -68,12 +75,12 @@ func (t *trial) startNATS(settings string) string {
 
 var natsCore = system{"NATS", func(t *trial) bench.Rig {
 	return bench.Rig{
-		Worker: []string{t.self, "nats", t.startNATS("")},
+		Worker: []string{t.driver, "nats", t.startNATS("")},
 		Forth:  bench.Path{Out: "forth", In: "forth"}, Back: bench.Path{Out: "back", In: "back"},
 	}
 }}
 
 var rawTCP = system{"raw TCP", func(t *trial) bench.Rig {
 	forth, back := t.address(), t.address()
-	return bench.Rig{Worker: []string{t.self, "tcp"}, Forth: bench.Path{Out: forth, In: forth}, Back: bench.Path{Out: back, In: back}}
+	return bench.Rig{Worker: []string{t.driver, "tcp"}, Forth: bench.Path{Out: forth, In: forth}, Back: bench.Path{Out: back, In: back}}
 }}

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"example.com/tandem/netem/bench"
@@ -76,7 +78,11 @@ func (s *site) rows(duration time.Duration) (rows []*row) {
 		}{{"64 B", small, 2}, {"1 KiB", medium, 1.5}, {"64 KiB", large, 1}} {
 			for _, subscribers := range []int{1, 16} {
 				load := bench.Load{Subscribers: subscribers, Size: size.bytes, Duration: duration}
-				rows = append(rows, rateRow(fmt.Sprintf("%s, %s, 1→%d", mode.name, size.name, subscribers), load, size.target, mode.systems))
+				systems := mode.systems
+				if size.bytes > small {
+					systems = append(slices.Clone(systems), borrowing(strings.ToLower(mode.name)))
+				}
+				rows = append(rows, rateRow(fmt.Sprintf("%s, %s, 1→%d", mode.name, size.name, subscribers), load, size.target, systems))
 			}
 		}
 	}
@@ -116,7 +122,7 @@ func latencyRow(name string, measure measurement, load bench.Load, systems []sys
 func contend(systems []system, measure measurement, load bench.Load, values func(bench.Sample) []float64) (contenders []*contender) {
 	for _, system := range systems {
 		contenders = append(contenders, &contender{
-			name: system.name, reference: system.name == rawTCP.name,
+			name: system.name, reference: system.name == rawTCP.name || system.name == borrowing("").name,
 			run: func(t *trial) ([]float64, int64, error) {
 				rig := system.rig(t)
 				if t.err != nil {

@@ -15,8 +15,9 @@ import (
 
 // site is a scratch directory with the programs built in it.
 type site struct {
-	directory                  string
-	self, tandem, nats, libzmq string
+	directory          string
+	self, tandem, nats string
+	driver, libzmq     string
 }
 
 func build(ctx context.Context) (*site, error) {
@@ -26,12 +27,14 @@ func build(ctx context.Context) (*site, error) {
 	}
 	s := &site{directory: directory}
 	s.tandem, s.nats, s.libzmq = s.path("tandem"), s.path("nats-server"), s.path("libzmq")
+	s.driver = s.path("driver")
 	if s.self, err = os.Executable(); err != nil {
 		return nil, err
 	}
 	for _, command := range [][]string{
 		{"go", "build", "-C", "../..", "-o", s.tandem, "./cmd/tandem"},
 		{"go", "build", "-o", s.nats, "github.com/nats-io/nats-server/v2"},
+		{"go", "build", "-o", s.driver, "./driver"},
 		{"gcc", "-O2", "-Wall", "-Werror", "-o", s.libzmq, "libzmq/driver.c", "-lzmq", "-lpthread"},
 	} {
 		if output, err := exec.CommandContext(ctx, command[0], command[1:]...).CombinedOutput(); err != nil {

@@ -203,6 +203,23 @@ func TestPayloadsAreTheReceiversToKeep(t *testing.T) {
 	}
 }
 
+func TestBorrowedPayloadsLastUntilTheNextRead(t *testing.T) {
+	s := newSite(t, unhurried)
+	listener, publisher := s.connect(), s.connect()
+	borrowing, witness := s.subscribe(listener, "t", client.WithBorrowedPayloads()), s.subscribe(listener, "t")
+	text := func(i int) string { return strings.Repeat(strconv.Itoa(i%10), 20_000) }
+	s.publish(publisher, "t", text(0))
+	s.expect(witness, text(0))
+	for i := range 100 {
+		held := s.receive(borrowing)
+		s.publish(publisher, "t", text(i+1))
+		s.expect(witness, text(i+1))
+		if held.Text() != text(i) {
+			t.Fatalf("payload %d changed while it was lent", i)
+		}
+	}
+}
+
 func TestEncodingHelpers(t *testing.T) {
 	type pose struct{ X, Y float64 }
 	s := newSite(t, unhurried)

@@ -84,6 +84,14 @@ func WithStall(stall time.Duration) SubscribeOption {
 	return subscribeOption(func(s *subscriptionSettings) { s.call.Stall = stall })
 }
 
+// WithBorrowedPayloads lends each payload, in place of giving it: the bytes are
+// valid only until the handler returns, or until the subscription is next read.
+// Receiving then allocates nothing, which spares the collector when messages
+// are large. Only one goroutine may read such a subscription.
+func WithBorrowedPayloads() SubscribeOption {
+	return subscribeOption(func(s *subscriptionSettings) { s.call.Borrow = true })
+}
+
 // OnEvent is a handler for events, and both an Option and a SubscribeOption.
 //
 // Given to Subscribe, it gets that subscription's gaps and interruptions, in

@@ -34,7 +34,7 @@ func (b *Broker) Open(stream *flow.Stream) Inlet { return Inlet{Route: b.hub.Ope
 func (b *Broker) Publish(in *Inlet, run flow.Run) {
 	b.tap(in, run)
 	if len(b.hub.Targets(in.Route)) > 0 {
-		run.Buffer = b.hub.Pool.Copy(run.Body, 0)
+		run.Buffer = b.hub.Pool.Copy(run.Body)
 		run.Body = run.Buffer.Bytes
 	}
 	b.hub.Send(in.Route, run)

@@ -28,7 +28,7 @@ const (
 	OpRegister
 	// OpUnregister (Topic) waits until the registry has dropped the topic.
 	OpUnregister
-	// OpSubscribe (Filters, Overflow, QueueBytes, Stall) waits until the
+	// OpSubscribe (Filters, Overflow, QueueBytes, Stall, Borrow) waits until the
 	// matching publishers have confirmed. If it fails there is no subscription.
 	OpSubscribe
 	// OpAddFilters (Subscription, Filters) waits as OpSubscribe does.
@@ -57,6 +57,7 @@ type Call struct {
 	Overflow     message.Overflow
 	QueueBytes   int
 	Stall        time.Duration
+	Borrow       bool
 	Limit        int
 	Question     wire.Question
 	Ring         ring.Command

@@ -39,10 +39,12 @@ type publisher struct {
 	// run gathers messages for filling until a socket is ready for them.
 	run     flow.Run
 	filling *publication
-	// lastRunBytes is the guess at how large the next run will grow.
-	lastRunBytes int
-	headers      []byte
-	blocked      bool
+	// staging is where a run of small messages is put together. It stays in
+	// the processor's cache, and one bulk copy out of it costs less than a miss
+	// for each message.
+	staging []byte
+	headers []byte
+	blocked bool
 }
 
 // Publish takes a copy of m, stamped with the wall clock's unixNanos, and
@@ -59,21 +61,20 @@ func (c *Client) Publish(now machine.Time, m *message.Message, unixNanos int64, 
 		return 0, c.tooLarge(&record)
 	}
 	size := record.Size()
-	if c.filling == nil || demand || c.filling.Topic != m.Topic || len(c.run.Buffer.Bytes)+size > c.config.RunBytes {
-		if err := c.startRun(m.Topic, size, demand); err != nil {
+	if c.filling == nil || demand || c.filling.Topic != m.Topic || len(c.staging)+size > c.config.RunBytes {
+		if err := c.startRun(m.Topic, demand); err != nil {
 			return 0, err
 		}
 	}
-	buffer := c.run.Buffer
-	if need := len(buffer.Bytes) + size; need > cap(buffer.Bytes) {
-		c.run.Buffer = c.hub.Pool.Copy(buffer.Bytes, min(4*need, c.config.RunBytes))
-		buffer.Release()
-		buffer = c.run.Buffer
+	if size > c.config.RunBytes/4 && c.run.Count == 0 { // large enough to be a run by itself
+		c.run.Buffer = c.hub.Pool.Get(size)
+		c.run.Buffer.Bytes = record.Append(c.run.Buffer.Bytes)
+	} else {
+		c.staging = record.Append(c.staging)
 	}
-	buffer.Bytes = record.Append(buffer.Bytes)
 	c.run.Count++
 	c.order++
-	if demand {
+	if demand || c.run.Buffer != nil {
 		c.seal()
 	}
 	return c.order, nil
@@ -91,7 +92,7 @@ func (c *Client) tooLarge(record *wire.Record) error {
 
 // startRun is where back-pressure applies. A run that has been started may be
 // filled, so a queue can pass its limit by one run.
-func (c *Client) startRun(name string, size int, demand bool) error {
+func (c *Client) startRun(name string, demand bool) error {
 	c.seal()
 	if c.closing.stage != open {
 		return message.ErrClosed
@@ -114,7 +115,7 @@ func (c *Client) startRun(name string, size int, demand bool) error {
 		return err
 	}
 	c.filling = p
-	c.run = flow.Run{Stream: p.Stream, Order: c.order + 1, Sequence: p.next, Buffer: c.hub.Pool.Get(max(size, c.lastRunBytes))}
+	c.run = flow.Run{Stream: p.Stream, Order: c.order + 1, Sequence: p.next}
 	if demand && c.mode == message.Routing {
 		c.run.Type = wire.RunDemand
 	}
@@ -142,13 +143,11 @@ func (c *Client) seal() {
 		return
 	}
 	c.filling, c.run = nil, flow.Run{}
-	if roomy := run.Buffer; len(roomy.Bytes) < cap(roomy.Bytes)/4 {
-		run.Buffer = c.hub.Pool.Copy(roomy.Bytes, 0) // queues count bytes used, not reserved
-		roomy.Release()
+	if run.Buffer == nil {
+		run.Buffer, c.staging = c.hub.Pool.Copy(c.staging), c.staging[:0]
 	}
 	run.Body = run.Buffer.Bytes
 	p.next, p.lastOrder = p.next+run.Count, c.order
-	c.lastRunBytes = min(len(run.Body), c.config.RunBytes)
 	if c.goesUp(p) {
 		c.uplink.Push(run)
 	}

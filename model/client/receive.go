@@ -29,6 +29,10 @@ type inbox struct {
 	// awaited says that Next found nothing, and its caller wants a Notify.
 	awaited bool
 	slab    []byte
+	// borrows says that payloads are only lent to the caller, until its next
+	// call of Next. They are then in recycled buffers, of which lent is the last.
+	borrows bool
+	lent    *flow.Buffer
 	// delivered and dropped count messages, for operators.
 	delivered, dropped uint64
 
@@ -51,8 +55,8 @@ type stream struct {
 	next uint64
 }
 
-func newInbox(policy message.Overflow, config Config) inbox {
-	in := inbox{backlog: flow.NewBacklog(policy, config.Marks)}
+func newInbox(call *Call, config Config) inbox {
+	in := inbox{backlog: flow.NewBacklog(call.Overflow, config.Marks), borrows: call.Borrow}
 	in.publishers.Limit, in.streams.Limit = config.Streams, config.Streams
 	return in
 }
@@ -143,8 +147,14 @@ func (c *Client) enqueue(sub *subscription, s *stream, run flow.Run) {
 		return
 	}
 	s.next, known.order = end, run.Order+run.Count-1
-	run.Body = sub.keep(run.Body)
-	if c.countDropped(sub, sub.backlog.Push(run)); sub.spec.Overflow != message.Block {
+	if sub.borrows {
+		run.Buffer = c.hub.Pool.Copy(run.Body)
+		run.Body = run.Buffer.Bytes
+	} else {
+		run.Body = sub.keep(run.Body)
+	}
+	c.countDropped(sub, sub.backlog.Push(run))
+	if run.Buffer.Release(); sub.spec.Overflow != message.Block {
 		c.countDropped(sub, sub.backlog.Shed(sub.spec.QueueBytes))
 	}
 	c.wakeReader(sub)
@@ -196,7 +206,8 @@ type Delivery struct {
 
 // Next consumes a subscription's next delivery. With none to give it returns
 // ErrWait, and a Notify with the subscription's ID will follow. Any other error
-// is why the subscription has ended. A message's payload is the caller's to keep.
+// is why the subscription has ended. A message's payload is the caller's to
+// keep, unless the subscription borrows.
 func (c *Client) Next(now machine.Time, id CallID, into *Delivery) error {
 	c.Now = now
 	sub := c.subscriptions.Get(id)
@@ -219,6 +230,8 @@ func (c *Client) Next(now machine.Time, id CallID, into *Delivery) error {
 	var record wire.Record
 	before := sub.backlog.Bytes()
 	run := sub.backlog.Take(&record)
+	sub.lent.Release()
+	sub.lent = run.Buffer
 	c.consumed(sub, before-sub.backlog.Bytes())
 	switch s := run.Stream; run.Type {
 	case wire.RunDoubt:

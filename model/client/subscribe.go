@@ -75,7 +75,7 @@ func (c *Client) subscribe(w *wait) error {
 	if c.subscriptions.Len() >= c.terms.Subscriptions {
 		return fmt.Errorf("%w: a client may have %d subscriptions", message.ErrLimit, c.terms.Subscriptions)
 	}
-	sub := &subscription{spec: spec, inbox: newInbox(spec.Overflow, c.config), pacing: pacing{pulseAt: machine.Never}}
+	sub := &subscription{spec: spec, inbox: newInbox(&w.Call, c.config), pacing: pacing{pulseAt: machine.Never}}
 	c.subscriptions.Put(sub.id(), sub)
 	c.attachment(sub, c.broker)
 	c.quiet = true

@@ -149,16 +149,18 @@ func (b *Backlog) Pop() Run {
 }
 
 // Take removes the next mark, or else the next single message, which it reads
-// into record. It returns a run that describes what it took. The record
-// outlives its run, so Take is only for runs that have no Buffer.
+// into record. It returns a run that describes what it took, and the caller
+// holds that run's buffer for as long as it uses the record.
 func (b *Backlog) Take(record *wire.Record) Run {
 	if b.marks.len() > 0 || b.runs.At(0).Type.IsMark() {
 		return b.Pop()
 	}
 	front := b.runs.At(0)
-	taken := Run{Stream: front.Stream, Order: front.Order, Sequence: front.Sequence, Count: 1}
+	taken := Run{Stream: front.Stream, Order: front.Order, Sequence: front.Sequence, Count: 1, Buffer: front.Buffer}
 	if b.takeRecord(front, record); front.Count == 0 {
 		b.popRun()
+	} else {
+		taken.Buffer.Hold()
 	}
 	return taken
 }

@@ -72,9 +72,9 @@ func (p *Pool) Get(size int) *Buffer {
 	return &Buffer{Bytes: make([]byte, 0, classBytes(class)), holders: 1, class: class, pool: p}
 }
 
-// Copy returns a buffer that holds data, with room for at least size bytes.
-func (p *Pool) Copy(data []byte, size int) *Buffer {
-	b := p.Get(max(size, len(data)))
+// Copy returns a buffer that holds data.
+func (p *Pool) Copy(data []byte) *Buffer {
+	b := p.Get(len(data))
 	b.Bytes = append(b.Bytes, data...)
 	return b
 }

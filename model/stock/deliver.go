@@ -62,7 +62,7 @@ func (s *Service) encode(run flow.Run, only *sink) (b batch) {
 		b.count++
 	}
 	if b.count > 0 {
-		b.buffer = s.broker.Hub().Pool.Copy(e.frames, 0)
+		b.buffer = s.broker.Hub().Pool.Copy(e.frames)
 	}
 	e.frames = modest(e.frames)
 	return b

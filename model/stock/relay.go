@@ -97,7 +97,7 @@ func (p *source) matchSinks(first []byte) {
 func (p *source) sealFrames() {
 	r := &p.service.relay
 	if r.count > 0 && len(r.sinks) > 0 {
-		buffer := p.service.broker.Hub().Pool.Copy(p.wire[r.from:p.start], 0)
+		buffer := p.service.broker.Hub().Pool.Copy(p.wire[r.from:p.start])
 		for _, k := range r.sinks {
 			if k.push(batch{buffer, r.count}); k.Full() && !slices.Contains(p.fullSinks, k) {
 				p.fullSinks = append(p.fullSinks, k)

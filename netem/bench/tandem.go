@@ -15,11 +15,12 @@ func TandemRig(worker []string) Rig {
 	return Rig{Worker: worker, Forth: Path{base + "/forth", base + "/forth"}, Back: Path{base + "/back", base + "/back"}}
 }
 
-// Tandem is the Endpoint of a client with default settings.
+// Tandem is the Endpoint of a client.
 type Tandem struct {
 	Context context.Context //nolint:containedctx // it is the worker's lifetime
 	Client  *client.Client
 	Job     Job
+	Options []client.SubscribeOption
 }
 
 // Send implements Endpoint.
@@ -29,6 +30,6 @@ func (t *Tandem) Send(payload []byte, _ bool) error {
 
 // Listen implements Endpoint.
 func (t *Tandem) Listen(handler func([]byte)) error {
-	_, err := t.Client.SubscribeFunc(t.Context, t.Job.In, func(m client.Message) { handler(m.Payload) })
+	_, err := t.Client.SubscribeFunc(t.Context, t.Job.In, func(m client.Message) { handler(m.Payload) }, t.Options...)
 	return err
 }

@@ -51,19 +51,23 @@ func (d *directSocket) read(buffer *readBuffer) (int, error) {
 	if d.readErr == nil && d.readCount == 0 {
 		return 0, io.EOF
 	}
-	return max(d.readCount, 0), d.readErr
+	return d.readCount, d.readErr
 }
 
 func (d *directSocket) readOnce(descriptor uintptr) bool {
 	into := d.buffer.borrow()
 	for {
-		d.readCount, d.readErr = syscall.Read(int(descriptor), into)
-		switch errno, _ := d.readErr.(syscall.Errno); errno { //nolint:errorlint // Read does not wrap.
+		count, errno := transfer(syscall.SYS_READ, descriptor, into)
+		switch errno {
+		case 0:
+			d.readCount, d.readErr = count, nil
+			return true
 		case syscall.EINTR:
 		case syscall.EAGAIN:
 			d.buffer.giveBack()
 			return false
 		default:
+			d.readCount, d.readErr = 0, errno
 			return true
 		}
 	}
@@ -75,13 +79,13 @@ func (d *directSocket) tryWrite(b *batch) int {
 	d.batch, d.written = b, 0
 	_ = d.raw.Write(d.onWritable)
 	d.batch = nil
-	return max(d.written, 0)
+	return d.written
 }
 
 func (d *directSocket) writeOnce(descriptor uintptr) bool {
 	b := d.batch
 	if len(b.unsent) == 1 {
-		d.written, _ = syscall.Write(int(descriptor), b.unsent[0])
+		d.written, _ = transfer(syscall.SYS_WRITE, descriptor, b.unsent[0])
 		return true
 	}
 	b.vectors = b.vectors[:0]
@@ -90,10 +94,19 @@ func (d *directSocket) writeOnce(descriptor uintptr) bool {
 		vector.SetLen(len(segment))
 		b.vectors = append(b.vectors, vector)
 	}
-	count, _, errno := syscall.Syscall(syscall.SYS_WRITEV, descriptor, uintptr(unsafe.Pointer(&b.vectors[0])), uintptr(len(b.vectors)))
-	if errno == 0 {
-		d.written = int(count)
-	}
+	d.written, _ = transfer(syscall.SYS_WRITEV, descriptor, b.vectors)
 	clear(b.vectors)
 	return true
+}
+
+// transfer reads or writes a descriptor that never blocks, so it need not tell
+// the scheduler. Doing that would wake the runtime's monitor thread for every
+// message of an otherwise idle process, and hand the processor to another
+// thread in the middle of every large write.
+func transfer[T byte | syscall.Iovec](call, descriptor uintptr, items []T) (int, syscall.Errno) {
+	count, _, errno := syscall.RawSyscall(call, descriptor, uintptr(unsafe.Pointer(unsafe.SliceData(items))), uintptr(len(items)))
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(count), 0
 }
