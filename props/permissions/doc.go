@@ -5,7 +5,8 @@
 //     have it;
 //   - every message delivered comes from a user that may publish it, and names
 //     that user as its sender;
+//   - a direct link ends once the broker no longer vouches for either side;
 //   - with no fault, everything that the rules permit is delivered.
 //
-// It holds only tests.
+// It is exported for Tandem's own folders and is not part of the offered API.
 package permissions

@@ -8,6 +8,7 @@ import (
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/sim/world"
 )
@@ -32,7 +33,10 @@ func (w wiretap) saw(text string) bool {
 type actor struct {
 	*client.Client
 	wiretap
-	role
+	user    string
+	filters []topic.Filter
+	topics  []string
+	forgery string
 	process *world.Process
 
 	subscription client.CallID
@@ -47,15 +51,15 @@ func (a *actor) Handle(now machine.Time, event machine.Event) {
 
 func (a *actor) PollSend(now machine.Time, conn machine.ConnID, out *machine.Outgoing) {
 	a.Client.PollSend(now, conn, out)
-	if accepted := conn%2 == 0; accepted && a.Forges != "" {
-		for _, name := range a.Topics {
-			copy(out.Buffer, bytes.ReplaceAll(out.Buffer, []byte(name), []byte(a.Forges)))
+	if accepted := conn%2 == 0; accepted && a.forgery != "" {
+		for _, name := range a.topics {
+			copy(out.Buffer, bytes.ReplaceAll(out.Buffer, []byte(name), []byte(a.forgery)))
 		}
 	}
 }
 
 func (a *actor) subscribe() {
-	a.subscription = a.Start(a.process.Now(), client.Call{Op: client.OpSubscribe, Filters: a.Filters})
+	a.subscription = a.Start(a.process.Now(), client.Call{Op: client.OpSubscribe, Filters: a.filters})
 	a.poll(0)
 }
 
@@ -64,8 +68,8 @@ func (a *actor) lookUp() {
 }
 
 func (a *actor) publish(name string) {
-	m := &message.Message{Topic: name, Payload: []byte(payloadFor(name) + a.User)}
-	if _, err := a.Publish(a.process.Now(), m, 0, false); errors.Is(err, client.ErrWait) {
+	m := &message.Message{Topic: name, Payload: []byte(payloadFor(name) + a.user)}
+	if _, err := a.Publish(a.process.Now(), m, int64(a.process.Now()), false); errors.Is(err, client.ErrWait) {
 		a.process.After(20*time.Millisecond, func() { a.publish(name) })
 	}
 }

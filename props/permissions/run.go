@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/world"
 )
 
@@ -17,20 +18,24 @@ const (
 	peerPort      = 6000
 	intruderID    = access.KeyedBit | 999
 	// Early subscribers come at 1 s, registrations at 2 s and late subscribers at
-	// 3 s. A round of messages and of intrusions follows every second.
+	// 3 s. A round of messages follows every second.
 	rounds = 8
+
+	lease  = 2 * time.Second
+	resume = time.Second
 )
 
 type run struct {
 	plan
 	*world.World
+	grants   map[string]access.Grant
 	broker   *world.Process
 	actors   []*actor
 	intruder *intruder
 }
 
-func play(p plan) *run {
-	r := &run{plan: p, World: world.New(world.Config{Seed: p.Seed, Split: 0.2, Lag: time.Millisecond})}
+func play(p plan, trial *suite.Trial) *run {
+	r := &run{plan: p, grants: p.grants(), World: trial.World(world.Config{Seed: p.Seed, Split: 0.2, Lag: time.Millisecond})}
 	link := world.Link{Delay: 2 * time.Millisecond}
 	r.startBroker(r.AddHost("broker", link))
 	for i, role := range p.Roles {
@@ -38,19 +43,18 @@ func play(p plan) *run {
 	}
 	r.intruder = &intruder{Env: machine.NewEnv(0), wiretap: wiretap{}, scripts: map[machine.ConnID][]byte{}}
 	r.intruder.process = r.AddHost("intruder", link).Start(world.Program{Machine: r.intruder, Identity: "eve", Peer: intruderID})
-	for round := range rounds {
-		r.intruder.process.After(time.Duration(3800+1000*round)*time.Millisecond, r.intrude)
-	}
+	r.intruder.process.After(time.Duration(3800+p.Seed%4000)*time.Millisecond, r.intrude)
 	for _, f := range p.Faults {
-		r.At(f.At, func() { r.inject(f) })
+		r.At(f.at(), func() { r.inject(f) })
 	}
-	r.Run((rounds + 8) * time.Second)
+	r.Run((rounds + 5) * time.Second)
 	return r
 }
 
 func (r *run) startBroker(host *world.Host) {
 	config := broker.DefaultConfig()
-	config.Seed, config.Mode, config.Access = r.Rand().Uint64(), r.Mode, &access.Policy{Users: r.Grants}
+	config.Seed, config.Mode, config.Access = r.Rand().Uint64(), r.Mode, &access.Policy{Users: r.grants}
+	config.Terms.Heartbeat, config.Terms.Lease, config.Terms.Resume = lease/4, lease, resume
 	r.broker = host.Start(world.Program{Machine: must(broker.New(config))})
 	must(r.broker.Listen("tcp://0.0.0.0:5555", machine.Native))
 }
@@ -59,8 +63,12 @@ func (r *run) startActor(host *world.Host, role role) {
 	config := client.DefaultConfig(brokerAddress)
 	config.Seed, config.ID = r.Rand().Uint64(), message.PeerID(access.KeyedBit|uint64(len(r.actors)+1))
 	config.Listen = host.Address(peerPort)
-	a := &actor{Client: must(client.New(config)), wiretap: wiretap{}, role: role}
-	a.process = host.Start(world.Program{Machine: a, Identity: role.User, Peer: uint64(config.ID), Notify: a.poll})
+	a := &actor{Client: must(client.New(config)), wiretap: wiretap{}, user: pick(users, role.User)}
+	a.filters, a.topics = pickEach(filters, role.Filters), pickEach(topics, role.Topics)
+	if role.Forgery > 0 {
+		a.forgery = pick(forgeries, role.Forgery-1)
+	}
+	a.process = host.Start(world.Program{Machine: a, Identity: a.user, Peer: uint64(config.ID), Notify: a.poll})
 	r.actors = append(r.actors, a)
 
 	if role.Late {
@@ -69,7 +77,7 @@ func (r *run) startActor(host *world.Host, role role) {
 		a.process.After(time.Second, a.subscribe)
 	}
 	a.process.After(4*time.Second, a.lookUp)
-	for _, name := range role.Topics {
+	for _, name := range a.topics {
 		a.process.After(2*time.Second, func() { a.Start(a.process.Now(), client.Call{Op: client.OpRegister, Topic: name}) })
 		for round := range rounds {
 			a.process.After(time.Duration(4+round)*time.Second, func() { a.publish(name) })
@@ -90,16 +98,21 @@ func (r *run) intrude() {
 }
 
 func (r *run) inject(f fault) {
-	victim := r.actors[f.Victim].process
-	switch f.Kind {
-	case "restart":
+	if len(r.actors) == 0 {
+		return
+	}
+	victim := pick(r.actors, f.Victim).process
+	switch f.Kind % faultKinds {
+	case restart:
 		r.broker.Crash()
 		r.startBroker(r.broker.Host())
-	case "reset":
+	case reset:
 		victim.Host().Reset(nil)
-	case "partition":
-		r.After(6*time.Second, r.Partition(victim.Host(), r.broker.Host()))
-	case "crash":
+	case partition:
+		r.After(lease+resume/2, r.Partition(victim.Host(), r.broker.Host()))
+	case exile:
+		r.Partition(victim.Host(), r.broker.Host())
+	case crash:
 		victim.Crash()
 	}
 }
