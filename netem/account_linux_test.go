@@ -56,7 +56,7 @@ func TestEachCheckCatchesItsFault(t *testing.T) {
 		d := flawless(t)
 		c.spoil(&d.subscribers[0].log)
 		result := &Result{prediction: latency.Distribution{20_000}}
-		result.add(d)
+		result.add(d, 0)
 		result.conclude(d.scenario)
 		var failed []string
 		for _, check := range result.Checks {
@@ -66,6 +66,32 @@ func TestEachCheckCatchesItsFault(t *testing.T) {
 		}
 		if strings.Join(failed, " ") != c.failed || (result.Verdict == verdict.Match) != (c.failed == "") {
 			t.Errorf("%s: %s, with %+v", name, result.Verdict, result.Checks)
+		}
+	}
+}
+
+func TestAStalledRunIsSetAsideButStillChecked(t *testing.T) {
+	stalled := flawless(t)
+	stalled.stall = spoilingStall
+	stalled.subscribers[0].log.Deliveries = stalled.subscribers[0].log.Deliveries[:2]
+	result := &Result{prediction: latency.Distribution{20_000}}
+	result.add(stalled, 1)
+	result.add(flawless(t), 1)
+	result.conclude(stalled.scenario)
+	if len(result.SetAside) != 1 || result.Measured.Count != 3 || result.Delivered != 2 || result.Verdict != verdict.Mismatch {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestAStallThatCountsExcusesTheTailAndNotTheMedian(t *testing.T) {
+	for predicted, want := range map[float64]verdict.Verdict{20_000: verdict.Inconclusive, 25_000: verdict.Mismatch} {
+		d := flawless(t)
+		d.stall = 50 * time.Millisecond
+		d.subscribers[0].log.Deliveries[2].At += int64(d.stall)
+		result := &Result{prediction: latency.Distribution{predicted}}
+		result.add(d, 0)
+		if result.conclude(d.scenario); result.Verdict != want || len(result.Warnings) != 1 {
+			t.Errorf("predicted %v: %s, with the warnings %q", predicted, result.Verdict, result.Warnings)
 		}
 	}
 }

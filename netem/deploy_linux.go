@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 
@@ -22,8 +21,6 @@ import (
 
 const (
 	brokerPort = 5555
-	// settling lets the traffic of joining die down before the first message.
-	settling = 300 * time.Millisecond
 	// answerPatience is longer than a host's own, so that its error comes first.
 	answerPatience = role.Patience + 10*time.Second
 )
@@ -45,6 +42,7 @@ type deployment struct {
 	began                   time.Time
 	zero                    time.Time // of the scenario
 	frames                  shaper.Counts
+	stall                   time.Duration // the longest
 }
 
 // deploy builds the scenario's network, starts its broker, and calls use. The
@@ -108,50 +106,6 @@ func (d *deployment) startBroker() error {
 		return err
 	}
 	return d.each("starting", []*member{d.broker}, answerPatience, func(m *member) error { return m.ask(order, &process.Ready{}) })
-}
-
-// play runs the scenario and gathers the hosts' logs. A subscriber gives up on
-// missing messages after the given silence.
-func (d *deployment) play(silence time.Duration) (err error) {
-	join := func(m *member) error { return m.ask(d.orderFor(m, silence), &process.Ready{}) }
-	if err := d.each("subscribing", d.subscribers, answerPatience, join); err != nil {
-		return err
-	}
-	if err := d.each("registering", d.publishers, answerPatience, join); err != nil {
-		return err
-	}
-	d.zero = time.Now().Add(settling)
-	begin := func(m *member) error { return m.ask(role.Begin{Zero: d.zero}, &process.Ready{}) }
-	clients := slices.Concat(d.publishers, d.subscribers)
-	if err := d.each("running", clients, d.scenario.LastDue()+silence+answerPatience, begin); err != nil {
-		return err
-	}
-	leave := func(m *member) error { return m.ask(process.Ready{}, &m.log) }
-	if err := d.each("closing", d.publishers, answerPatience, leave); err != nil {
-		return err
-	}
-	if err := d.each("unsubscribing", d.subscribers, answerPatience, leave); err != nil {
-		return err
-	}
-	d.frames, err = d.network.StopShaper()
-	return err
-}
-
-func (d *deployment) orderFor(m *member, silence time.Duration) role.Order {
-	order := role.Order{Broker: d.brokerAddress()}
-	if p := m.Publisher; p != nil {
-		order.Publisher = &role.PublisherOrder{Topic: p.Topic, SizeBytes: p.SizeBytes}
-		for i := range p.Messages {
-			order.Publisher.Due = append(order.Publisher.Due, p.Due(i))
-		}
-		return order
-	}
-	s := m.Subscriber
-	order.Subscriber = &role.SubscriberOrder{
-		Filters: s.Filters, Overflow: s.Overflow, Work: s.Work,
-		Expected: d.scenario.ExpectedBy(s), Silence: silence, LastDue: d.scenario.LastDue(),
-	}
-	return order
 }
 
 // each takes a step with all the members at once. The first that fails or is

@@ -13,6 +13,7 @@ import (
 	"example.com/tandem/netem/internal/process"
 	"example.com/tandem/netem/internal/role"
 	"example.com/tandem/netem/internal/shaper"
+	"example.com/tandem/netem/internal/stall"
 	"example.com/tandem/netem/latency"
 	"example.com/tandem/sim/calibration"
 	"example.com/tandem/sim/scenario"
@@ -83,6 +84,8 @@ func Child(as string, from io.Reader, to io.Writer) error {
 	switch as {
 	case network.AsShaper:
 		return shaper.Serve(process.NewChannel(from, to))
+	case network.AsWatch:
+		return stall.Serve(process.NewChannel(from, to))
 	case network.AsHost:
 		return role.Serve(from, to)
 	default:

@@ -20,6 +20,9 @@ const (
 	silenceFactor = 4
 )
 
+// spoilingStall is how long the machine may stand still before a run is made again.
+const spoilingStall = 10 * time.Millisecond
+
 // Result is the outcome of all runs of one scenario.
 type Result struct {
 	Version         int           `json:"version"`
@@ -42,10 +45,13 @@ type Result struct {
 	Measured  latency.Summary `json:"measured"`
 	// FirstMessage covers each publisher's first message alone.
 	FirstMessage latency.Summary `json:"first_message"`
-	// Judgement's verdict is also a mismatch if a check failed.
+	// Judgement's verdict also allows for failed checks and for stalls.
 	verdict.Judgement
-	Checks   []Check  `json:"checks"`
-	Runs     []Run    `json:"runs"`
+	Checks []Check `json:"checks"`
+	Runs   []Run   `json:"runs"`
+	// SetAside holds the runs during which the machine stalled. They count for
+	// Checks and Delivered, and in no figure of latency.
+	SetAside []Run    `json:"runs_set_aside,omitempty"`
 	Warnings []string `json:"warnings"`
 
 	prediction latency.Distribution
@@ -57,10 +63,13 @@ type Run struct {
 	Gaps          int             `json:"gaps"`
 	Interruptions int             `json:"interruptions"`
 	Measured      latency.Summary `json:"measured"`
+	LongestStall  float64         `json:"longest_stall_us"`
 	Frames        *Frames         `json:"frames,omitempty"`
 
 	samples []latency.Sample
 }
+
+func (r Run) stalled() bool { return r.LongestStall >= latency.Microseconds(spoilingStall) }
 
 // Frames is the TAP shaper's account of a run.
 type Frames struct {
@@ -89,14 +98,14 @@ func (l *Lab) Run(ctx context.Context, s *scenario.Scenario) (*Result, error) {
 	}
 	silence := leastSilence + silenceFactor*time.Duration(r.prediction.Quantile(1))*time.Microsecond
 	priority := process.RealTime
-	for repeat := range l.options.Repeats {
-		l.progress("%s: run %d of %d", s.Name, repeat+1, l.options.Repeats)
+	for seed := l.options.Seed; len(r.Runs) < l.options.Repeats; seed++ {
+		l.progress("%s: run %d of %d", s.Name, len(r.Runs)+1, l.options.Repeats)
 		runtime.GC() // now, and not while hosts need the cores
-		err := l.deploy(ctx, s, l.options.Seed+uint64(repeat), func(d *deployment) error {
+		err := l.deploy(ctx, s, seed, func(d *deployment) error {
 			if err := d.play(silence); err != nil {
 				return err
 			}
-			r.add(d)
+			r.add(d, l.options.Repeats)
 			priority = min(priority, d.network.Priority)
 			return nil
 		})
@@ -109,9 +118,13 @@ func (l *Lab) Run(ctx context.Context, s *scenario.Scenario) (*Result, error) {
 	return r, nil
 }
 
-func (r *Result) add(d *deployment) {
+// add takes in a run. So many may be set aside, after which stalled ones count too.
+func (r *Result) add(d *deployment, mostSetAside int) {
 	a := d.account()
-	run := Run{Delivered: len(a.samples), Gaps: a.gaps, Interruptions: a.interruptions, samples: a.samples}
+	run := Run{
+		Delivered: len(a.samples), Gaps: a.gaps, Interruptions: a.interruptions,
+		Measured: latency.Of(a.samples).Summary(), LongestStall: latency.Microseconds(d.stall),
+	}
 	if counts := d.frames; counts.Delivered > 0 {
 		run.Frames = &Frames{
 			Delivered: counts.Delivered, Lost: counts.Lost, Overflowed: counts.Overflowed, Missed: counts.Missed,
@@ -119,13 +132,19 @@ func (r *Result) add(d *deployment) {
 			WorstLateness: latency.Microseconds(counts.WorstLateness),
 		}
 	}
-	r.Runs = append(r.Runs, run)
+	name := fmt.Sprintf("run %d", len(r.Runs)+1)
+	if run.stalled() && len(r.SetAside) < mostSetAside {
+		r.SetAside, name = append(r.SetAside, run), "a run that was set aside"
+	} else {
+		run.samples = a.samples
+		r.Runs = append(r.Runs, run)
+	}
 	for i, check := range a.checks {
 		if i == len(r.Checks) {
 			r.Checks = append(r.Checks, Check{Name: check.Name, Passed: true})
 		}
 		if !check.Passed {
-			r.Checks[i].fail("run %d: %s", len(r.Runs), check.Detail)
+			r.Checks[i].fail("%s: %s", name, check.Detail)
 		}
 	}
 }
@@ -134,10 +153,11 @@ func (r *Result) conclude(s *scenario.Scenario) {
 	var runs []latency.Distribution
 	var first []latency.Sample
 	r.Delivered = r.Runs[0].Delivered
-	for i := range r.Runs {
-		run := &r.Runs[i]
+	for _, run := range slices.Concat(r.Runs, r.SetAside) {
+		r.Delivered = min(r.Delivered, run.Delivered)
+	}
+	for _, run := range r.Runs {
 		runs = append(runs, latency.Of(run.samples))
-		run.Measured, r.Delivered = runs[i].Summary(), min(r.Delivered, run.Delivered)
 		for _, sample := range run.samples {
 			if sample.Sequence == 1 {
 				first = append(first, sample)
@@ -149,6 +169,9 @@ func (r *Result) conclude(s *scenario.Scenario) {
 	r.Judgement = verdict.Judge(r.prediction, runs, verdict.ToleranceFor(s))
 	if !r.Sound() {
 		r.Verdict = verdict.Mismatch
+	} else if r.Verdict == verdict.Mismatch && slices.ContainsFunc(r.Runs, Run.stalled) && r.Quantiles[0].Verdict != verdict.Mismatch {
+		// Stalls lengthen the tail of every run alike, which the noise does not show.
+		r.Verdict = verdict.Inconclusive
 	}
 	r.warn(s)
 }

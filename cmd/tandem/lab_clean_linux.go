@@ -29,7 +29,7 @@ func newLabCleanCommand() *cobra.Command {
 
 func newLabChildCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:    "child host|shaper",
+		Use:    "child host|shaper|watch",
 		Short:  "Be one of the processes that the lab starts",
 		Hidden: true,
 		Args:   arguments(1, 1),

@@ -20,6 +20,7 @@ const MaxHosts = 1022
 const (
 	hostRank   = 1
 	shaperRank = 2
+	watchRank  = 3
 )
 
 // Spec describes a host. Mininet uses the name, so keep it to a few letters and digits.
@@ -49,13 +50,14 @@ type Network struct {
 	// Priority is the weakest that any host or the shaper got.
 	Priority process.Priority
 
-	site    *Site
-	owner   process.Owner
-	hub     *namespace // where the switch is
-	shaper  *process.Child
-	mininet *mininetScript
-	undo    []func() error
-	unwatch func() bool
+	site        *Site
+	owner       process.Owner
+	hub         *namespace // where the switch is
+	shaper      *process.Child
+	watch       *process.Child
+	mininet     *mininetScript
+	undo        []func() error
+	stopKilling func() bool
 
 	mutex    sync.Mutex
 	children []*process.Child
@@ -72,7 +74,7 @@ func (s *Site) Build(ctx context.Context, specs []Spec, seed uint64) (*Network, 
 	for number, spec := range specs {
 		n.Hosts = append(n.Hosts, &Host{Spec: spec, Address: addressOf(number), number: number})
 	}
-	n.unwatch = context.AfterFunc(ctx, n.kill)
+	n.stopKilling = context.AfterFunc(ctx, n.kill)
 	if err := n.build(ctx, seed); err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
@@ -179,7 +181,7 @@ func (n *Network) kill() {
 
 // Close ends every process and lets go of every namespace.
 func (n *Network) Close() error {
-	n.unwatch()
+	n.stopKilling()
 	n.kill()
 	for _, child := range n.children {
 		child.Wait()

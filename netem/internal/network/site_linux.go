@@ -33,6 +33,7 @@ const (
 const (
 	AsHost   = "host"
 	AsShaper = "shaper"
+	AsWatch  = "watch"
 )
 
 // Options says how networks get built.
