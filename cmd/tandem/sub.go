@@ -28,8 +28,10 @@ type subRun struct {
 	count, queue int
 	stall        time.Duration
 	json         bool
+	latencyPath  string
 
 	printer *messagePrinter
+	latency *latencyLog
 }
 
 func newSubCommand() *cobra.Command {
@@ -65,6 +67,7 @@ as they are, so use --json for payloads that may hold a line break.`,
 	flags := command.Flags()
 	flags.Var(countFlag(&s.count, 0), "count", "exit after this many messages; 0 is no limit")
 	flags.BoolVar(&s.json, "json", false, "print one JSON object a line")
+	flags.StringVar(&s.latencyPath, "latency-log", "", "add each message's latency to this CSV `file`, for tandem lab report")
 	flags.Var(sizeFlag(&s.queue, 0).positive(), "queue",
 		fmt.Sprintf("the size of the subscription's queue (default %s)", formatSize(core.DefaultQueueBytes)))
 	flags.Var(durationFlag(&s.stall, core.DefaultStall).positive(), "stall",
@@ -83,11 +86,16 @@ func (s *subRun) run(patterns []string) error {
 	// Dying of a closed pipe would leave publishers waiting for the lease.
 	signal.Ignore(syscall.SIGPIPE)
 	s.printer = newMessagePrinter(s.command.OutOrStdout(), s.json)
-	connected, err := s.connect()
-	if err != nil {
+	var err error
+	if s.latency, err = openLatencyLog(s.latencyPath); err != nil {
 		return err
 	}
-	return errors.Join(s.follow(connected, filters), s.close(connected))
+	connected, err := s.connect()
+	if err != nil {
+		return errors.Join(err, s.latency.close())
+	}
+	s.latency.name(connected.ID())
+	return errors.Join(s.follow(connected, filters), s.close(connected), s.latency.close())
 }
 
 func (s *subRun) follow(connected *client.Client, filters []client.Filter) error {
@@ -102,7 +110,7 @@ func (s *subRun) follow(connected *client.Client, filters []client.Filter) error
 	notef(s.command, "ready: subscribed in %s mode", connected.Mode())
 	return abandonable(s.command.Context(), 2*drainTime, func() error {
 		err := s.printEach(s.command.Context(), subscription)
-		return cmp.Or(s.printer.flush(), err)
+		return cmp.Or(s.latency.flush(), s.printer.flush(), err)
 	})
 }
 
@@ -113,14 +121,14 @@ func (s *subRun) printEach(ctx context.Context, subscription *client.Subscriptio
 	for n := 0; s.count == 0 || n < s.count; n++ {
 		message, queued := subscription.TryReceive()
 		if !queued {
-			if err := s.printer.flush(); err != nil {
+			if err := cmp.Or(s.latency.flush(), s.printer.flush()); err != nil {
 				return err
 			}
 			if message, err = subscription.Receive(ctx); err != nil {
 				return err
 			}
 		}
-		if err := s.printer.print(&message); err != nil {
+		if err := cmp.Or(s.latency.record(&message), s.printer.print(&message)); err != nil {
 			return err
 		}
 		// A queue of latest values must not be emptied into a buffer, to age there.
