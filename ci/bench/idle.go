@@ -38,7 +38,7 @@ func idleRow() *row {
 		name: "10,000 idle clients", figures: []figure{{"MiB resident", 1, true}},
 		contenders: []*contender{
 			contend("Tandem", func(t *trial) string { return t.startTandem() }),
-			contend("NATS", func(t *trial) string { return t.startNATS("") }),
+			contend("NATS", (*trial).startNATS),
 		},
 	}
 }

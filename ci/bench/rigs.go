@@ -16,7 +16,7 @@ type system struct {
 // startTandem starts a broker with default settings, and returns its address.
 func (t *trial) startTandem(flags ...string) string {
 	address := t.address()
-	t.serve(append([]string{t.tandem, "broker", "--listen", address, "--grace", "0s"}, flags...)...)
+	t.serve(append([]string{t.tandem, "broker", "--listen", address, "--grace", "0s"}, flags...))
 	return address
 }
 
@@ -55,27 +55,31 @@ var libzmqDirect = system{"libzmq", func(t *trial) bench.Rig {
 
 var libzmqProxy = system{"libzmq proxy", func(t *trial) bench.Rig {
 	return t.eachWay(func(front, back string) bench.Path {
-		t.serve(t.libzmq, "proxy", "@"+front, "@"+back)
+		t.serve([]string{t.libzmq, "proxy", "@" + front, "@" + back})
 		return bench.Path{Out: front, In: back}
 	})
 }}
 
-// startNATS starts a server with more settings, and returns its address. Its
-// room for a slow consumer is raised, as its documentation advises, so that it
-// does not cut off a subscriber that falls behind a flat-out publisher.
-func (t *trial) startNATS(settings string) string {
-	address := t.address()
+// natsCommand returns the command for a server with more settings. Its room for
+// a slow consumer is raised, so that it does not cut off a subscriber that
+// falls behind a flat-out publisher.
+func (t *trial) natsCommand(address, settings string) []string {
 	path := t.file(address + ".conf")
 	if t.err == nil {
 		t.err = os.WriteFile(path, fmt.Appendf(nil, "listen: %q\nmax_pending: 1GB\n%s\n", address, settings), 0o600)
 	}
-	t.serve(t.nats, "--config", path)
+	return []string{t.nats, "--config", path}
+}
+
+func (t *trial) startNATS() string {
+	address := t.address()
+	t.serve(t.natsCommand(address, ""))
 	return address
 }
 
 var natsCore = system{"NATS", func(t *trial) bench.Rig {
 	return bench.Rig{
-		Worker: []string{t.driver, "nats", t.startNATS("")},
+		Worker: []string{t.driver, "nats", t.startNATS()},
 		Forth:  bench.Path{Out: "forth", In: "forth"}, Back: bench.Path{Out: "back", In: "back"},
 	}
 }}

@@ -96,7 +96,7 @@ func (s *site) rows(duration time.Duration) (rows []*row) {
 		load.Rate = pacedRate
 		rows = append(rows, latencyRow(mode.name+", 10,000 a second", bench.Rig.Stream, load, mode.systems))
 	}
-	rows = append(rows, matchRow(), idleRow())
+	rows = append(rows, confirmRow(1, duration), confirmRow(3, duration), matchRow(), idleRow())
 	for _, r := range rows {
 		r.site = s
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -62,20 +63,27 @@ type trial struct {
 // serverPatience bounds a server's start.
 const serverPatience = 30 * time.Second
 
-// serve starts a server, and waits for the word ready on its standard error.
-func (t *trial) serve(command ...string) {
-	if t.err != nil {
-		return
+// serve starts servers together, and waits until each is ready.
+func (t *trial) serve(commands ...[]string) {
+	first := len(t.servers)
+	var logs []io.Reader
+	for _, command := range commands {
+		server := exec.CommandContext(t.ctx, command[0], command[1:]...)
+		log, err := server.StderrPipe()
+		if t.err = cmp.Or(t.err, err); t.err != nil {
+			return
+		}
+		if t.err = server.Start(); t.err != nil {
+			return
+		}
+		t.servers, logs = append(t.servers, server), append(logs, log)
 	}
-	server := exec.CommandContext(t.ctx, command[0], command[1:]...)
-	log, err := server.StderrPipe()
-	if t.err = err; err != nil {
-		return
+	for i, log := range logs {
+		t.awaitReady(t.servers[first+i], log)
 	}
-	if t.err = server.Start(); t.err != nil {
-		return
-	}
-	t.servers = append(t.servers, server)
+}
+
+func (t *trial) awaitReady(server *exec.Cmd, log io.Reader) {
 	defer time.AfterFunc(serverPatience, func() { _ = server.Process.Kill() }).Stop()
 	last := ""
 	for lines := bufio.NewScanner(log); lines.Scan(); {
@@ -84,7 +92,7 @@ func (t *trial) serve(command ...string) {
 			return
 		}
 	}
-	t.err = fmt.Errorf("%s did not start: %s", filepath.Base(command[0]), last)
+	t.err = fmt.Errorf("%s did not start: %s", filepath.Base(server.Path), last)
 }
 
 // address returns a free address on loopback, as host:port.

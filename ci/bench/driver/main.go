@@ -17,7 +17,7 @@ import (
 func main() {
 	workers := map[string]func(context.Context, []string) error{
 		"tandem": tandemWorker(), "tandem-borrowing": tandemWorker(client.WithBorrowedPayloads()),
-		"nats": natsWorker, "tcp": tcpWorker, "idle": idleWorker,
+		"nats": natsWorker, "tcp": tcpWorker, "idle": idleWorker, "confirm": confirmWorker,
 	}
 	if len(os.Args) < 3 || workers[os.Args[1]] == nil {
 		fmt.Fprintln(os.Stderr, "driver is started by the benchmark")

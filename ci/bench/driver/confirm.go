@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/tandem/impl/client"
+)
+
+const (
+	inFlight     = 256
+	confirmBytes = 100
+	// setupPatience covers a cluster's first election.
+	setupPatience = time.Minute
+)
+
+// store is a durable queue or stream, named bench, on the topic bench.
+type store struct {
+	// publish starts a publish, and returns the wait for its confirmation.
+	publish func(payload []byte) (wait func() error, err error)
+	count   func() (int64, error)
+}
+
+// confirmWorker takes a system, its addresses and a duration. It prints the rate,
+// and how many confirmed messages the server then says that it does not have.
+func confirmWorker(ctx context.Context, args []string) error {
+	duration, err := time.ParseDuration(args[2])
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, setupPatience+duration)
+	defer cancel()
+	open := tandemStore
+	if args[0] == "nats" {
+		open = jetStreamStore
+	}
+	s, err := open(ctx, args[1])
+	if err != nil {
+		return err
+	}
+	var waits [inFlight]func() error
+	payload, began, confirmed := make([]byte, confirmBytes), time.Now(), int64(0)
+	for i, pending := 0, true; pending; i = (i + 1) % inFlight {
+		if waits[i] != nil {
+			if err := waits[i](); err != nil {
+				return err
+			}
+			waits[i] = nil
+			confirmed++
+		}
+		if time.Since(began) >= duration {
+			pending = waits[(i+1)%inFlight] != nil
+		} else if waits[i], err = s.publish(payload); err != nil {
+			return err
+		}
+	}
+	elapsed := time.Since(began)
+	stored, err := s.count()
+	if err == nil {
+		fmt.Println("done", float64(confirmed)/elapsed.Seconds(), confirmed-stored)
+	}
+	return err
+}
+
+func tandemStore(ctx context.Context, addresses string) (store, error) {
+	c, err := client.Connect(ctx, addresses)
+	if err != nil {
+		return store{}, err
+	}
+	_, err = c.CreateQueue(ctx, client.QueueConfig{Name: "bench", Bindings: []client.Binding{{Filter: client.Filter{Pattern: "bench"}}}})
+	return store{
+		publish: func(payload []byte) (func() error, error) {
+			confirmation, err := c.PublishAsync(ctx, client.Message{Topic: "bench", Payload: payload})
+			return func() error { _, err := confirmation.Wait(ctx); return err }, err
+		},
+		count: func() (int64, error) {
+			info, err := c.Queue(ctx, "bench")
+			return info.Messages, err
+		},
+	}, err
+}
+
+func jetStreamStore(ctx context.Context, addresses string) (store, error) {
+	conn, err := nats.Connect(addresses)
+	if err != nil {
+		return store{}, err
+	}
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return store{}, err
+	}
+	config := jetstream.StreamConfig{Name: "bench", Storage: jetstream.FileStorage, Replicas: 1 + strings.Count(addresses, ",")}
+	var stream jetstream.Stream
+	for stream == nil && ctx.Err() == nil { // until the cluster has a leader
+		attempt, cancel := context.WithTimeout(ctx, time.Second)
+		stream, err = js.CreateStream(attempt, config)
+		cancel()
+		time.Sleep(100 * time.Millisecond)
+	}
+	return store{
+		publish: func(payload []byte) (func() error, error) {
+			future, err := js.PublishAsync("bench", payload)
+			return func() error {
+				select {
+				case <-future.Ok():
+					return nil
+				case err := <-future.Err():
+					return err
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			}, err
+		},
+		count: func() (int64, error) {
+			info, err := stream.Info(ctx)
+			if err != nil {
+				return 0, err
+			}
+			return int64(info.State.Msgs), nil
+		},
+	}, err
+}
