@@ -23,6 +23,7 @@ type brokerSecurity struct {
 func addBrokerSettings(command *cobra.Command, config *broker.Config) {
 	var security brokerSecurity
 	security.addFlags(command, config)
+	addRecordFlags(command, &config.Record, &config.RecordBytes)
 	run := command.RunE
 	command.RunE = func(command *cobra.Command, args []string) error {
 		file, err := applySettings(command, accessSections...)

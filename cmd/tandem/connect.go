@@ -26,6 +26,8 @@ type connector struct {
 	timeout           time.Duration
 	listen, advertise string
 	credentials       credentials
+	record            string
+	recordBytes       int
 
 	brokerAway atomic.Bool
 }
@@ -35,6 +37,7 @@ func newConnector(command *cobra.Command) *connector {
 	c := &connector{command: command}
 	addBrokerFlag(command, &c.broker)
 	c.credentials.addFlags(command)
+	addRecordFlags(command, &c.record, &c.recordBytes)
 	command.Flags().Var(durationFlag(&c.timeout, defaultTimeout), "timeout",
 		"how long to wait for the broker; 0 is no limit")
 	return c
@@ -70,6 +73,7 @@ func (c *connector) connect(options ...client.Option) (*client.Client, error) {
 	connected, err := client.Connect(ctx, c.broker, append([]client.Option{
 		client.WithName(c.command.CommandPath()),
 		client.WithListen(c.listen),
+		client.WithRecording(c.record, int64(c.recordBytes)),
 		client.WithAdvertise(c.advertise),
 		client.WithLogger(slog.New(slog.NewTextHandler(c.command.ErrOrStderr(), nil))),
 		client.OnEvent(c.report),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/impl/replay"
 	"example.com/tandem/props/diagram"
 	"example.com/tandem/props/suite"
 )
@@ -28,9 +30,13 @@ func newReplayCommand() *cobra.Command {
 		Short: "Repeat a failure or a recording, and draw it",
 		Long: `Repeat the run in a failure file of "tandem check", and draw it as a sequence
 diagram with the violation marked. The exit status is 1 if the run violates a
-guarantee, and 0 if it no longer does.`,
+guarantee, and 0 if it no longer does.
+
+Given a file that --record made, feed its inputs to the protocol code offline.
+The exit status is 0 if the outputs are the same, and 1 if they are not.`,
 		Example: `  tandem replay tandem-failure-live-4711.json
-  tandem replay tandem-failure-live-4711.json --html failure.html`,
+  tandem replay tandem-failure-live-4711.json --html failure.html
+  tandem replay broker.recording | tail`,
 		Args: arguments(1, 1),
 		RunE: func(command *cobra.Command, args []string) error { return o.run(command, args[0]) },
 	}
@@ -44,7 +50,11 @@ func (o *replayOptions) run(command *cobra.Command, path string) error {
 		return badInput(err)
 	}
 	defer file.Close()
-	return o.replayFailure(command, path, file)
+	reader := bufio.NewReader(file)
+	if replay.IsRecording(reader) {
+		return o.replayRecording(command, path, reader)
+	}
+	return o.replayFailure(command, path, reader)
 }
 
 func (o *replayOptions) replayFailure(command *cobra.Command, path string, file io.Reader) error {

@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/impl/internal/tape"
 	core "example.com/tandem/model/broker"
 	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/machine"
@@ -24,6 +26,7 @@ type Broker struct {
 	http       httpPort
 	inquiries  inquiries
 	durability *durability
+	recorder   *tape.Recorder // nil unless Config.Record is set
 
 	ready, stopped chan struct{}
 }
@@ -49,6 +52,9 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	}
 	options.Effect = b.durability.perform
 	b.inquiries = inquiries{service: inspect.New(m, b.stock.service), waiting: map[uint64]chan Status{}}
+	if err := b.startRecording(config, cmp.Or(options.Logger, slog.Default())); err != nil {
+		return nil, errors.Join(err, b.durability.close())
+	}
 	b.host = host.New(b.durability, options)
 	b.durability.serve(b.host)
 	if b.address, err = b.listen(machine.Native, cmp.Or(config.Listen, DefaultAddress)); err != nil {
@@ -76,6 +82,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 func (b *Broker) release() error {
 	b.http.close()
 	b.host.Close()
+	b.recorder.Close()
 	return b.durability.close()
 }
 
@@ -100,7 +107,9 @@ func (b *Broker) Address() string { return b.address }
 // them at once, and returns ctx's error.
 func (b *Broker) Close(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, b.release()) }()
-	b.machine.Shutdown(b.host.Lock())
+	now := b.host.Lock()
+	b.recorder.In("broker", "Shutdown", now)
+	b.machine.Shutdown(now)
 	b.host.Unlock()
 	select {
 	case <-b.stopped:

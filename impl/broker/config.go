@@ -38,6 +38,12 @@ type Config struct {
 	// Data is the directory that holds durable subscriptions. It is made if
 	// need be. Without one, the broker does live messaging only.
 	Data string
+	// Record is a file to which every input of the broker's state machine is
+	// written, for `tandem replay`, until it has RecordBytes: 256 MiB. It holds
+	// the messages, but no token or key. An earlier recording there is renamed
+	// to end in ".previous".
+	Record      string
+	RecordBytes int
 
 	// Heartbeat is the longest that a live peer stays quiet: 1 s.
 	Heartbeat time.Duration

@@ -7,6 +7,7 @@ import (
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/schema"
 	"example.com/tandem/impl/internal/store"
+	"example.com/tandem/impl/internal/tape"
 	core "example.com/tandem/model/broker"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/queue"
@@ -27,8 +28,9 @@ const smallestClockStep = 10 * time.Millisecond
 // durability is what the durable service needs of the real world: a disk, a
 // wall clock and HTTP. It stands between the host and the broker's machine.
 type durability struct {
-	*core.Broker
-	epoch int64
+	machine.Machine
+	recorder *tape.Recorder
+	epoch    int64
 
 	// These are nil on a broker with no data directory.
 	service *queue.Service
@@ -37,7 +39,7 @@ type durability struct {
 }
 
 func addDurability(m *core.Broker, dir string, logger *slog.Logger) (*durability, error) {
-	d := &durability{Broker: m}
+	d := &durability{Machine: m}
 	if dir == "" {
 		m.AddService(queue.Absent{})
 		return d, nil
@@ -55,10 +57,11 @@ func (d *durability) Handle(now machine.Time, event machine.Event) {
 	if event.Kind == machine.Tick && d.service != nil {
 		if epoch := time.Now().UnixNano() - int64(now); time.Duration(epoch-d.epoch).Abs() >= smallestClockStep {
 			d.epoch = epoch
+			d.recorder.In("queue", "SetEpoch", epoch)
 			d.service.SetEpoch(epoch)
 		}
 	}
-	d.Broker.Handle(now, event)
+	d.Machine.Handle(now, event)
 }
 
 // serve starts answering the machine's requests.

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 
+	"example.com/tandem/impl/internal/tape"
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/message"
@@ -14,9 +15,10 @@ type Status = status.Status
 
 // inquiries is the calls that wait for a status. The host's lock guards it.
 type inquiries struct {
-	service *inspect.Service
-	last    uint64
-	waiting map[uint64]chan Status
+	service  *inspect.Service
+	recorder *tape.Recorder
+	last     uint64
+	waiting  map[uint64]chan Status
 }
 
 // Status surveys the broker's clients, which takes up to two seconds. Each list
@@ -29,6 +31,7 @@ func (b *Broker) statusFor(ctx context.Context, grant access.Grant, limit int) (
 	q, answer := &b.inquiries, make(chan Status, 1)
 	now := b.host.Lock()
 	q.last++
+	b.recorder.In("inspect", "AskStatus", now, q.last, grant, limit)
 	err := q.service.AskStatus(now, q.last, grant, limit)
 	if err == nil {
 		q.waiting[q.last] = answer
@@ -49,6 +52,7 @@ func (b *Broker) statusFor(ctx context.Context, grant access.Grant, limit int) (
 
 func (q *inquiries) deliver() {
 	for answer, ok := q.service.PollStatus(); ok; answer, ok = q.service.PollStatus() {
+		q.recorder.In("inspect", "PollStatus")
 		q.waiting[answer.ID] <- answer.Status
 		delete(q.waiting, answer.ID)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/impl/internal/tape"
 	core "example.com/tandem/model/broker"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
@@ -41,8 +42,10 @@ func (b *Broker) Stock() Stock {
 }
 
 type stockPorts struct {
-	service *stock.Service
-	bound   Stock
+	service  *stock.Service
+	config   stock.Config
+	recorder *tape.Recorder
+	bound    Stock
 	// host is set under its own lock, since a tap may be receiving by then.
 	host *host.Host
 }
@@ -69,6 +72,7 @@ func (p *stockPorts) add(m *core.Broker, settings Stock, rules *security) (err e
 		}
 	}
 	p.bound, p.bound.Taps = settings, config.Taps
+	p.config = config
 	p.service, err = stock.New(m, config)
 	return err
 }
@@ -101,5 +105,6 @@ func (b *Broker) openStock() (err error) {
 func (p *stockPorts) setClock() {
 	if p.host != nil {
 		p.service.WallAtZero = p.host.Wall(0)
+		p.recorder.In("stock", "WallAtZero", p.service.WallAtZero)
 	}
 }

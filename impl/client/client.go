@@ -18,6 +18,7 @@ import (
 
 	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/impl/internal/tape"
 	core "example.com/tandem/model/client"
 )
 
@@ -34,7 +35,7 @@ type Client struct {
 	closeError error
 
 	// The host's lock guards the rest.
-	machine       *core.Client
+	machine       tape.Client
 	calls         map[core.CallID]chan core.Result
 	subscriptions map[core.CallID]*Subscription
 	// publishable is closed when a Publish that had to wait may try again.
@@ -60,11 +61,15 @@ func Connect(ctx context.Context, address string, options ...Option) (*Client, e
 	if err != nil {
 		return nil, err
 	}
+	recorder, err := settings.startRecording(options)
+	if err != nil {
+		return nil, err
+	}
 	c := &Client{
-		machine: machine, logger: settings.logger, closed: make(chan struct{}), eventsReady: make(chan struct{}, 1),
+		machine: tape.Client{Client: machine, Recorder: recorder}, logger: settings.logger, closed: make(chan struct{}), eventsReady: make(chan struct{}, 1),
 		calls: map[core.CallID]chan core.Result{}, subscriptions: map[core.CallID]*Subscription{},
 	}
-	c.host = host.New(machine, settings.hostOptions(c.notify))
+	c.host = host.New(recorder.Wrap(machine), settings.hostOptions(c.notify))
 	c.events = startWorker(func() { c.deliverEvents(settings.onEvent) })
 	if _, err := c.call(ctx, core.Call{Op: core.OpConnect}); err != nil {
 		_ = c.Close(context.WithoutCancel(ctx)) // nothing was published, so it cannot fail

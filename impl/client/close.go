@@ -29,7 +29,10 @@ func (c *Client) Close(ctx context.Context) error {
 // stopHost lets the goodbyes linger in the background if ctx cannot wait for
 // them, as when a peer is frozen.
 func (c *Client) stopHost(ctx context.Context) {
-	stopping := startWorker(c.host.Close)
+	stopping := startWorker(func() {
+		c.host.Close()
+		c.machine.Recorder.Close()
+	})
 	select {
 	case <-stopping.done:
 	case <-ctx.Done():

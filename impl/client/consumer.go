@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/tandem/impl/internal/tape"
 	core "example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
@@ -83,7 +84,7 @@ func (c *Client) Consume(ctx context.Context, queue string, options ...ConsumeOp
 			option.apply(&config)
 		}
 	}
-	result := c.durableCall(ctx, func(d *core.Durable, now machine.Time) (core.CallID, error) { return d.Consume(now, config), nil })
+	result := c.durableCall(ctx, func(d tape.Durable, now machine.Time) (core.CallID, error) { return d.Consume(now, config), nil })
 	if result.Err != nil {
 		return nil, result.Err
 	}
@@ -180,7 +181,7 @@ func (k *Consumer) answer(ctx context.Context, verdict durable.Verdict, deliveri
 		}
 		leases[i] = d.lease
 	}
-	return k.client.durableCall(ctx, func(d *core.Durable, now machine.Time) (core.CallID, error) {
+	return k.client.durableCall(ctx, func(d tape.Durable, now machine.Time) (core.CallID, error) {
 		return d.Answer(now, k.id, verdict, true, leases...)
 	}).Err
 }
@@ -189,5 +190,5 @@ func (k *Consumer) answer(ctx context.Context, verdict durable.Verdict, deliveri
 // Those that Receive had returned count as nacked. It returns an error if some
 // AckAsync was not confirmed.
 func (k *Consumer) Close(ctx context.Context) error {
-	return k.client.durableCall(ctx, func(d *core.Durable, now machine.Time) (core.CallID, error) { return d.Leave(now, k.id), nil }).Err
+	return k.client.durableCall(ctx, func(d tape.Durable, now machine.Time) (core.CallID, error) { return d.Leave(now, k.id), nil }).Err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"example.com/tandem/impl/internal/tape"
 	core "example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
@@ -104,7 +105,7 @@ func queuesOf(answer *durable.Managed) []QueueInfo { return answer.Queues }
 
 // manage never returns a nil answer.
 func (c *Client) manage(ctx context.Context, request durable.Manage) (*durable.Managed, error) {
-	result := c.durableCall(ctx, func(d *core.Durable, now machine.Time) (core.CallID, error) { return d.Manage(now, request), nil })
+	result := c.durableCall(ctx, func(d tape.Durable, now machine.Time) (core.CallID, error) { return d.Manage(now, request), nil })
 	if result.Managed == nil {
 		return &durable.Managed{}, result.Err
 	}
@@ -163,7 +164,7 @@ func (c *Client) takeDurableResults() {
 }
 
 // durableCall starts a call and waits for it.
-func (c *Client) durableCall(ctx context.Context, start func(*core.Durable, machine.Time) (core.CallID, error)) core.DurableResult {
+func (c *Client) durableCall(ctx context.Context, start func(tape.Durable, machine.Time) (core.CallID, error)) core.DurableResult {
 	var o outcome
 	now := c.host.Lock()
 	call, err := start(c.machine.Durable(), now)

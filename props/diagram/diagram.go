@@ -46,6 +46,7 @@ type Diagram struct {
 	// Steps says that times count steps, and are not on any clock.
 	Steps bool
 
+	lanes   []string // that come first, used or not
 	rows    []*Row
 	omitted int
 	aliases []string
@@ -85,6 +86,7 @@ func (d *Diagram) Hash() string {
 // layout returns the lanes, and the rows in order with their texts made safe.
 func (d *Diagram) layout() (lanes []string, rows []Row) {
 	names := strings.NewReplacer(d.aliases...)
+	lanes = slices.Clone(d.lanes)
 	if d.omitted > 0 {
 		rows = append(rows, Row{Kind: Note, Text: strconv.Itoa(d.omitted) + " earlier rows are left out"})
 	}

@@ -1,0 +1,229 @@
+// Package tape records what a state machine is given, so that the run can be
+// repeated offline.
+//
+// A recording is the line in Magic and then a gob stream of entries. An entry
+// names a method and is followed by its arguments. One that yields something is
+// followed, after the call, by an entry with a digest of that.
+//
+// The driver does the handshakes, so tokens and keys never reach a machine and
+// are never recorded. Messages are.
+package tape
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	// Family begins a recording of any version, and Magic one of this version.
+	Family = "tandem-recording "
+	Magic  = Family + "1\n"
+
+	// DefaultLimit is the size at which a recording stops, unless told otherwise.
+	DefaultLimit = 256 << 20
+	// flushEvery bounds what a process that is killed leaves unwritten.
+	flushEvery = 100 * time.Millisecond
+)
+
+// Entry is one step of a recording.
+type Entry struct {
+	// Target is a part of the machine, or empty for the whole.
+	Target string
+	// Method is empty in a digest, New where Target is made, and End at the end.
+	Method string
+	Args   int
+	Digest uint64
+}
+
+// The methods that no machine has.
+const (
+	New = "new"
+	End = "end"
+)
+
+// Recorder writes a recording. Apart from Close, its methods are called under
+// the machine's lock. Those of a nil Recorder do nothing.
+type Recorder struct {
+	// Check, if set, is given each call's outputs in place of a file.
+	Check func(outputs []any)
+
+	logger  *slog.Logger
+	path    string
+	room    int64
+	encoder *gob.Encoder
+	flusher *time.Timer
+
+	mutex  sync.Mutex // guards the rest, against the flusher
+	file   *os.File
+	buffer *bufio.Writer
+}
+
+// Create starts a recording that only its owner may read. With no path it returns
+// nil. An earlier recording is kept as path.previous, since a supervisor restarts
+// a process that has crashed, and that is the run of interest.
+func Create(path string, limit int64, logger *slog.Logger) (*Recorder, error) {
+	if path == "" {
+		return nil, nil
+	}
+	if limit < 0 {
+		return nil, fmt.Errorf("record to %s: the size limit is negative", path)
+	}
+	if err := setAside(path); err != nil {
+		return nil, fmt.Errorf("record to %s: %w", path, err)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("record: %w", err)
+	}
+	r := &Recorder{logger: logger, path: path, room: cmp.Or(limit, DefaultLimit), file: file, buffer: bufio.NewWriterSize(file, 64<<10)}
+	r.encoder, r.flusher = gob.NewEncoder((*limited)(r)), time.AfterFunc(flushEvery, r.flush)
+	if _, err := (*limited)(r).Write([]byte(Magic)); err != nil {
+		r.stop(err)
+	}
+	return r, nil
+}
+
+func setAside(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil // there is none, or creating it will say what is wrong
+	}
+	head := make([]byte, len(Family))
+	n, _ := file.Read(head)
+	file.Close()
+	switch {
+	case n == 0 && isEmptyFile(path):
+		return os.Remove(path)
+	case string(head[:n]) == Family:
+		return os.Rename(path, path+".previous")
+	default:
+		return errors.New("it exists, and is not a recording")
+	}
+}
+
+func isEmptyFile(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular() && info.Size() == 0
+}
+
+var errFull = errors.New("it has reached its size limit")
+
+// limited is the recorder as its encoder's writer.
+type limited Recorder
+
+func (l *limited) Write(data []byte) (int, error) {
+	if l.room -= int64(len(data)); l.room < 0 {
+		return 0, errFull
+	}
+	if l.buffer.Buffered() == 0 {
+		l.flusher.Reset(flushEvery)
+	}
+	return l.buffer.Write(data)
+}
+
+// In records a call that is about to be made. A field that is about to be set is
+// recorded as a method with one argument.
+func (r *Recorder) In(target, method string, args ...any) {
+	if r != nil {
+		r.write(Entry{Target: target, Method: method, Args: len(args)}, args)
+	}
+}
+
+// Out records what the call gave.
+func (r *Recorder) Out(outputs ...any) {
+	if r.Check != nil {
+		r.Check(outputs)
+	} else if r.recording() {
+		r.write(Entry{Digest: Digest(outputs)}, nil)
+	}
+}
+
+func (r *Recorder) recording() bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.file != nil
+}
+
+func (r *Recorder) write(entry Entry, args []any) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.file == nil {
+		return
+	}
+	err := r.encoder.Encode(entry)
+	for i := 0; i < len(args) && err == nil; i++ {
+		err = r.encoder.Encode(args[i])
+	}
+	if err != nil {
+		r.stop(err)
+	}
+}
+
+// stop ends the recording, and nothing else. What has been written still replays.
+func (r *Recorder) stop(cause error) {
+	r.flusher.Stop()
+	if cause = errors.Join(cause, r.buffer.Flush(), r.file.Close()); cause != nil {
+		// A log handler may call the machine, whose lock is held.
+		go r.logger.Warn("the recording has stopped", "file", r.path, "cause", cause.Error())
+	}
+	r.file = nil
+}
+
+func (r *Recorder) flush() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.file != nil {
+		if err := r.buffer.Flush(); err != nil {
+			r.stop(err)
+		}
+	}
+}
+
+// saveOnPanic is deferred around a call, so that the input which crashes a
+// machine is on the disk.
+func (r *Recorder) saveOnPanic(returned *bool) {
+	if !*returned {
+		r.flush()
+	}
+}
+
+// Close ends the recording, once the machine has stopped.
+func (r *Recorder) Close() {
+	if r == nil {
+		return
+	}
+	r.In("", End)
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.file != nil {
+		r.stop(nil)
+	}
+}
+
+// Digest sums up a call's outputs.
+func Digest(outputs []any) uint64 {
+	hash := fnv.New64a()
+	for _, output := range outputs {
+		switch output := output.(type) {
+		case []byte:
+			hash.Write(output)
+		case error:
+			fmt.Fprint(hash, output.Error())
+		default:
+			// JSON follows pointers and sorts maps.
+			if err := json.NewEncoder(hash).Encode(output); err != nil {
+				fmt.Fprint(hash, err)
+			}
+		}
+	}
+	return hash.Sum64()
+}

@@ -1,0 +1,150 @@
+// Package replay feeds a recording to a fresh state machine, with no socket,
+// clock or disk, and confirms that it gives the outputs that the real one gave.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package replay
+
+import (
+	"bufio"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+
+	"example.com/tandem/impl/internal/tape"
+)
+
+// IsRecording reports whether the reader's next bytes begin a recording.
+func IsRecording(r *bufio.Reader) bool {
+	head, _ := r.Peek(len(tape.Family))
+	return string(head) == tape.Family
+}
+
+// Step is one call of the machine.
+type Step struct {
+	Target, Method string
+	Args, Outputs  []any
+}
+
+// Result is how far a replay went.
+type Result struct {
+	// Of is "broker" or "client".
+	Of string
+	// Inputs counts the calls made, and Outputs those whose results were compared.
+	Inputs, Outputs int
+	// Whole says that the recording ran to the end of its process, and did not
+	// stop at its size limit or with a crash.
+	Whole bool
+	// Difference, if set, says where the machine did not do as it had done.
+	Difference string
+	// Panic, if set, is how the machine panicked on the last input.
+	Panic string
+}
+
+type player struct {
+	Result
+	decoder  *gob.Decoder
+	verifier *tape.Recorder
+	targets  map[string]any
+	last     Step
+}
+
+// Run replays a recording, and shows each step to observe. An error means that
+// the file cannot be read.
+func Run(ctx context.Context, r *bufio.Reader, observe func(Step)) (Result, error) {
+	if line, _ := r.ReadSlice('\n'); string(line) != tape.Magic {
+		return Result{}, fmt.Errorf("it begins with %.40q, and this build reads %q", strings.TrimSpace(string(line)), strings.TrimSpace(tape.Magic))
+	}
+	p := &player{decoder: gob.NewDecoder(r), targets: map[string]any{}}
+	p.verifier = &tape.Recorder{Check: func(outputs []any) { p.last.Outputs = outputs }}
+	for !p.Whole && p.Difference == "" && p.Panic == "" {
+		err := errors.Join(ctx.Err(), p.play(observe))
+		if cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); cut && p.Of != "" {
+			break
+		} else if cut {
+			return p.Result, errors.New("it ends before its first input")
+		} else if err != nil {
+			return p.Result, fmt.Errorf("after %d inputs: %w", p.Inputs, err)
+		}
+	}
+	return p.Result, nil
+}
+
+func (p *player) play(observe func(Step)) error {
+	var entry tape.Entry
+	if err := p.decoder.Decode(&entry); err != nil {
+		return err
+	}
+	switch entry.Method {
+	case tape.End:
+		p.Whole = true
+	case tape.New:
+		return p.assemble(entry.Target)
+	case "":
+		if p.Outputs++; tape.Digest(p.last.Outputs) != entry.Digest {
+			p.Difference = fmt.Sprintf("input %d, %s, gave other outputs than it did", p.Inputs, p.last.Method)
+		}
+	default:
+		if err := p.call(entry); err != nil {
+			return err
+		}
+		observe(p.last)
+	}
+	return nil
+}
+
+func (p *player) call(entry tape.Entry) error {
+	method, err := p.method(entry)
+	if err != nil {
+		return err
+	}
+	p.last = Step{Target: entry.Target, Method: entry.Method}
+	args := make([]reflect.Value, method.Type().NumIn())
+	for i := range args {
+		wanted := method.Type().In(i)
+		if args[i] = reflect.New(wanted).Elem(); wanted.Kind() == reflect.Pointer {
+			args[i].Set(reflect.New(wanted.Elem()))
+		}
+		if i < entry.Args {
+			if err := p.decoder.DecodeValue(args[i].Addr()); err != nil {
+				return err
+			}
+			p.last.Args = append(p.last.Args, args[i].Interface())
+		}
+	}
+	p.Inputs++
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.Panic = fmt.Sprintf("input %d, %s: %v", p.Inputs, entry.Method, cause)
+		}
+	}()
+	if method.Type().IsVariadic() {
+		method.CallSlice(args)
+	} else {
+		method.Call(args)
+	}
+	return nil
+}
+
+// method returns what an entry calls. A field is set by a method made for it.
+func (p *player) method(entry tape.Entry) (reflect.Value, error) {
+	if c, ok := p.targets[tape.ClientTarget].(tape.Client); ok && entry.Target == tape.DurableTarget {
+		p.targets[entry.Target] = c.Durable()
+	}
+	if target := reflect.ValueOf(p.targets[entry.Target]); target.IsValid() {
+		if method := target.MethodByName(entry.Method); method.IsValid() && entry.Args <= method.Type().NumIn() {
+			return method, nil
+		}
+		if field := reflect.Indirect(target).FieldByName(entry.Method); field.CanSet() && entry.Args == 1 {
+			setter := reflect.FuncOf([]reflect.Type{field.Type()}, nil, false)
+			return reflect.MakeFunc(setter, func(args []reflect.Value) []reflect.Value {
+				field.Set(args[0])
+				return nil
+			}), nil
+		}
+	}
+	return reflect.Value{}, fmt.Errorf("this build has no input called %s %s", entry.Target, entry.Method)
+}

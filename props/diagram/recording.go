@@ -1,0 +1,138 @@
+package diagram
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+)
+
+// The lanes of a recording. Its peers share one, since there may be thousands.
+const (
+	callerLane  = "caller"
+	machineLane = "machine"
+	peersLane   = "peers"
+)
+
+// Recording draws the calls that one machine was given.
+type Recording struct {
+	diagram *Diagram
+	now     time.Duration
+	conns   map[machine.ConnID]*traffic
+}
+
+// Recording returns what draws a machine's calls on d.
+func (d *Diagram) Recording() *Recording {
+	d.lanes = []string{callerLane, machineLane, peersLane}
+	return &Recording{diagram: d, conns: map[machine.ConnID]*traffic{}}
+}
+
+func (r *Recording) add(kind Kind, from, to, format string, args ...any) {
+	r.diagram.Add(Row{At: r.now, Kind: kind, From: from, To: to, Text: fmt.Sprintf(format, args...)})
+}
+
+// Mark says that the replay went wrong at the last call.
+func (r *Recording) Mark(text string) { r.diagram.Mark(r.now, machineLane, text) }
+
+// Draw draws one call, if it is of interest.
+func (r *Recording) Draw(target, method string, args, outputs []any) {
+	if now, ok := argument[machine.Time](args); ok {
+		r.now = time.Duration(now)
+	}
+	if event, ok := argument[machine.Event](args); ok {
+		r.event(event)
+	} else if effect, ok := argument[machine.Effect](outputs); ok {
+		r.effect(effect)
+	} else if data, ok := argument[[]byte](outputs); ok && method == "PollSend" {
+		conn, _ := argument[machine.ConnID](args)
+		r.frames(machineLane, peersLane, conn, data)
+	} else if _, failed := argument[error](outputs); !failed || method == "PollResult" {
+		r.call(target, method, args, outputs)
+	}
+}
+
+func argument[T any](values []any) (found T, ok bool) {
+	for _, value := range values {
+		if found, ok = value.(T); ok {
+			break
+		}
+	}
+	return found, ok
+}
+
+func (r *Recording) frames(from, to string, conn machine.ConnID, data []byte) {
+	t := r.conns[conn]
+	if t == nil {
+		if len(data) > 0 {
+			r.add(Message, from, to, "#%d %d bytes", conn, len(data))
+		}
+		return
+	}
+	frames := &t.sent
+	if from == peersLane {
+		frames = &t.received
+	}
+	for _, text := range frames.Feed(data) {
+		r.add(Message, from, to, "#%d %s", conn, text)
+	}
+}
+
+func (r *Recording) event(event machine.Event) {
+	switch event.Kind {
+	case machine.Accepted:
+		if r.add(Note, peersLane, "", "#%d comes from %s", event.Conn, event.Remote); event.Port == machine.Native {
+			r.conns[event.Conn] = &traffic{}
+		}
+	case machine.Received:
+		r.frames(peersLane, machineLane, event.Conn, event.Data)
+	case machine.Closed:
+		r.add(Fault, peersLane, "", "#%d ends: %s", event.Conn, event.Cause)
+		delete(r.conns, event.Conn)
+	}
+}
+
+func (r *Recording) effect(effect machine.Effect) {
+	switch effect.Kind {
+	case machine.Dial:
+		if r.add(Note, machineLane, "", "#%d dials %s", effect.Conn, effect.Address); effect.Port == machine.Native {
+			r.conns[effect.Conn] = &traffic{}
+		}
+	case machine.Close:
+		r.frames(machineLane, peersLane, effect.Conn, effect.Data)
+		delete(r.conns, effect.Conn)
+	case machine.Log:
+		r.add(Note, machineLane, "", "%s %s", effect.Text, strings.Join(effect.Attrs, " "))
+	case machine.Reached:
+		r.add(Note, machineLane, "", "(%s)", effect.Text)
+	}
+}
+
+var opNames = map[client.Op]string{
+	client.OpConnect: "Connect", client.OpRegister: "Register", client.OpUnregister: "Unregister", client.OpSubscribe: "Subscribe",
+	client.OpAddFilters: "AddFilters", client.OpRemoveFilters: "RemoveFilters", client.OpUnsubscribe: "Unsubscribe",
+	client.OpLookup: "Lookup", client.OpFlush: "Flush", client.OpClose: "Close",
+}
+
+func (r *Recording) call(target, method string, args, outputs []any) {
+	if call, ok := argument[client.Call](args); ok {
+		id, _ := argument[client.CallID](outputs)
+		about := call.Topic
+		for _, filter := range call.Filters {
+			about += filter.String() + " "
+		}
+		r.add(Message, callerLane, machineLane, "call %d: %s %s", id, opNames[call.Op], about)
+	} else if m, ok := argument[*message.Message](args); ok {
+		r.add(Message, callerLane, machineLane, "Publish %d bytes on %q", len(m.Payload), m.Topic)
+	} else if result, ok := argument[client.Result](outputs); ok && result.Call != 0 {
+		r.add(Message, machineLane, callerLane, "call %d returns %v", result.Call, result.Err)
+	} else if delivery, ok := argument[client.Delivery](outputs); ok && delivery.Event.Kind != 0 {
+		r.add(Message, machineLane, callerLane, "%v", delivery.Event)
+	} else if ok {
+		r.add(Message, machineLane, callerLane, "message %s on %q", delivery.Message.ID, delivery.Message.Topic)
+	} else if len(args) > 0 {
+		r.add(Message, callerLane, machineLane, "%s %s", target, method)
+	}
+}
