@@ -32,6 +32,7 @@ the limits from the broker.
 Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
 --config file, which can list users and their permissions too.`,
 		Example: `  tandem broker
+  tandem broker --data /var/lib/tandem
   tandem broker --mode direct --listen tcp://0.0.0.0:5555
   tandem broker --xsub 127.0.0.1:5556 --xpub 127.0.0.1:5557 --http 127.0.0.1:9555
   tandem broker --listen ipc:///tmp/tandem.sock --heartbeat 250ms --max-payload 64MiB
@@ -50,6 +51,7 @@ Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
 	command.Flags().StringVar(&config.HTTP, "http", "", "the `address` at which to serve /metrics, /status and /healthz")
 	log.addFlags(command)
 	addBrokerStockFlags(command, &config.Stock)
+	command.Flags().StringVar(&config.Data, "data", "", "the `directory` for durable subscriptions; without one, live messaging only")
 	addBrokerTimingFlags(command, &config)
 	addBrokerLimitFlags(command, &config.Limits)
 	addBrokerSettings(command, &config)

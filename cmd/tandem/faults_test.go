@@ -26,7 +26,7 @@ func TestAFrozenSubscriberHoldsNobodyUpAndGetsAnExactGap(t *testing.T) {
 	const count = 5000
 	inBothModes(t, func(t *testing.T, mode string) {
 		b := startBroker(t, "--mode", mode)
-		frozen := b.sub("t", "--queue", "64KiB", "--stall", "200ms")
+		frozen := b.sub("t", "--queue-size", "64KiB", "--stall", "200ms")
 		other := b.sub("t", "--count", strconv.Itoa(count+2), "--stall", "2m")
 		pub, send := b.feed("t", "--count", strconv.Itoa(count+2), "--timeout", "0")
 		send("first")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tandem/impl/client"
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/topic"
 )
 
@@ -22,6 +24,7 @@ type pubRun struct {
 	*connector
 	count, size int
 	rate        float64
+	pubConditions
 
 	client *client.Client
 	// message is what every message has in common.
@@ -45,10 +48,14 @@ func newPubCommand() *cobra.Command {
 The exit status is 0 only if the next hop confirmed every message: the broker
 in routing mode, and otherwise each subscriber that is still registered. A
 message with no subscriber is dropped, which is not a failure. At the end pub
-waits for confirmations until none has come for --timeout.`,
+waits for confirmations until none has come for --timeout.
+
+With --confirm it is 0 only if every matching queue has every message on disk,
+and stdout has the ID of each that was confirmed.`,
 		Example: `  tandem pub prices/eur 1.0842
   tail -f app.log | tandem pub logs/app
   tandem pub load/test --size 1KiB --count 10000 --rate 500/s
+  tandem pub --confirm orders/new '{"id": 7}' --ordering-key customer-12
   tandem pub -- readings/outside -3.5`,
 		Args:                  arguments(1, 2),
 		DisableFlagsInUseLine: true,
@@ -62,12 +69,16 @@ waits for confirmations until none has come for --timeout.`,
 	flags.Var(rateFlag(&p.rate), "rate", "the pace, such as 200/s or 30/min (default: flat out)")
 	flags.Var(sizeFlag(&p.size, 0), "size", "make up payloads of this size, such as 64 or 1KiB")
 	addChoiceFlag(command, &p.message.Framing, "framing", "how ZeroMQ SUB sockets see the topic and the payload", "multipart", "spaced", "joined")
+	p.addDurableFlags(flags)
 	return command
 }
 
 func (p *pubRun) run(args []string) (err error) {
 	if len(args) > 1 && p.command.Flags().Changed("size") {
 		return badInputf("give MESSAGE or --size, not both")
+	}
+	if p.message.Priority > durable.MaxPriority {
+		return badInputf("--priority must be from 0 to %d", durable.MaxPriority)
 	}
 	p.message.Topic = args[0]
 	if err := widestLimits.CheckTopic(p.message.Topic); err != nil {
@@ -76,7 +87,11 @@ func (p *pubRun) run(args []string) (err error) {
 	if p.client, err = p.connect(); err != nil {
 		return err
 	}
-	err = errors.Join(p.publish(args), p.finish())
+	if p.wanted() {
+		err = cmp.Or(p.publishConfirmed(args), p.close(p.client))
+	} else {
+		err = errors.Join(p.publish(args), p.finish())
+	}
 	if refused := p.refused.Load(); err == nil && refused > 0 {
 		return badInputf("lines not published: %d", refused)
 	}

@@ -29,6 +29,7 @@ type subRun struct {
 	stall        time.Duration
 	json         bool
 	latencyPath  string
+	durable      subQueue
 
 	printer *messagePrinter
 	latency *latencyLog
@@ -37,20 +38,24 @@ type subRun struct {
 func newSubCommand() *cobra.Command {
 	var s subRun
 	command := &cobra.Command{
-		Use:   "sub [flags] FILTER...",
+		Use:   "sub [flags] FILTER... | --queue NAME",
 		Short: "Print the messages that match some filters",
 		Long: `Print each message that matches a filter, once, as TOPIC<tab>PAYLOAD.
 
 A line on stderr says when the subscription is in effect. Whatever is published
 after it is printed, or is covered by a gap or an interruption on stderr.
 
+With --queue it reads a durable subscription instead, sharing it with any other
+consumers, and acknowledges each message after printing it.
+
 On a terminal, control characters are escaped. Elsewhere the bytes are written
 as they are, so use --json for payloads that may hold a line break.`,
 		Example: `  tandem sub 'prices/#'
   tandem sub 'prices/+/bid' 'news/#' --count 10 --json
   tandem sub --dialect amqp 'logs.#.error'
-  tandem sub --overflow latest 'sensors/#'`,
-		Args:                  arguments(1, -1),
+  tandem sub --overflow latest 'sensors/#'
+  tandem sub --queue resize`,
+		Args:                  arguments(0, -1),
 		DisableFlagsInUseLine: true,
 		RunE: func(command *cobra.Command, args []string) error {
 			err := s.run(args)
@@ -68,14 +73,18 @@ as they are, so use --json for payloads that may hold a line break.`,
 	flags.Var(countFlag(&s.count, 0), "count", "exit after this many messages; 0 is no limit")
 	flags.BoolVar(&s.json, "json", false, "print one JSON object a line")
 	flags.StringVar(&s.latencyPath, "latency-log", "", "add each message's latency to this CSV `file`, for tandem lab report")
-	flags.Var(sizeFlag(&s.queue, 0).positive(), "queue",
+	flags.Var(sizeFlag(&s.queue, 0).positive(), "queue-size",
 		fmt.Sprintf("the size of the subscription's queue (default %s)", formatSize(core.DefaultQueueBytes)))
 	flags.Var(durationFlag(&s.stall, core.DefaultStall).positive(), "stall",
 		"how long publishers wait for a reader that has stopped, with --overflow block")
+	s.durable.addFlags(flags)
 	return command
 }
 
 func (s *subRun) run(patterns []string) error {
+	if err := s.durable.check(s.command.Flags(), len(patterns)); err != nil {
+		return err
+	}
 	filters := make([]client.Filter, len(patterns))
 	for i, pattern := range patterns {
 		filters[i] = client.Filter{Dialect: s.dialect, Pattern: pattern}
@@ -95,6 +104,9 @@ func (s *subRun) run(patterns []string) error {
 		return errors.Join(err, s.latency.close())
 	}
 	s.latency.name(connected.ID())
+	if s.durable.wanted() {
+		return errors.Join(s.consume(connected, filters), s.close(connected), s.latency.close())
+	}
 	return errors.Join(s.follow(connected, filters), s.close(connected), s.latency.close())
 }
 

@@ -40,6 +40,8 @@ type QueueDelivery struct {
 	Attempt     int
 	Redelivered bool
 	Dead        durable.DeadLetter
+	// ValidUntil is how long the lease lasts even if it is never renewed.
+	ValidUntil machine.Time
 }
 
 // consumer lasts across attachments, each of which has a lease of its own.
@@ -163,6 +165,7 @@ func (d *Durable) Next(now machine.Time, id CallID, into *QueueDelivery) error {
 	*into = QueueDelivery{
 		Message: message.Message{Topic: frame.Topic, Sender: frame.Sender, ID: message.ID{Sequence: frame.ID}},
 		Lease:   Lease{frame.Consumer, frame.Tag}, Attempt: frame.Attempt, Redelivered: frame.Redelivered, Dead: frame.Dead,
+		ValidUntil: k.validUntil,
 	}
 	frame.Record.Fill(&into.Message)
 	if k.number == 0 {

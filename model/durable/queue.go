@@ -138,6 +138,11 @@ func QueueFields(c *wire.Codec, q *QueueConfig) {
 	}
 }
 
+// SameQueue reports whether two queues have the same settings.
+func SameQueue(a, b *QueueConfig) bool {
+	return slices.Equal(wire.AppendFields(nil, a, QueueFields), wire.AppendFields(nil, b, QueueFields))
+}
+
 // WithDefaults returns a copy of q, sharing no memory, with its defaults filled in.
 func WithDefaults(q QueueConfig) QueueConfig {
 	q.AckDeadline = cmp.Or(q.AckDeadline, DefaultAckDeadline)

@@ -187,6 +187,9 @@ func (d *Disk) end(kept int) {
 // FailNextSync makes the next sync fail, leaving its writes in doubt.
 func (d *Disk) FailNextSync() { d.failSync = true }
 
+// SpareNextSync takes that back, if no sync has come since.
+func (d *Disk) SpareNextSync() { d.failSync = false }
+
 // SetSpace fills the disk, or frees it.
 func (d *Disk) SetSpace(space Space) { d.space = space }
 

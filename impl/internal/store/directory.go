@@ -30,7 +30,7 @@ const (
 
 // The reasons for which Open refuses a directory. It leaves it untouched.
 var (
-	ErrInUse   = errors.New("is already open in another broker")
+	ErrInUse   = errors.New("is in use: another broker has it open")
 	ErrNewer   = errors.New("has a newer format")
 	ErrDamaged = errors.New("is damaged")
 	ErrForeign = errors.New("holds files that are not Tandem's")

@@ -1,13 +1,11 @@
 package ledger
 
 import (
-	"bytes"
 	"fmt"
 	"iter"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/wire"
 )
 
 // The limits on the catalog, all of which is in memory.
@@ -80,7 +78,7 @@ func (l *Ledger) createQueue(config durable.QueueConfig, owner uint64, outcome *
 		return limitError("queues", maxQueues)
 	case q == nil:
 		l.addQueue(config, owner, outcome)
-	case q.Owner != owner || !bytes.Equal(wire.AppendFields(nil, &q.Config, durable.QueueFields), wire.AppendFields(nil, &config, durable.QueueFields)):
+	case q.Owner != owner || !durable.SameQueue(&q.Config, &config):
 		return existsError("queue", config.Name)
 	}
 	return nil

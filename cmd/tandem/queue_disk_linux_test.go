@@ -1,0 +1,87 @@
+package main
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/tandem/impl/client"
+)
+
+// smallDisk returns a directory on a file system of its own.
+func smallDisk(t *testing.T) string {
+	dir := t.TempDir()
+	if err := syscall.Mount("tandem-test", dir, "tmpfs", 0, "size=16m"); err != nil {
+		if os.Getenv("CI") == "true" {
+			t.Fatalf("mounting a small file system needs root: %v", err)
+		}
+		t.Skipf("mounting a small file system needs root: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := syscall.Unmount(dir, syscall.MNT_DETACH); err != nil {
+			t.Error(err)
+		}
+	})
+	return dir
+}
+
+func TestAFullDiskRefusesPublishesAndRecovers(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t)
+	b := startBroker(t, "--data", filepath.Join(disk, "data"))
+	b.run(0, "queue", "create", "q", "--bind", "t")
+	c, stored := b.connect(), int64(0)
+	publish := func() (full bool) {
+		payload := make([]byte, 32<<10)
+		_, _ = rand.Read(payload)
+		_, err := c.PublishConfirmed(t.Context(), client.Message{Topic: "t", Payload: payload})
+		if err == nil {
+			stored++
+		} else if !errors.Is(err, client.ErrDiskFull) {
+			b.fatal("refused a publish with: " + err.Error())
+		}
+		return err != nil
+	}
+	awaitRoom := func() {
+		poll := time.NewTicker(10 * time.Millisecond)
+		defer poll.Stop()
+		for start := time.Now(); publish(); <-poll.C {
+			if time.Since(start) > patience {
+				b.fatal("did not recover")
+			}
+		}
+	}
+	drain := func() {
+		if backlog := b.backlog("q"); backlog != stored {
+			t.Fatalf("%d messages were confirmed and %d are stored", stored, backlog)
+		}
+		b.run(0, "sub", "--queue", "q", "--count", strconv.FormatInt(stored, 10))
+		stored = 0
+	}
+
+	// Something else takes every last byte, and later lets go.
+	publish()
+	ballast := filepath.Join(disk, "other")
+	if err := os.WriteFile(ballast, make([]byte, 16<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the disk: %v", err)
+	}
+	for !publish() {
+	}
+	if err := os.Remove(ballast); err != nil {
+		t.Fatal(err)
+	}
+	awaitRoom()
+
+	// The backlog itself fills it, and acknowledging that is enough.
+	for !publish() {
+	}
+	b.pub(statusFailed, "", "--confirm", "t", "x").awaitStderr("disk is full")
+	drain()
+	awaitRoom()
+	drain()
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"example.com/tandem/impl/client"
+	"example.com/tandem/model/durable"
+)
+
+func init() {
+	addCommand(newSchemaCommand)
+	for _, construct := range []func() *cobra.Command{
+		newSchemaCreateCommand, newSchemaListCommand, newSchemaShowCommand, newSchemaDeleteCommand,
+	} {
+		addSubcommand("schema", construct)
+	}
+}
+
+func newSchemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Manage the schemas that topics can have",
+		Example: `  tandem schema create order order.json
+  tandem topic create orders/new --schema order`,
+	}
+}
+
+var schemaTypeByExtension = map[string]client.SchemaType{".json": client.JSONSchema, ".avsc": client.Avro, ".proto": client.Protobuf}
+
+func newSchemaCreateCommand() *cobra.Command {
+	var schema client.Schema
+	command := &cobra.Command{
+		Use:   "create NAME FILE",
+		Short: "Store a JSON Schema, Avro or Protocol Buffers schema",
+		Long: `Store the schema in FILE, or stdin if that is -. It must be complete in itself:
+the broker loads nothing from the network or the disk.
+
+Avro and Protocol Buffers payloads are binary, unless a message's content type
+is application/json.`,
+		Example: `  tandem schema create order order.json
+  tandem schema create reading reading.avsc
+  tandem schema create trade market.proto --message Trade`,
+		Args:              arguments(2, 2),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+	}
+	kind := command.Flags().String("type", "", "the `language`: json, avro or protobuf (default: by .json, .avsc or .proto)")
+	command.Flags().StringVar(&schema.Message, "message", "", "the `name` of the message in a .proto file (default: the first)")
+	withBrokerTask(command, func(ctx context.Context, c *client.Client, _ []string, _ io.Writer) error {
+		return c.CreateSchema(ctx, schema)
+	})
+	return readingFirst(command, func(args []string) error {
+		data, err := readInput(command, args[1], durable.MaxSchemaBytes)
+		if err != nil {
+			return err
+		}
+		// Editors on Windows save a byte-order mark, and PowerShell saves UTF-16.
+		if len(data) <= durable.MaxSchemaBytes {
+			if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+				return err
+			}
+		}
+		schema.Name, schema.Definition = args[0], string(data)
+		schema.Type = cmp.Or(client.SchemaType(strings.ToLower(*kind)), schemaTypeByExtension[strings.ToLower(filepath.Ext(args[1]))])
+		if schema.Type == "" {
+			return fmt.Errorf("the name %q does not show the schema's language; add --type json, avro or protobuf", args[1])
+		}
+		return durable.CheckSchema(&schema)
+	})
+}
+
+type schemaJSON struct {
+	Name       string            `json:"name"`
+	Type       client.SchemaType `json:"type"`
+	Definition string            `json:"definition"`
+	Message    string            `json:"message,omitempty"`
+}
+
+func newSchemaListCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "List the schemas", Example: `  tandem schema list`, Args: arguments(0, 0)}
+	asJSON := command.Flags().Bool("json", false, "print a JSON array, with the definitions")
+	return withBrokerTask(command, func(ctx context.Context, c *client.Client, _ []string, out io.Writer) error {
+		schemas, err := c.Schemas(ctx)
+		if err != nil {
+			return err
+		}
+		objects, rows := []schemaJSON{}, [][]any{{"SCHEMA", "TYPE", "MESSAGE"}}
+		for _, schema := range schemas {
+			objects, rows = append(objects, schemaJSON(schema)), append(rows, []any{schema.Name, schema.Type, schema.Message})
+		}
+		if *asJSON {
+			return printJSON(out, objects)
+		}
+		return printRows(out, rows)
+	})
+}
+
+func newSchemaShowCommand() *cobra.Command {
+	return withBrokerTask(&cobra.Command{
+		Use:     "show NAME",
+		Short:   "Print a schema's definition",
+		Example: `  tandem schema show order > order.json`,
+		Args:    arguments(1, 1),
+	}, func(ctx context.Context, c *client.Client, args []string, out io.Writer) error {
+		schema, err := c.Schema(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if isTerminal(out) {
+			schema.Definition = escapeLines(strings.ReplaceAll(schema.Definition, "\r\n", "\n"))
+		}
+		_, err = io.WriteString(out, schema.Definition)
+		return err
+	})
+}
+
+func newSchemaDeleteCommand() *cobra.Command {
+	return withBrokerTask(&cobra.Command{
+		Use:     "delete NAME",
+		Short:   "Delete a schema that no topic has",
+		Example: `  tandem schema delete order`,
+		Args:    arguments(1, 1),
+	}, func(ctx context.Context, c *client.Client, args []string, _ io.Writer) error {
+		return c.DeleteSchema(ctx, args[0])
+	})
+}
