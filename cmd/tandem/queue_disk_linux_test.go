@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -78,9 +79,16 @@ func TestAFullDiskRefusesPublishesAndRecovers(t *testing.T) {
 	awaitRoom()
 
 	// The backlog itself fills it, and acknowledging that is enough.
-	for !publish() {
+	var flood strings.Builder
+	for flood.Len() < 32<<20 {
+		for range 1000 {
+			flood.WriteString(rand.Text())
+		}
+		flood.WriteByte('\n')
 	}
-	b.pub(statusFailed, "", "--confirm", "t", "x").awaitStderr("disk is full")
+	pub := b.pub(statusFailed, flood.String(), "--confirm", "t")
+	pub.awaitStderr("disk is full")
+	stored += int64(strings.Count(pub.stdout.String(), "\n"))
 	drain()
 	awaitRoom()
 	drain()

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -67,47 +66,6 @@ func pebbleOptions(files *fuse, memTable uint64, log *slog.Logger) *pebble.Optio
 	return options
 }
 
-// verify opens the database without writing to it and looks for damage.
-func verify(files vfs.FS, dir string, log *slog.Logger) error {
-	options := pebbleOptions(newFuse(files), largestMemTable, log)
-	options.ReadOnly = true
-	marked := readMark(dir)
-	var db *pebble.DB
-	err := marked.Manifest.verify(dir)
-	if err == nil {
-		db, err = pebble.Open(filepath.Join(dir, pebbleDir), options)
-	}
-	if err == nil {
-		err = errors.Join(verifyContents(db, marked.Commit), db.Close())
-	}
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("cannot be read: %w", err)
-	case err != nil:
-		return fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-	return nil
-}
-
-func verifyContents(db *pebble.DB, marked uint64) error {
-	commit, err := lastCommit(db)
-	if err != nil {
-		return err
-	}
-	if commit < marked {
-		return fmt.Errorf("it ends at commit %d, but commit %d was synced", commit, marked)
-	}
-	iterator, err := db.NewIter(nil)
-	if err != nil {
-		return err
-	}
-	read := 0
-	for ok := iterator.First(); ok && read < verifiedBytes; ok = iterator.Next() {
-		read += len(iterator.Key()) + len(iterator.Value())
-	}
-	return iterator.Close()
-}
-
 func lastCommit(db *pebble.DB) (uint64, error) {
 	value, closer, err := db.Get(commitKey)
 	if errors.Is(err, pebble.ErrNotFound) {
@@ -120,14 +78,14 @@ func lastCommit(db *pebble.DB) (uint64, error) {
 	return commit, closer.Close()
 }
 
-func openDatabase(files vfs.FS, dir string, memTable uint64, log *slog.Logger) (*database, error) {
+func openDatabase(files vfs.FS, dir string, room *space, log *slog.Logger) (*database, error) {
 	d := &database{
-		fuse:     newFuse(files),
+		fuse:     newFuse(files, room.floor()),
 		views:    map[uint64]*pebble.Snapshot{},
 		reclaims: make(chan machine.Change, maxReclaims),
 	}
 	var err error
-	if d.pebble, err = pebble.Open(filepath.Join(dir, pebbleDir), pebbleOptions(d.fuse, memTable, log)); err != nil {
+	if d.pebble, err = pebble.Open(filepath.Join(dir, pebbleDir), pebbleOptions(d.fuse, room.memTable, log)); err != nil {
 		return nil, errors.Join(d.fuse.blown(), err)
 	}
 	if d.commit, err = lastCommit(d.pebble); err == nil {

@@ -22,13 +22,17 @@ const compactionRetryPause = 250 * time.Millisecond
 // until the store, which looks at the fuse after every commit, closes it.
 type fuse struct {
 	vfs.FS
-	void  *vfs.MemFS
+	void *vfs.MemFS
+	// floor is the free space that compactions must leave.
+	floor uint64
 	cause atomic.Pointer[error]
 	// manifest is what has been synced of the newest manifest.
 	manifest atomic.Pointer[manifestSum]
 }
 
-func newFuse(files vfs.FS) *fuse { return &fuse{FS: files, void: vfs.NewMem()} }
+func newFuse(files vfs.FS, floor uint64) *fuse {
+	return &fuse{FS: files, void: vfs.NewMem(), floor: floor}
+}
 
 func (f *fuse) blow(err error) {
 	if err != nil {
@@ -54,7 +58,7 @@ func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 	if f.blown() == nil {
 		file, err := f.FS.Create(name, category)
 		if err == nil {
-			return watchManifest(&fusedFile{File: file, fuse: f, kind: kindOf(category)}, name), nil
+			return watchManifest(&fusedFile{File: file, fuse: f, kind: kindOf(category), dir: f.PathDir(name)}, name), nil
 		}
 		f.blow(err)
 	}
@@ -134,8 +138,10 @@ func kindOf(category vfs.DiskWriteCategory) fileKind {
 
 type fusedFile struct {
 	vfs.File
-	fuse *fuse
-	kind fileKind
+	fuse    *fuse
+	kind    fileKind
+	dir     string
+	written int
 }
 
 // guard runs an operation that changes the file, unless the fuse has blown.
@@ -156,9 +162,21 @@ func (f *fusedFile) guard(operation func() error) error {
 
 func (f *fusedFile) Write(data []byte) (int, error) {
 	return len(data), f.guard(func() error {
+		if f.written += len(data); f.kind == compacted && f.written > smallTableBytes && f.wouldFill(len(data)) {
+			return errWouldFill
+		}
 		_, err := f.File.Write(data)
 		return err
 	})
+}
+
+// smallTableBytes lets through the compactions that give space back, which
+// have next to nothing to write.
+const smallTableBytes = 64 << 10
+
+func (f *fusedFile) wouldFill(size int) bool {
+	usage, err := f.fuse.GetDiskUsage(f.dir)
+	return err == nil && usage.AvailBytes < f.fuse.floor+uint64(size)
 }
 
 func (f *fusedFile) Sync() error     { return f.guard(f.File.Sync) }

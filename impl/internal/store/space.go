@@ -1,9 +1,14 @@
 package store
 
 import (
+	"errors"
+	"math"
 	"path/filepath"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"example.com/tandem/model/machine"
 )
 
 // Bounds on the size of Pebble's memory table. A small disk gets a small one,
@@ -24,10 +29,15 @@ type space struct {
 	memTable  uint64
 	low       bool
 	ballasted bool
+	available uint64
+	// lastAdded is the size of the last write, which may not be in a table yet.
+	lastAdded uint64
+	// lowUntil keeps it low for a while after a write that did not fit.
+	lowUntil time.Time
 }
 
 func newSpace(files vfs.FS, dir string) *space {
-	s := &space{files: files, dir: dir, memTable: largestMemTable}
+	s := &space{files: files, dir: dir, memTable: largestMemTable, available: math.MaxUint64}
 	if usage, err := files.GetDiskUsage(dir); err == nil {
 		s.memTable = min(max(usage.TotalBytes/memTablesPerDisk, smallestMemTable), largestMemTable)
 	}
@@ -40,13 +50,14 @@ func (s *space) measure() {
 	if err != nil {
 		return
 	}
-	reserve := reserveMemTables * s.memTable
+	s.available = usage.AvailBytes
+	reserve, shaken := reserveMemTables*s.memTable, time.Now().Before(s.lowUntil)
 	path := filepath.Join(s.dir, ballastFile)
 	switch {
-	case !s.low && usage.AvailBytes < reserve:
+	case !s.low && (usage.AvailBytes < reserve || shaken):
 		s.low, s.ballasted = true, false
 		_ = s.files.Remove(path) // There may be none.
-	case !s.ballasted && usage.AvailBytes >= reserve+2*s.memTable:
+	case !s.ballasted && !shaken && usage.AvailBytes >= reserve+2*s.memTable:
 		s.low, s.ballasted = false, true
 		// Without a ballast the store still works, with less to fall back on.
 		if file, err := s.files.Create(path, vfs.WriteCategoryUnspecified); err == nil {
@@ -54,4 +65,32 @@ func (s *space) measure() {
 			_ = file.Close()
 		}
 	}
+}
+
+// floor is the space that is kept for flushes and acknowledgements.
+func (s *space) floor() uint64 { return reserveMemTables / 2 * s.memTable }
+
+var errWouldFill = errors.New("no space left on the device for what is being written")
+
+// shakenTime is long enough for clients to resend, and be refused.
+const shakenTime = time.Second
+
+// admit refuses writes so large that they would jump past the reserve. The
+// machine learns that space is low only afterwards, and a disk that the
+// database itself had filled could never be reopened.
+func (s *space) admit(requests []*machine.DiskRequest) error {
+	var added uint64
+	for _, request := range requests {
+		changes := request.Batch
+		for change, ok := changes.Next(); ok; change, ok = changes.Next() {
+			added += uint64(len(change.Value))
+		}
+	}
+	// Each byte is written twice: to the log, and then to a table.
+	if added < s.memTable/4 || 2*added+s.lastAdded+s.floor() <= s.available {
+		s.lastAdded = added
+		return nil
+	}
+	s.lowUntil, s.lastAdded = time.Now().Add(shakenTime), 0
+	return errWouldFill
 }

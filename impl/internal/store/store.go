@@ -63,7 +63,7 @@ func (s *Store) named(err error) error { return fmt.Errorf("data directory %s %w
 
 func (s *Store) create() (err error) {
 	if err = beginFormat(s.dir); err == nil {
-		s.db, err = openDatabase(s.files, s.dir, s.space.memTable, s.log)
+		s.db, err = openDatabase(s.files, s.dir, s.space, s.log)
 	}
 	if err == nil {
 		err = finishFormat(s.dir)
@@ -74,6 +74,7 @@ func (s *Store) create() (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot be made: %w", err)
 	}
+	s.space.measure()
 	return nil
 }
 
@@ -90,7 +91,7 @@ func (s *Store) reopen() (err error) {
 		return err
 	}
 	s.space.measure()
-	if s.db, err = openDatabase(s.files, s.dir, s.space.memTable, s.log); err != nil {
+	if s.db, err = openDatabase(s.files, s.dir, s.space, s.log); err != nil {
 		return fmt.Errorf("cannot be written: %w", err)
 	}
 	return nil
@@ -150,7 +151,11 @@ func groupLength(requests []*machine.DiskRequest) int {
 
 func (s *Store) do(group []*machine.DiskRequest) []*machine.DiskResult {
 	if group[0].Op == machine.DiskWrite && s.db != nil {
-		s.fail(s.db.write(group))
+		err := s.space.admit(group)
+		if err == nil {
+			err = s.db.write(group)
+		}
+		s.fail(err)
 	}
 	s.space.measure()
 	results := make([]*machine.DiskResult, len(group))

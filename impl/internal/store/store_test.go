@@ -200,6 +200,20 @@ func TestLowSpaceIsReportedAndGivesUpTheBallast(t *testing.T) {
 	}
 }
 
+func TestAWriteThatWouldFillTheDiskIsNotTried(t *testing.T) {
+	files := &smallDisk{FS: vfs.Default}
+	files.free.Store(4 << 20)
+	s := mustOpen(t, files, t.TempDir())
+	if result := s.Do(put("large", 2<<20)); !strings.Contains(result.Failure, "no space") || !result.Low {
+		t.Fatalf("got %+v", result)
+	}
+	s.Do(&machine.DiskRequest{Op: machine.DiskReopen})
+	s.Do(put("small", 1))
+	if found, _ := keys(t, s, 0, 2); found != "small " {
+		t.Fatalf("found %q", found)
+	}
+}
+
 // The disk fills at every point of a run that rotates logs, flushes tables and
 // edits the manifest: all the places at which Pebble would end the process.
 func TestAFailureAtAnyWriteIsSurvived(t *testing.T) {
@@ -212,6 +226,7 @@ func TestAFailureAtAnyWriteIsSurvived(t *testing.T) {
 			}
 			return nil
 		}))}
+		files.free.Store(8 << 20)
 		s := mustOpen(t, files, t.TempDir())
 		left.Store(allowed)
 		confirmed := ""
