@@ -60,6 +60,9 @@ func (c *Client) introduce(notice *wire.Introduce) error {
 	if sub == nil {
 		return nil
 	}
+	if known := sub.publishers.Get(notice.Publisher); known != nil && known.ended >= notice.Version {
+		return nil
+	}
 	a := c.attachment(sub, c.follow(notice))
 	a.listed, a.giveUpAt = true, machine.Never
 	switch {
@@ -142,6 +145,7 @@ func (c *Client) startGivingUp(a *attachment) {
 
 func (k *conn) ended(ended *wire.Ended) error {
 	if a := k.channels.Get(ended.Channel); a != nil && a.source != k.client.broker {
+		a.sub.publisher(a.source.id).ended = a.have
 		k.client.remove(a, false, causeClosed)
 	}
 	return nil

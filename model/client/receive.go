@@ -47,6 +47,9 @@ type knownPublisher struct {
 	order uint64
 	// interrupted keeps an open interruption while there is no attachment.
 	interrupted bool
+	// ended is the version of the filters under which it closed with everything
+	// confirmed. A broker may yet introduce it, having not heard.
+	ended uint64
 }
 
 type stream struct {

@@ -27,6 +27,9 @@ type Span struct{ Begin, End Time }
 // Overlaps reports whether the spans share an instant.
 func (s Span) Overlaps(other Span) bool { return s.Begin <= other.End && other.Begin <= s.End }
 
+// Mixed is the mode of a run whose brokers did not all have the same.
+const Mixed message.Mode = math.MaxUint8
+
 // History is one run. At its End every subscription that is still open has had
 // time to receive all that it ever will, and has been read dry.
 type History struct {

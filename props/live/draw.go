@@ -117,6 +117,7 @@ func (d *drawer) step(action Action) Step {
 		s.Node, s.Peer = pick(d, 0, s.Node, s.Node), pick(d, 0, 1+d.below(d.clients))
 		s.For, s.Amount = d.upTo(20*millisecond, second, 7*second, 16*second), d.below(1001)
 		s.Move = (action == Crash || action == PowerOff) && d.oneIn(4)
+		s.Switch = s.Node == 0 && (action == Crash || action == Shutdown) && d.oneIn(8)
 		return s
 	}
 	if d.oneIn(8) {
@@ -145,7 +146,7 @@ func (d *drawer) subscription(s *Step) {
 		s.Filters = append(s.Filters, d.filter())
 	}
 	s.Overflow = pick(d, message.Block, message.Block, message.Block, message.Drop, message.Latest)
-	s.QueueBytes = pick(d, 0, 0, 1, 400, 2000)
+	s.QueueBytes, s.Borrow = pick(d, 0, 0, 1, 400, 2000), d.oneIn(3)
 	if d.slow {
 		s.Work = d.upTo(0, 2*millisecond, 300*millisecond, 2*second)
 	}

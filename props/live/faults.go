@@ -7,6 +7,7 @@ import (
 
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
 	"example.com/tandem/props/history"
 	"example.com/tandem/sim/world"
 )
@@ -17,13 +18,14 @@ const brokerPort = 5555
 type brokerNode struct {
 	hosts    []*world.Host
 	current  int
+	mode     message.Mode
 	process  *world.Process
 	stopping bool
 }
 
 func (r *run) startBroker() {
 	s, config := r.plan.Settings, broker.DefaultConfig()
-	config.Seed, config.Mode, config.Terms = r.world.Rand().Uint64(), r.plan.Mode, r.history.Terms
+	config.Seed, config.Mode, config.Terms = r.world.Rand().Uint64(), r.broker.mode, r.history.Terms
 	config.UplinkBytes, config.Marks = cmp.Or(s.UplinkBytes, config.UplinkBytes), cmp.Or(s.Marks, config.Marks)
 	config.MembersPerFilter = cmp.Or(s.Members, config.MembersPerFilter)
 	if r.hooks.BrokerConfig != nil {
@@ -185,6 +187,9 @@ func (r *run) stopBroker(step *Step) {
 	r.world.After(lasts, func() {
 		if step.Move {
 			b.current = (b.current + 1) % len(b.hosts)
+		}
+		if step.Switch && b.mode <= message.Direct {
+			b.mode, r.history.Mode = message.Direct-b.mode, history.Mixed
 		}
 		r.startBroker()
 	})

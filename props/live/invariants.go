@@ -63,7 +63,7 @@ func (r *run) checkFeeds(process *world.Process, hub *flow.Hub, inTransit int) {
 			r.trial.Failf(guarantee.Bounded, process.Name(), "%s holds %d bytes for subscriber %s, whose queue is %d",
 				process.Name(), held, key.Subscriber, feed.Spec.QueueBytes)
 		}
-		if r.plan.Mode == message.Direct && process == r.broker.process {
+		if r.broker.mode == message.Direct && process == r.broker.process {
 			r.trial.Failf(guarantee.Bounded, process.Name(), "the broker holds messages in direct mode")
 		}
 	}

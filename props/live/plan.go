@@ -117,6 +117,8 @@ type Step struct {
 	Amount int `json:"amount,omitempty"`
 	// Move restarts a process that has crashed at another address.
 	Move bool `json:"move,omitempty"`
+	// Switch restarts the broker in routing mode if it was direct, and the reverse.
+	Switch bool `json:"switch,omitempty"`
 
 	Topic string `json:"topic,omitempty"`
 	// More is how many messages follow the first, and Every how far apart.
@@ -130,6 +132,7 @@ type Step struct {
 	Overflow   message.Overflow `json:"overflow,omitempty"`
 	QueueBytes int              `json:"queue_bytes,omitempty"`
 	Work       Micros           `json:"work_us,omitempty"`
+	Borrow     bool             `json:"borrow,omitempty"`
 }
 
 // Filter is a topic.Filter in a plan.

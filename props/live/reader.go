@@ -24,7 +24,7 @@ type reader struct {
 }
 
 func (a *app) subscribe(call client.Call, step *Step, returned func()) {
-	call.Overflow, call.QueueBytes = step.Overflow, step.QueueBytes
+	call.Overflow, call.QueueBytes, call.Borrow = step.Overflow, step.QueueBytes, step.Borrow
 	r := &reader{app: a, record: &history.Subscription{
 		Name:     fmt.Sprintf("%s/%d", a.record.Name, len(a.readers)+1),
 		Overflow: step.Overflow, QueueBytes: cmp.Or(step.QueueBytes, client.DefaultQueueBytes), Stall: client.DefaultStall,

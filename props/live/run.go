@@ -54,12 +54,10 @@ type run struct {
 	history *history.History
 	clock   history.Time
 
-	link   world.Link
-	nodes  map[int]*node
-	broker brokerNode
-	apps   []*app
-	// mends end the faults that the world does not know how to end.
-	mends   []func()
+	link    world.Link
+	nodes   map[int]*node
+	broker  brokerNode
+	apps    []*app
 	calm    bool
 	largest int // of all payloads so far
 }
@@ -78,6 +76,7 @@ const awaitLimit = 3 * time.Second
 func Run(plan Plan, trial *suite.Trial, hooks Hooks) *history.History {
 	r := &run{plan: plan, hooks: hooks, trial: trial, nodes: map[int]*node{}}
 	r.history = &history.History{Mode: plan.Mode, Terms: plan.Settings.terms(), FewMarks: plan.Settings.Marks > 0}
+	r.broker.mode = plan.Mode
 	r.buildWorld()
 	r.startBroker()
 	returned := new(true)
