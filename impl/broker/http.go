@@ -139,7 +139,7 @@ func (b *Broker) statusOver(w http.ResponseWriter, r *http.Request, limit int) (
 func (b *Broker) identify(r *http.Request) (access.Grant, error) {
 	s := b.security
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); s.gate.Roster == nil || token == "" || !strings.EqualFold(scheme, "Bearer") {
+	if token = strings.TrimSpace(token); !s.takesTokensAlone() || token == "" || !strings.EqualFold(scheme, "Bearer") {
 		grant := s.policy.HTTP()
 		if grant.Admin.IsEmpty() {
 			return grant, errors.New("this needs the bearer token of a user with an admin permission")

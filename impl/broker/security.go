@@ -65,6 +65,12 @@ func (s *security) setRules(config Config) (err error) {
 	return err
 }
 
+// takesTokensAlone is false under mutual TLS, so that HTTP, which has no
+// certificates, is no way around it.
+func (s *security) takesTokensAlone() bool {
+	return s.gate.Roster != nil && (s.gate.TLS == nil || s.gate.TLS.ClientAuth != tls.RequireAndVerifyClientCert)
+}
+
 func (s *security) hostOptions(config Config, notify func(uint64)) host.Options {
 	return host.Options{
 		Logger: s.logger, Notify: notify, Gate: s.gate, HandshakeTimeout: config.HandshakeTimeout,
