@@ -1,0 +1,240 @@
+package cluster
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/link"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// These bound the frames that wait for one socket. More are dropped, and Raft
+// sends again.
+const (
+	maxOutboxFrames = 4096
+	maxOutboxBytes  = 32 << 20
+)
+
+var (
+	errStopping   = errors.New("the member is shutting down")
+	errNotStarted = errors.New("the member has not read its disk")
+	errChanged    = errors.New("the membership has changed")
+)
+
+// channel is a link to another member. Each dials all the others, so a pair has
+// two, and either carries anything.
+type channel struct {
+	service *Service
+	link    *link.Link
+	// dialer is nil if the peer dialled, in which case the broker runs the link.
+	dialer *dialer
+	// peer is nil until it has greeted.
+	peer *Greeting
+
+	outbox      ordered.Ring[[]byte]
+	outboxBytes int
+	offered     bool
+}
+
+// dialer keeps a channel open to a member's address.
+type dialer struct {
+	name, address string
+	channel       *channel
+	dialAt        machine.Time
+	// cause is why the last channel ended, until another is greeted.
+	cause string
+}
+
+// adopt makes the channels agree with a record.
+func (s *Service) adopt(r *record) {
+	if r.id != s.self.ID {
+		s.closeChannels(errChanged)
+	}
+	for _, c := range s.channels.All() {
+		// One who has been dropped finds that out from the next greeting.
+		if c.peer != nil && s.self.Roster.has(c.peer.ID) && !r.roster.has(c.peer.ID) {
+			c.close(errChanged)
+		}
+	}
+	known := r.roster
+	if r.blank() {
+		known = Roster{Members: s.config.Members}
+	}
+	s.self = Greeting{Version: Version, Name: r.name, ID: r.id, Origin: r.origin, Roster: r.roster}
+	if m := known.named(r.name); m != nil {
+		s.self.Address = m.Address
+	}
+	for name, d := range s.dialers.All() {
+		if m := known.named(name); m == nil || m.Address != d.address {
+			if s.dialers.Delete(name); d.channel != nil {
+				d.channel.close(errChanged)
+			}
+		}
+	}
+	for _, m := range known.Members {
+		if m.Name != r.name && !s.dialers.Has(m.Name) {
+			s.dialers.Put(m.Name, &dialer{name: m.Name, address: m.Address})
+		}
+	}
+	s.WakeAt(s.Now)
+}
+
+func (s *Service) sweepChannels() {
+	for _, d := range s.dialers.All() {
+		if c := d.channel; c != nil {
+			if err := c.link.Sweep(); err != nil {
+				c.close(err)
+			}
+		} else if !s.stopped && s.Due(d.dialAt) {
+			d.channel = &channel{service: s, link: link.Dial(s.Env, &s.terms, d.address, 0), dialer: d}
+			s.channels.Put(d.channel.link.ID, d.channel)
+			d.channel.link.Send(&s.self)
+		}
+	}
+}
+
+func (s *Service) closeChannels(cause error) {
+	for _, c := range s.channels.All() {
+		c.close(cause)
+	}
+}
+
+// route returns the channel to a member: this one's own, or else the newest.
+func (s *Service) route(id uint64) (found *channel) {
+	for i := range s.channels.Len() {
+		switch c := s.channels.At(i); {
+		case c.peer == nil || c.peer.ID != id:
+		case c.dialer != nil:
+			return c
+		case found == nil || c.link.ID > found.link.ID:
+			found = c
+		}
+	}
+	return found
+}
+
+func (c *channel) handle(event machine.Event) {
+	var err error
+	switch event.Kind {
+	case machine.Connected:
+		c.link.Opened(event)
+	case machine.Received:
+		err = c.link.Receive(event.Data, c.Frame)
+	default:
+		err = link.Failure(event)
+	}
+	if err != nil {
+		c.close(err)
+	}
+}
+
+func (c *channel) close(cause error) {
+	if c.dialer == nil {
+		c.service.broker.Dismiss(c.link, cause)
+	} else if !c.link.Closed() {
+		c.link.Close(cause)
+		c.Left(cause)
+	}
+}
+
+// Left implements broker.Visitor.
+func (c *channel) Left(cause error) {
+	s := c.service
+	s.channels.Delete(c.link.ID)
+	if d := c.dialer; d != nil {
+		if d.cause != cause.Error() && !s.stopped && !errors.Is(cause, errChanged) {
+			s.Log(machine.Warn, "no link to a member; dialling goes on", "member", d.name, "address", d.address, "cause", cause.Error())
+		}
+		d.channel, d.cause, d.dialAt = nil, cause.Error(), s.Now.Add(2*s.beat())
+		s.WakeAt(d.dialAt)
+	}
+}
+
+// Frame implements broker.Visitor.
+func (c *channel) Frame(kind wire.Kind, fields []byte) error {
+	switch {
+	case c.peer == nil && kind == KindGreeting:
+		return wire.Handle(fields, c.greeted)
+	case c.peer == nil:
+		return fmt.Errorf("%w: a member's first frame must be Greeting, not %s", wire.ErrMalformed, kind)
+	case kind == KindRaft:
+		return wire.Handle(bytes.Clone(fields), c.raft) // The log keeps the entries.
+	case kind == KindPage:
+		return wire.Handle(fields, c.page)
+	case kind == KindStored:
+		return wire.Handle(fields, c.stored)
+	default:
+		return nil
+	}
+}
+
+func (c *channel) greeted(peer *Greeting) error {
+	s, n := c.service, c.service.node
+	ours, theirs := s.self.Origin, peer.Origin
+	switch {
+	case peer.Version != Version:
+		return fmt.Errorf("%w: one member speaks version %d, and the other %d", message.ErrVersion, peer.Version, Version)
+	case peer.ID == 0 || peer.ID == s.self.ID && ours == theirs || c.dialer != nil && peer.Name != c.dialer.name:
+		return fmt.Errorf("%w: the broker at this address is member %q", message.ErrInvalid, peer.Name)
+	case n != nil && ours.Founders == theirs.Founders && ours.Seed == 0 && theirs.Seed != 0 && s.queues.Empty():
+		s.Reach("cluster.yielded")
+		s.renew(theirs, "member "+peer.Name+" brought data to the founding, and this one has none")
+		return errChanged
+	case ours != theirs && ours != Origin{} && theirs != Origin{}:
+		return fmt.Errorf("%w: members %s and %s belong to different clusters", message.ErrInvalid, s.self.Name, peer.Name)
+	case n != nil && !n.blank() && peer.Roster.Index > n.roster.Index && !peer.Roster.has(n.id):
+		s.Reach("cluster.dropped")
+		s.renew(ours, "it has been removed")
+		return errChanged
+	}
+	c.peer = peer
+	c.link.Greet()
+	if d := c.dialer; d != nil && d.cause != "" {
+		s.Log(machine.Info, "linked to a member", "member", d.name)
+		d.cause = ""
+	}
+	return nil
+}
+
+func (c *channel) raft(frame *Raft) error {
+	switch pb.MessageType(frame.Type) {
+	case pb.MsgApp, pb.MsgAppResp, pb.MsgHeartbeat, pb.MsgHeartbeatResp, pb.MsgTimeoutNow,
+		pb.MsgPreVote, pb.MsgPreVoteResp, pb.MsgVote, pb.MsgVoteResp:
+	default:
+		return fmt.Errorf("%w: a Raft message of type %d", wire.ErrMalformed, frame.Type)
+	}
+	if n := c.service.node; n != nil && !n.installing && frame.Term != 0 {
+		n.receive(frame.message(c.peer.ID, n.id))
+	}
+	return nil
+}
+
+// send reports whether the frame was queued.
+func (c *channel) send(frame wire.Frame) bool {
+	if c.link.Closed() || c.outbox.Len() >= maxOutboxFrames || c.outboxBytes >= maxOutboxBytes {
+		return false
+	}
+	data := wire.Append(nil, frame)
+	c.outbox.Push(data)
+	if c.outboxBytes += len(data); !c.offered {
+		c.offered = true
+		c.link.Offer(c)
+	}
+	return true
+}
+
+// Fill implements link.Source.
+func (c *channel) Fill(_ *link.Link, out *machine.Outgoing) bool {
+	if c.offered = c.outbox.Len() > 0; c.offered {
+		data := c.outbox.Pop()
+		c.outboxBytes -= len(data)
+		out.Lend(data)
+	}
+	return c.offered
+}

@@ -1,0 +1,227 @@
+package cluster
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue"
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/wire"
+)
+
+// firstToken begins the disk tokens that the durable service leaves to its log.
+const firstToken = 1 << 63
+
+// disk is the requests in progress. They are answered in order.
+type disk struct {
+	lastToken uint64
+	waiting   ordered.Ring[request]
+}
+
+type request struct {
+	token uint64
+	next  sequel
+}
+
+// sequel is what follows a request that has succeeded.
+type sequel interface {
+	proceed(s *Service, result *machine.DiskResult)
+}
+
+func (s *Service) ask(r *machine.DiskRequest, next sequel) {
+	s.disk.lastToken++
+	r.Token = firstToken + s.disk.lastToken
+	s.disk.waiting.Push(request{r.Token, next})
+	s.Emit(machine.Effect{Kind: machine.Disk, Disk: r})
+}
+
+func (s *Service) write(batch machine.Batch, sync bool, next sequel) {
+	s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Batch: batch, Sync: sync}, next)
+}
+
+// diskDone leaves recovery from a failure to the durable service, which has
+// seen the result already and will call Start again.
+func (s *Service) diskDone(result *machine.DiskResult) bool {
+	if s.disk.waiting.Len() == 0 || s.disk.waiting.At(0).token != result.Token {
+		return false
+	}
+	if next := s.disk.waiting.Pop().next; result.Failure != "" {
+		s.Stop(s.Now)
+	} else if next != nil {
+		next.proceed(s, result)
+	}
+	return true
+}
+
+// Stop implements queue.Log. The member is as good as down until it has read
+// its disk again, and says nothing that rested on an unfinished write.
+func (s *Service) Stop(machine.Time) {
+	n := s.node
+	s.node, s.disk.waiting = nil, ordered.Ring[request]{}
+	if n != nil {
+		n.endTransfers()
+	}
+}
+
+// Start implements queue.Log.
+func (s *Service) Start(_ machine.Time, applied uint64) {
+	if !s.stopped {
+		l := &loader{applied: applied, cursor: queue.Cursor{From: []byte(RecordKey), To: []byte(logEnd)}}
+		s.ask(l.cursor.Read(s.config.PageBytes), l)
+	}
+}
+
+// reload starts again from what has been handed to the disk.
+func (s *Service) reload() {
+	s.queues.Unload(s.Now)
+	s.queues.Load(s.Now)
+}
+
+// loader reads the record and the log.
+type loader struct {
+	storage
+	applied uint64
+	cursor  queue.Cursor
+}
+
+func (l *loader) proceed(s *Service, result *machine.DiskResult) {
+	l.cursor.Pass(result.Pairs)
+	var err error
+	for pair, ok := result.Pairs.Next(); ok && err == nil; pair, ok = result.Pairs.Next() {
+		err = l.take(pair.Key, pair.Value)
+	}
+	switch {
+	case err != nil:
+	case result.More:
+		s.ask(l.cursor.Read(s.config.PageBytes), l)
+		return
+	case l.id == 0:
+		err = s.create(l.applied)
+	default:
+		err = s.resume(&l.storage, l.applied)
+	}
+	if s.err = err; err != nil {
+		s.Log(machine.Warn, "this member takes no part in the cluster", "cause", err.Error())
+	}
+	if !s.started && (err != nil || l.id != 0) {
+		s.started = true
+		s.Notify(TokenStarted)
+	}
+}
+
+func (l *loader) take(key, value []byte) error {
+	if string(key) == RecordKey {
+		if format, _ := binary.Uvarint(value); format != recordFormat {
+			return fmt.Errorf("%w: the member's record has format %d, and this broker reads %d", message.ErrVersion, format, recordFormat)
+		}
+		return wire.DecodeFields(value, &l.record, recordFields)
+	}
+	if l.id == 0 || string(key) != string(logKey(l.last()+1)) {
+		return fmt.Errorf("the log is damaged: entry %d is missing", l.last()+1)
+	}
+	var e Entry
+	err := wire.DecodeFields(value, &e, entryFields)
+	l.push(e.at(l.last() + 1))
+	return err
+}
+
+// create writes the record of a member that has none.
+func (s *Service) create(applied uint64) error {
+	r := record{format: recordFormat, name: s.config.Name, id: s.newID()}
+	switch {
+	case s.config.Bootstrap && !s.started:
+		s.found(&r, applied)
+	case !s.queues.Empty():
+		return fmt.Errorf("%w: the data directory holds a single broker's data; give --bootstrap to grow a cluster from it, "+
+			"or join with an empty directory", message.ErrInvalid)
+	}
+	s.config.Bootstrap = false
+	var batch machine.Batch
+	if applied > 0 && s.queues.Empty() {
+		batch.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
+	}
+	r.put(&batch)
+	s.write(batch, true, nil)
+	s.reload()
+	return nil
+}
+
+// newID is above every founder's.
+func (s *Service) newID() uint64 { return s.Random()>>2 | 1<<62 }
+
+// found begins the log after a snapshot, so that whoever joins is sent one. A
+// founder with data is the only voter until the others have a copy.
+func (s *Service) found(r *record, applied uint64) {
+	r.roster, r.origin.Founders = founding(s.config.Members)
+	r.term, r.baseTerm, r.base = 1, 1, 1
+	if !s.queues.Empty() {
+		s.Reach("cluster.grown")
+		r.base, r.origin.Seed = applied, s.newID()
+		for i := range r.roster.Members {
+			m := &r.roster.Members[i]
+			if m.ID, m.Voter = 0, m.Name == r.name; m.Voter {
+				m.ID = r.id
+			}
+		}
+	}
+	r.id, r.commit, r.roster.Index = r.roster.named(r.name).ID, r.base, r.base
+}
+
+func (s *Service) resume(stored *storage, applied uint64) error {
+	switch {
+	case stored.name != s.config.Name:
+		return fmt.Errorf("%w: the data directory belongs to member %s, not %s", message.ErrInvalid, stored.name, s.config.Name)
+	case s.config.Bootstrap:
+		return fmt.Errorf("%w: the data directory belongs to a cluster, and --bootstrap is for the first start only; "+
+			"start without it", message.ErrInvalid)
+	case stored.installing:
+		s.install(stored.record)
+		return nil
+	case stored.blank():
+		applied = 0 // Whatever the ledger holds will be replaced.
+	case applied > stored.last() || applied < stored.base && stored.base > 1:
+		return fmt.Errorf("the log is damaged: it runs from entry %d to %d, and the state is at %d", stored.base, stored.last(), applied)
+	}
+	n, err := newNode(s, stored, max(applied, stored.base))
+	if err == nil {
+		s.node = n
+		s.adopt(&n.record)
+	}
+	return err
+}
+
+// renew gives up this member's ID and log, and waits to be taken in as new.
+func (s *Service) renew(origin Origin, cause string) {
+	s.Log(machine.Warn, "this member has no vote until the cluster has rebuilt it", "cause", cause)
+	r := record{format: recordFormat, name: s.config.Name, id: s.newID(), origin: origin}
+	var batch machine.Batch
+	batch.Add(machine.DeleteRange, []byte(logPrefix), []byte(logEnd))
+	r.put(&batch)
+	s.write(batch, true, nil)
+	s.reload()
+}
+
+// responses is what Raft may say once a write is safe.
+type responses []*pb.Message
+
+func (r responses) proceed(s *Service, _ *machine.DiskResult) {
+	for _, m := range r {
+		s.node.send(m)
+	}
+}
+
+// both is two sequels, of which the first may be nil.
+type both [2]sequel
+
+func (b both) proceed(s *Service, result *machine.DiskResult) {
+	for _, next := range b {
+		if next != nil && s.node != nil {
+			next.proceed(s, result)
+		}
+	}
+}

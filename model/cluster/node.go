@@ -1,0 +1,281 @@
+package cluster
+
+import (
+	"fmt"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/queue"
+)
+
+const (
+	// beatsPerElection is how many heartbeats fit the election timeout. The
+	// leader checks its majority more often than that, so that one which is cut
+	// off has stopped serving by the end of its successor's grace.
+	beatsPerElection = 6
+	beatsPerCheck    = 5
+
+	// These bound what is on its way to one member.
+	maxInflightMessages = 256
+	maxInflightPages    = 8
+)
+
+// node is one run of Raft, from a load of the disk to a failure or a snapshot.
+type node struct {
+	*storage
+
+	service *Service
+	raft    *raft.RawNode
+	state   raft.StateType
+	leader  uint64
+
+	// applying is the entries that Raft has committed, and applied the last that
+	// was passed on.
+	applying ordered.Ring[*pb.Message]
+	applied  uint64
+
+	// Raft's own election timer is not seeded, so only a leader is ticked, and
+	// the others keep time with these.
+	beatAt, forgetAt, campaignAt machine.Time
+
+	// resigned is the last term whose leadership this member gave away.
+	resigned uint64
+	// changing is the entry of the last change to the roster that it proposed.
+	changing uint64
+	// goal is what a learner must have to be counted as up to date.
+	goal uint64
+
+	transfers ordered.Map[uint64, *transfer]
+	arrival   *arrival
+}
+
+func newNode(s *Service, stored *storage, applied uint64) (*node, error) {
+	// The commit index is written only in passing, so it may lag what followed from it.
+	stored.commit = max(stored.commit, applied, stored.roster.Index)
+	n := &node{storage: stored, service: s, applied: applied}
+	page := uint64(s.config.PageBytes)
+	var err error
+	n.raft, err = raft.NewRawNode(&raft.Config{
+		ID: stored.id, Storage: stored, Applied: applied, Logger: quiet{},
+		ElectionTick: beatsPerCheck, HeartbeatTick: 1, PreVote: true, CheckQuorum: true, ReadOnlyOption: raft.ReadOnlySafe,
+		AsyncStorageWrites: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
+		MaxSizePerMsg: page, MaxCommittedSizePerReady: maxInflightPages * page,
+		MaxInflightMsgs: maxInflightMessages, MaxInflightBytes: maxInflightPages * page,
+	})
+	n.forgetAt = machine.Never
+	n.campaignAfter(s.config.Election / 2)
+	if n.voters() == 1 {
+		n.campaignAt = s.Now
+	}
+	s.WakeAt(s.Now)
+	return n, err
+}
+
+func (s *Service) beat() time.Duration { return s.config.Election / beatsPerElection }
+
+func (n *node) leads() bool { return n.state == raft.StateLeader && n.resigned != n.term }
+
+func (n *node) voters() (count int) {
+	for _, m := range n.roster.Members {
+		if m.Voter {
+			count++
+		}
+	}
+	return count
+}
+
+// campaignAfter adds up to half a timeout, so that candidates seldom collide.
+func (n *node) campaignAfter(wait time.Duration) {
+	s := n.service
+	n.campaignAt = s.Now.Add(wait + time.Duration(s.Random()%uint64(s.config.Election/2)))
+	s.WakeAt(n.campaignAt)
+}
+
+// wait puts off the next election, after word from a leader or a vote for one.
+func (n *node) wait() {
+	s := n.service
+	n.forgetAt = s.Now.Add(s.config.Election)
+	s.WakeAt(n.forgetAt)
+	n.campaignAfter(s.config.Election + s.beat()/2)
+}
+
+func (n *node) sweep() {
+	s := n.service
+	if n.state == raft.StateLeader {
+		if s.Due(n.beatAt) {
+			n.beatAt, n.goal = s.Now.Add(s.beat()), n.commit
+			s.WakeAt(n.beatAt)
+			n.raft.Tick()
+		}
+		if n.resigned == n.term && s.Due(n.campaignAt) {
+			n.stepDown() // The successor has not taken over.
+		}
+		return
+	}
+	if s.Due(n.forgetAt) {
+		n.forgetAt = machine.Never
+		_ = n.raft.ForgetLeader() // Raft refuses no local message.
+	}
+	if s.Due(n.campaignAt) {
+		n.campaignAfter(s.config.Election / 2)
+		if s.stopBy == 0 {
+			_ = n.raft.Campaign()
+		}
+	}
+}
+
+// stepDown ends the term, as news of a later one would.
+func (n *node) stepDown() {
+	n.resigned = n.term
+	_ = n.raft.Step(&pb.Message{Type: new(pb.MsgHeartbeatResp), From: new(n.id), Term: new(n.term + 1)})
+}
+
+// receive takes a message from another member.
+func (n *node) receive(m *pb.Message) {
+	kind := m.GetType()
+	if kind == pb.MsgHeartbeat && m.GetTerm() >= n.term && m.GetCommit() > n.last() {
+		n.service.Reach("cluster.went-back")
+		n.service.renew(n.origin, fmt.Sprintf("it once confirmed entry %d, and its disk ends at %d", m.GetCommit(), n.last()))
+		return
+	}
+	if (kind == pb.MsgHeartbeat || kind == pb.MsgApp) && m.GetTerm() >= n.term {
+		n.wait()
+	}
+	_ = n.raft.Step(m) // It refuses only answers from those who are no longer members.
+}
+
+// drain carries out what Raft has decided. It does not call the durable service.
+func (n *node) drain() {
+	for !n.installing && n.raft.HasReady() {
+		ready := n.raft.Ready()
+		if soft := ready.SoftState; soft != nil {
+			n.become(soft.RaftState, soft.Lead)
+		}
+		for _, m := range ready.Messages {
+			switch m.GetTo() {
+			case raft.LocalAppendThread:
+				n.store(m)
+			case raft.LocalApplyThread:
+				n.applying.Push(m)
+			default:
+				n.send(m)
+			}
+		}
+	}
+}
+
+func (n *node) become(state raft.StateType, leader uint64) {
+	s := n.service
+	switch was := n.state; {
+	case state == raft.StateLeader:
+		n.beatAt, n.changing = s.Now.Add(s.beat()), 0
+		s.WakeAt(n.beatAt)
+	case was == raft.StateLeader:
+		n.endTransfers()
+		n.wait()
+	case state == raft.StateCandidate:
+		n.campaignAfter(s.config.Election) // Votes wait for disks, which may be slow.
+	}
+	n.state, n.leader = state, leader
+}
+
+// store hands the disk a change. Writes are pipelined, and the disk merges
+// those that wait into one sync.
+func (n *node) store(m *pb.Message) {
+	promised := m.Term != nil && (m.GetTerm() != n.term || m.GetVote() != n.vote)
+	if m.Term != nil {
+		n.term, n.vote, n.commit = m.GetTerm(), m.GetVote(), m.GetCommit()
+	}
+	if promised && n.vote != 0 && n.vote != n.id {
+		n.wait()
+	}
+	var batch machine.Batch
+	if m.Snapshot != nil {
+		n.accept(m.Snapshot, &batch)
+	}
+	if len(m.Entries) > 0 {
+		n.append(m.Entries, &batch)
+	}
+	s := n.service
+	switch waiting := &s.disk.waiting; {
+	case promised || len(batch) > 0:
+		n.put(&batch)
+		s.write(batch, true, responses(m.Responses))
+	case len(m.Responses) == 0:
+	case waiting.Len() > 0: // They may speak of entries that are still being written.
+		last := waiting.At(waiting.Len() - 1)
+		last.next = both{last.next, responses(m.Responses)}
+	default:
+		responses(m.Responses).proceed(s, nil)
+	}
+}
+
+func (n *node) send(m *pb.Message) {
+	if m.GetTo() == n.id {
+		_ = n.raft.Step(m)
+		return
+	}
+	c := n.service.route(m.GetTo())
+	switch {
+	case m.GetType() == pb.MsgSnap:
+		n.endTransfer(m.GetTo())
+		n.transfers.Put(m.GetTo(), &transfer{to: m.GetTo(), channel: c})
+	case c == nil || !c.send(frameOf(m)):
+		n.raft.ReportUnreachable(m.GetTo())
+	}
+}
+
+// committed returns the next entry for the durable service to apply.
+func (n *node) committed() (queue.Entry, bool) {
+	n.drain()
+	if n.applying.Len() == 0 || n.installing {
+		return queue.Entry{}, false
+	}
+	m := *n.applying.At(0)
+	e := m.Entries[n.applied+1-m.Entries[0].GetIndex()]
+	entry := queue.Entry{Index: e.GetIndex()}
+	if n.applied++; e.GetType() == pb.EntryNormal {
+		entry.Command = e.GetData()
+	} else if !n.applyChange(e) {
+		return queue.Entry{}, false
+	}
+	if e == m.Entries[len(m.Entries)-1] {
+		responses(n.applying.Pop().Responses).proceed(n.service, nil)
+	}
+	return entry, true
+}
+
+// compact needs no sync: the disk keeps its order, and the ledger came first.
+func (n *node) compact() {
+	config := &n.service.config
+	keep := config.RetainBytes
+	if n.bytes <= keep+keep/4 {
+		return
+	}
+	if n.state == raft.StateLeader && n.awaited() {
+		if keep = config.HoldBytes; n.bytes <= keep+keep/4 {
+			return
+		}
+	}
+	if base, left := n.cut(keep, n.applied); base > n.base {
+		n.service.Reach("cluster.compacted")
+		var batch machine.Batch
+		n.storage.compact(base, left, &batch)
+		n.service.write(batch, false, nil)
+	}
+}
+
+// awaited reports whether a connected member lacks entries that compaction would drop.
+func (n *node) awaited() bool {
+	base, _ := n.cut(n.service.config.RetainBytes, n.applied)
+	for _, m := range n.roster.Members {
+		if n.service.route(m.ID) != nil && n.progress(m.ID).Match < base {
+			return true
+		}
+	}
+	return false
+}

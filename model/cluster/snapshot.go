@@ -1,0 +1,207 @@
+package cluster
+
+import (
+	"fmt"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/queue"
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/wire"
+)
+
+// A snapshot is the ledger's keys, and neither end holds more than a page.
+//
+//  1. The leader pins a view of its disk and sends it.
+//  2. The follower stages the pages, beside a ledger that is still whole.
+//  3. Raft accepts the snapshot, and one synced write records that.
+//  4. The follower copies the stage over the ledger, again if it is interrupted.
+
+// transfer is a snapshot on its way out.
+type transfer struct {
+	to      uint64
+	channel *channel
+	cursor  queue.Cursor
+	page    Page
+	// owed says that the page has been sent, and its Stored has not come.
+	owed  bool
+	ended bool
+}
+
+// tendTransfers runs when all that has been applied has been handed to the disk.
+func (n *node) tendTransfers() {
+	s := n.service
+	for _, t := range n.transfers.All() {
+		switch {
+		case t.channel == nil || t.channel.link.Closed():
+			n.finish(t, raft.SnapshotFailure)
+		case t.cursor.View == 0 && n.applied >= n.roster.Index:
+			logTerm, _ := n.Term(n.applied) // Nothing beyond what is applied is compacted.
+			view := firstToken + s.disk.lastToken
+			t.cursor = queue.Cursor{From: []byte(ledger.First), To: []byte(ledger.End), View: view}
+			t.page = Page{Transfer: view, Term: n.term, Index: n.applied, LogTerm: logTerm, Roster: n.roster}
+			s.Log(machine.Info, "sending a snapshot", "member", t.channel.peer.Name)
+			s.ask(&machine.DiskRequest{Op: machine.DiskPin, View: view}, nil)
+			s.ask(t.cursor.Read(s.config.PageBytes), t)
+		}
+	}
+}
+
+func (t *transfer) proceed(s *Service, result *machine.DiskResult) {
+	if t.ended {
+		return
+	}
+	t.cursor.Pass(result.Pairs)
+	t.page.Pairs, t.page.More, t.owed = result.Pairs, result.More, true
+	if !t.channel.send(&t.page) {
+		s.node.finish(t, raft.SnapshotFailure)
+	}
+	t.page.Pairs = nil
+}
+
+func (c *channel) stored(frame *Stored) error {
+	s, n := c.service, c.service.node
+	if n == nil {
+		return nil
+	}
+	switch t := n.transfers.Get(c.peer.ID); {
+	case t == nil || t.page.Transfer != frame.Transfer:
+	case frame.Refused:
+		n.finish(t, raft.SnapshotFailure)
+	case !t.owed:
+	case t.page.More:
+		t.page.Number, t.owed = t.page.Number+1, false
+		s.ask(t.cursor.Read(s.config.PageBytes), t)
+	default:
+		n.finish(t, raft.SnapshotFinish)
+	}
+	return nil
+}
+
+func (n *node) finish(t *transfer, outcome raft.SnapshotStatus) {
+	n.endTransfer(t.to)
+	n.raft.ReportSnapshot(t.to, outcome)
+}
+
+func (n *node) endTransfer(to uint64) {
+	if t := n.transfers.Get(to); t != nil {
+		n.transfers.Delete(to)
+		if t.ended = true; t.cursor.View != 0 {
+			n.service.ask(&machine.DiskRequest{Op: machine.DiskUnpin, View: t.cursor.View}, nil)
+		}
+	}
+}
+
+func (n *node) endTransfers() {
+	for to := range n.transfers.All() {
+		n.endTransfer(to)
+	}
+	if a := n.arrival; a != nil {
+		n.arrival = nil
+		a.channel.link.Send(&Stored{Transfer: a.page.Transfer, Refused: true})
+	}
+}
+
+// arrival is a snapshot on its way in, as of its latest page.
+type arrival struct {
+	channel *channel
+	page    Page
+}
+
+func (c *channel) page(page *Page) error {
+	s, n := c.service, c.service.node
+	pairs := machine.Batch(page.Pairs)
+	if !ledger.IsPage(pairs) {
+		return fmt.Errorf("%w: a snapshot's page holds more than a ledger's pairs", wire.ErrMalformed)
+	}
+	if n == nil || !n.expects(c, page) {
+		c.link.Send(&Stored{Transfer: page.Transfer, Refused: true})
+		return nil
+	}
+	var batch machine.Batch
+	if page.Number == 0 {
+		batch.Add(machine.DeleteRange, []byte(stagePrefix), []byte(stageEnd))
+	}
+	for pair, ok := pairs.Next(); ok; pair, ok = pairs.Next() {
+		batch.Add(machine.Put, append([]byte(stagePrefix), pair.Key...), pair.Value)
+	}
+	page.Pairs = nil
+	n.arrival = &arrival{channel: c, page: *page}
+	n.wait()
+	s.write(batch, false, n.arrival)
+	return nil
+}
+
+func (n *node) expects(c *channel, page *Page) bool {
+	if n.drain(); n.installing || page.Term != n.term || c.peer.ID != n.leader {
+		return false
+	}
+	a := n.arrival
+	return page.Number == 0 || a != nil && a.channel == c && a.page.Transfer == page.Transfer && a.page.Number+1 == page.Number
+}
+
+func (a *arrival) proceed(s *Service, _ *machine.DiskResult) {
+	n, page := s.node, &a.page
+	if n.arrival != a {
+		a.channel.link.Send(&Stored{Transfer: page.Transfer, Refused: true})
+		return
+	}
+	if a.channel.link.Send(&Stored{Transfer: page.Transfer}); page.More {
+		return
+	}
+	_ = n.raft.Step(&pb.Message{
+		Type: new(pb.MsgSnap), From: new(a.channel.peer.ID), To: new(n.id), Term: new(page.Term),
+		Snapshot: snapshotAt(page.Index, page.LogTerm, &page.Roster),
+	})
+	n.drain()
+	if n.arrival = nil; !n.installing {
+		var batch machine.Batch
+		batch.Add(machine.Reclaim, []byte(stagePrefix), []byte(stageEnd))
+		s.write(batch, false, nil)
+	}
+}
+
+// accept puts the staged snapshot in the place of the log.
+func (n *node) accept(snapshot *pb.Snapshot, batch *machine.Batch) {
+	n.base, n.baseTerm = snapshot.GetMetadata().GetIndex(), snapshot.GetMetadata().GetTerm()
+	n.roster, n.origin, n.installing = n.arrival.page.Roster, n.arrival.channel.peer.Origin, true
+	n.entries, n.bytes = nil, 0
+	batch.Add(machine.DeleteRange, []byte(logPrefix), []byte(logEnd))
+}
+
+// installer copies the stage over the ledger.
+type installer struct {
+	record record
+	cursor queue.Cursor
+}
+
+func (s *Service) install(r record) {
+	s.Reach("cluster.installing")
+	s.Log(machine.Info, "installing a snapshot")
+	s.queues.Unload(s.Now)
+	var batch machine.Batch
+	batch.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
+	s.write(batch, false, nil)
+	i := &installer{record: r, cursor: queue.Cursor{From: []byte(stagePrefix), To: []byte(stageEnd)}}
+	s.ask(i.cursor.Read(s.config.PageBytes), i)
+}
+
+func (i *installer) proceed(s *Service, result *machine.DiskResult) {
+	i.cursor.Pass(result.Pairs)
+	var batch machine.Batch
+	for pair, ok := result.Pairs.Next(); ok; pair, ok = result.Pairs.Next() {
+		batch.Add(machine.Put, pair.Key[len(stagePrefix):], pair.Value)
+	}
+	if result.More {
+		s.write(batch, false, nil)
+		s.ask(i.cursor.Read(s.config.PageBytes), i)
+		return
+	}
+	i.record.installing = false
+	i.record.put(&batch)
+	batch.Add(machine.Reclaim, []byte(stagePrefix), []byte(stageEnd))
+	s.write(batch, true, nil)
+	s.queues.Load(s.Now)
+}

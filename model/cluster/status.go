@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/status"
+)
+
+// Status describes the cluster as this member sees it.
+func (s *Service) Status() status.Cluster {
+	found := status.Cluster{From: s.config.Name, Members: []status.Member{}}
+	var leaderID uint64
+	if leader := s.leader(); leader != nil {
+		found.Leader, leaderID = leader.Name, leader.ID
+	} else {
+		found.Trouble = s.trouble()
+	}
+	n := s.node
+	if n != nil {
+		found.Term, found.Committed = n.term, n.commit
+	}
+	for _, m := range s.self.Roster.Members {
+		row := status.Member{Name: m.Name, Address: m.Address, Role: m.role(leaderID), Connected: m.ID == s.self.ID || s.route(m.ID) != nil}
+		if n != nil && n.leads() {
+			row.Behind = n.commit - min(n.commit, n.progress(m.ID).Match)
+		}
+		found.Members = append(found.Members, row)
+	}
+	return found
+}
+
+// Health returns why a client that came here would not be served, or nil.
+func (s *Service) Health() error {
+	if s.leader() == nil {
+		return errors.New(s.trouble())
+	}
+	return nil
+}
+
+// Section is the cluster's part of the broker's status and metrics.
+func (s *Service) Section(grant access.Grant, limit int) status.Section {
+	if grant.Admin.IsEmpty() {
+		return status.Section{}
+	}
+	found := s.Status()
+	reached, voters := s.reach(&s.self.Roster)
+	var leading, logBytes int
+	if s.serving != 0 {
+		leading = 1
+	}
+	if s.node != nil {
+		logBytes = s.node.bytes
+	}
+	section := status.Section{Name: "cluster", Columns: []string{"member", "address", "role", "connected", "behind"}, Figures: []status.Figure{
+		{Name: "leading", Help: "1 if this member is the leader.", Value: float64(leading)},
+		{Name: "term", Help: "The number of the latest election.", Value: float64(found.Term)},
+		{Name: "voters", Help: "Members that vote.", Value: float64(voters)},
+		{Name: "voters_connected", Help: "Voters that this member is, or is linked to.", Value: float64(reached)},
+		{Name: "committed_index", Help: "The last entry known to be synced by a majority.", Value: float64(found.Committed)},
+		{Name: "log_bytes", Help: "The size of the log that is kept.", Value: float64(logBytes)},
+	}}
+	for _, m := range found.Members[:min(limit, len(found.Members))] {
+		section.Rows = append(section.Rows, []string{m.Name, m.Address, m.Role, fmt.Sprint(m.Connected), fmt.Sprint(m.Behind)})
+	}
+	return section
+}
