@@ -46,6 +46,10 @@ type Broker struct {
 	// phaseEnds is the end of the grace, or of the draining.
 	phaseEnds machine.Time
 
+	// elector is nil on a single broker, which is never on standby.
+	elector Elector
+	standby bool
+
 	hub      *flow.Hub
 	conns    ordered.Map[machine.ConnID, *conn]
 	sessions ordered.Map[message.PeerID, *Session]
@@ -83,7 +87,9 @@ func (b *Broker) Hub() *flow.Hub { return b.hub }
 
 // Handle implements machine.Machine.
 func (b *Broker) Handle(now machine.Time, event machine.Event) {
-	b.Now = now
+	if b.Now = now; b.elector != nil {
+		b.elector.Before()
+	}
 	c := b.conns.Get(event.Conn)
 	switch {
 	case event.Kind == machine.Tick:
@@ -98,6 +104,9 @@ func (b *Broker) Handle(now machine.Time, event machine.Event) {
 		}
 	case event.Kind == machine.Closed:
 		b.disconnect(c, errors.New(event.Cause))
+	}
+	if b.elector != nil {
+		b.elector.After()
 	}
 	b.settle()
 }
@@ -121,7 +130,7 @@ func (b *Broker) settle() {
 	if b.hub.TakeRelief() {
 		b.Relieve()
 	}
-	if b.phase == draining && (b.Due(b.phaseEnds) || b.drained()) {
+	if b.phase == draining && (b.Due(b.phaseEnds) || b.drained()) && (b.elector == nil || b.elector.Resign()) {
 		b.stop()
 	}
 }
@@ -131,7 +140,7 @@ func (b *Broker) sweep() {
 	if b.phase == unstarted {
 		b.phase, b.phaseEnds = inGrace, b.Now.Add(b.config.Grace)
 	}
-	if b.phase == inGrace && b.Due(b.phaseEnds) {
+	if b.phase == inGrace && !b.standby && b.Due(b.phaseEnds) {
 		b.endGrace()
 	}
 	for _, c := range b.conns.All() {
@@ -199,11 +208,12 @@ func (b *Broker) stop() {
 	b.Notify(TokenStopped)
 }
 
-// conn is a native connection. It has a session once it has said Hello.
+// conn is a native connection. Its first frame gives it a session or a visitor.
 type conn struct {
 	broker  *Broker
 	link    *link.Link
 	session *Session
+	visitor Visitor
 	outlet  *flow.Outlet
 	ready   bool
 }
@@ -218,8 +228,11 @@ func (b *Broker) accept(event machine.Event) {
 }
 
 func (c *conn) handle(kind wire.Kind, fields []byte) error {
+	if c.visitor != nil {
+		return c.visitor.Frame(kind, fields)
+	}
 	if c.session == nil {
-		return c.hello(kind, fields)
+		return c.first(kind, fields)
 	}
 	switch kind {
 	case wire.KindRun:

@@ -9,7 +9,7 @@ type Gateway interface {
 	Relieved()
 	// Drained reports whether a shutdown has nothing of the gateway's to wait for.
 	Drained() bool
-	// Stop closes its connections.
+	// Stop closes its connections. It takes no more while the broker is Shut.
 	Stop()
 }
 
@@ -20,7 +20,7 @@ func (b *Broker) AddGateway(gateway Gateway) {
 }
 
 // Serving reports whether the grace is over and no shutdown has begun.
-func (b *Broker) Serving() bool { return b.phase == serving }
+func (b *Broker) Serving() bool { return b.phase == serving && !b.standby }
 
 // Swamped reports whether a publisher that knows nothing of credit must stop
 // feeding an inlet. It is stopped as late as can be, since it may discard what

@@ -122,6 +122,9 @@ func (b *Broker) disconnect(c *conn, cause error) {
 	b.Log(level, "connection closed", "remote", c.link.Remote, "cause", cause.Error())
 	c.link.Close(cause)
 	b.conns.Delete(c.link.ID)
+	if c.visitor != nil {
+		c.visitor.Left(cause)
+	}
 	s := c.session
 	if s == nil {
 		return

@@ -47,6 +47,7 @@ type Client struct {
 	conns    ordered.Map[machine.ConnID, *conn]
 	attempts uint64
 	session  session
+	cluster  cluster
 	calls    calls
 	events   ordered.Ring[message.Event]
 	closing  closing
@@ -118,6 +119,8 @@ func (c *Client) Handle(now machine.Time, event machine.Event) {
 		c.listenFailed(event.Cause)
 	case event.Kind == machine.Accepted:
 		c.accept(event)
+	case c.cluster.isLookout(event.Conn):
+		c.handleLookout(event)
 	case k == nil:
 		c.overlay.handle(event)
 	case event.Kind == machine.Connected:
@@ -137,6 +140,8 @@ func (c *Client) PollSend(now machine.Time, id machine.ConnID, out *machine.Outg
 	c.overlay.pollSend(id, out)
 	if k := c.conns.Get(id); k != nil {
 		k.link.Poll(out)
+	} else if c.cluster.isLookout(id) {
+		c.cluster.lookout.Poll(out)
 	}
 	c.sendRequests()
 	if c.hub.TakeRelief() {
@@ -182,6 +187,7 @@ func (c *Client) sweep() {
 		c.sweepSubscription(sub)
 	}
 	c.redial(c.broker)
+	c.sweepCluster()
 	for _, source := range c.sources.All() {
 		c.redial(source)
 	}

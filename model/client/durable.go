@@ -125,6 +125,10 @@ func (d *Durable) advance() {
 		d.sendManages()
 		return
 	}
+	if err := c.leaderless(); err != nil {
+		d.trouble = err
+		d.refuseUnsent(err)
+	}
 	wanted := d.managing.Len()+d.pending.Len()+d.consumers.Len() > 0
 	if wanted && c.session.ready && c.closing.stage < leaving && !d.opening && c.Due(d.openAt) {
 		d.opening = true

@@ -20,7 +20,7 @@ type session struct {
 	interrupted bool
 	// refusal is why the last broker turned the client away, if one did.
 	refusal error
-	// nextBroker is the position in Config.Brokers of the address in use.
+	// nextBroker is the position among the brokers of the address in use.
 	nextBroker int
 
 	uplinkLimit uint64
@@ -36,6 +36,9 @@ const uplinkStall = DefaultStall
 
 func (k *conn) handleBroker(kind wire.Kind, fields []byte) error {
 	c := k.client
+	if kind == wire.KindMembers {
+		return wire.Handle(fields, c.members)
+	}
 	if !c.session.welcomed {
 		return k.welcome(kind, fields)
 	}
@@ -109,6 +112,7 @@ func (c *Client) adopt(welcome *wire.Welcome) {
 	c.mode, c.terms, c.Resolution = welcome.Mode, welcome.Terms, welcome.Terms.Resolution()
 	c.session.epoch, c.session.welcomed, c.session.refusal = welcome.Epoch, true, nil
 	c.broker.pause = 0
+	c.cluster.welcomed()
 	c.uplink.Spec.Stall = uplinkStall
 	if c.mode == message.Routing {
 		c.uplink.Spec.Stall = flow.NoStall
@@ -145,7 +149,7 @@ func (c *Client) brokerLost(cause error) {
 			}
 		}
 	}
-	if !s.interrupted && c.closing.stage < leaving {
+	if redirected := c.missed(); !redirected && !s.interrupted && c.closing.stage < leaving {
 		s.interrupted = true
 		c.report(message.Event{Kind: message.Interrupted, Address: c.broker.address, Cause: c.broker.cause})
 	}
@@ -160,12 +164,6 @@ func (c *Client) brokerLost(cause error) {
 	for _, sub := range c.subscriptions.All() {
 		sub.confirmed = 0
 	}
-}
-
-// nextAddress moves on to the next broker in the list.
-func (c *Client) nextAddress() string {
-	c.session.nextBroker = (c.session.nextBroker + 1) % len(c.config.Brokers)
-	return c.config.Brokers[c.session.nextBroker]
 }
 
 // BrokerTrouble returns why the client has no broker, or "" if it has one.

@@ -48,6 +48,9 @@ func (c *Client) redial(s *source) {
 	if s == c.broker && s.cause != "" {
 		s.address = c.nextAddress()
 	}
+	if s == c.broker {
+		c.cluster.dialled = c.Now
+	}
 	c.attempts++
 	s.conn = &conn{client: c, link: c.dial(s), source: s}
 	c.conns.Put(s.conn.link.ID, s.conn)

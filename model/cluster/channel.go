@@ -77,7 +77,9 @@ func (s *Service) adopt(r *record) {
 			}
 		}
 	}
+	s.addresses = nil
 	for _, m := range known.Members {
+		s.addresses = append(s.addresses, m.Address)
 		if m.Name != r.name && !s.dialers.Has(m.Name) {
 			s.dialers.Put(m.Name, &dialer{name: m.Name, address: m.Address})
 		}

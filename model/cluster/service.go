@@ -41,7 +41,10 @@ type Service struct {
 
 	channels ordered.Map[machine.ConnID, *channel]
 	dialers  ordered.Map[string, *dialer]
-	visitors ordered.Map[machine.ConnID, *visitor]
+	// addresses is every member's.
+	addresses []string
+
+	lookouts, operators ordered.Map[machine.ConnID, *visitor]
 
 	// announced is what clients were last told, and ledAt when there was last a leader.
 	announced wire.Members
@@ -125,12 +128,11 @@ func (s *Service) After() {
 		n.compact()
 		n.tendTransfers()
 		n.tendRoster()
-		n.drain()
-		s.queues.Advance(s.Now)
 	}
+	s.serveOperators()
+	s.queues.Advance(s.Now)
 	s.announce()
 	s.followRole()
-	s.sweepVisitors()
 }
 
 func (s *Service) followRole() {

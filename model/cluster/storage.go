@@ -158,7 +158,9 @@ func (s *storage) FirstIndex() (uint64, error) { return s.base + 1, nil }
 
 // Snapshot implements raft.Storage. It is only a promise: what is sent is the
 // ledger as it stands by then, which Raft allows to be newer.
-func (s *storage) Snapshot() (*pb.Snapshot, error) { return snapshotAt(s.base, s.baseTerm, &s.roster), nil }
+func (s *storage) Snapshot() (*pb.Snapshot, error) {
+	return snapshotAt(s.base, s.baseTerm, &s.roster), nil
+}
 
 func snapshotAt(index, term uint64, roster *Roster) *pb.Snapshot {
 	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: &index, Term: &term, ConfState: roster.confState()}}

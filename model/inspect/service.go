@@ -102,7 +102,7 @@ func (s *Service) PollStatus() (Answered, bool) {
 
 // Health returns why the broker should be sent no clients, or nil.
 func (s *Service) Health() error {
-	if !s.broker.Serving() {
+	if !s.broker.Serving() && !s.broker.OnStandby() {
 		return errors.New("the broker is starting or stopping")
 	}
 	for _, service := range s.broker.Services() {

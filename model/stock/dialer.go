@@ -23,7 +23,7 @@ type dialer struct {
 }
 
 func (s *Service) redial(d *dialer) {
-	if d.source == nil && !s.stopped && s.broker.Due(d.dialAt) {
+	if d.source == nil && !s.broker.Shut() && s.broker.Due(d.dialAt) {
 		d.source = s.newSource(s.broker.Dial(machine.Tap, d.address), machine.Tap, d.address)
 		d.source.dialer = d
 	}
@@ -35,7 +35,7 @@ func (s *Service) tapOpened(d *dialer) {
 }
 
 func (s *Service) tapClosed(d *dialer, cause error) {
-	if d.cause == "" && !s.stopped {
+	if d.cause == "" && !s.broker.Shut() {
 		s.broker.Log(machine.Warn, "tap is down; dialling goes on", "address", d.address, "cause", cause.Error())
 	}
 	d.source, d.cause = nil, cause.Error()

@@ -71,7 +71,6 @@ type Service struct {
 	paused  ordered.Map[machine.ConnID, *source]
 	sinks   ordered.Map[machine.ConnID, *sink]
 	dialers []*dialer
-	stopped bool
 
 	prefixes *topic.Trie[*sink]
 	// longest is at least the length of every prefix. No later byte can matter.
@@ -122,7 +121,7 @@ func (s *Service) accept(event machine.Event) bool {
 	switch {
 	case event.Port == machine.Native:
 		return false
-	case s.stopped:
+	case s.broker.Shut():
 		s.broker.Emit(machine.Effect{Kind: machine.Close, Conn: event.Conn})
 	case event.Port == machine.XPub:
 		k := &sink{socket: s.newSocket(event.Conn, event.Port, event.Remote), wroteAt: machine.Never}
@@ -185,11 +184,10 @@ func (s *Service) Drained() bool {
 	return true
 }
 
-var errStopped = errors.New("the broker is shutting down")
+var errStopped = errors.New("the broker has stopped serving")
 
 // Stop implements broker.Gateway.
 func (s *Service) Stop() {
-	s.stopped = true
 	for _, p := range s.sources.All() {
 		p.close(errStopped)
 	}
