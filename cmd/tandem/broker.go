@@ -54,6 +54,7 @@ Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
 	command.Flags().StringVar(&config.Data, "data", "", "the `directory` for durable subscriptions; without one, live messaging only")
 	addBrokerTimingFlags(command, &config)
 	addBrokerLimitFlags(command, &config.Limits)
+	addBrokerCluster(command, &config)
 	addBrokerSettings(command, &config)
 	return command
 }

@@ -11,6 +11,7 @@ import (
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/tape"
 	core "example.com/tandem/model/broker"
+	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/stock"
@@ -47,7 +48,10 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		return nil, err
 	}
 	options := security.hostOptions(config, b.notify)
-	if b.durability, err = addDurability(m, config.Data, options.Logger); err != nil {
+	if options.Dialer, err = security.memberDialer(config); err != nil {
+		return nil, err
+	}
+	if b.durability, err = addDurability(m, config, options.Logger); err != nil {
 		return nil, err
 	}
 	options.Effect = b.durability.perform
@@ -71,6 +75,10 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	}
 	select {
 	case <-b.ready:
+		if err := b.startError(); err != nil {
+			_ = b.release()
+			return nil, err
+		}
 		return b, nil
 	case <-ctx.Done():
 		_ = b.release()
@@ -89,6 +97,10 @@ func (b *Broker) release() error {
 func (b *Broker) notify(token uint64) {
 	switch token {
 	case core.TokenReady:
+		if b.durability.member == nil { // A member's grace ends with each election that it wins.
+			close(b.ready)
+		}
+	case cluster.TokenStarted:
 		close(b.ready)
 	case inspect.TokenStatus:
 		b.inquiries.deliver()

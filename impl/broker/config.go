@@ -38,6 +38,8 @@ type Config struct {
 	// Data is the directory that holds durable subscriptions. It is made if
 	// need be. Without one, the broker does live messaging only.
 	Data string
+	// Cluster, if set, makes the broker a member of one.
+	Cluster *Cluster
 	// Record is a file to which every input of the broker's state machine is
 	// written, for `tandem replay`, until it has RecordBytes: 256 MiB. It holds
 	// the messages, but no token or key. An earlier recording there is renamed

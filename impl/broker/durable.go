@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"log/slog"
 	"time"
 
@@ -8,7 +9,9 @@ import (
 	"example.com/tandem/impl/internal/schema"
 	"example.com/tandem/impl/internal/store"
 	"example.com/tandem/impl/internal/tape"
+	"example.com/tandem/model/backup"
 	core "example.com/tandem/model/broker"
+	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/queue"
 )
@@ -36,20 +39,48 @@ type durability struct {
 	service *queue.Service
 	store   *store.Store
 	pusher  *pusher
+	// member is nil on a single broker.
+	member *cluster.Service
 }
 
-func addDurability(m *core.Broker, dir string, logger *slog.Logger) (*durability, error) {
+func addDurability(m *core.Broker, config Config, logger *slog.Logger) (*durability, error) {
+	if err := config.checkCluster(); err != nil {
+		return nil, err
+	}
 	d := &durability{Machine: m}
-	if dir == "" {
+	if config.Data == "" {
 		m.AddService(queue.Absent{})
 		return d, nil
 	}
 	var err error
-	if d.store, err = store.Open(dir, logger); err != nil {
+	if d.store, err = store.Open(config.Data, logger); err != nil {
 		return nil, err
 	}
-	d.service, d.pusher = queue.Add(m, queue.Config{Schemas: schema.Compiler{}}), newPusher()
+	if err := d.addService(m, config); err != nil {
+		return nil, errors.Join(err, d.store.Close())
+	}
+	backup.Add(m, d.service)
+	d.pusher = newPusher()
 	return d, nil
+}
+
+func (d *durability) addService(m *core.Broker, config Config) error {
+	if err := checkData(d.store, config); err != nil {
+		return err
+	}
+	settings := queue.Config{Schemas: schema.Compiler{}}
+	if config.Cluster == nil {
+		d.service = queue.Add(m, settings)
+		return nil
+	}
+	membership, err := config.Cluster.model()
+	if err == nil {
+		d.member, err = cluster.Add(m, membership, settings)
+	}
+	if err == nil {
+		d.service = d.member.Queues()
+	}
+	return err
 }
 
 // Handle implements machine.Machine.

@@ -151,6 +151,7 @@ func (c *Client) endClose(w *wait, cause error) error {
 		c.disconnect(k, nil)
 	}
 	c.dropRing()
+	c.dropLookout()
 	c.closing.stage, c.joins = closed, nil
 	c.ClearAlarm()
 	return err

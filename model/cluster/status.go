@@ -62,7 +62,9 @@ func (s *Service) Section(grant access.Grant, limit int) status.Section {
 		{Name: "log_bytes", Help: "The size of the log that is kept.", Value: float64(logBytes)},
 	}}
 	for _, m := range found.Members[:min(limit, len(found.Members))] {
-		section.Rows = append(section.Rows, []string{m.Name, m.Address, m.Role, fmt.Sprint(m.Connected), fmt.Sprint(m.Behind)})
+		section.Rows = append(section.Rows, []status.Text{
+			status.Text(m.Name), status.Text(m.Address), status.Text(m.Role), status.Text(fmt.Sprint(m.Connected)), status.Text(fmt.Sprint(m.Behind)),
+		})
 	}
 	return section
 }
