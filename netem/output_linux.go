@@ -33,7 +33,7 @@ func (r *Result) Page() *report.Page {
 		Facts: []report.Fact{
 			{Name: "scenario", Value: fmt.Sprintf("%s mode, %d hosts, judged as %s", r.Mode, r.Hosts, r.Kind)},
 			{Name: "lab", Value: r.Conditions()},
-			{Name: "delivered", Value: fmt.Sprintf("%d of %d, in the worst of %d runs", r.Delivered, r.Expected, len(r.Runs))},
+			{Name: "delivered", Value: fmt.Sprintf("%d of %d at worst, in %s", r.Delivered, r.Expected, counted(len(r.Runs), "run"))},
 			{Name: "checks", Value: strings.Join(checks, ", ")},
 		},
 	}
@@ -48,7 +48,14 @@ func (r *Result) Conditions() string {
 	if r.Calibrated {
 		constants = "calibrated"
 	}
-	return fmt.Sprintf("%s, %s, %d cores, %s priority, %s", r.Backend, shaper, r.Cores, r.Priority, constants)
+	return fmt.Sprintf("%s, %s, %s, %s priority, %s", r.Backend, shaper, counted(r.Cores, "core"), r.Priority, constants)
+}
+
+func counted(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", count, noun)
 }
 
 // Save writes report.html, result.json and one CSV file for each run.

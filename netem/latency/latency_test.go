@@ -46,6 +46,7 @@ func TestTextStaysText(t *testing.T) {
 func TestResavedFilesMeanTheSame(t *testing.T) {
 	for name, file := range map[string]string{
 		"windows":    "\ufeff" + strings.ReplaceAll(header+row, "\n", "\r\n"),
+		"macintosh":  strings.ReplaceAll(header+row, "\n", "\r"),
 		"semicolons": strings.ReplaceAll(header+row, ",", ";"),
 		"titled":     "My run\n\n" + strings.ToUpper(header) + ",,,\n" + row,
 		"joined":     header + row + header,

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
@@ -27,7 +28,7 @@ var requiredColumns = columns[:6]
 // Read parses a file from a Writer, also after a spreadsheet has changed its
 // separator, encoding or order of columns. The name is for errors.
 func Read(name string, from io.Reader) ([]Sample, error) {
-	text := bufio.NewReaderSize(transform.NewReader(from, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxLineBytes)
+	text := decode(from)
 	layout, err := readHeader(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -59,6 +60,22 @@ func Read(name string, from io.Reader) ([]Sample, error) {
 		}
 		samples = append(samples, sample)
 	}
+}
+
+// decode yields UTF-8 with line feeds, from UTF-16 too, and from a spreadsheet
+// that ends lines with a carriage return alone.
+func decode(from io.Reader) *bufio.Reader {
+	text := bufio.NewReaderSize(transform.NewReader(from, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxLineBytes)
+	start, _ := text.Peek(maxLineBytes) // the transformer repeats an error at the next read
+	if slices.Contains(start, '\n') || !slices.Contains(start, '\r') {
+		return text
+	}
+	return bufio.NewReaderSize(transform.NewReader(text, runes.Map(func(r rune) rune {
+		if r == '\r' {
+			return '\n'
+		}
+		return r
+	})), maxLineBytes)
 }
 
 func isBlank(row []string) bool {

@@ -118,7 +118,7 @@ func writeSVG(to io.Writer, height vg.Length, plots ...*plot.Plot) error {
 	picture := vgsvg.New(plotWidth*vg.Length(len(plots)), height)
 	whole := draw.New(picture)
 	whole.SetColor(color.White)
-	whole.Fill(whole.Rectangle.Path())
+	whole.Fill(whole.Path())
 	tiles := draw.Tiles{Rows: 1, Cols: len(plots), PadX: 3 * margin, PadTop: margin, PadBottom: margin, PadLeft: margin, PadRight: margin}
 	for i, p := range plots {
 		p.Draw(tiles.At(whole, i, 0))
