@@ -34,7 +34,7 @@ func newStatusCommand() *cobra.Command {
 		Short: "Show peers, topics, queues and who is holding publishers back",
 		Long: `Show the broker's mode, peers, topics, subscriptions and direct links, with
 their rates, queue depths and drops. The broker asks every client, which takes
-up to two seconds. Each list puts trouble first.`,
+a second or two. Each list puts trouble first.`,
 		Example: `  tandem status
   tandem status --watch
   tandem status --json | jq '.subscriptions[] | select(.dropped > 0)'`,

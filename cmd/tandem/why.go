@@ -85,7 +85,7 @@ func tryDialling(ctx context.Context, connected *client.Client, filter client.Fi
 				event.Peer, event.Address, event.Cause))})
 		}
 	})
-	sub, err := connected.Subscribe(ctx, filter.Pattern, client.WithDialect(filter.Dialect), client.WithOverflow(client.Latest), note)
+	sub, err := connected.Subscribe(ctx, filter.Pattern, client.WithDialect(filter.Dialect), client.WithOverflow(client.Drop), note)
 	if err != nil {
 		return nil, err
 	}

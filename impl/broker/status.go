@@ -21,7 +21,7 @@ type inquiries struct {
 	waiting  map[uint64]chan Status
 }
 
-// Status surveys the broker's clients, which takes up to two seconds. Each list
+// Status surveys the broker's clients, which takes a second or two. Each list
 // has at most limit rows, from 1 to 10,000, with trouble first.
 func (b *Broker) Status(ctx context.Context, limit int) (Status, error) {
 	return b.statusFor(ctx, access.Unrestricted(), limit)

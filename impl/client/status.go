@@ -19,7 +19,7 @@ type (
 	Diagnosis = status.Diagnosis
 )
 
-// Status has the broker survey its clients, which takes up to two seconds, and
+// Status has the broker survey its clients, which takes a second or two, and
 // returns what this client may see. Each list has at most limit rows, from 1 to
 // 10,000, with trouble first.
 func (c *Client) Status(ctx context.Context, limit int) (Status, error) {

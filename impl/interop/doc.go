@@ -1,3 +1,3 @@
-// Package interop has only tests. They put a broker on real sockets among peers
-// that Tandem did not write: libzmq through Python, and zmq4's own sockets.
+// Package interop has only tests. They run a broker on real sockets as a deployment
+// meets it: through libzmq, zmq4's own sockets, HTTP and the operator's questions.
 package interop

@@ -38,6 +38,10 @@ func (s *Service) findNearMisses(d *diagnosis) {
 				d.filter.Dialect, names[i], other.Pattern, other.Dialect)
 		}
 	}
+	hidden := func(name string) bool { return strings.HasPrefix(name, "$") && d.filter.Matches("_"+name[1:]) }
+	if i := slices.IndexFunc(names, hidden); i >= 0 && d.filter.Dialect == topic.MQTT && strings.IndexAny(d.filter.Pattern, "+#") == 0 {
+		d.find(status.Dialect, "in the mqtt dialect a leading wildcard skips topics that begin with $, such as %q", names[i])
+	}
 	for _, miss := range misspellings(d.filter, names) {
 		if miss.pattern == miss.name {
 			d.find(status.Spelling, "did you mean %q?", miss.name)

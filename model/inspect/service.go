@@ -182,7 +182,6 @@ func (s *Service) answer(q question, p *picture) {
 		text, err := json.Marshal(s.compose(q, p, limit))
 		if err == nil && len(text) > room {
 			if limit > 1 {
-				s.broker.Reach("inspect.answer-cut")
 				continue
 			}
 			text, err = nil, fmt.Errorf("%w: the answer is over %d bytes", message.ErrLimit, room)

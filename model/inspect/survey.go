@@ -13,7 +13,7 @@ const (
 	// patience is how long a survey waits for a client.
 	patience = time.Second
 	// rest is the least time between surveys, which bounds what they can cost.
-	rest = 250 * time.Millisecond
+	rest = 500 * time.Millisecond
 	// memory is how long a survey serves as the base for rates. With none that
 	// recent, a question takes two.
 	memory = 20 * time.Second

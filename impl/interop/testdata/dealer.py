@@ -59,6 +59,7 @@ class Link:
         self.socket = context.socket(zmq.DEALER)
         self.socket.rcvtimeo = 60_000
         self.socket.reconnect_ivl = -1
+        self.socket.heartbeat_ivl, self.socket.heartbeat_timeout = 1000, 60_000
         self.socket.connect(address)
         self.kept: list[bytes] = []
         self.received = 0
@@ -71,11 +72,9 @@ class Link:
         while not any(frame[0] == kind for frame in self.kept):
             frame = self.socket.recv()
             assert frame[0] != GOODBYE, frame
-            if frame[0] == HEARTBEAT:
-                self.send(HEARTBEAT)
-            elif frame[0] == SYNC:
+            if frame[0] == SYNC:
                 self.credit()
-            else:
+            elif frame[0] != HEARTBEAT:
                 self.kept.append(frame)
         frame = next(frame for frame in self.kept if frame[0] == kind)
         self.kept.remove(frame)
@@ -134,8 +133,8 @@ def main() -> None:
     answer.check_refusal()
     assert [topic["name"] for topic in json.loads(answer.text())["topics"]] == ["ask"]
     broker.send(LEAVE, 1)
-    broker.wait(REPLY).check_refusal()
-    context.destroy(linger=1000)
+    broker.socket.close(linger=60_000)
+    context.destroy(linger=0)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,162 @@
+package sockets
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/status"
+	"example.com/tandem/model/wire"
+	"example.com/tandem/props/guarantee"
+)
+
+// ledger is the messages of a round. No two are alike.
+type ledger struct {
+	all      []entry
+	byFrames map[string]int
+}
+
+type entry struct {
+	source int
+	first  []byte
+	// oversize says that it is too large for a native client.
+	oversize bool
+}
+
+func (l *ledger) add(source int, frames [][]byte, oversize bool) {
+	if l.byFrames == nil {
+		l.byFrames = map[string]int{}
+	}
+	l.byFrames[string(encode(0, frames...))] = len(l.all)
+	l.all = append(l.all, entry{source, frames[0], oversize})
+}
+
+func (k *sink) wants(e entry) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return k.counts[prefix] > 0 && bytes.HasPrefix(e.first, []byte(prefix)) })
+}
+
+// missing checks what a peer has received. It returns how many wanted messages it
+// lacks: at least, and at most if every source that was cut off had sent its all.
+func (r *runner) missing(who string, received [][][]byte, wants func(entry) bool) (least, most int) {
+	var next [len(r.cut)]int
+	got := make([]bool, len(r.sent.all))
+	for _, frames := range received {
+		at, known := r.sent.byFrames[string(encode(0, frames...))]
+		switch {
+		case !known || !wants(r.sent.all[at]):
+			r.trial.Failf(Faithful, who, "it got %.24q, which was not sent so or does not match", frames)
+		case got[at]:
+			r.trial.Failf(guarantee.Once, who, "it got %.24q twice", frames)
+		case at < next[r.sent.all[at].source]:
+			r.trial.Failf(guarantee.Ordered, who, "it got %.24q after a later message", frames)
+		}
+		got[at], next[r.sent.all[at].source] = true, at
+	}
+	for at, e := range r.sent.all {
+		if !got[at] && wants(e) {
+			if most++; !r.cut[e.source] || at < next[e.source] {
+				least++
+			}
+		}
+	}
+	return least, most
+}
+
+func (r *runner) subscriptionOf(k *sink) status.Subscription {
+	for _, peer := range r.service.Peers() {
+		for _, subscriber := range r.service.Subscribers() {
+			if peer.Address == k.local && peer.ID == subscriber.Subscriber {
+				return subscriber.Subscription
+			}
+		}
+	}
+	return status.Subscription{}
+}
+
+// checkBounded allows for one read from each source, and for the uplink's window.
+// The smallest messages cost many times their size when each is queued alone.
+func (r *runner) checkBounded() {
+	const smallestMessage = 4
+	read := wideBytes
+	if r.plan.Narrow {
+		read = narrowBytes
+	}
+	limit := r.queueBytes() + len(r.sources)*(mostBytes+read+read/smallestMessage*wire.RunOverhead) + 3*uplinkBytes
+	for _, k := range r.sinks {
+		if queued := r.subscriptionOf(k).QueuedBytes; queued > limit {
+			r.trial.Failf(guarantee.Bounded, k.process.Name(), "the broker holds %d bytes for it, and may hold %d", queued, limit)
+		}
+	}
+}
+
+func (r *runner) checkWhileFrozen() {
+	for _, k := range r.sinks {
+		switch known := r.subscriptionOf(k); {
+		case k.cut:
+		case !k.frozen:
+			r.checkSink(k)
+		case r.plan.Pings && known.Subscriber != 0:
+			r.trial.Failf(Heartbeats, k.process.Name(), "it is kept long after its time to live")
+		case known.QueuedBytes > r.queueBytes()+wideBytes+2*mostBytes:
+			r.trial.Failf(guarantee.Bounded, k.process.Name(), "it has stalled, and the broker holds %d bytes for it", known.QueuedBytes)
+		}
+	}
+	if !r.plan.Listens {
+		return
+	}
+	if least, most := r.missing("native", r.native.received, func(entry) bool { return true }); r.native.lost < least || r.native.lost > most {
+		r.trial.Failf(guarantee.NoSilentLoss, "native", "it lacks %d to %d messages, and was told of %d", least, most, r.native.lost)
+	}
+	if least, _ := r.missing("native", r.native.received, func(e entry) bool { return !e.oversize }); least > 0 {
+		r.trial.Failf(guarantee.NoMissedJoin, "native", "it lacks %d messages for no reason", least)
+	}
+}
+
+func (r *runner) checkSink(k *sink) {
+	name, known := k.process.Name(), r.subscriptionOf(k)
+	least, most := r.missing(name, k.received, k.wants)
+	switch dropped := int(known.Dropped - k.droppedBeforeRound); {
+	case k.conn == 0:
+		r.trial.Failf(Heartbeats, name, "it lost its connection for no reason")
+	case dropped < least || dropped > most:
+		r.trial.Failf(Counted, name, "it lacks %d to %d messages, and %d drops are counted", least, most, dropped)
+	case dropped > 0 && !(r.plan.Tight && (r.plan.Drop || k.frozen)):
+		r.trial.Failf(Counted, name, "it lost %d messages through no fault of its own", dropped)
+	case known.State == status.Stalled:
+		r.trial.Failf(guarantee.Recovers, name, "it has caught up, and is still taken to be stalled")
+	}
+}
+
+func (r *runner) checkRound() {
+	for _, k := range r.sinks {
+		if k.cut || k.frozen && r.plan.Pings {
+			r.missing(k.process.Name(), k.received, k.wants)
+		} else {
+			r.checkSink(k)
+		}
+	}
+	for i, p := range r.sources {
+		if r.plan.Pings && p.longestSilence > 3*pingPause || !r.cut[i] && p.conn == 0 {
+			r.trial.Failf(Heartbeats, p.process.Name(), "it was cut off, or heard nothing for %v", p.longestSilence)
+		}
+	}
+}
+
+// checkStatus asks as an operator would, and compares with what really happened.
+func (r *runner) checkStatus() {
+	silent := 0
+	if r.deaf {
+		silent = 1
+		defer r.idle.process.Pause()()
+	}
+	var found status.Status
+	result, ok := r.call(r.native, client.Call{Op: client.OpAsk, Question: wire.Question{About: wire.AboutStatus, Limit: 100}})
+	if !ok || json.Unmarshal([]byte(result.JSON), &found) != nil {
+		r.trial.Failf(guarantee.Bounded, "native", "the status did not come: %v", result.Err)
+	}
+	t := found.Totals
+	if int(t.Published) > r.published || int(t.Published) < r.published && !r.everCut || t.SilentPeers != silent || t.Holding > 0 {
+		r.trial.Failf(Counted, "broker", "%d messages were published and %d peers are silent, but the status has %+v", r.published, silent, *t)
+	}
+}
