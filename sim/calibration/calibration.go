@@ -19,7 +19,7 @@ type Calibration struct {
 	VariationPercent int
 
 	Tick      time.Duration // the period of the kernel's timer interrupt
-	Wake      time.Duration // until a thread runs on a core that was idle
+	Wake      time.Duration // until a sleeping thread can run
 	Resume    time.Duration // a process's way from sleep to its first read
 	Suspend   time.Duration // and from its last piece of work back to sleep
 	Upkeep    time.Duration // what its runtime does afterwards, on another thread
@@ -56,7 +56,7 @@ type Constant struct {
 func (c *Calibration) Constants() []Constant {
 	return []Constant{
 		{"tick", "the kernel's timer period", &c.Tick},
-		{"wake", "waking an idle core", &c.Wake},
+		{"wake", "waking a sleeping thread", &c.Wake},
 		{"resume", "a process's way out of sleep", &c.Resume},
 		{"suspend", "its way back", &c.Suspend},
 		{"upkeep", "what its runtime does afterwards", &c.Upkeep},

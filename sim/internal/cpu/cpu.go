@@ -12,7 +12,7 @@ import (
 
 // Costs are the times that it takes to start and stop a thread.
 type Costs struct {
-	Wake    time.Duration // before it runs on a core that was idle
+	Wake    time.Duration // before it can run; waiting for a core counts towards it
 	Resume  time.Duration // before its first piece of work
 	Suspend time.Duration // after its last
 	// Upkeep follows each run, in a helper thread that queues for a core of its
@@ -47,6 +47,7 @@ type Thread struct {
 	work    fifo.Queue[job]
 	next    agenda.Item // goes before the queue
 	owed    time.Duration
+	readyAt time.Duration
 	spinEnd time.Duration
 	chills  int  // that it has paid for
 	active  bool // waiting for a core, or on one
@@ -73,9 +74,9 @@ func (t *Thread) Post(cost time.Duration, item agenda.Item) {
 	if t.active {
 		return
 	}
-	t.active = true
+	t.active, t.readyAt = true, t.cores.agenda.Now()
 	if c := t.cores; c.idle > 0 || t.urgent {
-		t.start(t.costs.Wake)
+		t.start()
 	} else {
 		c.waiting.Push(t)
 	}
@@ -94,10 +95,10 @@ func (c *Cores) Spend(d time.Duration) {
 // SpinUntil has the work in progress keep its core until a time.
 func (t *Thread) SpinUntil(end time.Duration) { t.spinEnd = end }
 
-func (t *Thread) start(wake time.Duration) {
+func (t *Thread) start() {
 	c := t.cores
 	now := c.agenda.Now()
-	delay := c.mood.stretch(now, wake+t.costs.Resume)
+	delay := max(0, t.readyAt+c.mood.stretch(now, t.costs.Wake)-now) + c.mood.stretch(now, t.costs.Resume)
 	if c.idle--; !t.urgent {
 		c.running = append(c.running, t)
 		delay += c.mood.warmUp(now, &t.chills)
@@ -142,7 +143,7 @@ func (t *Thread) stop() {
 	t.active, t.winding = false, false
 	c.running = slices.DeleteFunc(c.running, func(other *Thread) bool { return other == t })
 	if c.idle++; c.idle > 0 && c.waiting.Len() > 0 {
-		c.waiting.Pop().start(0)
+		c.waiting.Pop().start()
 	}
 	if t.helper != nil && !t.helper.active {
 		t.helper.chills = c.mood.chills // The process has paid.

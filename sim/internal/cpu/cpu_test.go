@@ -75,3 +75,16 @@ func TestEachThreadPaysOnceForEachChill(t *testing.T) {
 		t.Errorf("paid %v times", paid)
 	}
 }
+
+func TestAShortWaitForACoreDoesNotSkipTheWakeUp(t *testing.T) {
+	var clock agenda.Agenda
+	var ran time.Duration
+	cores := NewCores(&clock, 1, Unevenness{}, nil)
+	cores.NewThread(Costs{}, true).Post(7, nil)
+	cores.NewThread(Costs{Wake: 20}, false).Post(0, agenda.Func(func() { ran = clock.Now() }))
+	for clock.Step(time.Second) {
+	}
+	if ran != 20 {
+		t.Errorf("ran at %d", ran)
+	}
+}
