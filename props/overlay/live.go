@@ -1,0 +1,47 @@
+package overlay
+
+import (
+	"slices"
+
+	"pgregory.net/rapid"
+
+	"example.com/tandem/model/message"
+	"example.com/tandem/props/guarantee"
+	"example.com/tandem/props/live"
+	"example.com/tandem/props/suite"
+)
+
+// LiveSuite holds overlay mode to the guarantees of live messaging.
+var LiveSuite = suite.New(suite.Definition[live.Plan]{Name: "overlay", Draw: drawLive, Check: live.Plan.Check, Run: runLive})
+
+// firstBystander is the first node that live.Draw does not use.
+const firstBystander = 6
+
+// drawLive adds bystanders to a workload: clients that want none of its topics,
+// and that join, leave or crash while they relay it.
+func drawLive(t *rapid.T) live.Plan {
+	d := drawer{t}
+	plan := live.Draw(t, message.Overlay)
+	join := func(node int) live.Step {
+		return live.Step{Do: live.Subscribe, Node: firstBystander + node, Filters: []live.Filter{{Pattern: "unused"}}}
+	}
+	var first []live.Step
+	bystanders, ends := pick(d, 0, 2, 4, 7), pick(d, live.Close, live.Close, live.Crash, live.PowerOff)
+	for node := range bystanders {
+		first = append(first, join(node))
+	}
+	for range d.below(2*bystanders + 1) {
+		step := join(d.below(bystanders))
+		if d.below(2) == 0 {
+			step = live.Step{Do: pick(d, live.Close, ends), Node: step.Node}
+		}
+		step.Wait = live.Micros(d.below(pick(d, 1, 5_000, 200_000)))
+		plan.Steps = slices.Insert(plan.Steps, d.below(len(plan.Steps)+1), step)
+	}
+	plan.Steps = append(first, plan.Steps...)
+	return plan
+}
+
+func runLive(plan live.Plan, trial *suite.Trial) *guarantee.Violation {
+	return guarantee.Check(live.Run(plan, trial, live.Hooks{Observe: newWatcher(trial).observe}))
+}

@@ -1,0 +1,169 @@
+package overlay
+
+import (
+	"bytes"
+	"errors"
+	"math/bits"
+	"slices"
+
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/ring"
+	"example.com/tandem/model/topic"
+	"example.com/tandem/props/history"
+	"example.com/tandem/props/suite"
+)
+
+// stillRing is a ring that nothing disturbs any longer. Its tables are worked
+// out here from their definition, and not by the model's code.
+type stillRing struct {
+	trial *suite.Trial
+	ids   []ring.ID
+	size  int
+	// subscribers are those of the one message, and copies counts who sent it.
+	subscribers map[ring.ID]bool
+	copies      map[ring.ID]int
+}
+
+const marker = "the one message"
+
+// table returns how many places ahead the entries are, nearest first.
+func (s *stillRing) table() (places []int) {
+	for i := range s.size {
+		if place := 1 << i % len(s.ids); place != 0 && !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	slices.Sort(places)
+	return places
+}
+
+func (s *stillRing) places(from, to ring.ID) int {
+	i, _ := slices.BinarySearch(s.ids, from)
+	j, _ := slices.BinarySearch(s.ids, to)
+	return (j - i + len(s.ids)) % len(s.ids)
+}
+
+func (s *stillRing) hop(h hop) {
+	if bound := ring.HopBound(len(s.ids), s.size); h.Hops > bound {
+		s.trial.Failf(HopBound, h.sender.Name(), "a packet took hop %d among %d nodes with tables of %d, where the bound is %d", h.Hops, len(s.ids), s.size, bound)
+	}
+	table, carriesMessage := s.table(), bytes.Contains(h.Body, []byte(marker))
+	for _, target := range h.Targets {
+		best, _ := slices.BinarySearch(table, s.places(h.from, target.Node)+1)
+		if took := s.places(h.from, h.to); best == 0 || took != table[best-1] {
+			s.trial.Failf(HopBound, h.sender.Name(), "node %s sent a packet for %d places ahead by way of %d, with entries at %v",
+				h.from, s.places(h.from, target.Node), took, table)
+		}
+		if carriesMessage && !s.subscribers[target.Node] {
+			s.trial.Failf(FanOut, h.sender.Name(), "node %s sent a message toward %s, which had not subscribed", h.from, target.Node)
+		}
+	}
+	if !carriesMessage {
+		return
+	}
+	if s.copies[h.from]++; s.copies[h.from] > len(table) {
+		s.trial.Failf(FanOut, h.sender.Name(), "node %s sent %d copies of a message, with %d entries", h.from, s.copies[h.from], len(table))
+	}
+}
+
+// examine checks the tables of the ring that is left, and then puts a traffic
+// test and a message through it.
+func (r *run) examine() {
+	r.trial.Notef("", "the ring is still")
+	r.world.RunUntil(history.Bound(r.terms), func() bool {
+		return !slices.ContainsFunc(r.nodes, func(a *actor) bool { return a.model.Node() == nil })
+	})
+	size := 0
+	for _, step := range r.plan.Steps {
+		if step.Do == Setup {
+			size = step.Number
+		}
+	}
+	s := &stillRing{trial: r.trial, size: size, subscribers: map[ring.ID]bool{}, copies: map[ring.ID]int{}}
+	if size == 0 {
+		s.size = bits.Len(uint(len(r.nodes) - 1))
+	}
+	for _, a := range r.nodes {
+		if a.model.Node() == nil {
+			r.trial.Failf(Tables, a.Name(), "%s is not in the ring", a.Name())
+		}
+		s.ids = append(s.ids, a.model.Node().ID())
+	}
+	slices.Sort(s.ids)
+	s.checkTables(r.ask(ring.Setup, size))
+	r.world.Run(r.terms.Heartbeat / 2) // for receipts to nodes that have left
+
+	const count = 20
+	r.still = s
+	outcome := r.ask(ring.Start, count)
+	if r.checkBalance(outcome, count); outcome.Total().Sent != uint64(count*len(r.nodes)) {
+		r.trial.Failf(Balance, r.operator.Name(), "%d nodes were to send %d packets each, and sent %d", len(r.nodes), count, outcome.Total().Sent)
+	}
+	r.publish()
+}
+
+func (s *stillRing) checkTables(outcome *ring.Outcome) {
+	if !slices.EqualFunc(outcome.Rows, s.ids, func(row ring.Row, id ring.ID) bool { return row.Node == id }) {
+		s.trial.Failf(Tables, "broker", "the registry lists %d nodes, and they are not the %d that are running", len(outcome.Rows), len(s.ids))
+	}
+	for _, row := range outcome.Rows {
+		var places []int
+		for _, entry := range row.Table {
+			places = append(places, s.places(row.Node, entry))
+		}
+		if row.State != ring.Connected || !slices.Equal(places, s.table()) {
+			s.trial.Failf(Tables, "broker", "node %s is %s, with entries %v places ahead and not %v; failures: %v",
+				row.Node, row.State, places, s.table(), row.Failures)
+		}
+	}
+}
+
+// publish has the first node send a message to two in three of the others. With
+// a small limit on relaying it is followed by enough to overflow that.
+func (r *run) publish() {
+	const name = "news"
+	subscriptions := map[*actor]client.CallID{}
+	var subscribers []*actor
+	for i, a := range r.nodes {
+		if i%3 == 0 {
+			continue
+		}
+		r.waiting++
+		r.still.subscribers[a.model.Node().ID()], subscribers = true, append(subscribers, a)
+		a.call(client.Call{Op: client.OpSubscribe, Filters: []topic.Filter{{Pattern: name}}}, func(result client.Result) {
+			r.waiting--
+			subscriptions[a] = result.Call
+		})
+	}
+	r.await("Subscribe")
+	publisher, payloads := r.nodes[0], [][]byte{[]byte(marker)}
+	if r.plan.RelayBytes > 0 {
+		payloads = append(payloads, make([]byte, 3*ring.MaxBodyBytes))
+	}
+	r.waiting++
+	publisher.call(client.Call{Op: client.OpRegister, Topic: name}, r.returned)
+	r.await("Register")
+	for _, payload := range payloads {
+		r.waiting++
+		publisher.Do(func() {
+			if _, err := publisher.model.Publish(publisher.Now(), &message.Message{Topic: name, Payload: payload}, 0, false); err != nil {
+				r.trial.Failf(FanOut, publisher.Name(), "Publish failed: %v", err)
+			}
+			publisher.call(client.Call{Op: client.OpFlush}, r.returned)
+		})
+		r.await("Flush")
+		for _, a := range subscribers {
+			r.expect(a, subscriptions[a], payload)
+		}
+	}
+}
+
+func (r *run) expect(a *actor, subscription client.CallID, payload []byte) {
+	var got, next client.Delivery
+	err := a.model.Next(a.Now(), subscription, &got)
+	more := !errors.Is(a.model.Next(a.Now(), subscription, &next), client.ErrWait)
+	if a.Drain(); err != nil || more || !bytes.Equal(got.Message.Payload, payload) {
+		r.trial.Failf(FanOut, a.Name(), "%s did not get just the message of %d bytes: %v %v %v", a.Name(), len(payload), err, got.Event, next.Event)
+	}
+}
