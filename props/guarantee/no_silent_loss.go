@@ -40,11 +40,9 @@ func (e *evidence) beyondCounting(l *loss) bool {
 		return true
 	case e.Mode == message.Routing:
 		return e.lostWithBroker(l)
-	case e.Mode == message.Direct:
+	default:
 		// The publisher may not have been told of the filter yet.
 		return l.previous == nil && e.Disturbed(l.message.Span)
-	default:
-		return e.Disturbed(span{Begin: l.message.Begin, End: l.plainAt})
 	}
 }
 

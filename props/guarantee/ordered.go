@@ -2,30 +2,22 @@ package guarantee
 
 import "example.com/tandem/model/message"
 
-// checkOrdered: a subscription sees each publisher's messages on a topic in the
-// order of publishing; in routing and direct mode, across topics too.
+// checkOrdered: a subscription sees each publisher's messages in the order of
+// publishing, across topics too.
 func checkOrdered(e *evidence) *Violation {
-	type lane struct {
-		publisher message.PeerID
-		topic     string
-	}
-	acrossTopics := e.Mode == message.Routing || e.Mode == message.Direct
 	for _, r := range e.readers {
-		newest := map[lane]uint64{}
+		newest := map[message.PeerID]uint64{}
 		for i := range r.Seen {
 			seen := &r.Seen[i]
 			if !seen.IsMessage() {
 				continue
 			}
-			key := lane{seen.ID.Publisher, seen.Topic}
-			if acrossTopics {
-				key.topic = ""
-			}
-			if seen.ID.Sequence < newest[key] {
+			publisher := seen.ID.Publisher
+			if seen.ID.Sequence < newest[publisher] {
 				return Violated(Ordered, seen.At, r.client.Name, "%s got %s after message %d",
-					r.Name, describe(e.name(key.publisher), seen.ID.Sequence, seen.Topic), newest[key])
+					r.Name, describe(e.name(publisher), seen.ID.Sequence, seen.Topic), newest[publisher])
 			}
-			newest[key] = seen.ID.Sequence
+			newest[publisher] = seen.ID.Sequence
 		}
 	}
 	return nil
