@@ -37,7 +37,7 @@ func (c *Client) advanceRing(w *wait) error {
 
 func (c *Client) advanceJoin(w *wait) error {
 	switch {
-	case !c.session.ready:
+	case !c.session.welcomed:
 		return ErrWait
 	case c.mode != message.Overlay:
 		return fmt.Errorf("%w: the broker is in %s mode, which has no ring; start it in overlay mode", message.ErrInvalid, c.mode)

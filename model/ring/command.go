@@ -25,6 +25,8 @@ type Command struct {
 	Call   uint64
 	Verb   Verb
 	Number uint64
+	// Window, if set, narrows the window of a test's senders to that many bytes.
+	Window int
 }
 
 // Kind implements wire.Frame.
@@ -35,6 +37,7 @@ func (f *Command) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Call)
 	wire.Uint(c, &f.Verb)
 	wire.Uint(c, &f.Number)
+	wire.Uint(c, &f.Window)
 }
 
 // State is how a node stands with the registry, or stood in a traffic test.

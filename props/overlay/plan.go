@@ -19,6 +19,8 @@ type Plan struct {
 	Lag   int `json:"lag_us,omitempty"`
 	// RelayBytes is each relay's limit on bulk, if not the default.
 	RelayBytes int `json:"relay_bytes,omitempty"`
+	// Window narrows that of a test's senders, so that a few packets take a while.
+	Window int `json:"window_bytes,omitempty"`
 	// Guarded has the broker demand proof of who each client is.
 	Guarded bool   `json:"guarded,omitempty"`
 	Steps   []Step `json:"steps"`
@@ -82,6 +84,7 @@ func (p Plan) Check() (err error) {
 	bound("the number of steps", len(p.Steps), maxSteps)
 	bound("delay_us", p.Delay, maxDelay)
 	bound("lag_us", p.Lag, maxDelay)
+	bound("window_bytes", p.Window, 1<<30)
 	bound("relay_bytes", p.RelayBytes, 1<<30)
 	for _, s := range p.Steps {
 		if !slices.Contains(harmless, s.Do) && !slices.Contains(faults, s.Do) {
@@ -119,14 +122,16 @@ func drawRing(t *rapid.T) Plan {
 	for range pick(d, 0, 0, 1, 2, 4) {
 		actions = append(actions, pick(d, faults...))
 	}
-	// Only so many packets fill a window, and so are still unsent when a node goes.
-	count := pick(d, 1, 30, 30, 30, 2000, 2000, 2000, 2_000_000/(plan.Nodes+2))
+	count := pick(d, 1, 30, 100_000/(plan.Nodes+2))
+	if d.below(4) > 0 {
+		plan.Window, count = pick(d, 1, 500), pick(d, 10, 100)
+	}
 	plan.Steps = []Step{{Do: Start, Number: d.below(count)}}
 	for range d.below(12) {
 		s := Step{Wait: d.below(pick(d, 1, 2_000, 20_000, 300_000)), Do: pick(d, actions...), Node: d.below(16), Peer: d.below(16)}
 		switch s.Do {
 		case Start:
-			s.Number = d.below(min(count, 2000))
+			s.Number = d.below(count)
 		case Setup:
 			s.Number = d.below(7)
 		case Hold, Partition, Pause:

@@ -71,7 +71,7 @@ func (r *run) returned(client.Result) { r.waiting-- }
 // ask puts a command to the registry of a ring with no fault.
 func (r *run) ask(verb ring.Verb, number int) (outcome *ring.Outcome) {
 	r.waiting++
-	r.operator.command(verb, number, func(result client.Result) {
+	r.operator.command(ring.Command{Verb: verb, Number: uint64(number)}, func(result client.Result) {
 		if r.waiting--; result.Err != nil {
 			r.trial.Failf(Termination, r.operator.Name(), "the registry refused a command: %v", result.Err)
 		}
@@ -85,10 +85,10 @@ func (r *run) perform(s *Step) {
 	switch s.Do {
 	case Setup:
 		r.waiting++
-		r.operator.command(ring.Setup, s.Number, r.returned)
+		r.operator.command(ring.Command{Verb: ring.Setup, Number: uint64(s.Number)}, r.returned)
 	case Start:
 		r.waiting++
-		r.operator.command(ring.Start, s.Number+1, func(result client.Result) {
+		r.operator.command(ring.Command{Verb: ring.Start, Number: uint64(s.Number + 1), Window: r.plan.Window}, func(result client.Result) {
 			// It is refused while another runs.
 			if r.waiting--; result.Err == nil && !r.faulty {
 				r.checkBalance(result.Outcome, s.Number+1)

@@ -82,8 +82,8 @@ func (a *actor) call(call client.Call, done func(client.Result)) {
 	a.Do(func() { a.calls[a.model.Start(a.Now(), call)] = done })
 }
 
-func (a *actor) command(verb ring.Verb, number int, done func(client.Result)) {
-	a.call(client.Call{Op: client.OpRing, Ring: ring.Command{Verb: verb, Number: uint64(number)}}, done)
+func (a *actor) command(command ring.Command, done func(client.Result)) {
+	a.call(client.Call{Op: client.OpRing, Ring: command}, done)
 }
 
 func (a *actor) notified(token uint64) {

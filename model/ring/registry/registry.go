@@ -45,8 +45,11 @@ type Registry struct {
 	terms *wire.Terms
 	epoch uint64
 	// guarded is as in ring.Joined.
-	guarded bool
-	serving bool
+	guarded  bool
+	serving  bool
+	servedAt machine.Time
+	// inherited says that a node has come back with an ID from an earlier broker.
+	inherited bool
 
 	members ordered.Map[message.PeerID, *member]
 	// ring is the members that are in it, by ID, and leavers those that have been
@@ -72,6 +75,8 @@ type member struct {
 
 	table  ring.Table
 	report ring.Linked
+	// barrier is a Query whose answer has been put off.
+	barrier *ring.Query
 }
 
 // New returns an empty registry.
@@ -82,7 +87,7 @@ func New(env *machine.Env, terms *wire.Terms, epoch uint64, guarded bool) *Regis
 // Serve ends the broker's grace. Until then the ring may lack nodes that an
 // earlier broker knew, so everybody keeps the table that they have.
 func (r *Registry) Serve() {
-	r.serving = true
+	r.serving, r.servedAt = true, r.env.Now
 	r.rebuild()
 }
 
@@ -107,6 +112,7 @@ func (r *Registry) Join(client Client, join *ring.Join) {
 			m.Node = ring.ID(r.env.Random()) & ring.MaxID
 		}
 		r.members.Put(client.ID, m)
+		r.inherited = r.inherited || join.Node != 0
 	}
 	m.client, m.present, m.report = client, true, ring.Linked{}
 	client.Send(&ring.Joined{Node: m.Node, Guarded: r.guarded})
@@ -216,15 +222,35 @@ func (r *Registry) Linked(client Client, linked *ring.Linked) error {
 
 // Query answers a node's question.
 func (r *Registry) Query(client Client, query *ring.Query) {
-	query.Member = r.members.Has(query.Client) && r.members.Has(client.ID)
+	m := r.members.Get(client.ID)
+	if m != nil && query.Client == 0 && r.inheriting() {
+		r.env.Reach("ring.barrier-deferred")
+		m.barrier = query
+		return
+	}
+	query.Member = m != nil && r.members.Has(query.Client)
 	client.Send(query)
+}
+
+// inheriting reports whether nodes of an earlier broker may still be on their
+// way back. Until they have had a lease, nobody is told that one is gone.
+func (r *Registry) inheriting() bool { return r.inherited && !r.env.Due(r.servedAt.Add(r.terms.Lease)) }
+
+func (r *Registry) answerBarriers() {
+	r.inherited = false
+	for _, m := range r.members.All() {
+		if m.barrier != nil {
+			m.client.Send(m.barrier)
+			m.barrier = nil
+		}
+	}
 }
 
 // Disconnected says that a client has lost its connection.
 func (r *Registry) Disconnected(client message.PeerID) {
 	r.dropCommands(client)
 	if m := r.members.Get(client); m != nil {
-		m.present = false
+		m.present, m.barrier = false, nil
 		r.bypassIfDead(m)
 	}
 }
@@ -258,6 +284,9 @@ func (r *Registry) Ended(client message.PeerID) {
 func (r *Registry) Settle() {
 	if r.env.Due(r.rebuildAt) {
 		r.rebuild()
+	}
+	if r.serving && r.inherited && !r.inheriting() {
+		r.answerBarriers()
 	}
 	r.advanceCommands()
 	r.test.advance()

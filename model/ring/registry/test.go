@@ -64,7 +64,7 @@ type player struct {
 func (r *Registry) start(c command) {
 	r.tests++
 	t := &test{registry: r, command: c, began: r.env.Now, stale: true}
-	t.orders = ring.Wave{Test: r.epoch<<32 | uint64(r.tests), Window: flightBytes / len(r.ring)}
+	t.orders = ring.Wave{Test: r.epoch<<32 | uint64(r.tests), Window: min(flightBytes/len(r.ring), cmp.Or(c.Window, flightBytes))}
 	for _, m := range r.ring {
 		t.players.Put(m.Client, &player{member: m, count: c.Number})
 	}
