@@ -66,6 +66,7 @@ as they are, so use --json for payloads that may hold a line break.`,
 		},
 	}
 	s.connector = newConnector(command)
+	s.addPeerFlags()
 	s.completeTopics(-1)
 	addDialectFlag(command, &s.dialect)
 	addChoiceFlag(command, &s.overflow, "overflow", "what happens when the queue is full", "block", "drop", "latest")

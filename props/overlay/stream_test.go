@@ -141,6 +141,19 @@ func TestRelaysThatLeaveOrCrashCostNoMessageAndNoInterruption(t *testing.T) {
 	}
 }
 
+func TestAFrozenRelayIsPassedByWithinItsLease(t *testing.T) {
+	onStage(t, 16, world.Link{Delay: 2 * time.Millisecond}, func(s *stage) {
+		received := s.listen(s.nodes[15], "t", time.Millisecond)
+		s.speak(s.nodes[0], "t", 700, 100, 10*time.Millisecond)
+		s.awaitAll(10, received)
+		s.nodes[8].Pause()
+		if s.world.Run(s.terms.Lease * 3 / 4); *received < 300 {
+			t.Errorf("only %d messages have got round it", *received)
+		}
+		s.awaitAll(700, received)
+	})
+}
+
 // The large message takes far longer than a lease to cross the narrow link.
 func TestALargeMessageHoldsUpNeitherHeartbeatsNorOtherPublishers(t *testing.T) {
 	onStage(t, 8, world.Link{Delay: time.Millisecond}, func(s *stage) {

@@ -37,15 +37,19 @@ func (n *Node) Nudge(target ring.ID) {
 }
 
 // nextHop returns the position of the open entry that is closest to target
-// without passing it, or -1.
+// without passing it, or -1. One that has missed a heartbeat may be frozen, and
+// relays only if no other can.
 func (n *Node) nextHop(target ring.ID) int {
-	distance := ring.Distance(n.id, target)
+	distance, lastResort := ring.Distance(n.id, target), -1
 	for i := len(n.table) - 1; i >= 0; i-- {
 		if x := n.table[i]; x.open && ring.Distance(n.id, x.Node) <= distance {
-			return i
+			if x.Node == target || n.env.Now.Sub(x.link.Heard) < 2*n.terms.Heartbeat {
+				return i
+			}
+			lastResort = max(lastResort, i)
 		}
 	}
-	return -1
+	return lastResort
 }
 
 // route sends one copy of a packet to each entry that some target lies behind.
@@ -54,7 +58,7 @@ func (n *Node) route(packet *ring.Packet) {
 		n.place(packet, n.nextHop(packet.Targets[0].Node))
 		return
 	}
-	// In ring order, the targets that share a next hop are side by side.
+	// In ring order, the targets that share a next hop are as a rule side by side.
 	targets := packet.Targets
 	slices.SortStableFunc(targets, func(x, y ring.Target) int {
 		return cmp.Compare(ring.Distance(n.id, x.Node), ring.Distance(n.id, y.Node))
