@@ -26,7 +26,8 @@ func newBrokerCommand() *cobra.Command {
 		Long: `Run a broker until SIGINT or SIGTERM. A line on stderr says when it serves.
 
 In routing mode every message goes through the broker. In direct mode it only
-introduces subscribers to publishers. Clients learn the mode, the timings and
+introduces subscribers to publishers. In overlay mode it arranges clients in a
+ring, where they relay for one another. Clients learn the mode, the timings and
 the limits from the broker.
 
 Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
