@@ -1,0 +1,53 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestMistakesInUsersCodeFailTheRun(t *testing.T) {
+	for want, program := range map[string]func(*System, *Client){
+		"panic: oops": func(*System, *Client) { panic("oops") },
+		"publish on":  func(_ *System, c *Client) { c.Publish("a/#", nil) },
+		"subscribe:":  func(_ *System, c *Client) { c.Subscribe("#/a", Handler{}) },
+		"is taken":    func(s *System, _ *Client) { s.Start("broker", func(*Client) {}) },
+	} {
+		failure := Replay(1, HuntOptions{}, func(s *System) { s.Start("app", func(c *Client) { program(s, c) }) })
+		if failure == nil || !strings.Contains(failure.Error(), want) {
+			t.Errorf("got %v, want %q", failure, want)
+		}
+	}
+}
+
+func TestClientsCrashOnlyIfAsked(t *testing.T) {
+	for _, crash := range []bool{false, true} {
+		failure := Hunt(HuntOptions{Seeds: 30, CrashClients: crash}, func(s *System) {
+			runs := 0
+			s.Start("app", func(*Client) {
+				if runs++; runs > 1 {
+					s.Fail(errors.New("restarted"))
+				}
+			})
+		})
+		if (failure != nil) != crash {
+			t.Errorf("CrashClients %v: got %v", crash, failure)
+		}
+	}
+}
+
+type reporter struct{ said string }
+
+func (*reporter) Helper() {}
+
+func (r *reporter) Fatalf(format string, args ...any) { r.said = fmt.Sprintf(format, args...) }
+
+func TestVariablePicksTheSeed(t *testing.T) {
+	t.Setenv(SeedVariable, "77")
+	var r reporter
+	Test(&r, HuntOptions{}, func(s *System) { s.Fail(errors.New("always")) })
+	if !strings.Contains(r.said, SeedVariable+"=77") {
+		t.Errorf("got %q", r.said)
+	}
+}
