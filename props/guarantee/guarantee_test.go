@@ -22,7 +22,9 @@ type run struct {
 	got      *history.Subscription
 }
 
-func at(seconds int) span { return span{Begin: time.Duration(seconds) * second, End: time.Duration(seconds)*second + 1} }
+func at(seconds int) span {
+	return span{Begin: time.Duration(seconds) * second, End: time.Duration(seconds)*second + 1}
+}
 
 func goodRun() run {
 	all, life := []topic.Filter{{Pattern: "#"}}, span{End: history.Never}
@@ -46,8 +48,8 @@ func (r run) replace(i int, events ...message.Event) {
 	r.got.Seen = slices.Replace(r.got.Seen, i, i+1, seen...)
 }
 
-func (r run) fault(kind history.FaultKind, host string) {
-	r.Faults, r.Calm = append(r.Faults, history.Fault{Span: at(4), Kind: kind, Hosts: []string{host}}), at(4).End
+func (r run) fault(kind history.FaultKind, host string, when span) {
+	r.Faults, r.Calm = append(r.Faults, history.Fault{Span: when, Kind: kind, Hosts: []string{host}}), when.End
 }
 
 func (r run) call(c *history.Client, when span, op history.Op) *history.Call {
@@ -57,31 +59,40 @@ func (r run) call(c *history.Client, when span, op history.Op) *history.Call {
 }
 
 func TestEachCheckerCanFail(t *testing.T) {
-	gap := func(count uint64) message.Event { return message.Event{Kind: message.Gap, Peer: 1, Topic: "a", Count: count} }
+	gap := func(count uint64) message.Event {
+		return message.Event{Kind: message.Gap, Peer: 1, Topic: "a", Count: count}
+	}
 	away, back := message.Event{Kind: message.Interrupted}, message.Event{Kind: message.Resumed}
 	for name, test := range map[string]struct {
 		want   string
 		change func(run)
 	}{
-		"nothing wrong":    {"", func(run) {}},
-		"an exact gap":     {"", func(r run) { r.got.Overflow = message.Latest; r.replace(1, gap(1)) }},
-		"a repeat":         {Once, func(r run) { r.got.Seen = append(r.got.Seen, r.got.Seen[2]) }},
-		"other bytes":      {Once, func(r run) { r.got.Seen[1].Digest++ }},
-		"a swap":           {Ordered, func(r run) { r.got.Seen[1].At = 8 * second; r.got.Seen[1], r.got.Seen[2] = r.got.Seen[2], r.got.Seen[1] }},
-		"first lost":       {NoMissedJoin, func(r run) { r.replace(0) }},
-		"a needless gap":   {NoMissedJoin, func(r run) { r.replace(1, gap(1)) }},
-		"last lost":        {NoSilentLoss, func(r run) { r.replace(2) }},
-		"too large a gap":  {NoSilentLoss, func(r run) { r.got.Overflow = message.Latest; r.replace(1, gap(2)) }},
-		"a poor excuse":    {NoSilentLoss, func(r run) { r.fault(history.Reset, "sub"); r.replace(1, away, back) }},
-		"an untold death":  {NoSilentLoss, func(r run) { r.pub.Life.End = 4 * second; r.pub.Published, r.got.Seen = r.pub.Published[:1], r.got.Seen[:1]; r.fault(history.Kill, "pub") }},
-		"a fair excuse":    {"", func(r run) { r.fault(history.Restart, history.BrokerHost); r.replace(0, away, back) }},
-		"never resumed":    {Recovers, func(r run) { r.fault(history.Restart, history.BrokerHost); r.replace(0, away) }},
+		"nothing wrong": {"", func(run) {}},
+		"an exact gap":  {"", func(r run) { r.got.Overflow = message.Latest; r.replace(1, gap(1)) }},
+		"a repeat":      {Once, func(r run) { r.got.Seen = append(r.got.Seen, r.got.Seen[2]) }},
+		"other bytes":   {Once, func(r run) { r.got.Seen[1].Digest++ }},
+		"a swap": {Ordered, func(r run) {
+			r.got.Seen[1].At = 8 * second
+			r.got.Seen[1], r.got.Seen[2] = r.got.Seen[2], r.got.Seen[1]
+		}},
+		"first lost":      {NoMissedJoin, func(r run) { r.replace(0) }},
+		"a needless gap":  {NoMissedJoin, func(r run) { r.replace(1, gap(1)) }},
+		"last lost":       {NoSilentLoss, func(r run) { r.replace(2) }},
+		"too large a gap": {NoSilentLoss, func(r run) { r.got.Overflow = message.Latest; r.replace(1, gap(2)) }},
+		"a poor excuse":   {NoSilentLoss, func(r run) { r.fault(history.Reset, "sub", at(4)); r.replace(1, away, back) }},
+		"an untold death": {NoSilentLoss, func(r run) {
+			r.pub.Life.End = 4 * second
+			r.pub.Published, r.got.Seen = r.pub.Published[:1], r.got.Seen[:1]
+			r.fault(history.Kill, "pub", at(4))
+		}},
+		"a fair excuse":    {"", func(r run) { r.fault(history.Restart, history.BrokerHost, at(2)); r.replace(0, away, back) }},
+		"never resumed":    {Recovers, func(r run) { r.fault(history.Restart, history.BrokerHost, at(2)); r.replace(0, away) }},
 		"a slow call":      {Bounded, func(r run) { r.call(r.sub, span{Begin: second, End: 30 * second}, history.Register) }},
 		"a stale look-up":  {LinearizableRegistry, func(r run) { r.call(r.sub, at(5), history.Lookup) }},
 		"an early look-up": {"", func(r run) { r.call(r.sub, span{Begin: second, End: 5 * second}, history.Lookup) }},
 		"a late handler":   {CleanLeave, func(r run) { r.got.Calls = append(r.got.Calls, r.call(r.sub, at(6), history.Unsubscribe)) }},
 		"a hasty Close": {CleanLeave, func(r run) {
-			r.fault(history.Reset, "sub")
+			r.fault(history.Reset, "sub", at(4))
 			r.replace(2, away, back)
 			r.pub.Life.End = r.call(r.pub, at(7), history.Close).End
 		}},
