@@ -10,7 +10,6 @@ import (
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/props/guarantee"
-	"example.com/tandem/props/history"
 	"example.com/tandem/props/suite"
 )
 
@@ -23,7 +22,7 @@ var Suite = suite.New(suite.Definition[plan]{Name: Name, Draw: drawPlan, Check: 
 func judge(p plan, trial *suite.Trial) *guarantee.Violation {
 	r := play(p, trial)
 	violated := func(process string, err error) *guarantee.Violation {
-		return guarantee.Violated(Name, history.Time(r.Now()), process, "%v", err)
+		return guarantee.Violated(Name, r.Now(), process, "%v", err)
 	}
 	if err := checkWire(r.intruder.wiretap, access.Grant{}); err != nil {
 		return violated(r.intruder.process.Name(), err)
