@@ -29,9 +29,9 @@ func newTopicListCommand() *cobra.Command {
 	var l topicListRun
 	command := &cobra.Command{
 		Use:   "list [flags] [PREFIX]",
-		Short: "List the topics that have publishers, as a tree",
-		Long: `List the topics that have publishers and begin with PREFIX, as a tree. Only
-those that you have a permission for are shown.`,
+		Short: "List the topics that have publishers or are declared, as a tree",
+		Long: `List the topics that have publishers or are declared, and begin with PREFIX, as
+a tree. Only those that you have a permission for are shown.`,
 		Example: `  tandem topic list
   tandem topic list prices/e
   tandem topic list --json --limit 0 | jq -r '.topics[].name'`,
@@ -58,6 +58,9 @@ func (l *topicListRun) run(prefix string) error {
 		l.limit = math.MaxInt
 	}
 	list, err := listTopics(ctx, connected, prefix, l.limit)
+	if err == nil {
+		err = addDeclaredTopics(ctx, connected, &list, prefix, l.limit)
+	}
 	switch {
 	case err != nil:
 		return l.explain(err)
@@ -144,7 +147,8 @@ func (b *topicBranch) write(out io.Writer, lead, indent string) {
 		b = b.children[0]
 	}
 	if t := b.topic; t != nil {
-		fmt.Fprintf(out, "%s%s\t%s, %s\n", lead, escape(b.path), plural(t.Publishers, "publisher"), plural(t.Subscriptions, "subscription"))
+		fmt.Fprintf(out, "%s%s\t%s, %s%s\n", lead, escape(b.path),
+			plural(t.Publishers, "publisher"), plural(t.Subscriptions, "subscription"), describeDeclaration(t))
 	} else {
 		fmt.Fprintf(out, "%s%s\t\n", lead, escape(b.children[0].path[:len(b.path)+1]))
 	}

@@ -135,6 +135,7 @@ func (s *Service) retryDiskLater() {
 func (s *Service) diskFailed(result *machine.DiskResult) {
 	s.Reach("queue.disk-failed")
 	if s.disk.phase == loaded {
+		s.counts.diskFailures++
 		s.Log(machine.Warn, "storage failed", "cause", result.Failure)
 		s.drop(failed)
 		s.reopen()

@@ -98,7 +98,7 @@ func (s *Service) Deliver(run flow.Run) {
 		return
 	}
 	if run.Type.IsMark() {
-		s.counts.Unstored += int64(run.Count)
+		s.counts.unstored += int64(run.Count)
 		return
 	}
 	for body := slices.Clone(run.Body); len(body) > 0; {
@@ -110,7 +110,7 @@ func (s *Service) Deliver(run flow.Run) {
 			if offer := s.offer(&publication, nil, p); offer.Veto.Code == 0 {
 				command.Offers, p.publications = append(command.Offers, offer), append(p.publications, publication)
 			} else {
-				s.counts.Unstored++
+				s.counts.unstored++
 			}
 		}
 		if len(command.Offers) > 0 {

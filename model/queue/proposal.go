@@ -68,6 +68,7 @@ func (s *Service) gathering() *proposal {
 func (s *Service) step(step ledger.Step) *proposal {
 	p := s.gathering()
 	p.steps = append(p.steps, step)
+	s.counts.steps[step.Action]++
 	p.size += len(step.Key)
 	if step.Message != nil {
 		p.size += int(step.Size)
@@ -149,6 +150,7 @@ func (s *Service) concludeOne(p *proposal) {
 	for _, change := range p.outcome.Changed {
 		s.follow(change)
 	}
+	s.counts.queued += int64(len(p.outcome.Arrivals))
 	for _, arrival := range p.outcome.Arrivals {
 		if b := s.backlogs.Get(arrival.Queue); b != nil {
 			b.arrive(arrival, p)

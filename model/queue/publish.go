@@ -88,7 +88,7 @@ func (s *Service) offer(publication *durable.Publication, veto error, p *proposa
 // vet applies the checks that only the leader can make.
 func (s *Service) vet(publication *durable.Publication, m *message.Message, p *proposal) error {
 	if err := s.conforms(publication.Topic, m); err != nil {
-		s.counts.Misfits++
+		s.counts.misfits++
 		return err
 	}
 	switch {
@@ -123,6 +123,11 @@ func (s *Service) published(p *proposal) {
 	}
 	if p.client == nil {
 		return
+	}
+	for _, receipt := range p.outcome.Receipts {
+		if receipt.Refusal.Code != 0 {
+			s.counts.refused += int64(receipt.Count)
+		}
 	}
 	held := confirmation{frame: &durable.Confirm{Receipts: p.outcome.Receipts}, pressed: s.publishLive(p)}
 	for i := range p.publications {

@@ -98,7 +98,7 @@ func (s *Service) posted(token uint64, cause string) {
 	c, verdict := p.consumer, durable.Ack
 	if cause != "" {
 		verdict = durable.Nack
-		s.counts.FailedPushes++
+		s.counts.failedPushes++
 		if !c.failing {
 			s.Log(machine.Warn, "a push failed, and will be retried", "queue", c.backlog.queue.Config.Name, "cause", cause)
 		}

@@ -45,7 +45,7 @@ type Service struct {
 
 	advancing bool
 	lastPost  uint64
-	counts    Counts
+	counts    counts
 }
 
 // reign is all that a leader holds for the length of one term.

@@ -98,6 +98,9 @@ type Topic struct {
 	// they send a second. A list of topics has neither.
 	Published uint64  `json:"published,omitempty"`
 	Rate      float64 `json:"rate,omitempty"`
+	// Declared and Schema are filled in by tandem topic list.
+	Declared bool   `json:"declared,omitempty"`
+	Schema   string `json:"schema,omitempty"`
 }
 
 // Subscription is one subscription, with its queues at its subscriber and at all

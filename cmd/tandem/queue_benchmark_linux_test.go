@@ -1,0 +1,145 @@
+package main
+
+import (
+	"bufio"
+	"crypto/rand"
+	"flag"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/tandem/impl/client"
+)
+
+var backlogMessages = flag.Int("backlog", 10_000_000, "the number of messages in BenchmarkBacklog")
+
+const mebibyte = 1 << 20
+
+// measuredBroker is a broker process with default settings, and a client of it.
+type measuredBroker struct {
+	*testing.B
+	command *exec.Cmd
+	client  *client.Client
+}
+
+func (b measuredBroker) must(err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+func startMeasuredBroker(benchmark *testing.B, dir string) measuredBroker {
+	b := measuredBroker{B: benchmark}
+	binary, err := os.Executable()
+	b.must(err)
+	b.command = exec.CommandContext(b.Context(), binary, "broker", "--listen", "127.0.0.1:0", "--data", dir)
+	b.command.Env = append(os.Environ(), "TANDEM_TEST_MAIN=1")
+	stderr, err := b.command.StderrPipe()
+	b.must(err)
+	b.must(b.command.Start())
+	lines := bufio.NewScanner(stderr)
+	for lines.Scan() && !strings.HasPrefix(lines.Text(), "ready") {
+	}
+	_, address, _ := strings.Cut(lines.Text(), " at ")
+	b.client, err = client.Connect(b.Context(), address, client.WithLogger(slog.New(slog.DiscardHandler)))
+	b.must(err)
+	return b
+}
+
+// kill ends the broker as a crash would, and returns its peak resident memory in MiB.
+func (b measuredBroker) kill() float64 {
+	b.must(b.client.Close(b.Context()))
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.command.Process.Pid))
+	b.must(err)
+	b.must(b.command.Process.Kill())
+	_ = b.command.Wait() // It was killed.
+	var kibibytes float64
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(peak, &kibibytes)
+	b.must(err)
+	return kibibytes / 1024
+}
+
+// publish confirms count random 100-byte messages, with a window of them in flight.
+func (b measuredBroker) publish(count, window int) {
+	_, err := b.client.CreateQueue(b.Context(), client.QueueConfig{Name: "q", Bindings: []client.Binding{{Filter: client.Filter{Pattern: "t"}}}})
+	b.must(err)
+	pending, payload := make([]*client.Confirmation, window), make([]byte, 100)
+	for n := range count + window {
+		if oldest := pending[n%window]; oldest != nil {
+			if _, err := oldest.Wait(b.Context()); err != nil {
+				b.Fatal(err)
+			}
+		}
+		if n < count {
+			_, _ = rand.Read(payload)
+			if pending[n%window], err = b.client.PublishAsync(b.Context(), client.Message{Topic: "t", Payload: payload}); err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
+}
+
+func (b measuredBroker) acknowledge(consumer *client.Consumer, count int) {
+	for range count {
+		d, err := consumer.Receive(b.Context())
+		if err == nil {
+			err = d.AckAsync()
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+// allocated returns the MiB that a directory takes on its disk.
+func allocated(dir string) (total float64) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		var stat syscall.Stat_t
+		if syscall.Lstat(path, &stat) == nil { // A table may go during the walk.
+			total += float64(stat.Blocks) * 512 / mebibyte
+		}
+		return nil
+	})
+	return total
+}
+
+func BenchmarkConfirmedPublish(b *testing.B) {
+	broker := startMeasuredBroker(b, b.TempDir())
+	defer broker.kill()
+	b.ResetTimer()
+	broker.publish(b.N, inFlight)
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "messages/s")
+}
+
+// BenchmarkBacklog builds a backlog, kills the broker, restarts it and drains it.
+func BenchmarkBacklog(b *testing.B) {
+	const window, settling = 4096, 20 * time.Second
+	for b.Loop() {
+		dir, count := b.TempDir(), *backlogMessages
+		broker := startMeasuredBroker(b, dir)
+		broker.publish(count, window)
+		b.ReportMetric(broker.kill(), "MiB-memory-filling")
+		b.ReportMetric(allocated(dir), "MiB-disk-full")
+
+		began := time.Now()
+		broker = startMeasuredBroker(b, dir)
+		consumer, err := broker.client.Consume(b.Context(), "q", client.WithPrefetch(window))
+		broker.must(err)
+		broker.acknowledge(consumer, 1)
+		b.ReportMetric(time.Since(began).Seconds(), "s-to-first-delivery")
+		broker.acknowledge(consumer, count-1)
+		broker.must(consumer.Close(b.Context()))
+		time.Sleep(settling)
+		b.ReportMetric(allocated(dir), "MiB-disk-drained")
+		b.ReportMetric(broker.kill(), "MiB-memory-draining")
+	}
+}

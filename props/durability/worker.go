@@ -1,0 +1,115 @@
+package durability
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/props/history"
+)
+
+// worker is the application code behind one consumer.
+type worker struct {
+	app    *app
+	id     client.CallID
+	queue  string
+	step   *Step
+	inHand []*Delivery
+}
+
+// consume starts a worker, and calls failed if the broker refuses it.
+func (a *app) consume(queue string, step *Step, failed func()) {
+	w := &worker{app: a, queue: queue, step: step}
+	w.id = a.durable.Consume(a.process.Now(), client.ConsumeConfig{
+		Queue: queue, Prefetch: int(step.More) + 1, NoAck: step.NoAck, MaxHold: step.MaxHold.duration(),
+	})
+	a.workers = append(a.workers, w)
+	a.results[w.id] = func(result client.DurableResult) {
+		if result.Err != nil {
+			failed()
+		}
+		w.take()
+	}
+}
+
+// letGo notes that workers give up what they hold.
+func (a *app) letGo(workers ...*worker) {
+	for _, w := range workers {
+		for _, d := range w.inHand {
+			d.Answer.Begin = min(d.Answer.Begin, a.run.now())
+		}
+	}
+}
+
+func (w *worker) take() {
+	a, r := w.app, w.app.run
+	for len(w.inHand) <= int(w.step.Hands) {
+		var next client.QueueDelivery
+		now := a.process.Now()
+		if a.durable.Next(now, w.id, &next) != nil {
+			return
+		}
+		d := &Delivery{Consumer: a.name, History: next.Dead, ID: next.Message.ID.Sequence, Attempt: next.Attempt, NoAck: w.step.NoAck}
+		r.delivered(d, w.queue, next.Message.Payload)
+		if hold := w.step.MaxHold.duration(); !d.NoAck {
+			d.Until = r.world.Now() + next.ValidUntil.Sub(now)
+			if hold > 0 {
+				d.Until = min(d.Until, r.world.Now()+hold)
+			}
+		}
+		w.inHand = append(w.inHand, d)
+		a.process.After(r.upTo(w.step.For), func() {
+			w.inHand = slices.DeleteFunc(w.inHand, func(held *Delivery) bool { return held == d })
+			if !d.NoAck {
+				w.answer(d, next.Lease)
+			}
+			w.take()
+		})
+	}
+}
+
+func (w *worker) answer(d *Delivery, lease client.Lease) {
+	a, r := w.app, w.app.run
+	switch luck := r.world.Rand().IntN(100); {
+	case luck < int(w.step.RejectPercent):
+		d.Verdict = durable.Reject
+	case luck < int(w.step.RejectPercent)+int(w.step.NackPercent):
+		d.Verdict = durable.Nack
+	default:
+		d.Verdict = durable.Ack
+	}
+	d.Answer.Begin = min(d.Answer.Begin, r.now())
+	then := func(result client.DurableResult) {
+		d.Answer.End, d.Outcome = r.now(), outcomeOf(result.Err)
+		r.trial.Notef(a.name, "%s of %v: error %v", verdictNames[d.Verdict], d.Message, result.Err)
+		if d.Outcome == Refused && !errors.Is(result.Err, durable.ErrStaleAck) {
+			r.trial.Failf(ExactlyOnce, a.name, "an answer was refused, and not as stale: %v", result.Err)
+		}
+	}
+	if call, err := a.durable.Answer(a.process.Now(), w.id, d.Verdict, true, lease); err != nil {
+		then(client.DurableResult{Err: err})
+	} else {
+		a.results[call] = then
+	}
+}
+
+var verdictNames = map[durable.Verdict]string{durable.Ack: "ack", durable.Nack: "nack", durable.Reject: "reject"}
+
+// delivered adds to the history a delivery of some payload from a named queue.
+func (r *run) delivered(d *Delivery, queue string, payload []byte) {
+	h := r.history
+	name, dead := strings.CutSuffix(queue, durable.DeadSuffix)
+	d.Queue, _ = strconv.Atoi(name[1:])
+	d.Dead, d.At, d.Answer = dead, r.now(), history.Span{Begin: history.Never, End: history.Never}
+	number, err := strconv.Atoi(string(bytes.TrimSpace(payload)))
+	if err != nil || number >= len(h.Messages) || !bytes.Equal(payload, payloadOf(h.Messages[number])) {
+		r.trial.Failf(StoredOnce, d.Consumer, "%s gave out %.20q, which nobody published", queue, payload)
+	}
+	d.Message = h.Messages[number]
+	h.Deliveries = append(h.Deliveries, d)
+	r.trial.Notef(d.Consumer, "takes %v from %s, attempt %d", d.Message, queue, d.Attempt)
+}
