@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -64,7 +65,16 @@ func (p *pubRun) publishConfirmed(args []string) error {
 	sending, stop := context.WithCancel(p.command.Context())
 	defer stop()
 	inFlight, sent := make(chan *client.Confirmation, durable.WindowMessages), make(chan error, 1)
-	go func() { sent <- p.sendEach(sending, next, inFlight) }()
+	// The sender may be stuck on stdin for ever, so what is waited for is only
+	// that it has handed over all that it published.
+	var handing sync.Mutex
+	handed := make(chan struct{})
+	context.AfterFunc(sending, func() {
+		handing.Lock()
+		defer handing.Unlock()
+		close(handed)
+	})
+	go func() { sent <- p.sendEach(sending, next, inFlight, &handing) }()
 	out := bufio.NewWriter(p.command.OutOrStdout())
 	tally := pubTally{run: p, out: out}
 	for ended := false; !ended || len(inFlight) > 0; {
@@ -78,8 +88,8 @@ func (p *pubRun) publishConfirmed(args []string) error {
 			}
 		case err = <-sent:
 			ended = true
-		case <-sending.Done():
-			ended = true // The sender may be stuck on stdin.
+		case <-handed:
+			ended = true
 		}
 	}
 	if errors.Is(err, context.Canceled) {
@@ -88,7 +98,7 @@ func (p *pubRun) publishConfirmed(args []string) error {
 	return errors.Join(p.explain(err), tally.result(), out.Flush())
 }
 
-func (p *pubRun) sendEach(ctx context.Context, next payloadSource, inFlight chan<- *client.Confirmation) error {
+func (p *pubRun) sendEach(ctx context.Context, next payloadSource, inFlight chan<- *client.Confirmation, handing *sync.Mutex) error {
 	pace, message := newPacer(p.rate), p.message
 	for n := 1; p.count == 0 || n <= p.count; n++ {
 		var err error
@@ -98,13 +108,14 @@ func (p *pubRun) sendEach(ctx context.Context, next payloadSource, inFlight chan
 			return err
 		}
 		pace.wait(ctx)
+		handing.Lock()
 		confirmation, err := p.client.PublishAsync(ctx, message, p.options(n)...)
+		if err == nil {
+			inFlight <- confirmation
+		}
+		handing.Unlock()
 		if err != nil {
 			return fmt.Errorf("message %d: %w", n, err)
-		}
-		select {
-		case inFlight <- confirmation:
-		case <-ctx.Done():
 		}
 	}
 	return nil

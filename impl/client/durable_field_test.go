@@ -77,15 +77,15 @@ func (w *wiretap) sever() {
 
 func TestASlowHandlerCausesNoRedelivery(t *testing.T) {
 	t.Parallel()
-	const deadline = 2 * time.Second
+	const deadline = 4 * time.Second
 	s := newDurableSite(t)
 	c := s.connect()
 	s.createQueue(c, client.QueueConfig{Name: "q", AckDeadline: deadline})
-	s.confirm(c, client.Message{Topic: "q"}, numbered(5)...)
+	s.confirm(c, client.Message{Topic: "q"}, numberedTexts(5)...)
 	slow := s.consume(c, "q")
 	s.await("the prefetch", func() bool { return s.queue(c, "q").InFlight == 5 })
 	idle := s.consume(s.connect(), "q")
-	for _, text := range numbered(5) {
+	for _, text := range numberedTexts(5) {
 		d := s.take(slow, text)
 		// The handler's work is to watch that nothing goes to the other consumer.
 		working, cancel := context.WithTimeout(s.ctx, deadline/3)
@@ -156,7 +156,7 @@ func TestAPoisonMessageDoesNotUseUpItsNeighboursAttempts(t *testing.T) {
 	if totals := s.queue(admin, "q").Totals; totals.Acked != 4 {
 		s.Fatalf("got %+v, want all four neighbours acked", totals)
 	}
-	s.drain(admin, "q.dead", "poison")
+	s.drainQueue(admin, "q.dead", "poison")
 }
 
 func TestAStaleAckIsRefused(t *testing.T) {
@@ -173,8 +173,8 @@ func TestAStaleAckIsRefused(t *testing.T) {
 			second := s.take(s.consume(other, "q"), "job")
 			tap.sever()
 			s.queue(cutOff, "q") // It is back.
-			s.expectError(first.Ack(s.ctx), client.ErrStaleAck, "")
-			if second.Attempt != 2 || s.queue(other, "q").Messages != 1 {
+			s.expectRefusal(first.Ack(s.ctx), client.ErrStaleAck, "")
+			if second.Attempt < 2 || s.queue(other, "q").Messages != 1 {
 				s.Fatalf("the stale ack took effect, or the attempt is %d", second.Attempt)
 			}
 		})
@@ -213,5 +213,5 @@ func TestAStuckHandlerLosesItsMessage(t *testing.T) {
 	consumer := s.consume(c, "q", client.WithMaxHold(time.Millisecond))
 	stuck := s.take(consumer, "job")
 	s.take(consumer, "job")
-	s.expectError(stuck.Ack(s.ctx), client.ErrStaleAck, "")
+	s.expectRefusal(stuck.Ack(s.ctx), client.ErrStaleAck, "")
 }

@@ -37,7 +37,7 @@ func TestPushRetriesUntilSuccessAndFollowsNoRedirect(t *testing.T) {
 	s := newDurableSite(t)
 	c := s.connect()
 	s.createQueue(c, client.QueueConfig{Name: "q", PushEndpoint: endpoint.URL + "/hook", AckDeadline: patience})
-	s.expectError(errorOf(c.Consume(s.ctx, "q")), client.ErrInUse, "pushed")
+	s.expectRefusal(errorOf(c.Consume(s.ctx, "q")), client.ErrInUse, "pushed")
 	id := s.confirm(c, client.Message{Topic: "q", Attributes: map[string]string{"k": "<v>"}}, "\xff\x00")
 	s.await("the ack", func() bool { return s.queue(c, "q").Totals.Acked == 1 })
 	for attempt := 1; attempt <= 3; attempt++ {

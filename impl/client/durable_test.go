@@ -90,13 +90,6 @@ func (s *site) queue(c *client.Client, name string) client.QueueInfo {
 	return info
 }
 
-func (s *site) expectError(err, want error, mentions string) {
-	s.Helper()
-	if !errors.Is(err, want) || !strings.Contains(err.Error(), mentions) {
-		s.Fatalf("got %v, want %q that mentions %q", err, want, mentions)
-	}
-}
-
 func errorOf[T any](_ T, err error) error { return err }
 
 func (s *site) restart() {
@@ -177,12 +170,12 @@ func TestMandatoryImmediateAndDeduplicatedPublishes(t *testing.T) {
 		return c.PublishConfirmed(s.ctx, client.Message{Topic: "q", Payload: []byte(text)}, options...)
 	}
 	s.must(errorOf(publish("nowhere")))
-	s.expectError(errorOf(publish("unrouted", client.Mandatory())), client.ErrUnroutable, `"q"`)
+	s.expectRefusal(errorOf(publish("unrouted", client.Mandatory())), client.ErrUnroutable, `"q"`)
 	s.createQueue(c, client.QueueConfig{Name: "q"})
-	s.expectError(errorOf(publish("unwanted", client.Immediate())), client.ErrNoConsumer, `"q"`)
+	s.expectRefusal(errorOf(publish("unwanted", client.Immediate())), client.ErrNoConsumer, `"q"`)
 	consumer := s.consume(c, "q", client.WithPrefetch(1))
 	s.must(errorOf(publish("wanted", client.Immediate(), client.Mandatory())))
-	s.expectError(errorOf(publish("busy", client.Immediate())), client.ErrNoConsumer, "")
+	s.expectRefusal(errorOf(publish("busy", client.Immediate())), client.ErrNoConsumer, "")
 	s.must(s.take(consumer, "wanted").Ack(s.ctx))
 	s.must(consumer.Close(s.ctx))
 
@@ -240,7 +233,7 @@ func TestConsumersShareAQueueAndAckMany(t *testing.T) {
 			batch = append(batch, s.take(consumer, ""))
 		}
 		s.must(consumer.Ack(s.ctx, batch...))
-		s.expectError(batch[0].Ack(s.ctx), client.ErrStaleAck, "")
+		s.expectRefusal(batch[0].Ack(s.ctx), client.ErrStaleAck, "")
 	}
 	if info := s.queue(c, "q"); info.Messages != 0 || info.Totals.Acked != 10 || info.Consumers != 2 {
 		s.Fatalf("got %+v", info)
@@ -255,8 +248,8 @@ func TestNoAckIsAtMostOnceAndALimitTakesNoMore(t *testing.T) {
 	consumer := s.consume(c, "q", client.WithNoAck(), client.WithPrefetch(2), client.WithLimit(3))
 	s.take(consumer, "a")
 	s.take(consumer, "b")
-	s.expectError(s.take(consumer, "c").Nack(s.ctx), client.ErrInvalid, "no-ack")
-	s.expectError(errorOf(consumer.Receive(s.ctx)), client.ErrClosed, "")
+	s.expectRefusal(s.take(consumer, "c").Nack(s.ctx), client.ErrInvalid, "no-ack")
+	s.expectRefusal(errorOf(consumer.Receive(s.ctx)), client.ErrClosed, "")
 	s.restart()
 	s.drainQueue(c, "q", "d")
 }
@@ -286,7 +279,7 @@ func TestDeadLettersKeepTheirReasonsAndCanBeSentBack(t *testing.T) {
 			s.Fatalf("got %+v, want %+v", d.DeadLetter, want)
 		}
 	}
-	s.expectError(errorOf(c.RedriveQueue(s.ctx, "q.dead")), client.ErrInUse, "q.dead")
+	s.expectRefusal(errorOf(c.RedriveQueue(s.ctx, "q.dead")), client.ErrInUse, "q.dead")
 	s.must(dead.Close(s.ctx))
 	if count, err := c.RedriveQueue(s.ctx, "q"); count != 3 || err != nil {
 		s.Fatalf("redrove %d: %v", count, err)
@@ -302,7 +295,7 @@ func TestSizeLimitsAndRetention(t *testing.T) {
 	s.createQueue(c, client.QueueConfig{Name: "lossy", MaxBytes: 2, DropOldest: true, Bindings: bound("t", "u")})
 	s.createQueue(c, client.QueueConfig{Name: "brief", Retention: time.Millisecond, Bindings: bound("t")})
 	s.confirm(c, client.Message{Topic: "t"}, "a", "b")
-	s.expectError(errorOf(c.PublishConfirmed(s.ctx, client.Message{Topic: "t", Payload: []byte("x")})), client.ErrQueueFull, "strict")
+	s.expectRefusal(errorOf(c.PublishConfirmed(s.ctx, client.Message{Topic: "t", Payload: []byte("x")})), client.ErrQueueFull, "strict")
 	s.confirm(c, client.Message{Topic: "u"}, "c")
 	s.drainQueue(c, "strict", "a", "b")
 	s.drainQueue(c, "lossy", "b", "c")
@@ -327,7 +320,7 @@ func TestAnExclusiveQueueGoesWithItsConnection(t *testing.T) {
 	owner, other := s.connect(), s.connect()
 	config, err := owner.CreateQueue(s.ctx, client.QueueConfig{Exclusive: true, Bindings: bound("t")})
 	s.must(err)
-	s.expectError(errorOf(other.Consume(s.ctx, config.Name)), client.ErrInUse, "exclusive")
+	s.expectRefusal(errorOf(other.Consume(s.ctx, config.Name)), client.ErrInUse, "exclusive")
 	s.confirm(other, client.Message{Topic: "t"}, "mine")
 	s.must(s.take(s.consume(owner, config.Name), "mine").Reject(s.ctx))
 	s.must(owner.Close(s.ctx))
@@ -341,20 +334,20 @@ func TestCreatePurgeAndDelete(t *testing.T) {
 	c := s.connect()
 	s.createQueue(c, client.QueueConfig{Name: "q"})
 	s.createQueue(c, client.QueueConfig{Name: "q"})
-	s.expectError(errorOf(c.CreateQueue(s.ctx, client.QueueConfig{Name: "q"})), client.ErrExists, `"q"`)
-	s.expectError(errorOf(c.CreateQueue(s.ctx, client.QueueConfig{Name: "a b"})), client.ErrInvalid, "a b")
-	s.expectError(errorOf(c.CreateQueue(s.ctx, client.QueueConfig{Name: "r", Bindings: bound("#/a")})), client.ErrInvalid, "#/a")
+	s.expectRefusal(errorOf(c.CreateQueue(s.ctx, client.QueueConfig{Name: "q"})), client.ErrExists, `"q"`)
+	s.expectRefusal(errorOf(c.CreateQueue(s.ctx, client.QueueConfig{Name: "a b"})), client.ErrInvalid, "a b")
+	s.expectRefusal(errorOf(c.CreateQueue(s.ctx, client.QueueConfig{Name: "r", Bindings: bound("#/a")})), client.ErrInvalid, "#/a")
 	s.confirm(c, client.Message{Topic: "q"}, "a", "b")
 	consumer := s.consume(c, "q")
 	held := s.take(consumer, "a")
 	if count, err := c.PurgeQueue(s.ctx, "q"); count != 2 || err != nil {
 		s.Fatalf("purged %d: %v", count, err)
 	}
-	s.expectError(held.Ack(s.ctx), client.ErrStaleAck, "")
+	s.expectRefusal(held.Ack(s.ctx), client.ErrStaleAck, "")
 	s.confirm(c, client.Message{Topic: "q"}, "c")
 	s.take(consumer, "c")
 	s.must(errorOf(c.DeleteQueue(s.ctx, "q")))
-	s.expectError(errorOf(consumer.Receive(s.ctx)), client.ErrNotFound, `"q"`)
+	s.expectRefusal(errorOf(consumer.Receive(s.ctx)), client.ErrNotFound, `"q"`)
 	s.createQueue(c, client.QueueConfig{Name: "q"})
 	s.drainQueue(c, "q")
 }
@@ -385,13 +378,13 @@ func TestASchemaIsEnforcedOnEveryPublishInEveryMode(t *testing.T) {
 		c, early := s.connect(), s.connect()
 		live := s.subscribe(c, "orders")
 		s.must(early.Register(s.ctx, "orders"))
-		s.expectError(c.CreateSchema(s.ctx, client.Schema{Name: "s", Type: client.Avro, Definition: "{"}), client.ErrInvalid, `"s"`)
+		s.expectRefusal(c.CreateSchema(s.ctx, client.Schema{Name: "s", Type: client.Avro, Definition: "{"}), client.ErrInvalid, `"s"`)
 		s.must(c.CreateSchema(s.ctx, client.Schema{Name: "s", Type: client.JSONSchema, Definition: `{"required": ["price"]}`}))
 		s.must(c.CreateTopic(s.ctx, client.TopicConfig{Name: "orders", Schema: "s"}))
-		s.expectError(c.DeleteSchema(s.ctx, "s"), client.ErrInUse, "orders")
+		s.expectRefusal(c.DeleteSchema(s.ctx, "s"), client.ErrInUse, "orders")
 		s.must(errorOf(early.DeclaredTopics(s.ctx))) // By now it has heard.
 		for _, publisher := range []*client.Client{c, early} {
-			s.expectError(publisher.Publish(s.ctx, "orders", []byte(`{}`)), client.ErrSchema, "price")
+			s.expectRefusal(publisher.Publish(s.ctx, "orders", []byte(`{}`)), client.ErrSchema, "price")
 			s.publish(publisher, "orders", `{"price": 1}`)
 			s.expect(live, `{"price": 1}`)
 		}
@@ -404,9 +397,9 @@ func TestASchemaIsEnforcedOnEveryPublishInEveryMode(t *testing.T) {
 func TestABrokerWithNoDataDirectorySaysSo(t *testing.T) {
 	s := newSite(t, broker.Config{})
 	c := s.connect()
-	s.expectError(errorOf(c.PublishConfirmed(s.ctx, client.Message{Topic: "t"})), client.ErrUnavailable, "--data")
-	s.expectError(errorOf(c.Consume(s.ctx, "q")), client.ErrUnavailable, "--data")
-	s.expectError(errorOf(c.Queues(s.ctx)), client.ErrUnavailable, "--data")
+	s.expectRefusal(errorOf(c.PublishConfirmed(s.ctx, client.Message{Topic: "t"})), client.ErrUnavailable, "--data")
+	s.expectRefusal(errorOf(c.Consume(s.ctx, "q")), client.ErrUnavailable, "--data")
+	s.expectRefusal(errorOf(c.Queues(s.ctx)), client.ErrUnavailable, "--data")
 }
 
 func TestAPublishThatNeverLeftIsNotInDoubt(t *testing.T) {

@@ -1,0 +1,60 @@
+package client_test
+
+import (
+	"testing"
+
+	"example.com/tandem/impl/broker"
+	"example.com/tandem/impl/client"
+)
+
+func TestPermissionsOnTopicsGovernTheirQueues(t *testing.T) {
+	user := func(name string, permissions broker.Permissions) broker.User {
+		return broker.User{Name: name, Tokens: []string{name + "-token"}, Permissions: permissions}
+	}
+	all := broker.AllTopics()
+	s := newSite(t, broker.Config{Data: t.TempDir(), Access: &broker.Access{Users: []broker.User{
+		user("root", broker.Permissions{Publish: all, Subscribe: all, Admin: all}),
+		user("owner", broker.Permissions{Subscribe: only("a"), Admin: only("a")}),
+		user("reader", broker.Permissions{Subscribe: only("a")}),
+	}}})
+	root, owner, reader := s.connect(as("root")), s.connect(as("owner")), s.connect(as("reader"))
+	s.createQueue(owner, client.QueueConfig{Name: "a"})
+	s.createQueue(root, client.QueueConfig{Name: "b", Bindings: bound("b")})
+	s.createQueue(root, client.QueueConfig{Name: "hook", Bindings: bound("a"), PushEndpoint: "http://127.0.0.1:1/secret"})
+	if endpoint := s.queue(reader, "hook").Config.PushEndpoint; endpoint != "(hidden)" {
+		s.Fatalf("a reader is shown %q", endpoint)
+	}
+	s.must(errorOf(root.DeleteQueue(s.ctx, "hook")))
+
+	for name, err := range map[string]error{
+		"publish":           errorOf(reader.PublishConfirmed(s.ctx, client.Message{Topic: "a"})),
+		"consume":           errorOf(reader.Consume(s.ctx, "b")),
+		"show":              errorOf(reader.Queue(s.ctx, "b")),
+		"create":            errorOf(reader.CreateQueue(s.ctx, client.QueueConfig{Name: "mine", Bindings: bound("a")})),
+		"set an endpoint":   reader.UpdateQueue(s.ctx, client.QueueConfig{Name: "a", Bindings: bound("a"), PushEndpoint: "http://127.0.0.1:1/"}),
+		"purge":             errorOf(reader.PurgeQueue(s.ctx, "a")),
+		"redrive":           errorOf(reader.RedriveQueue(s.ctx, "a")),
+		"delete":            errorOf(owner.DeleteQueue(s.ctx, "b")),
+		"take over":         owner.UpdateQueue(s.ctx, client.QueueConfig{Name: "b", Bindings: bound("a")}),
+		"catch all":         errorOf(owner.CreateQueue(s.ctx, client.QueueConfig{Name: "rest", CatchAll: true})),
+		"dead-letter to b":  errorOf(owner.CreateQueue(s.ctx, client.QueueConfig{Name: "c", Bindings: bound("a"), DeadLetter: "b"})),
+		"exclusive on b":    errorOf(reader.CreateQueue(s.ctx, client.QueueConfig{Exclusive: true, Bindings: bound("b")})),
+		"declare a topic":   owner.CreateTopic(s.ctx, client.TopicConfig{Name: "b"}),
+		"create any schema": reader.CreateSchema(s.ctx, client.Schema{Name: "s", Type: client.JSONSchema, Definition: "{}"}),
+	} {
+		t.Run(name, func(t *testing.T) { (&site{T: t}).expectRefusal(err, client.ErrDenied, "user ") })
+	}
+	s.must(errorOf(reader.CreateQueue(s.ctx, client.QueueConfig{Name: "own", Exclusive: true, Bindings: bound("a")})))
+	if queues, err := reader.Queues(s.ctx); err != nil || len(queues) != 2 || queues[0].Config.Name != "a" {
+		s.Fatalf("a reader lists %+v, %v", queues, err)
+	}
+
+	// Messages outlast the binding that brought them.
+	s.confirm(root, client.Message{Topic: "a"}, "public")
+	s.confirm(root, client.Message{Topic: "b"}, "secret")
+	s.must(root.UpdateQueue(s.ctx, client.QueueConfig{Name: "b", Bindings: bound("a")}))
+	s.expectRefusal(errorOf(s.consume(reader, "b").Receive(s.ctx)), client.ErrDenied, "holds messages")
+	if d := s.take(s.consume(reader, "a"), "public"); d.Sender != "root" {
+		s.Fatalf("the sender is %q", d.Sender)
+	}
+}
