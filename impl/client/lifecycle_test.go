@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
@@ -113,6 +114,27 @@ func TestSubscribersThatComeAndGoLeakNothing(t *testing.T) {
 			return now.goroutines <= before.goroutines && now.descriptors <= before.descriptors && now.heapObjects < before.heapObjects+rounds/2
 		})
 	})
+}
+
+func TestPublishersThatHaveClosedAreForgotten(t *testing.T) {
+	const rounds = 300
+	for _, mode := range []broker.Mode{broker.Routing, broker.Direct} {
+		s := newSite(t, broker.Config{Mode: mode, Heartbeat: 100 * time.Millisecond, Lease: time.Second})
+		listener := s.connect()
+		for range 10 {
+			_, err := listener.SubscribeFunc(s.ctx, "some/topic", func(client.Message) {})
+			s.must(err)
+		}
+		before := measure()
+		for range rounds {
+			c, err := client.Connect(s.ctx, s.broker.Address(), client.WithLogger(silent))
+			s.must(err)
+			s.publish(c, "some/topic", "x")
+			s.must(c.Close(s.ctx))
+		}
+		// To remember them all would take at least two objects each, in each subscription.
+		s.await("the publishers to be forgotten", func() bool { return measure().heapObjects < before.heapObjects+10*rounds })
+	}
 }
 
 func TestRegistryFollowsRegisterAndUnregister(t *testing.T) {

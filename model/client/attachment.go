@@ -146,6 +146,7 @@ func (c *Client) startGivingUp(a *attachment) {
 func (k *conn) ended(ended *wire.Ended) error {
 	if a := k.channels.Get(ended.Channel); a != nil && a.source != k.client.broker {
 		a.sub.publisher(a.source.id).ended = a.have
+		k.client.departed(a.sub, a.source.id)
 		k.client.remove(a, false, causeClosed)
 	}
 	return nil
@@ -165,6 +166,7 @@ func (c *Client) dismiss(notice *wire.Dismiss) error {
 	case a.attached:
 		a.listed = false
 	case notice.Clean:
+		c.departed(sub, notice.Publisher)
 		c.remove(a, false, causeClosed)
 	default:
 		c.giveUp(a, "the publisher expired, or closed with messages unconfirmed")

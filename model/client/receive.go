@@ -38,10 +38,16 @@ type inbox struct {
 
 	publishers ordered.Recent[message.PeerID, *knownPublisher]
 	streams    ordered.Recent[flow.StreamKey, *stream]
+	// forgetAt is when to look for departed publishers among them.
+	forgetAt machine.Time
 }
 
 // knownPublisher outlives the attachment, since runs may.
 type knownPublisher struct {
+	id message.PeerID
+	// departed says that it closed cleanly. From then on, heard is its last run.
+	departed bool
+	heard    machine.Time
 	// order is that of the last message queued. Holding to it keeps the order
 	// across topics when a publisher resends to a new broker.
 	order uint64
@@ -59,7 +65,7 @@ type stream struct {
 }
 
 func newInbox(call *Call, config Config) inbox {
-	in := inbox{backlog: flow.NewBacklog(call.Overflow, config.Marks), borrows: call.Borrow}
+	in := inbox{backlog: flow.NewBacklog(call.Overflow, config.Marks), borrows: call.Borrow, forgetAt: machine.Never}
 	in.publishers.Limit, in.streams.Limit = config.Streams, config.Streams
 	return in
 }
@@ -67,7 +73,7 @@ func newInbox(call *Call, config Config) inbox {
 func (in *inbox) publisher(id message.PeerID) *knownPublisher {
 	known := in.publishers.Get(id)
 	if known == nil {
-		known = &knownPublisher{}
+		known = &knownPublisher{id: id}
 		in.publishers.Put(id, known)
 	}
 	return known
@@ -125,7 +131,10 @@ func (c *Client) stream(a *attachment, frame *wire.Run) *stream {
 // enqueue queues whatever is new in run. A jump in the sequence is no gap in
 // itself, as a filter may have been off for a while: sources mark their losses.
 func (c *Client) enqueue(sub *subscription, s *stream, run flow.Run) {
-	end := run.Sequence + run.Count
+	known, end := sub.publisher(s.Publisher), run.Sequence+run.Count
+	if known.departed {
+		known.heard = c.Now
+	}
 	if end <= s.next {
 		if run.Count > 0 {
 			c.Reach("subscriber.repeat")
@@ -143,7 +152,6 @@ func (c *Client) enqueue(sub *subscription, s *stream, run flow.Run) {
 		c.wakeReader(sub)
 		return
 	}
-	known := sub.publisher(s.Publisher)
 	if run.Skip(s.next - min(s.next, run.Sequence)); run.Order <= known.order {
 		c.Reach("subscriber.out-of-order")
 		s.next = end

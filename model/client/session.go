@@ -6,6 +6,7 @@ import (
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/flow"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/ring"
 	"example.com/tandem/model/wire"
@@ -16,6 +17,7 @@ type session struct {
 	epoch uint64
 	// welcomed and ready follow the frames of those names, on this connection.
 	welcomed, ready bool
+	readySince      machine.Time
 	// interrupted says that the broker's absence has been reported.
 	interrupted bool
 	// refusal is why the last broker turned the client away, if one did.
@@ -132,7 +134,7 @@ func (c *Client) rejoin() {
 }
 
 func (c *Client) ready(ready *wire.Ready) error {
-	c.session.ready, c.session.uplinkLimit = true, ready.Limit
+	c.session.ready, c.session.readySince, c.session.uplinkLimit = true, c.Now, ready.Limit
 	if c.session.interrupted {
 		c.session.interrupted = false
 		c.report(message.Event{Kind: message.Resumed, Address: c.broker.address})

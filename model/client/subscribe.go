@@ -211,6 +211,7 @@ func (c *Client) sweepSubscription(sub *subscription) {
 	for _, a := range sub.attachments.All() {
 		c.sweepAttachment(a)
 	}
+	c.forgetDeparted(sub)
 	if c.Due(sub.pulseAt) {
 		c.pulse(sub)
 	}
