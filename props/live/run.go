@@ -197,7 +197,9 @@ func (r *run) probe() {
 	}
 	r.world.RunUntil(2*history.Bound(r.history.Terms), func() bool { return waiting == 0 })
 	const quiet = 300 * time.Millisecond
-	for before := history.Time(-1); before != r.clock; {
+	// A system that never settles is left to the checkers, which will say why.
+	limit := r.world.Now() + history.Bound(r.history.Terms)
+	for before := history.Time(-1); before != r.clock && r.world.Now() < limit; {
 		before = r.clock
 		r.world.Run(quiet)
 	}
