@@ -61,12 +61,29 @@ func Draw(t *rapid.T, modes ...message.Mode) Plan {
 	}
 	for range 2 + d.below(30) {
 		step := d.step(pick(d, d.actions...))
+		if step.Do == Unregister && d.oneIn(2) {
+			plan.Steps = append(plan.Steps, d.watched(step)...)
+			continue
+		}
 		plan.Steps = append(plan.Steps, step)
 		if step.Do == Publish && slices.Contains(d.actions, Close) && d.oneIn(4) {
 			plan.Steps = append(plan.Steps, Step{Await: true, Do: Close, Node: step.Node})
 		}
 	}
 	return plan
+}
+
+// watched has another client look up the moment that an Unregister returns, which
+// chance alone seldom arranges.
+func (d *drawer) watched(unregister Step) []Step {
+	other := 1 + unregister.Node%d.clients
+	unregister.Await = true
+	return []Step{
+		{Do: Lookup, Node: other, Filters: filters[:1]},
+		{Await: true, Do: Register, Node: unregister.Node, Topic: unregister.Topic},
+		unregister,
+		{Await: true, Do: Lookup, Node: other, Filters: filters[:1]},
+	}
 }
 
 func (d *drawer) chooseActions() {
