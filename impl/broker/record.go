@@ -15,9 +15,12 @@ func (b *Broker) startRecording(config Config, logger *slog.Logger) (err error) 
 	}
 	b.recorder.In("broker", tape.New, b.machine.Config())
 	b.recorder.In("stock", tape.New, b.stock.config)
-	if b.durability.service != nil {
+	switch d := b.durability; {
+	case d.member != nil:
+		b.recorder.In("cluster", tape.New, d.member.Config())
+	case d.service != nil:
 		b.recorder.In("queue", tape.New)
-	} else {
+	default:
 		b.recorder.In("no queue", tape.New)
 	}
 	b.recorder.In("inspect", tape.New)

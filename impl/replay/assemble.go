@@ -5,8 +5,10 @@ import (
 
 	"example.com/tandem/impl/internal/schema"
 	"example.com/tandem/impl/internal/tape"
+	"example.com/tandem/model/backup"
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/client"
+	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/queue"
 	"example.com/tandem/model/stock"
@@ -24,8 +26,16 @@ func (p *player) assemble(target string) error {
 	case target == "stock":
 		return build(p, target, func(config stock.Config) (any, error) { return stock.New(b, config) })
 	case target == "queue":
-		p.targets[target] = queue.Add(b, queue.Config{Schemas: schema.Compiler{}})
+		p.addQueues(b, queue.Add(b, queue.Config{Schemas: schema.Compiler{}}))
 		return nil
+	case target == "cluster":
+		return build(p, target, func(config cluster.Config) (any, error) {
+			member, err := cluster.Add(b, config, queue.Config{Schemas: schema.Compiler{}})
+			if err == nil {
+				p.addQueues(b, member.Queues())
+			}
+			return member, err
+		})
 	case target == "inspect":
 		ports, _ := p.targets["stock"].(*stock.Service)
 		p.targets[target] = inspect.New(b, ports)
@@ -35,6 +45,11 @@ func (p *player) assemble(target string) error {
 		return nil
 	}
 	return fmt.Errorf("this build cannot replay a machine that has a part called %q", target)
+}
+
+func (p *player) addQueues(b *broker.Broker, queues *queue.Service) {
+	p.targets["queue"] = queues
+	backup.Add(b, queues)
 }
 
 // build makes a target from the settings that follow in the recording.

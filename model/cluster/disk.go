@@ -134,13 +134,13 @@ func (l *loader) take(key, value []byte) error {
 func (s *Service) create(applied uint64) error {
 	r := record{format: recordFormat, name: s.config.Name, id: s.newID()}
 	switch {
-	case s.config.Bootstrap && !s.started:
+	case s.config.Bootstrap:
 		s.found(&r, applied)
 	case !s.queues.Empty():
 		return fmt.Errorf("%w: the data directory holds a single broker's data; give --bootstrap to grow a cluster from it, "+
 			"or join with an empty directory", message.ErrInvalid)
 	}
-	s.config.Bootstrap = false
+	s.created = true
 	var batch machine.Batch
 	if applied > 0 && s.queues.Empty() {
 		batch.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
@@ -176,7 +176,7 @@ func (s *Service) resume(stored *storage, applied uint64) error {
 	switch {
 	case stored.name != s.config.Name:
 		return fmt.Errorf("%w: the data directory belongs to member %s, not %s", message.ErrInvalid, stored.name, s.config.Name)
-	case s.config.Bootstrap:
+	case s.config.Bootstrap && !s.created:
 		return fmt.Errorf("%w: the data directory belongs to a cluster, and --bootstrap is for the first start only; "+
 			"start without it", message.ErrInvalid)
 	case stored.installing:

@@ -138,7 +138,6 @@ func (n *node) stepDown() {
 func (n *node) receive(m *pb.Message) {
 	kind := m.GetType()
 	if kind == pb.MsgHeartbeat && m.GetTerm() >= n.term && m.GetCommit() > n.last() {
-		n.service.Reach("cluster.went-back")
 		n.service.renew(n.origin, fmt.Sprintf("it once confirmed entry %d, and its disk ends at %d", m.GetCommit(), n.last()))
 		return
 	}

@@ -31,9 +31,10 @@ type Service struct {
 	// terms are those of links between members.
 	terms wire.Terms
 
-	disk    disk
-	started bool
-	err     error
+	disk disk
+	// created says that this run made the record, and started that it has read it.
+	created, started bool
+	err              error
 	// self is the record as of the last load, which outlasts a failure.
 	self Greeting
 	// node is nil while the member takes no part.
@@ -71,6 +72,9 @@ func Add(b *broker.Broker, config Config, durable queue.Config) (*Service, error
 	b.SetElector(s)
 	return s, nil
 }
+
+// Config returns the member's settings.
+func (s *Service) Config() Config { return s.config }
 
 // Queues returns the durable service.
 func (s *Service) Queues() *queue.Service { return s.queues }

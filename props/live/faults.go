@@ -21,9 +21,13 @@ type brokerNode struct {
 	mode     message.Mode
 	process  *world.Process
 	stopping bool
+
+	// members is nil for a single broker, and leaderless is since when none has led.
+	members    []*member
+	leaderless history.Time
 }
 
-func (r *run) startBroker() {
+func (r *run) newBroker() *broker.Broker {
 	s, config := r.plan.Settings, broker.DefaultConfig()
 	config.Seed, config.Mode, config.Terms = r.world.Rand().Uint64(), r.broker.mode, r.history.Terms
 	config.UplinkBytes, config.Marks = cmp.Or(s.UplinkBytes, config.UplinkBytes), cmp.Or(s.Marks, config.Marks)
@@ -35,9 +39,21 @@ func (r *run) startBroker() {
 	if err != nil {
 		panic(err)
 	}
+	return model
+}
+
+func (r *run) startBroker() {
+	if r.hooks.Members > 0 {
+		r.startCluster()
+		return
+	}
 	b := &r.broker
-	b.process, b.stopping = r.start(0, b.hosts[b.current], world.Program{Machine: model, Name: history.BrokerHost}), false
-	if _, err := b.process.Listen(fmt.Sprintf("tcp://0.0.0.0:%d", brokerPort), machine.Native); err != nil {
+	b.process, b.stopping = r.start(0, b.hosts[b.current], world.Program{Machine: r.newBroker(), Name: history.BrokerHost}), false
+	listen(b.process)
+}
+
+func listen(process *world.Process) {
+	if _, err := process.Listen(fmt.Sprintf("tcp://0.0.0.0:%d", brokerPort), machine.Native); err != nil {
 		panic(err)
 	}
 }
@@ -168,6 +184,10 @@ func end(how Action, process *world.Process) {
 // stopBroker ends the broker's run, and starts the next when the step's time is up.
 func (r *run) stopBroker(step *Step) {
 	b, lasts := &r.broker, step.For.duration()
+	if b.members != nil {
+		r.stopMember(step)
+		return
+	}
 	if b.stopping {
 		return
 	}

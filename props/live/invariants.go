@@ -17,6 +17,7 @@ import (
 // What clients cannot see is checked here, on the machines themselves.
 
 func (r *run) checkInvariants(process *world.Process) {
+	r.followLeader()
 	switch model := process.Machine().(type) {
 	case *broker.Broker:
 		r.checkFeeds(process, model.Hub(), r.inTransit())
@@ -113,10 +114,10 @@ func (r *run) checkNothingIsLeft() {
 			r.trial.Failf(guarantee.Recovers, process.Name(), "%s holds %d connections, with %d clients alive", process.Name(), held, living)
 		}
 	}
-	check(r.broker.process, r.broker.process.Machine().(*broker.Broker).Hub(), living)
+	check(r.broker.process, r.broker.process.Machine().(*broker.Broker).Hub(), living+2*r.hooks.Members)
 	for _, a := range r.apps {
 		if a.record.Life.End == history.Never {
-			check(a.process, a.model.Hub(), 1+2*living)
+			check(a.process, a.model.Hub(), 1+min(r.hooks.Members, 1)+2*living)
 		}
 	}
 }

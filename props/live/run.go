@@ -30,6 +30,8 @@ var Suite = suite.New(suite.Definition[Plan]{
 
 // Hooks let another suite run these workloads its own way. All are optional.
 type Hooks struct {
+	// Members, if set, is the size of a cluster that takes the broker's place.
+	Members int
 	// BrokerConfig and ClientConfig may change each new process's settings.
 	BrokerConfig func(*broker.Config)
 	ClientConfig func(node int, config *client.Config)

@@ -1,0 +1,30 @@
+package replication
+
+import (
+	"slices"
+
+	"pgregory.net/rapid"
+
+	"example.com/tandem/model/message"
+	"example.com/tandem/props/guarantee"
+	"example.com/tandem/props/live"
+	"example.com/tandem/props/suite"
+)
+
+// LiveSuite runs live workloads against a cluster. What they do to the broker
+// is done to the leader.
+var LiveSuite = suite.New(suite.Definition[live.Plan]{
+	Name: "cluster-live", Draw: drawLive, Check: live.Plan.Check,
+	Run: func(plan live.Plan, trial *suite.Trial) *guarantee.Violation {
+		return guarantee.Check(live.Run(plan, trial, live.Hooks{Members: 3}))
+	},
+})
+
+// drawLive sees to it that every plan has a failover.
+func drawLive(t *rapid.T) live.Plan {
+	plan := live.Draw(t, message.Routing, message.Direct)
+	seed := int(plan.Seed)
+	step := live.Step{Do: []live.Action{live.Crash, live.PowerOff, live.Shutdown, live.Pause}[seed%4], For: live.Micros(seed % int(3*second))}
+	plan.Steps = slices.Insert(plan.Steps, seed/4%len(plan.Steps), step)
+	return plan
+}
