@@ -29,7 +29,7 @@ func TestClusterCommands(t *testing.T) {
 	for _, member := range members {
 		leader = member.awaitStderr(`has a leader" leader=(\w)`)[1]
 	}
-	runTandem(t, 0, "queue", "create", "jobs", "--filter", "jobs", all)
+	runTandem(t, 0, "queue", "create", "jobs", "--bind", "jobs", all)
 	runTandem(t, 0, "pub", "jobs", "one", "--confirm", all)
 	runTandem(t, 0, "cluster", "add", "d=127.0.0.1:1", all).awaitStdout(`d +tcp://127.0.0.1:1 +expected +no`)
 	runTandem(t, 0, "cluster", "remove", "d", all)

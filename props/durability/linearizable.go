@@ -56,7 +56,7 @@ func checkLinearizableQueue(h *History) *guarantee.Violation {
 			continue // Its messages also leave with no call to show for it.
 		}
 		operations := h.operations(queue)
-		if porcupine.CheckOperationsTimeout(queueModel, operations, searchTime) == porcupine.Ok {
+		if linearizableInTurn(operations) || porcupine.CheckOperationsTimeout(queueModel, operations, searchTime) == porcupine.Ok {
 			continue
 		}
 		result, info := porcupine.CheckOperationsVerbose(queueModel, operations, searchTime)
@@ -151,6 +151,7 @@ func (h *History) operations(queue int) (operations []porcupine.Operation) {
 		})
 		for _, d := range t.answers {
 			add(i+1, d.Answer, verdictNames[d.Verdict]+" "+t.String(), answerStep(d.Verdict, bit, blockers, h.mayHave(Purge, queue, d.At)))
+			operations[len(operations)-1].Output = answerMark{}
 		}
 		if t.doubtful != nil {
 			add(i+1, *t.doubtful, "perhaps remove "+t.String(), func(s queueState) (bool, queueState) {
