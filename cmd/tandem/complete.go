@@ -41,7 +41,7 @@ func (c *connector) topicsFrom(prefix string) (names []string) {
 	if err != nil {
 		return nil
 	}
-	defer connected.Close(ctx) //nolint:errcheck // Nothing was published.
+	defer connected.Close(ctx) // Nothing was published, so it cannot fail.
 	list, _ := listTopics(ctx, connected, prefix, inspect.MaxLimit)
 	for _, topic := range list.Topics {
 		// The completion scripts hand what they are offered to the shell's eval.

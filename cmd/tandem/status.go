@@ -67,7 +67,7 @@ func (s *statusRun) run() error {
 	if err != nil {
 		return err
 	}
-	defer s.close(connected) //nolint:errcheck // Nothing was published.
+	defer s.close(connected) // Nothing was published, so it cannot fail.
 	for {
 		if err := s.show(connected); err != nil || !s.watch {
 			return err

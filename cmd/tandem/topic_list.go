@@ -51,7 +51,7 @@ func (l *topicListRun) run(prefix string) error {
 	if err != nil {
 		return err
 	}
-	defer l.close(connected) //nolint:errcheck // Nothing was published.
+	defer l.close(connected) // Nothing was published, so it cannot fail.
 	ctx, cancel := l.bounded()
 	defer cancel()
 	if l.limit == 0 {

@@ -52,7 +52,7 @@ func (w *whyRun) run(filter client.Filter) error {
 	if err != nil {
 		return err
 	}
-	defer w.close(connected) //nolint:errcheck // Nothing was published.
+	defer w.close(connected) // Nothing was published, so it cannot fail.
 	ctx, cancel := w.bounded()
 	defer cancel()
 	diagnosis, err := connected.Why(ctx, filter)

@@ -25,7 +25,8 @@ func (r *Record) Check(maxPayloadBytes int) error {
 		return fmt.Errorf("%w: a message is over the limit of %d bytes of payload or %d of headers",
 			ErrMalformed, maxPayloadBytes, MaxHeaderBytes)
 	}
-	for rest, ok := r.Headers, true; len(rest) > 0; {
+	for rest := r.Headers; len(rest) > 0; {
+		var ok bool
 		if _, _, rest, ok = nextHeader(rest); !ok {
 			return fmt.Errorf("%w: a message's header is cut short", ErrMalformed)
 		}

@@ -57,7 +57,7 @@ func (a *app) react(now machine.Time) bool {
 	}
 	for _, ok := a.model.PollEvent(); ok; _, ok = a.model.PollEvent() {
 	}
-	for a.subscription != 0 && !(a.waiting && a.script[a.made-1].Op == client.OpSubscribe) {
+	for a.subscription != 0 && (!a.waiting || a.script[a.made-1].Op != client.OpSubscribe) {
 		delivery := &client.Delivery{}
 		if a.model.Next(now, a.subscription, delivery) != nil {
 			break

@@ -121,7 +121,7 @@ func (r *runner) checkSink(k *sink) {
 		r.trial.Failf(Heartbeats, name, "it lost its connection for no reason")
 	case dropped < least || dropped > most:
 		r.trial.Failf(Counted, name, "it lacks %d to %d messages, and %d drops are counted", least, most, dropped)
-	case dropped > 0 && !(r.plan.Tight && (r.plan.Drop || k.frozen)):
+	case dropped > 0 && (!r.plan.Tight || !r.plan.Drop && !k.frozen):
 		r.trial.Failf(Counted, name, "it lost %d messages through no fault of its own", dropped)
 	case known.State == status.Stalled:
 		r.trial.Failf(guarantee.Recovers, name, "it has caught up, and is still taken to be stalled")

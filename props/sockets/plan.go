@@ -110,17 +110,18 @@ func (p Plan) check() error {
 
 func draw(t *rapid.T) Plan {
 	flag := func() bool { return rapid.Bool().Draw(t, "flag") }
+	seldom := func() bool { first := flag(); return first && flag() }
 	upTo := func(most uint8) uint8 { return rapid.Uint8Range(0, most).Draw(t, "number") }
 	// Rapid favours small numbers, and an odd factor spreads them over the choices.
 	choice := func() uint8 { return uint8(rapid.Uint32().Draw(t, "choice") * 0x9e3779b1 >> 24) }
 	p := Plan{
 		Mode: message.Mode(choice() % uint8(message.Overlay+1)), Seed: rapid.Uint32().Draw(t, "seed"),
-		Rough: flag(), Narrow: flag(), Tight: flag(), Drop: flag() && flag(), FewTopics: flag(), Pings: flag(), Listens: flag(),
+		Rough: flag(), Narrow: flag(), Tight: flag(), Drop: seldom(), FewTopics: flag(), Pings: flag(), Listens: flag(),
 	}
 	for range 1 + upTo(2) {
 		var r Round
 		for range 1 + choice()%5 {
-			r.Changes = append(r.Changes, Change{Sink: choice(), Prefix: upTo(6), Cancel: flag() && flag(), Command: flag()})
+			r.Changes = append(r.Changes, Change{Sink: choice(), Prefix: upTo(6), Cancel: seldom(), Command: flag()})
 		}
 		for range 1 + upTo(3) {
 			r.Bursts = append(r.Bursts, Burst{
