@@ -21,6 +21,7 @@ type app struct {
 	durable *client.Durable
 	process *world.Process
 	closing bool
+	ended   bool
 
 	results map[client.CallID]func(client.DurableResult)
 	workers []*worker
@@ -81,8 +82,13 @@ func (a *app) takeResults() {
 	}
 }
 
-// end follows the process's close or death.
-func (a *app) end() { a.run.started-- }
+// end follows the process's close or death, or both: it lingers after closing.
+func (a *app) end() {
+	if !a.ended {
+		a.ended = true
+		a.run.started--
+	}
+}
 
 func (a *app) close() {
 	if !a.closing {
