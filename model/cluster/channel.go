@@ -36,6 +36,8 @@ type channel struct {
 	dialer *dialer
 	// peer is nil until it has greeted.
 	peer *Greeting
+	// early says that it greeted while there was no node to judge its roster.
+	early bool
 
 	outbox      ordered.Ring[[]byte]
 	outboxBytes int
@@ -57,8 +59,8 @@ func (s *Service) adopt(r *record) {
 		s.closeChannels(errChanged)
 	}
 	for _, c := range s.channels.All() {
-		// One who has been dropped finds that out from the next greeting.
-		if c.peer != nil && s.self.Roster.has(c.peer.ID) && !r.roster.has(c.peer.ID) {
+		// One who has been dropped, at either end, finds that out from the next greeting.
+		if c.early || c.peer != nil && s.self.Roster.has(c.peer.ID) && !r.roster.has(c.peer.ID) {
 			c.close(errChanged)
 		}
 	}
@@ -195,7 +197,7 @@ func (c *channel) greeted(peer *Greeting) error {
 		s.renew(ours, "it has been removed")
 		return errChanged
 	}
-	c.peer = peer
+	c.peer, c.early = peer, n == nil
 	c.link.Greet()
 	if d := c.dialer; d != nil && d.cause != "" {
 		s.Log(machine.Info, "linked to a member", "member", d.name)
