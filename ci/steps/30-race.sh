@@ -1,2 +1,4 @@
-# Runs the tests again under the race detector, which alone needs cgo.
-CGO_ENABLED=1 go_test -race -timeout 30m ./...
+# Runs the product's concurrent code under the race detector, which alone needs
+# cgo. The model and the simulator have no goroutines. The lab's tests are left
+# out for their time, most of which goes to building and booting hosts.
+CGO_ENABLED=1 go_test -race -timeout 30m -skip '^TestLab' ./cmd/... ./impl/... ./props ./props/suite ./props/explore

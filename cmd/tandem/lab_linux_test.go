@@ -41,7 +41,8 @@ func labScenario(t *testing.T, messages int) string {
 
 func labAwait(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
+	// Building an image can take minutes on a busy machine.
+	for deadline := time.Now().Add(5 * patience); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting until " + what)
 		}

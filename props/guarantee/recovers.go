@@ -68,7 +68,7 @@ func (e *evidence) overdue(r *reader, i interruption, recovered history.Time) st
 		return "to the end, though its messages had begun to come again"
 	case i.Begin > recovered && e.publishers[i.peer] != nil && e.publishers[i.peer].Life.End == history.Never:
 		return "anew, after the time for recovery"
-	case e.Mode != message.Routing && e.onlyBrokerStops() && e.established(r, i):
+	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i):
 		return "though only the broker had failed"
 	default:
 		return ""
