@@ -30,9 +30,10 @@ func (n *node) progress(id uint64) (found tracker.Progress) {
 	return found
 }
 
-// mayChange reports whether the roster is the newest that there is.
+// mayChange reports whether the roster is the newest that there is, and is synced.
 func (n *node) mayChange() bool {
-	return n.leads() && n.service.queues.Serving() && n.applied >= n.changing
+	s := n.service
+	return n.leads() && s.queues.Serving() && n.applied >= n.changing && s.self.Roster.Index == n.roster.Index
 }
 
 func (n *node) tendRoster() {
@@ -90,10 +91,18 @@ func (n *node) applyChange(e *pb.Entry) bool {
 	n.raft.ApplyConfChange(&change)
 	var batch machine.Batch
 	n.put(&batch)
-	s.write(batch, false, nil)
-	s.adopt(&n.record)
-	s.Log(machine.Info, "the membership has changed", "members", n.roster.String())
+	s.write(batch, true, &adoption{n.record})
 	return true
+}
+
+// adoption makes a roster known once it is synced. Having the entry in the log
+// is not enough: a member that forgot it was committed would go back to the old
+// voters, and might wait for ever for one that the new roster can do without.
+type adoption struct{ record record }
+
+func (a *adoption) proceed(s *Service, _ *machine.DiskResult) {
+	s.adopt(&a.record)
+	s.Log(machine.Info, "the membership has changed", "members", a.record.roster.String())
 }
 
 // operate takes one step towards what an operator asked, and reports whether it is so.
