@@ -104,13 +104,12 @@ func (u unknown) solve(ctx context.Context, c *calibration.Calibration) error {
 		latencies = append(latencies, sample.Latency())
 	}
 	measured := quantile(latencies, 50)
-	const precision = 50
+	const precision, firstGuess = 50, 100 * time.Nanosecond
 	low, high := time.Duration(0), u.most
 	for high-low > 1+low/precision {
-		guess := (low + high) / 2
-		if low == 0 {
-			guess = max(1, high/8) // Most constants are far below their bound.
-		}
+		// Guesses rise from below: with a cost far above the true one, a flat-out
+		// probe stops batching, and takes minutes to simulate.
+		guess := min((low+high)/2, max(firstGuess, 4*low))
 		u.set(guess)
 		result, err := predict.Run(ctx, u.probe.scenario, predict.Options{Calibration: *c, Shared: true})
 		if err != nil {
