@@ -26,7 +26,9 @@ func (b *Broker) introduce(publisher *Session, sub *subscription, late bool) {
 		Publisher: publisher.ID, Sender: publisher.Identity,
 	}
 	if b.config.Mode == message.Routing {
-		notice.Absent = publisher.conn == nil
+		// What a publisher sent late is still on its uplink, unless it has an
+		// address from an earlier broker in another mode, and sent it that way.
+		notice.Absent, notice.Late = publisher.conn == nil, late && publisher.listened
 	} else {
 		notice.Address, notice.Late = publisher.address, late
 		notice.Node = uint64(b.ring.Node(publisher.ID))

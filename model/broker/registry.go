@@ -79,6 +79,7 @@ func (b *Broker) addRegistration(s *Session, request *wire.Register) *registrati
 	r := &registration{Inlet: b.Open(&flow.Stream{StreamKey: key, Topic: request.Topic, Sender: s.Identity}), session: s}
 	s.registrations.Put(key.Number, r)
 	if b.config.Mode == message.Routing {
+		s.listened = request.Address != ""
 		if r.Next = request.Next; request.Announce {
 			b.hub.Announce(r.Route)
 		}

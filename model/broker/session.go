@@ -28,6 +28,8 @@ type Session struct {
 	heard machine.Time
 	// address is where the client listens, in direct mode.
 	address string
+	// listened says, in routing mode, that it has published in another mode.
+	listened bool
 
 	registrations ordered.Map[uint64, *registration]
 	subscriptions ordered.Map[uint64, *subscription]

@@ -69,6 +69,9 @@ func (c *Client) introduce(notice *wire.Introduce) error {
 	case notice.Absent:
 		c.interrupt(a, "the broker has lost its link to the publisher")
 	case a.source.relayed():
+		if notice.Late {
+			c.doubt(a, "the publisher was out of contact while the broker changed its mode")
+		}
 		c.resume(a)
 	default:
 		if notice.Late && a.have < notice.Version {
