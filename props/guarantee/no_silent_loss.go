@@ -40,6 +40,8 @@ func (e *evidence) beyondCounting(l *loss) bool {
 		return true
 	case e.Mode == message.Routing:
 		return e.lostWithBroker(l)
+	case e.Mode == history.Mixed && e.lostWithBroker(l):
+		return true // one of the run's brokers was routing
 	default:
 		// The publisher may not have been told of the filter yet.
 		return l.previous == nil && e.Disturbed(l.message.Span)
