@@ -46,7 +46,7 @@ func (o *overlay) Frame(s *Session, kind wire.Kind, fields []byte) error {
 	case ring.KindDepart:
 		return handle(fields, func(depart *ring.Depart) {
 			if r.Depart(client, depart) {
-				o.broker.clear(s, false, depart.Clean) // nobody new may be sent to it meanwhile
+				o.broker.clear(s, &wire.Leave{Clean: depart.Clean}) // nobody new may be sent to it meanwhile
 			}
 		})
 	case ring.KindTally:

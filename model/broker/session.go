@@ -151,22 +151,27 @@ func (b *Broker) sweepSession(s *Session) {
 	case b.Due(s.heard.Add(b.config.Terms.Lease)):
 		b.Reach("broker.expired")
 		b.Log(machine.Info, "client expired", "client", s.ID.String(), "name", s.Name)
-		b.clear(s, true, false)
+		b.clear(s, nil)
 		b.endSession(s)
 	}
 }
 
 func (c *conn) leave(leave *wire.Leave) error {
 	b, s := c.broker, c.session
-	b.clear(s, false, leave.Clean)
+	b.clear(s, leave)
 	s.Send(&wire.Reply{})
 	b.disconnect(c, link.ErrLeft)
 	b.endSession(s)
 	return nil
 }
 
-// clear removes all that a client has registered, and tells its peers.
-func (b *Broker) clear(s *Session, expired, clean bool) {
+// clear removes all that a client has registered, and tells its peers. With no
+// leave, the client has expired.
+func (b *Broker) clear(s *Session, leave *wire.Leave) {
+	expired := leave == nil
+	if expired {
+		leave = &wire.Leave{}
+	}
 	for _, sub := range s.subscriptions.All() {
 		b.removeSubscription(sub, expired && b.keepsFeeds(s))
 	}
@@ -176,7 +181,7 @@ func (b *Broker) clear(s *Session, expired, clean bool) {
 	for key, sub := range s.audience.All() {
 		s.audience.Delete(key)
 		sub.publishers.Delete(s.ID)
-		sub.session.Send(&wire.Dismiss{Subscription: key.Subscription, Publisher: s.ID, Clean: clean})
+		sub.session.Send(&wire.Dismiss{Subscription: key.Subscription, Publisher: s.ID, Clean: leave.Clean, Resent: leave.Resent})
 	}
 }
 

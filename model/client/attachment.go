@@ -138,6 +138,9 @@ func (c *Client) detached(a *attachment) {
 			c.startGivingUp(a)
 		}
 	}
+	if a.source == c.broker && a.attached {
+		a.sub.replaying = c.mode == message.Routing
+	}
 	a.intake, a.attached = flow.Intake{}, false
 }
 
@@ -169,7 +172,9 @@ func (c *Client) dismiss(notice *wire.Dismiss) error {
 	case a.attached:
 		a.listed = false
 	case notice.Clean:
-		c.departed(sub, notice.Publisher)
+		if !notice.Resent {
+			c.departed(sub, notice.Publisher)
+		}
 		c.remove(a, false, causeClosed)
 	default:
 		c.giveUp(a, "the publisher expired, or closed with messages unconfirmed")

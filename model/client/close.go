@@ -125,7 +125,7 @@ func (c *Client) leave(clean bool) {
 		s.unsent = requests{}.unsent
 		s.sent.Push(&request{})
 		c.reportLast()
-		c.broker.conn.link.Send(&wire.Leave{Clean: clean})
+		c.broker.conn.link.Send(&wire.Leave{Clean: clean, Resent: c.resent})
 	} else if !c.broker.down() {
 		c.disconnect(c.broker.conn, nil)
 	}

@@ -10,6 +10,10 @@ import (
 // is unconfirmed. So once it has been quiet for long enough, on a link to the
 // broker that stayed up, the memory is of no use, and short-lived publishers
 // need not make a subscriber grow.
+//
+// Time alone proves nothing while a repeat is queued at the broker, for it waits
+// as long as the reader does. So a publisher that resent is not forgotten, and
+// nor is any while the broker has yet to get through its own resending.
 
 // departed notes that a publisher has closed with everything confirmed.
 func (c *Client) departed(sub *subscription, id message.PeerID) {
@@ -26,7 +30,7 @@ func (c *Client) forgettableAt(sub *subscription, known *knownPublisher) machine
 
 // forgetDeparted sets no alarm: heartbeats bring Ticks often enough.
 func (c *Client) forgetDeparted(sub *subscription) {
-	if c.Now < sub.forgetAt || !c.session.ready {
+	if c.Now < sub.forgetAt || !c.session.ready || sub.replaying {
 		return
 	}
 	sub.forgetAt = machine.Never

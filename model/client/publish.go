@@ -29,8 +29,10 @@ type publisher struct {
 	withdrawing   int
 	evictAt       int
 
-	hub      *flow.Hub
-	uplink   *flow.Feed
+	hub    *flow.Hub
+	uplink *flow.Feed
+	// resent says that some run has gone up more than once.
+	resent   bool
 	listener listener
 	guests   ordered.Map[message.PeerID, *conn]
 

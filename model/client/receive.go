@@ -40,6 +40,9 @@ type inbox struct {
 	streams    ordered.Recent[flow.StreamKey, *stream]
 	// forgetAt is when to look for departed publishers among them.
 	forgetAt machine.Time
+	// replaying says that the broker may still be resending what an earlier
+	// connection left unconfirmed: nothing new has come since that one broke.
+	replaying bool
 }
 
 // knownPublisher outlives the attachment, since runs may.
@@ -157,7 +160,7 @@ func (c *Client) enqueue(sub *subscription, s *stream, run flow.Run) {
 		s.next = end
 		return
 	}
-	s.next, known.order = end, run.Order+run.Count-1
+	s.next, known.order, sub.replaying = end, run.Order+run.Count-1, false
 	if sub.borrows {
 		run.Buffer = c.hub.Pool.Copy(run.Body)
 		run.Body = run.Buffer.Bytes

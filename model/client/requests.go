@@ -125,6 +125,7 @@ func (c *Client) applyReplies() {
 		}
 	}
 	if s.rejoining == 0 && !c.uplink.Attached() {
+		c.resent = c.resent || c.uplink.InFlight()
 		c.uplink.Attach(c.broker.conn.link, 0, s.uplinkLimit)
 	}
 }

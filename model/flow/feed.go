@@ -66,6 +66,9 @@ func (f *Feed) Attached() bool { return f.channel.link != nil }
 // QueuedBytes returns the cost of everything that the feed holds.
 func (f *Feed) QueuedBytes() int { return f.backlog.Bytes() + f.flightBytes }
 
+// InFlight reports whether anything has been sent and not confirmed.
+func (f *Feed) InFlight() bool { return f.flight.Len() > 0 }
+
 // Stalled reports whether the subscriber has lost its right to hold publishers
 // back, by consuming nothing.
 func (f *Feed) Stalled() bool { return f.stalled }
@@ -79,7 +82,7 @@ func (f *Feed) blocks() bool { return f.Spec.Overflow == message.Block && !f.sta
 
 // Attach starts a channel, on which everything unconfirmed is sent again.
 func (f *Feed) Attach(l *link.Link, number, limit uint64) {
-	if f.flight.Len() > 0 {
+	if f.InFlight() {
 		f.hub.env.Reach("feed.resend")
 	}
 	f.channel = channel{link: l, number: number, limit: limit}

@@ -82,8 +82,8 @@ func (f *Introduce) Fields(c *Codec) {
 type Dismiss struct {
 	Subscription uint64
 	Publisher    message.PeerID
-	// Clean repeats Leave's flag. It is false for a publisher that expired.
-	Clean bool
+	// Clean and Resent repeat Leave's flags. Clean is false for a publisher that expired.
+	Clean, Resent bool
 }
 
 // Kind implements Frame.
@@ -94,6 +94,7 @@ func (f *Dismiss) Fields(c *Codec) {
 	Uint(c, &f.Subscription)
 	Uint(c, &f.Publisher)
 	c.Bool(&f.Clean)
+	c.Bool(&f.Resent)
 }
 
 // Hold stops or restarts publishing on one stream, for a slow subscriber's

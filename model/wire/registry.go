@@ -96,6 +96,9 @@ func (f *Lookup) Fields(c *Codec) {
 type Leave struct {
 	// Clean says that everything published has been confirmed.
 	Clean bool
+	// Resent says that some of it was sent to a broker twice. One that had
+	// expired the client in between has queued both copies.
+	Resent bool
 }
 
 // Kind implements Frame.
@@ -104,6 +107,7 @@ func (*Leave) Kind() Kind { return KindLeave }
 // Fields implements Frame.
 func (f *Leave) Fields(c *Codec) {
 	c.Bool(&f.Clean)
+	c.Bool(&f.Resent)
 }
 
 // Reply answers the oldest unanswered request.

@@ -17,12 +17,20 @@ func (e *end) close(farewell []byte) {
 		e.state = closing
 		e.discard()
 		e.writer.post()
-		e.host.world.agenda.After(linger, agenda.Func(e.abandon))
+		e.process.lingering = append(e.process.lingering, e)
+		e.host.world.agenda.After(linger, agenda.Func(e.endLinger))
 	} else {
 		e.abandon()
 	}
 	e.cause = ""
 	delete(e.process.conns, e.conn)
+}
+
+func (e *end) endLinger() {
+	if p := e.process; !p.dead {
+		p.lingering = p.lingering[1:]
+		e.abandon()
+	}
 }
 
 // abandon is what the kernel does when a process lets go of a socket.

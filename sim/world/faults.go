@@ -200,8 +200,8 @@ func (h *Host) PowerOff() {
 
 // die returns the ends that the process leaves behind.
 func (p *Process) die() []*end {
-	ends := p.ends()
-	p.dead, p.parked = true, nil
+	ends := append(p.ends(), p.lingering...)
+	p.dead, p.parked, p.lingering = true, nil, nil
 	clear(p.conns)
 	clear(p.accepting)
 	p.host.processes = slices.DeleteFunc(p.host.processes, func(other *Process) bool { return other == p })

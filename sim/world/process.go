@@ -44,6 +44,7 @@ type Process struct {
 
 	conns        map[machine.ConnID]*end
 	accepting    map[uint64]*end // by stream, until the handshake is done
+	lingering    []*end          // closed by the machine, oldest first
 	lastAccepted machine.ConnID
 
 	tick       task
