@@ -104,12 +104,10 @@ func (u unknown) solve(ctx context.Context, c *calibration.Calibration) error {
 		latencies = append(latencies, sample.Latency())
 	}
 	measured := quantile(latencies, 50)
-	const precision, firstGuess = 50, 100 * time.Nanosecond
+	const precision = 50
 	low, high := time.Duration(0), u.most
 	for high-low > 1+low/precision {
-		// Guesses rise from below: with a cost far above the true one, a flat-out
-		// probe stops batching, and takes minutes to simulate.
-		guess := min((low+high)/2, max(firstGuess, 4*low))
+		guess := (low + high) / 2
 		u.set(guess)
 		result, err := predict.Run(ctx, u.probe.scenario, predict.Options{Calibration: *c, Shared: true})
 		if err != nil {

@@ -26,6 +26,7 @@ type publisher struct {
 	bySequence map[uint64]*history.Publish
 	byTopic    map[string][]*history.Publish
 	topics     []string
+	asked      int // from topicsAsked
 }
 
 // reader is a subscription with all that concerns it.
@@ -59,7 +60,10 @@ func gather(h *history.History) *evidence {
 }
 
 func newPublisher(client *history.Client) *publisher {
-	p := &publisher{Client: client, bySequence: map[uint64]*history.Publish{}, byTopic: map[string][]*history.Publish{}}
+	p := &publisher{
+		Client: client, asked: topicsAsked(client),
+		bySequence: map[uint64]*history.Publish{}, byTopic: map[string][]*history.Publish{},
+	}
 	for _, m := range client.Published {
 		if m.Sequence == 0 {
 			continue
@@ -202,9 +206,11 @@ func (e *evidence) withdraws(client *history.Client, name string, when span) boo
 }
 
 func (e *evidence) evicts(client *history.Client) bool {
-	if len(client.Published)+len(client.Calls) <= e.Terms.Topics {
-		return false
-	}
+	return e.publishers[client.ID].asked > e.Terms.Topics
+}
+
+// topicsAsked counts the topics that a client tried to register or publish on.
+func topicsAsked(client *history.Client) int {
 	topics := map[string]bool{}
 	for _, m := range client.Published {
 		topics[m.Topic] = true
@@ -214,7 +220,7 @@ func (e *evidence) evicts(client *history.Client) bool {
 			topics[call.Topic] = true
 		}
 	}
-	return len(topics) > e.Terms.Topics
+	return len(topics)
 }
 
 // effective returns when a call can take effect. One that did not succeed may

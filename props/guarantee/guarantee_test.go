@@ -3,6 +3,7 @@ package guarantee
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -32,12 +33,16 @@ func goodRun() run {
 	r := run{got: &history.Subscription{QueueBytes: 1 << 20, Stall: second, Calls: []*history.Call{subscribe}, Ended: history.Never}}
 	r.pub = &history.Client{ID: 1, Name: "pub", Host: "pub", Life: life}
 	r.sub = &history.Client{ID: 2, Name: "sub", Host: "sub", Life: life, Calls: []*history.Call{subscribe}, Subscriptions: []*history.Subscription{r.got}}
-	for i := 1; i <= 3; i++ {
+	r.publish(3)
+	r.History = &history.History{Terms: wire.DefaultTerms(), Clients: []*history.Client{r.pub, r.sub}, End: 60 * second}
+	return r
+}
+
+func (r run) publish(messages int) {
+	for i := 1; i <= messages; i++ {
 		r.pub.Published = append(r.pub.Published, &history.Publish{Span: at(2 * i), Topic: "a", Outcome: history.OK, Sequence: uint64(i)})
 		r.got.Seen = append(r.got.Seen, history.Seen{At: at(2*i + 1).Begin, ID: message.ID{Publisher: 1, Sequence: uint64(i)}, Topic: "a"})
 	}
-	r.History = &history.History{Terms: wire.DefaultTerms(), Clients: []*history.Client{r.pub, r.sub}, End: 60 * second}
-	return r
 }
 
 func (r run) replace(i int, events ...message.Event) {
@@ -109,5 +114,23 @@ func TestEachCheckerCanFail(t *testing.T) {
 		if got == LinearizableRegistry && !bytes.Contains(violation.Page, []byte("<html")) {
 			t.Errorf("%s: there is no visualization", name)
 		}
+	}
+}
+
+// BenchmarkLongHistory shows that the time for each message does not grow with
+// their number. The lab brings histories of millions.
+func BenchmarkLongHistory(b *testing.B) {
+	for _, messages := range []int{20_000, 200_000} {
+		r := goodRun()
+		r.pub.Published, r.got.Seen, r.End = nil, nil, at(2*messages+60).End
+		r.publish(messages)
+		b.Run(strconv.Itoa(messages), func(b *testing.B) {
+			for b.Loop() {
+				if violation := Check(r.History); violation != nil {
+					b.Fatal(violation)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*messages), "ns/message")
+		})
 	}
 }

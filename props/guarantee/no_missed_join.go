@@ -91,9 +91,10 @@ func (e *evidence) mayOverflow(r *reader, by history.Time) bool {
 	total := 0
 	for _, s := range r.streams {
 		for _, m := range s.published {
-			if m.Begin <= by {
-				total += m.Bytes + recordOverheadBytes + wire.RunOverhead
+			if m.Begin > by || total >= r.QueueBytes {
+				break
 			}
+			total += m.Bytes + recordOverheadBytes + wire.RunOverhead
 		}
 	}
 	return total >= r.QueueBytes
