@@ -22,6 +22,23 @@ type (
 	Mode = message.Mode
 )
 
+// The modes, for HuntOptions.Modes. They are the same values as a client's.
+const (
+	Routing = message.Routing
+	Direct  = message.Direct
+	Overlay = message.Overlay
+)
+
+// The kinds of Event that a Handler gets. They are the same values as a client's.
+const (
+	// Gap is a known loss: Count messages that Peer published on Topic.
+	Gap = message.Gap
+	// Interrupted opens a span out of contact with Peer, in which messages may be missed.
+	Interrupted = message.Interrupted
+	// Resumed ends that span.
+	Resumed = message.Resumed
+)
+
 // HuntOptions say what a user's code is put through. The zero value is ready.
 type HuntOptions struct {
 	// Modes are those that the broker may have. The default is all of them.

@@ -13,6 +13,7 @@ import (
 // PredictOptions adjusts a prediction. Its zero value is ready to use.
 type PredictOptions struct {
 	// Seed decides every random choice, such as which packets are lost.
+	// `tandem sim` uses 1 unless it is told otherwise.
 	Seed uint64
 	// Calibration names a file from `tandem lab calibrate`. If it is empty the
 	// built-in constants apply, so that a test gives one result everywhere.

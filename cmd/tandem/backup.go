@@ -52,7 +52,7 @@ whole; - is stdout.`,
 // backupFrom applies --timeout to the wait for the first page alone.
 func backupFrom(c *connector, dir string, out io.Writer) error {
 	if dir != "" {
-		return c.explain(broker.BackupData(c.command.Context(), dir, out))
+		return c.explain(broker.Backup(c.command.Context(), dir, out))
 	}
 	login, err := c.credentials.options(c.command)
 	if err != nil {
@@ -117,7 +117,7 @@ or give it to one founder of a new cluster, which copies it to the others.`,
 		}
 		ctx := command.Context()
 		err := abandonable(ctx, time.Second, func() error { return broker.Restore(ctx, *dir, in) })
-		if errors.Is(err, client.ErrInvalid) {
+		if errors.Is(err, broker.ErrInvalid) {
 			return badInput(err)
 		} else if err == nil {
 			notef(command, "restored into %s", *dir)

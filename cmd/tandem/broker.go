@@ -12,7 +12,6 @@ import (
 
 	"example.com/tandem/impl/broker"
 	core "example.com/tandem/model/broker"
-	"example.com/tandem/model/message"
 )
 
 func init() { addCommand(newBrokerCommand) }
@@ -96,7 +95,7 @@ func runBroker(command *cobra.Command, config broker.Config, log *brokerLog) err
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil
-	case errors.Is(err, message.ErrInvalid):
+	case errors.Is(err, broker.ErrInvalid):
 		return badInput(err)
 	case err != nil:
 		return explainListening(err)

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tandem/impl/broker"
+	"example.com/tandem/impl/defaults"
 	"example.com/tandem/model/message"
 )
 
@@ -48,11 +49,11 @@ func (s *brokerSecurity) addFlags(command *cobra.Command, config *broker.Config)
 	flags.StringVar(&s.cert, "tls-cert", "", "a PEM `file` with the broker's certificate; clients must then use TLS")
 	flags.StringVar(&s.key, "tls-key", "", "a PEM `file` with that certificate's key")
 	flags.StringVar(&s.clientAuthority, "tls-client-ca", "", "a PEM `file` of authorities; clients must show a certificate from one")
-	flags.Var(durationFlag(&config.HandshakeTimeout, broker.DefaultHandshakeTimeout).positive(), "handshake-timeout",
+	flags.Var(durationFlag(&config.HandshakeTimeout, defaults.HandshakeTimeout).positive(), "handshake-timeout",
 		"how long a peer has to finish its handshake")
-	flags.Var(countFlag(&config.Limits.Connections, broker.DefaultConnections).positive(), "max-connections",
+	flags.Var(countFlag(&config.Limits.Connections, defaults.Connections).positive(), "max-connections",
 		"the most connections, on all ports together")
-	flags.Var(countFlag(&config.Limits.Handshakes, broker.DefaultHandshakes).positive(), "max-handshakes",
+	flags.Var(countFlag(&config.Limits.Handshakes, defaults.Handshakes).positive(), "max-handshakes",
 		"the most handshakes in progress; the slowest gives way to the newest")
 }
 

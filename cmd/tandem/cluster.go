@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tandem/impl/client"
-	"example.com/tandem/model/status"
 )
 
 func init() {
@@ -30,7 +29,7 @@ func newClusterStatusCommand() *cobra.Command {
 		Use: "status", Short: "Show the members, and which of them leads", Args: arguments(0, 0),
 		Long:    "Show the members, as the leader sees them. With no leader it shows another\nmember's view, and exits with status 1.",
 		Example: "  tandem cluster status\n  tandem cluster status --broker 10.0.0.1:5555 --json",
-	}, func(ctx context.Context, brokers string, _ []string, login []client.Option) (client.Cluster, error) {
+	}, func(ctx context.Context, brokers string, _ []string, login []client.Option) (client.ClusterInfo, error) {
 		return client.ClusterStatus(ctx, brokers, login...)
 	})
 }
@@ -41,10 +40,10 @@ func newClusterAddCommand() *cobra.Command {
 		Long: `Add a member. Start it, before or after, with an empty --data directory and
 without --bootstrap. It gets its vote once it has caught up.`,
 		Example: "  tandem cluster add d=10.0.0.4:5555",
-	}, func(ctx context.Context, brokers string, args []string, login []client.Option) (client.Cluster, error) {
+	}, func(ctx context.Context, brokers string, args []string, login []client.Option) (client.ClusterInfo, error) {
 		name, address, err := parseMember(strings.Join(args, "="))
 		if err != nil {
-			return client.Cluster{}, badInput(err)
+			return client.ClusterInfo{}, badInput(err)
 		}
 		return client.AddMember(ctx, brokers, name, address, login...)
 	})
@@ -55,19 +54,19 @@ func newClusterRemoveCommand() *cobra.Command {
 		Use: "remove NAME", Short: "Remove a member", Args: arguments(1, 1),
 		Long:    "Remove a member, running or not. This is refused if the rest would lack a\nconnected majority.",
 		Example: "  tandem cluster remove c",
-	}, func(ctx context.Context, brokers string, args []string, login []client.Option) (client.Cluster, error) {
+	}, func(ctx context.Context, brokers string, args []string, login []client.Option) (client.ClusterInfo, error) {
 		before, err := client.ClusterStatus(ctx, brokers, login...)
 		if err != nil {
 			return before, err
 		}
-		if before.Leader == before.From && !slices.ContainsFunc(before.Members, func(m status.Member) bool { return m.Name == args[0] }) {
+		if before.Leader == before.From && !slices.ContainsFunc(before.Members, func(m client.ClusterMember) bool { return m.Name == args[0] }) {
 			return before, badInputf("the cluster has no member named %q", args[0])
 		}
 		return client.RemoveMember(ctx, brokers, args[0], login...)
 	})
 }
 
-type clusterCall func(ctx context.Context, brokers string, args []string, login []client.Option) (client.Cluster, error)
+type clusterCall func(ctx context.Context, brokers string, args []string, login []client.Option) (client.ClusterInfo, error)
 
 // withClusterCall makes command print the cluster as call leaves it.
 func withClusterCall(command *cobra.Command, call clusterCall) *cobra.Command {
@@ -98,10 +97,10 @@ func withClusterCall(command *cobra.Command, call clusterCall) *cobra.Command {
 	return command
 }
 
-func clusterPage(found client.Cluster) []byte {
+func clusterPage(found client.ClusterInfo) []byte {
 	var page bytes.Buffer
 	fmt.Fprintf(&page, "term %d, %d entries committed, as member %s sees it\n", found.Term, found.Committed, escape(found.From))
-	statusTable(&page, "MEMBER\tADDRESS\tROLE\tCONNECTED\tBEHIND", found.Members, 0, func(m status.Member) []any {
+	statusTable(&page, "MEMBER\tADDRESS\tROLE\tCONNECTED\tBEHIND", found.Members, 0, func(m client.ClusterMember) []any {
 		connected, behind := "no", "-"
 		if m.Connected {
 			connected = "yes"

@@ -73,7 +73,7 @@ func (c *connector) connect(options ...client.Option) (*client.Client, error) {
 	connected, err := client.Connect(ctx, c.broker, append([]client.Option{
 		client.WithName(c.command.CommandPath()),
 		client.WithListen(c.listen),
-		client.WithRecording(c.record, int64(c.recordBytes)),
+		client.WithRecording(c.record, c.recordBytes),
 		client.WithAdvertise(c.advertise),
 		client.WithLogger(slog.New(slog.NewTextHandler(c.command.ErrOrStderr(), nil))),
 		client.OnEvent(c.report),

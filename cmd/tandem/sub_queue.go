@@ -83,7 +83,7 @@ func (s *subRun) attach(connected *client.Client, filters []client.Filter) (*cli
 		}
 		q.name = config.Name
 	}
-	options := []client.ConsumeOption{client.WithPrefetch(q.prefetch), client.WithLimit(uint64(s.count))}
+	options := []client.ConsumeOption{client.WithPrefetch(q.prefetch), client.WithCount(uint64(s.count))}
 	if q.noAck {
 		options = append(options, client.WithNoAck())
 	}

@@ -2,15 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"example.com/tandem/impl/client"
-	"example.com/tandem/model/status"
 )
 
 func init() {
@@ -52,7 +48,7 @@ func newTopicShowCommand() *cobra.Command {
 		if len(args) == 0 {
 			topics, err = c.DeclaredTopics(ctx)
 		} else {
-			topics[0], err = c.Topic(ctx, args[0])
+			topics[0], err = c.DeclaredTopic(ctx, args[0])
 		}
 		if err != nil {
 			return err
@@ -77,39 +73,4 @@ func newTopicDeleteCommand() *cobra.Command {
 	}, func(ctx context.Context, c *client.Client, args []string, _ io.Writer) error {
 		return c.DeleteTopic(ctx, args[0])
 	})
-}
-
-// addDeclaredTopics merges the declared topics into a list of those in use.
-func addDeclaredTopics(ctx context.Context, c *client.Client, list *client.TopicPage, prefix string, limit int) error {
-	declared, err := c.DeclaredTopics(ctx)
-	if errors.Is(err, client.ErrUnavailable) {
-		return nil // A broker with no data directory has none.
-	}
-	byName := func(a, b status.Topic) int { return strings.Compare(string(a.Name), string(b.Name)) }
-	inUse := len(list.Topics)
-	for _, config := range declared {
-		if !strings.HasPrefix(config.Name, prefix) {
-			continue
-		}
-		topic := status.Topic{Name: status.Text(config.Name)}
-		at, found := slices.BinarySearchFunc(list.Topics[:inUse], topic, byName)
-		if !found {
-			at, list.Topics = len(list.Topics), append(list.Topics, topic)
-		}
-		list.Topics[at].Declared, list.Topics[at].Schema = true, config.Schema
-	}
-	if slices.SortFunc(list.Topics, byName); len(list.Topics) > limit {
-		list.Topics, list.More = list.Topics[:limit], true
-	}
-	return err
-}
-
-func describeDeclaration(topic *status.Topic) string {
-	switch {
-	case topic.Schema != "":
-		return ", schema " + escape(topic.Schema)
-	case topic.Declared:
-		return ", declared"
-	}
-	return ""
 }

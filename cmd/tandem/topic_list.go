@@ -1,19 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"io"
+	"errors"
 	"math"
+	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/inspect"
-	"example.com/tandem/model/status"
 )
 
 func init() { addSubcommand("topic", newTopicListCommand) }
@@ -23,6 +20,19 @@ type topicListRun struct {
 	*connector
 	json  bool
 	limit int
+}
+
+// topicList is the output of --json.
+type topicList struct {
+	Topics []listedTopic `json:"topics"`
+	More   bool          `json:"more"`
+}
+
+// listedTopic has publishers, or is declared, or both.
+type listedTopic struct {
+	client.TopicStatus
+	Declared bool   `json:"declared,omitempty"`
+	Schema   string `json:"schema,omitempty"`
 }
 
 func newTopicListCommand() *cobra.Command {
@@ -78,85 +88,42 @@ func (l *topicListRun) run(prefix string) error {
 }
 
 // listTopics joins pages until it has limit topics, or all.
-func listTopics(ctx context.Context, connected *client.Client, prefix string, limit int) (client.TopicPage, error) {
-	list, from := client.TopicPage{Topics: []status.Topic{}}, ""
+func listTopics(ctx context.Context, connected *client.Client, prefix string, limit int) (topicList, error) {
+	list, from := topicList{Topics: []listedTopic{}}, ""
 	for {
 		page, err := connected.Topics(ctx, client.Filter{Dialect: client.Prefix, Pattern: prefix}, from, min(limit-len(list.Topics), inspect.MaxLimit))
-		list.Topics, list.More = append(list.Topics, page.Topics...), page.More
+		for _, topic := range page.Topics {
+			list.Topics = append(list.Topics, listedTopic{TopicStatus: topic})
+		}
+		list.More = page.More
 		if err != nil || !page.More || len(page.Topics) == 0 || len(list.Topics) >= limit {
 			return list, err
 		}
-		from = string(page.Topics[len(page.Topics)-1].Name) + "\x00"
+		from = page.Next()
 	}
 }
 
-// topicBranch is a topic, or a start that several share.
-type topicBranch struct {
-	path     string
-	topic    *status.Topic
-	children []*topicBranch
-	byPath   map[string]*topicBranch
-}
-
-// levelEnds are the separators of both the dialects that have levels.
-const levelEnds = "/."
-
-// topicTreeDepth is where the tree stops branching.
-const topicTreeDepth = 16
-
-func (b *topicBranch) add(topic *status.Topic) {
-	name := string(topic.Name)
-	for depth, end := 1, 0; depth == 1 || end < len(name); depth++ {
-		if next := strings.IndexAny(name[min(end+1, len(name)):], levelEnds); next >= 0 && depth < topicTreeDepth {
-			end += 1 + next
-		} else {
-			end = len(name)
+// addDeclaredTopics merges the declared topics into a list of those in use.
+func addDeclaredTopics(ctx context.Context, c *client.Client, list *topicList, prefix string, limit int) error {
+	declared, err := c.DeclaredTopics(ctx)
+	if errors.Is(err, client.ErrUnavailable) {
+		return nil // A broker with no data directory has none.
+	}
+	byName := func(a, b listedTopic) int { return strings.Compare(string(a.Name), string(b.Name)) }
+	inUse := len(list.Topics)
+	for _, config := range declared {
+		if !strings.HasPrefix(config.Name, prefix) {
+			continue
 		}
-		child := b.byPath[name[:end]]
-		if child == nil {
-			child = &topicBranch{path: name[:end], byPath: map[string]*topicBranch{}}
-			b.children, b.byPath[child.path] = append(b.children, child), child
+		topic := listedTopic{TopicStatus: client.TopicStatus{Name: client.StatusText(config.Name)}}
+		at, found := slices.BinarySearchFunc(list.Topics[:inUse], topic, byName)
+		if !found {
+			at, list.Topics = len(list.Topics), append(list.Topics, topic)
 		}
-		b = child
+		list.Topics[at].Declared, list.Topics[at].Schema = true, config.Schema
 	}
-	b.topic = topic
-}
-
-// writeTopicTree gives every topic its whole name, to be copied or searched for.
-func writeTopicTree(out io.Writer, topics []status.Topic) error {
-	root := &topicBranch{byPath: map[string]*topicBranch{}}
-	for i := range topics {
-		root.add(&topics[i])
+	if slices.SortFunc(list.Topics, byName); len(list.Topics) > limit {
+		list.Topics, list.More = list.Topics[:limit], true
 	}
-	var page bytes.Buffer
-	table := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
-	for _, branch := range root.children {
-		branch.write(table, "", "")
-	}
-	_ = table.Flush() // A buffer takes every write.
-	for line := range strings.Lines(page.String()) {
-		if _, err := fmt.Fprintln(out, strings.TrimRight(line, " \n")); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *topicBranch) write(out io.Writer, lead, indent string) {
-	for b.topic == nil && len(b.children) == 1 {
-		b = b.children[0]
-	}
-	if t := b.topic; t != nil {
-		fmt.Fprintf(out, "%s%s\t%s, %s%s\n", lead, escape(b.path),
-			plural(t.Publishers, "publisher"), plural(t.Subscriptions, "subscription"), describeDeclaration(t))
-	} else {
-		fmt.Fprintf(out, "%s%s\t\n", lead, escape(b.children[0].path[:len(b.path)+1]))
-	}
-	for i, child := range b.children {
-		if i < len(b.children)-1 {
-			child.write(out, indent+"├── ", indent+"│   ")
-		} else {
-			child.write(out, indent+"└── ", indent+"    ")
-		}
-	}
+	return err
 }

@@ -14,6 +14,7 @@ import (
 // is refused. With mutual TLS, and neither Users nor Anonymous, every client with
 // a valid certificate may do everything.
 type Access struct {
+	// Users are the names that clients can log in under.
 	Users []User
 	// Anonymous, if set, lets in clients that prove no name.
 	Anonymous *Permissions
@@ -43,8 +44,18 @@ type Topics struct {
 	Allow, Deny []Filter
 }
 
-// Filter is a pattern for topics, the same type as a client's.
+// Filter is a Pattern for topics in some Dialect, the same type as a client's.
 type Filter = topic.Filter
+
+// The dialects of a Filter.
+const (
+	// MQTT has levels between slashes, + for one and # for the rest. It is the default.
+	MQTT = topic.MQTT
+	// AMQP has words between dots, * for one and # for any number.
+	AMQP = topic.AMQP
+	// Prefix is ZeroMQ's byte prefix.
+	Prefix = topic.Prefix
+)
 
 // AllTopics returns every topic. That is more than the filter "#", which leaves
 // out those that begin with $ and the binary ones of stock sockets.

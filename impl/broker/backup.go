@@ -58,9 +58,10 @@ func Restore(ctx context.Context, dir string, backup io.Reader) (err error) {
 	return err
 }
 
-// BackupData writes a backup of a data directory that no broker has open. That
+// Backup writes a backup of a data directory that no broker has open. That
 // of a member has what the member had applied, which may not be everything.
-func BackupData(ctx context.Context, dir string, backup io.Writer) (err error) {
+// For a broker that is running, see client.Backup.
+func Backup(ctx context.Context, dir string, backup io.Writer) (err error) {
 	if entries, err := os.ReadDir(dir); err != nil || len(entries) == 0 {
 		return errors.Join(fmt.Errorf("%w: %s is not a data directory", message.ErrInvalid, dir), err)
 	}

@@ -14,6 +14,10 @@ import (
 // DefaultAddress is where a broker listens unless told otherwise.
 const DefaultAddress = "tcp://127.0.0.1:5555"
 
+// ErrInvalid is wrapped by the error for a malformed setting or backup. It is the
+// same value as a client's.
+var ErrInvalid = message.ErrInvalid
+
 // Mode is how messages travel. Clients learn it from the broker.
 type Mode = message.Mode
 
@@ -30,10 +34,13 @@ const (
 // Config is a broker's settings. A field left at zero has its default.
 type Config struct {
 	// Listen is tcp://host:port, host:port or ipc://path. Port 0 picks a free one.
+	// The default is DefaultAddress.
 	Listen string
 	// HTTP, if set, is where to serve /metrics, /status and /healthz.
-	HTTP   string
-	Mode   Mode
+	HTTP string
+	// Mode is how messages travel: Routing.
+	Mode Mode
+	// Logger replaces slog's default logger.
 	Logger *slog.Logger
 	// Data is the directory that holds durable subscriptions. It is made if
 	// need be. Without one, the broker does live messaging only.
@@ -69,8 +76,10 @@ type Config struct {
 	// HandshakeTimeout is how long a peer has to finish its handshake: 5 s.
 	HandshakeTimeout time.Duration
 
+	// Limits bound what clients may ask for.
 	Limits Limits
-	Stock  Stock
+	// Stock opens ports for unmodified ZeroMQ programs.
+	Stock Stock
 }
 
 // Limits bound what clients may ask of a broker and of one another. A request
@@ -78,9 +87,9 @@ type Config struct {
 type Limits struct {
 	// PayloadBytes bounds one message's payload: 16 MiB.
 	PayloadBytes int
-	// TopicBytes and TopicLevels bound a topic or a filter.
+	// TopicBytes and TopicLevels bound a topic or a filter: 65,535 and 1,024.
 	TopicBytes, TopicLevels int
-	// MembersPerFilter bounds the subscriptions that share one filter.
+	// MembersPerFilter bounds the subscriptions that share one filter: a million.
 	MembersPerFilter int
 	// Connections bounds those of all the broker's ports together: 65,536.
 	Connections int

@@ -19,9 +19,13 @@ import (
 // The reasons for which Start refuses a data directory, for use with errors.Is.
 // The error names the directory, which is left untouched.
 var (
-	ErrDataInUse   = store.ErrInUse
-	ErrDataNewer   = store.ErrNewer
+	// ErrDataInUse is a directory that another broker has open.
+	ErrDataInUse = store.ErrInUse
+	// ErrDataNewer is one in a later release's format.
+	ErrDataNewer = store.ErrNewer
+	// ErrDataDamaged is one whose files are missing, cut short or changed.
 	ErrDataDamaged = store.ErrDamaged
+	// ErrDataForeign is one that holds somebody else's files.
 	ErrDataForeign = store.ErrForeign
 )
 

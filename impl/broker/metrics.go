@@ -43,7 +43,7 @@ func totalFigures(t *status.Totals) []status.Figure {
 		gauge("subscriptions_holding", t.Holding, "Subscriptions that are making publishers wait."),
 		gauge("subscriptions_stalled", t.Stalled, "Subscriptions that have stopped consuming."),
 		gauge("direct_links", t.DirectLinks, "Pairs of a direct publisher and a subscription."),
-		gauge("direct_links_down", t.FailedLinks, "Such pairs with no connection."),
+		gauge("direct_links_down", t.DownLinks, "Such pairs with no connection."),
 		gauge("queued_bytes", t.QueuedBytes, "Bytes that wait in subscriptions' queues, at the broker and at clients."),
 		counter("messages_published", t.Published, "Messages published."),
 		counter("messages_delivered", t.Delivered, "Messages handed to subscribers."),

@@ -15,13 +15,6 @@ import (
 	"example.com/tandem/model/message"
 )
 
-// The defaults of Limits.Connections, Limits.Handshakes and Config.HandshakeTimeout.
-const (
-	DefaultConnections      = host.DefaultMaxConnections
-	DefaultHandshakes       = host.DefaultMaxHandshakes
-	DefaultHandshakeTimeout = host.DefaultHandshakeTimeout
-)
-
 // security is a Config's rules, checked and ready for the driver and the model.
 type security struct {
 	gate   trust.Gate

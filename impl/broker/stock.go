@@ -24,14 +24,24 @@ type Stock struct {
 	// Taps is the addresses of PUB sockets for the broker to dial.
 	Taps []string
 
-	// Drop makes a SUB socket with a full queue lose its oldest messages at once.
-	// Otherwise publishers slow to its pace, unless it has stalled.
-	Drop bool
-	// QueueBytes is the size of each SUB socket's queue: 8 MiB.
-	QueueBytes int
-	// Stall is how long a SUB socket may take nothing before it has stalled: 1 s.
-	Stall time.Duration
+	// XPubOverflow is what happens when a SUB socket's queue is full.
+	XPubOverflow Overflow
+	// XPubQueueBytes is the size of each SUB socket's queue: 8 MiB.
+	XPubQueueBytes int
+	// XPubStall is how long a SUB socket may take nothing and still hold publishers back: 1 s.
+	XPubStall time.Duration
 }
+
+// Overflow is what happens when a queue is full, the same type as a client's.
+type Overflow = message.Overflow
+
+// The overflow policies that a SUB socket can have.
+const (
+	// Block slows publishers to the socket's pace, unless it has stalled. It is the default.
+	Block = message.Block
+	// Drop discards the socket's oldest messages, and holds nobody back.
+	Drop = message.Drop
+)
 
 // Stock returns the settings for unmodified ZeroMQ programs, with the ports that
 // the broker was given.
@@ -57,10 +67,8 @@ func (p *stockPorts) add(m *core.Broker, settings Stock, rules *security) (err e
 		}
 	}
 	config := stock.DefaultConfig()
-	config.QueueBytes, config.Stall = cmp.Or(settings.QueueBytes, config.QueueBytes), cmp.Or(settings.Stall, config.Stall)
-	if settings.Drop {
-		config.Overflow = message.Drop
-	}
+	config.QueueBytes, config.Stall = cmp.Or(settings.XPubQueueBytes, config.QueueBytes), cmp.Or(settings.XPubStall, config.Stall)
+	config.Overflow = settings.XPubOverflow
 	for _, text := range settings.Taps {
 		parsed, err := address.Parse(text)
 		if err != nil {

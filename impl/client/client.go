@@ -103,6 +103,14 @@ func (s *settings) resolve(brokers string) error {
 // ID returns the name by which peers know this run of the client.
 func (c *Client) ID() PeerID { return c.machine.ID() }
 
+// MaxPayload returns the size in bytes of the largest payload that the broker
+// allows. Publishing a larger one fails with ErrLimit.
+func (c *Client) MaxPayload() int {
+	c.host.LockStale()
+	defer c.host.Unlock()
+	return c.machine.Terms().PayloadBytes
+}
+
 // Mode returns the broker's mode.
 func (c *Client) Mode() Mode {
 	c.host.LockStale()

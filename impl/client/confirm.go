@@ -37,10 +37,10 @@ func WithDeduplicationKey(key string) PublishOption {
 //
 // If ctx ends after the message has left, the error wraps ErrInDoubt. After any
 // other error, no queue and no subscriber has it.
-func (c *Client) PublishConfirmed(ctx context.Context, m Message, options ...PublishOption) (ID, error) {
+func (c *Client) PublishConfirmed(ctx context.Context, m Message, options ...PublishOption) (MessageID, error) {
 	confirmation, err := c.PublishAsync(ctx, m, options...)
 	if err != nil {
-		return ID{}, err
+		return MessageID{}, err
 	}
 	result := c.awaitOutcome(ctx, &confirmation.outcome)
 	return result.ID, result.Err
@@ -92,14 +92,14 @@ func (p *Confirmation) Done() <-chan struct{} { return p.outcome.done }
 
 // Wait returns what PublishConfirmed would have. If ctx ends first it returns
 // ErrInDoubt, the publish goes on, and Wait may be called again.
-func (p *Confirmation) Wait(ctx context.Context) (ID, error) {
+func (p *Confirmation) Wait(ctx context.Context) (MessageID, error) {
 	select {
 	case <-p.outcome.done:
 	default:
 		select {
 		case <-p.outcome.done:
 		case <-ctx.Done():
-			return ID{}, fmt.Errorf("%w: %w", ErrInDoubt, p.client.explainDurable(ctx))
+			return MessageID{}, fmt.Errorf("%w: %w", ErrInDoubt, p.client.explainDurable(ctx))
 		}
 	}
 	return p.outcome.result.ID, p.outcome.result.Err

@@ -13,17 +13,21 @@ import (
 )
 
 type (
-	// DeadLetter says why a message is in a dead-letter queue, and whence.
+	// DeadLetter says why a message is in a dead-letter queue, and whence. Its
+	// fields are described at [durable.DeadLetter].
 	DeadLetter = durable.DeadLetter
 	// DeadLetterReason is why a message was dead-lettered.
 	DeadLetterReason = durable.Reason
 )
 
-// The reasons.
+// The reasons for a dead letter.
 const (
-	Rejected  = durable.Rejected
+	// Rejected is a message that a consumer answered with Reject.
+	Rejected = durable.Rejected
+	// Exhausted is one that failed QueueConfig.MaxAttempts times.
 	Exhausted = durable.Exhausted
-	Expired   = durable.Expired
+	// Expired is one that waited for longer than its Expiry.
+	Expired = durable.Expired
 )
 
 // ConsumeOption is a setting of one consumer.
@@ -41,9 +45,9 @@ func WithNoAck() ConsumeOption {
 	return ConsumeOption{func(c *core.ConsumeConfig) { c.NoAck = true }}
 }
 
-// WithLimit has the consumer take that many messages and no more, after which
-// Receive returns ErrClosed.
-func WithLimit(messages uint64) ConsumeOption {
+// WithCount has the consumer take that many messages and no more, after which
+// Receive returns ErrClosed. Zero, the default, is no limit.
+func WithCount(messages uint64) ConsumeOption {
 	return ConsumeOption{func(c *core.ConsumeConfig) { c.Limit = messages }}
 }
 

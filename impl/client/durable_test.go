@@ -42,7 +42,7 @@ func (s *site) createQueue(c *client.Client, config client.QueueConfig) {
 	s.must(err)
 }
 
-func (s *site) confirm(c *client.Client, m client.Message, texts ...string) (last client.ID) {
+func (s *site) confirm(c *client.Client, m client.Message, texts ...string) (last client.MessageID) {
 	s.Helper()
 	for _, text := range texts {
 		var err error
@@ -166,7 +166,7 @@ func TestBindingsCoverTheFourKindsOfExchange(t *testing.T) {
 func TestMandatoryImmediateAndDeduplicatedPublishes(t *testing.T) {
 	s := newDurableSite(t)
 	c := s.connect()
-	publish := func(text string, options ...client.PublishOption) (client.ID, error) {
+	publish := func(text string, options ...client.PublishOption) (client.MessageID, error) {
 		return c.PublishConfirmed(s.ctx, client.Message{Topic: "q", Payload: []byte(text)}, options...)
 	}
 	s.must(errorOf(publish("nowhere")))
@@ -245,7 +245,7 @@ func TestNoAckIsAtMostOnceAndALimitTakesNoMore(t *testing.T) {
 	c := s.connect()
 	s.createQueue(c, client.QueueConfig{Name: "q"})
 	s.confirm(c, client.Message{Topic: "q"}, "a", "b", "c", "d")
-	consumer := s.consume(c, "q", client.WithNoAck(), client.WithPrefetch(2), client.WithLimit(3))
+	consumer := s.consume(c, "q", client.WithNoAck(), client.WithPrefetch(2), client.WithCount(3))
 	s.take(consumer, "a")
 	s.take(consumer, "b")
 	s.expectRefusal(s.take(consumer, "c").Nack(s.ctx), client.ErrInvalid, "no-ack")

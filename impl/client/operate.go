@@ -13,15 +13,19 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// These calls need no Client, since they must work on a cluster that has no
-// leader to serve one. They take brokers as Connect does, and of its options
-// the credentials, which must permit administering every topic.
-
-// Cluster is a cluster as one member sees it.
-type Cluster = status.Cluster
+type (
+	// ClusterInfo is a cluster as one member sees it: see [status.Cluster].
+	ClusterInfo = status.Cluster
+	// ClusterMember is one of its brokers: see [status.Member].
+	ClusterMember = status.Member
+)
 
 // ClusterStatus returns the leader's view or, failing that, another member's.
-func ClusterStatus(ctx context.Context, brokers string, options ...Option) (found Cluster, err error) {
+//
+// It needs no Client, since it must work on a cluster that has no leader to serve
+// one. It takes brokers as Connect takes its address, and of the options only
+// WithToken and WithTLS, which must permit administering every topic.
+func ClusterStatus(ctx context.Context, brokers string, options ...Option) (found ClusterInfo, err error) {
 	err = runErrand(ctx, brokers, options, func(v *visit) error {
 		if err := v.operate(&wire.Operate{Operation: wire.ShowMembers}, &found); err != nil || found.Leader == found.From {
 			return err
@@ -32,37 +36,40 @@ func ClusterStatus(ctx context.Context, brokers string, options ...Option) (foun
 }
 
 // AddMember admits a broker to a cluster. It gets its vote once it has been
-// started, with an empty data directory, and has caught up.
-func AddMember(ctx context.Context, brokers, name, at string, options ...Option) (Cluster, error) {
+// started, with an empty data directory, and has caught up. The address at is
+// where it listens; brokers and options are as for [ClusterStatus].
+func AddMember(ctx context.Context, brokers, name, at string, options ...Option) (ClusterInfo, error) {
 	at, err := address.ParseRemote(at)
 	if err != nil {
-		return Cluster{}, fmt.Errorf("%w member %q: %w", ErrInvalid, name, err)
+		return ClusterInfo{}, fmt.Errorf("%w member %q: %w", ErrInvalid, name, err)
 	}
 	return changeMembers(ctx, brokers, options, &wire.Operate{Operation: wire.AddMember, Name: name, Address: at})
 }
 
 // RemoveMember sees to it that a cluster has no member of that name. It is
-// refused if those that remain would lack a connected majority.
-func RemoveMember(ctx context.Context, brokers, name string, options ...Option) (Cluster, error) {
+// refused if those that remain would lack a connected majority. Brokers and
+// options are as for [ClusterStatus].
+func RemoveMember(ctx context.Context, brokers, name string, options ...Option) (ClusterInfo, error) {
 	return changeMembers(ctx, brokers, options, &wire.Operate{Operation: wire.RemoveMember, Name: name})
 }
 
-func changeMembers(ctx context.Context, brokers string, options []Option, request *wire.Operate) (found Cluster, err error) {
+func changeMembers(ctx context.Context, brokers string, options []Option, request *wire.Operate) (found ClusterInfo, err error) {
 	err = runErrand(ctx, brokers, options, func(v *visit) error { return v.operate(request, &found) })
 	return found, err
 }
 
-func (v *visit) operate(request *wire.Operate, found *Cluster) error {
+func (v *visit) operate(request *wire.Operate, found *ClusterInfo) error {
 	var answer wire.Operated
 	if err := v.exchange(request, &answer); err != nil {
 		return err
 	}
-	*found = Cluster{}
+	*found = ClusterInfo{}
 	return json.Unmarshal([]byte(answer.JSON), found)
 }
 
 // Backup writes the durable state of a running broker or cluster, as it stood
 // at one moment after the call began. After an error, discard what was written.
+// Brokers and options are as for [ClusterStatus]; broker.Restore reads the result.
 func Backup(ctx context.Context, brokers string, backup io.Writer, options ...Option) error {
 	return runErrand(ctx, brokers, options, func(v *visit) error {
 		out := archive.NewWriter(backup)

@@ -41,13 +41,13 @@ func (c *Client) Publish(ctx context.Context, topic string, payload []byte) erro
 }
 
 // PublishMessage is Publish for a message with attributes or a content type.
-func (c *Client) PublishMessage(ctx context.Context, m Message) (ID, error) {
+func (c *Client) PublishMessage(ctx context.Context, m Message) (MessageID, error) {
 	return c.publish(ctx, &m, nil)
 }
 
 // publish returns the message's ID. If it is a request, the inbox learns its
 // number before the broker's answer to it can arrive.
-func (c *Client) publish(ctx context.Context, m *Message, request *request) (ID, error) {
+func (c *Client) publish(ctx context.Context, m *Message, request *request) (MessageID, error) {
 	for ctx.Err() == nil {
 		now := c.host.Lock()
 		sequence, err := c.machine.Publish(now, m, c.host.Wall(now), request != nil)
@@ -61,14 +61,14 @@ func (c *Client) publish(ctx context.Context, m *Message, request *request) (ID,
 		c.host.Unlock()
 		switch {
 		case err == nil:
-			return ID{Publisher: c.ID(), Sequence: sequence}, nil
+			return MessageID{Publisher: c.ID(), Sequence: sequence}, nil
 		case errors.Is(err, core.ErrChecked):
 			return c.PublishConfirmed(ctx, *m)
 		default:
-			return ID{}, err
+			return MessageID{}, err
 		}
 	}
-	return ID{}, c.explain(ctx)
+	return MessageID{}, c.explain(ctx)
 }
 
 // awaitPublishable releases the host's lock, and waits until a publish that had

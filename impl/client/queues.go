@@ -13,13 +13,16 @@ import (
 
 type (
 	// QueueConfig describes a durable subscription: a named queue on the broker
-	// that keeps matching messages until a consumer acknowledges them.
+	// that keeps matching messages until a consumer acknowledges them. Its
+	// fields are described at [durable.QueueConfig].
 	QueueConfig = durable.QueueConfig
-	// Binding chooses messages for a queue, by topic and by attributes.
+	// Binding chooses messages for a queue, by topic and by attributes. Its
+	// fields are described at [durable.Binding].
 	Binding = durable.Binding
-	// QueueInfo is a queue's settings and its state.
+	// QueueInfo is a queue's settings and its state: see [durable.QueueInfo].
 	QueueInfo = durable.QueueInfo
-	// QueueTotals count what has happened to a queue's messages.
+	// QueueTotals count what has happened to a queue's messages: see
+	// [durable.QueueTotals].
 	QueueTotals = durable.QueueTotals
 )
 

@@ -6,11 +6,11 @@ import "example.com/tandem/impl/internal/tape"
 // `tandem replay`. It stops, with a warning, at limitBytes; zero is 256 MiB. The
 // file holds the messages, but no token or key. An earlier recording at the path
 // is renamed to end in ".previous".
-func WithRecording(path string, limitBytes int64) Option { return recording{path, limitBytes} }
+func WithRecording(path string, limitBytes int) Option { return recording{path, limitBytes} }
 
 type recording struct {
 	path       string
-	limitBytes int64
+	limitBytes int
 }
 
 // applyToClient does nothing: the file is made last, once the settings are known to be good.
@@ -24,7 +24,7 @@ func (s *settings) startRecording(options []Option) (*tape.Recorder, error) {
 			wanted = r
 		}
 	}
-	recorder, err := tape.Create(wanted.path, wanted.limitBytes, s.logger)
+	recorder, err := tape.Create(wanted.path, int64(wanted.limitBytes), s.logger)
 	recorder.In(tape.ClientTarget, tape.New, s.config)
 	return recorder, err
 }

@@ -52,8 +52,13 @@ func TestAStreamOutlastsEveryRelayOnItsWay(t *testing.T) {
 	s := ringSite(t, nil)
 	var events journal
 	relays, publisher, sub := s.joinRing(8), s.connect(), s.subscribe(s.connect(), "t", events.option())
-	_, err := s.connect().SetupRing(s.ctx, 1)
+	ring, err := s.connect().SetupRing(s.ctx, 1)
 	s.must(err)
+	for i, node := range ring.Nodes {
+		if next := ring.Nodes[(i+1)%len(ring.Nodes)]; node.State != client.NodeConnected || !slices.Equal(node.Table, []client.NodeID{next.ID}) {
+			t.Fatalf("%+v is not connected to %v alone", node, next.ID)
+		}
+	}
 	for _, relay := range relays {
 		s.publish(publisher, "t", "before", "the relay")
 		s.must(relay.Close(s.ctx))

@@ -7,10 +7,11 @@ import (
 )
 
 type (
-	// TopicConfig declares a topic, and may give it a schema.
+	// TopicConfig declares a topic by its Name, and may name its Schema.
 	TopicConfig = durable.TopicConfig
 	// Schema is a named definition of payloads. It must be complete in itself:
-	// nothing is loaded from the network or the disk.
+	// nothing is loaded from the network or the disk. Its fields are described
+	// at [durable.Schema].
 	Schema = durable.Schema
 	// SchemaType is the language of a schema.
 	SchemaType = durable.SchemaType
@@ -31,12 +32,13 @@ func (c *Client) CreateTopic(ctx context.Context, config TopicConfig) error {
 	return err
 }
 
-// Topic returns a topic's declaration.
-func (c *Client) Topic(ctx context.Context, name string) (TopicConfig, error) {
+// DeclaredTopic returns what CreateTopic was given, or ErrNotFound.
+func (c *Client) DeclaredTopic(ctx context.Context, name string) (TopicConfig, error) {
 	return one(ctx, c, durable.Manage{Operation: durable.ShowTopic, Name: name}, topicsOf)
 }
 
-// DeclaredTopics returns, in order of name, those that the client may see.
+// DeclaredTopics returns, in order of name, the declarations that the client
+// may see. For the topics that have publishers, see Topics.
 func (c *Client) DeclaredTopics(ctx context.Context) ([]TopicConfig, error) {
 	return list(ctx, c, durable.ListTopics, topicsOf)
 }
@@ -53,7 +55,7 @@ func (c *Client) CreateSchema(ctx context.Context, schema Schema) error {
 	return err
 }
 
-// Schema returns one schema.
+// Schema returns the schema of that name, or ErrNotFound.
 func (c *Client) Schema(ctx context.Context, name string) (Schema, error) {
 	return one(ctx, c, durable.Manage{Operation: durable.ShowSchema, Name: name}, schemasOf)
 }

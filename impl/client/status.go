@@ -11,12 +11,31 @@ import (
 )
 
 type (
-	// Status is a broker and its clients at one moment.
+	// Status is a broker and its clients at one moment: see [status.Status].
 	Status = status.Status
-	// TopicPage is part of the list of topics, in byte order.
+	// StatusTotals is its figures for the whole deployment: see [status.Totals].
+	StatusTotals = status.Totals
+	// PeerStatus is a native client or a stock socket: see [status.Peer].
+	PeerStatus = status.Peer
+	// TopicStatus is a topic that has publishers: see [status.Topic].
+	TopicStatus = status.Topic
+	// SubscriptionStatus is one live subscription: see [status.Subscription].
+	SubscriptionStatus = status.Subscription
+	// LinkStatus is a direct publisher's queue for one subscription: see [status.Link].
+	LinkStatus = status.Link
+	// StatusSection is what one of the broker's services adds: see [status.Section].
+	StatusSection = status.Section
+	// StatusFigure is a number in a section, and also a metric: see [status.Figure].
+	StatusFigure = status.Figure
+	// StatusText is a string from a peer, which may hold any bytes.
+	StatusText = status.Text
+
+	// TopicPage is part of the list of topics, in byte order: see [status.TopicPage].
 	TopicPage = status.TopicPage
-	// Diagnosis says why a filter brings nothing.
+	// Diagnosis says why a filter brings nothing: see [status.Diagnosis].
 	Diagnosis = status.Diagnosis
+	// Finding is one Reason in a Diagnosis, such as "spelling", and its Detail.
+	Finding = status.Finding
 )
 
 // Status has the broker survey its clients, which takes a second or two, and
@@ -27,8 +46,8 @@ func (c *Client) Status(ctx context.Context, limit int) (Status, error) {
 }
 
 // Topics returns up to limit of the topics that have publishers and that filter
-// matches, none of them less than from. The next page is from the last topic's
-// name with a zero byte added.
+// matches, none of them less than from. The first page is from "", and while
+// a page has More, the next is from its Next.
 func (c *Client) Topics(ctx context.Context, filter Filter, from string, limit int) (TopicPage, error) {
 	return ask[TopicPage](ctx, c, wire.Question{About: wire.AboutTopics, Filter: filter, From: from, Limit: limit})
 }

@@ -11,14 +11,16 @@ type (
 	// Message is what publishers send and subscribers receive. A received
 	// payload is the receiver's to keep. Small ones that arrived together share
 	// an allocation of up to 64 KiB, so copy one that is to be kept for long.
+	// Its fields are described at [message.Message].
 	Message = message.Message
-	// ID names a message: its publisher, and its place among all of theirs.
-	ID = message.ID
+	// MessageID names a message: its Publisher, and its Sequence among all of theirs.
+	MessageID = message.ID
 	// PeerID names one run of one client. Zero stands for the broker.
 	PeerID = message.PeerID
-	// Registration says that a client publishes on a topic.
+	// Registration says that a Publisher publishes on a Topic.
 	Registration = message.Registration
-	// Event tells of a loss, or of a change in contact with a peer.
+	// Event tells of a loss, or of a change in contact with a peer. Its fields
+	// are described at [message.Event].
 	Event = message.Event
 	// EventKind says what an Event reports.
 	EventKind = message.EventKind
@@ -28,7 +30,7 @@ type (
 	Overflow = message.Overflow
 	// Framing is how stock ZeroMQ sockets send and see a topic and a payload.
 	Framing = message.Framing
-	// Filter is a pattern for topics, in some dialect.
+	// Filter is a Pattern for topics, in some Dialect.
 	Filter = topic.Filter
 	// Dialect is a syntax for filters.
 	Dialect = topic.Dialect

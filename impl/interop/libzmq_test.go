@@ -88,7 +88,7 @@ func TestHeartbeatsAreAnswered(t *testing.T) {
 
 func TestStalledSocketHurtsNobodyAndItsDropsAreCounted(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, broker.Config{Stock: broker.Stock{QueueBytes: 1 << 20, Stall: 2 * time.Second}})
+	s := newSite(t, broker.Config{Stock: broker.Stock{XPubQueueBytes: 1 << 20, XPubStall: 2 * time.Second}})
 	s.python("libzmq.py", "stalled")()
 	if found := s.awaitStatus(func(broker.Status) bool { return true }); found.Totals.Dropped < 1000 || found.Totals.Dropped > 3100 {
 		t.Errorf("%d drops were counted, of 3000 messages that one subscriber never read", found.Totals.Dropped)

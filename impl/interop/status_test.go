@@ -141,7 +141,7 @@ func TestLargeListsComeInPagesThatFitAFrame(t *testing.T) {
 		for _, topic := range page.Topics {
 			got = append(got, string(topic.Name))
 		}
-		from, more = got[len(got)-1]+"\x00", page.More
+		from, more = page.Next(), page.More
 	}
 	if found, err := c.Status(s.ctx, 1000); err != nil || !slices.Equal(got, want) || pages < 3 || len(found.Topics)+found.Omitted["topics"] != 40 {
 		t.Errorf("%d topics came in %d pages, and the status omits %v: %v", len(got), pages, found.Omitted, err)

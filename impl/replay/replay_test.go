@@ -49,7 +49,7 @@ func recordSession(t *testing.T, mode broker.Mode, limit int) (recordings [][]by
 		Access: &broker.Access{Users: []broker.User{user}}, Record: paths[0], RecordBytes: limit,
 	}))
 	connect := func(path string) *client.Client {
-		return must(client.Connect(ctx, b.Address(), client.WithToken(token), client.WithLogger(quiet), client.WithRecording(path, int64(limit))))
+		return must(client.Connect(ctx, b.Address(), client.WithToken(token), client.WithLogger(quiet), client.WithRecording(path, limit)))
 	}
 	pub, sub := connect(paths[1]), connect(paths[2])
 	exchange(ctx, t, pub, sub)

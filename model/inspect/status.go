@@ -19,7 +19,7 @@ func (p *picture) sum() {
 		t.SilentPeers += one(peer.State == status.Silent || peer.State == status.Down)
 	}
 	for _, link := range p.links {
-		t.FailedLinks += one(link.State == status.Down)
+		t.DownLinks += one(link.State == status.Down)
 	}
 	for _, sub := range p.subscriptions {
 		t.Holding += one(sub.State == status.Holding)

@@ -7,6 +7,15 @@ type TopicPage struct {
 	More bool `json:"more"`
 }
 
+// Next returns the least name that comes after the page's last topic, from which
+// to ask for the following page.
+func (p TopicPage) Next() string {
+	if len(p.Topics) == 0 {
+		return ""
+	}
+	return string(p.Topics[len(p.Topics)-1].Name) + "\x00"
+}
+
 // Diagnosis says why a filter brings nothing.
 type Diagnosis struct {
 	Filter Text `json:"filter"`

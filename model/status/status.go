@@ -40,7 +40,7 @@ type Totals struct {
 	Holding       int `json:"holding"`
 	Stalled       int `json:"stalled"`
 	DirectLinks   int `json:"direct_links"`
-	FailedLinks   int `json:"failed_links"`
+	DownLinks     int `json:"down_links"`
 	QueuedBytes   int `json:"queued_bytes"`
 
 	Published   uint64  `json:"published"`
@@ -98,9 +98,6 @@ type Topic struct {
 	// they send a second. A list of topics has neither.
 	Published uint64  `json:"published,omitempty"`
 	Rate      float64 `json:"rate,omitempty"`
-	// Declared and Schema are filled in by tandem topic list.
-	Declared bool   `json:"declared,omitempty"`
-	Schema   string `json:"schema,omitempty"`
 }
 
 // Subscription is one subscription, with its queues at its subscriber and at all

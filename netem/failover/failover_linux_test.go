@@ -259,7 +259,7 @@ func (l *lab) compareReplicas() {
 		}
 		for _, m := range l.members {
 			var backup bytes.Buffer
-			l.must(broker.BackupData(l.Context(), m.dir, &backup))
+			l.must(broker.Backup(l.Context(), m.dir, &backup))
 			backups = append(backups, backup.Bytes())
 			l.start(m, false)
 		}

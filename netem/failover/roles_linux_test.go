@@ -80,7 +80,7 @@ type order struct {
 }
 
 type report struct {
-	Cluster client.Cluster
+	Cluster client.ClusterInfo
 	// Now is on the history's clock.
 	Now     time.Duration
 	History *durability.History

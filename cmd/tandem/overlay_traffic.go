@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tandem/impl/client"
+)
+
+// overlayTraffic is the JSON of start and run.
+type overlayTraffic struct {
+	Balanced  bool                 `json:"balanced"`
+	Total     client.TrafficCounts `json:"total"`
+	Nodes     []overlayTrafficNode `json:"nodes"`
+	TableSize int                  `json:"table_size"`
+	Seconds   float64              `json:"seconds"`
+	// LostNodes crashed or were cut off. Unacknowledged counts the packets of
+	// the nodes that stayed to the end for which no receipt came back.
+	LostNodes      []client.NodeID `json:"lost_nodes"`
+	Unacknowledged uint64          `json:"unacknowledged"`
+	// These are of the local processes of run.
+	CPUSeconds    float64 `json:"cpu_seconds,omitempty"`
+	PeakNodeBytes int     `json:"peak_node_bytes,omitempty"`
+}
+
+type overlayTrafficNode struct {
+	ID    client.NodeID    `json:"id"`
+	State client.NodeState `json:"state"`
+	client.TrafficCounts
+}
+
+func overlayTrafficOf(answer client.Ring) overlayTraffic {
+	result := overlayTraffic{Total: answer.Total, TableSize: answer.TableSize, Seconds: answer.Elapsed.Seconds(), LostNodes: []client.NodeID{}}
+	for _, n := range answer.Nodes {
+		result.Nodes = append(result.Nodes, overlayTrafficNode{n.ID, n.State, n.Counts})
+		if n.State == client.NodeLost {
+			result.LostNodes = append(result.LostNodes, n.ID)
+		} else if n.State != client.NodeLeft {
+			result.Unacknowledged += n.Counts.Sent - min(n.Counts.Sent, n.Counts.Acknowledged)
+		}
+	}
+	result.Balanced = answer.Total.Balanced() && len(result.LostNodes) == 0
+	return result
+}
+
+func reportOverlayTraffic(command *cobra.Command, traffic overlayTraffic, asJSON bool) error {
+	var err error
+	if asJSON {
+		err = printJSON(command.OutOrStdout(), traffic)
+	} else {
+		err = printOverlayTraffic(command, traffic)
+	}
+	if err != nil {
+		return err
+	}
+	if !traffic.Balanced {
+		return fmt.Errorf("the test does not balance: %s", traffic.losses())
+	}
+	elapsed := time.Duration(traffic.Seconds * float64(time.Second)).Round(time.Millisecond)
+	notef(command, "balanced: %d packets in %v, over %d hops at most", traffic.Total.Sent, elapsed, traffic.Total.MaxHops)
+	return nil
+}
+
+func (t overlayTraffic) losses() string {
+	text := fmt.Sprintf("%d packets were counted as sent and %d as received, and their sums differ by %d; "+
+		"%d packets from the nodes that stayed were never acknowledged",
+		t.Total.Sent, t.Total.Received, t.Total.SumSent-t.Total.SumReceived, t.Unacknowledged)
+	if len(t.LostNodes) > 0 {
+		text += fmt.Sprintf("; lost, with what they held and all that they did after their last report: nodes %s", strings.Trim(fmt.Sprint(t.LostNodes), "[]"))
+	}
+	return text
+}
+
+func printOverlayTraffic(command *cobra.Command, traffic overlayTraffic) error {
+	table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', tabwriter.AlignRight)
+	row := func(name any, c client.TrafficCounts, note string) {
+		fmt.Fprintf(table, "%v\t%d\t%d\t%d\t%d\t%d\t%s\n", name, c.Sent, c.Received, c.Relayed, c.SumSent, c.SumReceived, note)
+	}
+	fmt.Fprintln(table, "NODE\tSENT\tRECEIVED\tRELAYED\tSUM SENT\tSUM RECEIVED\t")
+	for _, n := range traffic.Nodes {
+		note := ""
+		if n.State == client.NodeLeft || n.State == client.NodeLost {
+			note = "  " + string(n.State)
+		}
+		row(n.ID, n.TrafficCounts, note)
+	}
+	row("total", traffic.Total, "")
+	return table.Flush()
+}

@@ -1,0 +1,13 @@
+// Package defaults gives the command line's help the limits that the socket
+// driver applies where a broker's settings are zero. It is not part of the
+// offered API, so a release may change them.
+package defaults
+
+import "example.com/tandem/impl/internal/host"
+
+// The defaults of a broker's Limits.Connections, Limits.Handshakes and HandshakeTimeout.
+const (
+	Connections      = host.DefaultMaxConnections
+	Handshakes       = host.DefaultMaxHandshakes
+	HandshakeTimeout = host.DefaultHandshakeTimeout
+)
