@@ -38,11 +38,7 @@ type inbox struct {
 
 	publishers ordered.Recent[message.PeerID, *knownPublisher]
 	streams    ordered.Recent[flow.StreamKey, *stream]
-	// forgetAt is when to look for departed publishers among them.
-	forgetAt machine.Time
-	// replaying says that the broker may still be resending what an earlier
-	// connection left unconfirmed: nothing new has come since that one broke.
-	replaying bool
+	forgetting
 }
 
 // knownPublisher outlives the attachment, since runs may.
@@ -68,7 +64,8 @@ type stream struct {
 }
 
 func newInbox(call *Call, config Config) inbox {
-	in := inbox{backlog: flow.NewBacklog(call.Overflow, config.Marks), borrows: call.Borrow, forgetAt: machine.Never}
+	in := inbox{backlog: flow.NewBacklog(call.Overflow, config.Marks), borrows: call.Borrow}
+	in.forgetAt = machine.Never
 	in.publishers.Limit, in.streams.Limit = config.Streams, config.Streams
 	return in
 }

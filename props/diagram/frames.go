@@ -9,24 +9,6 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// frameTypes holds the frames whose fields a diagram can show.
-var frameTypes = map[wire.Kind]reflect.Type{}
-
-func init() {
-	Teach(&wire.Hello{}, &wire.Welcome{}, &wire.Ready{}, &wire.Goodbye{},
-		&wire.Register{}, &wire.Unregister{}, &wire.Subscribe{}, &wire.Unsubscribe{}, &wire.Lookup{}, &wire.Leave{}, &wire.Reply{},
-		&wire.Expect{}, &wire.Forget{}, &wire.Introduce{}, &wire.Dismiss{},
-		&wire.Attach{}, &wire.Attached{}, &wire.Detach{}, &wire.Ended{}, &wire.Credit{}, &wire.Sync{},
-		&wire.Hold{}, &wire.Forward{}, &wire.Unrouted{})
-}
-
-// Teach lets diagrams show more kinds of frame by name and field. Call it from init.
-func Teach(frames ...wire.Frame) {
-	for _, frame := range frames {
-		frameTypes[frame.Kind()] = reflect.TypeOf(frame).Elem()
-	}
-}
-
 // Frames describes the frames of one direction of one connection.
 type Frames struct {
 	splitter wire.Splitter

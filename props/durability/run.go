@@ -10,7 +10,6 @@ import (
 	"example.com/tandem/model/queue"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/topic"
-	"example.com/tandem/props/diagram"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
 	"example.com/tandem/props/suite"
@@ -22,12 +21,6 @@ var Suite = suite.New(suite.Definition[Plan]{
 	Name: "durable", Draw: Draw, Check: Plan.Check,
 	Run: func(plan Plan, trial *suite.Trial) *guarantee.Violation { return Check(Run(plan, trial, Hooks{})) },
 })
-
-func init() {
-	diagram.Teach(&durable.Open{}, &durable.Opened{}, &durable.Suspended{}, &durable.Finish{}, &durable.Manage{}, &durable.Managed{},
-		&durable.Publish{}, &durable.Confirm{}, &durable.Consume{}, &durable.Consuming{}, &durable.Cancelled{},
-		&durable.Deliver{}, &durable.Report{}, &durable.Reported{})
-}
 
 // Hooks let another suite put other brokers under these workloads and checkers.
 type Hooks struct {

@@ -12,7 +12,6 @@ import (
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/ring"
 	"example.com/tandem/model/wire"
-	"example.com/tandem/props/diagram"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/world"
 )
@@ -36,11 +35,6 @@ const (
 	// Balance: with no fault its totals agree, whoever joins or leaves.
 	Balance = "balance"
 )
-
-func init() {
-	diagram.Teach(&ring.Join{}, &ring.Joined{}, &ring.Table{}, &ring.Linked{}, &ring.Query{}, &ring.Depart{}, &ring.Released{},
-		&ring.Wave{}, &ring.Tally{}, &ring.Command{}, &ring.Outcome{}, &ring.Greet{}, &ring.Signal{}, &ring.Packet{})
-}
 
 // hop is a packet as it is written to a link.
 type hop struct {

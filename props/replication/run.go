@@ -11,8 +11,6 @@ import (
 	"example.com/tandem/model/queue"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/status"
-	"example.com/tandem/model/wire"
-	"example.com/tandem/props/diagram"
 	"example.com/tandem/props/durability"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/live"
@@ -28,11 +26,6 @@ const (
 
 // Suite runs durable workloads against a cluster.
 var Suite = suite.New(suite.Definition[Plan]{Name: "cluster", Draw: Draw, Check: Plan.Check, Run: runPlan})
-
-func init() {
-	diagram.Teach(&wire.Members{}, &wire.Watch{}, &wire.Operate{}, &wire.Operated{},
-		&cluster.Greeting{}, &cluster.Raft{}, &cluster.Page{}, &cluster.Stored{})
-}
 
 const (
 	// patience is how long the members get, with no faults, to come to agree.
