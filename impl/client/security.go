@@ -3,6 +3,7 @@ package client
 import (
 	"crypto/tls"
 	"fmt"
+	"time"
 
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/trust"
@@ -34,5 +35,8 @@ func (s *settings) identify() error {
 }
 
 func (s *settings) hostOptions(notify func(uint64)) host.Options {
-	return host.Options{Logger: s.logger, Notify: notify, Dialer: s.dialer, Gate: trust.Gate{Key: s.dialer.Key}}
+	return host.Options{
+		Logger: s.logger, Notify: notify, Dialer: s.dialer, Gate: trust.Gate{Key: s.dialer.Key},
+		Streaming: func(bytes int) { headroom.note(bytes, time.Now()) },
+	}
 }

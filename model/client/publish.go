@@ -58,7 +58,8 @@ type publisher struct {
 func (c *Client) Publish(now machine.Time, m *message.Message, unixNanos int64, demand bool) (uint64, error) {
 	c.Now = now
 	c.headers = wire.AppendHeaders(c.headers[:0], m)
-	record := wire.Record{UnixNanos: unixNanos, Headers: c.headers, Payload: m.Payload}
+	var record wire.Record // a literal would be built elsewhere and copied, which stalls the processor
+	record.UnixNanos, record.Headers, record.Payload = unixNanos, c.headers, m.Payload
 	if !record.Fits(c.terms.PayloadBytes) {
 		return 0, c.tooLarge(&record)
 	}

@@ -238,9 +238,10 @@ func (c *Client) Next(now machine.Time, id CallID, into *Delivery) error {
 		sub.awaited = true
 		return ErrWait
 	}
+	var run flow.Run
 	var record wire.Record
 	before := sub.backlog.Bytes()
-	run := sub.backlog.Take(&record)
+	sub.backlog.Take(&run, &record)
 	sub.lent.Release()
 	sub.lent = run.Buffer
 	c.consumed(sub, before-sub.backlog.Bytes())

@@ -149,20 +149,20 @@ func (b *Backlog) Pop() Run {
 }
 
 // Take removes the next mark, or else the next single message, which it reads
-// into record. It returns a run that describes what it took, and the caller
-// holds that run's buffer for as long as it uses the record.
-func (b *Backlog) Take(record *wire.Record) Run {
+// into record. It describes what it took in taken, which must be zero, and the
+// caller holds that run's buffer for as long as it uses the record.
+func (b *Backlog) Take(taken *Run, record *wire.Record) {
 	if b.marks.len() > 0 || b.runs.At(0).Type.IsMark() {
-		return b.Pop()
+		*taken = b.Pop()
+		return
 	}
 	front := b.runs.At(0)
-	taken := Run{Stream: front.Stream, Order: front.Order, Sequence: front.Sequence, Count: 1, Buffer: front.Buffer}
+	taken.Stream, taken.Order, taken.Sequence, taken.Count, taken.Buffer = front.Stream, front.Order, front.Sequence, 1, front.Buffer
 	if b.takeRecord(front, record); front.Count == 0 {
 		b.popRun()
 	} else {
 		taken.Buffer.Hold()
 	}
-	return taken
 }
 
 func (b *Backlog) takeRecord(front *Run, record *wire.Record) {

@@ -43,20 +43,17 @@ const MaxHeaderBytes = 64 << 10
 // AppendHeaders appends the encoding of everything in m that a publisher sets,
 // other than the topic and the payload. For a plain message that is nothing.
 func AppendHeaders(dst []byte, m *message.Message) []byte {
-	for i, value := range [...]string{m.ContentType, m.ContentEncoding, m.ReplyTo, m.CorrelationID} {
-		if value != "" {
-			dst = appendHeader(dst, tagContentType+byte(i), value)
-		}
-	}
+	dst = appendText(dst, tagContentType, m.ContentType)
+	dst = appendText(dst, tagContentEncoding, m.ContentEncoding)
+	dst = appendText(dst, tagReplyTo, m.ReplyTo)
+	dst = appendText(dst, tagCorrelationID, m.CorrelationID)
 	if len(m.Attributes) > 0 {
 		for _, key := range ordered.SortedKeys(m.Attributes) {
 			dst = appendHeader(dst, tagAttributeKey, key)
 			dst = appendHeader(dst, tagAttributeValue, m.Attributes[key])
 		}
 	}
-	if m.OrderingKey != "" {
-		dst = appendHeader(dst, tagOrderingKey, m.OrderingKey)
-	}
+	dst = appendText(dst, tagOrderingKey, m.OrderingKey)
 	if m.Expiry > 0 {
 		dst = appendHeader(dst, tagExpiry, string(binary.AppendUvarint(nil, uint64(m.Expiry))))
 	}
@@ -67,6 +64,13 @@ func AppendHeaders(dst []byte, m *message.Message) []byte {
 		dst = append(dst, tagTransient, 0)
 	}
 	return AppendShape(dst, m.Framing, m.Extra)
+}
+
+func appendText(dst []byte, tag byte, text string) []byte {
+	if text == "" {
+		return dst
+	}
+	return appendHeader(dst, tag, text)
 }
 
 func appendHeader[T string | []byte](dst []byte, tag byte, value T) []byte {

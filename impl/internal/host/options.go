@@ -18,6 +18,8 @@ type Options struct {
 	Notify func(token uint64)
 	// Effect takes Disk and Post effects, under the lock. Deliver answers them.
 	Effect func(machine.Effect)
+	// Streaming is told the size of each large read, outside the lock.
+	Streaming func(bytes int)
 	// HandshakeTimeout bounds a dial and its handshake, or an accepted peer's.
 	HandshakeTimeout time.Duration
 	// MaxHandshakes bounds accepted peers that have yet to finish the

@@ -56,6 +56,9 @@ func (c *connection) read() {
 			<-resumed
 		}
 		count, err := c.readInto(&buffer)
+		if streaming := c.host.options.Streaming; count > inlineReadBytes && streaming != nil {
+			streaming(count)
+		}
 		if count > 0 {
 			resumed = c.received((*buffer.bytes)[:count])
 		}

@@ -19,6 +19,9 @@ const (
 	// quietGap is about the cost of a write. A caller that returns sooner than
 	// this would spend most of its time writing, and gains from batches.
 	quietGap = 10 * time.Microsecond
+	// maxHurried is how many such returns in a row still write for themselves.
+	// Waking a sender takes longer than that, so a short burst is better without.
+	maxHurried = 2
 	// maxInlineConnections bounds the writes that one caller is made to do.
 	maxInlineConnections = 32
 	// maxPooledBytes keeps a rare huge write from pinning its buffer.
@@ -32,6 +35,7 @@ type senders struct {
 	starting  bool   // one has been started and has yet to take the lock
 	run       func() // Host.runSender, bound once so that starting it allocates nothing
 	lastWrite machine.Time
+	hurried   int  // writes since the last quiet gap
 	prompted  bool // a small read came after the last write, so the next is likely a reply
 }
 
@@ -46,7 +50,16 @@ func (h *Host) isQuiet() bool {
 	if s.running > 0 || s.waiting.length > maxInlineConnections {
 		return false
 	}
-	return s.prompted || h.clock.read().Sub(s.lastWrite) >= quietGap
+	switch {
+	case s.prompted:
+	case h.clock.read().Sub(s.lastWrite) >= quietGap:
+		s.hurried = 0
+	case s.hurried < maxHurried:
+		s.hurried++
+	default:
+		return false
+	}
+	return true
 }
 
 // sendInline gives each connection two turns: one to write, and one to find that
