@@ -215,6 +215,14 @@ func (r responses) proceed(s *Service, _ *machine.DiskResult) {
 	}
 }
 
+// appended is the responses to a write of the log.
+type appended responses
+
+func (a appended) proceed(s *Service, _ *machine.DiskResult) {
+	s.node.appending--
+	responses(a).proceed(s, nil)
+}
+
 // both is two sequels, of which the first may be nil.
 type both [2]sequel
 

@@ -161,6 +161,7 @@ func (n *node) handOver() bool {
 		return false
 	}
 	n.service.Reach("cluster.handover")
+	n.propose()
 	n.resigned = n.term
 	n.campaignAfter(n.service.config.Election)
 	n.raft.TransferLeader(successor)

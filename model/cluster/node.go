@@ -33,6 +33,11 @@ type node struct {
 	state   raft.StateType
 	leader  uint64
 
+	// gathered is the commands that wait for the log's writes, of which appending
+	// are in progress. The durable service bounds them.
+	gathered  []*pb.Entry
+	appending int
+
 	// applying is the entries that Raft has committed, and applied the last that
 	// was passed on.
 	applying ordered.Ring[*pb.Message]
@@ -147,8 +152,24 @@ func (n *node) receive(m *pb.Message) {
 	_ = n.raft.Step(m) // It refuses only answers from those who are no longer members.
 }
 
+// propose gives Raft the gathered commands at once, so that they share one frame
+// to each member and one sync there. Waiting for the last write costs them
+// little: none is applied until this disk has it too.
+func (n *node) propose() {
+	entries := n.gathered
+	if n.gathered = nil; len(entries) == 0 || !n.leads() {
+		return
+	}
+	if n.raft.Step(&pb.Message{Type: new(pb.MsgProp), From: new(n.id), Entries: entries}) != nil {
+		n.stepDown() // No later command of this term may be committed.
+	}
+}
+
 // drain carries out what Raft has decided. It does not call the durable service.
 func (n *node) drain() {
+	if n.appending == 0 {
+		n.propose()
+	}
 	for !n.installing && n.raft.HasReady() {
 		ready := n.raft.Ready()
 		if soft := ready.SoftState; soft != nil {
@@ -174,6 +195,7 @@ func (n *node) become(state raft.StateType, leader uint64) {
 		n.beatAt, n.changing = s.Now.Add(s.beat()), 0
 		s.WakeAt(n.beatAt)
 	case was == raft.StateLeader:
+		n.gathered = nil
 		n.endTransfers()
 		n.wait()
 	case state == raft.StateCandidate:
@@ -203,7 +225,8 @@ func (n *node) store(m *pb.Message) {
 	switch waiting := &s.disk.waiting; {
 	case promised || len(batch) > 0:
 		n.put(&batch)
-		s.write(batch, true, responses(m.Responses))
+		n.appending++
+		s.write(batch, true, appended(m.Responses))
 	case len(m.Responses) == 0:
 	case waiting.Len() > 0: // They may speak of entries that are still being written.
 		last := waiting.At(waiting.Len() - 1)

@@ -9,6 +9,8 @@
 package cluster
 
 import (
+	pb "go.etcd.io/raft/v3/raftpb"
+
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
@@ -182,9 +184,7 @@ func (s *Service) Role() queue.Role {
 
 // Propose implements queue.Log.
 func (s *Service) Propose(_ machine.Time, command []byte, _ bool) {
-	if err := s.node.raft.Propose(command); err != nil {
-		s.node.stepDown() // No later command of this term may be committed.
-	}
+	s.node.gathered = append(s.node.gathered, &pb.Entry{Data: command})
 }
 
 // Committed implements queue.Log.

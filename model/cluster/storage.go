@@ -28,6 +28,8 @@ const (
 	recordFormat = 1
 	// entryOverhead is about what an entry costs in memory beyond its data.
 	entryOverhead = 160
+	// recordRoom is enough for most records, which follow entries in their batch.
+	recordRoom = 256
 )
 
 // record is all that a member stores, other than entries and the ledger.
@@ -90,6 +92,11 @@ func (s *storage) append(entries []*pb.Entry, batch *machine.Batch) {
 		s.entries = slices.Clip(s.entries[:kept]) // Raft may still be reading the rest.
 		batch.Add(machine.DeleteRange, logKey(first), []byte(logEnd))
 	}
+	size := recordRoom
+	for _, e := range entries {
+		size += cost(e)
+	}
+	*batch = slices.Grow(*batch, size)
 	var value []byte
 	for _, e := range entries {
 		s.push(e)

@@ -15,6 +15,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/queue/ledger"
 )
 
 const (
@@ -63,7 +64,18 @@ func pebbleOptions(files *fuse, memTable uint64, log *slog.Logger) *pebble.Optio
 		},
 	}
 	options.Levels[0].BlockSize = 32 << 10
+	options.Experimental.SpanPolicyFunc = partMessages
 	return options
+}
+
+// partMessages ends a table where the messages begin. The keys before them
+// change with every write, so tables that held both would all overlap, and each
+// compaction would copy the backlog again.
+func partMessages(first []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+	if string(first) < ledger.CatalogEnd {
+		end = []byte(ledger.CatalogEnd)
+	}
+	return pebble.SpanPolicy{}, end, nil
 }
 
 func lastCommit(db *pebble.DB) (uint64, error) {

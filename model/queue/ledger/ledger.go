@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/internal/ordered"
@@ -22,6 +23,10 @@ import (
 // loss can take the record of IDs that were given to transient messages, and
 // the next leader must not give them out again.
 const reignShift = 40
+
+// tallyRoom is enough for what usually follows messages in a batch: receipts, a
+// tally and the header.
+const tallyRoom = 256
 
 // Ledger is the state. Nothing in it depends on a broker's own settings.
 type Ledger struct {
@@ -114,6 +119,7 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 	case Begin:
 		l.begin()
 	case Publish:
+		l.writes = slices.Grow(l.writes, len(data)+len(command.Offers)*storedOverheadBytes+tallyRoom)
 		l.publish(command, &outcome)
 	case Settle:
 		l.settle(command, &outcome)
