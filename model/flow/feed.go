@@ -89,10 +89,9 @@ func (f *Feed) Attach(l *link.Link, number, limit uint64) {
 	f.offer()
 }
 
-// Detach forgets the channel.
+// Detach forgets the channel, for whose credit publishers may have been waiting.
 func (f *Feed) Detach() {
-	f.hub.relieved = f.hub.relieved || f.wouldLag()
-	f.channel = channel{}
+	f.hub.relieved, f.channel = true, channel{}
 }
 
 // Push queues a run, and applies the overflow policy.

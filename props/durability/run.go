@@ -7,6 +7,7 @@ import (
 
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/queue"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/topic"
@@ -83,12 +84,21 @@ func Run(plan Plan, trial *suite.Trial, hooks Hooks) *History {
 	r.drain()
 	if hooks.Drained != nil {
 		hooks.Drained(r.world, r.servers)
-	} else if left := r.servers[0].Disk.Contents([]byte(ledger.CatalogEnd), []byte(ledger.End)); len(left) > 0 {
-		pair, _ := left.Next()
-		trial.Failf(SpaceReturned, "", "every queue is empty, and the disk still has the key %q", pair.Key)
+	} else {
+		r.awaitEmptyDisk()
 	}
 	r.history.End = r.now()
 	return r.history
+}
+
+// awaitEmptyDisk lets the last deletion land: nobody waits for that of a
+// transient message.
+func (r *run) awaitEmptyDisk() {
+	left := func() machine.Batch { return r.servers[0].Disk.Contents([]byte(ledger.CatalogEnd), []byte(ledger.End)) }
+	if !r.world.RunUntil(time.Second, func() bool { return len(left()) == 0 }) {
+		pair, _ := new(left()).Next()
+		r.trial.Failf(SpaceReturned, "", "every queue is empty, and the disk still has the key %q", pair.Key)
+	}
 }
 
 func (r *run) build() {
