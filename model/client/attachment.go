@@ -28,7 +28,9 @@ type attachment struct {
 	activity uint64
 
 	// listed says that the broker has introduced the source on this connection.
-	listed      bool
+	listed bool
+	// closed says that the broker has told of the source's clean close.
+	closed      bool
 	interrupted bool
 	reachBy     machine.Time
 	// giveUpAt is set while neither the broker nor a channel speaks for the source.
@@ -132,6 +134,12 @@ func (k *conn) attached(attached *wire.Attached) error {
 // before any channel was open is not reported until the reach time is up: the
 // publisher may have closed cleanly, with the broker's notice on its way.
 func (c *Client) detached(a *attachment) {
+	if a.closed {
+		c.Reach("subscriber.ended-by-the-broker")
+		a.intake = flow.Intake{}
+		c.end(a)
+		return
+	}
 	if a.attached {
 		c.interrupt(a, a.source.cause)
 		if !a.listed && a.sub.confirmed > 0 {
@@ -151,11 +159,16 @@ func (c *Client) startGivingUp(a *attachment) {
 
 func (k *conn) ended(ended *wire.Ended) error {
 	if a := k.channels.Get(ended.Channel); a != nil && a.source != k.client.broker {
-		a.sub.publisher(a.source.id).ended = a.have
-		k.client.departed(a.sub, a.source.id)
-		k.client.remove(a, false, causeClosed)
+		k.client.end(a)
 	}
 	return nil
+}
+
+// end lets go of a direct publisher that closed with everything confirmed.
+func (c *Client) end(a *attachment) {
+	a.sub.publisher(a.source.id).ended = a.have
+	c.departed(a.sub, a.source.id)
+	c.remove(a, false, causeClosed)
 }
 
 const causeClosed = "the publisher closed"
@@ -170,7 +183,7 @@ func (c *Client) dismiss(notice *wire.Dismiss) error {
 	switch a := sub.attachments.Get(notice.Publisher); {
 	case a == nil:
 	case a.attached:
-		a.listed = false
+		a.listed, a.closed = false, notice.Clean
 	case notice.Clean:
 		if !notice.Resent {
 			c.departed(sub, notice.Publisher)

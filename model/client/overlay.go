@@ -36,7 +36,7 @@ type overlay struct {
 var errNotInRing = errors.New("this client is no longer in the ring")
 
 // joinRing reports whether the registry has been asked for a place, or cannot
-// be, and otherwise sets about it. Its answer comes ahead of any introduction.
+// be, and otherwise sets about it.
 func (c *Client) joinRing() bool {
 	if c.overlay == nil {
 		o := &overlay{client: c}
@@ -80,6 +80,13 @@ func (c *Client) Node() *relay.Node {
 	return c.overlay.node
 }
 
+// awaitsRing reports whether s is a node, and this client has yet to hear whether
+// it is one too. A broker that kept the session introduces s ahead of that answer.
+func (c *Client) awaitsRing(s *source) bool {
+	o := c.overlay
+	return c.mode == message.Overlay && s.node != 0 && (o == nil || !o.member && o.refusal == nil)
+}
+
 // dial returns a new link to a source: a circuit if both are nodes.
 func (c *Client) dial(s *source) *link.Link {
 	if c.Node() == nil || s.node == 0 || s.node == c.Node().ID() {
@@ -116,6 +123,7 @@ func (c *Client) fromRegistry(kind wire.Kind, fields []byte) error {
 }
 
 func (o *overlay) joined(joined *ring.Joined) error {
+	o.client.WakeAt(o.client.Now) // for the sources that awaited this
 	if o.refusal = joined.Refusal.Err(); o.refusal != nil {
 		level := machine.Warn
 		if errors.Is(o.refusal, message.ErrDenied) {

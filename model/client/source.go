@@ -42,7 +42,7 @@ const firstPauseShare = 16
 
 // redial dials s if it is down and its pause is over.
 func (c *Client) redial(s *source) {
-	if !s.down() || s.relayed() || c.closing.stage >= leaving || !c.Due(s.dialAt) {
+	if !s.down() || s.relayed() || c.closing.stage >= leaving || c.awaitsRing(s) || !c.Due(s.dialAt) {
 		return
 	}
 	if s == c.broker && s.cause != "" {

@@ -11,8 +11,8 @@ import (
 
 // Under a secured broker, a direct link rests on the broker's word. It outlives a
 // broker that is merely absent. But once a broker that this client can reach has
-// not vouched for the peer for a lease, in which to find that broker, and for the
-// resume time, the peer may have lost its permissions, and the link ends.
+// not vouched for the peer for the resume time, the peer may have lost its
+// permissions, and the link ends. A new broker's peers first get a lease to find it.
 
 var errUnvouched = fmt.Errorf("%w: the broker does not vouch for this client", message.ErrDenied)
 
@@ -52,7 +52,7 @@ func (c *Client) sweepTrust(a *attachment) bool {
 	if a.sub.confirmed == 0 {
 		return false
 	}
-	a.trustedUntil = min(a.trustedUntil, c.Now.Add(c.terms.Lease+c.terms.Resume))
+	a.trustedUntil = min(a.trustedUntil, max(c.Now, c.session.readySince.Add(c.terms.Lease)).Add(c.terms.Resume))
 	if !c.Due(a.trustedUntil) {
 		return false
 	}

@@ -68,7 +68,7 @@ func (e *evidence) overdue(r *reader, i interruption, recovered history.Time) st
 		return "to the end, though its messages had begun to come again"
 	case i.Begin > recovered && e.publishers[i.peer] != nil && e.publishers[i.peer].Life.End == history.Never:
 		return "anew, after the time for recovery"
-	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i):
+	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i) && !e.relayLeft(i):
 		return "though only the broker had failed"
 	default:
 		return ""
@@ -89,9 +89,17 @@ func (e *evidence) onlyBrokerStops() bool {
 }
 
 // established reports whether the interrupted publisher had been delivering,
-// under filters that never changed, and did not give up on the subscriber.
+// under filters that never changed, and gave up neither the subscriber nor the topic.
 func (e *evidence) established(r *reader, i interruption) bool {
 	return len(r.Calls) == 1 && !e.closedInHaste(i.peer, i.Begin) && slices.ContainsFunc(r.Seen, func(seen history.Seen) bool {
-		return seen.IsMessage() && seen.ID.Publisher == i.peer && seen.At < i.Begin
+		return seen.IsMessage() && seen.ID.Publisher == i.peer && seen.At < i.Begin &&
+			!(e.Terms.Secured && e.withdraws(e.publishers[i.peer].Client, seen.Topic, upTo(i.Begin)))
+	})
+}
+
+// relayLeft reports whether the ring may have had a hole, which only a broker closes.
+func (e *evidence) relayLeft(i interruption) bool {
+	return e.Mode == message.Overlay && slices.ContainsFunc(e.Clients, func(c *history.Client) bool {
+		return leavesAt(c) < i.Begin && c.ID != i.peer && e.AnyFault(span{Begin: leavesAt(c), End: c.Life.End + e.Terms.Reach}, (*history.Fault).StopsBroker)
 	})
 }

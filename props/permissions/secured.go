@@ -38,6 +38,8 @@ var Secured = suite.New(suite.Definition[live.Plan]{
 				}
 			},
 		}
-		return guarantee.Check(live.Run(plan, trial, hooks))
+		seen := live.Run(plan, trial, hooks)
+		seen.Terms.Secured = true
+		return guarantee.Check(seen)
 	},
 })

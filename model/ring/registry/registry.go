@@ -108,8 +108,10 @@ func (r *Registry) Join(client Client, join *ring.Join) {
 	m := r.members.Get(client.ID)
 	if m == nil {
 		m = &member{Entry: ring.Entry{Node: join.Node, Client: client.ID, Address: join.Address}}
-		for m.Node == 0 || r.taken(m.Node) {
-			m.Node = ring.ID(r.env.Random()) & ring.MaxID
+		// The client's own ID, which is random, seeds the draw. So one that never
+		// heard its place gets it again, and tables that name it stay true.
+		for draws := machine.NewEnv(uint64(client.ID)); m.Node == 0 || r.taken(m.Node); {
+			m.Node = ring.ID(draws.Random()) & ring.MaxID
 		}
 		r.members.Put(client.ID, m)
 		r.inherited = r.inherited || join.Node != 0
