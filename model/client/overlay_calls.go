@@ -75,6 +75,10 @@ const (
 	departed
 )
 
+// withdrawn reports whether Depart, which ends every registration, may have been
+// sent. None must then come back on a new connection.
+func (o *overlay) withdrawn() bool { return o != nil && o.departure.stage >= awaiting }
+
 func (o *overlay) released(*ring.Released) error {
 	o.departure.released = true
 	return nil

@@ -89,7 +89,7 @@ func (c *Client) send(r *request) bool {
 		c.broker.conn.link.Send(r.frame)
 		return true
 	case r.publication != nil:
-		return c.sendRegister(r)
+		return !c.overlay.withdrawn() && c.sendRegister(r)
 	default:
 		return c.sendSubscribe(r)
 	}

@@ -83,6 +83,8 @@ func (e *evidence) mayOverflow(r *reader, by history.Time) bool {
 		return true
 	case message.Block:
 		napped := slices.ContainsFunc(r.Naps, upTo(by).Overlaps)
+		// Nobody can read it until Subscribe returns, which may take the reach time.
+		napped = napped || r.Calls[0].End-r.Calls[0].Begin >= r.Stall
 		if !napped && r.Work < r.Stall/2 && !e.Untimed {
 			return false
 		}
