@@ -55,7 +55,7 @@ status is 1 if any was lost.`,
 	connector, flags := newConnector(command), command.Flags()
 	flags.Var(countFlag(&options.load.Subscribers, 1).positive(), "subscribers", "how many subscriber processes to start")
 	flags.Var(sizeFlag(&options.load.Size, 64), "size", "the size of each payload")
-	flags.Var(countFlag(&options.load.Rate, 10_000).positive(), "rate", "messages a second while latency is measured")
+	flags.Var(wholeRateFlag(&options.load.Rate, 10_000), "rate", "the pace while latency is measured")
 	flags.Var(durationFlag(&options.load.Duration, time.Second).positive(), "for", "how long each measurement sends")
 	flags.Var(countFlag(&options.rounds, 3).positive(), "rounds", "how often to repeat the measurements")
 	flags.BoolVar(&options.json, "json", false, "print one JSON object")

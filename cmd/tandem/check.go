@@ -25,11 +25,12 @@ const (
 )
 
 type checkOptions struct {
-	seeds, seed uint64
-	duration    time.Duration
-	suites      []string
-	out         string
-	asJSON      bool
+	seeds    int
+	seed     uint64
+	duration time.Duration
+	suites   []string
+	out      string
+	asJSON   bool
 
 	exhaustive     bool
 	protocol, only string
@@ -56,10 +57,10 @@ A failure is shrunk and written to a file for "tandem replay". The exit status i
 		RunE: func(command *cobra.Command, _ []string) error { return o.run(command) },
 	}
 	flags := command.Flags()
-	flags.Uint64Var(&o.seeds, "seeds", checkDefaultSeeds, "run this `number` of seeds in each suite")
-	flags.DurationVar(&o.duration, "for", 0, "run seeds until this `time` is up")
+	flags.Var(countFlag(&o.seeds, checkDefaultSeeds).positive(), "seeds", "how many seeds to run in each suite")
+	flags.Var(durationFlag(&o.duration, 0).positive(), "for", "how long to run seeds, or to search")
 	flags.Uint64Var(&o.seed, "seed", 0, "start at this `seed` and not a random one; alone, run only it")
-	flags.StringSliceVar(&o.suites, "suite", nil, "run only these `names`: "+strings.Join(suite.Names(), ", "))
+	flags.StringSliceVar(&o.suites, "suite", nil, "run only the suites with these `names`: "+strings.Join(suite.Names(), ", "))
 	flags.BoolVar(&o.exhaustive, "exhaustive", false, "visit every interleaving of a few small casts, in place of seeds")
 	flags.StringVar(&o.only, "only", "", "with --exhaustive, search only the casts whose names match this `pattern`")
 	flags.StringVar(&o.protocol, "protocol", checkOwnProtocol, "the discovery protocol's `name`: tandem, or the hand-made naive or acked")
@@ -96,12 +97,8 @@ func (o *checkOptions) run(command *cobra.Command) error {
 
 func (o *checkOptions) plan(command *cobra.Command) (suite.Sweep, error) {
 	given := command.Flags().Changed
-	sweep := suite.Sweep{First: o.seed, Seeds: o.seeds}
+	sweep := suite.Sweep{First: o.seed, Seeds: uint64(o.seeds)}
 	switch {
-	case o.seeds == 0:
-		return sweep, badInputf("--seeds must be 1 or more")
-	case given("for") && o.duration <= 0:
-		return sweep, badInputf("--for must be positive")
 	case given("for"):
 		sweep.Seeds = math.MaxUint64
 	case given("seed") && !given("seeds"):

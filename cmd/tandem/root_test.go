@@ -12,6 +12,7 @@ import (
 func TestBadUsageExitsWithTwo(t *testing.T) {
 	for line, cause := range map[string]string{
 		"mtach":                     `(?s)unknown command.*\bmatch`,
+		"bench --rate 30/min":       "whole number of messages a second",
 		"--nonsense":                "unknown flag",
 		"match --dialect regex a a": "mqtt, amqp or prefix",
 		"match a":                   "missing an argument.*FILTER TOPIC",
@@ -78,4 +79,24 @@ func TestMatch(t *testing.T) {
 	runTandem(t, 2, "match", "#", "a/+").awaitStderr("invalid topic")
 	runTandem(t, 0, "match", "--dialect", "prefix", "--", "-", "-\xff#")
 	runTandem(t, 0, "match", "--dialect", "amqp", "#", "").awaitStderr("only prefix filters")
+}
+
+func TestFlagsOfOneNameReadTheSameUnits(t *testing.T) {
+	for _, c := range []struct{ command, flag, typed, want string }{
+		{"pub", "rate", "2k/s", "2000/s"},
+		{"bench", "rate", "2k/s", "2000/s"},
+		{"bench", "rate", "120/min", "2/s"},
+		{"bench", "for", "10 min", "10m0s"},
+		{"check", "for", "10 min", "10m0s"},
+		{"check", "seeds", "10k", "10000"},
+	} {
+		command, _, err := newRootCommand().Find([]string{c.command})
+		if err != nil {
+			t.Fatal(err)
+		}
+		value := command.Flags().Lookup(c.flag).Value
+		if err := value.Set(c.typed); err != nil || value.String() != c.want {
+			t.Errorf("%s --%s %q gave %s, %v; want %s", c.command, c.flag, c.typed, value, err, c.want)
+		}
+	}
 }

@@ -53,15 +53,16 @@ a second or two. Each list puts trouble first.`,
 	flags.BoolVar(&s.json, "json", false, "print one JSON object; with --watch, one a line")
 	flags.BoolVar(&s.watch, "watch", false, "show it again and again, until a signal")
 	flags.Var(durationFlag(&s.interval, time.Second).positive(), "interval", "the pause between looks under --watch")
-	flags.Var(countFlag(&s.limit, 0).positive(), "limit", "the most rows in each list (default: 20, or 10000 with --json)")
+	flags.Var(countFlag(&s.limit, 0), "limit", "the most rows in each list; 0 is all, up to 10000 (default: 20, or all with --json)")
 	return command
 }
 
 func (s *statusRun) run() error {
+	if !s.json && !s.command.Flags().Changed("limit") {
+		s.limit = statusScreenRows
+	}
 	if s.limit == 0 {
-		if s.limit = statusScreenRows; s.json {
-			s.limit = inspect.MaxLimit
-		}
+		s.limit = inspect.MaxLimit
 	}
 	connected, err := s.connect()
 	if err != nil {

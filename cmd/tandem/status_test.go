@@ -31,6 +31,7 @@ func TestOperatorsCommands(t *testing.T) {
 			"topic list pri":         "prices/\n├── prices/eur  1 publisher, 0 subscriptions\n└── prices/usd  1 publisher",
 			"topic list":             `bell\a`,
 			"status":                 `bell\a  `,
+			"status --limit 0":       "prices/usd",
 			"__complete sub prices/": "prices/eur\nprices/usd\n:4",
 			"__complete pub prices/": "prices/eur\nprices/usd\n:4",
 			"why prices/+":           "matches 2 topics, and nothing stands in the way",

@@ -68,6 +68,19 @@ func rateFlag(perSecond *float64) unitFlag[float64] {
 	return unitFlag[float64]{perSecond, "rate", scenario.ParseMessageRate, format}
 }
 
+// wholeRateFlag is a rate of a whole number of messages a second, from one up.
+func wholeRateFlag(perSecond *int, initial int) unitFlag[int] {
+	*perSecond = initial
+	parse := func(text string) (int, error) {
+		rate, err := scenario.ParseMessageRate(text)
+		if err == nil && (rate < 1 || rate != math.Trunc(rate)) {
+			err = errors.New("it must be a whole number of messages a second, such as 200/s")
+		}
+		return int(rate), err
+	}
+	return unitFlag[int]{perSecond, "rate", parse, func(rate int) string { return fmt.Sprintf("%d/s", rate) }}
+}
+
 func narrowed(parse func(string) (int64, error)) func(string) (int, error) {
 	return func(text string) (int, error) {
 		value, err := parse(text)
