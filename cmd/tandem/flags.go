@@ -32,6 +32,7 @@ type choice interface {
 type choiceFlag struct{ choice }
 
 func (f choiceFlag) Set(text string) error { return f.UnmarshalText([]byte(text)) }
+func (f choiceFlag) String() string        { return strings.ToLower(f.choice.String()) }
 func (choiceFlag) Type() string            { return "name" }
 
 // addChoiceFlag adds a flag whose help and shell completion list its names.

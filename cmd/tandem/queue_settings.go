@@ -23,10 +23,10 @@ func queueSettings(config *client.QueueConfig) *pflag.FlagSet {
 	flags.BoolVar(&config.CatchAll, "catch-all", config.CatchAll, "also take the messages that no queue's bindings match")
 	flags.Var(duration(&config.AckDeadline), "ack-deadline",
 		fmt.Sprintf("how long a silent consumer keeps its messages (default %v)", durable.DefaultAckDeadline))
-	flags.Var(countFlag(&config.MaxAttempts, config.MaxAttempts), "max-attempts", "dead-letter a message after this many; 0 is no limit")
+	flags.Var(countFlag(&config.MaxAttempts, config.MaxAttempts), "max-attempts", "dead-letter a message after this many failures; 0 is no limit")
 	flags.Var(duration(&config.MinBackoff), "min-backoff",
 		fmt.Sprintf("the wait before a second attempt, which then doubles (default %v)", durable.DefaultMinBackoff))
-	flags.Var(duration(&config.MaxBackoff), "max-backoff", fmt.Sprintf("the longest such wait (default %v)", durable.DefaultMaxBackoff))
+	flags.Var(duration(&config.MaxBackoff), "max-backoff", fmt.Sprintf("the longest wait between attempts (default %v)", durable.DefaultMaxBackoff))
 	flags.StringVar(&config.DeadLetter, "dead-letter", config.DeadLetter, "the `queue` for dead letters (default NAME.dead)")
 	flags.BoolVar(&config.ExactlyOnce, "exactly-once", config.ExactlyOnce, "never redeliver while a lease is valid, even after a restart")
 	flags.Var(unitFlag[time.Duration]{&config.Retention, "duration", parseRetention, formatRetention}.positive(), "retention",
@@ -35,7 +35,7 @@ func queueSettings(config *client.QueueConfig) *pflag.FlagSet {
 		"max-messages", "the largest backlog; 0 is no limit")
 	flags.Var(unitFlag[int64]{&config.MaxBytes, "size", scenario.ParseSize, func(n int64) string { return formatSize(int(n)) }},
 		"max-bytes", "the largest backlog, in bytes; 0 is no limit")
-	flags.Var(choiceFlag{eitherFlag{&config.DropOldest, "reject", "drop-oldest"}}, "overflow", "what happens at that limit: reject, drop-oldest")
+	flags.Var(choiceFlag{eitherFlag{&config.DropOldest, "reject", "drop-oldest"}}, "overflow", "what happens when the backlog is at its largest: reject, drop-oldest")
 	flags.StringVar(&config.PushEndpoint, "push", config.PushEndpoint, "post each message to this `URL`")
 	return flags
 }

@@ -2,10 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/tandem/sim/yamlfile"
 )
 
 // constructors holds the commands, by the name of their parent. Each command's
@@ -36,6 +40,7 @@ an inconclusive result.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetFlagErrorFunc(explainFlagError)
 	addChildren(root)
 	return root
 }
@@ -77,12 +82,33 @@ func prepare(command *cobra.Command, started *bool) {
 			return run(command, args)
 		}
 	} else if !command.Runnable() && command.HasParent() {
-		command.Args = cobra.NoArgs
+		command.Args = refuseUnknownCommand
 		command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
 	}
 	for _, child := range command.Commands() {
 		prepare(child, started)
 	}
+}
+
+func refuseUnknownCommand(group *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, child := range group.Commands() {
+		if child.IsAvailableCommand() {
+			names = append(names, child.Name())
+		}
+	}
+	return fmt.Errorf("unknown command %q; %s", args[0], yamlfile.Suggest(args[0], names))
+}
+
+// explainFlagError helps with an argument such as -3.5, which looks like flags.
+func explainFlagError(_ *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		return fmt.Errorf("%w; flags begin with two dashes, and an argument that begins with one goes after --", err)
+	}
+	return err
 }
 
 // arguments accepts from least to most arguments, or any number from least up

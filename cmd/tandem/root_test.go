@@ -13,6 +13,8 @@ func TestBadUsageExitsWithTwo(t *testing.T) {
 	for line, cause := range map[string]string{
 		"mtach":                     `(?s)unknown command.*\bmatch`,
 		"bench --rate 30/min":       "whole number of messages a second",
+		"queue lst":                 `unknown command "lst"; did you mean "list"`,
+		"match a -3.5":              "goes after --",
 		"--nonsense":                "unknown flag",
 		"match --dialect regex a a": "mqtt, amqp or prefix",
 		"match a":                   "missing an argument.*FILTER TOPIC",
