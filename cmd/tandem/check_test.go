@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 func checkJSON(t *testing.T, status int, args ...string) (result struct {
@@ -52,6 +55,20 @@ func TestReplaySaysWhenTheRunDiffers(t *testing.T) {
 	p := runTandem(t, 0, "replay", "../../props/testdata/unregister-after-unnoticed-expiry.json", "--html", page)
 	if drawn, _ := os.ReadFile(page); !strings.Contains(p.stderr.String(), "another build") || !strings.Contains(string(drawn), "pause of c1") {
 		t.Errorf("got %s", p.stderr.String())
+	}
+}
+
+func TestReplayReadsAFailureSavedOnWindows(t *testing.T) {
+	saved, err := os.ReadFile("../../props/testdata/unregister-after-unnoticed-expiry.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, form := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		text, err := form.NewEncoder().String(string(saved))
+		if err != nil {
+			t.Fatal(err)
+		}
+		runTandem(t, 0, "replay", fileWith(t, "failure.json", text)).awaitStdout("PASS")
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 
@@ -73,33 +72,6 @@ messages. The keys are the flags of tandem queue create:
 		declared, err = readQueueFile(command, args[0])
 		return err
 	})
-}
-
-// readingFirst has command read its input, whose faults are bad input, before
-// it waits for a broker.
-func readingFirst(command *cobra.Command, read func(args []string) error) *cobra.Command {
-	run := command.RunE
-	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := read(args); err != nil {
-			return badInput(err)
-		}
-		return run(command, args)
-	}
-	return command
-}
-
-// readInput returns a file, or stdin for "-", cut one byte past a limit.
-func readInput(command *cobra.Command, path string, limit int) ([]byte, error) {
-	in := command.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		in = file
-	}
-	return io.ReadAll(io.LimitReader(in, int64(limit)+1))
 }
 
 func printQueueChange(out io.Writer, change client.QueueChange) {

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/transform"
 
 	"example.com/tandem/impl/replay"
 	"example.com/tandem/props/diagram"
@@ -58,7 +59,7 @@ func (o *replayOptions) run(command *cobra.Command, path string) error {
 }
 
 func (o *replayOptions) replayFailure(command *cobra.Command, path string, file io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(file, replayMaxFailureBytes))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, byteOrderMarkDecoder()), replayMaxFailureBytes))
 	if err != nil {
 		return badInput(err)
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"example.com/tandem/impl/client"
@@ -62,9 +61,8 @@ is application/json.`,
 		if err != nil {
 			return err
 		}
-		// Editors on Windows save a byte-order mark, and PowerShell saves UTF-16.
 		if len(data) <= durable.MaxSchemaBytes {
-			if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+			if data, _, err = transform.Bytes(byteOrderMarkDecoder(), data); err != nil {
 				return err
 			}
 		}

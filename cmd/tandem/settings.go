@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -164,15 +163,6 @@ func readSettings(path string) (*settingsFile, error) {
 		version.Fail("this build reads version %d, not %q", settingsVersion, got)
 	}
 	return &settingsFile{Value: root, folder: filepath.Dir(path)}, root.Err()
-}
-
-func readAtMost(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit))
 }
 
 func (f *settingsFile) apply(flags *pflag.FlagSet, flag *pflag.Flag, v yamlfile.Value) {

@@ -101,6 +101,7 @@ func TestMistakes(t *testing.T) {
 		{"host: far-1", "host: far-2", `x.yaml:14: faults[2].host: no host or group is named "far-2"`},
 		{"kind: crash", "kind: reset", "faults[1].for: means nothing for reset"},
 		{"  - {name", "\t- {name", "x.yaml:4: not valid YAML"},
+		{"publishers:", "```yaml\npublishers:", "remove the ``` lines"},
 		{"broker: {link: {delay: 20ms}}", "broker: &b {<<: *b}", "expected keys and values"},
 		{"faults:", "---\nfaults:", "second document"},
 		{sample, "# nothing\n", "x.yaml: the file is empty"},

@@ -41,7 +41,8 @@ func (r *reader) document(data []byte) Value {
 		top.Fail("the file is larger than the limit of %d bytes; %s", r.format.MaxBytes, r.format.TooLarge)
 		return top
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(plainText(data)))
+	text := plainText(data)
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
 		err := decoder.Decode(&document)
@@ -49,7 +50,7 @@ func (r *reader) document(data []byte) Value {
 			break
 		}
 		if err != nil {
-			r.syntaxError(err)
+			r.syntaxError(err, text)
 			return top
 		}
 		next := top.at("", document.Content[0], document.Content[0].Line)
@@ -84,17 +85,21 @@ func plainText(data []byte) []byte {
 
 var (
 	layoutSpaces  = regexp.MustCompile(`(?m)(^|[:,])[- \x{a0}]+`)
+	fencePattern  = regexp.MustCompile("(?m)^ *```")
 	syntaxPattern = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 )
 
-func (r *reader) syntaxError(err error) {
+func (r *reader) syntaxError(err error, text []byte) {
 	problem, line := err.Error(), 0
 	if match := syntaxPattern.FindStringSubmatch(problem); match != nil {
 		problem = problem[len(match[0]):]
 		line, _ = strconv.Atoi(match[1])
 	}
 	hint := "check the indentation and the brackets from here on, and put quotes around a filter that begins with # or *"
-	if strings.Contains(problem, "cannot start any token") || strings.Contains(problem, "tab") {
+	switch {
+	case fencePattern.Match(text):
+		hint = "remove the ``` lines, which belong to the page that this was copied from"
+	case strings.Contains(problem, "cannot start any token") || strings.Contains(problem, "tab"):
 		hint = "indent with spaces, not tabs, and put quotes around a value that begins with a symbol"
 	}
 	Value{reader: r, line: max(line, 1)}.Fail("not valid YAML (%s); %s", problem, hint)
