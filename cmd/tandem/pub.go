@@ -130,8 +130,22 @@ func (p *pubRun) publish(args []string) error {
 }
 
 func (p *pubRun) publishEach(ctx context.Context, next payloadSource) error {
+	return p.eachMessage(ctx, next, func(_ int, message *client.Message) error {
+		p.publishing.Store(true)
+		_, err := p.client.PublishMessage(ctx, *message)
+		p.publishing.Store(false)
+		if err == nil {
+			p.published.Add(1)
+		}
+		return err
+	})
+}
+
+// eachMessage calls send with each message and its number from 1, at --rate,
+// until the payloads or --count run out.
+func (p *pubRun) eachMessage(ctx context.Context, next payloadSource, send func(int, *client.Message) error) error {
 	pace, message := newPacer(p.rate), p.message
-	for n := 0; p.count == 0 || n < p.count; n++ {
+	for n := 1; p.count == 0 || n <= p.count; n++ {
 		var err error
 		if message.Payload, err = next(); errors.Is(err, io.EOF) {
 			return nil
@@ -139,13 +153,9 @@ func (p *pubRun) publishEach(ctx context.Context, next payloadSource) error {
 			return err
 		}
 		pace.wait(ctx)
-		p.publishing.Store(true)
-		_, err = p.client.PublishMessage(ctx, message)
-		p.publishing.Store(false)
-		if err != nil {
-			return fmt.Errorf("message %d: %w", n+1, err)
+		if err := send(n, &message); err != nil {
+			return fmt.Errorf("message %d: %w", n, err)
 		}
-		p.published.Add(1)
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
@@ -99,26 +98,15 @@ func (p *pubRun) publishConfirmed(args []string) error {
 }
 
 func (p *pubRun) sendEach(ctx context.Context, next payloadSource, inFlight chan<- *client.Confirmation, handing *sync.Mutex) error {
-	pace, message := newPacer(p.rate), p.message
-	for n := 1; p.count == 0 || n <= p.count; n++ {
-		var err error
-		if message.Payload, err = next(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		pace.wait(ctx)
+	return p.eachMessage(ctx, next, func(n int, message *client.Message) error {
 		handing.Lock()
-		confirmation, err := p.client.PublishAsync(ctx, message, p.options(n)...)
+		defer handing.Unlock()
+		confirmation, err := p.client.PublishAsync(ctx, *message, p.options(n)...)
 		if err == nil {
 			inFlight <- confirmation
 		}
-		handing.Unlock()
-		if err != nil {
-			return fmt.Errorf("message %d: %w", n, err)
-		}
-	}
-	return nil
+		return err
+	})
 }
 
 // pubTally follows confirmations in the order of publishing.
