@@ -18,9 +18,9 @@ import (
 func init() { addCommand(newBenchCommand) }
 
 type benchOptions struct {
-	load   bench.Load
-	rounds int
-	json   bool
+	load    bench.Load
+	repeats int
+	json    bool
 }
 
 // benchResult is the output of --json.
@@ -45,7 +45,7 @@ func newBenchCommand() *cobra.Command {
 		Long: `Measure a broker's rate and latency from this machine.
 
 The publisher and each subscriber are processes of their own, with default
-settings, on topics under bench/. Each round sends flat out, then at --rate, and
+settings, on topics under bench/. Each repeat sends flat out, then at --rate, and
 then bounces one message. Deliveries are counted at the subscribers. The exit
 status is 1 if any was lost.`,
 		Example: `  tandem bench
@@ -57,7 +57,7 @@ status is 1 if any was lost.`,
 	flags.Var(sizeFlag(&options.load.Size, 64), "size", "the size of each payload")
 	flags.Var(wholeRateFlag(&options.load.Rate, 10_000), "rate", "the pace while latency is measured")
 	flags.Var(durationFlag(&options.load.Duration, time.Second).positive(), "for", "how long each measurement sends")
-	flags.Var(countFlag(&options.rounds, 3).positive(), "rounds", "how often to repeat the measurements")
+	flags.Var(countFlag(&options.repeats, 3).positive(), "repeats", "how many times to take each measurement")
 	flags.BoolVar(&options.json, "json", false, "print one JSON object")
 	command.RunE = func(*cobra.Command, []string) error { return runBench(connector, options) }
 	command.AddCommand(newBenchWorkerCommand())
@@ -107,8 +107,8 @@ func (r *benchResult) measure(command *cobra.Command, worker []string, options b
 	flatOut.Rate = 0
 	spreads := []*bench.Spread{&r.PerSecond, &r.PacedP50, &r.PacedP99, &r.RoundTripP50, &r.RoundTripP99}
 	columns := make([][]float64, len(spreads))
-	for round := range options.rounds {
-		progress.showf("round %d of %d", round+1, options.rounds)
+	for repeat := range options.repeats {
+		progress.showf("repeat %d of %d", repeat+1, options.repeats)
 		var samples [3]bench.Sample
 		for i, step := range []struct {
 			run  func(bench.Rig, context.Context, bench.Load) (bench.Sample, error)

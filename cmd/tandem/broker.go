@@ -77,7 +77,7 @@ func addBrokerLimitFlags(command *cobra.Command, limits *broker.Limits) {
 	flags, defaults := command.Flags(), core.DefaultConfig()
 	add := func(name string, value unitFlag[int], usage string) { flags.Var(value.positive(), name, usage) }
 	add("max-payload", sizeFlag(&limits.PayloadBytes, defaults.Terms.PayloadBytes), "the largest payload")
-	add("max-queue", sizeFlag(&limits.QueueBytes, defaults.Terms.QueueBytes), "the largest queue that a subscription may ask for")
+	add("max-queue-size", sizeFlag(&limits.QueueBytes, defaults.Terms.QueueBytes), "the largest queue that a subscription may ask for")
 	add("max-topic-bytes", sizeFlag(&limits.TopicBytes, defaults.Terms.TopicBytes), "the longest topic or filter")
 	add("max-topic-levels", countFlag(&limits.TopicLevels, defaults.Terms.Levels), "the most levels in a topic or a filter")
 	add("max-members", countFlag(&limits.MembersPerFilter, defaults.MembersPerFilter), "the most subscriptions with the same filter")

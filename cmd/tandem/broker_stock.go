@@ -16,7 +16,7 @@ func addBrokerStockFlags(command *cobra.Command, settings *broker.Stock) {
 	flags.StringVar(&settings.Pull, "pull", "", "the `address` for ZeroMQ PUSH sockets to connect to")
 	flags.StringSliceVar(&settings.Taps, "tap", nil, "the `address` of a ZeroMQ PUB socket for the broker to dial; repeatable")
 	addChoiceFlag(command, stockOverflow{&settings.XPubOverflow}, "xpub-overflow", "what happens when a SUB socket's queue is full", "block", "drop")
-	flags.Var(sizeFlag(&settings.XPubQueueBytes, defaults.QueueBytes).positive(), "xpub-queue", "the size of each SUB socket's queue")
+	flags.Var(sizeFlag(&settings.XPubQueueBytes, defaults.QueueBytes).positive(), "xpub-queue-size", "the size of each SUB socket's queue")
 	flags.Var(durationFlag(&settings.XPubStall, defaults.Stall).positive(), "xpub-stall",
 		"how long a SUB socket may take nothing and still hold publishers back")
 }
