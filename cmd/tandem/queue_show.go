@@ -30,6 +30,15 @@ func printRows(out io.Writer, rows [][]any) error {
 	return table.Flush()
 }
 
+// printList prints a table, or one JSON object that has the list under key and
+// so has room for more fields.
+func printList(out io.Writer, asJSON bool, key string, objects any, rows [][]any) error {
+	if asJSON {
+		return printJSON(out, map[string]any{key: objects})
+	}
+	return printRows(out, rows)
+}
+
 func newQueueListCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "list",
@@ -37,7 +46,7 @@ func newQueueListCommand() *cobra.Command {
 		Example: "  tandem queue list\n  tandem queue list --json",
 		Args:    arguments(0, 0),
 	}
-	asJSON := command.Flags().Bool("json", false, "print a JSON array")
+	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	return withBrokerTask(command, func(ctx context.Context, c *client.Client, _ []string, out io.Writer) error {
 		queues, err := c.Queues(ctx)
 		if err != nil {
@@ -48,10 +57,7 @@ func newQueueListCommand() *cobra.Command {
 			objects = append(objects, newQueueJSON(q))
 			rows = append(rows, []any{q.Config.Name, q.Messages, q.Bytes, q.InFlight, q.Consumers, summarizeBindings(q.Config)})
 		}
-		if *asJSON {
-			return printJSON(out, objects)
-		}
-		return printRows(out, rows)
+		return printList(out, *asJSON, "queues", objects, rows)
 	})
 }
 
@@ -76,7 +82,7 @@ func newQueueShowCommand() *cobra.Command {
 		Example: "  tandem queue show resize\n  tandem queue show resize --json",
 		Args:    arguments(1, 1),
 	}
-	asJSON := command.Flags().Bool("json", false, "print a JSON object")
+	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	return withBrokerTask(command, func(ctx context.Context, c *client.Client, args []string, out io.Writer) error {
 		q, err := c.Queue(ctx, args[0])
 		switch {

@@ -46,6 +46,7 @@ func TestAQueueKeepsMessagesUntilTheyArePrinted(t *testing.T) {
 		b = startBroker(t, flags...)
 		b.run(0, "sub", "--queue", "jobs", "--count", "2").expectStdout("jobs/plain\t0\njobs/a\t1\n")
 		b.run(0, "status").awaitStdout(`jobs +2 +2 +0 +0 +0`)
+		b.run(0, "queue", "list", "--json").awaitStdout(`(?s)^{\s+"queues": \[.*"name": "jobs"`)
 		b.run(0, "queue", "list").awaitStdout(`jobs +2 +2 +0 +0 +jobs/#`)
 		b.run(0, "sub", "--queue", "jobs", "--count", "1", "--no-ack", "--json").awaitStdout(`"payload":"2".*"attempt":1}`)
 		b.run(0, "queue", "purge", "jobs").expectStdout("messages purged: 1\n")
@@ -126,12 +127,14 @@ func TestPubIsRefusedWithTheFieldsName(t *testing.T) {
 		b.run(0, "schema", "show", "order").expectStdout(definition)
 		b.run(0, "topic", "create", "orders", "--schema", "order")
 		b.run(0, "topic", "show").awaitStdout(`orders +order`)
+		b.run(0, "topic", "show", "--json").awaitStdout(`^{\s+"topics": \[\s+{\s+"name": "orders"`)
+		b.run(0, "topic", "show", "orders", "--json").awaitStdout(`^{\s+"name": "orders",\s+"schema": "order"`)
 		b.run(0, "topic", "list").awaitStdout(`orders .*schema order`)
 		b.pub(statusFailed, "", "orders", `{"price": "low"}`).awaitStderr("/price")
 		b.pub(0, "", "orders", `{"price": 1}`)
 		b.run(0, "topic", "delete", "orders")
 		b.run(0, "schema", "delete", "order")
-		b.run(0, "schema", "list", "--json").expectStdout("[]\n")
+		b.run(0, "schema", "list", "--json").expectStdout("{\n  \"schemas\": []\n}\n")
 	})
 }
 

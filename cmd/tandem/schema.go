@@ -84,7 +84,7 @@ type schemaJSON struct {
 
 func newSchemaListCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the schemas", Example: `  tandem schema list`, Args: arguments(0, 0)}
-	asJSON := command.Flags().Bool("json", false, "print a JSON array, with the definitions")
+	asJSON := command.Flags().Bool("json", false, "print one JSON object, with the definitions")
 	return withBrokerTask(command, func(ctx context.Context, c *client.Client, _ []string, out io.Writer) error {
 		schemas, err := c.Schemas(ctx)
 		if err != nil {
@@ -94,10 +94,7 @@ func newSchemaListCommand() *cobra.Command {
 		for _, schema := range schemas {
 			objects, rows = append(objects, schemaJSON(schema)), append(rows, []any{schema.Name, schema.Type, schema.Message})
 		}
-		if *asJSON {
-			return printJSON(out, objects)
-		}
-		return printRows(out, rows)
+		return printList(out, *asJSON, "schemas", objects, rows)
 	})
 }
 

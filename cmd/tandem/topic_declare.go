@@ -42,7 +42,7 @@ func newTopicShowCommand() *cobra.Command {
 		Example: "  tandem topic show\n  tandem topic show orders/new --json",
 		Args:    arguments(0, 1),
 	}
-	asJSON := command.Flags().Bool("json", false, "print a JSON array")
+	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	return withBrokerTask(command, func(ctx context.Context, c *client.Client, args []string, out io.Writer) (err error) {
 		topics := make([]client.TopicConfig, 1)
 		if len(args) == 0 {
@@ -57,10 +57,10 @@ func newTopicShowCommand() *cobra.Command {
 		for _, declared := range topics {
 			objects, rows = append(objects, declaredTopicJSON(declared)), append(rows, []any{declared.Name, declared.Schema})
 		}
-		if *asJSON {
-			return printJSON(out, objects)
+		if *asJSON && len(args) > 0 {
+			return printJSON(out, objects[0])
 		}
-		return printRows(out, rows)
+		return printList(out, *asJSON, "topics", objects, rows)
 	})
 }
 
