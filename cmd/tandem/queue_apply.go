@@ -104,11 +104,7 @@ func readQueueFile(command *cobra.Command, path string) (declared []client.Queue
 	if err != nil {
 		return nil, err
 	}
-	if version := file.Peek("version"); version.Present() {
-		if number, err := strconv.ParseFloat(version.Word(""), 64); err != nil || number != queueFileVersion {
-			version.Fail("this version of Tandem reads version %d", queueFileVersion)
-		}
-	}
+	file.CheckVersion(queueFileVersion)
 	seen := map[string]bool{}
 	for _, v := range file.Fields("queues", "version")["queues"].Required("queues: [{name: jobs, bind: jobs/#}]").List(maxQueueFileItems) {
 		config := readQueue(v)

@@ -157,11 +157,7 @@ func readSettings(path string) (*settingsFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A newer file is refused for its version, and not for a key that is new.
-	version := root.Peek("version")
-	if got := strings.TrimSuffix(version.Word("1"), ".0"); got != fmt.Sprint(settingsVersion) {
-		version.Fail("this build reads version %d, not %q", settingsVersion, got)
-	}
+	root.CheckVersion(settingsVersion)
 	return &settingsFile{Value: root, folder: filepath.Dir(path)}, root.Err()
 }
 

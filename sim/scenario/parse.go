@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"fmt"
-	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,7 +12,7 @@ import (
 )
 
 func readScenario(path string, root value) *Scenario {
-	checkVersion(root)
+	root.CheckVersion(Version)
 	f := root.Fields("mode", "link", "broker", "publishers", "subscribers", "switches", "faults", "name", "version")
 	file := filepath.Base(path)
 	s := &Scenario{
@@ -51,15 +50,6 @@ func readScenario(path string, root value) *Scenario {
 	}
 	s.readFaults(f["faults"])
 	return s
-}
-
-// checkVersion comes before all else, so that a newer file is refused for its
-// version and not for a key that is new.
-func checkVersion(root value) {
-	v := root.Peek("version")
-	if version := count(v, Version, math.MaxInt32); version > Version {
-		v.Fail("this build reads version %d, not %d; use a newer tandem", Version, version)
-	}
 }
 
 func groups(v value, example string) []value {

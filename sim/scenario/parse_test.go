@@ -86,6 +86,7 @@ func TestMistakes(t *testing.T) {
 		{"0.5%", "100%", "link.loss: \"100%\" is out of range"},
 		{"mode: direct", "mode: drect", `x.yaml:1: mode: unknown value "drect"; did you mean "direct"?`},
 		{"mode: direct", "novel: 1\nversion: 2", "x.yaml:2: version: this build reads version 1"},
+		{"mode: direct", "version: 0", `x.yaml:1: version: "0" is not a version`},
 		{"mode: direct", "mode: direct\nMode: routing", "x.yaml:2: mode: also set on line 1"},
 		{"topic: prices/eur, ", "", "x.yaml:7: publishers[1].topic: is missing"},
 		{"topic: prices/eur", "topic: prices/+", "x.yaml:7: publishers[1].topic: "},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -70,6 +71,20 @@ func (v Value) IsMapping() bool { return v.Present() && v.node.Kind == yaml.Mapp
 // IsQuoted reports whether v was written in quotes.
 func (v Value) IsQuoted() bool {
 	return v.Present() && v.node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0
+}
+
+// CheckVersion fails unless v's version key is absent or from 1 to newest. Call
+// it before Fields, so that a newer file is refused for its version and not for
+// a key that is new.
+func (v Value) CheckVersion(newest int) {
+	version := v.Peek("version")
+	text := version.Word("1")
+	switch number, err := strconv.Atoi(strings.TrimSuffix(text, ".0")); {
+	case err != nil || number < 1:
+		version.Fail("%q is not a version; write version: %d", text, newest)
+	case number > newest:
+		version.Fail("this build reads version %d, not %d; use a newer tandem", newest, number)
+	}
 }
 
 // Peek finds one key of a mapping without judging the others.
