@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 
@@ -75,33 +74,6 @@ messages. The keys are the flags of tandem queue create:
 	})
 }
 
-// readingFirst has command read its input, whose faults are bad input, before
-// it waits for a broker.
-func readingFirst(command *cobra.Command, read func(args []string) error) *cobra.Command {
-	run := command.RunE
-	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := read(args); err != nil {
-			return badInput(err)
-		}
-		return run(command, args)
-	}
-	return command
-}
-
-// readInput returns a file, or stdin for "-", cut one byte past a limit.
-func readInput(command *cobra.Command, path string, limit int) ([]byte, error) {
-	in := command.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		in = file
-	}
-	return io.ReadAll(io.LimitReader(in, int64(limit)+1))
-}
-
 func printQueueChange(out io.Writer, change client.QueueChange) {
 	verb, old := "update", change.Old
 	if old == nil {
@@ -132,11 +104,7 @@ func readQueueFile(command *cobra.Command, path string) (declared []client.Queue
 	if err != nil {
 		return nil, err
 	}
-	if version := file.Peek("version"); version.Present() {
-		if number, err := strconv.ParseFloat(version.Word(""), 64); err != nil || number != queueFileVersion {
-			version.Fail("this version of Tandem reads version %d", queueFileVersion)
-		}
-	}
+	file.CheckVersion(queueFileVersion)
 	seen := map[string]bool{}
 	for _, v := range file.Fields("queues", "version")["queues"].Required("queues: [{name: jobs, bind: jobs/#}]").List(maxQueueFileItems) {
 		config := readQueue(v)

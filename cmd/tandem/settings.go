@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -158,21 +157,8 @@ func readSettings(path string) (*settingsFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A newer file is refused for its version, and not for a key that is new.
-	version := root.Peek("version")
-	if got := strings.TrimSuffix(version.Word("1"), ".0"); got != fmt.Sprint(settingsVersion) {
-		version.Fail("this build reads version %d, not %q", settingsVersion, got)
-	}
+	root.CheckVersion(settingsVersion)
 	return &settingsFile{Value: root, folder: filepath.Dir(path)}, root.Err()
-}
-
-func readAtMost(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit))
 }
 
 func (f *settingsFile) apply(flags *pflag.FlagSet, flag *pflag.Flag, v yamlfile.Value) {
