@@ -51,3 +51,15 @@ func TestVariablePicksTheSeed(t *testing.T) {
 		t.Errorf("got %q", r.said)
 	}
 }
+
+func TestRandomNumbersFollowFromTheSeed(t *testing.T) {
+	draw := func(seed uint64) (drawn uint64) {
+		if failure := Replay(seed, HuntOptions{}, func(s *System) { drawn = s.Rand().Uint64() }); failure != nil {
+			t.Fatal(failure)
+		}
+		return drawn
+	}
+	if first, again, other := draw(1), draw(1), draw(2); first != again || first == other {
+		t.Errorf("seed 1 drew %d and then %d, and seed 2 drew %d", first, again, other)
+	}
+}

@@ -163,7 +163,7 @@ func (w *worker) source() error {
 		return err
 	}
 	payload, began, sent := make([]byte, w.Size), time.Now(), 0
-	for ; sent%clockEvery != 0 || time.Since(began) < w.Duration; sent++ {
+	for ; w.Rate == 0 && sent%clockEvery != 0 || time.Since(began) < w.Duration; sent++ {
 		if w.Rate > 0 {
 			sleepUntil(began.Add(time.Duration(sent) * time.Second / time.Duration(w.Rate)))
 			stamp(payload)
