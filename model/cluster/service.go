@@ -184,7 +184,10 @@ func (s *Service) Role() queue.Role {
 
 // Propose implements queue.Log.
 func (s *Service) Propose(_ machine.Time, command []byte, _ bool) {
-	s.node.gathered = append(s.node.gathered, &pb.Entry{Data: command})
+	// The term may have ended within Committed, and its commands must not wait for another.
+	if s.Role().Leading {
+		s.node.gathered = append(s.node.gathered, &pb.Entry{Data: command})
+	}
 }
 
 // Committed implements queue.Log.
