@@ -185,7 +185,8 @@ func (c *Client) sighted(frame *wire.Members) error {
 		return nil
 	case frame.Leader == "" || frame.Term <= k.term && (c.session.welcomed || frame.Term < k.term):
 		return nil
-	case frame.Leader == c.broker.address && !c.broker.down() && !c.session.welcomed:
+	case frame.Term == k.term && frame.Leader == c.broker.address && !c.broker.down():
+		// A dial from before the election is no use: its refusal may be on the way.
 		return nil
 	}
 	c.Reach("cluster.client-moved")

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -112,7 +113,8 @@ func (n *node) sweep() {
 	s := n.service
 	if n.state == raft.StateLeader {
 		if s.Due(n.beatAt) {
-			n.beatAt, n.goal = s.Now.Add(s.beat()), n.commit
+			// Late alarms must not add up, or the check of the majority would be late too.
+			n.beatAt, n.goal = max(n.beatAt.Add(s.beat()), s.Now.Add(s.beat()/2)), n.commit
 			s.WakeAt(n.beatAt)
 			n.raft.Tick()
 		}
@@ -149,7 +151,30 @@ func (n *node) receive(m *pb.Message) {
 	if (kind == pb.MsgHeartbeat || kind == pb.MsgApp) && m.GetTerm() >= n.term {
 		n.wait()
 	}
+	if kind == pb.MsgVote {
+		n.drain() // The frame before may have made this member a candidate.
+	}
+	if n.outranks(m) {
+		s := n.service
+		s.Reach("cluster.outranked")
+		n.campaignAt = min(n.campaignAt, s.Now.Add(s.beat()))
+		s.WakeAt(n.campaignAt)
+	}
 	_ = n.raft.Step(m) // It refuses only answers from those who are no longer members.
+}
+
+// outranks reports whether m comes from a rival whom this member will not vote
+// for, and could beat. To wait for the next turn would cost a whole timeout.
+func (n *node) outranks(m *pb.Message) bool {
+	lastTerm, _ := n.Term(n.last()) // The last entry's is always known.
+	lead := cmp.Or(cmp.Compare(lastTerm, m.GetLogTerm()), cmp.Compare(n.last(), m.GetIndex()))
+	switch {
+	case n.state == raft.StateCandidate: // The vote is split, and only one of the two may hurry.
+		return m.GetType() == pb.MsgVote && m.GetTerm() == n.term && cmp.Or(lead, cmp.Compare(n.id, m.GetFrom())) > 0
+	case n.state == raft.StateLeader || n.forgetAt != machine.Never:
+		return false
+	}
+	return m.GetType() == pb.MsgPreVote && lead > 0
 }
 
 // propose gives Raft the gathered commands at once, so that they share one frame

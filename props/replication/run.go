@@ -75,6 +75,10 @@ type sighting struct {
 }
 
 func runPlan(plan Plan, trial *suite.Trial) *guarantee.Violation {
+	return durability.Check(play(plan, trial))
+}
+
+func play(plan Plan, trial *suite.Trial) *durability.History {
 	r := &run{plan: plan, trial: trial, founders: 3, single: plan.Single, states: map[uint64]sighting{}, leaders: map[uint64]string{}}
 	if plan.Five {
 		r.founders = 5
@@ -90,7 +94,7 @@ func runPlan(plan Plan, trial *suite.Trial) *guarantee.Violation {
 	if r.disturbed || len(r.leaders) > 1 {
 		h.Troubled, h.LastOutage = true, h.End
 	}
-	return durability.Check(h)
+	return h
 }
 
 func (r *run) equip(server *durability.Server, b *broker.Broker, durable queue.Config) {
