@@ -141,5 +141,15 @@ func Draw(t *rapid.T) Plan {
 		}
 		p.Faults, moments = append(p.Faults, f), append(moments, f.At, f.At+f.For)
 	}
+	if d.oneIn(20) {
+		// Chance alone seldom damages a snapshot. A follower that was away needs
+		// one, and the leader's death then tempts it to stand.
+		away := Fault{At: moments[0], Do: Kill, For: 2*at/3 + d.upTo(second), Member: 1}
+		back := min(away.At+away.For, maxTime-second)
+		p.LogBytes, p.PageBytes = 1, 300
+		p.Faults = append(p.Faults, away,
+			Fault{At: back, Do: Damage, For: d.upTo(3 * second), Staging: true},
+			Fault{At: back + d.upTo(second), Do: Kill, For: d.upTo(second)})
+	}
 	return p
 }
