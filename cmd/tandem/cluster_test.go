@@ -6,21 +6,33 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
+
+var portsTried atomic.Int32
+
+// placeMembers returns free addresses, bare and as NAME=ADDRESS. The ports are
+// below those that the kernel hands out, so that no other socket is given one.
+func placeMembers(t *testing.T, names []string) (addresses, pairs []string) {
+	const firstPort, ports = 32400, 300
+	for tries := 0; len(addresses) < len(names); tries++ {
+		address := fmt.Sprint("127.0.0.1:", firstPort+(os.Getpid()*97+int(portsTried.Add(1)))%ports)
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
+		if err == nil {
+			addresses, pairs = append(addresses, address), append(pairs, names[len(pairs)]+"="+address)
+			_ = listener.Close()
+		} else if tries > ports {
+			t.Fatal(err)
+		}
+	}
+	return addresses, pairs
+}
 
 func TestClusterCommands(t *testing.T) {
 	t.Parallel()
 	dir, names := t.TempDir(), []string{"a", "b", "c"}
-	var addresses, pairs []string
-	for _, name := range names {
-		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		addresses, pairs = append(addresses, listener.Addr().String()), append(pairs, fmt.Sprint(name, "=", listener.Addr()))
-		_ = listener.Close()
-	}
+	addresses, pairs := placeMembers(t, names)
 	members, all := map[string]*process{}, "--broker="+strings.Join(addresses, ",")
 	for _, name := range names {
 		members[name] = startTandem(t, "broker", "--name", name, "--data", filepath.Join(dir, name), "--cluster", strings.Join(pairs, ","), "--bootstrap")

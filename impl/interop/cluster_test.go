@@ -1,0 +1,85 @@
+package interop
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/tandem/impl/broker"
+	"example.com/tandem/impl/client"
+)
+
+// newClusterSite returns a site whose ports are lists, with every member's.
+func newClusterSite(t *testing.T, mode broker.Mode) (*site, map[string]*broker.Broker) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	t.Cleanup(cancel)
+	s, addresses, members := &site{T: t, ctx: ctx}, map[string]string{}, map[string]*broker.Broker{}
+	reserved := map[string]net.Listener{}
+	for _, name := range []string{"a", "b", "c"} {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", anyPort)
+		s.must(err)
+		reserved[name], addresses[name] = listener, listener.Addr().String()
+	}
+	var xsub, xpub []string
+	for name, address := range addresses {
+		s.must(reserved[name].Close())
+		member, err := broker.Start(ctx, broker.Config{
+			Listen: address, Mode: mode, Data: t.TempDir(), Logger: silent, Grace: 100 * time.Millisecond,
+			Stock: broker.Stock{XSub: anyPort, XPub: anyPort}, Cluster: &broker.Cluster{Name: name, Members: addresses, Bootstrap: true},
+		})
+		s.must(err)
+		s.broker, members[name] = member, member
+		xsub, xpub = append(xsub, member.Stock().XSub), append(xpub, member.Stock().XPub)
+		t.Cleanup(func() {
+			if members[name] != nil {
+				s.must(member.Close(ctx))
+			}
+		})
+	}
+	s.ports = broker.Stock{XSub: strings.Join(xsub, ","), XPub: strings.Join(xpub, ",")}
+	return s, members
+}
+
+// hearStage cues failover.py until it begins, and then expects all that it sends.
+func (s *site) hearStage(native *client.Client, stage string) {
+	const count, cueInterval = 100, 20 * time.Millisecond
+	sub, err := native.Subscribe(s.ctx, "stock")
+	s.must(err)
+	for heard := false; !heard; {
+		s.must(native.Publish(s.ctx, "cue", []byte(stage)))
+		ctx, cancel := context.WithTimeout(s.ctx, cueInterval)
+		_, err := sub.Receive(ctx) // The first is always a question mark.
+		cancel()
+		s.must(s.ctx.Err())
+		heard = err == nil
+	}
+	for number := 0; number < count; {
+		if text := s.receive(sub).Text(); text == fmt.Sprint(stage, " ", number) {
+			number++
+		} else if text != "?" {
+			s.Fatalf("got %q in place of %s %d", text, stage, number)
+		}
+	}
+	s.must(sub.Unsubscribe(s.ctx))
+}
+
+func TestStockSocketsFollowAFailover(t *testing.T) {
+	t.Parallel()
+	for mode := broker.Routing; mode.Valid(); mode++ {
+		t.Run(mode.String(), func(t *testing.T) {
+			t.Parallel()
+			s, members := newClusterSite(t, mode)
+			wait, native := s.python("failover.py"), s.connect()
+			s.hearStage(native, "before")
+			found, err := client.ClusterStatus(s.ctx, s.broker.Address())
+			s.must(err)
+			s.must(members[found.Leader].Close(s.ctx))
+			delete(members, found.Leader)
+			s.hearStage(native, "after")
+			wait()
+		})
+	}
+}
