@@ -225,19 +225,16 @@ func (l *lab) judge(h *durability.History, faults int) {
 	}
 }
 
-// waits returns the longest time without a confirmation in the two seconds after each moment.
+// waits returns the longest that a publish took, of those in progress in the two
+// seconds after each moment. The time between confirmations would also count the
+// end of a round, when the consumers wait for leases and nobody publishes.
 func waits(h *durability.History, moments []time.Duration) (longest []time.Duration) {
-	var ends []time.Duration
-	for _, m := range h.Messages {
-		if m.Outcome == durability.Confirmed {
-			ends = append(ends, m.End)
-		}
-	}
-	slices.Sort(ends)
 	for _, at := range moments {
 		var wait time.Duration
-		for i, _ := slices.BinarySearch(ends, at); i > 0 && i < len(ends) && ends[i-1] < at+2*time.Second; i++ {
-			wait = max(wait, ends[i]-ends[i-1])
+		for _, m := range h.Messages {
+			if m.Outcome == durability.Confirmed && m.End > at && m.Begin < at+2*time.Second {
+				wait = max(wait, m.End-m.Begin)
+			}
 		}
 		longest = append(longest, wait.Round(10*time.Millisecond))
 	}
