@@ -29,7 +29,7 @@ stand at one moment. Service goes on meanwhile. FILE appears only once it is
 whole; - is stdout.`,
 		Example: "  tandem backup monday.backup\n  tandem backup - | gzip > monday.backup.gz\n  tandem backup --data /var/lib/tandem rescued.backup",
 	}
-	c := newConnector(command)
+	c := newErrand(command)
 	dir := command.Flags().String("data", "", "read this `directory` of a stopped broker instead")
 	command.MarkFlagsMutuallyExclusive("data", "broker")
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -70,8 +70,8 @@ type clusterCall func(ctx context.Context, brokers string, args []string, login 
 
 // withClusterCall makes command print the cluster as call leaves it.
 func withClusterCall(command *cobra.Command, call clusterCall) *cobra.Command {
-	c := newConnector(command)
-	asJSON := command.Flags().Bool("json", false, "print JSON")
+	c := newErrand(command)
+	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
 		login, err := c.credentials.options(command)

@@ -32,12 +32,18 @@ type connector struct {
 	brokerAway atomic.Bool
 }
 
-// newConnector adds --broker, --timeout and the credentials' flags to command.
+// newConnector is newErrand for a command that runs a client, which can be recorded.
 func newConnector(command *cobra.Command) *connector {
+	c := newErrand(command)
+	addRecordFlags(command, &c.record, &c.recordBytes)
+	return c
+}
+
+// newErrand adds --broker, --timeout and the credentials' flags to command.
+func newErrand(command *cobra.Command) *connector {
 	c := &connector{command: command}
 	addBrokerFlag(command, &c.broker)
 	c.credentials.addFlags(command)
-	addRecordFlags(command, &c.record, &c.recordBytes)
 	command.Flags().Var(durationFlag(&c.timeout, defaultTimeout), "timeout",
 		"how long to wait for the broker; 0 is no limit")
 	return c

@@ -71,7 +71,7 @@ func runDemo(command *cobra.Command) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	notef(command, "The simulator assumes idle hosts with built-in CPU costs; the real run shares this machine.")
+	notef(command, "The real run is one process; the simulator has a host for each part, which must wake for each message.")
 	notef(command, "Run 'tandem --help' to see how to do this by hand.")
 	return nil
 }

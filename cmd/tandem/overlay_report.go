@@ -94,8 +94,8 @@ func printOverlaySetup(command *cobra.Command, answer client.Ring) error {
 			connected++
 		}
 	}
-	_, err := fmt.Fprintf(command.OutOrStdout(), "%d of %d nodes are connected to their tables; table size %d, at most %d hops\n",
-		connected, len(answer.Nodes), answer.TableSize, ring.HopBound(len(answer.Nodes), answer.TableSize))
+	_, err := fmt.Fprintf(command.OutOrStdout(), "%d of %d nodes are connected to their tables; table size %d, at most %s\n",
+		connected, len(answer.Nodes), answer.TableSize, plural(ring.HopBound(len(answer.Nodes), answer.TableSize), "hop"))
 	return err
 }
 

@@ -82,6 +82,8 @@ func (b *Broker) addRegistration(s *Session, request *wire.Register) *registrati
 		s.listened = request.Address != ""
 		if r.Next = request.Next; request.Announce {
 			b.hub.Announce(r.Route)
+		} else {
+			b.hub.AnnounceAgain(r.Route)
 		}
 	} else {
 		s.address = request.Address

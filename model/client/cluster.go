@@ -126,7 +126,8 @@ func (c *Client) sweepCluster() {
 		}
 	}
 	if k.lookout != nil {
-		if err := k.lookout.Sweep(); err != nil || k.lookoutAddress == k.leader && c.session.welcomed {
+		if err := k.lookout.Sweep(); err != nil || k.lookoutAddress == k.leader && c.session.welcomed ||
+			c.awaits(k.lookoutAddress) && !k.lookout.Greeted() {
 			c.dropLookout()
 		}
 	}
@@ -135,9 +136,15 @@ func (c *Client) sweepCluster() {
 	}
 }
 
+// awaits reports whether the client has dialled a broker there, and had no answer.
+// That one may be dead, so a lookout is of more use anywhere else.
+func (c *Client) awaits(address string) bool {
+	return !c.session.welcomed && !c.broker.down() && c.broker.address == address
+}
+
 func (c *Client) postLookout() {
 	k := &c.cluster
-	others := slices.DeleteFunc(slices.Clone(k.members), func(address string) bool { return address == k.leader })
+	others := slices.DeleteFunc(slices.Clone(k.members), func(address string) bool { return address == k.leader || c.awaits(address) })
 	if len(others) == 0 {
 		return
 	}

@@ -42,6 +42,16 @@ func (b *Backlog) Marks() int { return b.marks.len() }
 // Empty reports whether there is nothing to pop.
 func (b *Backlog) Empty() bool { return b.runs.Len() == 0 && b.marks.len() == 0 }
 
+// Holds reports whether any run or mark is of the stream.
+func (b *Backlog) Holds(stream StreamKey) bool {
+	for run := range b.All() {
+		if run.Stream.StreamKey == stream {
+			return true
+		}
+	}
+	return false
+}
+
 // Push adds run at the back, and holds its buffer. It returns how many
 // messages conflation discarded.
 func (b *Backlog) Push(run Run) (discarded uint64) {

@@ -160,6 +160,17 @@ func (h *Hub) Announce(route *Route) {
 	}
 }
 
+// AnnounceAgain is Announce for a stream that this hub has had before, for those
+// who came back while it was away. A position goes ahead of the backlog, so a
+// feed that still holds some of the stream must not get one, and needs none.
+func (h *Hub) AnnounceAgain(route *Route) {
+	for _, feed := range h.Targets(route) {
+		if !feed.backlog.Holds(route.StreamKey) {
+			feed.announce(route)
+		}
+	}
+}
+
 func (f *Feed) announce(route *Route) {
 	if route.Next > 1 && f.Spec.Within.Permits(route.Topic) {
 		f.backlog.Mark(Run{Stream: route.Stream, Type: wire.RunPosition, Sequence: route.Next})

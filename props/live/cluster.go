@@ -25,6 +25,8 @@ type member struct {
 	model   *broker.Broker
 	// leading is as of its last step, and stopping says that a restart is due.
 	leading, stopping bool
+	// silent says that it stopped with no word to those who dial it.
+	silent bool
 }
 
 // MemberConfig returns the settings of one of count members, on hosts b0 and up.
@@ -105,7 +107,9 @@ func (r *run) stopMember(step *Step) {
 		return
 	}
 	process, kind := m.process, history.Restart
-	if step.Do == PowerOff && slices.ContainsFunc(r.broker.members, func(m *member) bool { return m.stopping }) {
+	m.silent = step.Do == PowerOff
+	// With a majority down, a client may be waiting on a silent member when a leader is back.
+	if slices.ContainsFunc(r.broker.members, func(other *member) bool { return other.stopping && (other.silent || m.silent) }) {
 		kind = history.Outage
 	}
 	if m.stopping = true; step.Do == Shutdown {

@@ -22,7 +22,7 @@ var LiveSuite = suite.New(suite.Definition[live.Plan]{
 
 // drawLive sees to it that every plan has a failover.
 func drawLive(t *rapid.T) live.Plan {
-	plan := live.Draw(t, message.Routing, message.Direct)
+	plan := live.Draw(t, message.Routing, message.Direct, message.Overlay)
 	seed := int(plan.Seed)
 	step := live.Step{Do: []live.Action{live.Crash, live.PowerOff, live.Shutdown, live.Pause}[seed%4], For: live.Micros(seed % int(3*second))}
 	plan.Steps = slices.Insert(plan.Steps, seed/4%len(plan.Steps), step)

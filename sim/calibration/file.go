@@ -84,9 +84,7 @@ func Parse(file string, data []byte) (Calibration, error) {
 	if err != nil {
 		return Calibration{}, err
 	}
-	if v := root.Peek("version"); v.Present() && read(v, scenario.ParseCount, 1, 1<<30) > Version {
-		v.Fail("this build reads version %d; run `tandem lab calibrate` again, or use a newer tandem", Version)
-	}
+	root.CheckVersion(Version)
 	c := Default()
 	c.Source = file
 	keys := []string{"cores", "variation", "version"}
