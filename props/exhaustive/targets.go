@@ -71,6 +71,9 @@ func Targets() (targets []*explore.Target) {
 		actors       []actor
 	}{
 		{
+			"all-leave", "with no pause, two publishers each register, send a message and close, and two subscribers each subscribe and unsubscribe",
+			0, []actor{passing, passing, hasty(leaving), hasty(leaving)},
+		}, {
 			"two-by-two", "two publishers each register, send a message and close with no pause; two subscribers subscribe, and one unsubscribes",
 			0, []actor{passing, passing, leaving, staying},
 		}, {
