@@ -61,7 +61,7 @@ func reportOverlayTraffic(command *cobra.Command, traffic overlayTraffic, asJSON
 		return fmt.Errorf("the test does not balance: %s", traffic.losses())
 	}
 	elapsed := time.Duration(traffic.Seconds * float64(time.Second)).Round(time.Millisecond)
-	notef(command, "balanced: %d packets in %v, over %s at most", traffic.Total.Sent, elapsed, plural(int(traffic.Total.MaxHops), "hop"))
+	notef(command, "balanced: %d packets in %v, over %s at most", traffic.Total.Sent, elapsed, plural(traffic.Total.MaxHops, "hop"))
 	return nil
 }
 

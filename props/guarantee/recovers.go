@@ -93,7 +93,7 @@ func (e *evidence) onlyBrokerStops() bool {
 func (e *evidence) established(r *reader, i interruption) bool {
 	return len(r.Calls) == 1 && !e.closedInHaste(i.peer, i.Begin) && slices.ContainsFunc(r.Seen, func(seen history.Seen) bool {
 		return seen.IsMessage() && seen.ID.Publisher == i.peer && seen.At < i.Begin &&
-			!(e.Terms.Secured && e.withdraws(e.publishers[i.peer].Client, seen.Topic, upTo(i.Begin)))
+			(!e.Terms.Secured || !e.withdraws(e.publishers[i.peer].Client, seen.Topic, upTo(i.Begin)))
 	})
 }
 
