@@ -101,6 +101,8 @@ func (b *bug) hunt(root string) (string, error) {
 		return "", fmt.Errorf("tandem check gave no result: %w", errors.Join(exit, err))
 	case result.Verdict != "fail" || exit == nil:
 		return "", fmt.Errorf("the verdict on %d seeds was %q", result.Seeds, result.Verdict)
+	case result.Seconds > limit.Seconds():
+		return "", fmt.Errorf("it took %.0f s to catch and shrink", result.Seconds)
 	case !slices.Contains(b.breaks, result.Failure.Guarantee):
 		return "", fmt.Errorf("it should break %v, but was caught by %s: %s", b.breaks, result.Failure.Guarantee, result.Failure.Text)
 	case exec.Command(program, "replay", result.Failure.File).Run() == nil:

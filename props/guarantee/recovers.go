@@ -68,7 +68,7 @@ func (e *evidence) overdue(r *reader, i interruption, recovered history.Time) st
 		return "to the end, though its messages had begun to come again"
 	case i.Begin > recovered && e.publishers[i.peer] != nil && e.publishers[i.peer].Life.End == history.Never:
 		return "anew, after the time for recovery"
-	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i) && !e.relayLeft(i):
+	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i) && !e.ringMayBeOpen(i):
 		return "though only the broker had failed"
 	default:
 		return ""
@@ -97,9 +97,15 @@ func (e *evidence) established(r *reader, i interruption) bool {
 	})
 }
 
-// relayLeft reports whether the ring may have had a hole, which only a broker closes.
-func (e *evidence) relayLeft(i interruption) bool {
-	return e.Mode == message.Overlay && slices.ContainsFunc(e.Clients, func(c *history.Client) bool {
-		return leavesAt(c) < i.Begin && c.ID != i.peer && e.AnyFault(span{Begin: leavesAt(c), End: c.Life.End + e.Terms.Reach}, (*history.Fault).StopsBroker)
-	})
+// ringMayBeOpen reports whether the ring may have had a hole, which only a broker
+// closes: a node left while there was none, or one stopped before all had rejoined.
+func (e *evidence) ringMayBeOpen(i interruption) bool {
+	left := func(c *history.Client) bool {
+		leaving := span{Begin: leavesAt(c), End: c.Life.End + e.Terms.Reach}
+		return leaving.Begin < i.Begin && c.ID != i.peer && e.AnyFault(leaving, (*history.Fault).StopsBroker)
+	}
+	followsAnother := func(f *history.Fault) bool {
+		return e.AnyFault(span{Begin: f.Begin - e.Terms.Lease, End: f.Begin}, func(g *history.Fault) bool { return g != f })
+	}
+	return e.Mode == message.Overlay && (slices.ContainsFunc(e.Clients, left) || e.AnyFault(upTo(i.Begin), followsAnother))
 }

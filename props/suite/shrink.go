@@ -43,7 +43,7 @@ func (k *shrinker) stillFails() bool {
 	if err != nil {
 		return false
 	}
-	outcome := k.suite.Run(plan, nil)
+	outcome := k.suite.try(plan, &Trial{abandon: k.ctx.Done()})
 	if v := outcome.Violation; v == nil || v.Guarantee != k.best.Violation.Guarantee || v.Inconclusive {
 		return false
 	}

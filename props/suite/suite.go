@@ -104,6 +104,9 @@ func (s *Suite) Property(t *rapid.T) {
 
 // Run runs one plan. If picture is not nil, the run is drawn on it.
 func (s *Suite) Run(plan any, picture *diagram.Diagram) Outcome {
-	trial := &Trial{picture: picture}
+	return s.try(plan, &Trial{picture: picture})
+}
+
+func (s *Suite) try(plan any, trial *Trial) Outcome {
 	return trial.outcome(trial.protect(func() *guarantee.Violation { return s.run(plan, trial) }))
 }

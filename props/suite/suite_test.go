@@ -2,6 +2,8 @@ package suite
 
 import (
 	"bytes"
+	"context"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -9,7 +11,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"example.com/tandem/model/client"
 	"example.com/tandem/props/guarantee"
+	"example.com/tandem/sim/world"
 )
 
 type toyPlan struct {
@@ -65,5 +69,27 @@ func TestRunsThatDifferAreCaught(t *testing.T) {
 	}))
 	if report.Failure == nil || report.Failure.Violation.Guarantee != Deterministic {
 		t.Errorf("got %+v", report)
+	}
+}
+
+func TestShrinkingGivesUpARunThatNeverEnds(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	s := toy(func(plan toyPlan, trial *Trial) *guarantee.Violation {
+		if len(plan.Numbers) >= 8 {
+			panic("too long")
+		}
+		stop()
+		w := trial.World(world.Config{})
+		idle, err := client.New(client.DefaultConfig("tcp://nowhere:1"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.AddHost("host", world.Link{}).Start(world.Program{Machine: idle})
+		w.Run(math.MaxInt64)
+		return nil
+	})
+	if shrunk := s.Shrink(ctx, sweep(t, s).Failure); shrunk.Violation.Guarantee != NoPanic || ctx.Err() == nil {
+		t.Errorf("got %v", shrunk.Violation)
 	}
 }

@@ -19,6 +19,9 @@ type Trial struct {
 	world   *world.World
 	picture *diagram.Diagram
 	hash    string
+	// abandon, if set, ends the run when it is closed. A broken model can make one
+	// run take minutes.
+	abandon <-chan struct{}
 }
 
 // Outcome is what a run came to.
@@ -40,8 +43,23 @@ func (t *Trial) World(config world.Config) *world.World {
 			}
 		}
 	}
+	if own := config.AfterStep; t.abandon != nil {
+		config.AfterStep = func(process *world.Process) {
+			if t.checkWanted(); own != nil {
+				own(process)
+			}
+		}
+	}
 	t.world = world.New(config)
 	return t.world
+}
+
+func (t *Trial) checkWanted() {
+	select {
+	case <-t.abandon:
+		panic(&guarantee.Violation{Text: "the run was abandoned", Inconclusive: true})
+	default:
+	}
 }
 
 // Picture returns the diagram that the run is drawn on, or nil if it is not.
