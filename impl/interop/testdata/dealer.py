@@ -132,7 +132,7 @@ def main() -> None:
     assert answer.number() == 9
     answer.check_refusal()
     assert [topic["name"] for topic in json.loads(answer.text())["topics"]] == ["ask"]
-    broker.send(LEAVE, 1)
+    broker.send(LEAVE, 1, 0)
     broker.socket.close(linger=60_000)
     context.destroy(linger=0)
 
