@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/netem/latency"
 	"example.com/tandem/sim/predict"
 	"example.com/tandem/sim/scenario"
@@ -25,7 +26,8 @@ func (l *Lab) predict(ctx context.Context, s *scenario.Scenario) (latency.Distri
 		s = withLongerDelays(s)
 	}
 	seeds := uint64(1)
-	if slices.ContainsFunc(s.Hosts(), func(h scenario.Host) bool { return h.Link.Loss > 0 || h.Link.Jitter > 0 }) {
+	uneven := func(h scenario.Host) bool { return h.Link.Loss > 0 || h.Link.Jitter > 0 }
+	if s.Mode == message.Overlay || slices.ContainsFunc(s.Hosts(), uneven) { // a ring's order is left to chance too
 		seeds = maxSeeds
 	}
 	var pooled latency.Distribution

@@ -39,10 +39,10 @@ type Calibration struct {
 func Default() Calibration {
 	return Calibration{
 		Cores: runtime.NumCPU(), VariationPercent: 20, Tick: 4 * time.Millisecond,
-		Wake: 60 * time.Microsecond, Resume: 17 * time.Microsecond, Suspend: 17 * time.Microsecond, Upkeep: 30 * time.Microsecond,
-		Read: 4 * time.Microsecond, Write: 4 * time.Microsecond, PacketOut: 4 * time.Microsecond, PacketIn: 7 * time.Microsecond,
-		Message: 250 * time.Nanosecond, KiB: 50 * time.Nanosecond,
-		Chill: 250 * time.Microsecond, ChillEvery: 500 * time.Millisecond,
+		Wake: 70 * time.Microsecond, Resume: 14 * time.Microsecond, Suspend: 14 * time.Microsecond, Upkeep: 2 * time.Microsecond,
+		Read: 4 * time.Microsecond, Write: 4 * time.Microsecond, PacketOut: 4 * time.Microsecond, PacketIn: 8 * time.Microsecond,
+		Message: 300 * time.Nanosecond, KiB: 90 * time.Nanosecond,
+		Chill: 250 * time.Microsecond, ChillEvery: 400 * time.Millisecond,
 	}
 }
 
