@@ -18,7 +18,8 @@ def connect(kind: int, ports: str) -> zmq.Socket:
     return socket
 
 
-publisher, subscriber, cues = connect(zmq.PUB, "XSUB"), connect(zmq.SUB, "XPUB"), connect(zmq.SUB, "XPUB")
+publisher = connect(zmq.PUB, "XSUB")
+subscriber, cues = connect(zmq.SUB, "XPUB"), connect(zmq.SUB, "XPUB")
 subscriber.subscribe(b"stock")
 cues.subscribe(b"cue")
 
