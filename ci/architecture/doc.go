@@ -1,6 +1,6 @@
 // Package architecture holds the project's structural rules, as tests: what
-// the root holds, which folder may import which, that the model is pure, and
-// that the client stays light.
+// the root holds, which folder may import which, that the model is pure, that
+// the client stays light, and that the command is portable.
 //
 // Each rule also runs against the module in testdata/bad, where it must find
 // exactly the faults that were put there.

@@ -1,6 +1,7 @@
-# Builds an archive for each operating system, and uses Tandem as somebody
-# outside the checkout would: from the archive, from a clone, and as a library.
-ci/release v0.0.0-ci "$SCRATCH/dist" "linux/$(go env GOARCH)" darwin/arm64 windows/amd64
+# Builds this machine's archive, and uses Tandem as somebody outside the
+# checkout would: from the archive, from a clone, and as a library. Building for
+# the other systems takes minutes, so ci/architecture type-checks for them.
+ci/release v0.0.0-ci "$SCRATCH/dist" "linux/$(go env GOARCH)"
 git clone -q "file://$PWD" "$SCRATCH/clone"
 cd "$SCRATCH"
 

@@ -1,0 +1,5 @@
+package props
+
+import "syscall"
+
+var _ = syscall.Gettid
