@@ -47,7 +47,7 @@ func (c *Cluster) model() (cluster.Config, error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Members)) {
 		at, err := address.ParseRemote(c.Members[name])
 		if err != nil {
-			return m, fmt.Errorf("%w member %q: %w", message.ErrInvalid, name, err)
+			return m, fmt.Errorf("member %q: %w", name, err)
 		}
 		m.Members = append(m.Members, cluster.Member{Name: name, Address: at})
 	}

@@ -48,7 +48,7 @@ func (b *Broker) openHTTP(ctx context.Context, at string) error {
 	}
 	wanted, err := address.Parse(strings.TrimPrefix(at, "http://"))
 	if err != nil {
-		return fmt.Errorf("%w HTTP address: %w", message.ErrInvalid, err)
+		return fmt.Errorf("http: %w", err)
 	}
 	listener, err := wanted.Listen(ctx)
 	if err != nil {

@@ -26,10 +26,11 @@ type security struct {
 
 func newSecurity(config Config) (*security, error) {
 	s := &security{gate: trust.Gate{TLS: config.TLS.Clone()}, logger: cmp.Or(config.Logger, slog.Default())}
-	if err := s.setRules(config); err != nil {
-		return nil, fmt.Errorf("%w: %w", message.ErrInvalid, err)
+	err := s.setRules(config)
+	if err != nil && !errors.Is(err, message.ErrInvalid) {
+		err = fmt.Errorf("%w: %w", message.ErrInvalid, err)
 	}
-	return s, nil
+	return s, err
 }
 
 func (s *security) setRules(config Config) (err error) {
@@ -92,7 +93,7 @@ func (b *Broker) listen(port machine.Port, at string) (string, error) {
 		}
 	}
 	if _, err := address.Parse(at); err != nil {
-		return "", fmt.Errorf("%w: %w", message.ErrInvalid, err)
+		return "", err
 	}
 	bound, err := b.host.Listen(port, at)
 	if err == nil {

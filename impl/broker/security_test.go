@@ -113,3 +113,23 @@ func TestADealerWithATokenMayNotPoseAsAClientWithAKey(t *testing.T) {
 		conn.Close()
 	}
 }
+
+func TestABadSettingIsCalledInvalidOnce(t *testing.T) {
+	const at = "udp://127.0.0.1:1"
+	member := func(at string) Config {
+		return Config{Data: t.TempDir(), Cluster: &Cluster{Name: "a", Members: map[string]string{"a": at}}}
+	}
+	badRule := Permissions{Publish: Topics{Allow: []Filter{{Pattern: "a/#/b"}}}}
+	for name, config := range map[string]Config{
+		"port":              {Stock: Stock{XSub: at}},
+		"tap":               {Stock: Stock{Taps: []string{at}}},
+		"http":              {HTTP: at},
+		"member":            member(at),
+		"undialable member": member("tcp://*:1"),
+		"rule":              {Access: &Access{Anonymous: &badRule}},
+	} {
+		if _, err := startSecured(t, config); !errors.Is(err, message.ErrInvalid) || strings.Count(err.Error(), "invalid") != 1 {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}

@@ -72,7 +72,7 @@ func (p *stockPorts) add(m *core.Broker, settings Stock, rules *security) (err e
 	for _, text := range settings.Taps {
 		parsed, err := address.Parse(text)
 		if err != nil {
-			return fmt.Errorf("%w tap: %w", message.ErrInvalid, err)
+			return fmt.Errorf("tap: %w", err)
 		}
 		// A second connection would bring every message again.
 		if !slices.Contains(config.Taps, parsed.String()) {

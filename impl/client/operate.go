@@ -41,7 +41,7 @@ func ClusterStatus(ctx context.Context, brokers string, options ...Option) (foun
 func AddMember(ctx context.Context, brokers, name, at string, options ...Option) (ClusterInfo, error) {
 	at, err := address.ParseRemote(at)
 	if err != nil {
-		return ClusterInfo{}, fmt.Errorf("%w member %q: %w", ErrInvalid, name, err)
+		return ClusterInfo{}, fmt.Errorf("member %q: %w", name, err)
 	}
 	return changeMembers(ctx, brokers, options, &wire.Operate{Operation: wire.AddMember, Name: name, Address: at})
 }
