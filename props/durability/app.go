@@ -46,7 +46,8 @@ func (r *run) startApp(host *world.Host) *app {
 		panic(err)
 	}
 	a := &app{run: r, client: c, durable: c.Durable(), results: map[client.CallID]func(client.DurableResult){}}
-	a.name = fmt.Sprintf("%s.%s", host.Name(), c.ID().String()[:3])
+	r.named++
+	a.name = fmt.Sprintf("%s.%d", host.Name(), r.named)
 	a.process = host.Start(world.Program{Machine: c, Name: a.name, ClockOffset: r.upTo(maxSpan), Notify: a.notify})
 	r.started++
 	return a

@@ -54,6 +54,8 @@ type run struct {
 	hosts   []*world.Host
 	apps    []*app // by host; the last is the admin's, which no fault touches
 	started int
+	// named numbers the clients, since the checkers tell them apart by name.
+	named int
 	// calmAt is when the last fault ends.
 	calmAt time.Duration
 	calm   bool
