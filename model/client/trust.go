@@ -26,7 +26,8 @@ func (c *Client) sweepGuests() {
 			continue
 		}
 		c.Reach("publisher.trust-lapsed")
-		if k := c.guests.Get(key.Subscriber); k != nil {
+		// A feed that nobody reads is no reason to cut the subscriber's others.
+		if k := c.guests.Get(key.Subscriber); k != nil && feed.Attached() {
 			c.disconnect(k, errUnvouched)
 		}
 		c.hub.Forget(key, false)
