@@ -43,7 +43,7 @@ type test struct {
 	gone    []ring.Row
 	// awaited is how many have yet to answer this wave.
 	awaited int
-	// moved says that the wave has found a node busy, or changed since the last.
+	// moved says that this wave or the last found a node busy, or that one has changed.
 	moved  bool
 	nextAt machine.Time
 }
@@ -137,7 +137,7 @@ func (r *Registry) Tally(client Client, tally *ring.Tally) {
 	case tally.Test != t.orders.Test:
 		*tally = ring.Tally{Idle: true} // it left before it heard of the test
 	}
-	t.moved = t.moved || !tally.Idle || tally.Activity != p.tally.Activity
+	t.moved = t.moved || !p.tally.Idle || !tally.Idle || tally.Activity != p.tally.Activity
 	p.tally = *tally
 	if t.answered(p); tally.Wave == 0 {
 		t.players.Delete(client.ID)
