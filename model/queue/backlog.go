@@ -124,7 +124,7 @@ func (b *backlog) dispatch() {
 	}
 	b.shed()
 	for l := b.window.next(); l != nil; l = b.window.next() {
-		if h := l.ready.items[0]; b.endOf(h.Message) <= b.service.moment() {
+		if h := l.ready.items[0]; b.endOf(h) <= b.service.moment() {
 			b.retire(l.ready.take())
 		} else if c := b.choose(h); c != nil {
 			c.lend(l.ready.take())
@@ -157,11 +157,17 @@ func (b *backlog) shed() {
 }
 
 // endOf returns when a message stops waiting, by its expiry or by retention.
-func (b *backlog) endOf(m *ledger.Message) ledger.Moment {
-	if m.Expiry > 0 {
-		return m.Queued.Add(min(m.Expiry, b.queue.Config.Retention))
+// Neither cuts short a lease that an earlier leader gave.
+func (b *backlog) endOf(h *held) ledger.Moment {
+	stay := b.queue.Config.Retention
+	if h.Message.Expiry > 0 {
+		stay = min(stay, h.Message.Expiry)
 	}
-	return m.Queued.Add(b.queue.Config.Retention)
+	end := h.Message.Queued.Add(stay)
+	if h.Progress.Lease > 0 {
+		return max(end, h.Progress.NotBefore)
+	}
+	return end
 }
 
 // retire removes a message whose time is up.
@@ -244,7 +250,7 @@ func (b *backlog) retireFrom(waiting *heldHeap) {
 	now, soonest := b.service.moment(), ledger.Moment(durable.Forever)
 	var over []*held
 	waiting.items = slices.DeleteFunc(waiting.items, func(h *held) bool {
-		end := b.endOf(h.Message)
+		end := b.endOf(h)
 		if end <= now {
 			over, waiting.bytes = append(over, h), waiting.bytes-h.Message.Size
 		} else {

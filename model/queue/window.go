@@ -223,7 +223,7 @@ func (w *window) shelve(h *held) {
 	} else {
 		w.lanes[h.Message.Priority].ready.add(h, h.Place)
 	}
-	b.alarmAt(b.endOf(h.Message))
+	b.alarmAt(b.endOf(h))
 	b.stir()
 }
 
