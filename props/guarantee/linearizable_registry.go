@@ -146,16 +146,18 @@ func (e *evidence) changes(entry entry, bit entrySet) (operations []porcupine.Op
 		operations = append(operations, e.operation(client, when, op))
 	}
 	for _, call := range client.Calls {
+		// A Close that is cut short still tells the broker, but does not wait.
+		telling := span{Begin: call.Begin, End: call.End + e.Terms.Heartbeat}
 		switch {
 		case call.Op == history.Register && call.Topic == entry.topic:
 			change(effective(call), call.Op, bit, 0)
 		case call.Op == history.Unregister && call.Topic == entry.topic:
 			change(effective(call), call.Op, 0, bit)
-		case call.Op == history.Close && e.Troubled(client.Host, history.BrokerHost, call.Span):
+		case call.Op == history.Close && (e.Troubled(client.Host, history.BrokerHost, call.Span) ||
+			call.Outcome != history.OK && e.Troubled(client.Host, history.BrokerHost, telling)):
 			change(span{Begin: call.Begin, End: history.Never}, call.Op, 0, bit)
 		case call.Op == history.Close && call == closeOf(client):
-			// A Close that is cut short still tells the broker, but does not wait.
-			change(span{Begin: call.Begin, End: call.End + e.Terms.Heartbeat}, call.Op, 0, bit)
+			change(telling, call.Op, 0, bit)
 		}
 	}
 	var previous *history.Publish
