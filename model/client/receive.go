@@ -61,6 +61,9 @@ type stream struct {
 	flow.Stream
 	// next is the first sequence number neither queued nor counted in a gap.
 	next uint64
+	// unwanted says that the subscription has stopped following it. It is
+	// remembered so that, if it is taken up again, a lost repeat is no gap.
+	unwanted bool
 }
 
 func newInbox(call *Call, config Config) inbox {
@@ -77,6 +80,13 @@ func (in *inbox) publisher(id message.PeerID) *knownPublisher {
 		in.publishers.Put(id, known)
 	}
 	return known
+}
+
+// unfollow marks the streams that a filter or a permission no longer covers.
+func (in *inbox) unfollow(unwanted func(*stream) bool) {
+	for s := range in.streams.Values() {
+		s.unwanted = s.unwanted || unwanted(s)
+	}
 }
 
 func (k *conn) run(fields []byte) error {
@@ -110,10 +120,17 @@ func (k *conn) run(fields []byte) error {
 // stream returns the frame's stream, or nil if the subscription has no use for it.
 func (c *Client) stream(a *attachment, frame *wire.Run) *stream {
 	key := flow.StreamKey{Publisher: frame.Publisher, Number: frame.Stream}
-	if s := a.sub.streams.Get(key); s != nil && s.isSame(frame, a.source == c.broker) || frame.Type == wire.RunPosition {
-		return s // a position means nothing to somebody who was not following
+	next, position := frame.Sequence, frame.Type == wire.RunPosition
+	if known := a.sub.streams.Get(key); known != nil && (position || known.isSame(frame, a.source == c.broker)) {
+		if !known.unwanted {
+			return known
+		}
+		next = max(next, known.next)
 	}
-	s := &stream{Stream: flow.Stream{StreamKey: key, Topic: string(frame.Topic), Sender: a.source.sender}, next: frame.Sequence}
+	if position {
+		return nil // it means nothing to somebody who was not following
+	}
+	s := &stream{Stream: flow.Stream{StreamKey: key, Topic: string(frame.Topic), Sender: a.source.sender}, next: next}
 	if !a.sub.spec.Matches(s.Topic) {
 		return nil // sent before the source saw a filter go
 	}

@@ -118,7 +118,7 @@ func (c *Client) setFilters(sub *subscription, filters []topic.Filter) {
 	sub.spec.Filters = filters
 	sub.spec.Version++
 	if narrower {
-		sub.streams.DeleteFunc(func(s *stream) bool { return !sub.spec.Matches(s.Topic) })
+		sub.unfollow(func(s *stream) bool { return !sub.spec.Matches(s.Topic) })
 		sub.backlog.Retain(func(s *flow.Stream) bool { return sub.spec.Matches(s.Topic) })
 		sub.grantAll()
 	}

@@ -69,7 +69,7 @@ func (c *Client) bound(s *source, within access.Bounds) {
 	}
 	s.within = within
 	for _, a := range s.attachments.All() {
-		a.sub.streams.DeleteFunc(func(known *stream) bool { return known.Publisher == s.id && !within.Permits(known.Topic) })
+		a.sub.unfollow(func(known *stream) bool { return known.Publisher == s.id && !within.Permits(known.Topic) })
 	}
 }
 

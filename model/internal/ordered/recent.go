@@ -1,5 +1,7 @@
 package ordered
 
+import "iter"
+
 // Recent is a map that remembers at least the Limit most recently used keys,
 // and at most twice as many.
 type Recent[K comparable, V any] struct {
@@ -27,6 +29,19 @@ func (r *Recent[K, V]) Put(key K, value V) {
 		r.old, r.young = r.young, Map[K, V]{}
 	}
 	r.young.Put(key, value)
+}
+
+// Values visits every value, and counts as no use.
+func (r *Recent[K, V]) Values() iter.Seq[V] {
+	return func(yield func(V) bool) {
+		for _, generation := range []*Map[K, V]{&r.young, &r.old} {
+			for _, value := range generation.All() {
+				if !yield(value) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // DeleteFunc removes the entries for which remove returns true.
