@@ -136,7 +136,8 @@ func (c *Client) startRun(name string, demand bool) error {
 func (c *Client) goesUp(p *publication) bool { return c.mode == message.Routing || p.forward }
 
 func (c *Client) pushesBack(p *publication) bool {
-	return p.held || c.goesUp(p) && c.uplink.Holding() || c.hub.Pressure(p.Route) != flow.Free
+	return p.held || p.unstarted && c.mode != message.Routing ||
+		c.goesUp(p) && c.uplink.Holding() || c.hub.Pressure(p.Route) != flow.Free
 }
 
 // seal hands the run being filled, if any, to the feeds.

@@ -44,6 +44,9 @@ type publication struct {
 	// resendFrom is the first sequence number that the broker has not confirmed.
 	resendFrom    uint64
 	held, forward bool
+	// unstarted says that an unanswered Register calls the stream unused. A
+	// message sent around the broker now could miss a new subscriber unreported.
+	unstarted bool
 	// checked is Forward's, and rechecked says that this broker has sent one.
 	checked, rechecked bool
 
@@ -143,7 +146,7 @@ func (c *Client) sendRegister(r *request) bool {
 		c.registered(r, c.listener.err)
 		return false
 	}
-	p.asked, p.rechecked = true, false
+	p.asked, p.rechecked, p.unstarted = true, false, p.next == 1
 	c.broker.conn.link.Send(&wire.Register{
 		Stream: p.Number, Topic: p.Topic, Address: c.listener.address,
 		Next: p.resendFrom, Late: p.next > 1, Announce: p.epoch != c.session.epoch,
@@ -156,6 +159,10 @@ func (c *Client) registered(r *request, err error) {
 	if r.rejoins {
 		c.session.rejoining--
 	}
+	if p.unstarted && p.stage == active {
+		c.unblock()
+	}
+	p.unstarted = false
 	switch {
 	case p.stage >= unregistering:
 	case err != nil:

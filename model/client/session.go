@@ -161,6 +161,7 @@ func (c *Client) brokerLost(cause error) {
 	c.durable.lost(errCutOff)
 	for _, p := range c.publications.All() {
 		p.listed, p.held = false, false
+		p.unstarted = false
 	}
 	c.unblock()
 	for _, sub := range c.subscriptions.All() {
