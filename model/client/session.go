@@ -15,6 +15,8 @@ import (
 // session is the client's standing with the broker.
 type session struct {
 	epoch uint64
+	// metAt is when this epoch's broker first welcomed the client.
+	metAt machine.Time
 	// welcomed and ready follow the frames of those names, on this connection.
 	welcomed, ready bool
 	readySince      machine.Time
@@ -112,6 +114,9 @@ func (c *Client) adopt(welcome *wire.Welcome) {
 		c.dropRing()
 	}
 	c.mode, c.terms, c.Resolution = welcome.Mode, welcome.Terms, welcome.Terms.Resolution()
+	if welcome.Epoch != c.session.epoch {
+		c.session.metAt = c.Now
+	}
 	c.session.epoch, c.session.welcomed, c.session.refusal = welcome.Epoch, true, nil
 	c.broker.pause = 0
 	c.cluster.welcomed()

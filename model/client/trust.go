@@ -16,13 +16,19 @@ import (
 
 var errUnvouched = fmt.Errorf("%w: the broker does not vouch for this client", message.ErrDenied)
 
+// lapsed reports whether trust that ran until then is over. The time may have
+// been set under an earlier broker, which stopped before the peer could find it.
+func (c *Client) lapsed(until machine.Time) bool {
+	return c.Due(max(until, c.session.metAt.Add(c.terms.Lease).Add(c.terms.Resume)))
+}
+
 // sweepGuests sends away the subscribers that the broker does not speak for.
 func (c *Client) sweepGuests() {
 	if !c.terms.Secured {
 		return
 	}
 	for key, feed := range c.hub.Feeds() {
-		if !c.session.ready || !c.Due(feed.TrustedUntil()) {
+		if !c.session.ready || !c.lapsed(feed.TrustedUntil()) {
 			continue
 		}
 		c.Reach("publisher.trust-lapsed")
@@ -54,7 +60,7 @@ func (c *Client) sweepTrust(a *attachment) bool {
 		return false
 	}
 	a.trustedUntil = min(a.trustedUntil, max(c.Now, c.session.readySince.Add(c.terms.Lease)).Add(c.terms.Resume))
-	if !c.Due(a.trustedUntil) {
+	if !c.lapsed(a.trustedUntil) {
 		return false
 	}
 	c.Reach("subscriber.trust-lapsed")

@@ -59,6 +59,9 @@ type run struct {
 	// calmAt is when the last fault ends.
 	calmAt time.Duration
 	calm   bool
+	// heldUntil is when TCP, whose waits double, has sent all that a cut held up.
+	// Until then even a dead client's publish may still arrive.
+	heldUntil time.Duration
 }
 
 // Run runs a plan, drains the queues, and returns the history.
@@ -195,7 +198,7 @@ func (r *run) endFaults() {
 // drain acks everything in every queue, dead letters included.
 func (r *run) drain() {
 	admin, attached := r.running(clients), map[string]bool{}
-	for began := r.world.Now(); ; r.world.Run(200 * time.Millisecond) {
+	for began := max(r.world.Now(), r.heldUntil); ; r.world.Run(200 * time.Millisecond) {
 		var left int64
 		for _, info := range r.ask(durable.Manage{Operation: durable.ListQueues}).Queues {
 			name := info.Config.Name
@@ -204,7 +207,7 @@ func (r *run) drain() {
 				admin.process.Do(func() { admin.consume(name, &Step{More: 3, Hands: 3}, func() { delete(attached, name) }) })
 			}
 		}
-		if left == 0 {
+		if left == 0 && r.world.Now() > r.heldUntil {
 			break
 		}
 		if r.world.Now()-began > patience {

@@ -146,6 +146,7 @@ func (r *run) inject(step *Step) {
 		}
 	case CutClient:
 		mend = r.world.Partition(r.hosts[node], nil)
+		r.heldUntil = max(r.heldUntil, r.world.Now()+2*lasts+time.Second)
 	case Reset:
 		r.hosts[node].Reset(nil)
 	case PauseBroker:

@@ -66,11 +66,13 @@ func (e *evidence) onlyResets() bool {
 	return !e.Untimed && len(e.Faults) == 1 && e.Faults[0].Kind == history.Reset && e.Terms.Resume > e.Terms.Lease
 }
 
-// closedInHaste reports whether a publisher's Close had given up by then.
+// closedInHaste reports whether a publisher's Close had given up by then. On a
+// ring even its farewell takes time, so one with all confirmed may be missed.
 func (e *evidence) closedInHaste(id message.PeerID, by history.Time) bool {
 	if p := e.publishers[id]; p != nil {
 		call := closeOf(p.Client)
-		return call != nil && call.Outcome != history.OK && call.Begin <= by
+		return call != nil && call.Begin <= by &&
+			(call.Outcome != history.OK || call.CutShort && e.Mode == message.Overlay && e.Disturbed(call.Span))
 	}
 	return false
 }

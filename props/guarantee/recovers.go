@@ -68,7 +68,8 @@ func (e *evidence) overdue(r *reader, i interruption, recovered history.Time) st
 		return "to the end, though its messages had begun to come again"
 	case i.Begin > recovered && e.publishers[i.peer] != nil && e.publishers[i.peer].Life.End == history.Never:
 		return "anew, after the time for recovery"
-	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i) && !e.ringMayBeOpen(i):
+	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i) &&
+		!e.ringMayBeOpen(i) && !e.trustMayLapse(i):
 		return "though only the broker had failed"
 	default:
 		return ""
@@ -104,8 +105,19 @@ func (e *evidence) ringMayBeOpen(i interruption) bool {
 		leaving := span{Begin: leavesAt(c), End: c.Life.End + e.Terms.Reach}
 		return leaving.Begin < i.Begin && c.ID != i.peer && e.AnyFault(leaving, (*history.Fault).StopsBroker)
 	}
-	followsAnother := func(f *history.Fault) bool {
+	return e.Mode == message.Overlay && (slices.ContainsFunc(e.Clients, left) || e.stoppedTwice(i))
+}
+
+// trustMayLapse reports whether a client may have taken a dead broker's silence
+// for a refusal to vouch. Noticing the death takes a lease, so it cannot with a
+// resume time of that or more.
+func (e *evidence) trustMayLapse(i interruption) bool {
+	return e.Terms.Secured && e.Terms.Resume < e.Terms.Lease && e.stoppedTwice(i)
+}
+
+// stoppedTwice reports whether a broker had stopped within a lease of its start.
+func (e *evidence) stoppedTwice(i interruption) bool {
+	return e.AnyFault(upTo(i.Begin), func(f *history.Fault) bool {
 		return e.AnyFault(span{Begin: f.Begin - e.Terms.Lease, End: f.Begin}, func(g *history.Fault) bool { return g != f })
-	}
-	return e.Mode == message.Overlay && (slices.ContainsFunc(e.Clients, left) || e.AnyFault(upTo(i.Begin), followsAnother))
+	})
 }

@@ -102,6 +102,8 @@ type Call struct {
 	Filters []topic.Filter
 	Outcome Outcome
 	Error   string
+	// CutShort says that its time ran out. A Close with all confirmed succeeds even so.
+	CutShort bool
 	// Unconfirmed comes from Flush and Close.
 	Unconfirmed uint64
 	// Found comes from a Lookup, whose limit must be too high to matter.

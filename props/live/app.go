@@ -134,7 +134,10 @@ func (a *app) call(op client.Op, call client.Call, step *Step, returned func()) 
 	a.note(record)
 	id := a.model.Start(a.process.Now(), call)
 	a.calls[id] = &pendingCall{record: record, returned: returned}
-	a.process.After(step.For.or(patience), func() { a.model.Cancel(a.process.Now(), id) })
+	a.process.After(step.For.or(patience), func() {
+		record.CutShort = record.Outcome == history.Pending
+		a.model.Cancel(a.process.Now(), id)
+	})
 	return id, record
 }
 
