@@ -2,6 +2,8 @@ version: "2"
 
 run:
   allow-parallel-runners: true
+  build-tags:
+    - compat # the tests in ci/compat
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck and unused
