@@ -87,7 +87,7 @@ func exempt(name string) bool {
 	return false
 }
 
-var reach = regexp.MustCompile(`\bReach\("([^"]+)"\)`)
+var reach = regexp.MustCompile(`\bCover\("([^"]+)"\)`)
 
 func namedBranches(dir string) (map[string]bool, error) {
 	names := map[string]bool{}

@@ -38,7 +38,7 @@ func Restore(ctx context.Context, dir string, backup io.Reader) (err error) {
 	if used := disk.first(firstKey, endKey) != nil; used && disk.get(restoringKey) == nil {
 		return fmt.Errorf("%w: data directory %s already holds data; restore into a new one", message.ErrInvalid, dir)
 	}
-	var begin, end machine.Batch
+	var begin, end machine.Changes
 	begin.Add(machine.DeleteRange, []byte(firstKey), []byte(endKey))
 	begin.Add(machine.Put, []byte(restoringKey), []byte{1})
 	disk.write(begin, true)
@@ -104,8 +104,8 @@ func (o *offline) do(request *machine.DiskRequest) *machine.DiskResult {
 	return result
 }
 
-func (o *offline) write(batch machine.Batch, sync bool) {
-	o.do(&machine.DiskRequest{Op: machine.DiskWrite, Batch: batch, Sync: sync})
+func (o *offline) write(changes machine.Changes, sync bool) {
+	o.do(&machine.DiskRequest{Op: machine.DiskWrite, Changes: changes, Sync: sync})
 }
 
 // first returns the first value in a range, or nil.

@@ -59,10 +59,10 @@ type Broker struct {
 	ring          *registry.Registry
 	services      []Service
 	gateways      []Gateway
-	taps          *topic.Trie[Tap]
+	taps          *topic.Trie[Observer]
 	tapGeneration uint64
 	checked       ordered.Map[string, struct{}]
-	foundTaps     []Tap
+	foundTaps     []Observer
 }
 
 // New returns a broker, or an error that names the setting at fault.
@@ -74,7 +74,7 @@ func New(config Config) (*Broker, error) {
 	b := &Broker{Env: machine.NewEnv(config.Seed), config: config, tapGeneration: 1}
 	b.Resolution, b.epoch = config.Terms.Resolution(), b.Random()
 	b.hub = flow.NewHub(b.Env, &b.config.Terms, flow.Limits{MembersPerFilter: config.MembersPerFilter, Marks: config.Marks})
-	b.taps = topic.NewTrie[Tap](config.Terms.Names())
+	b.taps = topic.NewTrie[Observer](config.Terms.Names())
 	b.addOverlay()
 	return b, nil
 }
@@ -235,7 +235,7 @@ func (c *conn) handle(kind wire.Kind, fields []byte) error {
 		return c.first(kind, fields)
 	}
 	switch kind {
-	case wire.KindRun:
+	case wire.KindBatch:
 		return c.run(fields)
 	case wire.KindSync:
 		return wire.Handle(fields, c.sync)

@@ -31,17 +31,17 @@ func (b *Broker) Swamped(in *Inlet) bool {
 			return true
 		}
 	}
-	return b.hub.Pressure(in.Route) == flow.Swamped
+	return b.hub.Pressure(in.Route) == flow.Overrun
 }
 
 // Audience reports whether any subscription matches an inlet, and which taps do.
-func (b *Broker) Audience(in *Inlet) (subscribed bool, taps []Tap) {
+func (b *Broker) Audience(in *Inlet) (subscribed bool, taps []Observer) {
 	return len(b.hub.Targets(in.Route)) > 0, b.tapsOf(in)
 }
 
 // AudienceOf is Audience for a topic that has no inlet. The slice is good until
 // the next call.
-func (b *Broker) AudienceOf(name string) (subscribed bool, taps []Tap) {
+func (b *Broker) AudienceOf(name string) (subscribed bool, taps []Observer) {
 	clear(b.foundTaps)
 	b.foundTaps = b.taps.Match(name, b.foundTaps[:0])
 	return b.hub.Matches(name), b.foundTaps

@@ -104,10 +104,10 @@ func (b *Broker) admit(hello *wire.Hello, identity string) (*Session, error) {
 	case s.Identity != identity:
 		return nil, fmt.Errorf("%w: client ID %s belongs to somebody else", message.ErrDenied, s.ID)
 	case hello.Attempt <= s.attempt:
-		b.Reach("broker.stale-hello")
+		b.Cover("broker.stale-hello")
 		return nil, link.ErrSuperseded
 	case s.conn != nil:
-		b.Reach("broker.superseded")
+		b.Cover("broker.superseded")
 		b.disconnect(s.conn, link.ErrSuperseded)
 	}
 	return s, nil
@@ -149,7 +149,7 @@ func (b *Broker) sweepSession(s *Session) {
 			b.report(s)
 		}
 	case b.Due(s.heard.Add(b.config.Terms.Lease)):
-		b.Reach("broker.expired")
+		b.Cover("broker.expired")
 		b.Log(machine.Info, "client expired", "client", s.ID.String(), "name", s.Name)
 		b.clear(s, nil)
 		b.endSession(s)

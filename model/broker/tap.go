@@ -7,11 +7,11 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// Tap is how a service subscribes. Outside routing mode, publishers send the
+// Observer is how a service subscribes. Outside routing mode, publishers send the
 // broker a copy of just those streams that a tap matches.
-type Tap interface {
+type Observer interface {
 	// Deliver takes a run or a mark. The body is valid only during the call.
-	Deliver(run flow.Run)
+	Deliver(batch flow.Batch)
 	// Full reports whether publishers should wait. When that ends, the tap
 	// calls Relieve.
 	Full() bool
@@ -21,7 +21,7 @@ type Tap interface {
 type Inlet struct {
 	*flow.Route
 
-	taps          []Tap
+	taps          []Observer
 	tapGeneration uint64
 }
 
@@ -31,32 +31,32 @@ func (b *Broker) Open(stream *flow.Stream) Inlet { return Inlet{Route: b.hub.Ope
 // Publish gives a run to the matching subscriptions and taps. It copies the
 // body, once, if any subscription wants it. Every subscription is attached to
 // the broker in every mode, so this is also how a service publishes.
-func (b *Broker) Publish(in *Inlet, run flow.Run) {
-	b.tap(in, run)
+func (b *Broker) Publish(in *Inlet, batch flow.Batch) {
+	b.tap(in, batch)
 	if len(b.hub.Targets(in.Route)) > 0 {
-		run.Buffer = b.hub.Pool.Copy(run.Body)
-		run.Body = run.Buffer.Bytes
+		batch.Buffer = b.hub.Pool.Copy(batch.Body)
+		batch.Body = batch.Buffer.Bytes
 	}
-	b.hub.Send(in.Route, run)
-	run.Buffer.Release()
+	b.hub.Send(in.Route, batch)
+	batch.Buffer.Release()
 }
 
-func (b *Broker) tap(in *Inlet, run flow.Run) {
+func (b *Broker) tap(in *Inlet, batch flow.Batch) {
 	for _, tap := range b.tapsOf(in) {
-		tap.Deliver(run)
+		tap.Deliver(batch)
 	}
 }
 
-func (b *Broker) tapsOf(in *Inlet) []Tap {
+func (b *Broker) tapsOf(in *Inlet) []Observer {
 	if in.tapGeneration != b.tapGeneration {
 		in.taps, in.tapGeneration = b.taps.Match(in.Topic, nil), b.tapGeneration
 	}
 	return in.taps
 }
 
-// AddTap gives tap the streams that filter matches, each once however many of
+// AddObserver gives tap the streams that filter matches, each once however many of
 // its filters do.
-func (b *Broker) AddTap(filter topic.Filter, tap Tap) error {
+func (b *Broker) AddObserver(filter topic.Filter, tap Observer) error {
 	if err := b.taps.Add(filter, tap); err != nil {
 		return err
 	}
@@ -64,8 +64,8 @@ func (b *Broker) AddTap(filter topic.Filter, tap Tap) error {
 	return nil
 }
 
-// RemoveTap undoes AddTap.
-func (b *Broker) RemoveTap(filter topic.Filter, tap Tap) {
+// RemoveObserver undoes AddTap.
+func (b *Broker) RemoveObserver(filter topic.Filter, tap Observer) {
 	if b.taps.Remove(filter, tap) {
 		b.retap(filter)
 		b.Relieve()

@@ -43,7 +43,7 @@ func (c *conn) sync(*wire.Sync) error {
 
 func (c *conn) run(fields []byte) error {
 	b, s := c.broker, c.session
-	var frame wire.Run
+	var frame wire.Batch
 	if err := frame.Decode(fields, b.config.Terms.PayloadBytes); err != nil {
 		return err
 	}
@@ -58,15 +58,15 @@ func (c *conn) run(fields []byte) error {
 	case frame.Type.IsMark():
 		// Only outside routing mode does an uplink discard, and only taps care.
 		if r != nil && b.config.Mode != message.Routing {
-			b.tap(&r.Inlet, flow.RunOf(r.Stream, &frame))
+			b.tap(&r.Inlet, flow.BatchOf(r.Stream, &frame))
 		}
 	case r == nil:
 		return fmt.Errorf("%w: a run on stream %d, which is not registered", wire.ErrMalformed, frame.Stream)
 	case frame.Order <= s.order:
-		b.Reach("broker.repeated-run")
+		b.Cover("broker.repeated-run")
 	default:
 		s.order = frame.Order + frame.Count - 1
-		b.take(r, flow.RunOf(r.Stream, &frame))
+		b.take(r, flow.BatchOf(r.Stream, &frame))
 	}
 	if s.uplink.Due(b.room(s), b.config.UplinkBytes) {
 		b.report(s)
@@ -78,19 +78,19 @@ func (c *conn) run(fields []byte) error {
 }
 
 // take passes on a run whose body is still in the read buffer.
-func (b *Broker) take(r *registration, run flow.Run) {
+func (b *Broker) take(r *registration, batch flow.Batch) {
 	if b.config.Mode != message.Routing {
-		b.tap(&r.Inlet, run) // subscribers have it from the publisher
+		b.tap(&r.Inlet, batch) // subscribers have it from the publisher
 		b.press(r)
 		return
 	}
-	if run.Type == wire.RunDemand && !b.hub.Wanted(r.Route) && len(b.tapsOf(&r.Inlet)) == 0 {
-		r.session.Send(&wire.Unrouted{Order: run.Order})
-		r.Next = run.Sequence + run.Count
+	if batch.Type == wire.BatchDemand && !b.hub.Wanted(r.Route) && len(b.tapsOf(&r.Inlet)) == 0 {
+		r.session.Send(&wire.Unrouted{Order: batch.Order})
+		r.Next = batch.Sequence + batch.Count
 		return
 	}
-	r.session.taken += run.Count
-	b.Publish(&r.Inlet, run)
+	r.session.taken += batch.Count
+	b.Publish(&r.Inlet, batch)
 	b.press(r)
 }
 
@@ -104,7 +104,7 @@ func (b *Broker) press(r *registration) {
 		b.held.Put(r.StreamKey, r)
 		r.session.Send(&wire.Hold{Stream: r.Number, On: true})
 	}
-	if pressure == flow.Swamped {
+	if pressure == flow.Overrun {
 		r.session.swamping++
 	}
 	r.pressure = pressure
@@ -113,7 +113,7 @@ func (b *Broker) press(r *registration) {
 func (b *Broker) pressureOn(r *registration) flow.Pressure {
 	for _, tap := range b.tapsOf(&r.Inlet) {
 		if tap.Full() {
-			return flow.Swamped
+			return flow.Overrun
 		}
 	}
 	if b.config.Mode != message.Routing {
@@ -131,7 +131,7 @@ func (b *Broker) Relieve() {
 		}
 		b.held.Delete(key)
 		r.session.Send(&wire.Hold{Stream: r.Number})
-		if r.pressure == flow.Swamped {
+		if r.pressure == flow.Overrun {
 			r.session.swamping--
 			b.report(r.session)
 		}

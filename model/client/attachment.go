@@ -77,7 +77,7 @@ func (c *Client) introduce(notice *wire.Introduce) error {
 		c.resume(a)
 	default:
 		if notice.Late && a.have < notice.Version {
-			c.Reach("subscriber.late-publisher")
+			c.Cover("subscriber.late-publisher")
 			c.interrupt(a, "the publisher was out of contact with the broker")
 		}
 		c.require(a, notice.Version)
@@ -135,7 +135,7 @@ func (k *conn) attached(attached *wire.Attached) error {
 // publisher may have closed cleanly, with the broker's notice on its way.
 func (c *Client) detached(a *attachment) {
 	if a.closed {
-		c.Reach("subscriber.ended-by-the-broker")
+		c.Cover("subscriber.ended-by-the-broker")
 		a.intake = flow.Intake{}
 		c.end(a)
 		return
@@ -216,12 +216,12 @@ func (c *Client) sweepAttachment(a *attachment) {
 		return
 	}
 	if c.Due(a.reachBy) {
-		c.Reach("subscriber.publisher-unreached")
+		c.Cover("subscriber.publisher-unreached")
 		a.reachBy = machine.Never
 		c.interrupt(a, cmp.Or(a.source.cause, fmt.Sprintf("no confirmation within %v", c.terms.Reach)))
 	}
 	if c.Due(a.giveUpAt) {
-		c.Reach("subscriber.gave-up")
+		c.Cover("subscriber.gave-up")
 		c.giveUp(a, causeUnlisted)
 	}
 }
@@ -266,7 +266,7 @@ func (c *Client) resume(a *attachment) {
 // doubt reports a loss of unknown size that is already over.
 func (c *Client) doubt(a *attachment, cause string) {
 	if !a.interrupted {
-		c.Reach("subscriber.doubt")
+		c.Cover("subscriber.doubt")
 		c.interrupt(a, cause)
 		c.resume(a)
 	}

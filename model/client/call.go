@@ -250,7 +250,7 @@ func (c *Client) Cancel(now machine.Time, id CallID) {
 	if w == nil {
 		return
 	}
-	c.Reach("call.canceled")
+	c.Cover("call.canceled")
 	switch w.Op {
 	case OpFlush:
 		c.finish(w, c.endFlush(w, ErrCanceled))

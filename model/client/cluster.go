@@ -95,7 +95,7 @@ func (c *Client) missed() (redirected bool) {
 	k := &c.cluster
 	k.misses++
 	if err := c.leaderless(); err != nil {
-		c.Reach("cluster.client-refused")
+		c.Cover("cluster.client-refused")
 		c.session.refusal, c.broker.cause = err, err.Error()
 	}
 	if k.hint == "" || k.hurried == k.term {
@@ -196,7 +196,7 @@ func (c *Client) sighted(frame *wire.Members) error {
 		// A dial from before the election is no use: its refusal may be on the way.
 		return nil
 	}
-	c.Reach("cluster.client-moved")
+	c.Cover("cluster.client-moved")
 	k.term, k.leader, k.hint, k.refusal = frame.Term, frame.Leader, frame.Leader, ""
 	if !c.broker.down() {
 		c.disconnect(c.broker.conn, errNewLeader)

@@ -34,8 +34,8 @@ type Config struct {
 
 	// Redial is the longest pause between dials.
 	Redial time.Duration
-	// RunBytes is the size at which a run takes no more messages.
-	RunBytes int
+	// BatchBytes is the size at which a run takes no more messages.
+	BatchBytes int
 	// UplinkBytes bounds what is in flight to the broker. Half as much again
 	// may wait before Publish does.
 	UplinkBytes int
@@ -53,7 +53,7 @@ type Config struct {
 func DefaultConfig(brokers ...string) Config {
 	return Config{
 		Brokers: brokers, Redial: 400 * time.Millisecond,
-		RunBytes: 64 << 10, UplinkBytes: 1 << 20, Marks: flow.DefaultMarks, Streams: 1 << 16,
+		BatchBytes: 64 << 10, UplinkBytes: 1 << 20, Marks: flow.DefaultMarks, Streams: 1 << 16,
 		RelayBytes: 32 << 20,
 	}
 }
@@ -66,7 +66,7 @@ func (c Config) Check() error {
 		return fmt.Errorf("%w: no broker address", message.ErrInvalid)
 	case c.Redial < time.Millisecond:
 		return fmt.Errorf("%w: the redial pause must be 1ms or more", message.ErrInvalid)
-	case c.RunBytes < 1 || c.RunBytes > maxRunBytes:
+	case c.BatchBytes < 1 || c.BatchBytes > maxRunBytes:
 		return fmt.Errorf("%w: the run size must be from 1 to %d", message.ErrInvalid, maxRunBytes)
 	case c.UplinkBytes < 2 || c.Marks < 1 || c.Streams < 1 || c.RelayBytes < 1:
 		return fmt.Errorf("%w: the uplink window and the limits on marks, streams and relaying must be positive", message.ErrInvalid)

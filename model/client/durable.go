@@ -174,7 +174,7 @@ func (d *Durable) opened() {
 }
 
 func (d *Durable) suspended(frame *durable.Suspended) error {
-	d.client.Reach("durable.suspended")
+	d.client.Cover("durable.suspended")
 	d.lost(errSuspended)
 	d.openAt = d.client.Now.Add(reopenPause)
 	if d.trouble = durable.Err(frame.Refusal); d.trouble != nil {

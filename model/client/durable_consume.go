@@ -186,7 +186,7 @@ func (d *Durable) cancelled(frame *durable.Cancelled) error {
 	}
 	reason := cmp.Or(durable.Err(frame.Reason), durable.ErrStaleAck)
 	if errors.Is(reason, durable.ErrStaleAck) {
-		d.client.Reach("durable.lease-ended")
+		d.client.Cover("durable.lease-ended")
 		k.detach(reason)
 		k.attach()
 		return nil

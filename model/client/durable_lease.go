@@ -160,7 +160,7 @@ func (k *consumer) sweep() {
 	}
 	for tag, since := range k.inHand.All() {
 		if c.Now.Sub(since) >= k.MaxHold {
-			c.Reach("durable.held-too-long")
+			c.Cover("durable.held-too-long")
 			k.answer(tag, durable.Nack)
 		}
 	}

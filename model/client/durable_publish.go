@@ -177,7 +177,7 @@ func (d *Durable) resend() {
 		return nil
 	})
 	if d.pending.Len() > 0 && d.pending.At(0).sent {
-		d.client.Reach("durable.resend")
+		d.client.Cover("durable.resend")
 	}
 	d.offer()
 }

@@ -73,7 +73,7 @@ func (c *Client) forgetUpTo(sub *subscription, confirmedAt machine.Time) {
 			sub.forgetAt = c.Now.Add(c.terms.Lease)
 			return false
 		}
-		c.Reach("subscriber.forgot-publisher")
+		c.Cover("subscriber.forgot-publisher")
 		forgotten[known.id] = true
 		return true
 	})

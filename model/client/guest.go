@@ -98,7 +98,7 @@ func (k *conn) hello(kind wire.Kind, fields []byte) error {
 		if hello.Attempt <= old.guest.attempt {
 			return link.ErrSuperseded
 		}
-		c.Reach("publisher.superseded")
+		c.Cover("publisher.superseded")
 		c.disconnect(old, link.ErrSuperseded)
 	}
 	k.guest = &guest{id: hello.From, attempt: hello.Attempt, outlet: c.hub.Connect(hello.From, k.link)}

@@ -130,7 +130,7 @@ func (o *overlay) joined(joined *ring.Joined) error {
 			level = machine.Debug // it is what the policy intends
 		}
 		o.client.Log(level, "not in the ring, so using direct connections", "cause", o.refusal.Error())
-		o.client.Reach("ring.refused")
+		o.client.Cover("ring.refused")
 		o.drop()
 		return nil
 	}

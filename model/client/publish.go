@@ -38,8 +38,8 @@ type publisher struct {
 
 	// order is the number of the last message published.
 	order uint64
-	// run gathers messages for filling until a socket is ready for them.
-	run     flow.Run
+	// batch gathers messages for filling until a socket is ready for them.
+	batch   flow.Batch
 	filling *publication
 	// staging is where a run of small messages is put together. It stays in
 	// the processor's cache, and one bulk copy out of it costs less than a miss
@@ -64,20 +64,20 @@ func (c *Client) Publish(now machine.Time, m *message.Message, unixNanos int64, 
 		return 0, c.tooLarge(&record)
 	}
 	size := record.Size()
-	if c.filling == nil || demand || c.filling.Topic != m.Topic || len(c.staging)+size > c.config.RunBytes {
+	if c.filling == nil || demand || c.filling.Topic != m.Topic || len(c.staging)+size > c.config.BatchBytes {
 		if err := c.startRun(m.Topic, demand); err != nil {
 			return 0, err
 		}
 	}
-	if size > c.config.RunBytes/4 && c.run.Count == 0 { // large enough to be a run by itself
-		c.run.Buffer = c.hub.Pool.Get(size)
-		c.run.Buffer.Bytes = record.Append(c.run.Buffer.Bytes)
+	if size > c.config.BatchBytes/4 && c.batch.Count == 0 { // large enough to be a run by itself
+		c.batch.Buffer = c.hub.Pool.Get(size)
+		c.batch.Buffer.Bytes = record.Append(c.batch.Buffer.Bytes)
 	} else {
 		c.staging = record.Append(c.staging)
 	}
-	c.run.Count++
+	c.batch.Count++
 	c.order++
-	if demand || c.run.Buffer != nil {
+	if demand || c.batch.Buffer != nil {
 		c.seal()
 	}
 	return c.order, nil
@@ -118,9 +118,9 @@ func (c *Client) startRun(name string, demand bool) error {
 		return err
 	}
 	c.filling = p
-	c.run = flow.Run{Stream: p.Stream, Order: c.order + 1, Sequence: p.next}
+	c.batch = flow.Batch{Stream: p.Stream, Order: c.order + 1, Sequence: p.next}
 	if demand && c.mode == message.Routing {
-		c.run.Type = wire.RunDemand
+		c.batch.Type = wire.BatchDemand
 	}
 	// The first socket to answer its Wake seals the run. A lone message thus
 	// leaves at once, and those published during a write share the next.
@@ -142,21 +142,21 @@ func (c *Client) pushesBack(p *publication) bool {
 
 // seal hands the run being filled, if any, to the feeds.
 func (c *Client) seal() {
-	p, run := c.filling, c.run
+	p, batch := c.filling, c.batch
 	if p == nil {
 		return
 	}
-	c.filling, c.run = nil, flow.Run{}
-	if run.Buffer == nil {
-		run.Buffer, c.staging = c.hub.Pool.Copy(c.staging), c.staging[:0]
+	c.filling, c.batch = nil, flow.Batch{}
+	if batch.Buffer == nil {
+		batch.Buffer, c.staging = c.hub.Pool.Copy(c.staging), c.staging[:0]
 	}
-	run.Body = run.Buffer.Bytes
-	p.next, p.lastOrder = p.next+run.Count, c.order
+	batch.Body = batch.Buffer.Bytes
+	p.next, p.lastOrder = p.next+batch.Count, c.order
 	if c.goesUp(p) {
-		c.uplink.Push(run)
+		c.uplink.Push(batch)
 	}
-	c.hub.Send(p.Route, run)
-	run.Buffer.Release()
+	c.hub.Send(p.Route, batch)
+	batch.Buffer.Release()
 }
 
 // unblock lets waiting publishers try again.

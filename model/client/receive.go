@@ -91,7 +91,7 @@ func (in *inbox) unfollow(unwanted func(*stream) bool) {
 
 func (k *conn) run(fields []byte) error {
 	c := k.client
-	var frame wire.Run
+	var frame wire.Batch
 	if err := frame.Decode(fields, c.terms.PayloadBytes); err != nil {
 		return err
 	}
@@ -104,13 +104,13 @@ func (k *conn) run(fields []byte) error {
 		return err
 	}
 	switch {
-	case frame.Type == wire.RunDoubt:
+	case frame.Type == wire.BatchDoubt:
 		c.doubt(a, "the source lost more than it could keep count of")
 	case !a.attached || len(frame.Topic) > c.terms.TopicBytes || a.source != c.broker && frame.Publisher != a.source.id:
 		return fmt.Errorf("%w: a run that this source may not send", wire.ErrMalformed)
 	default:
 		if s := c.stream(a, &frame); s != nil {
-			c.enqueue(a.sub, s, flow.RunOf(&s.Stream, &frame))
+			c.enqueue(a.sub, s, flow.BatchOf(&s.Stream, &frame))
 		}
 	}
 	a.reportIfDue()
@@ -118,9 +118,9 @@ func (k *conn) run(fields []byte) error {
 }
 
 // stream returns the frame's stream, or nil if the subscription has no use for it.
-func (c *Client) stream(a *attachment, frame *wire.Run) *stream {
+func (c *Client) stream(a *attachment, frame *wire.Batch) *stream {
 	key := flow.StreamKey{Publisher: frame.Publisher, Number: frame.Stream}
-	next, position := frame.Sequence, frame.Type == wire.RunPosition
+	next, position := frame.Sequence, frame.Type == wire.BatchPosition
 	if known := a.sub.streams.Get(key); known != nil && (position || known.isSame(frame, a.source == c.broker)) {
 		if !known.unwanted {
 			return known
@@ -135,7 +135,7 @@ func (c *Client) stream(a *attachment, frame *wire.Run) *stream {
 		return nil // sent before the source saw a filter go
 	}
 	if !a.source.within.Permits(s.Topic) {
-		c.Reach("subscriber.forbidden-topic")
+		c.Cover("subscriber.forbidden-topic")
 		return nil
 	}
 	if a.source == c.broker {
@@ -147,49 +147,49 @@ func (c *Client) stream(a *attachment, frame *wire.Run) *stream {
 
 // enqueue queues whatever is new in run. A jump in the sequence is no gap in
 // itself, as a filter may have been off for a while: sources mark their losses.
-func (c *Client) enqueue(sub *subscription, s *stream, run flow.Run) {
-	known, end := sub.publisher(s.Publisher), run.Sequence+run.Count
+func (c *Client) enqueue(sub *subscription, s *stream, batch flow.Batch) {
+	known, end := sub.publisher(s.Publisher), batch.Sequence+batch.Count
 	if known.departed {
 		known.heard = c.Now
 	}
 	if end <= s.next {
-		if run.Count > 0 {
-			c.Reach("subscriber.repeat")
+		if batch.Count > 0 {
+			c.Cover("subscriber.repeat")
 		}
 		return
 	}
-	if run.Type.IsMark() {
-		first := max(s.next, run.Sequence)
-		if run.Type == wire.RunPosition {
-			c.Reach("subscriber.gap-from-position")
+	if batch.Type.IsMark() {
+		first := max(s.next, batch.Sequence)
+		if batch.Type == wire.BatchPosition {
+			c.Cover("subscriber.gap-from-position")
 			first = s.next
 		}
 		s.next = end
-		sub.pushGap(flow.Run{Stream: run.Stream, Type: wire.RunLost, Sequence: first, Count: end - first})
+		sub.pushGap(flow.Batch{Stream: batch.Stream, Type: wire.BatchLost, Sequence: first, Count: end - first})
 		c.wakeReader(sub)
 		return
 	}
-	if run.Skip(s.next - min(s.next, run.Sequence)); run.Order <= known.order {
-		c.Reach("subscriber.out-of-order")
+	if batch.Skip(s.next - min(s.next, batch.Sequence)); batch.Order <= known.order {
+		c.Cover("subscriber.out-of-order")
 		s.next = end
 		return
 	}
-	s.next, known.order, sub.replaying = end, run.Order+run.Count-1, false
+	s.next, known.order, sub.replaying = end, batch.Order+batch.Count-1, false
 	if sub.borrows {
-		run.Buffer = c.hub.Pool.Copy(run.Body)
-		run.Body = run.Buffer.Bytes
+		batch.Buffer = c.hub.Pool.Copy(batch.Body)
+		batch.Body = batch.Buffer.Bytes
 	} else {
-		run.Body = sub.keep(run.Body)
+		batch.Body = sub.keep(batch.Body)
 	}
-	c.countDropped(sub, sub.backlog.Push(run))
-	if run.Buffer.Release(); sub.spec.Overflow != message.Block {
+	c.countDropped(sub, sub.backlog.Push(batch))
+	if batch.Buffer.Release(); sub.spec.Overflow != message.Block {
 		c.countDropped(sub, sub.backlog.Shed(sub.spec.QueueBytes))
 	}
 	c.wakeReader(sub)
 }
 
 // pushGap queues a gap in its place if there is room, and otherwise ahead.
-func (sub *subscription) pushGap(gap flow.Run) {
+func (sub *subscription) pushGap(gap flow.Batch) {
 	if sub.backlog.Bytes() < 2*sub.spec.QueueBytes {
 		sub.backlog.Push(gap)
 	} else {
@@ -255,23 +255,23 @@ func (c *Client) Next(now machine.Time, id CallID, into *Delivery) error {
 		sub.awaited = true
 		return ErrWait
 	}
-	var run flow.Run
+	var batch flow.Batch
 	var record wire.Record
 	before := sub.backlog.Bytes()
-	sub.backlog.Take(&run, &record)
+	sub.backlog.Take(&batch, &record)
 	sub.lent.Release()
-	sub.lent = run.Buffer
+	sub.lent = batch.Buffer
 	c.consumed(sub, before-sub.backlog.Bytes())
-	switch s := run.Stream; run.Type {
-	case wire.RunDoubt:
+	switch s := batch.Stream; batch.Type {
+	case wire.BatchDoubt:
 		c.doubt(sub.attachments.Get(0), "there were more gaps than could be counted")
 		return c.Next(now, id, into)
-	case wire.RunLost:
-		*into = Delivery{Event: message.Event{Kind: message.Gap, Peer: s.Publisher, Topic: s.Topic, Count: run.Count}}
+	case wire.BatchLost:
+		*into = Delivery{Event: message.Event{Kind: message.Gap, Peer: s.Publisher, Topic: s.Topic, Count: batch.Count}}
 	default:
 		*into = Delivery{}
 		m := &into.Message
-		m.Topic, m.Sender, m.ID = s.Topic, s.Sender, message.ID{Publisher: s.Publisher, Sequence: run.Order}
+		m.Topic, m.Sender, m.ID = s.Topic, s.Sender, message.ID{Publisher: s.Publisher, Sequence: batch.Order}
 		record.Fill(m)
 		c.countDelivered(sub)
 	}

@@ -104,7 +104,7 @@ func (c *Client) evict() error {
 			return nil
 		case p.explicit:
 		case p.stage == active:
-			c.Reach("publisher.evicted")
+			c.Cover("publisher.evicted")
 			c.withdraw(p)
 			return ErrWait
 		default:
@@ -124,9 +124,9 @@ func (c *Client) reregister() {
 	for _, p := range c.publications.All() {
 		p.resendFrom = p.next
 	}
-	for run := range c.uplink.Unconfirmed() {
-		if p := c.streams.Get(run.Stream.Number); p != nil {
-			p.resendFrom = min(p.resendFrom, run.Sequence)
+	for batch := range c.uplink.Unconfirmed() {
+		if p := c.streams.Get(batch.Stream.Number); p != nil {
+			p.resendFrom = min(p.resendFrom, batch.Sequence)
 		}
 	}
 	for _, late := range []bool{true, false} {
@@ -181,7 +181,7 @@ func (c *Client) registered(r *request, err error) {
 // refuse ends a publication that the registry will not have. If an earlier
 // broker had accepted it, messages may be stranded; a flush reports them.
 func (c *Client) refuse(p *publication, err error) {
-	c.Reach("publisher.refused")
+	c.Cover("publisher.refused")
 	if !c.uplink.Attached() {
 		c.strand(c.uplink.Discard(func(s *flow.Stream) bool { return s != p.Stream }))
 	}
@@ -205,7 +205,7 @@ func (c *Client) advanceJoins() {
 			if !c.Due(min(p.reachBy, feed.ReachBy())) {
 				return false
 			}
-			c.Reach("publisher.subscriber-unreached")
+			c.Cover("publisher.subscriber-unreached")
 			c.report(message.Event{
 				Kind: message.Interrupted, Peer: feed.Key.Subscriber,
 				Cause: fmt.Sprintf("the subscriber has not connected to %s within %v", c.listener.address, c.terms.Reach),

@@ -108,7 +108,7 @@ func (k *conn) welcome(kind wire.Kind, fields []byte) error {
 // adopt takes on a broker's mode and terms.
 func (c *Client) adopt(welcome *wire.Welcome) {
 	if (welcome.Mode != c.mode || welcome.Terms.Secured != c.terms.Secured) && c.session.epoch != 0 {
-		c.Reach("client.mode-changed")
+		c.Cover("client.mode-changed")
 		c.dismissGuests()
 		c.dismissSources()
 		c.dropRing()

@@ -131,7 +131,7 @@ func (c *Client) dismissSources() {
 
 func (k *conn) handleSource(kind wire.Kind, fields []byte) error {
 	switch kind {
-	case wire.KindRun:
+	case wire.KindBatch:
 		return k.run(fields)
 	case wire.KindSync:
 		return wire.Handle(fields, k.sync)

@@ -171,7 +171,7 @@ func (c *Client) subscribed(sub *subscription, version uint64, err error) {
 // agreed, and goes back to the rest. If there is nothing to go back to, the
 // subscription ends.
 func (c *Client) refuseSubscription(sub *subscription, err error) {
-	c.Reach("subscriber.refused")
+	c.Cover("subscriber.refused")
 	added := without(sub.spec.Filters, sub.accepted)
 	for _, w := range c.calls.waiting.All() {
 		if w.Subscription == sub.id() && w.version > sub.acceptedVersion && (w.Op == OpSubscribe || w.Op == OpAddFilters) {

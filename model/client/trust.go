@@ -31,7 +31,7 @@ func (c *Client) sweepGuests() {
 		if !c.session.ready || !c.lapsed(feed.TrustedUntil()) {
 			continue
 		}
-		c.Reach("publisher.trust-lapsed")
+		c.Cover("publisher.trust-lapsed")
 		// A feed that nobody reads is no reason to cut the subscriber's others.
 		if k := c.guests.Get(key.Subscriber); k != nil && feed.Attached() {
 			c.disconnect(k, errUnvouched)
@@ -43,7 +43,7 @@ func (c *Client) sweepGuests() {
 			k.guest.strangerUntil = c.Now.Add(c.terms.Lease)
 			k.link.Greet()
 		} else if c.Due(k.guest.strangerUntil) {
-			c.Reach("publisher.stranger")
+			c.Cover("publisher.stranger")
 			c.disconnect(k, errUnvouched)
 		}
 	}
@@ -63,7 +63,7 @@ func (c *Client) sweepTrust(a *attachment) bool {
 	if !c.lapsed(a.trustedUntil) {
 		return false
 	}
-	c.Reach("subscriber.trust-lapsed")
+	c.Cover("subscriber.trust-lapsed")
 	c.giveUp(a, causeUnlisted)
 	return true
 }
@@ -81,6 +81,6 @@ func (c *Client) bound(s *source, within access.Bounds) {
 
 // isSame reports whether frame continues s. A client whose ID needs no proof may
 // have been followed under that ID by another user, with another topic.
-func (s *stream) isSame(frame *wire.Run, fromBroker bool) bool {
+func (s *stream) isSame(frame *wire.Batch, fromBroker bool) bool {
 	return s.Topic == string(frame.Topic) && (!fromBroker || s.Sender == string(frame.Sender))
 }

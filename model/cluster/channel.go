@@ -187,13 +187,13 @@ func (c *channel) greeted(peer *Greeting) error {
 	case peer.ID == 0 || peer.ID == s.self.ID && ours == theirs || c.dialer != nil && peer.Name != c.dialer.name:
 		return fmt.Errorf("%w: the broker at this address is member %q", message.ErrInvalid, peer.Name)
 	case n != nil && ours.Founders == theirs.Founders && ours.Seed == 0 && theirs.Seed != 0 && s.queues.Empty():
-		s.Reach("cluster.yielded")
+		s.Cover("cluster.yielded")
 		s.renew(theirs, "member "+peer.Name+" brought data to the founding, and this one has none")
 		return errChanged
 	case ours != theirs && ours != Origin{} && theirs != Origin{}:
 		return fmt.Errorf("%w: members %s and %s belong to different clusters", message.ErrInvalid, s.self.Name, peer.Name)
 	case n != nil && !n.blank() && peer.Roster.Index > n.roster.Index && !peer.Roster.has(n.id):
-		s.Reach("cluster.dropped")
+		s.Cover("cluster.dropped")
 		s.renew(ours, "it has been removed")
 		return errChanged
 	}

@@ -40,8 +40,8 @@ func (s *Service) ask(r *machine.DiskRequest, next sequel) {
 	s.Emit(machine.Effect{Kind: machine.Disk, Disk: r})
 }
 
-func (s *Service) write(batch machine.Batch, sync bool, next sequel) {
-	s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Batch: batch, Sync: sync}, next)
+func (s *Service) write(changes machine.Changes, sync bool, next sequel) {
+	s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Changes: changes, Sync: sync}, next)
 }
 
 // diskDone leaves recovery from a failure to the durable service, which has
@@ -141,12 +141,12 @@ func (s *Service) create(applied uint64) error {
 			"or join with an empty directory", message.ErrInvalid)
 	}
 	s.created = true
-	var batch machine.Batch
+	var changes machine.Changes
 	if applied > 0 && s.queues.Empty() {
-		batch.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
+		changes.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
 	}
-	r.put(&batch)
-	s.write(batch, true, nil)
+	r.put(&changes)
+	s.write(changes, true, nil)
 	s.reload()
 	return nil
 }
@@ -160,7 +160,7 @@ func (s *Service) found(r *record, applied uint64) {
 	r.roster, r.origin.Founders = founding(s.config.Members)
 	r.term, r.baseTerm, r.base = 1, 1, 1
 	if !s.queues.Empty() {
-		s.Reach("cluster.grown")
+		s.Cover("cluster.grown")
 		r.base, r.origin.Seed = applied, s.newID()
 		for i := range r.roster.Members {
 			m := &r.roster.Members[i]
@@ -199,10 +199,10 @@ func (s *Service) resume(stored *storage, applied uint64) error {
 func (s *Service) renew(origin Origin, cause string) {
 	s.Log(machine.Warn, "this member has no vote until the cluster has rebuilt it", "cause", cause)
 	r := record{format: recordFormat, name: s.config.Name, id: s.newID(), origin: origin}
-	var batch machine.Batch
-	batch.Add(machine.DeleteRange, []byte(logPrefix), []byte(logEnd))
-	r.put(&batch)
-	s.write(batch, true, nil)
+	var changes machine.Changes
+	changes.Add(machine.DeleteRange, []byte(logPrefix), []byte(logEnd))
+	r.put(&changes)
+	s.write(changes, true, nil)
 	s.reload()
 }
 

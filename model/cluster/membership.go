@@ -51,7 +51,7 @@ func (n *node) tendRoster() {
 			}
 		case len(peer.Roster.Members) > 0:
 		case m.ID != 0:
-			n.service.Reach("cluster.replaced")
+			n.service.Cover("cluster.replaced")
 			n.change(pb.ConfChangeRemoveNode, m.ID, n.roster.with(Member{Name: m.Name, Address: m.Address}))
 		default:
 			m.ID = peer.ID
@@ -89,9 +89,9 @@ func (n *node) applyChange(e *pb.Entry) bool {
 	}
 	n.roster, n.roster.Index = next, e.GetIndex()
 	n.raft.ApplyConfChange(&change)
-	var batch machine.Batch
-	n.put(&batch)
-	s.write(batch, true, &adoption{n.record})
+	var changes machine.Changes
+	n.put(&changes)
+	s.write(changes, true, &adoption{n.record})
 	return true
 }
 
@@ -130,7 +130,7 @@ func (n *node) operate(request *wire.Operate) (done bool, err error) {
 	case m.ID == n.id:
 		n.handOver() // The operator asks again of the successor.
 	default:
-		n.service.Reach("cluster.removed")
+		n.service.Cover("cluster.removed")
 		n.change(pb.ConfChangeRemoveNode, m.ID, next)
 	}
 	return false, nil
@@ -160,7 +160,7 @@ func (n *node) handOver() bool {
 	if successor == 0 {
 		return false
 	}
-	n.service.Reach("cluster.handover")
+	n.service.Cover("cluster.handover")
 	n.propose()
 	n.resigned = n.term
 	n.campaignAfter(n.service.config.Election)

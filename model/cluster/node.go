@@ -156,7 +156,7 @@ func (n *node) receive(m *pb.Message) {
 	}
 	if n.outranks(m) {
 		s := n.service
-		s.Reach("cluster.outranked")
+		s.Cover("cluster.outranked")
 		n.campaignAt = min(n.campaignAt, s.Now.Add(s.beat()))
 		s.WakeAt(n.campaignAt)
 	}
@@ -239,19 +239,19 @@ func (n *node) store(m *pb.Message) {
 	if promised && n.vote != 0 && n.vote != n.id {
 		n.wait()
 	}
-	var batch machine.Batch
+	var changes machine.Changes
 	if m.Snapshot != nil {
-		n.accept(m.Snapshot, &batch)
+		n.accept(m.Snapshot, &changes)
 	}
 	if len(m.Entries) > 0 {
-		n.append(m.Entries, &batch)
+		n.append(m.Entries, &changes)
 	}
 	s := n.service
 	switch waiting := &s.disk.waiting; {
-	case promised || len(batch) > 0:
-		n.put(&batch)
+	case promised || len(changes) > 0:
+		n.put(&changes)
 		n.appending++
-		s.write(batch, true, appended(m.Responses))
+		s.write(changes, true, appended(m.Responses))
 	case len(m.Responses) == 0:
 	case waiting.Len() > 0: // They may speak of entries that are still being written.
 		last := waiting.At(waiting.Len() - 1)
@@ -309,10 +309,10 @@ func (n *node) compact() {
 		}
 	}
 	if base, left := n.cut(keep, n.applied); base > n.base {
-		n.service.Reach("cluster.compacted")
-		var batch machine.Batch
-		n.storage.compact(base, left, &batch)
-		n.service.write(batch, false, nil)
+		n.service.Cover("cluster.compacted")
+		var changes machine.Changes
+		n.storage.compact(base, left, &changes)
+		n.service.write(changes, false, nil)
 	}
 }
 

@@ -115,7 +115,7 @@ func (s *Service) Sweep() {
 // been replaced, and must not answer from what it remembers.
 func (s *Service) Before() {
 	if n := s.node; n != nil && s.serving != 0 && s.Now.Sub(n.beatAt) > s.config.Election && n.voters() > 1 {
-		s.Reach("cluster.overslept")
+		s.Cover("cluster.overslept")
 		n.stepDown()
 		s.After()
 	}

@@ -112,7 +112,7 @@ type arrival struct {
 
 func (c *channel) page(page *Page) error {
 	s, n := c.service, c.service.node
-	pairs := machine.Batch(page.Pairs)
+	pairs := machine.Changes(page.Pairs)
 	if !ledger.IsPage(pairs) {
 		return fmt.Errorf("%w: a snapshot's page holds more than a ledger's pairs", wire.ErrMalformed)
 	}
@@ -120,17 +120,17 @@ func (c *channel) page(page *Page) error {
 		c.link.Send(&Stored{Transfer: page.Transfer, Refused: true})
 		return nil
 	}
-	var batch machine.Batch
+	var changes machine.Changes
 	if page.Number == 0 {
-		batch.Add(machine.DeleteRange, []byte(stagePrefix), []byte(stageEnd))
+		changes.Add(machine.DeleteRange, []byte(stagePrefix), []byte(stageEnd))
 	}
 	for pair, ok := pairs.Next(); ok; pair, ok = pairs.Next() {
-		batch.Add(machine.Put, append([]byte(stagePrefix), pair.Key...), pair.Value)
+		changes.Add(machine.Put, append([]byte(stagePrefix), pair.Key...), pair.Value)
 	}
 	page.Pairs = nil
 	n.arrival = &arrival{channel: c, page: *page}
 	n.wait()
-	s.write(batch, false, n.arrival)
+	s.write(changes, false, n.arrival)
 	return nil
 }
 
@@ -157,18 +157,18 @@ func (a *arrival) proceed(s *Service, _ *machine.DiskResult) {
 	})
 	n.drain()
 	if n.arrival = nil; !n.installing {
-		var batch machine.Batch
-		batch.Add(machine.Reclaim, []byte(stagePrefix), []byte(stageEnd))
-		s.write(batch, false, nil)
+		var changes machine.Changes
+		changes.Add(machine.Reclaim, []byte(stagePrefix), []byte(stageEnd))
+		s.write(changes, false, nil)
 	}
 }
 
 // accept puts the staged snapshot in the place of the log.
-func (n *node) accept(snapshot *pb.Snapshot, batch *machine.Batch) {
+func (n *node) accept(snapshot *pb.Snapshot, changes *machine.Changes) {
 	n.base, n.baseTerm = snapshot.GetMetadata().GetIndex(), snapshot.GetMetadata().GetTerm()
 	n.roster, n.origin, n.installing = n.arrival.page.Roster, n.arrival.channel.peer.Origin, true
 	n.entries, n.bytes = nil, 0
-	batch.Add(machine.DeleteRange, []byte(logPrefix), []byte(logEnd))
+	changes.Add(machine.DeleteRange, []byte(logPrefix), []byte(logEnd))
 }
 
 // installer copies the stage over the ledger.
@@ -178,30 +178,30 @@ type installer struct {
 }
 
 func (s *Service) install(r record) {
-	s.Reach("cluster.installing")
+	s.Cover("cluster.installing")
 	s.Log(machine.Info, "installing a snapshot")
 	s.queues.Unload(s.Now)
-	var batch machine.Batch
-	batch.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
-	s.write(batch, false, nil)
+	var changes machine.Changes
+	changes.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
+	s.write(changes, false, nil)
 	i := &installer{record: r, cursor: queue.Cursor{From: []byte(stagePrefix), To: []byte(stageEnd)}}
 	s.ask(i.cursor.Read(s.config.PageBytes), i)
 }
 
 func (i *installer) proceed(s *Service, result *machine.DiskResult) {
 	i.cursor.Pass(result.Pairs)
-	var batch machine.Batch
+	var changes machine.Changes
 	for pair, ok := result.Pairs.Next(); ok; pair, ok = result.Pairs.Next() {
-		batch.Add(machine.Put, pair.Key[len(stagePrefix):], pair.Value)
+		changes.Add(machine.Put, pair.Key[len(stagePrefix):], pair.Value)
 	}
 	if result.More {
-		s.write(batch, false, nil)
+		s.write(changes, false, nil)
 		s.ask(i.cursor.Read(s.config.PageBytes), i)
 		return
 	}
 	i.record.installing = false
-	i.record.put(&batch)
-	batch.Add(machine.Reclaim, []byte(stagePrefix), []byte(stageEnd))
-	s.write(batch, true, nil)
+	i.record.put(&changes)
+	changes.Add(machine.Reclaim, []byte(stagePrefix), []byte(stageEnd))
+	s.write(changes, true, nil)
 	s.queues.Load(s.Now)
 }

@@ -62,8 +62,8 @@ func recordFields(c *wire.Codec, r *record) {
 // blank reports whether the member has yet to be sent the cluster's state.
 func (r *record) blank() bool { return len(r.roster.Members) == 0 }
 
-func (r *record) put(batch *machine.Batch) {
-	batch.Add(machine.Put, []byte(RecordKey), wire.AppendFields(nil, r, recordFields))
+func (r *record) put(changes *machine.Changes) {
+	changes.Add(machine.Put, []byte(RecordKey), wire.AppendFields(nil, r, recordFields))
 }
 
 func logKey(index uint64) []byte { return binary.BigEndian.AppendUint64([]byte(logPrefix), index) }
@@ -83,25 +83,25 @@ func (s *storage) last() uint64 { return s.base + uint64(len(s.entries)) }
 func (s *storage) push(e *pb.Entry) { s.entries, s.bytes = append(s.entries, e), s.bytes+cost(e) }
 
 // append adds entries in place of any from the first one's index on.
-func (s *storage) append(entries []*pb.Entry, batch *machine.Batch) {
+func (s *storage) append(entries []*pb.Entry, changes *machine.Changes) {
 	if first := entries[0].GetIndex(); first <= s.last() {
 		kept := first - s.base - 1
 		for _, e := range s.entries[kept:] {
 			s.bytes -= cost(e)
 		}
 		s.entries = slices.Clip(s.entries[:kept]) // Raft may still be reading the rest.
-		batch.Add(machine.DeleteRange, logKey(first), []byte(logEnd))
+		changes.Add(machine.DeleteRange, logKey(first), []byte(logEnd))
 	}
 	size := recordRoom
 	for _, e := range entries {
 		size += cost(e)
 	}
-	*batch = slices.Grow(*batch, size)
+	*changes = slices.Grow(*changes, size)
 	var value []byte
 	for _, e := range entries {
 		s.push(e)
 		value = wire.AppendFields(value[:0], new(entryOf(e)), entryFields)
-		batch.Add(machine.Put, logKey(e.GetIndex()), value)
+		changes.Add(machine.Put, logKey(e.GetIndex()), value)
 	}
 }
 
@@ -114,12 +114,12 @@ func (s *storage) cut(keep int, applied uint64) (base uint64, left int) {
 }
 
 // compact drops the entries up to base, which leaves the given bytes.
-func (s *storage) compact(base uint64, left int, batch *machine.Batch) {
-	batch.Add(machine.DeleteRange, logKey(s.base+1), logKey(base+1))
+func (s *storage) compact(base uint64, left int, changes *machine.Changes) {
+	changes.Add(machine.DeleteRange, logKey(s.base+1), logKey(base+1))
 	count := base - s.base
 	s.base, s.baseTerm, s.bytes = base, s.entries[count-1].GetTerm(), left
 	s.entries = slices.Clone(s.entries[count:])
-	s.put(batch)
+	s.put(changes)
 }
 
 // InitialState implements raft.Storage.

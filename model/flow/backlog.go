@@ -20,7 +20,7 @@ type Backlog struct {
 	marks    marks
 	// runs has a hole, a run with no Stream, wherever conflation took one out.
 	// Its front is never a hole.
-	runs   ordered.Ring[Run]
+	runs   ordered.Ring[Batch]
 	holes  int
 	bytes  int
 	popped uint64            // the position of the front of runs
@@ -44,8 +44,8 @@ func (b *Backlog) Empty() bool { return b.runs.Len() == 0 && b.marks.len() == 0 
 
 // Holds reports whether any run or mark is of the stream.
 func (b *Backlog) Holds(stream StreamKey) bool {
-	for run := range b.All() {
-		if run.Stream.StreamKey == stream {
+	for batch := range b.All() {
+		if batch.Stream.StreamKey == stream {
 			return true
 		}
 	}
@@ -54,58 +54,58 @@ func (b *Backlog) Holds(stream StreamKey) bool {
 
 // Push adds run at the back, and holds its buffer. It returns how many
 // messages conflation discarded.
-func (b *Backlog) Push(run Run) (discarded uint64) {
+func (b *Backlog) Push(batch Batch) (discarded uint64) {
 	if b.conflate {
-		if run.Type.IsMark() {
-			b.Mark(run)
+		if batch.Type.IsMark() {
+			b.Mark(batch)
 			return 0
 		}
-		discarded = b.supersede(&run)
+		discarded = b.supersede(&batch)
 	}
-	run.Buffer.Hold()
-	b.bytes += run.Cost()
-	b.runs.Push(run)
+	batch.Buffer.Hold()
+	b.bytes += batch.Cost()
+	b.runs.Push(batch)
 	return discarded
 }
 
 // Mark adds a mark ahead of all the runs.
-func (b *Backlog) Mark(mark Run) { b.marks.add(mark) }
+func (b *Backlog) Mark(mark Batch) { b.marks.add(mark) }
 
 // supersede cuts run down to its last message, and takes out the one before
 // it on the topic. The new one goes to the back, to keep order across topics.
-func (b *Backlog) supersede(run *Run) (discarded uint64) {
-	if at, ok := b.newest[run.Stream.Topic]; ok {
+func (b *Backlog) supersede(batch *Batch) (discarded uint64) {
+	if at, ok := b.newest[batch.Stream.Topic]; ok {
 		old := b.runs.At(int(at - b.popped))
 		b.bytes -= old.Cost()
 		discarded = b.discard(*old)
-		*old = Run{}
+		*old = Batch{}
 		b.holes++
 		b.dropLeadingHoles()
 		if b.holes > b.runs.Len()/2 {
 			b.Retain(func(*Stream) bool { return true })
 		}
 	}
-	if older := run.Count - 1; older > 0 {
-		b.marks.add(run.lost(older))
-		run.Skip(older)
+	if older := batch.Count - 1; older > 0 {
+		b.marks.add(batch.lost(older))
+		batch.Skip(older)
 		discarded += older
 	}
 	if b.newest == nil {
 		b.newest = map[string]uint64{}
 	}
-	b.newest[run.Stream.Topic] = b.popped + uint64(b.runs.Len())
+	b.newest[batch.Stream.Topic] = b.popped + uint64(b.runs.Len())
 	return discarded
 }
 
 // discard turns a run that has left the queue into a mark.
-func (b *Backlog) discard(run Run) (discarded uint64) {
-	if run.Type.IsMark() {
-		b.marks.add(run)
+func (b *Backlog) discard(batch Batch) (discarded uint64) {
+	if batch.Type.IsMark() {
+		b.marks.add(batch)
 		return 0
 	}
-	b.marks.add(run.lost(run.Count))
-	run.Buffer.Release()
-	return run.Count
+	b.marks.add(batch.lost(batch.Count))
+	batch.Buffer.Release()
+	return batch.Count
 }
 
 // Shed discards the oldest messages until the rest cost no more than limit,
@@ -142,16 +142,16 @@ func (b *Backlog) ShedAll() (discarded uint64) {
 // Retain removes, with no mark, the runs of streams that are no longer wanted.
 func (b *Backlog) Retain(wanted func(*Stream) bool) {
 	for n := b.runs.Len() - b.holes; n > 0; n-- {
-		run := b.popRun()
-		if run.Type == wire.RunDoubt || wanted(run.Stream) {
-			b.Push(run)
+		batch := b.popRun()
+		if batch.Type == wire.BatchDoubt || wanted(batch.Stream) {
+			b.Push(batch)
 		}
-		run.Buffer.Release()
+		batch.Buffer.Release()
 	}
 }
 
 // Pop removes the next mark or run. The caller takes over its buffer.
-func (b *Backlog) Pop() Run {
+func (b *Backlog) Pop() Batch {
 	if b.marks.len() > 0 {
 		return b.marks.pop()
 	}
@@ -161,7 +161,7 @@ func (b *Backlog) Pop() Run {
 // Take removes the next mark, or else the next single message, which it reads
 // into record. It describes what it took in taken, which must be zero, and the
 // caller holds that run's buffer for as long as it uses the record.
-func (b *Backlog) Take(taken *Run, record *wire.Record) {
+func (b *Backlog) Take(taken *Batch, record *wire.Record) {
 	if b.marks.len() > 0 || b.runs.At(0).Type.IsMark() {
 		*taken = b.Pop()
 		return
@@ -175,21 +175,21 @@ func (b *Backlog) Take(taken *Run, record *wire.Record) {
 	}
 }
 
-func (b *Backlog) takeRecord(front *Run, record *wire.Record) {
+func (b *Backlog) takeRecord(front *Batch, record *wire.Record) {
 	size := record.Read(front.Body)
 	front.advance(size)
 	b.bytes -= size
 }
 
-func (b *Backlog) popRun() Run {
-	run := b.runs.Pop()
+func (b *Backlog) popRun() Batch {
+	batch := b.runs.Pop()
 	b.popped++
-	b.bytes -= run.Cost()
+	b.bytes -= batch.Cost()
 	if b.conflate {
-		delete(b.newest, run.Stream.Topic)
+		delete(b.newest, batch.Stream.Topic)
 		b.dropLeadingHoles()
 	}
-	return run
+	return batch
 }
 
 func (b *Backlog) dropLeadingHoles() {
@@ -201,15 +201,15 @@ func (b *Backlog) dropLeadingHoles() {
 }
 
 // All visits the marks and the runs in the order that Pop would give them.
-func (b *Backlog) All() iter.Seq[*Run] {
-	return func(yield func(*Run) bool) {
+func (b *Backlog) All() iter.Seq[*Batch] {
+	return func(yield func(*Batch) bool) {
 		for i := range b.marks.len() {
 			if !yield(b.marks.at(i)) {
 				return
 			}
 		}
 		for i := range b.runs.Len() {
-			if run := b.runs.At(i); run.Stream != nil && !yield(run) {
+			if batch := b.runs.At(i); batch.Stream != nil && !yield(batch) {
 				return
 			}
 		}

@@ -23,39 +23,39 @@ type audit struct {
 
 func (a *audit) push() {
 	i := rapid.IntRange(0, 2).Draw(a.T, "stream")
-	run := Run{Stream: a.streams[i], Order: a.order + 1, Sequence: a.pushed[i] + 1, Count: rapid.Uint64Range(1, 4).Draw(a.T, "count")}
-	run.Buffer = a.pool.Get(100)
-	for n := range run.Count {
-		record := wire.Record{Payload: binary.AppendUvarint(nil, run.Order+n)}
-		run.Buffer.Bytes = record.Append(run.Buffer.Bytes)
+	batch := Batch{Stream: a.streams[i], Order: a.order + 1, Sequence: a.pushed[i] + 1, Count: rapid.Uint64Range(1, 4).Draw(a.T, "count")}
+	batch.Buffer = a.pool.Get(100)
+	for n := range batch.Count {
+		record := wire.Record{Payload: binary.AppendUvarint(nil, batch.Order+n)}
+		batch.Buffer.Bytes = record.Append(batch.Buffer.Bytes)
 	}
-	run.Body = run.Buffer.Bytes
-	a.pushed[i] += run.Count
-	a.order += run.Count
-	a.backlog.Push(run)
-	run.Buffer.Release()
+	batch.Body = batch.Buffer.Bytes
+	a.pushed[i] += batch.Count
+	a.order += batch.Count
+	a.backlog.Push(batch)
+	batch.Buffer.Release()
 }
 
 func (a *audit) pop() {
-	run := a.backlog.Pop()
-	taken := &a.taken[run.Stream.Number]
-	if run.Sequence != *taken+1 || run.Count == 0 {
-		a.Fatalf("after %d messages of its stream came %+v", *taken, run)
+	batch := a.backlog.Pop()
+	taken := &a.taken[batch.Stream.Number]
+	if batch.Sequence != *taken+1 || batch.Count == 0 {
+		a.Fatalf("after %d messages of its stream came %+v", *taken, batch)
 	}
-	*taken += run.Count
-	if run.Type.IsMark() {
+	*taken += batch.Count
+	if batch.Type.IsMark() {
 		return
 	}
 	var record wire.Record
-	record.Read(run.Body)
-	if order, _ := binary.Uvarint(record.Payload); order != run.Order || order <= a.lastOrder {
-		a.Fatalf("message %d came as %d, after %d", order, run.Order, a.lastOrder)
+	record.Read(batch.Body)
+	if order, _ := binary.Uvarint(record.Payload); order != batch.Order || order <= a.lastOrder {
+		a.Fatalf("message %d came as %d, after %d", order, batch.Order, a.lastOrder)
 	}
-	if a.backlog.conflate && *taken != a.pushed[run.Stream.Number] {
+	if a.backlog.conflate && *taken != a.pushed[batch.Stream.Number] {
 		a.Fatalf("conflation gave a stale message")
 	}
-	a.lastOrder = run.Order + run.Count - 1
-	run.Buffer.Release()
+	a.lastOrder = batch.Order + batch.Count - 1
+	batch.Buffer.Release()
 }
 
 func TestBacklogAccountsForEveryMessage(t *testing.T) {
@@ -70,7 +70,7 @@ func TestBacklogAccountsForEveryMessage(t *testing.T) {
 				a.pop()
 			case step == 1:
 				limit := rapid.IntRange(1, 600).Draw(t, "limit")
-				if a.backlog.Shed(limit); a.backlog.Bytes() > max(limit, wire.RunOverhead+16) {
+				if a.backlog.Shed(limit); a.backlog.Bytes() > max(limit, wire.BatchOverhead+16) {
 					t.Fatalf("%d bytes are left after shedding to %d", a.backlog.Bytes(), limit)
 				}
 			default:
@@ -92,9 +92,9 @@ func TestBacklogAccountsForEveryMessage(t *testing.T) {
 func TestMarksBeyondTheLimitBecomeDoubt(t *testing.T) {
 	backlog := NewBacklog(message.Drop, 2)
 	for number := range uint64(5) {
-		backlog.Mark(Run{Stream: &Stream{StreamKey: StreamKey{Number: number}}, Type: wire.RunLost, Sequence: 1, Count: 1})
+		backlog.Mark(Batch{Stream: &Stream{StreamKey: StreamKey{Number: number}}, Type: wire.BatchLost, Sequence: 1, Count: 1})
 	}
-	if first := backlog.Pop(); first.Type != wire.RunDoubt || first.Count != 3 || backlog.Marks() != 2 {
+	if first := backlog.Pop(); first.Type != wire.BatchDoubt || first.Count != 3 || backlog.Marks() != 2 {
 		t.Errorf("got %+v, and %d more", first, backlog.Marks())
 	}
 }

@@ -42,7 +42,7 @@ type Feed struct {
 	standing standing
 }
 
-type flight = ordered.Ring[Run]
+type flight = ordered.Ring[Batch]
 
 // channel is a feed's state on its current connection.
 type channel struct {
@@ -83,7 +83,7 @@ func (f *Feed) blocks() bool { return f.Spec.Overflow == message.Block && !f.sta
 // Attach starts a channel, on which everything unconfirmed is sent again.
 func (f *Feed) Attach(l *link.Link, number, limit uint64) {
 	if f.InFlight() {
-		f.hub.env.Reach("feed.resend")
+		f.hub.env.Cover("feed.resend")
 	}
 	f.channel = channel{link: l, number: number, limit: limit}
 	f.offer()
@@ -95,8 +95,8 @@ func (f *Feed) Detach() {
 }
 
 // Push queues a run, and applies the overflow policy.
-func (f *Feed) Push(run Run) {
-	f.Dropped += f.backlog.Push(run)
+func (f *Feed) Push(batch Batch) {
+	f.Dropped += f.backlog.Push(batch)
 	if f.backlog.Bytes() >= f.Spec.QueueBytes || f.wouldLag() {
 		f.overflow()
 	}
@@ -126,11 +126,11 @@ func (f *Feed) hasCredit() bool { return f.channel.sent < f.channel.limit }
 func (f *Feed) Credit(credit *wire.Credit) {
 	ch, lagged := &f.channel, f.wouldLag()
 	for ch.cursor > 0 && ch.confirmed+uint64(f.flight.At(0).Cost()) <= credit.Received {
-		run := f.flight.Pop()
+		batch := f.flight.Pop()
 		ch.cursor--
-		ch.confirmed += uint64(run.Cost())
-		f.flightBytes -= run.Cost()
-		run.Buffer.Release()
+		ch.confirmed += uint64(batch.Cost())
+		f.flightBytes -= batch.Cost()
+		batch.Buffer.Release()
 	}
 	ch.limit = max(ch.limit, credit.Limit)
 	if lagged && !f.wouldLag() {
@@ -139,7 +139,7 @@ func (f *Feed) Credit(credit *wire.Credit) {
 	f.flushing = f.flushing && (f.flight.Len() > 0 || !f.backlog.Empty())
 	if credit.Consuming {
 		if f.stalled {
-			f.hub.env.Reach("feed.woke")
+			f.hub.env.Cover("feed.woke")
 		}
 		f.stalled, f.waitingSince = false, machine.Never
 		f.watch()
@@ -156,13 +156,13 @@ func (f *Feed) watch() {
 	}
 	f.waitingSince = min(f.waitingSince, f.hub.env.Now)
 	if !f.stalled && f.hub.env.Due(f.waitingSince.Add(f.Spec.Stall)) {
-		f.hub.env.Reach("feed.stalled")
+		f.hub.env.Cover("feed.stalled")
 		f.stalled, f.hub.relieved = true, true
 		f.Dropped += f.backlog.Shed(f.Spec.QueueBytes)
 	}
 	if f.stalled && f.hub.closing {
 		// Marks need no credit, so the subscriber can still learn its exact loss.
-		f.hub.env.Reach("feed.abandoned")
+		f.hub.env.Cover("feed.abandoned")
 		f.Dropped += f.backlog.ShedAll()
 		f.offer()
 	}
@@ -223,9 +223,9 @@ func (f *Feed) Fill(l *link.Link, out *machine.Outgoing) bool {
 // launch moves the backlog's next run into the flight.
 func (f *Feed) launch() {
 	held := f.Holding()
-	run := f.backlog.Pop()
-	f.flight.Push(run)
-	f.flightBytes += run.Cost()
+	batch := f.backlog.Pop()
+	f.flight.Push(batch)
+	f.flightBytes += batch.Cost()
 	if held && !f.Holding() {
 		f.hub.relieved, f.waitingSince = true, machine.Never
 	}
@@ -234,24 +234,24 @@ func (f *Feed) launch() {
 // send writes the run at the cursor.
 func (f *Feed) send(out *machine.Outgoing) {
 	ch := &f.channel
-	run := f.flight.At(ch.cursor)
+	batch := f.flight.At(ch.cursor)
 	ch.cursor++
-	ch.sent += uint64(run.Cost())
-	frame := wire.Run{
-		Channel: ch.number, Type: run.Type, Publisher: run.Stream.Publisher, Stream: run.Stream.Number,
-		Order: run.Order, Sequence: run.Sequence, Count: run.Count, Body: run.Body,
+	ch.sent += uint64(batch.Cost())
+	frame := wire.Batch{
+		Channel: ch.number, Type: batch.Type, Publisher: batch.Stream.Publisher, Stream: batch.Stream.Number,
+		Order: batch.Order, Sequence: batch.Sequence, Count: batch.Count, Body: batch.Body,
 	}
 	if carrier := ch.link.Carrier(); carrier != nil {
 		shared := frame // so that frame stays off the heap
-		carrier.Share(out, &shared, run.Stream.Topic, run.Stream.Sender)
+		carrier.Share(out, &shared, batch.Stream.Topic, batch.Stream.Sender)
 		return
 	}
-	out.Buffer = frame.AppendHead(out.Buffer, run.Stream.Topic, run.Stream.Sender)
-	if len(run.Body) < lendBytes {
-		out.Buffer = append(out.Buffer, run.Body...)
+	out.Buffer = frame.AppendHead(out.Buffer, batch.Stream.Topic, batch.Stream.Sender)
+	if len(batch.Body) < lendBytes {
+		out.Buffer = append(out.Buffer, batch.Body...)
 		return
 	}
-	run.Buffer.Hold()
-	ch.link.Borrow(run.Buffer)
-	out.Lend(run.Body)
+	batch.Buffer.Hold()
+	ch.link.Borrow(batch.Buffer)
+	out.Lend(batch.Body)
 }

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// swampBytes is how far past its limit a feed may be pushed, by runs that
+	// overrunBytes is how far past its limit a feed may be pushed, by runs that
 	// were on their way when it filled, before their publishers lose all credit.
-	swampBytes = 4 << 20
+	overrunBytes = 4 << 20
 	// surgeBytes is how far past its limit a feed may be pushed at all. Beyond
 	// it the oldest messages go, with a gap, whatever the policy.
 	surgeBytes = 256 << 20
@@ -145,10 +145,10 @@ func (h *Hub) Matches(name string) bool {
 }
 
 // Send queues run on every feed that matches its route.
-func (h *Hub) Send(route *Route, run Run) {
-	route.Next = max(route.Next, run.Sequence+run.Count)
+func (h *Hub) Send(route *Route, batch Batch) {
+	route.Next = max(route.Next, batch.Sequence+batch.Count)
 	for _, feed := range h.Targets(route) {
-		feed.Push(run)
+		feed.Push(batch)
 	}
 }
 
@@ -173,7 +173,7 @@ func (h *Hub) AnnounceAgain(route *Route) {
 
 func (f *Feed) announce(route *Route) {
 	if route.Next > 1 && f.Spec.Within.Permits(route.Topic) {
-		f.backlog.Mark(Run{Stream: route.Stream, Type: wire.RunPosition, Sequence: route.Next})
+		f.backlog.Mark(Batch{Stream: route.Stream, Type: wire.BatchPosition, Sequence: route.Next})
 		f.offer()
 	}
 }
@@ -187,8 +187,8 @@ const (
 	Free Pressure = iota
 	// Held stops it on this route.
 	Held
-	// Swamped stops it on all its routes.
-	Swamped
+	// Overrun stops it on all its routes.
+	Overrun
 )
 
 // Pressure returns the greatest that any of route's feeds exerts.
@@ -198,8 +198,8 @@ func (h *Hub) Pressure(route *Route) Pressure {
 		if !feed.Holding() {
 			continue
 		}
-		if feed.backlog.Bytes() >= feed.Spec.QueueBytes+swampBytes {
-			return Swamped
+		if feed.backlog.Bytes() >= feed.Spec.QueueBytes+overrunBytes {
+			return Overrun
 		}
 		pressure = Held
 	}

@@ -23,11 +23,11 @@ func NewIntake(channel, limit uint64) Intake { return Intake{Channel: channel, l
 
 // Accept counts a run, or refuses one that had no credit. Marks need none: a
 // closing source sends them to a receiver that has stalled.
-func (in *Intake) Accept(run *wire.Run) error {
-	if in.Starved() && !run.Type.IsMark() {
+func (in *Intake) Accept(batch *wire.Batch) error {
+	if in.Starved() && !batch.Type.IsMark() {
 		return fmt.Errorf("%w: a run was sent with no credit", wire.ErrMalformed)
 	}
-	in.received += uint64(len(run.Body) + wire.RunOverhead)
+	in.received += uint64(len(batch.Body) + wire.BatchOverhead)
 	return nil
 }
 

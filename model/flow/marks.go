@@ -8,11 +8,11 @@ import (
 // marks is a queue of losses, in which those that adjoin on a stream are one.
 type marks struct {
 	limit  int
-	queue  ordered.Ring[Run]
+	queue  ordered.Ring[Batch]
 	popped uint64               // the position of the queue's front
 	newest map[StreamKey]uint64 // the position of each stream's last mark
 	// doubt stands for the marks that came when there were limit already.
-	doubt Run
+	doubt Batch
 }
 
 // noStream is the stream of a RunDoubt.
@@ -25,16 +25,16 @@ func (m *marks) len() int {
 	return m.queue.Len()
 }
 
-func (m *marks) add(mark Run) {
-	if at, ok := m.newest[mark.Stream.StreamKey]; ok && mark.Type == wire.RunLost {
-		if last := m.queue.At(int(at - m.popped)); last.Type == wire.RunLost && last.Sequence+last.Count == mark.Sequence {
+func (m *marks) add(mark Batch) {
+	if at, ok := m.newest[mark.Stream.StreamKey]; ok && mark.Type == wire.BatchLost {
+		if last := m.queue.At(int(at - m.popped)); last.Type == wire.BatchLost && last.Sequence+last.Count == mark.Sequence {
 			last.Count += mark.Count
 			return
 		}
 	}
-	if m.queue.Len() >= m.limit || mark.Type == wire.RunDoubt {
+	if m.queue.Len() >= m.limit || mark.Type == wire.BatchDoubt {
 		if m.doubt.Stream == nil {
-			m.doubt = Run{Stream: noStream(), Type: wire.RunDoubt, Order: mark.Order}
+			m.doubt = Batch{Stream: noStream(), Type: wire.BatchDoubt, Order: mark.Order}
 		}
 		m.doubt.Count += mark.Count
 		return
@@ -47,7 +47,7 @@ func (m *marks) add(mark Run) {
 }
 
 // at returns the i'th mark. Doubt comes first, as it is the worse news.
-func (m *marks) at(i int) *Run {
+func (m *marks) at(i int) *Batch {
 	if m.doubt.Stream == nil {
 		return m.queue.At(i)
 	}
@@ -57,9 +57,9 @@ func (m *marks) at(i int) *Run {
 	return m.queue.At(i - 1)
 }
 
-func (m *marks) pop() Run {
+func (m *marks) pop() Batch {
 	if doubt := m.doubt; doubt.Stream != nil {
-		m.doubt = Run{}
+		m.doubt = Batch{}
 		return doubt
 	}
 	mark := m.queue.Pop()

@@ -63,7 +63,7 @@ func (o *Outlet) Attach(attach *wire.Attach) error {
 	}
 	o.asked.Put(attach.Subscription, *attach)
 	if o.serve(attach.Subscription); o.asked.Has(attach.Subscription) {
-		o.hub.env.Reach("outlet.attach-before-expect")
+		o.hub.env.Cover("outlet.attach-before-expect")
 	}
 	return nil
 }

@@ -175,7 +175,7 @@ func (h *Hub) Sweep() {
 			continue
 		}
 		if h.env.Due(feed.standing.excusedAt) && h.env.Due(feed.standing.aloneSince.Add(h.terms.Resume)) {
-			h.env.Reach("feed.lapsed")
+			h.env.Cover("feed.lapsed")
 			h.remove(feed)
 		}
 	}

@@ -8,15 +8,15 @@ import (
 
 // Unconfirmed visits the runs, and the marks that count lost messages, which
 // the receiver has yet to confirm, oldest first on each stream.
-func (f *Feed) Unconfirmed() iter.Seq[*Run] {
-	return func(yield func(*Run) bool) {
+func (f *Feed) Unconfirmed() iter.Seq[*Batch] {
+	return func(yield func(*Batch) bool) {
 		for i := range f.flight.Len() {
-			if run := f.flight.At(i); run.Count > 0 && !yield(run) {
+			if batch := f.flight.At(i); batch.Count > 0 && !yield(batch) {
 				return
 			}
 		}
-		for run := range f.backlog.All() {
-			if run.Count > 0 && !yield(run) {
+		for batch := range f.backlog.All() {
+			if batch.Count > 0 && !yield(batch) {
 				return
 			}
 		}
@@ -26,8 +26,8 @@ func (f *Feed) Unconfirmed() iter.Seq[*Run] {
 // ConfirmedThrough reports whether the receiver has confirmed every message up
 // to the given order. It is for feeds that one publisher fills.
 func (f *Feed) ConfirmedThrough(order uint64) bool {
-	for run := range f.Unconfirmed() {
-		if run.Order <= order {
+	for batch := range f.Unconfirmed() {
+		if batch.Order <= order {
 			return false
 		}
 	}
@@ -41,12 +41,12 @@ func CountUnconfirmed(feeds []*Feed, order uint64) (total uint64) {
 	most := map[StreamKey]uint64{}
 	for _, feed := range feeds {
 		lacks := map[StreamKey]uint64{}
-		for run := range feed.Unconfirmed() {
-			if run.Order > order {
+		for batch := range feed.Unconfirmed() {
+			if batch.Order > order {
 				continue
 			}
-			key := run.Stream.StreamKey
-			if lacks[key] += run.Count; lacks[key] > most[key] {
+			key := batch.Stream.StreamKey
+			if lacks[key] += batch.Count; lacks[key] > most[key] {
 				total += lacks[key] - most[key]
 				most[key] = lacks[key]
 			}
@@ -58,17 +58,17 @@ func CountUnconfirmed(feeds []*Feed, order uint64) (total uint64) {
 // Discard removes the unwanted streams' messages from a feed that has no
 // channel, and returns how many there were.
 func (f *Feed) Discard(wanted func(*Stream) bool) (discarded uint64) {
-	for run := range f.Unconfirmed() {
-		if !run.Type.IsMark() && !wanted(run.Stream) {
-			discarded += run.Count
+	for batch := range f.Unconfirmed() {
+		if !batch.Type.IsMark() && !wanted(batch.Stream) {
+			discarded += batch.Count
 		}
 	}
 	for range f.flight.Len() {
-		if run := f.flight.Pop(); run.Type == wire.RunDoubt || wanted(run.Stream) {
-			f.flight.Push(run)
+		if batch := f.flight.Pop(); batch.Type == wire.BatchDoubt || wanted(batch.Stream) {
+			f.flight.Push(batch)
 		} else {
-			f.flightBytes -= run.Cost()
-			run.Buffer.Release()
+			f.flightBytes -= batch.Cost()
+			batch.Buffer.Release()
 		}
 	}
 	f.backlog.Retain(wanted)

@@ -97,7 +97,7 @@ func (s *Service) excuse(c *client) {
 
 func (s *Service) end() {
 	if s.awaited > 0 {
-		s.broker.Reach("inspect.unanswered")
+		s.broker.Cover("inspect.unanswered")
 	}
 	p := s.paint()
 	if s.base != nil {

@@ -14,7 +14,7 @@ type Carrier interface {
 	Close(last []byte)
 	// Share takes what out holds and then a run, which it may send along with
 	// other links' copies.
-	Share(out *machine.Outgoing, run *wire.Run, topic, sender string)
+	Share(out *machine.Outgoing, batch *wire.Batch, topic, sender string)
 }
 
 // Carried returns an open link on carrier.

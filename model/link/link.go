@@ -222,7 +222,7 @@ func (l *Link) Sweep() error {
 	case !l.greeted && l.env.Due(l.began.Add(l.terms.Lease)):
 		return fmt.Errorf("no answer within %v", l.terms.Lease)
 	case l.env.Due(l.Heard.Add(l.terms.Lease)):
-		l.env.Reach("link.silent")
+		l.env.Cover("link.silent")
 		return fmt.Errorf("silent for %v", l.terms.Lease)
 	}
 	if l.open && l.env.Due(l.nextHeartbeat()) {

@@ -15,7 +15,7 @@ func (l *Link) Prove(id message.PeerID) error {
 	if !l.terms.Secured || l.proven == id || l.carrier != nil {
 		return nil
 	}
-	l.env.Reach("link.unproven")
+	l.env.Cover("link.unproven")
 	return fmt.Errorf("%w: no proof of the key for client ID %s", message.ErrDenied, id)
 }
 

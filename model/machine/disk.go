@@ -35,7 +35,7 @@ type DiskRequest struct {
 	Op       DiskOp
 	Sync     bool
 	Token    uint64 // comes back in the result
-	Batch    Batch
+	Changes  Changes
 	From, To []byte
 	MaxPairs int
 	MaxBytes int
@@ -47,7 +47,7 @@ type DiskResult struct {
 	Token uint64
 	// Pairs is what a read found, as Puts, so that a page read on one broker
 	// can be written on another as it is.
-	Pairs Batch
+	Pairs Changes
 	// More says that the read stopped at a limit with pairs left in its range.
 	More bool
 	// Low says that space is nearly gone. The machine should take on no new

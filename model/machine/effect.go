@@ -26,9 +26,9 @@ const (
 	Notify
 	// Log (Level, Text, Attrs) is a line for the operator.
 	Log
-	// Reached (Text) names a rare branch that was just taken, so that a sweep
+	// Covered (Text) names a rare branch that was just taken, so that a sweep
 	// can show that it covers them all. Real drivers ignore it.
-	Reached
+	Covered
 	// Disk (Disk) asks something of the store and is answered by DiskDone.
 	Disk
 	// Post (Token, Address, Data, Timeout) sends JSON to an HTTP URL, follows

@@ -46,9 +46,9 @@ func (e *Env) Log(level Level, text string, attrs ...string) {
 	e.Emit(Effect{Kind: Log, Level: level, Text: text, Attrs: attrs})
 }
 
-// Reach records that a rare branch was taken. The name must be a literal: the
+// Cover records that a rare branch was taken. The name must be a literal: the
 // list of all names is read from the source.
-func (e *Env) Reach(name string) { e.Emit(Effect{Kind: Reached, Text: name}) }
+func (e *Env) Cover(name string) { e.Emit(Effect{Kind: Covered, Text: name}) }
 
 // Dial queues a Dial effect and returns the new connection's name.
 func (e *Env) Dial(port Port, address string) ConnID {

@@ -144,7 +144,7 @@ func (b *backlog) shed() {
 	for i := 0; i < len(w.lanes) && b.queue.Config.DropOldest && b.queue.Over(b.amount); {
 		switch l := &w.lanes[i]; {
 		case l.ready.Len() > 0:
-			b.service.Reach("queue.shed")
+			b.service.Cover("queue.shed")
 			b.remove(l.ready.take(), ledger.Drop)
 		case l.behind() && l.hasRoom() || l.fetching.Messages > 0:
 			return
@@ -176,7 +176,7 @@ func (b *backlog) retire(h *held) {
 		b.deadLetter(h, durable.Expired)
 		return
 	}
-	b.service.Reach("queue.retention")
+	b.service.Cover("queue.retention")
 	b.remove(h, ledger.Drop)
 }
 

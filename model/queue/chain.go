@@ -58,7 +58,7 @@ func (w *window) passKeyOn(removed *held) {
 	switch c := w.chains[removed.Message.Key]; {
 	case w.abandoned:
 	case c.passed:
-		w.backlog.service.Reach("queue.key-passed-on")
+		w.backlog.service.Cover("queue.key-passed-on")
 		c.fetch(removed.Place+1, &removed.Message.Outline)
 	default:
 		delete(w.chains, c.key)

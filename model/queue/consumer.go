@@ -200,7 +200,7 @@ func (c *consumer) reclaim(tag uint64) *held {
 func (c *client) report(frame *durable.Report) error {
 	from := c.consumers.Get(frame.Consumer)
 	if from == nil {
-		c.service.Reach("queue.stale-report")
+		c.service.Cover("queue.stale-report")
 		return nil // It crossed a Cancelled.
 	}
 	if err := from.check(frame); err != nil {
@@ -249,7 +249,7 @@ func (c *consumer) sweep() {
 	switch {
 	case c.client == nil:
 	case c.leaseEnds <= b.service.Now:
-		b.service.Reach("queue.lease-lapsed")
+		b.service.Cover("queue.lease-lapsed")
 		c.cancel(errLapsed)
 	default:
 		b.wakeAt(c.leaseEnds)

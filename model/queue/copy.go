@@ -29,7 +29,7 @@ func (c *Cursor) Read(maxBytes int) *machine.DiskRequest {
 }
 
 // Pass moves beyond a page that has been read.
-func (c *Cursor) Pass(page machine.Batch) {
+func (c *Cursor) Pass(page machine.Changes) {
 	var last []byte
 	for pair, ok := page.Next(); ok; pair, ok = page.Next() {
 		last = pair.Key

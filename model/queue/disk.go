@@ -72,8 +72,8 @@ func (s *Service) flush() {
 	if s.ledger == nil {
 		return
 	}
-	if batch := s.ledger.TakeWrites(); len(batch) > 0 {
-		token := s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Batch: batch, Sync: s.disk.needSync})
+	if changes := s.ledger.TakeWrites(); len(changes) > 0 {
+		token := s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Changes: changes, Sync: s.disk.needSync})
 		if s.disk.needSync {
 			s.disk.syncs.Push(pendingSync{token, s.ledger.Applied()})
 		}
@@ -116,7 +116,7 @@ func (s *Service) diskDone(result *machine.DiskResult) {
 func (s *Service) noteSpace(low bool) {
 	switch {
 	case low && !s.disk.low:
-		s.Reach("queue.disk-low")
+		s.Cover("queue.disk-low")
 		s.Log(machine.Warn, "the disk is nearly full: publishes are refused until there is room")
 		s.retryDiskLater()
 	case !low && s.disk.low:
@@ -133,7 +133,7 @@ func (s *Service) retryDiskLater() {
 // diskFailed starts again from what the disk holds. After a failed write
 // nobody knows what that is, so nothing in memory can be trusted.
 func (s *Service) diskFailed(result *machine.DiskResult) {
-	s.Reach("queue.disk-failed")
+	s.Cover("queue.disk-failed")
 	if s.disk.phase == loaded {
 		s.counts.diskFailures++
 		s.Log(machine.Warn, "storage failed", "cause", result.Failure)

@@ -70,7 +70,7 @@ func (b *backlog) tap() {
 		if s.live.taps[filter]++; s.live.taps[filter] > 1 {
 			continue
 		}
-		if err := s.broker.AddTap(filter, s); err != nil {
+		if err := s.broker.AddObserver(filter, s); err != nil {
 			s.Log(machine.Warn, "a binding takes only confirmed messages", "queue", b.queue.Config.Name, "cause", err.Error())
 		}
 	}
@@ -83,7 +83,7 @@ func (b *backlog) untap() {
 	for _, filter := range b.tapped {
 		if s.live.taps[filter]--; s.live.taps[filter] == 0 {
 			delete(s.live.taps, filter)
-			s.broker.RemoveTap(filter, s)
+			s.broker.RemoveObserver(filter, s)
 		}
 	}
 	b.tapped = nil
@@ -93,19 +93,19 @@ func (b *backlog) untap() {
 func (s *Service) Full() bool { return s.reign != nil && s.pendingBytes >= maxPendingBytes }
 
 // Deliver implements broker.Tap.
-func (s *Service) Deliver(run flow.Run) {
+func (s *Service) Deliver(batch flow.Batch) {
 	if !s.Serving() || s.live.relaying {
 		return
 	}
-	if run.Type.IsMark() {
-		s.counts.unstored += int64(run.Count)
+	if batch.Type.IsMark() {
+		s.counts.unstored += int64(batch.Count)
 		return
 	}
-	for body := slices.Clone(run.Body); len(body) > 0; {
+	for body := slices.Clone(batch.Body); len(body) > 0; {
 		p := &proposal{}
-		command := ledger.Command{Kind: ledger.Publish, Sender: run.Stream.Sender}
+		command := ledger.Command{Kind: ledger.Publish, Sender: batch.Stream.Sender}
 		for len(body) > 0 && len(command.Offers) < durable.WindowMessages {
-			publication := durable.Publication{Topic: run.Stream.Topic}
+			publication := durable.Publication{Topic: batch.Stream.Topic}
 			body = body[publication.Record.Read(body):]
 			if offer := s.offer(&publication, nil, p); offer.Veto.Code == 0 {
 				command.Offers, p.publications = append(command.Offers, offer), append(p.publications, publication)
@@ -136,7 +136,7 @@ func (s *Service) publishLive(p *proposal) (pressed []*broker.Inlet) {
 			}
 			body = publication.Record.Append(body)
 		}
-		s.broker.Publish(in, flow.Run{Stream: in.Stream, Order: first.ID, Sequence: max(in.Next, 1), Count: uint64(count), Body: body})
+		s.broker.Publish(in, flow.Batch{Stream: in.Stream, Order: first.ID, Sequence: max(in.Next, 1), Count: uint64(count), Body: body})
 		if s.pushesBack(in) {
 			pressed = append(pressed, in)
 		}

@@ -36,7 +36,7 @@ func (b *backlog) choose(h *held) *consumer {
 	}
 	limit := now.Add(solitude(h.Progress.Losses))
 	if c := b.nextInTurn(true); c != nil {
-		b.service.Reach("queue.suspect-alone")
+		b.service.Cover("queue.suspect-alone")
 		c.aloneUntil, b.suspectWaited = limit, 0
 		return c
 	}
@@ -92,7 +92,7 @@ func (b *backlog) deadLetter(h *held, reason durable.Reason) {
 		b.backOff(h) // It has nowhere further to go, and must not be lost.
 		return
 	}
-	b.service.Reach("queue.dead-letter")
+	b.service.Cover("queue.dead-letter")
 	dead := *h.Message
 	dead.Dead = durable.DeadLetter{Reason: reason, Queue: config.Name, Attempts: h.Progress.Attempts}
 	h.Message = &dead

@@ -199,7 +199,7 @@ func (w *window) admit(item ledger.Item) {
 	h := &held{Item: item, window: w, returned: item.Marked}
 	if item.Message.Transient {
 		if !b.payloads.Has(item.Place) {
-			b.service.Reach("queue.transient-lost")
+			b.service.Cover("queue.transient-lost")
 			b.remove(h, ledger.Drop)
 			return
 		}
@@ -207,7 +207,7 @@ func (w *window) admit(item ledger.Item) {
 		whole.Record.Payload, h.Message = b.payloads.Get(item.Place), &whole
 	}
 	if lease := item.Progress.Lease; lease > 0 {
-		b.service.Reach("queue.lease-inherited")
+		b.service.Cover("queue.lease-inherited")
 		h.Progress.NotBefore = max(h.Progress.NotBefore, b.service.began.Add(lease))
 	}
 	w.shelve(h)

@@ -13,7 +13,7 @@ type encoded struct {
 	stream   *flow.Stream
 	sequence uint64
 	order    uint64
-	batch
+	framed
 
 	// The rest is scratch.
 	frames []byte
@@ -22,37 +22,37 @@ type encoded struct {
 }
 
 // Deliver implements broker.Tap.
-func (k *sink) Deliver(run flow.Run) {
+func (k *sink) Deliver(batch flow.Batch) {
 	s, e := k.service, &k.service.encoded
 	switch {
 	case s.relay.publishing: // the sinks have these frames as they came
-	case !s.readable.IsAll() && !s.readable.Permits(run.Stream.Topic):
-	case run.Type.IsMark():
-		k.counts.Dropped += run.Count
+	case !s.readable.IsAll() && !s.readable.Permits(batch.Stream.Topic):
+	case batch.Type.IsMark():
+		k.counts.Dropped += batch.Count
 	case k.spaced > 0:
-		if own := s.encode(run, k); own.count > 0 {
+		if own := s.encode(batch, k); own.count > 0 {
 			k.push(own)
 			own.buffer.Release()
 		}
 	default:
-		if e.stream != run.Stream || e.sequence != run.Sequence || e.order != run.Order {
+		if e.stream != batch.Stream || e.sequence != batch.Sequence || e.order != batch.Order {
 			e.buffer.Release()
-			e.stream, e.sequence, e.order, e.batch = run.Stream, run.Sequence, run.Order, s.encode(run, nil)
+			e.stream, e.sequence, e.order, e.framed = batch.Stream, batch.Sequence, batch.Order, s.encode(batch, nil)
 		}
-		k.push(e.batch)
+		k.push(e.framed)
 	}
 }
 
 // encode returns a run's messages as frames: all of them, or those whose first
 // frame matches a prefix of only's.
-func (s *Service) encode(run flow.Run, only *sink) (b batch) {
+func (s *Service) encode(batch flow.Batch, only *sink) (b framed) {
 	e := &s.encoded
 	var record wire.Record
-	for body := run.Body; len(body) > 0; {
+	for body := batch.Body; len(body) > 0; {
 		body = body[record.Read(body):]
 		framing, extra := record.Shape(e.extra)
 		start := len(e.frames)
-		e.frames = appendFrames(e.frames, run.Stream.Topic, record.Payload, framing, extra)
+		e.frames = appendFrames(e.frames, batch.Stream.Topic, record.Payload, framing, extra)
 		clear(extra)
 		e.extra = extra[:0]
 		if only != nil && !s.matches(only, e.frames[start:]) {

@@ -96,7 +96,7 @@ func (s *Service) Subscribers() (subscribers []Subscriber) {
 }
 
 // SinkID returns the peer that a tap serves, or zero if it is not a stock socket.
-func SinkID(tap broker.Tap) message.PeerID {
+func SinkID(tap broker.Observer) message.PeerID {
 	if k, ok := tap.(*sink); ok {
 		return k.id
 	}

@@ -23,7 +23,7 @@ type relay struct {
 	// stream is nil if the topic has none, and wanted says that its runs have takers.
 	stream *stream
 	wanted bool
-	run    flow.Run
+	batch  flow.Batch
 
 	// matched says that sinks is who subscribes to key.
 	matched bool
@@ -99,7 +99,7 @@ func (p *source) sealFrames() {
 	if r.count > 0 && len(r.sinks) > 0 {
 		buffer := p.service.broker.Hub().Pool.Copy(p.wire[r.from:p.start])
 		for _, k := range r.sinks {
-			if k.push(batch{buffer, r.count}); k.Full() && !slices.Contains(p.fullSinks, k) {
+			if k.push(framed{buffer, r.count}); k.Full() && !slices.Contains(p.fullSinks, k) {
 				p.fullSinks = append(p.fullSinks, k)
 			}
 		}
@@ -123,35 +123,35 @@ func (p *source) appendRecord(m *parts) {
 		p.loseRecord(m)
 		return
 	}
-	if len(r.run.Body) >= runBytes {
+	if len(r.batch.Body) >= runBytes {
 		p.sealRun()
 	}
-	r.run.Body = record.Append(r.run.Body)
-	r.run.Count++
+	r.batch.Body = record.Append(r.batch.Body)
+	r.batch.Count++
 }
 
 // loseRecord gives native subscribers a gap for a message that they cannot take.
 func (p *source) loseRecord(m *parts) {
 	r := &p.service.relay
-	p.service.broker.Reach("stock.oversize")
+	p.service.broker.Cover("stock.oversize")
 	p.refuse(m.topic, "it is over the limit on payload size, so only stock sockets get it")
 	p.sealRun()
-	r.run.Type, r.run.Count = wire.RunLost, 1
+	r.batch.Type, r.batch.Count = wire.BatchLost, 1
 	p.sealRun()
 }
 
 // sealRun publishes the run that is being filled.
 func (p *source) sealRun() {
 	b, r := p.service.broker, &p.service.relay
-	if r.run.Count == 0 {
+	if r.batch.Count == 0 {
 		return
 	}
-	st, run := r.stream, r.run
-	run.Stream, run.Order, run.Sequence = st.Stream, p.order+1, st.Next
-	p.order += run.Count
+	st, batch := r.stream, r.batch
+	batch.Stream, batch.Order, batch.Sequence = st.Stream, p.order+1, st.Next
+	p.order += batch.Count
 	r.publishing = true
-	b.Publish(&st.Inlet, run)
-	r.publishing, r.run = false, flow.Run{Body: run.Body[:0]}
+	b.Publish(&st.Inlet, batch)
+	r.publishing, r.batch = false, flow.Batch{Body: batch.Body[:0]}
 	if !st.swamped && b.Swamped(&st.Inlet) {
 		st.swamped, p.swamped = true, append(p.swamped, st)
 	}
@@ -169,7 +169,7 @@ func (p *source) finishRead() {
 	clear(r.found)
 	*r = relay{
 		topic: r.topic[:0], key: r.key[:0], sinks: r.sinks[:0], found: r.found[:0], extra: r.extra[:0],
-		headers: modest(r.headers), run: flow.Run{Body: modest(r.run.Body)},
+		headers: modest(r.headers), batch: flow.Batch{Body: modest(r.batch.Body)},
 	}
 }
 

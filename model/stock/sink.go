@@ -18,13 +18,13 @@ const (
 	surgeBytes = 64 << 20
 )
 
-// batch is whole messages in ZMTP frames. Sinks share its buffer.
-type batch struct {
+// framed is whole messages in ZMTP frames. Sinks share its buffer.
+type framed struct {
 	buffer *flow.Buffer
 	count  int
 }
 
-func (b batch) cost() int { return len(b.buffer.Bytes) + wire.RunOverhead }
+func (b framed) cost() int { return len(b.buffer.Bytes) + wire.BatchOverhead }
 
 // sink is a SUB socket, and the broker.Tap through which native messages reach it.
 //
@@ -35,7 +35,7 @@ type sink struct {
 	socket
 	subscriptions
 
-	queue       ordered.Ring[batch]
+	queue       ordered.Ring[framed]
 	queuedBytes int
 	lent        []*flow.Buffer
 	// wroteAt is when the write in progress began, or was asked for.
@@ -48,7 +48,7 @@ func (k *sink) Full() bool { return k.queuedBytes >= k.service.config.QueueBytes
 
 func (k *sink) blocks() bool { return k.service.config.Overflow == message.Block && !k.stalled }
 
-func (k *sink) push(b batch) {
+func (k *sink) push(b framed) {
 	b.buffer.Hold()
 	k.queue.Push(b)
 	k.queuedBytes += b.cost()
@@ -82,7 +82,7 @@ func (k *sink) drop() {
 	b.buffer.Release()
 }
 
-func (k *sink) pop() batch {
+func (k *sink) pop() framed {
 	b := k.queue.Pop()
 	k.queuedBytes -= b.cost()
 	return b
@@ -111,7 +111,7 @@ func (k *sink) poll(out *machine.Outgoing) {
 	if k.awake = out.Len() > 0; k.awake {
 		k.watch()
 	} else if k.stalled {
-		k.service.broker.Reach("stock.caught-up")
+		k.service.broker.Cover("stock.caught-up")
 		k.stalled = false
 	}
 	if wasFull && !k.Full() {
@@ -122,7 +122,7 @@ func (k *sink) poll(out *machine.Outgoing) {
 func (k *sink) sweep() error {
 	b := k.service.broker
 	if !k.stalled && k.wroteAt != machine.Never && b.Due(k.wroteAt.Add(k.service.config.Stall)) {
-		b.Reach("stock.stalled")
+		b.Cover("stock.stalled")
 		b.Log(machine.Info, "a stock subscriber has stalled; it loses what its queue cannot hold", "remote", k.address)
 		k.stalled = true
 		k.shed()

@@ -85,7 +85,7 @@ func (c *socket) pollControl(out *machine.Outgoing) {
 
 func (c *socket) checkAlive() error {
 	if c.timeToLive > 0 && c.service.broker.Due(c.heard.Add(c.timeToLive)) {
-		c.service.broker.Reach("stock.silent")
+		c.service.broker.Cover("stock.silent")
 		return fmt.Errorf("silent for %v, the time to live of its heartbeats", c.timeToLive)
 	}
 	return nil

@@ -153,7 +153,7 @@ func (p *source) sweep() error {
 		return p.checkAlive()
 	}
 	if p.pings && b.Due(p.keepAliveAt) {
-		b.Reach("stock.kept-alive")
+		b.Cover("stock.kept-alive")
 		p.pong([]byte(commandPing + "\x00\x00"))
 		p.keepAliveAt = b.Now.Add(keepAlivePause)
 		b.WakeAt(p.keepAliveAt)

@@ -72,13 +72,13 @@ func everyShape() (data []byte) {
 
 type runCounter struct{ messages uint64 }
 
-func (c *runCounter) Deliver(run flow.Run) { c.messages += run.Count }
-func (*runCounter) Full() bool             { return false }
+func (c *runCounter) Deliver(batch flow.Batch) { c.messages += batch.Count }
+func (*runCounter) Full() bool                 { return false }
 
 func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 	b, data, tap := newBench(t, func(*wire.Terms) {}), everyShape(), &runCounter{}
 	b.feed(sinkConn, frames("\x01a"))
-	if err := b.AddTap(prefixFilter("a/"), tap); err != nil {
+	if err := b.AddObserver(prefixFilter("a/"), tap); err != nil {
 		t.Fatal(err)
 	}
 	if sent := b.feed(sourceConn, data); sent == 0 || tap.messages != 100 {
@@ -110,7 +110,7 @@ func TestPeersBeyondALimitAreClosed(t *testing.T) {
 func TestEndlessTopicsAndPingsTakeBoundedMemory(t *testing.T) {
 	const limit = 8
 	b, tap := newBench(t, func(terms *wire.Terms) { terms.Topics = limit }), &runCounter{}
-	if err := b.AddTap(prefixFilter(""), tap); err != nil {
+	if err := b.AddObserver(prefixFilter(""), tap); err != nil {
 		t.Fatal(err)
 	}
 	for i := range 1000 {
@@ -130,7 +130,7 @@ func FuzzAnyBytesOnEitherSide(f *testing.F) {
 	f.Add([]byte("\x04\x0a\x09SUBSCRIBE"), frames("", "", ""), uint8(1))
 	f.Fuzz(func(t *testing.T, upstream, downstream []byte, cut uint8) {
 		b := newBench(t, func(*wire.Terms) {})
-		if err := b.AddTap(prefixFilter(""), &runCounter{}); err != nil {
+		if err := b.AddObserver(prefixFilter(""), &runCounter{}); err != nil {
 			t.Fatal(err)
 		}
 		b.feed(sinkConn, upstream)

@@ -55,8 +55,8 @@ func (p *source) streamFor(m *parts) (st *stream, wanted bool) {
 }
 
 // takers reports whether anybody but the sinks, which are served apart, subscribes.
-func takers(subscribed bool, taps []broker.Tap) bool {
-	return subscribed || slices.ContainsFunc(taps, func(tap broker.Tap) bool {
+func takers(subscribed bool, taps []broker.Observer) bool {
+	return subscribed || slices.ContainsFunc(taps, func(tap broker.Observer) bool {
 		_, own := tap.(*sink)
 		return !own
 	})

@@ -91,7 +91,7 @@ func (k *sink) subscribe(prefix string) error {
 	s.longest = max(s.longest, len(prefix))
 	k.prefixes.Put(prefix, 1)
 	if k.count(prefix, 1) == 1 {
-		return s.broker.AddTap(prefixFilter(stem(prefix)), k)
+		return s.broker.AddObserver(prefixFilter(stem(prefix)), k)
 	}
 	return nil
 }
@@ -114,7 +114,7 @@ func (k *sink) remove(prefix string) {
 	}
 	if k.count(prefix, -1) == 0 {
 		k.stems.Delete(stem(prefix))
-		s.broker.RemoveTap(prefixFilter(stem(prefix)), k)
+		s.broker.RemoveObserver(prefixFilter(stem(prefix)), k)
 	}
 }
 

@@ -35,7 +35,7 @@ const (
 	KindAttached
 	KindDetach
 	KindEnded
-	KindRun
+	KindBatch
 	KindCredit
 	KindSync
 
@@ -48,7 +48,7 @@ var kindNames = [...]string{
 	"", "Hello", "Welcome", "Ready", "Heartbeat", "Goodbye",
 	"Register", "Unregister", "Subscribe", "Unsubscribe", "Lookup", "Leave", "Reply",
 	"Expect", "Forget", "Introduce", "Dismiss",
-	"Attach", "Attached", "Detach", "Ended", "Run", "Credit", "Sync",
+	"Attach", "Attached", "Detach", "Ended", "Batch", "Credit", "Sync",
 	"Hold", "Forward", "Unrouted",
 }
 

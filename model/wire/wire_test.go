@@ -70,10 +70,10 @@ func TestFramesSurviveTheWire(t *testing.T) {
 // The examples on the wire-protocol page. They may never change.
 func TestDocumentedBytes(t *testing.T) {
 	record := wire.Record{UnixNanos: 1, Payload: []byte("hi")}
-	run := wire.Run{Publisher: 7, Stream: 1, Order: 1, Sequence: 1, Count: 1, Body: record.Append(nil)}
+	batch := wire.Batch{Publisher: 7, Stream: 1, Order: 1, Sequence: 1, Count: 1, Body: record.Append(nil)}
 	for want, got := range map[string][]byte{
 		"0009010107000103626f62":                           wire.Append(nil, &wire.Hello{Version: 1, From: 7, Attempt: 1, Name: "bob"}),
-		"001615000007010101010174000100000000000000046869": append(run.AppendHead(nil, "t", ""), run.Body...),
+		"001615000007010101010174000100000000000000046869": append(batch.AppendHead(nil, "t", ""), batch.Body...),
 	} {
 		if hex.EncodeToString(got) != want {
 			t.Errorf("got %x, want %s", got, want)
@@ -91,14 +91,14 @@ func TestMessagesSurviveTheWire(t *testing.T) {
 			want.Attributes = rapid.MapOfN(rapid.String(), rapid.String(), 1, 4).Draw(t, "attributes")
 		}
 		record := wire.Record{UnixNanos: want.Time.UnixNano(), Headers: wire.AppendHeaders(nil, &want), Payload: want.Payload}
-		sent := wire.Run{Order: 1, Sequence: 1, Count: 2, Body: record.Append(record.Append(nil))}
+		sent := wire.Batch{Order: 1, Sequence: 1, Count: 2, Body: record.Append(record.Append(nil))}
 
-		var run wire.Run
+		var batch wire.Batch
 		var got message.Message
-		err := run.Decode(fieldsOf(t, append(sent.AppendHead(nil, "t", "s"), sent.Body...)), 400)
-		size := record.Read(run.Body)
+		err := batch.Decode(fieldsOf(t, append(sent.AppendHead(nil, "t", "s"), sent.Body...)), 400)
+		size := record.Read(batch.Body)
 		record.Fill(&got)
-		if err != nil || size != record.Size() || string(run.Topic) != "t" || !reflect.DeepEqual(got, want) {
+		if err != nil || size != record.Size() || string(batch.Topic) != "t" || !reflect.DeepEqual(got, want) {
 			t.Fatalf("sent %+v, got %+v in %d bytes, and %v", want, got, size, err)
 		}
 	})
@@ -127,8 +127,8 @@ func sampleStream() (stream []byte) {
 	}
 	m := message.Message{ContentType: "x", Attributes: map[string]string{"k": "v"}}
 	record := wire.Record{Headers: wire.AppendHeaders(nil, &m), Payload: []byte("payload")}
-	run := wire.Run{Order: 1, Sequence: 1, Count: 2, Body: record.Append(record.Append(nil))}
-	return append(run.AppendHead(stream, "t", ""), run.Body...)
+	batch := wire.Batch{Order: 1, Sequence: 1, Count: 2, Body: record.Append(record.Append(nil))}
+	return append(batch.AppendHead(stream, "t", ""), batch.Body...)
 }
 
 // split returns the bodies of the frames in stream, read step bytes at a time.
@@ -162,7 +162,7 @@ func checkStream(t *testing.T, stream []byte, step int) {
 		if len(body) == 0 {
 			continue
 		}
-		if wire.Kind(body[0]) == wire.KindRun {
+		if wire.Kind(body[0]) == wire.KindBatch {
 			checkRun(t, body[1:])
 		}
 		if i := slices.IndexFunc(kinds, func(f wire.Frame) bool { return f.Kind() == wire.Kind(body[0]) }); i >= 0 {
@@ -175,18 +175,18 @@ func checkStream(t *testing.T, stream []byte, step int) {
 }
 
 func checkRun(t *testing.T, fields []byte) {
-	var run wire.Run
-	if run.Decode(fields, 1<<10) != nil || run.Type.IsMark() {
+	var batch wire.Batch
+	if batch.Decode(fields, 1<<10) != nil || batch.Type.IsMark() {
 		return
 	}
-	for range run.Count {
+	for range batch.Count {
 		var record wire.Record
-		size := record.Read(run.Body)
+		size := record.Read(batch.Body)
 		if size == 0 {
 			t.Fatalf("run %x was accepted but cannot be read", fields)
 		}
 		record.Fill(new(message.Message))
-		run.Body = run.Body[size:]
+		batch.Body = batch.Body[size:]
 	}
 }
 

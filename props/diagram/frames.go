@@ -35,8 +35,8 @@ func (f *Frames) Feed(data []byte) (texts []string) {
 }
 
 func describeFrame(kind wire.Kind, fields []byte) string {
-	if run := (&wire.Run{}); kind == wire.KindRun && run.Decode(fields, math.MaxInt32) == nil {
-		return describeRun(run)
+	if batch := (&wire.Batch{}); kind == wire.KindBatch && batch.Decode(fields, math.MaxInt32) == nil {
+		return describeRun(batch)
 	}
 	if frameType := frameTypes[kind]; frameType != nil {
 		if frame := reflect.New(frameType); wire.Decode(fields, frame.Interface().(wire.Frame)) == nil {
@@ -46,19 +46,19 @@ func describeFrame(kind wire.Kind, fields []byte) string {
 	return fmt.Sprintf("%v, %d bytes", kind, len(fields))
 }
 
-func describeRun(run *wire.Run) string {
-	where := fmt.Sprintf("of %s on %q", run.Publisher, run.Topic)
+func describeRun(batch *wire.Batch) string {
+	where := fmt.Sprintf("of %s on %q", batch.Publisher, batch.Topic)
 	switch {
-	case run.Type == wire.RunLost:
-		return fmt.Sprintf("Lost %d %s", run.Count, where)
-	case run.Type == wire.RunPosition:
-		return fmt.Sprintf("Position %d %s", run.Sequence, where)
-	case run.Type == wire.RunDoubt:
+	case batch.Type == wire.BatchLost:
+		return fmt.Sprintf("Lost %d %s", batch.Count, where)
+	case batch.Type == wire.BatchPosition:
+		return fmt.Sprintf("Position %d %s", batch.Sequence, where)
+	case batch.Type == wire.BatchDoubt:
 		return "Doubt"
-	case run.Count == 1:
-		return fmt.Sprintf("message %d %s", run.Order, where)
+	case batch.Count == 1:
+		return fmt.Sprintf("message %d %s", batch.Order, where)
 	default:
-		return fmt.Sprintf("messages %d-%d %s", run.Order, run.Order+run.Count-1, where)
+		return fmt.Sprintf("messages %d-%d %s", batch.Order, batch.Order+batch.Count-1, where)
 	}
 }
 

@@ -42,7 +42,7 @@ func (d *Diagram) Observer() func(world.Record) {
 			}
 		case record.Kind == world.Input && record.Event.Kind == machine.Closed && record.Peer != nil:
 			d.Note(record.At, name(record.Process), "loses its link to "+name(record.Peer)+": "+record.Event.Cause)
-		case record.Kind == world.Output && record.Effect.Kind == machine.Reached:
+		case record.Kind == world.Output && record.Effect.Kind == machine.Covered:
 			d.Note(record.At, name(record.Process), "("+record.Effect.Text+")")
 		}
 	}

@@ -105,7 +105,7 @@ func (r *Recording) effect(effect machine.Effect) {
 		delete(r.conns, effect.Conn)
 	case machine.Log:
 		r.add(Note, machineLane, "", "%s %s", effect.Text, strings.Join(effect.Attrs, " "))
-	case machine.Reached:
+	case machine.Covered:
 		r.add(Note, machineLane, "", "(%s)", effect.Text)
 	}
 }

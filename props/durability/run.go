@@ -99,7 +99,9 @@ func Run(plan Plan, trial *suite.Trial, hooks Hooks) *History {
 // awaitEmptyDisk lets the last deletion land: nobody waits for that of a
 // transient message.
 func (r *run) awaitEmptyDisk() {
-	left := func() machine.Batch { return r.servers[0].Disk.Contents([]byte(ledger.CatalogEnd), []byte(ledger.End)) }
+	left := func() machine.Changes {
+		return r.servers[0].Disk.Contents([]byte(ledger.CatalogEnd), []byte(ledger.End))
+	}
 	if !r.world.RunUntil(time.Second, func() bool { return len(left()) == 0 }) {
 		pair, _ := new(left()).Next()
 		r.trial.Failf(SpaceReturned, "", "every queue is empty, and the disk still has the key %q", pair.Key)

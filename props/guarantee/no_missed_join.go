@@ -98,7 +98,7 @@ func (e *evidence) mayOverflow(r *reader, by history.Time) bool {
 			if m.Begin > by || total >= r.QueueBytes {
 				break
 			}
-			total += m.Bytes + recordOverheadBytes + wire.RunOverhead
+			total += m.Bytes + recordOverheadBytes + wire.BatchOverhead
 		}
 	}
 	return total >= r.QueueBytes

@@ -48,7 +48,7 @@ func (r *run) startApp(number int, n *node) *app {
 	}
 	config.Name = fmt.Sprintf("c%d%s", number, strings.Repeat("'", n.runs-1))
 	config.Seed, config.Redial, config.Marks = r.world.Rand().Uint64(), redial, cmp.Or(s.Marks, config.Marks)
-	config.RunBytes, config.UplinkBytes = cmp.Or(s.RunBytes, config.RunBytes), max(2, cmp.Or(s.UplinkBytes, config.UplinkBytes))
+	config.BatchBytes, config.UplinkBytes = cmp.Or(s.RunBytes, config.BatchBytes), max(2, cmp.Or(s.UplinkBytes, config.UplinkBytes))
 	if s.FixedPort {
 		config.Listen = "tcp://0.0.0.0:7000"
 	}

@@ -35,7 +35,7 @@ func (r *run) checkInvariants(process *world.Process) {
 // runCost is the most by which one run can take a queue past its limit.
 func (r *run) runCost() int {
 	const headerBytes = 64
-	return cmp.Or(r.plan.Settings.RunBytes, client.DefaultConfig().RunBytes) + r.largest + headerBytes + wire.RunOverhead
+	return cmp.Or(r.plan.Settings.RunBytes, client.DefaultConfig().BatchBytes) + r.largest + headerBytes + wire.BatchOverhead
 }
 
 // inTransit is what publishers may have accepted before the broker's Hold
@@ -72,9 +72,9 @@ func (r *run) checkFeeds(process *world.Process, hub *flow.Hub, inTransit int) {
 
 // messageBytes leaves out the marks, which have a limit of their own.
 func messageBytes(feed *flow.Feed) (total int) {
-	for run := range feed.Unconfirmed() {
-		if !run.Type.IsMark() {
-			total += run.Cost()
+	for batch := range feed.Unconfirmed() {
+		if !batch.Type.IsMark() {
+			total += batch.Cost()
 		}
 	}
 	return total

@@ -82,7 +82,7 @@ func (r *runner) checkBounded() {
 	if r.plan.Narrow {
 		read = narrowBytes
 	}
-	limit := r.queueBytes() + len(r.sources)*(mostBytes+read+read/smallestMessage*wire.RunOverhead) + 3*uplinkBytes
+	limit := r.queueBytes() + len(r.sources)*(mostBytes+read+read/smallestMessage*wire.BatchOverhead) + 3*uplinkBytes
 	for _, k := range r.sinks {
 		if queued := r.subscriptionOf(k).QueuedBytes; queued > limit {
 			r.trial.Failf(guarantee.Bounded, k.process.Name(), "the broker holds %d bytes for it, and may hold %d", queued, limit)

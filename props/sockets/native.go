@@ -22,7 +22,7 @@ type native struct {
 
 func (r *runner) startNative(name string) *native {
 	config := client.DefaultConfig(r.host.Address(nativePort))
-	config.Seed, config.Name, config.UplinkBytes, config.RunBytes = r.world.Rand().Uint64(), name, uplinkBytes, uplinkBytes
+	config.Seed, config.Name, config.UplinkBytes, config.BatchBytes = r.world.Rand().Uint64(), name, uplinkBytes, uplinkBytes
 	n := &native{model: must(client.New(config)), results: map[client.CallID]client.Result{}}
 	n.process = r.addHost(name).Start(world.Program{Machine: n.model, Notify: func(uint64) { n.work() }})
 	return n

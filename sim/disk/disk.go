@@ -43,9 +43,9 @@ type Chooser interface {
 // the kernel's cache, which a power loss loses; and the device.
 type Disk struct {
 	waiting  []*machine.DiskRequest
-	current  table           // what a read sees
-	safe     table           // what the device holds
-	unsynced []machine.Batch // the way from safe to current
+	current  table             // what a read sees
+	safe     table             // what the device holds
+	unsynced []machine.Changes // the way from safe to current
 	views    map[uint64]table
 
 	space    Space
@@ -94,12 +94,12 @@ func (d *Disk) Step(choose Chooser) machine.Event {
 }
 
 func (d *Disk) write(request *machine.DiskRequest) {
-	if d.space == Full && len(request.Batch) > 0 {
+	if d.space == Full && len(request.Changes) > 0 {
 		d.failure = NoSpace
 		return
 	}
-	d.current.apply(request.Batch)
-	d.unsynced = append(d.unsynced, request.Batch)
+	d.current.apply(request.Changes)
+	d.unsynced = append(d.unsynced, request.Changes)
 	switch {
 	case !request.Sync:
 	case d.failSync:
@@ -111,8 +111,8 @@ func (d *Disk) write(request *machine.DiskRequest) {
 
 // sync moves the oldest count unsynced batches to the device and forgets the rest.
 func (d *Disk) sync(count int) {
-	for _, batch := range d.unsynced[:count] {
-		d.safe.apply(batch)
+	for _, changes := range d.unsynced[:count] {
+		d.safe.apply(changes)
 	}
 	if count < len(d.unsynced) {
 		d.current = slices.Clone(d.safe)
@@ -174,8 +174,8 @@ func (d *Disk) PowerLoss(choose Chooser) {
 func (d *Disk) startNextWrite(choose Chooser) {
 	next := d.Next()
 	if next != nil && next.Op == machine.DiskWrite && d.failure == "" && d.space != Full && choose.IntN(2) == 0 {
-		d.current.apply(next.Batch)
-		d.unsynced = append(d.unsynced, next.Batch)
+		d.current.apply(next.Changes)
+		d.unsynced = append(d.unsynced, next.Changes)
 	}
 }
 
@@ -204,8 +204,8 @@ func (d *Disk) Damaged() bool { return d.damaged }
 func (d *Disk) Wipe() { *d = Disk{} }
 
 // Contents returns the pairs with from <= key < to, for checkers.
-func (d *Disk) Contents(from, to []byte) machine.Batch {
-	var pairs machine.Batch
+func (d *Disk) Contents(from, to []byte) machine.Changes {
+	var pairs machine.Changes
 	for _, p := range d.current.between(from, to) {
 		pairs.Add(machine.Put, p.key, p.value)
 	}
@@ -227,8 +227,8 @@ func (t table) between(from, to []byte) table {
 	return t[first:max(first, end)]
 }
 
-func (t *table) apply(batch machine.Batch) {
-	for change, ok := batch.Next(); ok; change, ok = batch.Next() {
+func (t *table) apply(changes machine.Changes) {
+	for change, ok := changes.Next(); ok; change, ok = changes.Next() {
 		at, found := t.find(change.Key)
 		switch {
 		case change.Kind == machine.Put && found:

@@ -15,11 +15,11 @@ func do(d *Disk, choose Chooser, request machine.DiskRequest) *machine.DiskResul
 
 func put(key string, sync bool) machine.DiskRequest {
 	request := machine.DiskRequest{Op: machine.DiskWrite, Sync: sync}
-	request.Batch.Add(machine.Put, []byte(key), nil)
+	request.Changes.Add(machine.Put, []byte(key), nil)
 	return request
 }
 
-func keysOf(pairs machine.Batch) (keys string) {
+func keysOf(pairs machine.Changes) (keys string) {
 	for pair, ok := pairs.Next(); ok; pair, ok = pairs.Next() {
 		keys += string(pair.Key)
 	}

@@ -168,7 +168,7 @@ func (p *Process) carryOut(effect *machine.Effect) {
 		if token := effect.Token; p.program.Notify != nil {
 			p.Do(func() { p.program.Notify(token) })
 		}
-	case machine.Reached:
+	case machine.Covered:
 		p.world.reached[effect.Text]++
 	default:
 		if p.program.Effect != nil {

@@ -131,7 +131,7 @@ func TestApplicationCodeRunsOnItsProcess(t *testing.T) {
 	note := func(what any) { log = append(log, fmt.Sprint(w.Now(), " ", what)) }
 	p := w.AddHost("a", world.Link{}).Start(world.Program{Machine: m, Notify: func(token uint64) { note(token) }})
 	p.After(time.Second, func() {
-		m.effects = append(m.effects, machine.Effect{Kind: machine.Notify, Token: 7}, machine.Effect{Kind: machine.Reached, Text: "rare"})
+		m.effects = append(m.effects, machine.Effect{Kind: machine.Notify, Token: 7}, machine.Effect{Kind: machine.Covered, Text: "rare"})
 	})
 	p.After(2*time.Second, func() { note("late") })
 	p.After(5*time.Second, func() { note("dead") })

@@ -153,7 +153,7 @@ func (h *Host) perform(effect *machine.Effect) {
 		h.logLines = append(h.logLines, *effect)
 	case machine.Disk, machine.Post:
 		h.options.Effect(*effect)
-	case machine.Reached:
+	case machine.Covered:
 	default:
 		panic(fmt.Sprintf("host: unknown effect %d", effect.Kind))
 	}

@@ -127,7 +127,7 @@ func (d *database) write(requests []*machine.DiskRequest) error {
 		if request.Sync {
 			options = pebble.Sync
 		}
-		changes := request.Batch
+		changes := request.Changes
 		for change, ok := changes.Next(); ok; change, ok = changes.Next() {
 			if err := add(batch, change); err != nil {
 				return err

@@ -81,7 +81,7 @@ const shakenTime = time.Second
 func (s *space) admit(requests []*machine.DiskRequest) error {
 	var added uint64
 	for _, request := range requests {
-		changes := request.Batch
+		changes := request.Changes
 		for change, ok := changes.Next(); ok; change, ok = changes.Next() {
 			added += uint64(len(change.Value))
 		}

@@ -144,7 +144,7 @@ func groupLength(requests []*machine.DiskRequest) int {
 		if (request.Op == machine.DiskWrite) != writing || size >= maxGroupBytes {
 			return count
 		}
-		size += len(request.Batch)
+		size += len(request.Changes)
 	}
 	return len(requests)
 }

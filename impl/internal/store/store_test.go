@@ -41,7 +41,7 @@ func put(key string, size int) *machine.DiskRequest {
 	value := make([]byte, size)
 	_, _ = rand.Read(value)
 	request := &machine.DiskRequest{Op: machine.DiskWrite, Sync: true}
-	request.Batch.Add(machine.Put, []byte(key), value)
+	request.Changes.Add(machine.Put, []byte(key), value)
 	return request
 }
 
@@ -63,7 +63,7 @@ func TestRequestsAreAnsweredInOrderAndViewsStayFrozen(t *testing.T) {
 	dir := t.TempDir()
 	s := mustOpen(t, vfs.Default, dir)
 	remove := &machine.DiskRequest{Op: machine.DiskWrite}
-	remove.Batch.Add(machine.Reclaim, []byte("b"), []byte("d"))
+	remove.Changes.Add(machine.Reclaim, []byte("b"), []byte("d"))
 	requests := []*machine.DiskRequest{put("c", 1), put("b", 1), put("d", 1), {Op: machine.DiskPin, View: 1}, remove}
 	tokens := make(chan uint64, len(requests))
 	for i, request := range requests {

@@ -41,7 +41,7 @@ type Ledger struct {
 	bindings  *topic.Trie[*Queue]
 	catchAlls ordered.Map[uint64, *Queue]
 
-	writes  machine.Batch
+	writes  machine.Changes
 	touched ordered.Map[uint64, *Queue] // whose tallies are yet to be written
 	written uint64                      // the applied index in the last header written
 	// key, value and routed are scratch space.
@@ -137,7 +137,7 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 
 // TakeWrites returns the changes that bring the disk up to date, which must be
 // written as one batch. It is empty if nothing has been applied since last time.
-func (l *Ledger) TakeWrites() machine.Batch {
+func (l *Ledger) TakeWrites() machine.Changes {
 	if l.written == l.header.applied {
 		return nil
 	}

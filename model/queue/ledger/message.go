@@ -97,7 +97,7 @@ type Item struct {
 
 // Page reads items from the result of a disk read.
 type Page struct {
-	Pairs machine.Batch
+	Pairs machine.Changes
 	// Resume is the key after that of the last item returned.
 	Resume []byte
 }

@@ -21,7 +21,7 @@ type piece struct {
 	body   []byte
 }
 
-func (p piece) cost() int { return len(p.body) + wire.RunOverhead }
+func (p piece) cost() int { return len(p.body) + wire.BatchOverhead }
 
 // circuit is one end of a connection across the ring. It implements link.Carrier.
 type circuit struct {
@@ -74,11 +74,11 @@ func (c *circuit) drain() {
 }
 
 // Share implements link.Carrier.
-func (c *circuit) Share(out *machine.Outgoing, run *wire.Run, topic, sender string) {
+func (c *circuit) Share(out *machine.Outgoing, batch *wire.Batch, topic, sender string) {
 	c.sendFrames(out.Buffer)
 	out.Reset()
-	channel := run.Channel
-	for _, body := range c.owner.outbox.share(run, topic, sender) {
+	channel := batch.Channel
+	for _, body := range c.owner.outbox.share(batch, topic, sender) {
 		c.push(piece{kind: ring.Data, bulk: true, number: channel, body: body})
 		channel = 0
 	}
@@ -126,7 +126,7 @@ func (c *circuit) send(p piece, sequence uint64) {
 func (c *circuit) tick() {
 	s := c.owner
 	if s.env.Now >= c.closeBy {
-		s.env.Reach("circuit.end-unanswered")
+		s.env.Cover("circuit.end-unanswered")
 		s.remove(c, nil)
 		return
 	}
@@ -180,7 +180,7 @@ func (c *circuit) resend(round, end uint64) {
 	if round != c.round || !c.probed {
 		return
 	}
-	c.owner.env.Reach("circuit.resend")
+	c.owner.env.Cover("circuit.resend")
 	c.round, c.probed = c.round+1, false
 	for sequence := c.acked; sequence < min(end, c.next()); sequence++ {
 		c.send(*c.unacked.At(int(sequence - c.acked)), sequence)
@@ -192,7 +192,7 @@ func (c *circuit) take(p piece, sequence uint64) {
 	s := c.owner
 	c.owesAck = true
 	if sequence > c.expected && !c.early.Has(sequence) && s.earlyBytes < s.earlyLimit {
-		s.env.Reach("circuit.reordered")
+		s.env.Cover("circuit.reordered")
 		c.early.Put(sequence, p)
 		s.earlyBytes += p.cost()
 	}

@@ -36,7 +36,7 @@ type outgoing struct {
 
 // runKey names a run among those of the one publisher that a client is.
 type runKey struct {
-	kind                    wire.RunType
+	kind                    wire.BatchType
 	stream, sequence, count uint64
 }
 
@@ -47,15 +47,15 @@ type bodyKey struct {
 }
 
 // share returns a Run frame for no channel in particular, cut into bodies.
-func (o *outbox) share(run *wire.Run, topic, sender string) [][]byte {
-	k := runKey{run.Type, run.Stream, run.Sequence, run.Count}
+func (o *outbox) share(batch *wire.Batch, topic, sender string) [][]byte {
+	k := runKey{batch.Type, batch.Stream, batch.Sequence, batch.Count}
 	if bodies, ok := o.runs[k]; ok {
 		return bodies
 	}
-	neutral := *run
+	neutral := *batch
 	neutral.Channel = 0
 	var head [128]byte
-	frame := slices.Concat(neutral.AppendHead(head[:0], topic, sender), run.Body)
+	frame := slices.Concat(neutral.AppendHead(head[:0], topic, sender), batch.Body)
 	if o.runs == nil {
 		o.runs = map[runKey][][]byte{}
 	}

@@ -226,7 +226,7 @@ func (r *Registry) Linked(client Client, linked *ring.Linked) error {
 func (r *Registry) Query(client Client, query *ring.Query) {
 	m := r.members.Get(client.ID)
 	if m != nil && query.Client == 0 && r.inheriting() {
-		r.env.Reach("ring.barrier-deferred")
+		r.env.Cover("ring.barrier-deferred")
 		m.barrier = query
 		return
 	}
@@ -266,7 +266,7 @@ func (r *Registry) bypassIfDead(m *member) {
 	}
 	at, in := r.find(m.Node)
 	if in && slices.ContainsFunc(r.before(at).report.Failures, func(f ring.Failure) bool { return f.Node == m.Node }) {
-		r.env.Reach("ring.bypassed")
+		r.env.Cover("ring.bypassed")
 		r.remove(m)
 		r.test.lost(m)
 	}

@@ -101,7 +101,7 @@ func (t *test) detains(m *member) bool {
 	if _, listed := slices.BinarySearch(t.roster, m.Node); p == nil || !listed && p.detainedUntil == 0 {
 		return false
 	}
-	t.registry.env.Reach("ring.detained")
+	t.registry.env.Cover("ring.detained")
 	p.detainedUntil, t.stale = t.orders.Roster+1, true
 	return true
 }
@@ -204,7 +204,7 @@ func (t *test) advance() {
 		t.end()
 		return
 	case !t.moved:
-		t.registry.env.Reach("ring.amnesty")
+		t.registry.env.Cover("ring.amnesty")
 		t.orders.Amnesty++
 	}
 	t.release(roster)

@@ -83,7 +83,7 @@ func (n *Node) finish(x *exit) {
 
 func (n *Node) divert(x *exit) {
 	for x.open = false; x.queue.bytes > 0; {
-		n.env.Reach("relay.diverted")
+		n.env.Cover("relay.diverted")
 		n.route(n.release(x.queue.pop()))
 	}
 }

@@ -94,7 +94,7 @@ func (n *Node) hold(packet *ring.Packet, queued load) bool {
 		limit = ownBytes
 	}
 	if queued.of(packet) >= limit {
-		n.env.Reach("relay.overflow")
+		n.env.Cover("relay.overflow")
 		return false
 	}
 	if packet.Type.IsTraffic() {
@@ -156,7 +156,7 @@ func (n *Node) unpark() {
 	for range n.parking.packets.Len() {
 		p := n.popParked()
 		if slices.ContainsFunc(p.packet.Targets, func(t ring.Target) bool { return n.nextHop(t.Node) >= 0 }) {
-			n.env.Reach("relay.unparked")
+			n.env.Cover("relay.unparked")
 			n.route(p.packet)
 		} else {
 			n.park(p.packet, p.since)
@@ -194,7 +194,7 @@ func (n *Node) barrierPassed(barrier uint64) {
 	}
 	for i := range gone {
 		for _, target := range gone[i].Targets {
-			n.env.Reach("relay.target-gone")
+			n.env.Cover("relay.target-gone")
 			n.owner.Undeliverable(&gone[i], target)
 		}
 	}
@@ -202,7 +202,7 @@ func (n *Node) barrierPassed(barrier uint64) {
 
 func (n *Node) expireParked() {
 	for p := &n.parking.packets; p.Len() > 0 && n.env.Due(p.At(0).since.Add(n.terms.Lease)); {
-		n.env.Reach("relay.parked-too-long")
+		n.env.Cover("relay.parked-too-long")
 		n.popParked()
 	}
 }

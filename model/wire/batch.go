@@ -6,39 +6,39 @@ import (
 	"example.com/tandem/model/message"
 )
 
-// RunType says what a run stands for.
-type RunType uint8
+// BatchType says what a run stands for.
+type BatchType uint8
 
 // The types of run. All but the first two are marks, which have no body.
 const (
-	// RunMessages holds Count messages.
-	RunMessages RunType = iota
-	// RunDemand does too, and asks for an Unrouted if nothing matches.
-	RunDemand
-	// RunLost says that Count messages from Sequence on will not come.
-	RunLost
-	// RunPosition says that no message before Sequence will come.
-	RunPosition
-	// RunDoubt says that the source lost more than it could keep count of.
-	RunDoubt
+	// BatchMessages holds Count messages.
+	BatchMessages BatchType = iota
+	// BatchDemand does too, and asks for an Unrouted if nothing matches.
+	BatchDemand
+	// BatchLost says that Count messages from Sequence on will not come.
+	BatchLost
+	// BatchPosition says that no message before Sequence will come.
+	BatchPosition
+	// BatchDoubt says that the source lost more than it could keep count of.
+	BatchDoubt
 )
 
 // IsMark reports whether runs of this type stand for losses.
-func (t RunType) IsMark() bool { return t >= RunLost }
+func (t BatchType) IsMark() bool { return t >= BatchLost }
 
-// RunOverhead is what a run costs in credit on top of its body's length. It
+// BatchOverhead is what a run costs in credit on top of its body's length. It
 // stands for the memory that queueing a run takes, however small the run.
-const RunOverhead = 128
+const BatchOverhead = 128
 
-// Run is the frame that carries messages: consecutive ones, from one publisher
+// Batch is the frame that carries messages: consecutive ones, from one publisher
 // on one topic. Matching, queueing and accounting are done once for the run,
 // so their cost per message falls as the load rises.
 //
 // It is the only frame on the hot path, and so has methods of its own that
 // neither allocate nor copy the body. Decoded slices point into the frame.
-type Run struct {
+type Batch struct {
 	Channel   uint64
-	Type      RunType
+	Type      BatchType
 	Publisher message.PeerID
 	Stream    uint64
 	// Order is the first message's place among all of its publisher's, and
@@ -52,7 +52,7 @@ type Run struct {
 	Body []byte
 }
 
-func (r *Run) numbers(c *Codec) {
+func (r *Batch) numbers(c *Codec) {
 	Uint(c, &r.Channel)
 	Uint(c, &r.Type)
 	Uint(c, &r.Publisher)
@@ -64,8 +64,8 @@ func (r *Run) numbers(c *Codec) {
 
 // AppendHead appends all of the frame but its body, with the given topic and
 // sender in place of r's own.
-func (r *Run) AppendHead(dst []byte, topic, sender string) []byte {
-	c := Codec{buffer: append(dst, 0, 0, byte(KindRun))}
+func (r *Batch) AppendHead(dst []byte, topic, sender string) []byte {
+	c := Codec{buffer: append(dst, 0, 0, byte(KindBatch))}
 	r.numbers(&c)
 	c.String(&topic)
 	c.String(&sender)
@@ -77,7 +77,7 @@ const maxSequence = 1 << 62
 
 // Decode fills r from the bytes that followed its kind. It checks every
 // record, so that whoever queues or forwards the body need not.
-func (r *Run) Decode(fields []byte, maxPayloadBytes int) error {
+func (r *Batch) Decode(fields []byte, maxPayloadBytes int) error {
 	c := Codec{buffer: fields, decoding: true}
 	r.numbers(&c)
 	c.Bytes(&r.Topic)
@@ -85,8 +85,8 @@ func (r *Run) Decode(fields []byte, maxPayloadBytes int) error {
 	r.Body = c.buffer
 	switch {
 	case c.failed:
-		return c.result(KindRun)
-	case r.Type > RunDoubt || max(r.Order, r.Sequence, r.Count) > maxSequence:
+		return c.result(KindBatch)
+	case r.Type > BatchDoubt || max(r.Order, r.Sequence, r.Count) > maxSequence:
 		return fmt.Errorf("%w: a run's type or numbers are out of range", ErrMalformed)
 	case r.Type.IsMark() && len(r.Body) > 0:
 		return fmt.Errorf("%w: a mark has a body", ErrMalformed)

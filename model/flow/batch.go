@@ -30,11 +30,11 @@ type Stream struct {
 	Sender string
 }
 
-// Run is a wire.Run at rest. Copies share the body, and each may drop messages
+// Batch is a wire.Run at rest. Copies share the body, and each may drop messages
 // from its own front.
-type Run struct {
+type Batch struct {
 	Stream   *Stream
-	Type     wire.RunType
+	Type     wire.BatchType
 	Order    uint64
 	Sequence uint64
 	Count    uint64
@@ -43,16 +43,16 @@ type Run struct {
 	Buffer *Buffer
 }
 
-// RunOf returns the run that frame carries. Its body is still the frame's.
-func RunOf(stream *Stream, frame *wire.Run) Run {
-	return Run{Stream: stream, Type: frame.Type, Order: frame.Order, Sequence: frame.Sequence, Count: frame.Count, Body: frame.Body}
+// BatchOf returns the run that frame carries. Its body is still the frame's.
+func BatchOf(stream *Stream, frame *wire.Batch) Batch {
+	return Batch{Stream: stream, Type: frame.Type, Order: frame.Order, Sequence: frame.Sequence, Count: frame.Count, Body: frame.Body}
 }
 
 // Cost returns what the run takes of a queue's limit and of a channel's credit.
-func (r *Run) Cost() int { return len(r.Body) + wire.RunOverhead }
+func (r *Batch) Cost() int { return len(r.Body) + wire.BatchOverhead }
 
 // Skip drops the first n messages.
-func (r *Run) Skip(n uint64) {
+func (r *Batch) Skip(n uint64) {
 	var record wire.Record
 	for range n {
 		r.advance(record.Read(r.Body))
@@ -60,7 +60,7 @@ func (r *Run) Skip(n uint64) {
 }
 
 // advance drops the first message, whose record takes size bytes.
-func (r *Run) advance(size int) {
+func (r *Batch) advance(size int) {
 	r.Body = r.Body[size:]
 	r.Order++
 	r.Sequence++
@@ -68,6 +68,6 @@ func (r *Run) advance(size int) {
 }
 
 // lost returns the mark for the run's first count messages.
-func (r *Run) lost(count uint64) Run {
-	return Run{Stream: r.Stream, Type: wire.RunLost, Order: r.Order, Sequence: r.Sequence, Count: count}
+func (r *Batch) lost(count uint64) Batch {
+	return Batch{Stream: r.Stream, Type: wire.BatchLost, Order: r.Order, Sequence: r.Sequence, Count: count}
 }

@@ -2,13 +2,13 @@ package machine
 
 import "encoding/binary"
 
-// Batch is a list of changes to the disk, end to end in one buffer:
+// Changes is a list of changes to the disk, end to end in one buffer:
 //
 //	+------+------------+-----+--------------+-------+
 //	| kind | key length | key | value length | value |
 //	+------+------------+-----+--------------+-------+
 //	   1      uvarint              uvarint
-type Batch []byte
+type Changes []byte
 
 // ChangeKind says what a Change does.
 type ChangeKind uint8
@@ -28,7 +28,7 @@ type Change struct {
 }
 
 // Add appends a change, copying key and value.
-func (b *Batch) Add(kind ChangeKind, key, value []byte) {
+func (b *Changes) Add(kind ChangeKind, key, value []byte) {
 	out := binary.AppendUvarint(append(*b, byte(kind)), uint64(len(key)))
 	out = binary.AppendUvarint(append(out, key...), uint64(len(value)))
 	*b = append(out, value...)
@@ -36,7 +36,7 @@ func (b *Batch) Add(kind ChangeKind, key, value []byte) {
 
 // Next removes the first change from b. At the end, and at bytes that are not
 // a change, it returns false and leaves b as it is.
-func (b *Batch) Next() (Change, bool) {
+func (b *Changes) Next() (Change, bool) {
 	rest := *b
 	if len(rest) == 0 || ChangeKind(rest[0]) < Put || ChangeKind(rest[0]) > Reclaim {
 		return Change{}, false
