@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/server"
 	"example.com/tandem/sim/world"
 )
 
@@ -102,9 +102,9 @@ func (s *System) add(name string, start func(*world.Host) *world.Process) {
 }
 
 func (s *System) startBroker(host *world.Host) *world.Process {
-	config := broker.DefaultConfig()
-	config.Seed, config.Mode = s.chaos.Uint64(), s.failure.Mode
-	model, err := broker.New(config)
+	config := server.DefaultConfig()
+	config.Seed, config.Live.Mode = s.chaos.Uint64(), s.failure.Mode
+	model, err := server.New(config)
 	if err != nil {
 		panic(err)
 	}

@@ -6,28 +6,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/impl/internal/schema"
 	"example.com/tandem/impl/internal/tape"
-	core "example.com/tandem/model/broker"
-	"example.com/tandem/model/cluster"
-	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/machine"
-	"example.com/tandem/model/stock"
+	"example.com/tandem/model/server"
 )
 
 // Broker is a running broker.
 type Broker struct {
-	host       *host.Host
-	machine    *core.Broker
-	security   *security
-	address    string
-	stock      stockPorts
-	http       httpPort
-	inquiries  inquiries
-	durability *durability
-	recorder   *tape.Recorder // nil unless Config.Record is set
+	host     *host.Host
+	server   *server.Server
+	security *security
+	address  string
+	stock    Stock
+	http     httpPort
+	storage  *storage       // nil unless Config.Data is set
+	recorder *tape.Recorder // nil unless Config.Record is set
+
+	// statusCalls is the calls that wait for a status, by ID. The host's lock
+	// guards it and lastStatusCall.
+	statusCalls    map[uint64]chan Status
+	lastStatusCall uint64
 
 	ready, stopped chan struct{}
 }
@@ -35,54 +36,68 @@ type Broker struct {
 // Start listens, and returns once the broker is serving, which is after
 // Config.Grace. The context bounds only this call.
 func Start(ctx context.Context, config Config) (*Broker, error) {
-	security, err := newSecurity(config)
-	if err != nil {
+	b := &Broker{statusCalls: map[uint64]chan Status{}, ready: make(chan struct{}), stopped: make(chan struct{})}
+	if err := b.startMachine(config); err != nil {
 		return nil, err
 	}
-	m, err := core.New(config.model(security))
-	if err != nil {
-		return nil, err
-	}
-	b := &Broker{machine: m, security: security, ready: make(chan struct{}), stopped: make(chan struct{})}
-	if err := b.stock.add(m, config.Stock, security); err != nil {
-		return nil, err
-	}
-	options := security.hostOptions(config, b.notify)
-	if options.Dialer, err = security.memberDialer(config); err != nil {
-		return nil, err
-	}
-	if b.durability, err = addDurability(m, config, options.Logger); err != nil {
-		return nil, err
-	}
-	options.Effect = b.durability.perform
-	b.inquiries = inquiries{service: inspect.New(m, b.stock.service), waiting: map[uint64]chan Status{}}
-	if err := b.startRecording(config, cmp.Or(options.Logger, slog.Default())); err != nil {
-		return nil, errors.Join(err, b.durability.close())
-	}
-	b.host = host.New(b.durability, options)
-	b.durability.serve(b.host)
-	if b.address, err = b.listen(machine.Native, cmp.Or(config.Listen, DefaultAddress)); err != nil {
+	if err := b.open(ctx, config); err != nil {
 		_ = b.release()
 		return nil, err
+	}
+	return b, nil
+}
+
+// startMachine checks every setting before it touches the data directory.
+func (b *Broker) startMachine(config Config) (err error) {
+	if b.security, err = newSecurity(config); err != nil {
+		return err
+	}
+	settings, err := config.model(b.security)
+	if err != nil {
+		return err
+	}
+	// A recording holds the settings without the schema libraries, which are code.
+	recorded := settings
+	settings.Schemas = schema.Compiler{}
+	if b.server, err = server.New(settings); err != nil {
+		return err
+	}
+	b.stock, b.stock.Taps = config.Stock, settings.Stock.Taps
+	options := b.security.hostOptions(config, b.notify)
+	if options.Dialer, err = b.security.memberDialer(config); err != nil {
+		return err
+	}
+	if b.storage, err = openStorage(config, options.Logger); err != nil {
+		return err
+	}
+	options.Effect = b.storage.perform
+	if b.recorder, err = tape.Create(config.Record, int64(config.RecordBytes), options.Logger); err != nil {
+		return errors.Join(err, b.storage.close())
+	}
+	b.recorder.In(tape.ServerTarget, tape.New, recorded)
+	b.host = host.New(&clocked{Machine: b.recorder.Wrap(b.server)}, options)
+	b.storage.serve(b.host)
+	return nil
+}
+
+// open opens every port, and waits until the machine has started.
+func (b *Broker) open(ctx context.Context, config Config) (err error) {
+	if b.address, err = b.listen(machine.Native, cmp.Or(config.Listen, DefaultAddress)); err != nil {
+		return err
 	}
 	if err := b.openStock(); err != nil {
-		_ = b.release()
-		return nil, err
+		return err
 	}
 	if err := b.openHTTP(ctx, config.HTTP); err != nil {
-		_ = b.release()
-		return nil, err
+		return err
 	}
 	select {
 	case <-b.ready:
-		if err := b.startError(); err != nil {
-			_ = b.release()
-			return nil, err
-		}
-		return b, nil
+		b.host.Lock()
+		defer b.host.Unlock()
+		return b.server.StartError()
 	case <-ctx.Done():
-		_ = b.release()
-		return nil, fmt.Errorf("start the broker: %w", ctx.Err())
+		return fmt.Errorf("start the broker: %w", ctx.Err())
 	}
 }
 
@@ -91,22 +106,16 @@ func (b *Broker) release() error {
 	b.http.close()
 	b.host.Close()
 	b.recorder.Close()
-	return b.durability.close()
+	return b.storage.close()
 }
 
 func (b *Broker) notify(token uint64) {
 	switch token {
-	case core.TokenReady:
-		if b.durability.member == nil { // A member's grace ends with each election that it wins.
-			close(b.ready)
-		}
-	case cluster.TokenStarted:
+	case server.TokenStarted:
 		close(b.ready)
-	case inspect.TokenStatus:
-		b.inquiries.deliver()
-	case stock.TokenClock:
-		b.stock.setClock()
-	case core.TokenStopped:
+	case server.TokenStatus:
+		b.deliverStatus()
+	case server.TokenStopped:
 		close(b.stopped)
 	}
 }
@@ -120,8 +129,8 @@ func (b *Broker) Address() string { return b.address }
 func (b *Broker) Close(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, b.release()) }()
 	now := b.host.Lock()
-	b.recorder.In("broker", "Shutdown", now)
-	b.machine.Shutdown(now)
+	b.recorder.In(tape.ServerTarget, "Shutdown", now)
+	b.server.Shutdown(now)
 	b.host.Unlock()
 	select {
 	case <-b.stopped:

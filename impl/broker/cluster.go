@@ -39,7 +39,10 @@ type Cluster struct {
 	TLS *tls.Config
 }
 
-func (c *Cluster) model() (cluster.Config, error) {
+func (c *Cluster) model() (*cluster.Config, error) {
+	if c == nil {
+		return nil, nil
+	}
 	m := cluster.DefaultConfig()
 	m.Name, m.Bootstrap = c.Name, c.Bootstrap
 	m.Election, m.RetainBytes = cmp.Or(c.ElectionTimeout, m.Election), cmp.Or(c.LogBytes, m.RetainBytes)
@@ -47,23 +50,11 @@ func (c *Cluster) model() (cluster.Config, error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Members)) {
 		at, err := address.ParseRemote(c.Members[name])
 		if err != nil {
-			return m, fmt.Errorf("member %q: %w", name, err)
+			return nil, fmt.Errorf("member %q: %w", name, err)
 		}
 		m.Members = append(m.Members, cluster.Member{Name: name, Address: at})
 	}
-	return m, m.Check()
-}
-
-// checkCluster refuses a member's settings before its directory is touched.
-func (c Config) checkCluster() error {
-	if c.Cluster == nil {
-		return nil
-	}
-	if c.Data == "" {
-		return fmt.Errorf("%w: a member of a cluster needs a data directory", message.ErrInvalid)
-	}
-	_, err := c.Cluster.model()
-	return err
+	return &m, nil
 }
 
 // memberDialer returns the credentials that a member shows to the others.
@@ -90,14 +81,4 @@ func (s *security) memberDialer(config Config) (trust.Dialer, error) {
 		dialer.Token = trust.Token(admins[0].Tokens[0])
 	}
 	return dialer, nil
-}
-
-// startError returns why a member that has read its disk cannot go on.
-func (b *Broker) startError() error {
-	if b.durability.member == nil {
-		return nil
-	}
-	b.host.Lock()
-	defer b.host.Unlock()
-	return b.durability.member.Err()
 }

@@ -9,6 +9,7 @@ import (
 
 	core "example.com/tandem/model/broker"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/server"
 )
 
 // DefaultAddress is where a broker listens unless told otherwise.
@@ -106,9 +107,19 @@ type Limits struct {
 
 const heartbeatsPerLease = 5
 
-func (c Config) model(security *security) core.Config {
+// model returns the settings of the broker's state machine.
+func (c Config) model(security *security) (m server.Config, err error) {
+	m = server.Config{Seed: rand.Uint64(), Live: c.live(security), Disk: c.Data != ""}
+	if m.Stock, err = c.Stock.model(security); err != nil {
+		return m, err
+	}
+	m.Cluster, err = c.Cluster.model()
+	return m, err
+}
+
+func (c Config) live(security *security) core.Config {
 	m := core.DefaultConfig()
-	m.Seed, m.Mode, m.Grace = rand.Uint64(), c.Mode, max(0, cmp.Or(c.Grace, m.Grace))
+	m.Mode, m.Grace = c.Mode, max(0, cmp.Or(c.Grace, m.Grace))
 
 	m.Access = security.policy
 

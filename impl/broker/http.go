@@ -81,7 +81,7 @@ func (p *httpPort) close() {
 
 func (b *Broker) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	b.host.Lock()
-	err := b.inquiries.service.Health()
+	err := b.server.Health()
 	b.host.Unlock()
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)

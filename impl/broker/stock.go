@@ -7,9 +7,6 @@ import (
 	"time"
 
 	"example.com/tandem/impl/internal/address"
-	"example.com/tandem/impl/internal/host"
-	"example.com/tandem/impl/internal/tape"
-	core "example.com/tandem/model/broker"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/stock"
@@ -46,58 +43,39 @@ const (
 // Stock returns the settings for unmodified ZeroMQ programs, with the ports that
 // the broker was given.
 func (b *Broker) Stock() Stock {
-	bound := b.stock.bound
+	bound := b.stock
 	bound.Taps = slices.Clone(bound.Taps)
 	return bound
 }
 
-type stockPorts struct {
-	service  *stock.Service
-	config   stock.Config
-	recorder *tape.Recorder
-	bound    Stock
-	// host is set under its own lock, since a tap may be receiving by then.
-	host *host.Host
-}
-
-func (p *stockPorts) add(m *core.Broker, settings Stock, rules *security) (err error) {
-	if len(settings.Taps) > 0 {
-		if err := rules.checkPort(machine.Tap); err != nil {
-			return err
-		}
-	}
+func (s Stock) model(rules *security) (stock.Config, error) {
 	config := stock.DefaultConfig()
-	config.QueueBytes, config.Stall = cmp.Or(settings.XPubQueueBytes, config.QueueBytes), cmp.Or(settings.XPubStall, config.Stall)
-	config.Overflow = settings.XPubOverflow
-	for _, text := range settings.Taps {
+	config.QueueBytes, config.Stall = cmp.Or(s.XPubQueueBytes, config.QueueBytes), cmp.Or(s.XPubStall, config.Stall)
+	config.Overflow = s.XPubOverflow
+	for _, text := range s.Taps {
+		if err := rules.checkPort(machine.Tap); err != nil {
+			return config, err
+		}
 		parsed, err := address.Parse(text)
 		if err != nil {
-			return fmt.Errorf("tap: %w", err)
+			return config, fmt.Errorf("tap: %w", err)
 		}
 		// A second connection would bring every message again.
 		if !slices.Contains(config.Taps, parsed.String()) {
 			config.Taps = append(config.Taps, parsed.String())
 		}
 	}
-	p.bound, p.bound.Taps = settings, config.Taps
-	p.config = config
-	p.service, err = stock.New(m, config)
-	return err
+	return config, nil
 }
 
 func (b *Broker) openStock() (err error) {
-	p := &b.stock
-	b.host.Lock()
-	p.host = b.host
-	p.setClock()
-	b.host.Unlock()
 	for _, port := range []struct {
 		kind    machine.Port
 		address *string
 	}{
-		{machine.XSub, &p.bound.XSub},
-		{machine.XPub, &p.bound.XPub},
-		{machine.Pull, &p.bound.Pull},
+		{machine.XSub, &b.stock.XSub},
+		{machine.XPub, &b.stock.XPub},
+		{machine.Pull, &b.stock.Pull},
 	} {
 		if *port.address == "" {
 			continue
@@ -107,12 +85,4 @@ func (b *Broker) openStock() (err error) {
 		}
 	}
 	return nil
-}
-
-// setClock runs under the host's lock.
-func (p *stockPorts) setClock() {
-	if p.host != nil {
-		p.service.WallAtZero = p.host.Wall(0)
-		p.recorder.In("stock", "WallAtZero", p.service.WallAtZero)
-	}
 }

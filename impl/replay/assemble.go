@@ -11,6 +11,7 @@ import (
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/queue"
+	"example.com/tandem/model/server"
 	"example.com/tandem/model/stock"
 )
 
@@ -20,6 +21,8 @@ func (p *player) assemble(target string) error {
 	switch {
 	case target == tape.ClientTarget:
 		return build(p, target, p.newClient)
+	case target == tape.ServerTarget:
+		return build(p, target, p.newServer)
 	case target == "broker":
 		return build(p, target, p.newBroker)
 	case b == nil:
@@ -66,6 +69,13 @@ func (p *player) newBroker(config broker.Config) (any, error) {
 	b, err := broker.New(config)
 	p.Of, p.targets[""] = "broker", p.verifier.Wrap(b)
 	return b, err
+}
+
+func (p *player) newServer(config server.Config) (any, error) {
+	config.Schemas = schema.Compiler{}
+	s, err := server.New(config)
+	p.Of, p.targets[""] = "broker", p.verifier.Wrap(s)
+	return s, err
 }
 
 func (p *player) newClient(config client.Config) (any, error) {

@@ -55,7 +55,7 @@ type player struct {
 // Run replays a recording, and shows each step to observe. An error means that
 // the file cannot be read.
 func Run(ctx context.Context, r *bufio.Reader, observe func(Step)) (Result, error) {
-	if line, _ := r.ReadSlice('\n'); string(line) != tape.Magic {
+	if line, _ := r.ReadSlice('\n'); string(line) != tape.Magic && string(line) != tape.Family+"1\n" {
 		return Result{}, fmt.Errorf("it begins with %.40q, and this build reads %q", strings.TrimSpace(string(line)), strings.TrimSpace(tape.Magic))
 	}
 	p := &player{decoder: gob.NewDecoder(r), targets: map[string]any{}}

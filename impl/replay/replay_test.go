@@ -122,7 +122,7 @@ func TestRecordingStopsAtItsLimitAndStillReplays(t *testing.T) {
 
 func TestBadRecordingsAreRefused(t *testing.T) {
 	for recording, want := range map[string]string{
-		tape.Family + "2\n":                      "this build reads",
+		tape.Family + "9\n":                      "this build reads",
 		tape.Magic:                               "before its first input",
 		tape.Magic + strings.Repeat("\x03x", 40): "after 0 inputs",
 	} {

@@ -5,7 +5,7 @@ type EventKind uint8
 
 // The kinds of event, each with the fields that it sets.
 const (
-	// Tick says that time has passed. A machine's first event is a Tick.
+	// Tick says that time has passed. A machine starts at its first Tick.
 	Tick EventKind = iota + 1
 	// Accepted (Conn, Port, Local, Remote, Identity, Peer) is a peer that
 	// dialled in and finished the ZMTP handshake.
@@ -25,6 +25,9 @@ const (
 	DiskDone
 	// Posted (Token, Cause) is the end of a Post. Cause is empty on success.
 	Posted
+	// Clock (Wall) says what the wall clock reads. A broker's driver gives it
+	// ahead of the first Tick, and again whenever that clock is stepped.
+	Clock
 )
 
 // Refusal says that a Dial reached a peer and one of them turned the other down.
@@ -50,5 +53,6 @@ type Event struct {
 	Peer     uint64 // the client ID whose key the peer proved to hold, or zero
 	Cause    string
 	Token    uint64
+	Wall     int64       // Unix time in nanoseconds
 	Disk     *DiskResult // the machine's to keep
 }

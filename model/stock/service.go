@@ -23,9 +23,6 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// TokenClock asks the driver to bring Service.WallAtZero up to date.
-const TokenClock uint64 = 40
-
 // Config is the service's settings. Start from DefaultConfig.
 type Config struct {
 	// Taps is the addresses of PUB sockets to dial.
@@ -60,8 +57,6 @@ type Service struct {
 	// WallAtZero is the Unix time, in nanoseconds, at which the machine's clock
 	// read zero. Messages are stamped by it.
 	WallAtZero int64
-	// clockCheckAt is when a message next prompts a TokenClock.
-	clockCheckAt machine.Time
 
 	broker *broker.Broker
 	config Config
@@ -130,14 +125,6 @@ func (s *Service) accept(event machine.Event) bool {
 		s.newSource(event.Conn, event.Port, event.Remote).opened()
 	}
 	return true
-}
-
-// checkClock follows steps of the wall clock, and costs an idle broker nothing.
-func (s *Service) checkClock() {
-	if b := s.broker; b.Now >= s.clockCheckAt {
-		s.clockCheckAt = b.Now.Add(time.Second)
-		b.Notify(TokenClock)
-	}
 }
 
 // PollSend implements broker.Service.

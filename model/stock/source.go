@@ -73,7 +73,6 @@ func (p *source) handle(event machine.Event) error {
 	case machine.Received:
 		p.heard = p.service.broker.Now
 		p.service.broker.WakeAt(p.heard.Add(idleTime))
-		p.service.checkClock()
 		err := p.receive(event.Data)
 		p.finishRead()
 		p.pace()

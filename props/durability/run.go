@@ -5,11 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
-	"example.com/tandem/model/queue"
 	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/server"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
@@ -27,9 +26,8 @@ var Suite = suite.New(suite.Definition[Plan]{
 type Hooks struct {
 	// Brokers is how many there are. Zero is one.
 	Brokers int
-	// Equip gives a broker that is about to start its durable service. The
-	// default is queue.Add.
-	Equip func(server *Server, b *broker.Broker, config queue.Config)
+	// Configure adjusts the settings of a broker that is about to start.
+	Configure func(*Server, *server.Config)
 	// Started is called once the queues exist, and Drained once they are empty.
 	Started, Drained func(*world.World, []*Server)
 }

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
-	"example.com/tandem/model/queue"
+	"example.com/tandem/model/server"
 	"example.com/tandem/props/history"
 	"example.com/tandem/sim/disk"
 	"example.com/tandem/sim/world"
@@ -40,18 +39,18 @@ func (s *Server) Start() {
 	if s.Process != nil && s.Process.Alive() {
 		return
 	}
-	r, config := s.run, broker.DefaultConfig()
-	config.Seed, config.Mode = r.world.Rand().Uint64(), r.plan.Mode
-	b, err := broker.New(config)
+	r, config := s.run, server.DefaultConfig()
+	config.Seed, config.Live.Mode = r.world.Rand().Uint64(), r.plan.Mode
+	config.Disk = true
+	if r.hooks.Configure != nil {
+		r.hooks.Configure(s, &config)
+	}
+	b, err := server.New(config)
 	if err != nil {
 		panic(err)
 	}
 	offset := r.upTo(maxSpan)
-	if service := (queue.Config{Epoch: int64(worldEpoch - offset)}); r.hooks.Equip != nil {
-		r.hooks.Equip(s, b, service)
-	} else {
-		queue.Add(b, service)
-	}
+	b.Handle(machine.Time(offset), machine.Event{Kind: machine.Clock, Wall: int64(worldEpoch)})
 	s.Starts++
 	p := &serverProcess{Server: s}
 	s.Process = s.Host.Start(world.Program{Machine: b, ClockOffset: offset, Effect: p.perform})

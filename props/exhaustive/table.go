@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/server"
 	"example.com/tandem/props/diagram"
 )
 
@@ -82,9 +82,9 @@ func (t *table) launch(index int, run uint64) *process {
 	p := &process{index: index}
 	var err error
 	if index == 0 {
-		config := broker.DefaultConfig()
-		config.Seed, config.Mode = run, t.setup.mode
-		p.machine, err = broker.New(config)
+		config := server.DefaultConfig()
+		config.Seed, config.Live.Mode = run, t.setup.mode
+		p.machine, err = server.New(config)
 	} else {
 		config := client.DefaultConfig(address(0))
 		config.ID = clientID(index)

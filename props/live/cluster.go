@@ -5,10 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/machine"
-	"example.com/tandem/model/queue"
+	"example.com/tandem/model/server"
 	"example.com/tandem/props/history"
 	"example.com/tandem/sim/disk"
 	"example.com/tandem/sim/world"
@@ -22,7 +21,7 @@ type member struct {
 	host    *world.Host
 	disk    disk.Disk
 	process *world.Process
-	model   *broker.Broker
+	model   *server.Server
 	// leading is as of its last step, and stopping says that a restart is due.
 	leading, stopping bool
 	// silent says that it stopped with no word to those who dial it.
@@ -56,10 +55,8 @@ func (r *run) startCluster() {
 
 func (r *run) startMember(index int, first bool) {
 	m, config := r.broker.members[index], MemberConfig(index, r.hooks.Members)
-	m.model, m.stopping, config.Bootstrap = r.newBroker(), false, first
-	if _, err := cluster.Add(m.model, config, queue.Config{}); err != nil {
-		panic(err)
-	}
+	m.stopping, config.Bootstrap = false, first
+	m.model = r.newBroker(&config)
 	var process *world.Process
 	process = r.start(0, m.host, world.Program{Machine: m.model, Effect: func(effect machine.Effect) {
 		if effect.Kind == machine.Disk {
@@ -75,7 +72,7 @@ func (r *run) startMember(index int, first bool) {
 func (r *run) followLeader() {
 	b := &r.broker
 	for i, m := range b.members {
-		leading := m.process != nil && m.process.Alive() && !m.model.OnStandby()
+		leading := m.process != nil && m.process.Alive() && m.model.Leading()
 		if leading == m.leading {
 			continue
 		}

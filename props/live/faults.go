@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/tandem/model/broker"
+	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/server"
 	"example.com/tandem/props/history"
 	"example.com/tandem/sim/world"
 )
@@ -27,15 +28,16 @@ type brokerNode struct {
 	leaderless history.Time
 }
 
-func (r *run) newBroker() *broker.Broker {
-	s, config := r.plan.Settings, broker.DefaultConfig()
-	config.Seed, config.Mode, config.Terms = r.world.Rand().Uint64(), r.broker.mode, r.history.Terms
-	config.UplinkBytes, config.Marks = cmp.Or(s.UplinkBytes, config.UplinkBytes), cmp.Or(s.Marks, config.Marks)
-	config.MembersPerFilter = cmp.Or(s.Members, config.MembersPerFilter)
+func (r *run) newBroker(member *cluster.Config) *server.Server {
+	s, config := r.plan.Settings, server.DefaultConfig()
+	config.Seed, config.Live.Mode, config.Live.Terms = r.world.Rand().Uint64(), r.broker.mode, r.history.Terms
+	config.Live.UplinkBytes, config.Live.Marks = cmp.Or(s.UplinkBytes, config.Live.UplinkBytes), cmp.Or(s.Marks, config.Live.Marks)
+	config.Live.MembersPerFilter = cmp.Or(s.Members, config.Live.MembersPerFilter)
 	if r.hooks.BrokerConfig != nil {
-		r.hooks.BrokerConfig(&config)
+		r.hooks.BrokerConfig(&config.Live)
 	}
-	model, err := broker.New(config)
+	config.Cluster, config.Disk = member, member != nil
+	model, err := server.New(config)
 	if err != nil {
 		panic(err)
 	}
@@ -48,7 +50,7 @@ func (r *run) startBroker() {
 		return
 	}
 	b := &r.broker
-	b.process, b.stopping = r.start(0, b.hosts[b.current], world.Program{Machine: r.newBroker(), Name: history.BrokerHost}), false
+	b.process, b.stopping = r.start(0, b.hosts[b.current], world.Program{Machine: r.newBroker(nil), Name: history.BrokerHost}), false
 	listen(b.process)
 }
 
@@ -194,7 +196,7 @@ func (r *run) stopBroker(step *Step) {
 	process, kind := b.process, history.Restart
 	if b.stopping = true; step.Do == Shutdown {
 		draining := r.history.Terms.Reach + time.Second
-		process.Do(func() { process.Machine().(*broker.Broker).Shutdown(process.Now()) })
+		process.Do(func() { process.Machine().(*server.Server).Shutdown(process.Now()) })
 		r.world.After(draining, process.Crash)
 		lasts += draining
 	} else {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/server"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
@@ -19,7 +19,7 @@ import (
 func (r *run) checkInvariants(process *world.Process) {
 	r.followLeader()
 	switch model := process.Machine().(type) {
-	case *broker.Broker:
+	case *server.Server:
 		r.checkFeeds(process, model.Hub(), r.inTransit())
 	case *client.Client:
 		r.checkFeeds(process, model.Hub(), 0)
@@ -114,7 +114,7 @@ func (r *run) checkNothingIsLeft() {
 			r.trial.Failf(guarantee.Recovers, process.Name(), "%s holds %d connections, with %d clients alive", process.Name(), held, living)
 		}
 	}
-	check(r.broker.process, r.broker.process.Machine().(*broker.Broker).Hub(), living+2*r.hooks.Members)
+	check(r.broker.process, r.broker.process.Machine().(*server.Server).Hub(), living+2*r.hooks.Members)
 	for _, a := range r.apps {
 		if a.record.Life.End == history.Never {
 			check(a.process, a.model.Hub(), 1+min(r.hooks.Members, 1)+2*living)

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/ring"
+	"example.com/tandem/model/server"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/sim/world"
 )
@@ -39,13 +39,13 @@ func (s *site) addHost(name string) *world.Host {
 }
 
 func (s *site) startBroker() {
-	config := broker.DefaultConfig()
-	config.Seed, config.Mode, config.Terms.Secured = s.world.Rand().Uint64(), message.Overlay, s.plan.Guarded
-	model, err := broker.New(config)
+	config := server.DefaultConfig()
+	config.Seed, config.Live.Mode, config.Live.Terms.Secured = s.world.Rand().Uint64(), message.Overlay, s.plan.Guarded
+	model, err := server.New(config)
 	if err != nil {
 		panic(err)
 	}
-	s.terms, s.broker = config.Terms, s.addHost("broker").Start(world.Program{Machine: model})
+	s.terms, s.broker = config.Live.Terms, s.addHost("broker").Start(world.Program{Machine: model})
 	if _, err := s.broker.Listen(fmt.Sprintf("tcp://0.0.0.0:%d", brokerPort), machine.Native); err != nil {
 		panic(err)
 	}

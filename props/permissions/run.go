@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"example.com/tandem/model/access"
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/server"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/world"
 )
@@ -52,10 +52,10 @@ func play(p plan, trial *suite.Trial) *run {
 }
 
 func (r *run) startBroker(host *world.Host) {
-	config := broker.DefaultConfig()
-	config.Seed, config.Mode, config.Access = r.Rand().Uint64(), r.Mode, &access.Policy{Users: r.grants}
-	config.Terms.Heartbeat, config.Terms.Lease, config.Terms.Resume = lease/4, lease, resume
-	r.broker = host.Start(world.Program{Machine: must(broker.New(config))})
+	config := server.DefaultConfig()
+	config.Seed, config.Live.Mode, config.Live.Access = r.Rand().Uint64(), r.Mode, &access.Policy{Users: r.grants}
+	config.Live.Terms.Heartbeat, config.Live.Terms.Lease, config.Live.Terms.Resume = lease/4, lease, resume
+	r.broker = host.Start(world.Program{Machine: must(server.New(config))})
 	must(r.broker.Listen("tcp://0.0.0.0:5555", machine.Native))
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tandem/model/broker"
+	"example.com/tandem/model/server"
 	"example.com/tandem/sim/world"
 )
 
@@ -99,7 +99,7 @@ func (r *run) shutDown(m *member, lasts time.Duration) {
 	if !process.Alive() {
 		return
 	}
-	process.Do(func() { process.Machine().(*broker.Broker).Shutdown(process.Now()) })
+	process.Do(func() { process.Machine().(*server.Server).Shutdown(process.Now()) })
 	r.unfinished++
 	r.world.After(lasts, func() {
 		if r.unfinished--; process.Alive() {

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/cluster"
-	"example.com/tandem/model/queue"
 	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/server"
 	"example.com/tandem/model/status"
 	"example.com/tandem/props/durability"
 	"example.com/tandem/props/guarantee"
@@ -59,7 +58,6 @@ type run struct {
 
 type member struct {
 	*durability.Server
-	service *cluster.Service
 	// founder says that it is started with --bootstrap until it has a record, and
 	// wanted that the operator means it to be a member.
 	founder, wanted bool
@@ -90,28 +88,26 @@ func play(plan Plan, trial *suite.Trial) *durability.History {
 	for i := range count {
 		r.members = append(r.members, &member{founder: i < r.founders && !plan.Single, wanted: i < r.founders})
 	}
-	h := durability.Run(plan.Workload, trial, durability.Hooks{Brokers: count, Equip: r.equip, Started: r.start, Drained: r.finish})
+	h := durability.Run(plan.Workload, trial, durability.Hooks{Brokers: count, Configure: r.equip, Started: r.start, Drained: r.finish})
 	if r.disturbed || len(r.leaders) > 1 {
 		h.Troubled, h.LastOutage = true, h.End
 	}
 	return h
 }
 
-func (r *run) equip(server *durability.Server, b *broker.Broker, durable queue.Config) {
-	m := r.members[server.Index]
-	if m.Server = server; r.single && server.Index == 0 {
-		queue.Add(b, durable)
+func (r *run) equip(s *durability.Server, settings *server.Config) {
+	m := r.members[s.Index]
+	if m.Server = s; r.single && s.Index == 0 {
 		return
 	}
-	config := live.MemberConfig(server.Index, max(r.founders, server.Index+1))
+	config := live.MemberConfig(s.Index, max(r.founders, s.Index+1))
 	config.Bootstrap = m.founder && m.record() == nil
 	config.RetainBytes = cmp.Or(int(r.plan.LogBytes), config.RetainBytes)
 	config.PageBytes = cmp.Or(int(r.plan.PageBytes), config.PageBytes)
-	var err error
-	if m.service, err = cluster.Add(b, config, durable); err != nil {
-		panic(err)
-	}
+	settings.Cluster = &config
 }
+
+func (m *member) service() *cluster.Service { return m.Process.Machine().(*server.Server).Cluster() }
 
 func (m *member) record() []byte {
 	pairs := m.Disk.Contents([]byte(cluster.RecordKey), []byte(cluster.RecordKey+"\x00"))
@@ -119,7 +115,9 @@ func (m *member) record() []byte {
 	return pair.Value
 }
 
-func (m *member) running() bool { return m.service != nil && m.Process.Alive() }
+func (m *member) running() bool {
+	return m.Server != nil && m.Process != nil && m.service() != nil && m.Process.Alive()
+}
 
 func (r *run) start(w *world.World, _ []*durability.Server) {
 	r.world, r.unfinished = w, len(r.plan.Faults)
@@ -137,13 +135,13 @@ func (r *run) watch() {
 			continue
 		}
 		name := m.Host.Name()
-		if role := m.service.Role(); role.Leading {
+		if role := m.service().Role(); role.Leading {
 			if other := r.leaders[role.Term]; other != "" && other != name {
 				r.trial.Failf(OneLeader, name, "%s and %s both lead in term %d", other, name, role.Term)
 			}
 			r.leaders[role.Term] = name
 		}
-		if err := m.service.Err(); err != nil {
+		if err := m.service().Err(); err != nil {
 			r.trial.Failf(guarantee.Recovers, name, "%s cannot start: %v", name, err)
 		}
 		r.compare(m)
@@ -152,7 +150,7 @@ func (r *run) watch() {
 
 // compare reads a member's disk if all that it applied has arrived there.
 func (r *run) compare(m *member) {
-	applied, loaded := m.service.Queues().Applied()
+	applied, loaded := m.service().Queues().Applied()
 	seen, known := r.states[applied]
 	if !loaded || m.Disk.Next() != nil || m.Disk.Damaged() || m.compared == [2]uint64{applied, uint64(m.Starts)} || !cluster.Whole(m.record()) {
 		return
@@ -169,7 +167,7 @@ func (r *run) compare(m *member) {
 // leader returns the member that leads the latest term, or nil.
 func (r *run) leader() (found *member) {
 	for _, m := range r.members {
-		if m.running() && m.service.Role().Leading && (found == nil || m.service.Role().Term > found.service.Role().Term) {
+		if m.running() && m.service().Role().Leading && (found == nil || m.service().Role().Term > found.service().Role().Term) {
 			found = m
 		}
 	}
@@ -183,7 +181,7 @@ func (r *run) whole() bool {
 		return false
 	}
 	for _, m := range r.members {
-		if m.wanted && (!m.running() || m.Disk.Damaged() || !r.agrees(m.service.Status())) {
+		if m.wanted && (!m.running() || m.Disk.Damaged() || !r.agrees(m.service().Status())) {
 			return false
 		}
 	}
@@ -222,15 +220,15 @@ func (r *run) converged() bool {
 		return false
 	}
 	if !r.whole() {
-		r.reconcile(leader.service.Status())
+		r.reconcile(leader.service().Status())
 		return false
 	}
-	goal, _ := leader.service.Queues().Applied()
+	goal, _ := leader.service().Queues().Applied()
 	return !slices.ContainsFunc(r.members, func(m *member) bool {
 		if !m.wanted {
 			return false
 		}
-		applied, _ := m.service.Queues().Applied()
+		applied, _ := m.service().Queues().Applied()
 		return applied != goal || m.Disk.Next() != nil
 	})
 }

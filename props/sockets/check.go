@@ -64,14 +64,7 @@ func (r *runner) missing(who string, received [][][]byte, wants func(entry) bool
 }
 
 func (r *runner) subscriptionOf(k *sink) status.Subscription {
-	for _, peer := range r.service.Peers() {
-		for _, subscriber := range r.service.Subscribers() {
-			if peer.Address == k.local && peer.ID == subscriber.Subscriber {
-				return subscriber.Subscription
-			}
-		}
-	}
-	return status.Subscription{}
+	return r.server.Subscription(k.local)
 }
 
 // checkBounded allows for one read from each source, and for the uplink's window.

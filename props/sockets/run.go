@@ -6,11 +6,10 @@ import (
 	"time"
 
 	"example.com/tandem/model/access"
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/client"
-	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/server"
 	"example.com/tandem/model/stock"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
@@ -33,11 +32,11 @@ const (
 )
 
 type runner struct {
-	plan    Plan
-	trial   *suite.Trial
-	world   *world.World
-	host    *world.Host
-	service *stock.Service
+	plan   Plan
+	trial  *suite.Trial
+	world  *world.World
+	host   *world.Host
+	server *server.Server
 
 	sources      []*peer
 	sinks        []*sink
@@ -101,19 +100,17 @@ func (r *runner) start() {
 }
 
 func (r *runner) startBroker(tap string) {
-	config := broker.DefaultConfig()
-	config.Seed, config.Mode, config.Grace, config.UplinkBytes = r.world.Rand().Uint64(), r.plan.Mode, 0, uplinkBytes
-	if config.Terms.PayloadBytes = payloadBytes; r.plan.FewTopics {
-		config.Terms.Topics = nativeTopics
+	config := server.DefaultConfig()
+	config.Seed, config.Live.Mode, config.Live.Grace, config.Live.UplinkBytes = r.world.Rand().Uint64(), r.plan.Mode, 0, uplinkBytes
+	if config.Live.Terms.PayloadBytes = payloadBytes; r.plan.FewTopics {
+		config.Live.Terms.Topics = nativeTopics
 	}
-	b := must(broker.New(config))
-	settings := stock.Config{Taps: []string{tap}, QueueBytes: r.queueBytes(), Stall: stall}
+	config.Stock = stock.Config{Taps: []string{tap}, QueueBytes: r.queueBytes(), Stall: stall}
 	if r.plan.Drop {
-		settings.Overflow = message.Drop
+		config.Stock.Overflow = message.Drop
 	}
-	r.service = must(stock.New(b, settings))
-	inspect.New(b, r.service)
-	process := r.host.Start(world.Program{Machine: b})
+	r.server = must(server.New(config))
+	process := r.host.Start(world.Program{Machine: r.server})
 	for i, port := range []machine.Port{machine.Native, machine.XSub, machine.XPub, machine.Pull} {
 		must(process.Listen(fmt.Sprint("tcp://0.0.0.0:", nativePort+i), port))
 	}

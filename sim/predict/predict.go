@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/server"
 	"example.com/tandem/sim/calibration"
 	"example.com/tandem/sim/scenario"
 	"example.com/tandem/sim/world"
@@ -47,7 +47,7 @@ type run struct {
 	scenario *scenario.Scenario
 	options  Options
 	world    *world.World
-	broker   broker.Config
+	broker   server.Config
 	hosts    []*host
 	senders  map[message.PeerID]*publisher
 	payload  []byte // zeros, shared by all publishers
@@ -74,13 +74,13 @@ type host struct {
 // Run simulates the scenario. Equal scenarios and options give equal results.
 func Run(ctx context.Context, s *scenario.Scenario, options Options) (*Result, error) {
 	r := &run{
-		scenario: s, options: options, broker: broker.DefaultConfig(),
+		scenario: s, options: options, broker: server.DefaultConfig(),
 		senders: map[message.PeerID]*publisher{}, result: Result{Expected: s.Expected()},
 		world: world.New(world.Config{
 			Seed: options.Seed, Physics: &world.Physics{Calibration: options.Calibration, Shared: options.Shared},
 		}),
 	}
-	if err := r.broker.Mode.UnmarshalText([]byte(s.Mode)); err != nil {
+	if err := r.broker.Live.Mode.UnmarshalText([]byte(s.Mode)); err != nil {
 		return nil, err
 	}
 	r.build()
@@ -180,7 +180,7 @@ func (r *run) launch(h *host) {
 
 func (r *run) launchBroker(h *host) error {
 	r.broker.Seed = r.world.Rand().Uint64()
-	b, err := broker.New(r.broker)
+	b, err := server.New(r.broker)
 	if err != nil {
 		return err
 	}

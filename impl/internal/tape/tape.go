@@ -26,7 +26,7 @@ import (
 const (
 	// Family begins a recording of any version, and Magic one of this version.
 	Family = "tandem-recording "
-	Magic  = Family + "1\n"
+	Magic  = Family + "2\n"
 
 	// DefaultLimit is the size at which a recording stops, unless told otherwise.
 	DefaultLimit = 256 << 20
@@ -43,6 +43,9 @@ type Entry struct {
 	Args   int
 	Digest uint64
 }
+
+// ServerTarget is the target of a broker's calls.
+const ServerTarget = "server"
 
 // The methods that no machine has.
 const (

@@ -1,0 +1,31 @@
+package server
+
+import (
+	"example.com/tandem/model/broker"
+	"example.com/tandem/model/cluster"
+	"example.com/tandem/model/queue"
+	"example.com/tandem/model/stock"
+)
+
+// Config is a broker's settings. Start from DefaultConfig.
+type Config struct {
+	// Seed must differ between incarnations: epochs and IDs follow from it.
+	Seed uint64
+	// Live is the settings of live messaging, and the terms and permissions
+	// that every part shares.
+	Live broker.Config
+	// Stock is the settings for unmodified ZeroMQ sockets.
+	Stock stock.Config
+	// Disk says that the driver carries out Disk and Post effects. Without a
+	// disk there are no queues and no backups.
+	Disk bool
+	// Cluster, if set, makes the broker a member of one. It needs a disk.
+	Cluster *cluster.Config
+	// Schemas compiles schemas. With nil, none can be made.
+	Schemas queue.Compiler
+}
+
+// DefaultConfig returns the settings of a single broker in routing mode, with no disk.
+func DefaultConfig() Config {
+	return Config{Live: broker.DefaultConfig(), Stock: stock.DefaultConfig()}
+}
