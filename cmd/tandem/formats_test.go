@@ -1,7 +1,9 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -30,8 +32,38 @@ func TestStoredBackup(t *testing.T) {
 	startBroker(t, "--data", data).client("queue", "show", "orders").start().expectExit(0).awaitStdout(`orders/#`)
 }
 
-// A later build may answer the recorded inputs otherwise, but must read them.
-func TestStoredRecording(t *testing.T) {
+func TestStoredRecordingsAreDrawnWhole(t *testing.T) {
 	t.Parallel()
-	startTandem(t, "replay", "testdata/broker-v1.recording").awaitStdout(`(?s)Hello.*(SAME|DIFFERENT)`)
+	for name, rows := range map[string][]string{
+		"broker":         {"comes from", "Hello", "Shutdown", `DRAWN: the broker's \d+ inputs`},
+		"durable-broker": {"disk request", "Hello", `on "prices/eur"`, `Consume .*queue="orders"`, "AskStatus", "Shutdown", "DRAWN: the broker's 87 inputs"},
+		"member":         {"connects to", "Raft", "Manage", "Shutdown", "DRAWN: the broker's 246 inputs"},
+		"client": {
+			"connects to", "Welcome", "Subscribe prices/#", `Publish 6 bytes on "prices/eur"`, "Ask prices/usd", "durable CreateQueue orders",
+			`durable Publish 3 bytes on "orders/new"`, "durable Consume orders", "Deliver", "durable Ack", "Close", "DRAWN: the client's 130 inputs",
+		},
+	} {
+		path, page := "testdata/"+name+"-v1.recording", filepath.Join(t.TempDir(), "page.html")
+		text := runTandem(t, 0, "replay", path)
+		text.awaitStdout("(?s)" + strings.Join(rows, ".*") + ".*only the build that made")
+		if text.stderr.String() != "" {
+			text.fatal("did not reach the end")
+		}
+		runTandem(t, 0, "replay", path, "--html", page).awaitStdout("^DRAWN")
+		if html, err := os.ReadFile(page); err != nil || !strings.Contains(string(html), rows[0]) {
+			t.Errorf("the page of %s lacks %q: %v", name, rows[0], err)
+		}
+	}
+}
+
+func TestAStoredRecordingThatIsCutShortIsDrawnUpToTheCut(t *testing.T) {
+	t.Parallel()
+	whole, err := os.ReadFile("testdata/client-v1.recording")
+	if err != nil {
+		t.Fatal(err)
+	}
+	half := runTandem(t, 0, "replay", fileWith(t, "half", string(whole[:len(whole)/2])))
+	half.awaitStdout("(?s)Subscribe prices/#.*DRAWN")
+	half.awaitStderr("stops early")
+	runTandem(t, statusBadInput, "replay", fileWith(t, "start", string(whole[:40]))).awaitStderr("before its first input")
 }

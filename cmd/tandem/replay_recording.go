@@ -24,13 +24,16 @@ func (o *replayOptions) replayRecording(command *cobra.Command, path string, fil
 		if steps++; steps%1024 == 0 {
 			progress.showf("%d inputs", steps)
 		}
-		artist.Draw(step.Target, step.Method, step.Args, step.Outputs)
+		artist.Draw(step.Target, step.Method, step.Summary, step.Args, step.Outputs)
 	})
 	progress.clear()
 	if err != nil {
 		return badInputf("%s: %w", path, err)
 	}
 	verdict, status := fmt.Sprintf("SAME: the %s gave the same %d outputs for its %d inputs", result.Of, result.Outputs, result.Inputs), error(nil)
+	if result.Earlier {
+		verdict = fmt.Sprintf("DRAWN: the %s's %d inputs were drawn; only the build that made this recording can repeat its outputs", result.Of, result.Inputs)
+	}
 	switch {
 	case result.Panic != "":
 		verdict, status = "PANIC at "+result.Panic, exitWith(statusFailed)

@@ -27,6 +27,9 @@ func IsRecording(r *bufio.Reader) bool {
 type Step struct {
 	Target, Method string
 	Args, Outputs  []any
+	// Summary puts an input of an earlier format in words. Such a step has no
+	// Outputs, and its Args are only the time and any machine.Event.
+	Summary string
 }
 
 // Result is how far a replay went.
@@ -38,6 +41,9 @@ type Result struct {
 	// Whole says that the recording ran to the end of its process, and did not
 	// stop at its size limit or with a crash.
 	Whole bool
+	// Earlier says that the recording has an earlier format, so its inputs were
+	// read but no machine was run.
+	Earlier bool
 	// Difference, if set, says where the machine did not do as it had done.
 	Difference string
 	// Panic, if set, is how the machine panicked on the last input.
@@ -55,13 +61,17 @@ type player struct {
 // Run replays a recording, and shows each step to observe. An error means that
 // the file cannot be read.
 func Run(ctx context.Context, r *bufio.Reader, observe func(Step)) (Result, error) {
-	if line, _ := r.ReadSlice('\n'); string(line) != tape.Magic && string(line) != tape.Family+"1\n" {
+	line, _ := r.ReadSlice('\n')
+	p := &player{decoder: gob.NewDecoder(r), targets: map[string]any{}}
+	step := p.play
+	if string(line) == format1Magic {
+		p.Earlier, step = true, p.describe
+	} else if string(line) != tape.Magic {
 		return Result{}, fmt.Errorf("it begins with %.40q, and this build reads %q", strings.TrimSpace(string(line)), strings.TrimSpace(tape.Magic))
 	}
-	p := &player{decoder: gob.NewDecoder(r), targets: map[string]any{}}
 	p.verifier = &tape.Recorder{Check: func(outputs []any) { p.last.Outputs = outputs }}
 	for !p.Whole && p.Difference == "" && p.Panic == "" {
-		err := errors.Join(ctx.Err(), p.play(observe))
+		err := errors.Join(ctx.Err(), step(observe))
 		if cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); cut && p.Of != "" {
 			break
 		} else if cut {
@@ -84,7 +94,8 @@ func (p *player) play(observe func(Step)) error {
 	case tape.New:
 		return p.assemble(entry.Target)
 	case "":
-		if p.Outputs++; tape.Digest(p.last.Outputs) != entry.Digest {
+		p.Outputs++
+		if tape.Digest(p.last.Outputs) != entry.Digest {
 			p.Difference = fmt.Sprintf("input %d, %s, gave other outputs than it did", p.Inputs, p.last.Method)
 		}
 	default:
@@ -105,7 +116,8 @@ func (p *player) call(entry tape.Entry) error {
 	args := make([]reflect.Value, method.Type().NumIn())
 	for i := range args {
 		wanted := method.Type().In(i)
-		if args[i] = reflect.New(wanted).Elem(); wanted.Kind() == reflect.Pointer {
+		args[i] = reflect.New(wanted).Elem()
+		if wanted.Kind() == reflect.Pointer {
 			args[i].Set(reflect.New(wanted.Elem()))
 		}
 		if i < entry.Args {
@@ -129,7 +141,7 @@ func (p *player) call(entry tape.Entry) error {
 	return nil
 }
 
-// method returns what an entry calls. A field is set by a method made for it.
+// method returns the method that an entry names.
 func (p *player) method(entry tape.Entry) (reflect.Value, error) {
 	if c, ok := p.targets[tape.ClientTarget].(tape.Client); ok && entry.Target == tape.DurableTarget {
 		p.targets[entry.Target] = c.Durable()
@@ -137,13 +149,6 @@ func (p *player) method(entry tape.Entry) (reflect.Value, error) {
 	if target := reflect.ValueOf(p.targets[entry.Target]); target.IsValid() {
 		if method := target.MethodByName(entry.Method); method.IsValid() && entry.Args <= method.Type().NumIn() {
 			return method, nil
-		}
-		if field := reflect.Indirect(target).FieldByName(entry.Method); field.CanSet() && entry.Args == 1 {
-			setter := reflect.FuncOf([]reflect.Type{field.Type()}, nil, false)
-			return reflect.MakeFunc(setter, func(args []reflect.Value) []reflect.Value {
-				field.Set(args[0])
-				return nil
-			}), nil
 		}
 	}
 	return reflect.Value{}, fmt.Errorf("this build has no input called %s %s", entry.Target, entry.Method)

@@ -37,12 +37,18 @@ func (r *Recording) add(kind Kind, from, to, format string, args ...any) {
 // Mark says that the replay went wrong at the last call.
 func (r *Recording) Mark(text string) { r.diagram.Mark(r.now, machineLane, text) }
 
-// Draw draws one call, if it is of interest.
-func (r *Recording) Draw(target, method string, args, outputs []any) {
+// Draw draws one call, if it is of interest. A call whose arguments are of an
+// earlier format comes with a summary, which is drawn in their place.
+func (r *Recording) Draw(target, method, summary string, args, outputs []any) {
 	if now, ok := argument[machine.Time](args); ok {
 		r.now = time.Duration(now)
 	}
-	if event, ok := argument[machine.Event](args); ok {
+	event, isEvent := argument[machine.Event](args)
+	if summary != "" && isEvent {
+		r.add(Note, machineLane, "", "%s", summary)
+	} else if summary != "" {
+		r.add(Message, callerLane, machineLane, "%s", summary)
+	} else if isEvent {
 		r.event(event)
 	} else if effect, ok := argument[machine.Effect](outputs); ok {
 		r.effect(effect)
@@ -80,11 +86,23 @@ func (r *Recording) frames(from, to string, conn machine.ConnID, data []byte) {
 	}
 }
 
+// open draws the start of a connection. Only a native one is split into frames.
+func (r *Recording) open(conn machine.ConnID, port machine.Port, lane, text string) {
+	r.add(Note, lane, "", "#%d %s", conn, text)
+	r.conns[conn] = nil
+	if port == machine.Native {
+		r.conns[conn] = &traffic{}
+	}
+}
+
 func (r *Recording) event(event machine.Event) {
 	switch event.Kind {
 	case machine.Accepted:
-		if r.add(Note, peersLane, "", "#%d comes from %s", event.Conn, event.Remote); event.Port == machine.Native {
-			r.conns[event.Conn] = &traffic{}
+		r.open(event.Conn, event.Port, peersLane, "comes from "+event.Remote)
+	case machine.Connected:
+		// The dial is an output, which a recording of an earlier format cannot show.
+		if _, drawn := r.conns[event.Conn]; !drawn {
+			r.open(event.Conn, event.Port, machineLane, "connects to "+event.Remote)
 		}
 	case machine.Received:
 		r.frames(peersLane, machineLane, event.Conn, event.Data)
@@ -97,9 +115,7 @@ func (r *Recording) event(event machine.Event) {
 func (r *Recording) effect(effect machine.Effect) {
 	switch effect.Kind {
 	case machine.Dial:
-		if r.add(Note, machineLane, "", "#%d dials %s", effect.Conn, effect.Address); effect.Port == machine.Native {
-			r.conns[effect.Conn] = &traffic{}
-		}
+		r.open(effect.Conn, effect.Port, machineLane, "dials "+effect.Address)
 	case machine.Close:
 		r.frames(machineLane, peersLane, effect.Conn, effect.Data)
 		delete(r.conns, effect.Conn)

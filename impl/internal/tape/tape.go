@@ -133,8 +133,7 @@ func (l *limited) Write(data []byte) (int, error) {
 	return l.buffer.Write(data)
 }
 
-// In records a call that is about to be made. A field that is about to be set is
-// recorded as a method with one argument.
+// In records a call that is about to be made.
 func (r *Recorder) In(target, method string, args ...any) {
 	if r != nil {
 		r.write(Entry{Target: target, Method: method, Args: len(args)}, args)
