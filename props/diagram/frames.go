@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/tandem/model/wire"
+	"example.com/tandem/model/wire/catalog"
 )
 
 // Frames describes the frames of one direction of one connection.
@@ -35,18 +36,18 @@ func (f *Frames) Feed(data []byte) (texts []string) {
 }
 
 func describeFrame(kind wire.Kind, fields []byte) string {
-	if batch := (&wire.Batch{}); kind == wire.KindBatch && batch.Decode(fields, math.MaxInt32) == nil {
-		return describeRun(batch)
+	switch frame := catalog.Decode(kind, fields).(type) {
+	case nil:
+		return fmt.Sprintf("%v, %d bytes", kind, len(fields))
+	case *wire.Batch:
+		return describeBatch(frame)
+	default:
+		value := reflect.ValueOf(frame).Elem()
+		return value.Type().Name() + describeFields(value)
 	}
-	if frameType := frameTypes[kind]; frameType != nil {
-		if frame := reflect.New(frameType); wire.Decode(fields, frame.Interface().(wire.Frame)) == nil {
-			return frameType.Name() + describeFields(frame.Elem())
-		}
-	}
-	return fmt.Sprintf("%v, %d bytes", kind, len(fields))
 }
 
-func describeRun(batch *wire.Batch) string {
+func describeBatch(batch *wire.Batch) string {
 	where := fmt.Sprintf("of %s on %q", batch.Publisher, batch.Topic)
 	switch {
 	case batch.Type == wire.BatchLost:

@@ -1,6 +1,11 @@
-package diagram
+// Package catalog lists the frames of every part of the protocol, for the tools
+// that show traffic to people: diagrams and transcripts.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package catalog
 
 import (
+	"math"
 	"reflect"
 
 	"example.com/tandem/model/cluster"
@@ -9,8 +14,8 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// frameTypes holds every frame but a run, so that a diagram can show its fields.
-var frameTypes = typesByKind(
+// frames holds every frame but wire.Batch, which has a codec of its own.
+var frames = []wire.Frame{
 	&wire.Hello{}, &wire.Welcome{}, &wire.Ready{}, &wire.Heartbeat{}, &wire.Goodbye{},
 	&wire.Register{}, &wire.Unregister{}, &wire.Subscribe{}, &wire.Unsubscribe{}, &wire.Lookup{}, &wire.Leave{}, &wire.Reply{},
 	&wire.Expect{}, &wire.Forget{}, &wire.Introduce{}, &wire.Dismiss{},
@@ -27,12 +32,26 @@ var frameTypes = typesByKind(
 
 	&wire.Members{}, &wire.Watch{}, &wire.Operate{}, &wire.Operated{}, &wire.Fetch{}, &wire.Fetched{},
 	&cluster.Greeting{}, &cluster.Raft{}, &cluster.Page{}, &cluster.Stored{},
-)
+}
 
-func typesByKind(frames ...wire.Frame) map[wire.Kind]reflect.Type {
-	types := map[wire.Kind]reflect.Type{}
+// New returns an empty frame of the given kind, or nil if there is no such kind.
+func New(kind wire.Kind) wire.Frame {
 	for _, frame := range frames {
-		types[frame.Kind()] = reflect.TypeOf(frame).Elem()
+		if frame.Kind() == kind {
+			return reflect.New(reflect.TypeOf(frame).Elem()).Interface().(wire.Frame)
+		}
 	}
-	return types
+	return nil
+}
+
+// Decode returns a *wire.Batch or a wire.Frame, given the bytes that followed
+// its kind. It returns nil if the kind is unknown or the fields are malformed.
+func Decode(kind wire.Kind, fields []byte) any {
+	if batch := new(wire.Batch); kind == wire.KindBatch && batch.Decode(fields, math.MaxInt32) == nil {
+		return batch
+	}
+	if frame := New(kind); frame != nil && wire.Decode(fields, frame) == nil {
+		return frame
+	}
+	return nil
 }
