@@ -23,7 +23,14 @@ var mayImport = map[string][]string{
 // testsMayImport adds to mayImport, for test files.
 var testsMayImport = map[string][]string{"props": {"impl"}}
 
+// testSupport is the one package in model that is no part of the protocol. It
+// need not be pure, because only test files may import it.
+const testSupport = module + "/model/internal/transcript"
+
 func importAllowed(file, imported string) bool {
+	if imported == testSupport && !strings.HasSuffix(file, "_test.go") {
+		return false
+	}
 	inside, ours := strings.CutPrefix(imported, module+"/")
 	if !ours {
 		return imported != "C" // No cgo, so that any machine builds for any other.
@@ -56,6 +63,7 @@ func TestFoldersImportOnlyWhatTheyMay(t *testing.T) {
 
 func TestImportRuleCanFail(t *testing.T) {
 	expect(t, forbiddenImports(t, badDir),
+		"model/impure/hidden.go may not import "+testSupport,
 		"props/props_windows.go may not import C",
 		"props/props_windows.go may not import example.com/tandem/impl/client")
 }

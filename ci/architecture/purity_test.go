@@ -123,6 +123,9 @@ func impurities(t *testing.T, dir string) (findings []string) {
 	t.Helper()
 	mode := packages.NeedFiles | packages.NeedSyntax | packages.NeedTypes | packages.NeedTypesInfo
 	for _, loaded := range load(t, dir, "./model/...", mode) {
+		if loaded.PkgPath == testSupport {
+			continue
+		}
 		report := func(file string, line int, reason string) {
 			findings = append(findings, fmt.Sprintf("%s/%s:%d: %s", loaded.PkgPath, filepath.Base(file), line, reason))
 		}

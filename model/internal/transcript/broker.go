@@ -1,0 +1,72 @@
+package transcript
+
+import (
+	"strings"
+
+	"example.com/tandem/model/cluster"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/server"
+)
+
+// broker is a whole server. Scripts reach it only as its driver would.
+type broker struct {
+	machine.Machine
+
+	server *server.Server
+	node   *Node
+}
+
+// addBroker starts a broker. With members=(...) it is a member of that cluster,
+// and with "bootstrap" one of its founders.
+func addBroker(w *World, l *Line) {
+	name, config := l.Word(), server.DefaultConfig()
+	if members, ok := l.Option("members"); ok {
+		membership := cluster.DefaultConfig()
+		membership.Name = name
+		for _, member := range members {
+			membership.Members = append(membership.Members, cluster.Member{Name: member, Address: Address(member)})
+		}
+		config.Disk, config.Cluster = true, &membership
+	}
+	l.Fill(&config)
+	w.Add(name, func(n *Node) Program {
+		if config.Cluster != nil && n.incarnation > 1 {
+			config.Cluster.Bootstrap = false
+		}
+		n.isBroker, config.Seed = true, n.Seed()
+		s, err := server.New(config)
+		if err != nil {
+			w.Fatalf("%v", err)
+		}
+		s.Handle(n.Now(), machine.Event{Kind: machine.Clock, Wall: publishTime + int64(n.Now())})
+		return &broker{Machine: s, server: s, node: n}
+	})
+}
+
+// Do implements Program. The commands are:
+//
+//	shutdown                 begins an orderly shutdown
+//	pause-disk, resume-disk  hold the disk's requests, and let them go ahead
+//	post-succeeds            answers the oldest HTTP request
+//	post-fails CAUSE         does so with an error
+func (b *broker) Do(l *Line) {
+	n := b.node
+	switch l.Verb {
+	case "shutdown":
+		b.server.Shutdown(n.Now())
+	case "pause-disk", "resume-disk":
+		n.disk.paused = l.Verb == "pause-disk"
+	case "post-succeeds", "post-fails":
+		if len(n.posts) == 0 {
+			n.world.Fatalf("%s has no request under way", n.Name)
+		}
+		token := n.posts[0].Token
+		n.posts = n.posts[1:]
+		n.handle(machine.Event{Kind: machine.Posted, Token: token, Cause: strings.Join(l.Words(), " ")})
+	default:
+		l.Unknown()
+	}
+}
+
+// Poll implements Program.
+func (*broker) Poll() {}

@@ -1,0 +1,247 @@
+package transcript
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+)
+
+// application is the caller of a real client. This is the only file that knows
+// the client's calls. It has at most one subscription and one consumer.
+type application struct {
+	*client.Client
+
+	node *Node
+	// calls holds the text by which the output names each call in progress.
+	calls                  map[client.CallID]string
+	subscription, consumer client.CallID
+	paused                 bool
+	// unpublished is the messages for which Publish has said to wait.
+	unpublished []*message.Message
+	// leases holds each queue delivery, by payload.
+	leases map[string]client.Lease
+}
+
+func addClient(w *World, l *Line) {
+	name, config := l.Word(), client.DefaultConfig()
+	for _, broker := range l.Words() {
+		config.Brokers = append(config.Brokers, Address(broker))
+	}
+	l.Fill(&config)
+	w.Add(name, func(n *Node) Program {
+		if n.incarnation > 1 {
+			w.Fatalf("a client that restarts has a new ID, so it needs a new name")
+		}
+		config.ID, config.Seed = n.ID, n.Seed()
+		c, err := client.New(config)
+		if err != nil {
+			w.Fatalf("%v", err)
+		}
+		return &application{Client: c, node: n, calls: map[client.CallID]string{}, leases: map[string]client.Lease{}}
+	})
+}
+
+// Do implements Program. The commands for live messaging are:
+//
+//	connect, flush, close, unsubscribe
+//	register TOPIC, unregister TOPIC, lookup FILTER
+//	subscribe FILTER [overflow=POLICY] [queue-bytes=N] [stall=DURATION]
+//	publish TOPIC PAYLOAD...
+//	pause, resume        stop and start taking deliveries
+func (a *application) Do(l *Line) {
+	switch l.Verb {
+	case "connect":
+		a.start(l.Verb, client.Call{Op: client.OpConnect})
+	case "flush":
+		a.start(l.Verb, client.Call{Op: client.OpFlush})
+	case "close":
+		a.start(l.Verb, client.Call{Op: client.OpClose})
+	case "unsubscribe":
+		a.start(l.Verb, client.Call{Op: client.OpUnsubscribe, Subscription: a.subscription})
+	case "register":
+		a.start(l.Verb, client.Call{Op: client.OpRegister, Topic: l.Word()})
+	case "unregister":
+		a.start(l.Verb, client.Call{Op: client.OpUnregister, Topic: l.Word()})
+	case "lookup":
+		a.start(l.Verb, client.Call{Op: client.OpLookup, Filters: []topic.Filter{{Pattern: l.Word()}}, Limit: 100})
+	case "subscribe":
+		call := client.Call{Op: client.OpSubscribe, Filters: []topic.Filter{{Pattern: l.Word()}}}
+		l.Fill(&call)
+		a.subscription = a.start(l.Verb, call)
+	case "publish":
+		name := l.Word()
+		for _, payload := range l.Words() {
+			a.unpublished = append(a.unpublished, &message.Message{Topic: name, Payload: Expand(payload)})
+		}
+		a.publish()
+		if len(a.unpublished) > 0 {
+			a.node.Printf("publish %s waits", Abbreviate(a.unpublished[0].Payload))
+		}
+	case "pause", "resume":
+		a.paused = l.Verb == "pause"
+	default:
+		a.doDurable(l)
+	}
+}
+
+func (a *application) start(text string, call client.Call) client.CallID {
+	id := a.Start(a.node.Now(), call)
+	a.calls[id] = text
+	return id
+}
+
+// publish publishes as many of the waiting messages as the client will take.
+func (a *application) publish() (published []string) {
+	for len(a.unpublished) > 0 {
+		m := a.unpublished[0]
+		_, err := a.Publish(a.node.Now(), m, publishTime, false)
+		if errors.Is(err, client.ErrWait) {
+			break
+		}
+		a.unpublished = a.unpublished[1:]
+		if err != nil {
+			a.printResult("publish "+Abbreviate(m.Payload), err, "")
+		} else {
+			published = append(published, Abbreviate(m.Payload))
+		}
+	}
+	return published
+}
+
+// doDurable carries out the commands for durable subscriptions:
+//
+//	create-queue NAME [bindings=(FILTER, ...)] [SETTING=VALUE ...]
+//	show-queue NAME, redrive-queue NAME, and the other operations on a name
+//	publish-confirmed TOPIC PAYLOAD [OPTION ...]
+//	consume QUEUE [prefetch=N], leave
+//	ack PAYLOAD, nack PAYLOAD, reject PAYLOAD
+func (a *application) doDurable(l *Line) {
+	d, now := a.Durable(), a.node.Now()
+	operation := slices.Index(enums[reflect.TypeFor[durable.Operation]()], l.Verb)
+	verdict := slices.Index(enums[reflect.TypeFor[durable.Verdict]()], l.Verb)
+	var id client.CallID
+	var err error
+	text := l.Verb
+	switch {
+	case operation > 0:
+		request := durable.Manage{Operation: durable.Operation(operation), Name: l.Word()}
+		if request.Operation == durable.CreateQueue || request.Operation == durable.UpdateQueue {
+			request.Name, request.Queue.Name = "", request.Name
+			l.Fill(&request.Queue)
+		}
+		id = d.Manage(now, request)
+	case verdict > 0:
+		payload := l.Word()
+		text += " " + payload
+		id, err = d.Answer(now, a.consumer, durable.Verdict(verdict), true, a.leases[payload])
+	case l.Verb == "publish-confirmed":
+		m := &message.Message{Topic: l.Word(), Payload: Expand(l.Word())}
+		var options durable.PublishOptions
+		l.Fill(&options)
+		text += " " + Abbreviate(m.Payload)
+		id, err = d.Publish(now, m, publishTime, options)
+	case l.Verb == "consume":
+		config := client.ConsumeConfig{Queue: l.Word()}
+		l.Fill(&config)
+		id = d.Consume(now, config)
+		a.consumer = id
+	case l.Verb == "leave":
+		id = d.Leave(now, a.consumer)
+	default:
+		l.Unknown()
+	}
+	if err != nil {
+		a.printResult(text, err, "")
+	} else {
+		a.calls[id] = text
+	}
+}
+
+// Poll implements Program.
+func (a *application) Poll() {
+	for event, ok := a.PollEvent(); ok; event, ok = a.PollEvent() {
+		a.node.world.print(a.node.Name+": client event: "+event.String(), "client-events")
+	}
+	for result, ok := a.PollResult(); ok; result, ok = a.PollResult() {
+		call := a.calls[result.Call]
+		a.printResult(call, result.Err, a.node.world.Describe(&struct {
+			Unconfirmed uint64
+			Found       []message.Registration
+		}{result.Unconfirmed, result.Found}))
+	}
+	for result, ok := a.Durable().PollResult(); ok; result, ok = a.Durable().PollResult() {
+		a.printResult(a.calls[result.Call], result.Err, a.node.world.Describe(&struct{ ID uint64 }{result.ID.Sequence})+a.describeManaged(result.Managed))
+	}
+	if published := a.publish(); len(published) > 0 {
+		a.printResult("publish "+strings.Join(published, " "), nil, "")
+	}
+	if !a.paused {
+		a.receive()
+		a.consume()
+	}
+}
+
+// describeManaged leaves out a queue's settings, which the script has just given.
+func (a *application) describeManaged(answer *durable.Managed) string {
+	if answer == nil {
+		return ""
+	}
+	text := a.node.world.Describe(&struct{ Count int64 }{answer.Count})
+	for _, queue := range answer.Queues {
+		queue.Config = durable.QueueConfig{}
+		text += a.node.world.Describe(&queue)
+	}
+	return text
+}
+
+func (a *application) printResult(call string, err error, details string) {
+	if err != nil {
+		a.node.Printf("%s fails%s: %v", call, details, err)
+	} else {
+		a.node.Printf("%s returns%s", call, details)
+	}
+}
+
+func (a *application) receive() {
+	for a.subscription != 0 {
+		var delivery client.Delivery
+		switch err := a.Next(a.node.Now(), a.subscription, &delivery); {
+		case errors.Is(err, client.ErrWait):
+			return
+		case err != nil:
+			a.node.Printf("subscription ends: %v", err)
+			a.subscription = 0
+		case delivery.Event.Kind != 0:
+			a.node.Printf("subscription event: %v", delivery.Event)
+		default:
+			a.node.Printf("receives %s on %s", Abbreviate(delivery.Message.Payload), delivery.Message.Topic)
+		}
+	}
+}
+
+func (a *application) consume() {
+	for a.consumer != 0 {
+		var delivery client.QueueDelivery
+		switch err := a.Durable().Next(a.node.Now(), a.consumer, &delivery); {
+		case errors.Is(err, client.ErrWait):
+			return
+		case err != nil:
+			a.node.Printf("consumer ends: %v", err)
+			a.consumer = 0
+		default:
+			payload := Abbreviate(delivery.Message.Payload)
+			a.leases[payload] = delivery.Lease
+			a.node.Printf("takes %s%s", payload, a.node.world.Describe(&struct {
+				Attempt     int
+				Redelivered bool
+				Dead        durable.DeadLetter
+			}{delivery.Attempt, delivery.Redelivered, delivery.Dead}))
+		}
+	}
+}
