@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/model/units"
 	"example.com/tandem/netem"
 	"example.com/tandem/netem/verdict"
 	"example.com/tandem/sim/scenario"
@@ -92,7 +93,7 @@ func labPlanSweep(plan netem.SweepPlan, modes []string, rate string) (scenarios 
 		return nil, errors.New("--subscribers and --messages must be at least 1")
 	}
 	if rate != "" {
-		if plan.PerSecond, err = scenario.ParseMessageRate(rate); err != nil {
+		if plan.PerSecond, err = units.ParseMessageRate(rate); err != nil {
 			return nil, fmt.Errorf("--rate: %w", err)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/ring"
-	"example.com/tandem/sim/scenario"
+	"example.com/tandem/model/units"
 )
 
 func init() {
@@ -135,7 +135,7 @@ and relayed. The exit status is 1 if the totals differ or a node was lost.`,
 	}
 	call := newOverlayCall(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		count, err := narrowed(scenario.ParseCount)(args[0])
+		count, err := narrowed(units.ParseCount)(args[0])
 		if err != nil {
 			return badInputf("COUNT: %w", err)
 		}

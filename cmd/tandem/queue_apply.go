@@ -12,7 +12,7 @@ import (
 
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/durable"
-	"example.com/tandem/sim/yamlfile"
+	"example.com/tandem/model/yamlfile"
 )
 
 const (
@@ -25,11 +25,9 @@ var queueFileFormat = yamlfile.Format{
 	MaxBytes: maxQueueFileBytes,
 	TooLarge: "split it, and apply each part",
 	Empty:    "begin it with queues:",
-	KeyHint: func(key string, known []string) string {
-		if (key == "bindings" || key == "filter" || key == "filters") && slices.Contains(known, "bind") {
-			return `did you mean "bind"?`
-		}
-		return settingsKeyHint(key, known)
+	Hints: map[string]yamlfile.Hint{
+		"bindings": {Key: "bind"}, "filter": {Key: "bind"}, "filters": {Key: "bind"},
+		"token": SecretHint, "tokens": SecretHint, "password": SecretHint, "secret": SecretHint,
 	},
 }
 

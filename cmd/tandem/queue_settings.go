@@ -10,7 +10,7 @@ import (
 
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/durable"
-	"example.com/tandem/sim/scenario"
+	"example.com/tandem/model/units"
 )
 
 // queueSettings returns flags that stand for config's fields, and leaves those as
@@ -31,9 +31,9 @@ func queueSettings(config *client.QueueConfig) *pflag.FlagSet {
 	flags.BoolVar(&config.ExactlyOnce, "exactly-once", config.ExactlyOnce, "never redeliver while a lease is valid, even after a restart")
 	flags.Var(unitFlag[time.Duration]{&config.Retention, "duration", parseRetention, formatRetention}.positive(), "retention",
 		"delete a message at this age, or never with \"forever\" (default "+formatRetention(durable.DefaultRetention)+")")
-	flags.Var(unitFlag[int64]{&config.MaxMessages, "number", scenario.ParseCount, func(n int64) string { return fmt.Sprint(n) }},
+	flags.Var(unitFlag[int64]{&config.MaxMessages, "number", units.ParseCount, func(n int64) string { return fmt.Sprint(n) }},
 		"max-messages", "the largest backlog; 0 is no limit")
-	flags.Var(unitFlag[int64]{&config.MaxBytes, "size", scenario.ParseSize, func(n int64) string { return formatSize(int(n)) }},
+	flags.Var(unitFlag[int64]{&config.MaxBytes, "size", units.ParseSize, func(n int64) string { return formatSize(int(n)) }},
 		"max-bytes", "the largest backlog, in bytes; 0 is no limit")
 	flags.Var(choiceFlag{eitherFlag{&config.DropOldest, "reject", "drop-oldest"}}, "overflow", "what happens when the backlog is at its largest: reject, drop-oldest")
 	flags.StringVar(&config.PushEndpoint, "push", config.PushEndpoint, "post each message to this `URL`")
@@ -62,7 +62,7 @@ func parseRetention(text string) (time.Duration, error) {
 	if strings.EqualFold(strings.TrimSpace(text), "forever") {
 		return client.Forever, nil
 	}
-	return scenario.ParseDuration(text)
+	return units.ParseDuration(text)
 }
 
 func formatRetention(retention time.Duration) string {

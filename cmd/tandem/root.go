@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"example.com/tandem/sim/yamlfile"
+	"example.com/tandem/model/yamlfile"
 )
 
 // constructors holds the commands, by the name of their parent. Each command's

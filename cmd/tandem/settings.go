@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"example.com/tandem/sim/yamlfile"
+	"example.com/tandem/model/yamlfile"
 )
 
 // Every flag of the broker is also a variable and a key of its settings file:
@@ -30,18 +30,11 @@ var settingsFormat = yamlfile.Format{
 	MaxBytes: maxSettingsBytes,
 	TooLarge: "use wildcards in place of long lists of topics",
 	Empty:    "begin it with version: 1",
-	KeyHint:  settingsKeyHint,
+	Hints:    map[string]yamlfile.Hint{"token": SecretHint, "tokens": SecretHint, "password": SecretHint, "secret": SecretHint},
 }
 
-func settingsKeyHint(key string, known []string) string {
-	if dashed := strings.Trim(strings.NewReplacer("_", "-", " ", "-").Replace(key), "-"); slices.Contains(known, dashed) {
-		return fmt.Sprintf("did you mean %q?", dashed)
-	}
-	if slices.Contains([]string{"token", "tokens", "password", "secret"}, key) {
-		return "secrets do not go in this file; use token-file, or a variable"
-	}
-	return ""
-}
+// SecretHint answers a key under which somebody has written a secret.
+var SecretHint = yamlfile.Hint{Text: "secrets do not go in this file; use token-file, or a variable"}
 
 // settingsFile is a settings file whose flags have been applied.
 type settingsFile struct {

@@ -7,7 +7,7 @@ import (
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/model/topic"
-	"example.com/tandem/sim/yamlfile"
+	"example.com/tandem/model/yamlfile"
 )
 
 // accessSections are the keys of the settings file that say who may do what.

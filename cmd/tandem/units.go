@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"example.com/tandem/sim/scenario"
+	"example.com/tandem/model/units"
 )
 
 // unitFlag is a number that is typed as in a scenario file: 5ms, 1KiB, 10k/s.
@@ -50,29 +50,29 @@ func (f unitFlag[T]) positive() unitFlag[T] {
 
 func durationFlag(value *time.Duration, initial time.Duration) unitFlag[time.Duration] {
 	*value = initial
-	return unitFlag[time.Duration]{value, "duration", scenario.ParseDuration, time.Duration.String}
+	return unitFlag[time.Duration]{value, "duration", units.ParseDuration, time.Duration.String}
 }
 
 func sizeFlag(value *int, initial int) unitFlag[int] {
 	*value = initial
-	return unitFlag[int]{value, "size", narrowed(scenario.ParseSize), formatSize}
+	return unitFlag[int]{value, "size", narrowed(units.ParseSize), formatSize}
 }
 
 func countFlag(value *int, initial int) unitFlag[int] {
 	*value = initial
-	return unitFlag[int]{value, "number", narrowed(scenario.ParseCount), strconv.Itoa}
+	return unitFlag[int]{value, "number", narrowed(units.ParseCount), strconv.Itoa}
 }
 
 func rateFlag(perSecond *float64) unitFlag[float64] {
 	format := func(rate float64) string { return fmt.Sprintf("%g/s", rate) }
-	return unitFlag[float64]{perSecond, "rate", scenario.ParseMessageRate, format}
+	return unitFlag[float64]{perSecond, "rate", units.ParseMessageRate, format}
 }
 
 // wholeRateFlag is a rate of a whole number of messages a second, from one up.
 func wholeRateFlag(perSecond *int, initial int) unitFlag[int] {
 	*perSecond = initial
 	parse := func(text string) (int, error) {
-		rate, err := scenario.ParseMessageRate(text)
+		rate, err := units.ParseMessageRate(text)
 		if err == nil && (rate < 1 || rate != math.Trunc(rate)) {
 			err = errors.New("it must be a whole number of messages a second, such as 200/s")
 		}

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"example.com/tandem/sim/scenario"
-	"example.com/tandem/sim/yamlfile"
+	"example.com/tandem/model/units"
+	"example.com/tandem/model/yamlfile"
 )
 
 // Version is the version of the file's format.
@@ -32,7 +32,6 @@ var format = yamlfile.Format{
 	MaxBytes: MaxFileBytes,
 	TooLarge: "is this a calibration?",
 	Empty:    "run `tandem lab calibrate` again, or delete it",
-	KeyHint:  func(string, []string) string { return "" },
 }
 
 // Path returns where this user's calibration is kept: $TANDEM_CALIBRATION, or
@@ -93,21 +92,21 @@ func Parse(file string, data []byte) (Calibration, error) {
 	}
 	fields := root.Fields(keys...)
 	if v := fields["cores"]; v.Present() {
-		c.Cores = int(read(v, scenario.ParseCount, 1, MaxCores))
+		c.Cores = int(read(v, units.ParseCount, 1, MaxCores))
 	}
 	if v := fields["variation"]; v.Present() {
 		c.VariationPercent = int(read(v, parsePercent, 0, MaxVariationPercent))
 	}
 	for _, constant := range c.Constants() {
 		if v := fields[constant.Key]; v.Present() {
-			*constant.Value = read(v, scenario.ParseDuration, 0, MaxConstant)
+			*constant.Value = read(v, units.ParseDuration, 0, MaxConstant)
 		}
 	}
 	return c, root.Err()
 }
 
 func parsePercent(text string) (int64, error) {
-	share, err := scenario.ParsePercent(text)
+	share, err := units.ParsePercent(text)
 	return int64(math.Round(min(max(share, -1e6), 1e6) * 100)), err
 }
 

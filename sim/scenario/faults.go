@@ -6,7 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"example.com/tandem/sim/yamlfile"
+	"example.com/tandem/model/units"
+	"example.com/tandem/model/yamlfile"
 )
 
 var faultKinds = []string{
@@ -37,7 +38,7 @@ func readFault(v value, named map[string][]int) Fault {
 	fault := Fault{
 		Kind:  FaultKind(f["kind"].Required("kind: partition").Choice(faultKinds...)),
 		At:    duration(f["at"].Required("at: 2s"), 0, MaxDuration),
-		For:   quantity(f["for"], ParseDuration, 0, 1, MaxDuration, "above zero and at most "+MaxDuration.String()),
+		For:   quantity(f["for"], units.ParseDuration, 0, 1, MaxDuration, "above zero and at most "+MaxDuration.String()),
 		Hosts: readHosts(f["host"].Required("host: broker"), named),
 		Peers: readHosts(f["peer"], named),
 	}
@@ -54,7 +55,7 @@ func readFault(v value, named map[string][]int) Fault {
 	}
 	if fault.Kind == Drift {
 		limits := fmt.Sprintf("within %g%% either way", MaxClockDrift*100)
-		fault.Drift = quantity(f["by"].Required("by: 1%"), ParsePercent, 0, -MaxClockDrift, MaxClockDrift, limits)
+		fault.Drift = quantity(f["by"].Required("by: 1%"), units.ParsePercent, 0, -MaxClockDrift, MaxClockDrift, limits)
 	}
 	return fault
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/tandem/model/topic"
+	"example.com/tandem/model/units"
 )
 
 func readScenario(path string, root value) *Scenario {
@@ -66,8 +67,8 @@ func readLink(v value, base Link) Link {
 	link := Link{
 		Delay:         duration(f["delay"], base.Delay, MaxLinkDelay),
 		Jitter:        duration(f["jitter"], base.Jitter, MaxLinkDelay),
-		Loss:          quantity(f["loss"], ParsePercent, base.Loss, 0, MaxLoss, fmt.Sprintf("from 0%% to %g%%", MaxLoss*100)),
-		BitsPerSecond: quantity(f["rate"], ParseBitRate, base.BitsPerSecond, 0, MaxBitsPerSec, "at most 1000Gbit"),
+		Loss:          quantity(f["loss"], units.ParsePercent, base.Loss, 0, MaxLoss, fmt.Sprintf("from 0%% to %g%%", MaxLoss*100)),
+		BitsPerSecond: quantity(f["rate"], units.ParseBitRate, base.BitsPerSecond, 0, MaxBitsPerSec, "at most 1000Gbit"),
 		Queue:         count(f["queue"], base.Queue, MaxQueue),
 	}
 	if link.BitsPerSecond != 0 && link.BitsPerSecond < MinBitsPerSec {
@@ -128,8 +129,8 @@ func (s *Scenario) readPublisher(v value, base Link) Publisher {
 		Count:     count(f["count"], 1, MaxHosts),
 		Topic:     f["topic"].Required("topic: prices/eur").Text(""),
 		Messages:  count(f["messages"], DefaultMessages, MaxMessages),
-		PerSecond: quantity(f["rate"], ParseMessageRate, 0, 0, MaxMessageRate, "at most 1G/s"),
-		SizeBytes: int(quantity(f["size"], ParseSize, DefaultSizeBytes, 0, MaxSizeBytes, "at most 16MiB")),
+		PerSecond: quantity(f["rate"], units.ParseMessageRate, 0, 0, units.MaxMessageRate, "at most 1G/s"),
+		SizeBytes: int(quantity(f["size"], units.ParseSize, DefaultSizeBytes, 0, MaxSizeBytes, "at most 16MiB")),
 		Start:     duration(f["start"], 0, MaxDuration),
 	}
 	if err := topic.DefaultLimits().CheckTopic(p.Topic); err != nil {

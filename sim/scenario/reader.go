@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
-	"example.com/tandem/sim/yamlfile"
+	"example.com/tandem/model/units"
+	"example.com/tandem/model/yamlfile"
 )
 
 // Error is a mistake in a scenario file. It has the File, the Line (from 1, or 0
@@ -20,7 +20,16 @@ var format = yamlfile.Format{
 	MaxBytes: MaxFileBytes,
 	TooLarge: "use count for hosts that are alike",
 	Empty:    "a scenario needs publishers and subscribers",
-	KeyHint:  keyHint,
+	// These keys are what other tools call the same things, or belong one level down.
+	Hints: map[string]yamlfile.Hint{
+		"latency": {Key: "delay"}, "bandwidth": {Key: "rate"}, "bw": {Key: "rate"}, "speed": {Key: "rate"}, "limit": {Key: "queue"},
+		"topic": {Key: "filter"}, "filter": {Key: "topic"}, "payload": {Key: "size"}, "duration": {Key: "for"}, "type": {Key: "kind"},
+		"delay": insideLink("delay"), "jitter": insideLink("jitter"), "loss": insideLink("loss"), "rate": insideLink("rate"),
+	},
+}
+
+func insideLink(key string) yamlfile.Hint {
+	return yamlfile.Hint{Key: "link", Text: fmt.Sprintf("it belongs inside a link, as in link: {%s: ...}", key)}
 }
 
 // Load reads the scenario in a file. A mistake in it is an *Error.
@@ -50,24 +59,6 @@ func Parse(file string, data []byte) (*Scenario, error) {
 	return s, nil
 }
 
-// otherNames maps what other tools call a thing to the key used here.
-var otherNames = map[string]string{
-	"latency": "delay", "bandwidth": "rate", "bw": "rate", "speed": "rate", "limit": "queue",
-	"topic": "filter", "filter": "topic", "payload": "size", "duration": "for", "type": "kind",
-	"delay": "link", "jitter": "link", "loss": "link", "rate": "link",
-}
-
-func keyHint(key string, keys []string) string {
-	switch other := otherNames[key]; {
-	case !slices.Contains(keys, other):
-		return ""
-	case other == "link":
-		return fmt.Sprintf("it belongs inside a link, as in link: {%s: ...}", key)
-	default:
-		return fmt.Sprintf("did you mean %q?", other)
-	}
-}
-
 // quantity reads a value with parse and holds it within limits.
 func quantity[T int64 | float64 | time.Duration](v value, parse func(string) (T, error), fallback, low, high T, limits string) T {
 	if !v.Present() {
@@ -87,9 +78,9 @@ func quantity[T int64 | float64 | time.Duration](v value, parse func(string) (T,
 }
 
 func duration(v value, fallback, limit time.Duration) time.Duration {
-	return quantity(v, ParseDuration, fallback, 0, limit, "at most "+limit.String())
+	return quantity(v, units.ParseDuration, fallback, 0, limit, "at most "+limit.String())
 }
 
 func count(v value, fallback, limit int) int {
-	return int(quantity(v, ParseCount, int64(fallback), 1, int64(limit), fmt.Sprintf("from 1 to %d", limit)))
+	return int(quantity(v, units.ParseCount, int64(fallback), 1, int64(limit), fmt.Sprintf("from 1 to %d", limit)))
 }

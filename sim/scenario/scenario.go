@@ -1,5 +1,4 @@
-// Package scenario reads the YAML files that drive both the simulator and the
-// lab, and the quantities with units that they and the command line use.
+// Package scenario reads the YAML files that drive both the simulator and the lab.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package scenario
@@ -17,23 +16,22 @@ const Version = 1
 
 // Limits on a scenario. A file that passes one is refused.
 const (
-	MaxFileBytes   = 1 << 20
-	MaxHosts       = 20_000
-	MaxSwitches    = 1_000
-	MaxGroups      = 1_000 // of publishers, and of subscribers
-	MaxFaults      = 1_000
-	MaxFilters     = 100        // of one subscriber
-	MaxMessages    = 10_000_000 // of one publisher
-	MaxDeliveries  = 50_000_000
-	MaxSizeBytes   = 16 << 20
-	MaxQueue       = 1_000_000 // packets
-	MaxLinkDelay   = 10 * time.Second
-	MaxDuration    = 24 * time.Hour // of any schedule
-	MinBitsPerSec  = 1_000
-	MaxBitsPerSec  = 1_000_000_000_000
-	MaxLoss        = 0.5
-	MaxClockDrift  = 0.5
-	MaxMessageRate = 1e9 // a second
+	MaxFileBytes  = 1 << 20
+	MaxHosts      = 20_000
+	MaxSwitches   = 1_000
+	MaxGroups     = 1_000 // of publishers, and of subscribers
+	MaxFaults     = 1_000
+	MaxFilters    = 100        // of one subscriber
+	MaxMessages   = 10_000_000 // of one publisher
+	MaxDeliveries = 50_000_000
+	MaxSizeBytes  = 16 << 20
+	MaxQueue      = 1_000_000 // packets
+	MaxLinkDelay  = 10 * time.Second
+	MaxDuration   = 24 * time.Hour // of any schedule
+	MinBitsPerSec = 1_000
+	MaxBitsPerSec = 1_000_000_000_000
+	MaxLoss       = 0.5
+	MaxClockDrift = 0.5
 )
 
 // Values of the keys that a file leaves out.

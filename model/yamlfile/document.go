@@ -1,5 +1,6 @@
 // Package yamlfile reads YAML as people type it, and reports the first mistake
-// with its file, line, key and a hint.
+// with its file, line, key and a hint. It takes bytes and opens no file, so both
+// the simulator and the broker's settings can use it.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package yamlfile
@@ -22,10 +23,10 @@ import (
 // Format is one kind of file.
 type Format struct {
 	MaxBytes int
-	// TooLarge and Empty say what to do about a file that is so.
+	// TooLarge and Empty are the advice for a file that is over MaxBytes or has no content.
 	TooLarge, Empty string
-	// KeyHint says what an unknown key was meant to be, or returns "".
-	KeyHint func(key string, known []string) string
+	// Hints has advice for the unknown keys that people often write.
+	Hints map[string]Hint
 }
 
 // Read returns the top of the YAML in data, naming file in any *Error.

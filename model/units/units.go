@@ -1,4 +1,8 @@
-package scenario
+// Package units reads quantities as people type them, such as 5ms, 1KiB or 200/s,
+// in flags and in files. Where a text is ambiguous, the error says how to write it.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package units
 
 import (
 	"fmt"
@@ -9,6 +13,9 @@ import (
 	"time"
 )
 
+// MaxMessageRate is the most messages a second that a rate may have.
+const MaxMessageRate = 1e9
+
 var (
 	quantityPattern = regexp.MustCompile(`^([+-]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)([^\d.,']*)$`)
 	groupedPattern  = regexp.MustCompile(`\d[,'’\s\p{Zs}]\d|\d\.\d+\.\d`)
@@ -16,7 +23,7 @@ var (
 	microReplacer = strings.NewReplacer("µ", "u", "μ", "u", "−", "-")
 )
 
-// split parts a quantity into its number and its unit, without spaces.
+// split divides a quantity into its number and its unit, without spaces.
 func split(text, example string) (float64, string, error) {
 	if groupedPattern.MatchString(text) {
 		return 0, "", fmt.Errorf("%q has a separator that could mean thousands or decimals; write numbers like 1000 or 0.5", text)
@@ -78,7 +85,7 @@ func timeUnit(unit string) (time.Duration, bool) {
 	return 0, false
 }
 
-// ParseDuration reads a span such as 5ms, "0.5 s" or 1m30s. Only zero may go
+// ParseDuration reads a duration such as 5ms, "0.5 s" or 1m30s. Only zero may go
 // without a unit.
 func ParseDuration(text string) (time.Duration, error) {
 	number, unit, err := splitUnsigned(text, "5ms")
@@ -173,7 +180,7 @@ func ParseBitRate(text string) (int64, error) {
 	return whole(text, max(1, number*scale))
 }
 
-// ParseMessageRate reads a pace, such as 200/s, 200, 10k/s, 30/min or 50Hz, as
+// ParseMessageRate reads a rate, such as 200/s, 200, 10k/s, 30/min or 50Hz, as
 // messages a second. "unlimited" gives 0.
 func ParseMessageRate(text string) (float64, error) {
 	if strings.EqualFold(compact(text), "unlimited") {

@@ -1,13 +1,11 @@
 package yamlfile
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -151,40 +149,6 @@ func (v Value) collect(fields map[string]Value, keys []string, depth int) {
 	}
 }
 
-func (f *Format) keyHint(key string, keys []string) string {
-	switch {
-	case strings.Contains(key, ":"):
-		return "put a space after the colon"
-	case key != "" && key[0] >= '0' && key[0] <= '9':
-		return "a comma starts a new key, so write numbers like 1000 or 0.5"
-	}
-	return cmp.Or(f.KeyHint(key, keys), Suggest(key, keys))
-}
-
-// Nearest returns the choice that word is a slip for, or "".
-func Nearest(word string, choices []string) string {
-	const maxSlips, maxCompared = 2, 64
-	best, bestDistance := "", min(maxSlips, len(word)/2)+1
-	for _, choice := range choices {
-		if d := levenshtein.ComputeDistance(word[:min(len(word), maxCompared)], choice); d < bestDistance {
-			best, bestDistance = choice, d
-		}
-	}
-	return best
-}
-
-// Suggest names the choice that word is a slip for, or else lists some.
-func Suggest(word string, choices []string) string {
-	const maxListed = 12
-	if best := Nearest(word, choices); best != "" {
-		return fmt.Sprintf("did you mean %q?", best)
-	}
-	if len(choices) > maxListed {
-		choices = append(choices[:maxListed:maxListed], "...")
-	}
-	return "use one of: " + strings.Join(choices, ", ")
-}
-
 // List reads a sequence. A lone item may go without its dash.
 func (v Value) List(limit int) []Value {
 	if !v.Present() || v.IsNull() {
@@ -239,4 +203,25 @@ func (v Value) Choice(choices ...string) string {
 		return choices[0]
 	}
 	return word
+}
+
+// Pairs reads a mapping whose keys are the user's own, and keep their case.
+func (v Value) Pairs() map[string]string {
+	if !v.Present() || v.IsNull() {
+		return nil
+	}
+	if !v.IsMapping() {
+		v.Fail("expected keys and values, such as {region: eu}, with a space after each colon")
+		return nil
+	}
+	pairs := map[string]string{}
+	for pair := range slices.Chunk(v.node.Content, 2) {
+		key := pair[0].Value
+		value := v.at("."+key, pair[1], pair[0].Line)
+		if _, repeated := pairs[key]; repeated {
+			value.Fail("is set twice; remove one of them")
+		}
+		pairs[key] = value.Text("")
+	}
+	return pairs
 }
