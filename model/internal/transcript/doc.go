@@ -40,14 +40,16 @@
 //
 // A frame's line has the tags "frames" and the frame's name. The opening or end
 // of a connection has "connections", and anything between two brokers "members".
-// What a client reports apart from its subscription has "client-events". Three
-// tags are hidden at first: "Heartbeat", "logs", and "raft-idle", which is
-// the Raft messages that carry no news.
+// What a client reports apart from its subscription has "client-events". A Raft
+// message also has its type, such as "MsgApp", or "raft-idle" if it carries no
+// news. Three tags are hidden at first: "Heartbeat", "raft-idle" and "logs".
 //
 // Frames are written and printed as a name followed by the fields that are set,
 // as in "Register stream=1 topic=news next=1 late". Lists are in parentheses,
 // and "x*100" is a hundred bytes. A field that has its usual value is left out.
-// Random numbers, such as epochs, are printed as #1, #2 and so on.
+// Random numbers, such as epochs, are printed as #1, #2 and so on. The ID of a
+// stored message is printed as 2.5 for the fifth message that the second
+// leader stored. Each start of a single broker counts as a new leader.
 //
 // # Commands for one node
 //

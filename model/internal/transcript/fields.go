@@ -107,9 +107,6 @@ func (w *World) describe(structure reflect.Value) string {
 	return text.String()
 }
 
-// leastRandom is above any number that a script can count up to.
-const leastRandom = 1 << 40
-
 func (w *World) format(value reflect.Value) string {
 	switch v := value.Interface().(type) {
 	case []byte:
@@ -123,9 +120,7 @@ func (w *World) format(value reflect.Value) string {
 	case fmt.Stringer:
 		return quote(v.String())
 	case uint64:
-		if v >= leastRandom {
-			return w.nameRandom(v)
-		}
+		return w.formatNumber(v)
 	}
 	switch names := enums[value.Type()]; {
 	case names != nil && int(value.Uint()) < len(names):
@@ -143,7 +138,17 @@ func (w *World) format(value reflect.Value) string {
 	}
 }
 
-func (w *World) nameRandom(number uint64) string {
+// formatNumber tells three kinds of number apart by their size. No script counts
+// as far as a message ID, whose upper bits count the leaders so far, and
+// none has so many leaders that an ID looks random.
+func (w *World) formatNumber(number uint64) string {
+	const firstID, leastRandom = 1 << 40, 1 << 48
+	switch {
+	case number < firstID:
+		return fmt.Sprint(number)
+	case number < leastRandom:
+		return fmt.Sprintf("%d.%d", number/firstID, number%firstID)
+	}
 	if !slices.Contains(w.randoms, number) {
 		w.randoms = append(w.randoms, number)
 	}

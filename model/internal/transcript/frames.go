@@ -74,8 +74,11 @@ func (w *World) describeFrame(fields any) string {
 		for _, ok := pairs.Next(); ok; _, ok = pairs.Next() {
 			page.Pairs++
 		}
-		frame.Pairs = nil
+		frame.Pairs, frame.Roster.Index, frame.Transfer = nil, 0, 0 // Transfer is one of the sender's disk tokens.
 		return w.Describe(frame) + w.Describe(&page)
+	case *cluster.Stored:
+		frame.Transfer = 0
+		return w.Describe(frame)
 	default:
 		return w.Describe(frame)
 	}

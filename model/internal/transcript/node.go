@@ -1,9 +1,9 @@
 package transcript
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
@@ -81,7 +81,8 @@ func (n *Node) takeTurn() {
 	for _, dial := range dials {
 		n.connect(dial)
 	}
-	for _, s := range slices.Clone(n.sockets) {
+	byPeer := func(a, b *socket) int { return cmp.Compare(a.far.node.ID, b.far.node.ID) }
+	for _, s := range slices.SortedStableFunc(slices.Values(n.sockets), byPeer) {
 		s.serve()
 	}
 }
@@ -127,7 +128,11 @@ func (n *Node) carryOut(effect machine.Effect) {
 			s.closing, s.lastBytes = true, effect.Data
 		}
 	case machine.Log:
-		n.world.print(n.Name+" logs: "+strings.Join(append([]string{effect.Text}, effect.Attrs...), " | "), "logs")
+		text := n.Name + " logs: " + effect.Text
+		for attr := range slices.Chunk(effect.Attrs, 2) {
+			text += " " + attr[0] + "=" + quote(attr[1])
+		}
+		n.world.print(text, "logs")
 	case machine.Disk:
 		n.disk.requests = append(n.disk.requests, effect.Disk)
 	case machine.Post:

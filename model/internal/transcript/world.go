@@ -35,7 +35,7 @@ type World struct {
 func newWorld(commands map[string]Command) *World {
 	return &World{
 		commands: commands,
-		dropped: map[route]bool{}, clogged: map[route]bool{},
+		dropped:  map[route]bool{}, clogged: map[route]bool{},
 		hidden: map[string]bool{"Heartbeat": true, "logs": true, "raft-idle": true},
 	}
 }
@@ -71,8 +71,8 @@ func Address(name string) string { return "tcp://" + name + ":1" }
 
 // settle runs rounds until one passes in which nothing happens. In a round the
 // nodes take turns in the order of their creation. A node finishes its disk
-// requests and due timers before it sends, and then serves its connections from
-// the oldest to the newest. The output therefore does not depend on the order
+// requests and due timers before it sends, and then serves its connections in
+// the order of their peers. The output therefore does not depend on the order
 // of a machine's effects, or on how many inputs it spreads its work over.
 func (w *World) settle() {
 	for range maxSteps {
