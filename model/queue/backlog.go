@@ -158,7 +158,7 @@ func (b *backlog) shed() {
 
 // endOf returns when a message stops waiting, by its expiry or by retention.
 // Neither cuts short a lease that an earlier leader gave.
-func (b *backlog) endOf(h *held) ledger.Moment {
+func (b *backlog) endOf(h *held) ledger.WallTime {
 	stay := b.queue.Config.Retention
 	if h.Message.Expiry > 0 {
 		stay = min(stay, h.Message.Expiry)
@@ -181,7 +181,7 @@ func (b *backlog) retire(h *held) {
 }
 
 func (b *backlog) stepOn(item *ledger.Item, action ledger.Action) ledger.Step {
-	return ledger.Step{Action: action, Queue: b.queue.ID, Place: item.Place, Outline: item.Message.Outline, Marked: item.Marked}
+	return ledger.Step{Action: action, Queue: b.queue.ID, Place: item.Place, Summary: item.Message.Summary, HasProgress: item.HasProgress}
 }
 
 // remove proposes the end of a message's stay, and returns the proposal.
@@ -204,13 +204,13 @@ func (b *backlog) remove(h *held, action ledger.Action) *proposal {
 
 // mark proposes to store a message's progress, and returns the proposal.
 func (b *backlog) mark(h *held, action ledger.Action) *proposal {
-	h.Marked = true
+	h.HasProgress = true
 	step := b.stepOn(&h.Item, action)
 	step.Progress = h.Progress
 	return b.service.step(step)
 }
 
-func (b *backlog) alarmAt(moment ledger.Moment) {
+func (b *backlog) alarmAt(moment ledger.WallTime) {
 	s := b.service
 	b.wakeAt(s.Now.Add(min(time.Duration(moment-s.moment()), longestAlarm)))
 }
@@ -247,7 +247,7 @@ func (b *backlog) sweep() {
 
 // retireFrom retires those of some waiting messages whose time is up, oldest first.
 func (b *backlog) retireFrom(waiting *heldHeap) {
-	now, soonest := b.service.moment(), ledger.Moment(durable.Forever)
+	now, soonest := b.service.moment(), ledger.WallTime(durable.Forever)
 	var over []*held
 	waiting.items = slices.DeleteFunc(waiting.items, func(h *held) bool {
 		end := b.endOf(h)

@@ -16,11 +16,11 @@ type chain struct {
 	// from is where the read in progress starts, and expected is what it was
 	// counted as, in its lane.
 	from     uint64
-	expected ledger.Outline
+	expected ledger.Summary
 }
 
 // fetch reads the key's first message at or after a place.
-func (c *chain) fetch(from uint64, expected *ledger.Outline) {
+func (c *chain) fetch(from uint64, expected *ledger.Summary) {
 	w := c.window
 	c.from, c.expected, c.passed = from, *expected, false
 	w.lanes[expected.Priority].fetching.Add(1, expected.Size)
@@ -59,7 +59,7 @@ func (w *window) passKeyOn(removed *held) {
 	case w.abandoned:
 	case c.passed:
 		w.backlog.service.Cover("queue.key-passed-on")
-		c.fetch(removed.Place+1, &removed.Message.Outline)
+		c.fetch(removed.Place+1, &removed.Message.Summary)
 	default:
 		delete(w.chains, c.key)
 	}

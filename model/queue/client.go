@@ -104,7 +104,7 @@ func (s *Service) closeClient(session *broker.Session) {
 		consumer.disconnect()
 	}
 	if c.owner {
-		s.propose(&proposal{}, &ledger.Command{Kind: ledger.Disown, Owner: uint64(session.ID)})
+		s.propose(&proposal{}, &ledger.Command{Kind: ledger.DeleteExclusive, Owner: uint64(session.ID)})
 	}
 }
 

@@ -157,7 +157,7 @@ func (c *consumer) lend(h *held) {
 		first = b.remove(h, ledger.Acknowledge)
 	case b.queue.Config.ExactlyOnce:
 		h.Progress.Lease = c.deadline
-		first = b.mark(h, ledger.Mark)
+		first = b.mark(h, ledger.SaveProgress)
 	default:
 		d.send()
 		return

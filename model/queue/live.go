@@ -107,7 +107,7 @@ func (s *Service) Deliver(batch flow.Batch) {
 		for len(body) > 0 && len(command.Offers) < durable.WindowMessages {
 			publication := durable.Publication{Topic: batch.Stream.Topic}
 			body = body[publication.Record.Read(body):]
-			if offer := s.offer(&publication, nil, p); offer.Veto.Code == 0 {
+			if offer := s.offer(&publication, nil, p); offer.Refusal.Code == 0 {
 				command.Offers, p.publications = append(command.Offers, offer), append(p.publications, publication)
 			} else {
 				s.counts.unstored++

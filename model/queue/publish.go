@@ -71,14 +71,14 @@ func (s *Service) offer(publication *durable.Publication, veto error, p *proposa
 	if veto == nil {
 		veto = s.vet(publication, &m, p)
 	}
-	offer := ledger.Offer{Publication: *publication, Veto: durable.Refuse(veto)}
+	offer := ledger.Offer{Publication: *publication, Refusal: durable.Refuse(veto)}
 	switch {
 	case veto != nil:
 		offer.Topic, offer.Record = offer.Topic[:min(len(offer.Topic), s.names.TopicBytes)], wire.Record{}
 	case m.Transient:
-		offer.Record.Payload, offer.Withheld = nil, int64(len(m.Payload))
-		s.transientBytes += offer.Withheld
-		p.transientBytes += offer.Withheld
+		offer.Record.Payload, offer.OmittedBytes = nil, int64(len(m.Payload))
+		s.transientBytes += offer.OmittedBytes
+		p.transientBytes += offer.OmittedBytes
 	default:
 		p.precious = true
 	}

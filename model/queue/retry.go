@@ -103,7 +103,7 @@ func (b *backlog) deadLetter(h *held, reason durable.Reason) {
 func (b *backlog) putBack(h *held) {
 	if h.Progress.Lease > 0 {
 		h.Progress.Lease = 0
-		b.mark(h, ledger.Mark)
+		b.mark(h, ledger.SaveProgress)
 	}
 	h.window.shelve(h)
 }

@@ -54,7 +54,7 @@ type reign struct {
 	// serving says that the term's Begin has been applied, and so has every
 	// command of earlier terms that ever will be.
 	serving bool
-	began   ledger.Moment
+	began   ledger.WallTime
 
 	// proposals are in the order of the log. The first applied of them have
 	// their outcomes, and wait only for the disk.
@@ -93,7 +93,9 @@ func Add(b *broker.Broker, config Config) *Service {
 // SetEpoch follows a step of the wall clock.
 func (s *Service) SetEpoch(epoch int64) { s.config.Epoch = epoch }
 
-func (s *Service) moment() ledger.Moment { return ledger.Moment(max(0, s.config.Epoch+int64(s.Now))) }
+func (s *Service) moment() ledger.WallTime {
+	return ledger.WallTime(max(0, s.config.Epoch+int64(s.Now)))
+}
 
 // Applied returns the index of the last entry in the ledger, if that is loaded.
 func (s *Service) Applied() (index uint64, loaded bool) {
@@ -132,8 +134,8 @@ func (s *Service) Sweep() {
 		if s.Due(s.nextTidy) {
 			s.nextTidy = s.Now.Add(tidyInterval)
 			s.WakeAt(s.nextTidy)
-			if s.ledger.Untidy(s.moment()) {
-				s.propose(&proposal{}, &ledger.Command{Kind: ledger.Tidy})
+			if s.ledger.HasGarbage(s.moment()) {
+				s.propose(&proposal{}, &ledger.Command{Kind: ledger.CollectGarbage})
 			}
 		}
 	}

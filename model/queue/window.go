@@ -185,9 +185,9 @@ func (l *lane) pass(item ledger.Item) {
 	w.chains[key] = c
 	switch {
 	case w.backlog.queue.KeysCrossLanes():
-		c.fetch(0, &item.Message.Outline)
+		c.fetch(0, &item.Message.Summary)
 	case item.Pointer:
-		c.fetch(item.Place, &item.Message.Outline)
+		c.fetch(item.Place, &item.Message.Summary)
 	default:
 		w.admit(item)
 	}
@@ -196,7 +196,7 @@ func (l *lane) pass(item ledger.Item) {
 // admit takes in a whole message that may be delivered.
 func (w *window) admit(item ledger.Item) {
 	b := w.backlog
-	h := &held{Item: item, window: w, returned: item.Marked}
+	h := &held{Item: item, window: w, returned: item.HasProgress}
 	if item.Message.Transient {
 		if !b.payloads.Has(item.Place) {
 			b.service.Cover("queue.transient-lost")

@@ -17,13 +17,13 @@ type Wave struct {
 	// them may be unacknowledged.
 	Count  uint64
 	Window int
-	// Roster is the version of the list of destinations. Nodes is that list, or
+	// RosterVersion is the version of the list of destinations. Nodes is that list, or
 	// empty if the node has it already.
-	Roster uint64
-	Nodes  []ID
-	// Amnesty rises when the ring has been found empty with windows still shut.
+	RosterVersion uint64
+	Nodes         []ID
+	// WindowResets rises when the ring has been found empty with windows still shut.
 	// What was unacknowledged then is lost, and is not waited for.
-	Amnesty uint64
+	WindowResets uint64
 	// Over ends the test, and is not answered.
 	Over bool
 }
@@ -37,9 +37,9 @@ func (f *Wave) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Number)
 	wire.Uint(c, &f.Count)
 	wire.Uint(c, &f.Window)
-	wire.Uint(c, &f.Roster)
+	wire.Uint(c, &f.RosterVersion)
 	wire.List(c, &f.Nodes, wire.Uint[ID])
-	wire.Uint(c, &f.Amnesty)
+	wire.Uint(c, &f.WindowResets)
 	c.Bool(&f.Over)
 }
 
@@ -96,8 +96,8 @@ type Tally struct {
 	Idle bool
 	// Unsent is how many packets it has yet to send.
 	Unsent uint64
-	// Roster is the newest for which it has nothing in flight to an outsider.
-	Roster uint64
+	// RosterVersion is the newest for which it has nothing in flight to an outsider.
+	RosterVersion uint64
 }
 
 // Kind implements wire.Frame.
@@ -111,5 +111,5 @@ func (f *Tally) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Activity)
 	c.Bool(&f.Idle)
 	wire.Uint(c, &f.Unsent)
-	wire.Uint(c, &f.Roster)
+	wire.Uint(c, &f.RosterVersion)
 }

@@ -59,15 +59,15 @@ const (
 	// that it is not in the ring.
 	Reset
 	Gone
-	// Batch holds payloads of traffic test Number, four bytes each.
-	Batch
-	// Receipt acknowledges a Batch: it repeats Sequence, the batch's cost, and
+	// TestData holds payloads of traffic test Number, four bytes each.
+	TestData
+	// TestReceipt acknowledges a TestData: it repeats Sequence, the batch's cost, and
 	// Ack, the amnesty under which it was sent.
-	Receipt
+	TestReceipt
 )
 
 // IsTraffic reports whether packets of this type belong to a traffic test.
-func (t Type) IsTraffic() bool { return t == Batch || t == Receipt }
+func (t Type) IsTraffic() bool { return t == TestData || t == TestReceipt }
 
 // Target is one node that a packet is for, and what is meant for it alone.
 type Target struct {

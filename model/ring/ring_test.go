@@ -52,8 +52,8 @@ func samples() []wire.Frame {
 		&Join{Node: 1, Address: "tcp://a:1", Explicit: true}, &Joined{Refusal: refusal, Node: 1, Guarded: true},
 		&Table{Version: 1, Entries: []Entry{entry}}, &Linked{Version: 1, Failures: failures},
 		&Query{Ticket: 1, Client: 2, Member: true}, &Depart{Node: 1, Clean: true}, &Released{Refusal: refusal},
-		&Wave{Test: 1, Number: 2, Count: 3, Window: 4, Roster: 5, Nodes: []ID{6}, Amnesty: 7, Over: true},
-		&Tally{Test: 1, Wave: 2, Counts: counts, Activity: 3, Idle: true, Unsent: 4, Roster: 5},
+		&Wave{Test: 1, Number: 2, Count: 3, Window: 4, RosterVersion: 5, Nodes: []ID{6}, WindowResets: 7, Over: true},
+		&Tally{Test: 1, Wave: 2, Counts: counts, Activity: 3, Idle: true, Unsent: 4, RosterVersion: 5},
 		&Command{Call: 1, Verb: Start, Number: 2, Window: 3},
 		&Outcome{Call: 1, Refusal: refusal, TableSize: 2, Elapsed: 3, Waves: 4, Rows: []Row{
 			{Entry: entry, Name: "n", State: Lost, Version: 1, Table: []ID{2}, Failures: failures, Counts: counts},

@@ -107,7 +107,7 @@ func describeMember(m cluster.Member) string {
 }
 
 // commandNames is indexed by ledger.CommandKind, the first byte of a command.
-var commandNames = []string{"", "Begin", "Publish", "Settle", "Manage", "Forget", "Disown", "Tidy"}
+var commandNames = []string{"", "Begin", "Publish", "Settle", "Manage", "Forget", "DeleteExclusive", "CollectGarbage"}
 
 func describeEntry(entry cluster.Entry) string {
 	switch {

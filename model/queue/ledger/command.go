@@ -24,17 +24,17 @@ const (
 	Manage
 	// Forget (Publisher) drops a publisher's receipts.
 	Forget
-	// Disown (Owner) deletes a client's exclusive queues.
-	Disown
-	// Tidy drops old receipts and gives back the space of drained queues.
-	Tidy
+	// DeleteExclusive (Owner) deletes a client's exclusive queues.
+	DeleteExclusive
+	// CollectGarbage drops old receipts and gives back the space of drained queues.
+	CollectGarbage
 )
 
 // Command is one entry of the log. It carries all that the leader knew and the
 // ledger needs, so applying it takes no clock and no disk read.
 type Command struct {
 	Kind CommandKind
-	Time Moment
+	Time WallTime
 
 	Term uint64
 
@@ -54,11 +54,11 @@ type Command struct {
 // Offer is a message for the queues that match it.
 type Offer struct {
 	durable.Publication
-	// Withheld is the size of a transient payload, which is left out.
-	Withheld int64
-	// Veto is the leader's reason to refuse it. The ledger has the last word,
+	// OmittedBytes is the size of a transient payload, which is left out.
+	OmittedBytes int64
+	// Refusal is the leader's reason to refuse it. The ledger has the last word,
 	// because a retry of a message that it has must be confirmed.
-	Veto wire.Refusal
+	Refusal wire.Refusal
 }
 
 // Action is what a Step does.
@@ -66,12 +66,12 @@ type Action uint8
 
 // The actions.
 const (
-	Acknowledge Action = iota + 1 // remove the message, as done
-	Drop                          // remove it, as lost
-	Mark                          // store its Progress
-	Retry                         // do that, and count a failed attempt
-	DeadLetter                    // move Message to the dead-letter queue
-	Redrive                       // move Message back to where it came from
+	Acknowledge  Action = iota + 1 // remove the message, as done
+	Drop                           // remove it, as lost
+	SaveProgress                   // store its Progress
+	Retry                          // do that, and count a failed attempt
+	DeadLetter                     // move Message to the dead-letter queue
+	Redrive                        // move Message back to where it came from
 )
 
 // Step is an action on one queued message. The leader takes care that no step
@@ -80,21 +80,21 @@ type Step struct {
 	Action Action
 	Queue  uint64
 	Place  uint64
-	Outline
-	// Marked says that there is stored progress to remove too.
-	Marked   bool
-	Progress Progress
-	Message  *Message
+	Summary
+	// HasProgress says that there is stored progress to remove too.
+	HasProgress bool
+	Progress    Progress
+	Message     *Message
 }
 
 func stepFields(c *wire.Codec, s *Step) {
 	wire.Uint(c, &s.Action)
 	wire.Uint(c, &s.Queue)
 	wire.Uint(c, &s.Place)
-	outlineFields(c, &s.Outline)
-	c.Bool(&s.Marked)
+	outlineFields(c, &s.Summary)
+	c.Bool(&s.HasProgress)
 	switch s.Action {
-	case Mark, Retry:
+	case SaveProgress, Retry:
 		progressFields(c, &s.Progress)
 	case DeadLetter, Redrive:
 		if s.Message == nil {
@@ -106,8 +106,8 @@ func stepFields(c *wire.Codec, s *Step) {
 
 func offerFields(c *wire.Codec, o *Offer) {
 	durable.PublicationFields(c, &o.Publication)
-	wire.Uint(c, &o.Withheld)
-	c.Refusal(&o.Veto)
+	wire.Uint(c, &o.OmittedBytes)
+	c.Refusal(&o.Refusal)
 }
 
 func commandFields(c *wire.Codec, command *Command) {
@@ -126,7 +126,7 @@ func commandFields(c *wire.Codec, command *Command) {
 	case Manage:
 		command.Request.Fields(c)
 		wire.Uint(c, &command.Owner)
-	case Disown:
+	case DeleteExclusive:
 		wire.Uint(c, &command.Owner)
 	case Forget:
 		c.String(&command.Publisher)
@@ -148,7 +148,7 @@ func decodeCommand(data []byte) (*Command, error) {
 	if err := wire.DecodeFields(data, command, commandFields); err != nil {
 		return nil, err
 	}
-	if command.Kind < Begin || command.Kind > Tidy {
+	if command.Kind < Begin || command.Kind > CollectGarbage {
 		return nil, fmt.Errorf("%w: command kind %d is from a newer version", wire.ErrMalformed, command.Kind)
 	}
 	return command, nil

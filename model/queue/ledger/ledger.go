@@ -127,9 +127,9 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 		outcome.Refusal = durable.Refuse(l.manage(command, &outcome))
 	case Forget:
 		l.forget(command.Publisher)
-	case Disown:
+	case DeleteExclusive:
 		l.disown(command.Owner, &outcome)
-	case Tidy:
+	case CollectGarbage:
 		l.tidy(command.Time)
 	}
 	return outcome, nil
@@ -178,8 +178,8 @@ func (l *Ledger) begin() {
 	}
 }
 
-// Untidy reports whether a Tidy command would do anything.
-func (l *Ledger) Untidy(now Moment) bool {
+// HasGarbage reports whether a CollectGarbage command would do anything.
+func (l *Ledger) HasGarbage(now WallTime) bool {
 	for _, r := range l.publishers.All() {
 		if r.stale(now) {
 			return true
@@ -193,7 +193,7 @@ func (l *Ledger) Untidy(now Moment) bool {
 	return false
 }
 
-func (l *Ledger) tidy(now Moment) {
+func (l *Ledger) tidy(now WallTime) {
 	for name, r := range l.publishers.All() {
 		if r.stale(now) {
 			l.forget(name)

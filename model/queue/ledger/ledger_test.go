@@ -60,11 +60,11 @@ func randomCommand(random *rand.Rand, sequence *uint64, queued *[]Arrival) *Comm
 		})
 		return &Command{Kind: Manage, Request: durable.Manage{Operation: operations[random.IntN(len(operations))], Name: name, Queue: config}}
 	case luck < 6:
-		return &Command{Kind: []CommandKind{Begin, Tidy}[luck%2]}
+		return &Command{Kind: []CommandKind{Begin, CollectGarbage}[luck%2]}
 	case luck < 13 && len(*queued) > 0:
 		next := (*queued)[0]
 		*queued = (*queued)[1:]
-		step := Step{Action: Acknowledge, Queue: next.Queue, Place: next.Place, Outline: next.Message.Outline}
+		step := Step{Action: Acknowledge, Queue: next.Queue, Place: next.Place, Summary: next.Message.Summary}
 		if luck%2 == 0 && !step.Transient {
 			step.Action, step.Message = DeadLetter, next.Message
 		}
@@ -86,7 +86,7 @@ func TestTheStoredStateIsAFunctionOfTheLogAlone(t *testing.T) {
 		sequence := uint64(1)
 		for index := uint64(1); index <= 150; index++ {
 			command := randomCommand(random, &sequence, &queued)
-			command.Time = Moment(index) * Moment(time.Minute)
+			command.Time = WallTime(index) * WallTime(time.Minute)
 			outcome, err := steady.Apply(index, command.Encode())
 			other, otherErr := restless.Apply(index, command.Encode())
 			if err != nil || otherErr != nil || !slices.Equal(outcome.Receipts, other.Receipts) || outcome.Count != other.Count {
@@ -104,7 +104,7 @@ func TestTheStoredStateIsAFunctionOfTheLogAlone(t *testing.T) {
 }
 
 func TestACommandFromANewerVersionIsAnError(t *testing.T) {
-	if _, err := New().Apply(1, (&Command{Kind: Tidy + 1}).Encode()); err == nil {
+	if _, err := New().Apply(1, (&Command{Kind: CollectGarbage + 1}).Encode()); err == nil {
 		t.Error("it was applied")
 	}
 }

@@ -14,15 +14,17 @@ import (
 // Priorities is the number of lanes in a queue.
 const Priorities = durable.MaxPriority + 1
 
-// Moment is a reading of the leader's wall clock, in Unix nanoseconds. Unlike
+// WallTime is a reading of the leader's wall clock, in Unix nanoseconds. Unlike
 // machine.Time, it means something after a restart.
-type Moment int64
+type WallTime int64
 
 // Add returns the moment d after m, or the last one that there is.
-func (m Moment) Add(d time.Duration) Moment { return m + min(Moment(d), Moment(durable.Forever)-m) }
+func (m WallTime) Add(d time.Duration) WallTime {
+	return m + min(WallTime(d), WallTime(durable.Forever)-m)
+}
 
-// Outline is as much of a message as is needed to find and count it.
-type Outline struct {
+// Summary is as much of a message as is needed to find and count it.
+type Summary struct {
 	Key      string
 	Size     int64
 	Priority uint8
@@ -30,7 +32,7 @@ type Outline struct {
 	Transient bool
 }
 
-func outlineFields(c *wire.Codec, o *Outline) {
+func outlineFields(c *wire.Codec, o *Summary) {
 	c.String(&o.Key)
 	wire.Uint(c, &o.Size)
 	wire.Uint(c, &o.Priority)
@@ -39,9 +41,9 @@ func outlineFields(c *wire.Codec, o *Outline) {
 
 // Message is a message as a queue keeps it.
 type Message struct {
-	Outline
+	Summary
 	ID     uint64
-	Queued Moment
+	Queued WallTime
 	Expiry time.Duration
 	Dead   durable.DeadLetter
 	Topic  string
@@ -50,7 +52,7 @@ type Message struct {
 }
 
 func messageFields(c *wire.Codec, m *Message) {
-	outlineFields(c, &m.Outline)
+	outlineFields(c, &m.Summary)
 	wire.Uint(c, &m.ID)
 	wire.Uint(c, &m.Queued)
 	wire.Uint(c, &m.Expiry)
@@ -70,7 +72,7 @@ type Progress struct {
 	// Losses counts the consumers that were lost while they held it.
 	Losses int
 	// NotBefore is the end of its back-off.
-	NotBefore Moment
+	NotBefore WallTime
 	// Lease is the ack deadline of a consumer that may hold it, in an
 	// exactly-once queue. A new leader waits that long.
 	Lease time.Duration
@@ -88,11 +90,11 @@ func progressFields(c *wire.Codec, p *Progress) {
 type Item struct {
 	Place   uint64
 	Message *Message
-	// Pointer says that only the message's Outline is here.
+	// Pointer says that only the message's Summary is here.
 	Pointer  bool
 	Progress Progress
-	// Marked says that Progress is stored.
-	Marked bool
+	// HasProgress says that Progress is stored.
+	HasProgress bool
 }
 
 // Page reads items from the result of a disk read.
@@ -114,7 +116,7 @@ func (p *Page) Next() (Item, error) {
 		item.Place = binary.BigEndian.Uint64(tail)
 		which := part(tail[placeAndPartBytes-1])
 		if which == progressPart {
-			item.Marked = true
+			item.HasProgress = true
 			if err := wire.DecodeFields(pair.Value, &item.Progress, progressFields); err != nil {
 				return Item{}, err
 			}
@@ -123,7 +125,7 @@ func (p *Page) Next() (Item, error) {
 		p.Resume = append(append(p.Resume[:0], pair.Key...), 0)
 		item.Message, item.Pointer = new(Message), which == pointerPart
 		if item.Pointer {
-			return item, wire.DecodeFields(pair.Value, &item.Message.Outline, outlineFields)
+			return item, wire.DecodeFields(pair.Value, &item.Message.Summary, outlineFields)
 		}
 		return item, wire.DecodeFields(pair.Value, item.Message, messageFields)
 	}

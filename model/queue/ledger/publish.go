@@ -20,7 +20,7 @@ const maxPublishers = 1 << 18
 // receipts is what one publisher has been told, back to the oldest message
 // that it may resend. A retry gets the same answer as the first try.
 type receipts struct {
-	used Moment
+	used WallTime
 	last uint64 // the highest sequence number seen
 	list []durable.Receipt
 }
@@ -31,7 +31,7 @@ func receiptsFields(c *wire.Codec, r *receipts) {
 	wire.List(c, &r.list, durable.ReceiptFields)
 }
 
-func (r *receipts) stale(now Moment) bool { return now >= r.used.Add(durable.Remembered) }
+func (r *receipts) stale(now WallTime) bool { return now >= r.used.Add(durable.Remembered) }
 
 // find returns the receipt for a sequence number that has been seen.
 func (r *receipts) find(sequence uint64) (durable.Receipt, bool) {
@@ -125,7 +125,7 @@ func (l *Ledger) offerOnce(command *Command, position int, outcome *Outcome) dur
 			return refused(p.Sequence, errTooManyPublishers)
 		}
 	}
-	if veto := command.Offers[position].Veto; veto.Code != 0 {
+	if veto := command.Offers[position].Refusal; veto.Code != 0 {
 		return durable.Receipt{Sequence: p.Sequence, Count: 1, Refusal: veto}
 	}
 	id, err := l.offer(command, position, outcome)
@@ -150,9 +150,9 @@ func (l *Ledger) offer(command *Command, position int, outcome *Outcome) (uint64
 		return 0, fmt.Errorf("%w the mandatory message on %q", durable.ErrUnroutable, offer.Topic)
 	}
 	m := &Message{
-		Outline: Outline{
+		Summary: Summary{
 			Key: headers.OrderingKey, Priority: min(headers.Priority, durable.MaxPriority), Transient: headers.Transient,
-			Size: int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.Withheld,
+			Size: int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.OmittedBytes,
 		},
 		ID: l.header.lastID + 1, Queued: command.Time, Expiry: headers.Expiry,
 		Topic: offer.Topic, Sender: command.Sender, Record: offer.Record,
@@ -213,7 +213,7 @@ func attributesMatch(b durable.Binding, attributes map[string]string) bool {
 	return matched == len(b.Attributes) || b.MatchAny && matched > 0
 }
 
-func (l *Ledger) remember(name string, r *receipts, now Moment) {
+func (l *Ledger) remember(name string, r *receipts, now WallTime) {
 	r.used = now
 	l.publishers.Put(name, r)
 	put(l, append(append(l.key[:0], receiptsPrefix...), name...), r, receiptsFields)

@@ -93,7 +93,7 @@ func (q *Queue) refuses(size int64) bool {
 func (q *Queue) reclaimable() bool { return q.Messages == 0 && q.garbage >= reclaimBytes }
 
 // messageKey returns the key of one part of a message, in scratch space.
-func (l *Ledger) messageKey(q *Queue, place uint64, o *Outline, which part) []byte {
+func (l *Ledger) messageKey(q *Queue, place uint64, o *Summary, which part) []byte {
 	if o.Key != "" && which != pointerPart {
 		return append(chainKey(l.key[:0], q.ID, o.Key, place), byte(which))
 	}
@@ -102,9 +102,9 @@ func (l *Ledger) messageKey(q *Queue, place uint64, o *Outline, which part) []by
 
 func (l *Ledger) enqueue(q *Queue, m *Message) Arrival {
 	place := q.Next
-	put(l, l.messageKey(q, place, &m.Outline, bodyPart), m, messageFields)
+	put(l, l.messageKey(q, place, &m.Summary, bodyPart), m, messageFields)
 	if m.Key != "" {
-		put(l, l.messageKey(q, place, &m.Outline, pointerPart), &m.Outline, outlineFields)
+		put(l, l.messageKey(q, place, &m.Summary, pointerPart), &m.Summary, outlineFields)
 		q.keyedLanes |= 1 << m.Priority
 	}
 	q.Next++
@@ -123,12 +123,12 @@ func (l *Ledger) enqueue(q *Queue, m *Message) Arrival {
 
 // remove deletes a message, and reports whether it was being counted.
 func (l *Ledger) remove(q *Queue, step *Step) (counted bool) {
-	l.erase(l.messageKey(q, step.Place, &step.Outline, bodyPart))
-	if step.Marked {
-		l.erase(l.messageKey(q, step.Place, &step.Outline, progressPart))
+	l.erase(l.messageKey(q, step.Place, &step.Summary, bodyPart))
+	if step.HasProgress {
+		l.erase(l.messageKey(q, step.Place, &step.Summary, progressPart))
 	}
 	if step.Key != "" {
-		l.erase(l.messageKey(q, step.Place, &step.Outline, pointerPart))
+		l.erase(l.messageKey(q, step.Place, &step.Summary, pointerPart))
 	}
 	q.garbage += step.Size + storedOverheadBytes
 	if step.Transient && step.Place < q.TransientFloor {

@@ -22,8 +22,8 @@ func (l *Ledger) settle(command *Command, outcome *Outcome) {
 			if l.remove(q, step) {
 				q.Totals.Dropped++
 			}
-		case Mark, Retry:
-			put(l, l.messageKey(q, step.Place, &step.Outline, progressPart), &step.Progress, progressFields)
+		case SaveProgress, Retry:
+			put(l, l.messageKey(q, step.Place, &step.Summary, progressPart), &step.Progress, progressFields)
 			if step.Action == Retry {
 				q.Totals.Retried++
 			}
@@ -52,7 +52,7 @@ func (l *Ledger) deadLetterQueue(q *Queue, outcome *Outcome) *Queue {
 	return l.addQueue(durable.WithDefaults(config), owner, outcome)
 }
 
-func (l *Ledger) move(from, to *Queue, step *Step, now Moment, outcome *Outcome) {
+func (l *Ledger) move(from, to *Queue, step *Step, now WallTime, outcome *Outcome) {
 	l.remove(from, step)
 	m := step.Message
 	m.Queued, m.Expiry, m.Transient = now, 0, false
@@ -61,7 +61,7 @@ func (l *Ledger) move(from, to *Queue, step *Step, now Moment, outcome *Outcome)
 
 // redrive moves a dead letter back. After one that does not fit it moves no
 // more, since they would overtake it.
-func (l *Ledger) redrive(from *Queue, step *Step, now Moment, outcome *Outcome) {
+func (l *Ledger) redrive(from *Queue, step *Step, now WallTime, outcome *Outcome) {
 	to := l.names[step.Message.Dead.Queue]
 	switch {
 	case to == nil || outcome.Refusal.Code != 0:

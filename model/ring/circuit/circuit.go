@@ -56,7 +56,7 @@ func (c *circuit) next() uint64 { return c.acked + uint64(c.unacked.Len()) }
 // Wake implements link.Carrier.
 func (c *circuit) Wake() {
 	c.owner.awake = append(c.owner.awake, c)
-	c.owner.node.Nudge(c.peer)
+	c.owner.node.WakeToward(c.peer)
 }
 
 // drain takes all that the link has.
@@ -103,7 +103,7 @@ func (c *circuit) Close(last []byte) {
 	c.sendFrames(last)
 	c.push(piece{kind: ring.End, bulk: c.unackedBulk > 0})
 	c.closeBy = c.owner.env.Now.Add(c.owner.terms.Reach)
-	c.owner.node.Nudge(c.peer)
+	c.owner.node.WakeToward(c.peer)
 }
 
 func (c *circuit) push(p piece) {

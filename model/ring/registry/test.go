@@ -102,7 +102,7 @@ func (t *test) detains(m *member) bool {
 		return false
 	}
 	t.registry.env.Cover("ring.detained")
-	p.detainedUntil, t.stale = t.orders.Roster+1, true
+	p.detainedUntil, t.stale = t.orders.RosterVersion+1, true
 	return true
 }
 
@@ -158,7 +158,7 @@ func (t *test) wave() {
 	r := t.registry
 	if t.stale {
 		t.roster, t.stale = nil, false
-		t.orders.Roster++
+		t.orders.RosterVersion++
 		for _, m := range r.ring {
 			if !m.departing {
 				t.roster = append(t.roster, m.Node)
@@ -179,8 +179,8 @@ func (t *test) wave() {
 
 func (t *test) ask(p *player) {
 	wave := t.orders
-	if wave.Count = p.count; p.told != wave.Roster {
-		wave.Nodes, p.told = t.roster, wave.Roster
+	if wave.Count = p.count; p.told != wave.RosterVersion {
+		wave.Nodes, p.told = t.roster, wave.RosterVersion
 	}
 	if p.present {
 		p.client.Send(&wave)
@@ -192,10 +192,10 @@ func (t *test) advance() {
 	if t == nil || t.awaited > 0 || t.moved && !t.registry.env.Due(t.nextAt) {
 		return
 	}
-	unsent, roster := uint64(0), t.orders.Roster
+	unsent, roster := uint64(0), t.orders.RosterVersion
 	for _, p := range t.players.All() {
 		if !p.lost && p.tally.Wave == t.orders.Number {
-			unsent, roster = unsent+p.tally.Unsent, min(roster, p.tally.Roster)
+			unsent, roster = unsent+p.tally.Unsent, min(roster, p.tally.RosterVersion)
 		}
 	}
 	switch {
@@ -205,7 +205,7 @@ func (t *test) advance() {
 		return
 	case !t.moved:
 		t.registry.env.Cover("ring.amnesty")
-		t.orders.Amnesty++
+		t.orders.WindowResets++
 	}
 	t.release(roster)
 	t.wave()

@@ -27,8 +27,8 @@ func (n *Node) Send(packet *ring.Packet) {
 	n.route(packet)
 }
 
-// Nudge asks for a PollSend on the link that leads to target, or else a Tick.
-func (n *Node) Nudge(target ring.ID) {
+// WakeToward asks for a PollSend on the link that leads to target, or else a Tick.
+func (n *Node) WakeToward(target ring.ID) {
 	if i := n.nextHop(target); i >= 0 {
 		n.table[i].link.Wake()
 	} else {

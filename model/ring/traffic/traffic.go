@@ -70,10 +70,10 @@ func (t *Tester) Wave(wave *ring.Wave) error {
 	if !t.current(wave.Test) {
 		return nil
 	}
-	if wave.Amnesty != t.orders.Amnesty {
+	if wave.WindowResets != t.orders.WindowResets {
 		t.inFlight, t.owed = 0, ordered.Map[ring.ID, int]{}
 	}
-	if wave.Roster != t.orders.Roster {
+	if wave.RosterVersion != t.orders.RosterVersion {
 		t.others = slices.DeleteFunc(wave.Nodes, func(id ring.ID) bool { return id == t.node.ID() })
 		t.listed = len(t.others) < len(wave.Nodes)
 	}
@@ -103,7 +103,7 @@ func (t *Tester) send() {
 		to, payload := t.others[random>>32*uint64(len(t.others))>>32], uint32(random)
 		batch := batches.Get(to)
 		if batch == nil {
-			batch = &ring.Packet{Type: ring.Batch, Origin: t.node.ID(), Targets: []ring.Target{{Node: to}}}
+			batch = &ring.Packet{Type: ring.TestData, Origin: t.node.ID(), Targets: []ring.Target{{Node: to}}}
 			batches.Put(to, batch)
 			t.inFlight += batch.Cost()
 		}
@@ -126,7 +126,7 @@ func (t *Tester) send() {
 
 func (t *Tester) launch(batch *ring.Packet) {
 	target := &batch.Targets[0]
-	target.Sequence, target.Ack, target.Number = uint64(batch.Cost()), t.orders.Amnesty, t.orders.Test
+	target.Sequence, target.Ack, target.Number = uint64(batch.Cost()), t.orders.WindowResets, t.orders.Test
 	t.owed.Put(target.Node, t.owed.Get(target.Node)+batch.Cost())
 	t.activity++
 	t.node.Send(batch)
@@ -146,7 +146,7 @@ func (t *Tester) Deliver(packet *ring.Packet, target ring.Target) {
 		return
 	}
 	t.activity++
-	if packet.Type == ring.Receipt {
+	if packet.Type == ring.TestReceipt {
 		t.receipt(packet.Origin, target)
 		return
 	}
@@ -156,14 +156,14 @@ func (t *Tester) Deliver(packet *ring.Packet, target ring.Target) {
 	}
 	t.counts.MaxHops = max(t.counts.MaxHops, packet.Hops)
 	target.Node = packet.Origin
-	t.node.Send(&ring.Packet{Type: ring.Receipt, Origin: t.node.ID(), Targets: []ring.Target{target}})
+	t.node.Send(&ring.Packet{Type: ring.TestReceipt, Origin: t.node.ID(), Targets: []ring.Target{target}})
 }
 
 func (t *Tester) receipt(from ring.ID, target ring.Target) {
 	empty := ring.Packet{Targets: []ring.Target{target}}
 	t.counts.Acknowledged += (target.Sequence - uint64(empty.Cost())) / payloadBytes
 	owed := t.owed.Get(from)
-	if target.Ack != t.orders.Amnesty || target.Sequence > uint64(owed) {
+	if target.Ack != t.orders.WindowResets || target.Sequence > uint64(owed) {
 		return
 	}
 	t.inFlight -= int(target.Sequence)
@@ -190,11 +190,11 @@ func (t *Tester) Last() *ring.Tally { return t.tally(0) }
 func (t *Tester) tally(wave uint64) *ring.Tally {
 	tally := &ring.Tally{
 		Test: t.orders.Test, Wave: wave, Counts: t.counts, Activity: t.activity,
-		Idle: !t.node.HoldsTraffic(), Unsent: t.unsent(), Roster: t.orders.Roster,
+		Idle: !t.node.HoldsTraffic(), Unsent: t.unsent(), RosterVersion: t.orders.RosterVersion,
 	}
 	for to := range t.owed.All() {
 		if _, listed := slices.BinarySearch(t.others, to); !listed {
-			tally.Roster = 0
+			tally.RosterVersion = 0
 		}
 	}
 	return tally
