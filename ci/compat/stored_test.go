@@ -21,18 +21,24 @@ const (
 // storedFlags give the stored messages every header that does not change their order.
 var storedFlags = []string{"--attribute", "region=eu", "--content-type", "text/plain", "--priority", "2", "--deduplication-key", "stored"}
 
+// keyedPayloads share an ordering key, and such messages are stored in another way.
+var keyedPayloads = []string{"first", "second", "third"}
+
 // stored is what a release says that it has stored.
 type stored struct {
 	// payloads and ids are those of every message published to the queue "work".
 	payloads, ids []string
 	// delivered is those messages as the release delivers them, in JSON.
 	delivered []string
+	// keyedIDs are those of keyedPayloads.
+	keyedIDs []string
 	// queues is the release's list of queues, in JSON.
 	queues string
 }
 
 // store fills a broker. Of the messages in the queue "work", the first are
-// acked, the next are dead letters, and the rest are pending.
+// acked, the next are dead letters, and the rest are pending. In the queue
+// "keyed" all are pending, and the first has failed once.
 func store(c client) stored {
 	c.t.Helper()
 	createTunedQueue(c)
@@ -45,6 +51,11 @@ func store(c client) stored {
 	s.delivered = c.consume("witness", storedMessages)
 	c.consume("work", storedAcked)
 	c.program("reject", "work", strconv.Itoa(storedRejected)).succeeds()
+
+	c.run("queue", "create", "keyed", "--bind", "keyed", "--min-backoff", "1ms", "--ack-deadline", "1m")
+	s.keyedIDs = c.confirm("keyed", keyedPayloads, "--ordering-key", "k")
+	c.program("nack", "keyed", "1").succeeds()
+
 	s.queues = c.json("queue", "list")
 	return s
 }
@@ -63,6 +74,10 @@ func (s stored) expectWhole(t *testing.T, mode, dir string) {
 	dead := c.consume("work.dead", storedRejected)
 	expectMessages(t, dead, "work/item", s.payloads[storedAcked:firstPending], s.ids[storedAcked:firstPending])
 	expectJSON(t, "a dead letter", dead[0], `{"dead_letter": {"reason": "rejected", "queue": "work", "attempts": 1}}`)
+
+	keyed := c.consume("keyed", len(keyedPayloads))
+	expectMessages(t, keyed, "keyed", keyedPayloads, s.keyedIDs)
+	expectJSON(t, "a message that has failed", keyed[0], `{"ordering_key": "k", "attempt": 2}`)
 
 	// A further message goes behind the stored ones, under an ID of its own.
 	later := c.confirm("work/later", []string{"later"}, "--priority", "2")
