@@ -4,20 +4,25 @@ package compat
 
 import "testing"
 
-// createTunedQueue creates the queue "tuned", in which no setting has its default.
-func createTunedQueue(c client) {
+// createTunedQueues creates the queues "tuned" and "spare". Between them no two
+// settings have the same values, so that two fields cannot swap places unseen.
+func createTunedQueues(c client) {
 	c.t.Helper()
 	c.run("queue", "create", "tuned", "--dialect", "amqp", "--bind", "logs.*.error", "--attribute", "region=eu", "--match", "any",
 		"--ack-deadline", "45s", "--min-backoff", "2s", "--max-backoff", "3m", "--max-attempts", "7", "--dead-letter", "failures",
 		"--exactly-once", "--retention", "2d", "--max-messages", "900", "--max-bytes", "1MiB", "--overflow", "drop-oldest")
+	c.run("queue", "create", "spare", "--catch-all", "--max-messages", "10", "--overflow", "drop-oldest")
 }
 
-func expectTunedQueue(c client) {
+func expectTunedQueues(c client) {
 	c.t.Helper()
 	expectJSON(c.t, "the queue's settings", c.json("queue", "show", "tuned"), `{
 		"bindings": [{"filter": "logs.*.error", "dialect": "amqp", "attributes": {"region": "eu"}, "match": "any"}],
 		"ack_deadline_seconds": 45, "min_backoff_seconds": 2, "max_backoff_seconds": 180, "max_attempts": 7, "dead_letter": "failures",
-		"exactly_once": true, "retention_seconds": 172800, "max_messages": 900, "max_bytes": 1048576, "overflow": "drop-oldest"}`)
+		"exactly_once": true, "retention_seconds": 172800, "max_messages": 900, "max_bytes": 1048576, "overflow": "drop-oldest",
+		"catch_all": false, "exclusive": false}`)
+	expectJSON(c.t, "the catch-all queue's settings", c.json("queue", "show", "spare"),
+		`{"catch_all": true, "exactly_once": false, "overflow": "drop-oldest", "exclusive": false}`)
 }
 
 // declareOrders declares the topic "orders/new", whose schema demands a price.
@@ -72,13 +77,14 @@ func TestTheOtherBuildManagesQueuesAndTopics(t *testing.T) {
 
 		// The broker's own build reads the settings too, because a field that a
 		// client both wrote and read wrongly would look right to that client.
-		createTunedQueue(c)
-		expectTunedQueue(c)
-		expectTunedQueue(b.client(p.broker))
+		createTunedQueues(c)
+		expectTunedQueues(c)
+		expectTunedQueues(b.client(p.broker))
 		c.run("queue", "apply", writeFile(t, "queues.yaml", "version: 1\nqueues: [{name: tuned, bind: moved/#}, {name: added, bind: moved/#}]"))
 		c.confirm("moved/here", numbered(3))
 		c.run("queue", "purge", "added")
-		expectJSON(t, "the queues", c.json("queue", "list"), `{"queues": [{"name": "added", "messages": 0}, {"name": "tuned", "messages": 3}]}`)
+		expectJSON(t, "the queues", c.json("queue", "list"),
+			`{"queues": [{"name": "added", "messages": 0}, {"name": "spare", "messages": 0}, {"name": "tuned", "messages": 3}]}`)
 		c.run("queue", "delete", "tuned")
 		c.start("queue", "show", "tuned").fails("tuned")
 

@@ -41,7 +41,7 @@ type stored struct {
 // "keyed" all are pending, and the first has failed once.
 func store(c client) stored {
 	c.t.Helper()
-	createTunedQueue(c)
+	createTunedQueues(c)
 	declareOrders(c)
 	for _, queue := range []string{"work", "witness"} {
 		c.run("queue", "create", queue, "--bind", "work/#", "--ack-deadline", "1m")
@@ -66,7 +66,7 @@ func (s stored) expectWhole(t *testing.T, mode, dir string) {
 	b := startBroker(t, current, mode, "--data", dir)
 	c := b.client(current)
 	expectJSON(t, "the queues", c.json("queue", "list"), s.queues)
-	expectTunedQueue(c)
+	expectTunedQueues(c)
 	expectOrdersDeclared(c)
 	expectSame(t, "the ID of a repeat", c.confirm("work/item", s.payloads[:1], storedFlags...), s.ids[:1])
 
