@@ -29,7 +29,8 @@ func freeAddress(t *testing.T) string {
 		// The process ID keeps simultaneous runs of these tests apart.
 		offset := os.Getpid()*maxPortTries + int(portsTried.Add(1))
 		address := fmt.Sprint("127.0.0.1:", firstMemberPort+offset%memberPorts)
-		if listener, err := net.Listen("tcp", address); err == nil {
+		listener, err := net.Listen("tcp", address)
+		if err == nil {
 			listener.Close()
 			return address
 		}

@@ -85,18 +85,32 @@ func startMixedRing(t *testing.T, clients []client) (relays []*process) {
 	return relays
 }
 
+// requestRules let a requester read replies only because they are its own, so
+// both builds must agree on the name of its reply topic.
+const requestRules = `version: 1
+anonymous:
+  publish: [ask/+, $reply/+]
+  subscribe: ask/+
+`
+
 func TestRequestsAreAnsweredByTheOtherBuild(t *testing.T) {
 	eachPairing(t, func(t *testing.T, p pairing) {
-		b := startBroker(t, p.broker, p.mode)
-		for _, roles := range [][2]*build{{p.broker, p.other}, {p.other, p.broker}} {
-			requester, responder := b.client(roles[0]), b.client(roles[1])
-			topic := "ask/" + responder.build.name
-			expectSame(t, "the outcome with no responder", requester.program("request", topic, "1").succeeds(), []string{"no responder"})
-			responding := responder.program("respond", topic).ready()
-			expectSame(t, "the replies", requester.program("request", topic, "3").succeeds(), []string{"re: 1", "re: 2", "re: 3"})
-			responding.stop()
+		open := startBroker(t, p.broker, p.mode)
+		restricted := startBroker(t, p.broker, p.mode, "--config", writeFile(t, "broker.yaml", requestRules))
+		for _, b := range []broker{open, restricted} {
+			expectReplies(t, b.client(p.broker), b.client(p.other))
+			expectReplies(t, b.client(p.other), b.client(p.broker))
 		}
 	})
+}
+
+func expectReplies(t *testing.T, requester, responder client) {
+	t.Helper()
+	topic := "ask/" + responder.build.name
+	expectSame(t, "the outcome with no responder", requester.program("request", topic, "1").succeeds(), []string{"no responder"})
+	responding := responder.program("respond", topic).ready()
+	expectSame(t, "the replies", requester.program("request", topic, "3").succeeds(), []string{"re: 1", "re: 2", "re: 3"})
+	responding.stop()
 }
 
 func TestTheOtherBuildInspectsABroker(t *testing.T) {

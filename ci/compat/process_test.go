@@ -135,7 +135,8 @@ func (p *process) exitStatus() int {
 // succeeds waits for the process to exit with 0, and returns its stdout's lines.
 func (p *process) succeeds() []string {
 	p.t.Helper()
-	if p.exitStatus() != 0 {
+	status := p.exitStatus()
+	if status != 0 {
 		p.t.Fatalf("%s ended with %v", p.name, p.command.ProcessState)
 	}
 	return p.stdout.lines()
@@ -144,7 +145,8 @@ func (p *process) succeeds() []string {
 // fails waits for the process to exit with 1, with reason in its stderr.
 func (p *process) fails(reason string) {
 	p.t.Helper()
-	if p.exitStatus() != 1 || !strings.Contains(p.stderr.String(), reason) {
+	status := p.exitStatus()
+	if status != 1 || !strings.Contains(p.stderr.String(), reason) {
 		p.t.Fatalf("%s ended with %v, want status 1 and a mention of %q", p.name, p.command.ProcessState, reason)
 	}
 }

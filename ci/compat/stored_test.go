@@ -109,15 +109,17 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 		startBroker(t, release, mode, "--data", path("stopped")).stop()
 		start(t, nil, current.tandem, "backup", "--data", path("stopped"), path("backup-of-directory")).succeeds()
 
-		for _, dir := range []string{"stopped", "killed"} {
-			t.Run(dir, func(t *testing.T) { s.expectWhole(t, mode, path(dir)) })
-		}
+		dirs := []string{"stopped", "killed"}
 		for _, backup := range []string{"backup-by-release", "backup-by-current", "backup-of-directory"} {
-			t.Run(backup, func(t *testing.T) {
-				dir := filepath.Join(t.TempDir(), "restored")
-				start(t, nil, current.tandem, "restore", path(backup), "--data", dir).succeeds()
-				s.expectWhole(t, mode, dir)
-			})
+			dir := "restored-" + backup
+			start(t, nil, current.tandem, "restore", path(backup), "--data", path(dir)).succeeds()
+			dirs = append(dirs, dir)
+		}
+		for _, dir := range dirs {
+			t.Run(dir, func(t *testing.T) { s.expectWhole(t, mode, path(dir)) })
+			if t.Failed() {
+				return // Each further directory could take waitLimit to show the same fault.
+			}
 		}
 	})
 }
