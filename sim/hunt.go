@@ -88,7 +88,8 @@ func Hunt(options HuntOptions, setup func(*System)) *Failure {
 // Replay makes the one run of Hunt that has the given seed.
 func Replay(seed uint64, options HuntOptions, setup func(*System)) *Failure {
 	s := newSystem(seed, options)
-	if s.run(setup); s.failure.Err != nil {
+	s.run(setup)
+	if s.failure.Err != nil {
 		return &s.failure
 	}
 	return nil

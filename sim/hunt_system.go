@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime/debug"
-	"slices"
 	"time"
 
-	"example.com/tandem/model/machine"
-	"example.com/tandem/model/server"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
@@ -17,38 +15,28 @@ const (
 	defaultTrouble = 10 * time.Second
 	longestFault   = 8 * time.Second
 	// huntCalm exceeds the time that Tandem has to recover.
-	huntCalm   = 30 * time.Second
-	huntBroker = "tcp://broker:5555"
+	huntCalm = 30 * time.Second
 )
 
-var huntLink = world.Link{Delay: time.Millisecond, Jitter: 500 * time.Microsecond}
+var huntFaults = []deploy.Action{
+	deploy.Reset, deploy.HalfOpen, deploy.Partition, deploy.Block, deploy.Refuse,
+	deploy.SlowConnect, deploy.Pause, deploy.Drift, deploy.Crash, deploy.PowerOff,
+}
 
 // System is one run: a broker, the user's clients, and the network between them.
 type System struct {
-	options HuntOptions
-	world   *world.World
-	// chaos is apart from the user's random numbers, so that a change to their
-	// code leaves a seed's faults as they were.
-	chaos   *rand.Rand
-	nodes   []*node // the broker's first
-	checks  []func() error
-	failure Failure
-}
-
-// node is a host, and how to start its program.
-type node struct {
-	host    *world.Host
-	process *world.Process
-	start   func() *world.Process
+	options    HuntOptions
+	deployment *deploy.Deployment
+	// chaos draws the faults, and random the user's numbers. They are apart so that
+	// a change to the user's code leaves a seed's faults as they were.
+	chaos, random *rand.Rand
+	nodes         []*deploy.Node // The first is the broker's.
+	checks        []func() error
+	failure       Failure
 }
 
 func newSystem(seed uint64, options HuntOptions) *System {
-	s := &System{options: options, chaos: rand.New(rand.NewPCG(seed, 0)), failure: Failure{Seed: seed}}
-	s.world = world.New(world.Config{Seed: seed, Lag: time.Millisecond, Observe: func(record world.Record) {
-		if record.Kind == world.Fault {
-			s.failure.Faults = append(s.failure.Faults, fmt.Sprintf("%9.3fs  %s", record.At.Seconds(), record.Text))
-		}
-	}})
+	s := &System{options: options, chaos: rand.New(rand.NewPCG(seed, 0)), random: rand.New(rand.NewPCG(seed, 1)), failure: Failure{Seed: seed}}
 	modes := options.Modes
 	for mode := Mode(0); len(options.Modes) == 0 && mode.Valid(); mode++ {
 		modes = append(modes, mode)
@@ -58,10 +46,10 @@ func newSystem(seed uint64, options HuntOptions) *System {
 }
 
 // Now returns the time since the run began.
-func (s *System) Now() time.Duration { return s.world.Now() }
+func (s *System) Now() time.Duration { return s.deployment.Now() }
 
 // Rand returns random numbers that follow from the seed.
-func (s *System) Rand() *rand.Rand { return s.world.Rand() }
+func (s *System) Rand() *rand.Rand { return s.random }
 
 // Finally adds a check, to be made once the faults are over and all is calm.
 func (s *System) Finally(check func() error) { s.checks = append(s.checks, check) }
@@ -77,13 +65,13 @@ func (s *System) run(setup func(*System)) {
 			s.Fail(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 		}
 	}()
-	s.add("broker", s.startBroker)
+	s.startBroker()
 	setup(s)
 	trouble := cmp.Or(max(s.options.Trouble, 0), defaultTrouble)
 	for range s.chaos.IntN(8) {
-		s.world.At(time.Duration(s.chaos.Int64N(int64(trouble))), s.strike)
+		s.deployment.At(time.Duration(s.chaos.Int64N(int64(trouble))), s.injectFault)
 	}
-	s.world.RunUntil(trouble+longestFault+huntCalm, s.failed)
+	s.deployment.RunUntil(trouble+longestFault+huntCalm, s.failed)
 	for _, check := range s.checks {
 		if !s.failed() {
 			s.Fail(check())
@@ -91,63 +79,34 @@ func (s *System) run(setup func(*System)) {
 	}
 }
 
-func (s *System) add(name string, start func(*world.Host) *world.Process) {
-	if slices.ContainsFunc(s.nodes, func(n *node) bool { return n.host.Name() == name }) {
-		s.Fail(fmt.Errorf("the name %q is taken", name))
-		return
-	}
-	n := &node{host: s.world.AddHost(name, huntLink)}
-	n.start = func() *world.Process { return start(n.host) }
-	s.nodes, n.process = append(s.nodes, n), n.start()
+func (s *System) startBroker() {
+	config := deploy.DefaultConfig()
+	config.Seeds, config.Server.Live.Mode = s.chaos, s.failure.Mode
+	config.Link = world.Link{Delay: time.Millisecond, Jitter: 500 * time.Microsecond}
+	config.World = world.Config{Seed: s.failure.Seed, Lag: time.Millisecond, Observe: func(record world.Record) {
+		if record.Kind == world.Fault {
+			s.failure.Faults = append(s.failure.Faults, fmt.Sprintf("%9.3fs  %s", record.At.Seconds(), record.Text))
+		}
+	}}
+	s.deployment = deploy.Start(config)
+	s.nodes = []*deploy.Node{&s.deployment.Brokers[0].Node}
 }
 
-func (s *System) startBroker(host *world.Host) *world.Process {
-	config := server.DefaultConfig()
-	config.Seed, config.Live.Mode = s.chaos.Uint64(), s.failure.Mode
-	model, err := server.New(config)
-	if err != nil {
-		panic(err)
-	}
-	process := host.Start(world.Program{Machine: model})
-	if _, err := process.Listen(huntBroker, machine.Native); err != nil {
-		panic(err)
-	}
-	return process
-}
-
-// strike draws one fault and begins it.
-func (s *System) strike() {
-	victim, w := s.nodes[s.chaos.IntN(len(s.nodes))], s.world
+// injectFault draws one fault and begins it.
+func (s *System) injectFault() {
+	fault := deploy.Fault{Node: s.nodes[s.chaos.IntN(len(s.nodes))]}
 	lasts := time.Duration(s.chaos.Int64N(int64(longestFault))) >> s.chaos.IntN(6)
-	if !victim.process.Alive() {
+	if !fault.Node.Running() {
 		return
 	}
-	faults := []func(){
-		func() { victim.host.Reset(nil) },
-		func() { victim.host.HalfOpen(nil) },
-		func() { w.After(lasts, w.Partition(victim.host, nil)) },
-		func() { w.After(lasts, w.Block(victim.host, nil)) },
-		func() { w.After(lasts, victim.host.Refuse()) },
-		func() { w.After(lasts, victim.host.SlowConnect(lasts/2)) },
-		func() { w.After(lasts, victim.process.Pause()) },
-		func() { w.After(lasts, victim.process.Drift(s.chaos.IntN(100_000)-50_000)) },
-		func() { s.restart(victim, lasts, false) },
-		func() { s.restart(victim, lasts, true) },
+	fault.Do, fault.Delay = huntFaults[s.chaos.IntN(len(huntFaults))], lasts/2
+	if fault.Do == deploy.Drift {
+		fault.PartsPerMillion = s.chaos.IntN(100_000) - 50_000
 	}
-	faults[s.chaos.IntN(len(faults))]()
-}
-
-func (s *System) restart(victim *node, after time.Duration, silently bool) {
-	if !s.options.CrashClients {
-		victim = s.nodes[0]
+	if (fault.Do == deploy.Crash || fault.Do == deploy.PowerOff) && !s.options.CrashClients {
+		fault.Node = s.nodes[0]
 	}
-	switch {
-	case !victim.process.Alive():
-		return
-	case silently:
-		victim.host.PowerOff()
-	default:
-		victim.process.Crash()
+	if fault.Node.Running() {
+		s.deployment.Inject(fault, lasts)
 	}
-	s.world.After(after, func() { victim.process = victim.start() })
 }

@@ -1,78 +1,38 @@
 package durability
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
 	"example.com/tandem/props/history"
-	"example.com/tandem/sim/world"
+	"example.com/tandem/sim/deploy"
 )
 
-// app is one run of a client, and the application code on it.
+// app is one incarnation of a client, and the application code on it.
 type app struct {
-	run     *run
-	name    string
-	client  *client.Client
+	*deploy.Client
+	run     *Workload
 	durable *client.Durable
-	process *world.Process
 	closing bool
-	ended   bool
 
 	results map[client.CallID]func(client.DurableResult)
 	workers []*worker
-	// plain is the unconfirmed publishes that wait for their topic or for room.
-	plain []plainPublish
 }
 
-type plainPublish struct {
-	record  *Message
-	message message.Message
-}
-
-func (r *run) startApp(host *world.Host) *app {
-	var addresses []string
-	for _, s := range r.servers {
-		addresses = append(addresses, s.Address())
-	}
-	config := client.DefaultConfig(addresses...)
-	config.Seed = r.world.Rand().Uint64()
-	c, err := client.New(config)
-	if err != nil {
-		panic(err)
-	}
-	a := &app{run: r, client: c, durable: c.Durable(), results: map[client.CallID]func(client.DurableResult){}}
-	r.named++
-	a.name = fmt.Sprintf("%s.%d", host.Name(), r.named)
-	a.process = host.Start(world.Program{Machine: c, Name: a.name, ClockOffset: r.upTo(maxSpan), Notify: a.notify})
-	r.started++
+func (r *Workload) startApp(node *deploy.Node) *app {
+	a := &app{Client: r.NewClient(r.Config.Client), run: r, results: map[client.CallID]func(client.DurableResult){}}
+	a.durable = a.Model.Durable()
+	a.Watch(client.TokenDurable, a.takeResults)
+	r.apps = append(r.apps, a)
+	// The checkers tell clients apart by name, so each incarnation has its own.
+	a.Program.Name, a.Wall = fmt.Sprintf("%s.%d", node.Host.Name(), len(r.apps)), func() time.Duration { return deploy.Epoch }
+	a.Start(node)
 	return a
-}
-
-func (a *app) notify(token uint64) {
-	switch token {
-	case client.TokenDurable:
-		a.takeResults()
-	case client.TokenPublish:
-		a.sendPlain()
-	case client.TokenResults:
-		for result, ok := a.client.PollResult(); ok; result, ok = a.client.PollResult() {
-			a.takeResults()
-			a.end()
-			a.process.Exit()
-			a.run.trial.Notef(a.name, "closed: %v", result.Err)
-		}
-	default:
-		for _, w := range a.workers {
-			if w.id == token {
-				w.take()
-			}
-		}
-	}
 }
 
 func (a *app) takeResults() {
@@ -83,19 +43,14 @@ func (a *app) takeResults() {
 	}
 }
 
-// end follows the process's close or death, or both: it lingers after closing.
-func (a *app) end() {
-	if !a.ended {
-		a.ended = true
-		a.run.started--
-	}
-}
-
 func (a *app) close() {
 	if !a.closing {
 		a.closing = true
 		a.letGo(a.workers...)
-		a.client.Start(a.process.Now(), client.Call{Op: client.OpClose})
+		a.Call(client.Call{Op: client.OpClose}, func(result client.Result) {
+			a.takeResults()
+			a.run.trial.Notef(a.Name(), "closed: %v", result.Err)
+		})
 	}
 }
 
@@ -115,7 +70,8 @@ func (a *app) perform(step *Step) {
 	case Leave:
 		if len(a.workers) > 0 {
 			a.letGo(a.workers[0])
-			a.results[a.durable.Leave(a.process.Now(), a.workers[0].id)] = func(client.DurableResult) {}
+			a.results[a.durable.Leave(a.Now(), a.workers[0].id)] = func(client.DurableResult) {}
+			a.Watch(a.workers[0].id, nil)
 			a.workers = a.workers[1:]
 		}
 	case Close:
@@ -126,21 +82,22 @@ func (a *app) perform(step *Step) {
 }
 
 func (a *app) manage(request durable.Manage, then func(*durable.Managed, error)) {
-	a.results[a.durable.Manage(a.process.Now(), request)] = func(result client.DurableResult) { then(result.Managed, result.Err) }
+	a.results[a.durable.Manage(a.Now(), request)] = func(result client.DurableResult) { then(result.Managed, result.Err) }
 }
 
-func (a *app) administer(do Action, queue int) {
+func (a *app) administer(do deploy.Action, queue int) {
 	r := a.run
-	call := &Call{Span: history.Span{Begin: r.now(), End: history.Never}, Do: do, Queue: queue}
+	call := &Call{Span: history.Span{Begin: r.trial.Now(), End: history.Never}, Do: do, Queue: queue}
 	r.history.Calls = append(r.history.Calls, call)
-	operation := map[Action]durable.Operation{Show: durable.ShowQueue, Purge: durable.PurgeQueue, Redrive: durable.RedriveQueue}[do]
+	operation := map[deploy.Action]durable.Operation{Show: durable.ShowQueue, Purge: durable.PurgeQueue, Redrive: durable.RedriveQueue}[do]
 	a.manage(durable.Manage{Operation: operation, Name: queueName(queue)}, func(answer *durable.Managed, err error) {
-		if call.End, call.Outcome = r.now(), outcomeOf(err); err == nil {
-			if call.Count = answer.Count; do == Show {
-				call.Count = answer.Queues[0].Messages
-			}
+		call.End, call.Outcome = r.trial.Now(), outcomeOf(err)
+		if err == nil && do == Show {
+			call.Count = answer.Queues[0].Messages
+		} else if err == nil {
+			call.Count = answer.Count
 		}
-		r.trial.Notef(a.name, "%s %s: %d messages, error %v", do, queueName(queue), call.Count, err)
+		r.trial.Notef(a.Name(), "%s %s: %d messages, error %v", do, queueName(queue), call.Count, err)
 	})
 }
 
@@ -152,8 +109,8 @@ func payloadOf(m *Message) []byte {
 func (a *app) publish(step *Step, queue int) {
 	r := a.run
 	record := &Message{
-		Span: history.Span{Begin: r.now(), End: history.Never}, Number: len(r.history.Messages), Publisher: a.name, Queue: queue,
-		Size: int(step.Padding), Expiry: step.Expiry.duration(), Transient: step.Transient, Plain: step.Plain, Twice: step.Twice,
+		Span: history.Span{Begin: r.trial.Now(), End: history.Never}, Number: len(r.history.Messages), Publisher: a.Name(), Queue: queue,
+		Size: int(step.Padding), Expiry: step.Expiry.Duration(), Transient: step.Transient, Plain: step.Plain, Twice: step.Twice,
 	}
 	r.history.Messages = append(r.history.Messages, record)
 	m := message.Message{Topic: queueName(queue), Payload: payloadOf(record), Expiry: record.Expiry, Transient: record.Transient}
@@ -161,12 +118,16 @@ func (a *app) publish(step *Step, queue int) {
 		record.Queue, m.Topic = -1, "all"
 	}
 	if step.Keys > 0 {
-		record.Key = fmt.Sprint("k", r.world.Rand().IntN(int(step.Keys)))
+		record.Key = fmt.Sprint("k", r.Rand().IntN(int(step.Keys)))
 	}
-	m.OrderingKey, m.Priority = record.Key, uint8(r.world.Rand().IntN(min(int(step.Priorities), durable.MaxPriority)+1))
+	m.OrderingKey, m.Priority = record.Key, uint8(r.Rand().IntN(min(int(step.Priorities), durable.MaxPriority)+1))
 	if step.Plain {
-		a.plain = append(a.plain, plainPublish{record, m})
-		a.sendPlain()
+		a.Publish(&m, func(_ uint64, err error) {
+			record.End = r.trial.Now()
+			if err != nil {
+				record.Outcome = Refused
+			}
+		})
 		return
 	}
 	options, tries := durable.PublishOptions{Mandatory: true, Immediate: step.Immediate}, 1
@@ -175,9 +136,9 @@ func (a *app) publish(step *Step, queue int) {
 	}
 	refusals := 0
 	for range tries {
-		call, err := a.durable.Publish(a.process.Now(), &m, int64(worldEpoch), options)
+		call, err := a.durable.Publish(a.Now(), &m, int64(deploy.Epoch), options)
 		then := func(result client.DurableResult) {
-			r.trial.Notef(a.name, "%v: ID %d, error %v", record, result.ID.Sequence, result.Err)
+			r.trial.Notef(a.Name(), "%v: ID %d, error %v", record, result.ID.Sequence, result.Err)
 			if outcomeOf(result.Err) == Refused {
 				refusals++
 			}
@@ -195,24 +156,11 @@ func (a *app) published(m *Message, result client.DurableResult, allRefused bool
 	r := a.run
 	switch {
 	case allRefused:
-		m.End, m.Outcome = r.now(), Refused
+		m.End, m.Outcome = r.trial.Now(), Refused
 	case result.Err != nil:
 	case m.Outcome != Confirmed:
-		m.End, m.Outcome, m.ID = r.now(), Confirmed, result.ID.Sequence
+		m.End, m.Outcome, m.ID = r.trial.Now(), Confirmed, result.ID.Sequence
 	case m.ID != result.ID.Sequence && !m.Transient:
-		r.trial.Failf(StoredOnce, a.name, "%v was confirmed as %d and again as %d", m, m.ID, result.ID.Sequence)
-	}
-}
-
-func (a *app) sendPlain() {
-	for ; len(a.plain) > 0; a.plain = a.plain[1:] {
-		next := &a.plain[0]
-		_, err := a.client.Publish(a.process.Now(), &next.message, int64(worldEpoch), false)
-		if errors.Is(err, client.ErrWait) {
-			return
-		}
-		if next.record.End = a.run.now(); err != nil {
-			next.record.Outcome = Refused
-		}
+		r.trial.Failf(StoredOnce, a.Name(), "%v was confirmed as %d and again as %d", m, m.ID, result.ID.Sequence)
 	}
 }

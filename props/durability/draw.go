@@ -6,25 +6,21 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/tandem/model/message"
+	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 )
 
 // drawer draws one plan. Plans shrink as JSON, so rapid need only supply a seed,
 // and choices can be even.
 type drawer struct {
-	*rand.Rand
+	suite.Dice
 	// tempo is the longest wait between steps.
-	tempo Micros
+	tempo suite.Micros
 	// exotic plans use the features whose outcome a checker cannot pin down.
 	exotic bool
 }
 
-func (d *drawer) oneIn(n int) bool { return d.IntN(n) == 0 }
-
-func (d *drawer) rarely() bool { return d.exotic && d.oneIn(4) }
-
-func pick[T any](d *drawer, choices ...T) T { return choices[d.IntN(len(choices))] }
-
-func (d *drawer) upTo(limits ...Micros) Micros { return Micros(d.IntN(int(pick(d, limits...)) + 1)) }
+func (d *drawer) rarely() bool { return d.exotic && d.OneIn(4) }
 
 // Draw draws a plan. Each has its own few kinds of fault.
 func Draw(t *rapid.T) Plan {
@@ -33,64 +29,66 @@ func Draw(t *rapid.T) Plan {
 	for _, seed := range seeds {
 		mixed = (mixed+seed)*0x9e3779b97f4a7c15 + 1
 	}
-	d := &drawer{Rand: rand.New(rand.NewPCG(mixed, seeds[0]))}
-	d.tempo, d.exotic = pick(d, 3*millisecond, 20*millisecond, 200*millisecond, second), d.oneIn(2)
+	random := rand.New(rand.NewPCG(mixed, seeds[0]))
+	d := &drawer{Dice: random.IntN}
+	d.tempo, d.exotic = suite.Pick(d.Dice, 3*suite.Millisecond, 20*suite.Millisecond, 200*suite.Millisecond, suite.Second), d.OneIn(2)
 	plan := Plan{
-		Mode: pick(d, message.Routing, message.Direct), Seed: d.Uint32() >> 2, SplitPercent: pick[uint8](d, 0, 30),
-		Delay: d.upTo(100, 3*millisecond), Lag: d.upTo(0, millisecond), Sync: d.upTo(millisecond, 20*millisecond),
+		Mode: suite.Pick(d.Dice, message.Routing, message.Direct), Seed: random.Uint32() >> 2, SplitPercent: suite.Pick[uint8](d.Dice, 0, 30),
+		Delay: d.UpTo(100, 3*suite.Millisecond), Lag: d.UpTo(0, suite.Millisecond), Sync: d.UpTo(suite.Millisecond, 20*suite.Millisecond),
 	}
-	for range 1 + d.IntN(2) {
+	for range 1 + d.Dice(2) {
 		plan.Queues = append(plan.Queues, d.queue())
 	}
-	actions := []Action{Publish, Publish, Publish, Publish, Consume, Consume, Show}
+	actions := []deploy.Action{Publish, Publish, Publish, Publish, Consume, Consume, Show}
 	for _, action := range calls {
-		if d.oneIn(3) {
+		if d.OneIn(3) {
 			actions = append(actions, action)
 		}
 	}
-	for range pick(d, 0, 1, 2, 2, 3, 5) {
-		actions = append(actions, pick(d, faults...))
+	for range suite.Pick(d.Dice, 0, 1, 2, 2, 3, 5) {
+		actions = append(actions, suite.Pick(d.Dice, faults...))
 	}
-	for range 3 + d.IntN(22) {
-		plan.Steps = append(plan.Steps, d.step(pick(d, actions...)))
+	for range 3 + d.Dice(22) {
+		plan.Steps = append(plan.Steps, d.step(suite.Pick(d.Dice, actions...)))
 	}
 	return plan
 }
 
 func (d *drawer) queue() Queue {
-	q := Queue{ExactlyOnce: d.oneIn(2), Push: d.rarely()}
+	q := Queue{ExactlyOnce: d.OneIn(2), Push: d.rarely()}
 	if d.rarely() {
-		q.MaxAttempts = pick[uint8](d, 1, 2, 3)
+		q.MaxAttempts = suite.Pick[uint8](d.Dice, 1, 2, 3)
 	}
-	if d.oneIn(6) {
-		q.MaxMessages, q.DropOldest = pick[uint8](d, 1, 5, 20), d.exotic && d.oneIn(2)
+	if d.OneIn(6) {
+		q.MaxMessages, q.DropOldest = suite.Pick[uint8](d.Dice, 1, 5, 20), d.exotic && d.OneIn(2)
 	}
-	if d.rarely() && d.oneIn(2) {
-		q.Retention = d.upTo(d.tempo, second)
+	if d.rarely() && d.OneIn(2) {
+		q.Retention = d.UpTo(d.tempo, suite.Second)
 	}
 	return q
 }
 
-func (d *drawer) step(action Action) Step {
-	step := Step{Wait: d.upTo(0, d.tempo/10, d.tempo), Do: action, Node: uint8(d.IntN(clients)), Queue: uint8(d.IntN(2))}
+func (d *drawer) step(action deploy.Action) Step {
+	step := Step{Wait: d.UpTo(0, d.tempo/10, d.tempo), Do: action, Node: uint8(d.Dice(clients)), Queue: uint8(d.Dice(2))}
 	switch action {
 	case Publish:
-		step.More, step.All = pick[uint8](d, 0, 0, 0, 1, 2, 2, 5, 5, 9, 9, 9, 80), d.oneIn(3)
-		step.Keys, step.Priorities = pick[uint8](d, 0, 1, 3), pick[uint8](d, 0, 0, 0, 3)
-		step.Padding, step.Twice, step.Immediate = pick[uint16](d, 0, 0, 0, 0, 9000), d.oneIn(8), d.oneIn(12)
+		step.More, step.All = suite.Pick[uint8](d.Dice, 0, 0, 0, 1, 2, 2, 5, 5, 9, 9, 9, 80), d.OneIn(3)
+		step.Keys, step.Priorities = suite.Pick[uint8](d.Dice, 0, 1, 3), suite.Pick[uint8](d.Dice, 0, 0, 0, 3)
+		step.Padding, step.Twice, step.Immediate = suite.Pick[uint16](d.Dice, 0, 0, 0, 0, 9000), d.OneIn(8), d.OneIn(12)
 		step.Transient, step.Plain = d.rarely(), d.rarely()
 		if d.rarely() {
-			step.Expiry = d.upTo(d.tempo, second)
+			step.Expiry = d.UpTo(d.tempo, suite.Second)
 		}
 	case Consume:
-		step.More, step.Hands, step.For = pick[uint8](d, 0, 1, 4, 7), pick[uint8](d, 0, 0, 2), d.upTo(0, d.tempo/10, d.tempo, 2*second)
-		step.NackPercent, step.RejectPercent = pick[uint8](d, 0, 0, 30), pick[uint8](d, 0, 0, 20)
-		if step.NoAck = d.rarely() && d.oneIn(2); d.rarely() {
-			step.MaxHold = d.upTo(second)
+		step.More, step.Hands, step.For = suite.Pick[uint8](d.Dice, 0, 1, 4, 7), suite.Pick[uint8](d.Dice, 0, 0, 2), d.UpTo(0, d.tempo/10, d.tempo, 2*suite.Second)
+		step.NackPercent, step.RejectPercent = suite.Pick[uint8](d.Dice, 0, 0, 30), suite.Pick[uint8](d.Dice, 0, 0, 20)
+		step.NoAck = d.rarely() && d.OneIn(2)
+		if d.rarely() {
+			step.MaxHold = d.UpTo(suite.Second)
 		}
 	case Leave, Show, Purge, Redrive, Close:
 	default:
-		step.For = d.upTo(10*millisecond, 300*millisecond, 2*second, 7*second)
+		step.For = d.UpTo(10*suite.Millisecond, 300*suite.Millisecond, 2*suite.Second, 7*suite.Second)
 	}
 	return step
 }

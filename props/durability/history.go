@@ -7,6 +7,7 @@ import (
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/props/history"
+	"example.com/tandem/sim/deploy"
 )
 
 // Outcome is how a call ended, as far as its caller knows.
@@ -91,14 +92,14 @@ type Delivery struct {
 // Call is a Show, a Purge or a Redrive.
 type Call struct {
 	history.Span
-	Do      Action
+	Do      deploy.Action
 	Queue   int
 	Outcome Outcome
 	Count   int64
 }
 
 // mayHave reports whether some such call on a queue may have taken effect after a time.
-func (h *History) mayHave(do Action, queue int, after history.Time) bool {
+func (h *History) mayHave(do deploy.Action, queue int, after history.Time) bool {
 	for _, call := range h.Calls {
 		if call.Do == do && call.Queue == queue && (call.Outcome == InDoubt || (call.Outcome == Confirmed || do == Redrive) && call.End > after) {
 			return true

@@ -8,29 +8,23 @@ import (
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/queue/ledger"
-	"example.com/tandem/model/server"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/props/guarantee"
-	"example.com/tandem/props/history"
 	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
 // Suite runs plans against a single broker.
 var Suite = suite.New(suite.Definition[Plan]{
 	Name: "durable", Draw: Draw, Check: Plan.Check,
-	Run: func(plan Plan, trial *suite.Trial) *guarantee.Violation { return Check(Run(plan, trial, Hooks{})) },
+	Run: func(plan Plan, trial *suite.Trial) *guarantee.Violation {
+		r := Start(plan, trial, deploy.DefaultConfig())
+		r.Play()
+		r.awaitEmptyDisk()
+		return Check(r.History())
+	},
 })
-
-// Hooks let another suite put other brokers under these workloads and checkers.
-type Hooks struct {
-	// Brokers is how many there are. Zero is one.
-	Brokers int
-	// Configure adjusts the settings of a broker that is about to start.
-	Configure func(*Server, *server.Config)
-	// Started is called once the queues exist, and Drained once they are empty.
-	Started, Drained func(*world.World, []*Server)
-}
 
 const (
 	clients     = 3
@@ -39,22 +33,19 @@ const (
 	patience = 2 * time.Minute
 )
 
-// run is one plan in progress.
-type run struct {
+// Workload is one plan in progress.
+type Workload struct {
+	*deploy.Deployment
 	plan    Plan
-	hooks   Hooks
 	trial   *suite.Trial
-	world   *world.World
 	history *History
-	clock   history.Time
 
-	servers []*Server
-	hosts   []*world.Host
-	apps    []*app // by host; the last is the admin's, which no fault touches
-	started int
-	// named numbers the clients, since the checkers tell them apart by name.
-	named int
-	// calmAt is when the last fault ends.
+	// nodes are the clients' hosts. The last is the admin's, which no fault touches.
+	nodes []*deploy.Node
+	// apps holds every incarnation of a client, and latest the last on each node.
+	apps   []*app
+	latest [clients + 1]*app
+	// calmAt is when the last fault ends, and calm says that it has.
 	calmAt time.Duration
 	calm   bool
 	// heldUntil is when TCP, whose waits double, has sent all that a cut held up.
@@ -62,92 +53,75 @@ type run struct {
 	heldUntil time.Duration
 }
 
-// Run runs a plan, drains the queues, and returns the history.
-func Run(plan Plan, trial *suite.Trial, hooks Hooks) *History {
+// Start starts a deployment and creates the plan's queues in it. The plan's own
+// settings override those in config.
+func Start(plan Plan, trial *suite.Trial, config deploy.Config) *Workload {
 	if len(plan.Queues) == 0 {
 		plan.Queues = []Queue{{}}
 	}
-	r := &run{plan: plan, hooks: hooks, trial: trial, history: &History{Queues: plan.Queues, NoAck: map[int]bool{}}}
-	r.build()
-	r.createQueues()
-	if hooks.Started != nil {
-		hooks.Started(r.world, r.servers)
+	config.World.Seed, config.World.Split, config.World.Lag = uint64(plan.Seed), float64(plan.SplitPercent)/100, plan.Lag.Duration()
+	config.Link = world.Link{Delay: plan.Delay.Duration(), Jitter: plan.Delay.Duration() / 2}
+	config.Server.Live.Mode, config.SyncTime, config.ClockSkew = plan.Mode, plan.Sync.Duration(), maxSpan.Duration()+1
+	r := &Workload{Deployment: trial.Deploy(config), plan: plan, trial: trial, history: &History{Queues: plan.Queues, NoAck: map[int]bool{}}}
+	r.OnPost, r.OnOutage = r.takePush, func() { r.history.LastOutage = trial.Now() }
+	for i := range clients {
+		r.nodes = append(r.nodes, r.AddNode(fmt.Sprint("c", i)))
 	}
-	for i := range plan.Steps {
-		step := &plan.Steps[i]
-		r.world.Run(step.Wait.duration())
+	r.nodes = append(r.nodes, r.AddNode("admin"))
+	r.createQueues()
+	return r
+}
+
+// Play runs the plan's steps, and then drains the queues.
+func (r *Workload) Play() {
+	for i := range r.plan.Steps {
+		step := &r.plan.Steps[i]
+		r.Run(step.Wait.Duration())
 		if slices.Contains(faults, step.Do) {
 			r.inject(step)
 			continue
 		}
 		a := r.running(int(step.Node) % clients)
-		a.process.Do(func() { a.perform(step) })
+		a.Do(func() { a.perform(step) })
 	}
 	r.endFaults()
 	r.drain()
-	if hooks.Drained != nil {
-		hooks.Drained(r.world, r.servers)
-	} else {
-		r.awaitEmptyDisk()
-	}
-	r.history.End = r.now()
+}
+
+// History ends the run, and returns what its clients did and saw.
+func (r *Workload) History() *History {
+	r.history.End = r.trial.Now()
 	return r.history
 }
 
 // awaitEmptyDisk lets the last deletion land: nobody waits for that of a
 // transient message.
-func (r *run) awaitEmptyDisk() {
+func (r *Workload) awaitEmptyDisk() {
 	left := func() machine.Changes {
-		return r.servers[0].Disk.Contents([]byte(ledger.CatalogEnd), []byte(ledger.End))
+		return r.Brokers[0].Disk.Contents([]byte(ledger.CatalogEnd), []byte(ledger.End))
 	}
-	if !r.world.RunUntil(time.Second, func() bool { return len(left()) == 0 }) {
+	if !r.RunUntil(time.Second, func() bool { return len(left()) == 0 }) {
 		pair, _ := new(left()).Next()
 		r.trial.Failf(SpaceReturned, "", "every queue is empty, and the disk still has the key %q", pair.Key)
 	}
 }
 
-func (r *run) build() {
-	r.world = r.trial.World(world.Config{Seed: uint64(r.plan.Seed), Split: float64(r.plan.SplitPercent) / 100, Lag: r.plan.Lag.duration()})
-	link := world.Link{Delay: r.plan.Delay.duration(), Jitter: r.plan.Delay.duration() / 2}
-	for i := range max(r.hooks.Brokers, 1) {
-		r.servers = append(r.servers, &Server{run: r, Index: i, Host: r.world.AddHost(fmt.Sprint("b", i), link)})
+// running returns a node's client, which it starts if there is none.
+func (r *Workload) running(node int) *app {
+	if a := r.latest[node]; a == nil || !a.Running() || a.closing {
+		r.latest[node] = r.startApp(r.nodes[node])
 	}
-	for _, server := range r.servers {
-		server.Start()
-	}
-	for i := range clients {
-		r.hosts = append(r.hosts, r.world.AddHost(fmt.Sprint("c", i), link))
-	}
-	r.hosts = append(r.hosts, r.world.AddHost("admin", link))
-	r.apps = make([]*app, len(r.hosts))
+	return r.latest[node]
 }
 
-// now returns the true time, but never the same twice.
-func (r *run) now() history.Time {
-	r.clock = max(r.clock+1, r.world.Now())
-	return r.clock
-}
-
-func (r *run) upTo(limit Micros) time.Duration {
-	return time.Duration(r.world.Rand().Int64N(int64(limit.duration()) + 1))
-}
-
-// running returns a host's client, which it starts if there is none.
-func (r *run) running(node int) *app {
-	if a := r.apps[node]; a == nil || !a.process.Alive() || a.closing {
-		r.apps[node] = r.startApp(r.hosts[node])
-	}
-	return r.apps[node]
-}
-
-func (r *run) await(what string, done func() bool) {
-	if !r.world.RunUntil(patience, done) {
+func (r *Workload) await(what string, done func() bool) {
+	if !r.RunUntil(patience, done) {
 		r.trial.Failf(guarantee.Recovers, "", "with no fault for %v, %s", patience, what)
 	}
 }
 
 // ask makes a call as the admin, again and again until it is confirmed.
-func (r *run) ask(request durable.Manage) (answer *durable.Managed) {
+func (r *Workload) ask(request durable.Manage) (answer *durable.Managed) {
 	admin := r.running(clients)
 	var try func()
 	try = func() {
@@ -155,22 +129,22 @@ func (r *run) ask(request durable.Manage) (answer *durable.Managed) {
 			if err == nil {
 				answer = managed
 			} else {
-				admin.process.After(100*time.Millisecond, try)
+				admin.After(100*time.Millisecond, try)
 			}
 		})
 	}
-	admin.process.Do(try)
+	admin.Do(try)
 	r.await("the broker has not answered the admin", func() bool { return answer != nil })
 	return answer
 }
 
-func (r *run) createQueues() {
+func (r *Workload) createQueues() {
 	for i, q := range r.plan.Queues {
 		config := durable.QueueConfig{
 			Name: queueName(i), Bindings: []durable.Binding{{Filter: topic.Filter{Pattern: queueName(i)}}, {Filter: topic.Filter{Pattern: "all"}}},
 			AckDeadline: ackDeadline, MinBackoff: 5 * time.Millisecond, MaxBackoff: 200 * time.Millisecond,
 			ExactlyOnce: q.ExactlyOnce, MaxAttempts: int(q.MaxAttempts), MaxMessages: int64(q.MaxMessages),
-			DropOldest: q.DropOldest, Retention: q.Retention.duration(),
+			DropOldest: q.DropOldest, Retention: q.Retention.Duration(),
 		}
 		if q.Push {
 			config.PushEndpoint = "http://endpoint/"
@@ -179,41 +153,44 @@ func (r *run) createQueues() {
 	}
 }
 
-// endFaults lets the faults run their course, and then has every client finish
+// endFaults waits for the last fault to end, and then has every client finish
 // its calls and give back what it holds.
-func (r *run) endFaults() {
+func (r *Workload) endFaults() {
 	const lastSteps = 50 * time.Millisecond
-	r.world.Run(max(r.calmAt-r.world.Now(), 0) + lastSteps)
-	r.world.Calm()
+	r.Run(max(r.calmAt-r.Now(), 0) + lastSteps)
+	r.Calm()
 	r.calm = true
 	r.trial.Notef("", "the faults have stopped")
-	for _, a := range r.apps[:clients] {
-		if a != nil && a.process.Alive() {
-			a.process.Do(a.close)
+	for _, a := range r.latest[:clients] {
+		if a != nil && a.Alive() {
+			a.Do(a.close)
 		}
 	}
-	r.await("a client's calls have not all returned", func() bool { return r.started == 1 })
+	r.await("a client's calls have not all returned", func() bool {
+		return !slices.ContainsFunc(r.apps, func(a *app) bool { return a.Running() && a != r.latest[clients] })
+	})
 }
 
 // drain acks everything in every queue, dead letters included.
-func (r *run) drain() {
+func (r *Workload) drain() {
 	admin, attached := r.running(clients), map[string]bool{}
-	for began := max(r.world.Now(), r.heldUntil); ; r.world.Run(200 * time.Millisecond) {
+	for began := max(r.Now(), r.heldUntil); ; r.Run(200 * time.Millisecond) {
 		var left int64
 		for _, info := range r.ask(durable.Manage{Operation: durable.ListQueues}).Queues {
 			name := info.Config.Name
-			if left += info.Messages; info.Messages > 0 && !attached[name] && info.Config.PushEndpoint == "" {
+			left += info.Messages
+			if info.Messages > 0 && !attached[name] && info.Config.PushEndpoint == "" {
 				attached[name] = true
-				admin.process.Do(func() { admin.consume(name, &Step{More: 3, Hands: 3}, func() { delete(attached, name) }) })
+				admin.Do(func() { admin.consume(name, &Step{More: 3, Hands: 3}, func() { delete(attached, name) }) })
 			}
 		}
-		if left == 0 && r.world.Now() > r.heldUntil {
+		if left == 0 && r.Now() > r.heldUntil {
 			break
 		}
-		if r.world.Now()-began > patience {
+		if r.Now()-began > patience {
 			r.trial.Failf(guarantee.Recovers, "", "with no fault for %v, %d messages are counted and not delivered", patience, left)
 		}
 	}
-	admin.process.Do(admin.close)
-	r.await("the admin's acks have not returned", func() bool { return r.started == 0 })
+	admin.Do(admin.close)
+	r.await("the admin's acks have not returned", func() bool { return !admin.Running() })
 }

@@ -24,10 +24,11 @@ type worker struct {
 // consume starts a worker, and calls failed if the broker refuses it.
 func (a *app) consume(queue string, step *Step, failed func()) {
 	w := &worker{app: a, queue: queue, step: step}
-	w.id = a.durable.Consume(a.process.Now(), client.ConsumeConfig{
-		Queue: queue, Prefetch: int(step.More) + 1, NoAck: step.NoAck, MaxHold: step.MaxHold.duration(),
+	w.id = a.durable.Consume(a.Now(), client.ConsumeConfig{
+		Queue: queue, Prefetch: int(step.More) + 1, NoAck: step.NoAck, MaxHold: step.MaxHold.Duration(),
 	})
 	a.workers = append(a.workers, w)
+	a.Watch(w.id, w.take)
 	a.results[w.id] = func(result client.DurableResult) {
 		if result.Err != nil {
 			failed()
@@ -40,7 +41,7 @@ func (a *app) consume(queue string, step *Step, failed func()) {
 func (a *app) letGo(workers ...*worker) {
 	for _, w := range workers {
 		for _, d := range w.inHand {
-			d.Answer.Begin = min(d.Answer.Begin, a.run.now())
+			d.Answer.Begin = min(d.Answer.Begin, a.run.trial.Now())
 		}
 	}
 }
@@ -49,20 +50,20 @@ func (w *worker) take() {
 	a, r := w.app, w.app.run
 	for len(w.inHand) <= int(w.step.Hands) {
 		var next client.QueueDelivery
-		now := a.process.Now()
+		now := a.Now()
 		if a.durable.Next(now, w.id, &next) != nil {
 			return
 		}
-		d := &Delivery{Consumer: a.name, History: next.Dead, ID: next.Message.ID.Sequence, Attempt: next.Attempt, NoAck: w.step.NoAck}
+		d := &Delivery{Consumer: a.Name(), History: next.Dead, ID: next.Message.ID.Sequence, Attempt: next.Attempt, NoAck: w.step.NoAck}
 		r.delivered(d, w.queue, next.Message.Payload)
-		if hold := w.step.MaxHold.duration(); !d.NoAck {
-			d.Until = r.world.Now() + next.ValidUntil.Sub(now)
+		if hold := w.step.MaxHold.Duration(); !d.NoAck {
+			d.Until = r.Now() + next.ValidUntil.Sub(now)
 			if hold > 0 {
-				d.Until = min(d.Until, r.world.Now()+hold)
+				d.Until = min(d.Until, r.Now()+hold)
 			}
 		}
 		w.inHand = append(w.inHand, d)
-		a.process.After(r.upTo(w.step.For), func() {
+		a.After(r.UpTo(w.step.For.Duration()), func() {
 			w.inHand = slices.DeleteFunc(w.inHand, func(held *Delivery) bool { return held == d })
 			if !d.NoAck {
 				w.answer(d, next.Lease)
@@ -74,7 +75,7 @@ func (w *worker) take() {
 
 func (w *worker) answer(d *Delivery, lease client.Lease) {
 	a, r := w.app, w.app.run
-	switch luck := r.world.Rand().IntN(100); {
+	switch luck := r.Rand().IntN(100); {
 	case luck < int(w.step.RejectPercent):
 		d.Verdict = durable.Reject
 	case luck < int(w.step.RejectPercent)+int(w.step.NackPercent):
@@ -82,15 +83,15 @@ func (w *worker) answer(d *Delivery, lease client.Lease) {
 	default:
 		d.Verdict = durable.Ack
 	}
-	d.Answer.Begin = min(d.Answer.Begin, r.now())
+	d.Answer.Begin = min(d.Answer.Begin, r.trial.Now())
 	then := func(result client.DurableResult) {
-		d.Answer.End, d.Outcome = r.now(), outcomeOf(result.Err)
-		r.trial.Notef(a.name, "%s of %v: error %v", verdictNames[d.Verdict], d.Message, result.Err)
+		d.Answer.End, d.Outcome = r.trial.Now(), outcomeOf(result.Err)
+		r.trial.Notef(a.Name(), "%s of %v: error %v", verdictNames[d.Verdict], d.Message, result.Err)
 		if d.Outcome == Refused && !errors.Is(result.Err, durable.ErrStaleAck) {
-			r.trial.Failf(ExactlyOnce, a.name, "an answer was refused, and not as stale: %v", result.Err)
+			r.trial.Failf(ExactlyOnce, a.Name(), "an answer was refused, and not as stale: %v", result.Err)
 		}
 	}
-	if call, err := a.durable.Answer(a.process.Now(), w.id, d.Verdict, true, lease); err != nil {
+	if call, err := a.durable.Answer(a.Now(), w.id, d.Verdict, true, lease); err != nil {
 		then(client.DurableResult{Err: err})
 	} else {
 		a.results[call] = then
@@ -100,11 +101,11 @@ func (w *worker) answer(d *Delivery, lease client.Lease) {
 var verdictNames = map[durable.Verdict]string{durable.Ack: "ack", durable.Nack: "nack", durable.Reject: "reject"}
 
 // delivered adds to the history a delivery of some payload from a named queue.
-func (r *run) delivered(d *Delivery, queue string, payload []byte) {
+func (r *Workload) delivered(d *Delivery, queue string, payload []byte) {
 	h := r.history
 	name, dead := strings.CutSuffix(queue, durable.DeadSuffix)
 	d.Queue, _ = strconv.Atoi(name[1:])
-	d.Dead, d.At, d.Answer = dead, r.now(), history.Span{Begin: history.Never, End: history.Never}
+	d.Dead, d.At, d.Answer = dead, r.trial.Now(), history.Span{Begin: history.Never, End: history.Never}
 	number, err := strconv.Atoi(string(bytes.TrimSpace(payload)))
 	if err != nil || number >= len(h.Messages) || !bytes.Equal(payload, payloadOf(h.Messages[number])) {
 		r.trial.Failf(StoredOnce, d.Consumer, "%s gave out %.20q, which nobody published", queue, payload)

@@ -11,65 +11,45 @@ import (
 	"example.com/tandem/model/message"
 	"example.com/tandem/props/history"
 	"example.com/tandem/props/scribe"
-	"example.com/tandem/sim/world"
+	"example.com/tandem/sim/deploy"
 )
 
-const (
-	// patience is the deadline of a call whose step gives none.
-	patience = 20 * time.Second
-	// redial leaves time for a handshake within the broker's grace.
-	redial = 250 * time.Millisecond
-)
-
-// app is the code that uses a client: a caller for each step, one publisher,
-// and a reader for each subscription.
+// app is the code that uses one incarnation of a client: a caller for each step,
+// one publisher, and a reader for each subscription.
 type app struct {
-	run     *run
-	process *world.Process
-	model   *client.Client
-	record  *history.Client
+	*deploy.Client
+	run    *run
+	record *history.Client
 
-	calls   map[client.CallID]*pendingCall
 	readers []*reader
 	bursts  []*burst
 	topics  []string
 	closing bool
 }
 
-type pendingCall struct {
-	record   *history.Call
-	returned func()
+// ops holds the call that each action makes.
+var ops = map[deploy.Action]client.Op{
+	Register: client.OpRegister, Unregister: client.OpUnregister, Lookup: client.OpLookup, Flush: client.OpFlush, Close: client.OpClose,
+	Subscribe: client.OpSubscribe, AddFilter: client.OpAddFilters, RemoveFilter: client.OpRemoveFilters, Unsubscribe: client.OpUnsubscribe,
 }
 
-func (r *run) startApp(number int, n *node) *app {
-	s, config := r.plan.Settings, client.DefaultConfig()
-	for _, host := range r.broker.hosts {
-		config.Brokers = append(config.Brokers, host.Address(brokerPort))
+func (r *run) startApp(number int) {
+	n, config := r.node(number), r.Config.Client
+	config.Name = fmt.Sprintf("c%d%s", number, strings.Repeat("'", n.incarnations))
+	a := &app{Client: r.NewClient(config), run: r}
+	a.record = &history.Client{ID: a.Model.ID(), Name: config.Name, Host: n.Host.Name(), Life: history.Span{Begin: r.trial.Now(), End: history.Never}}
+	a.OnEvent = func(event message.Event) {
+		if event.Kind == message.Interrupted || event.Kind == message.Resumed {
+			a.record.Events = append(a.record.Events, history.Seen{At: r.trial.Now(), Event: event})
+		}
 	}
-	config.Name = fmt.Sprintf("c%d%s", number, strings.Repeat("'", n.runs-1))
-	config.Seed, config.Redial, config.Marks = r.world.Rand().Uint64(), redial, cmp.Or(s.Marks, config.Marks)
-	config.BatchBytes, config.UplinkBytes = cmp.Or(s.RunBytes, config.BatchBytes), max(2, cmp.Or(s.UplinkBytes, config.UplinkBytes))
-	if s.FixedPort {
-		config.Listen = "tcp://0.0.0.0:7000"
-	}
-	if r.hooks.ClientConfig != nil {
-		r.hooks.ClientConfig(number, &config)
-	}
-	model, err := client.New(config)
-	if err != nil {
-		panic(err)
-	}
-	a := &app{run: r, model: model, calls: map[client.CallID]*pendingCall{}}
-	a.record = &history.Client{ID: model.ID(), Name: config.Name, Host: n.host.Name(), Life: history.Span{Begin: r.now(), End: history.Never}}
-	r.history.Clients = append(r.history.Clients, a.record)
 	if picture := r.trial.Picture(); picture != nil {
-		picture.Alias(model.ID().String(), config.Name)
+		picture.Alias(a.record.ID.String(), config.Name)
 	}
-	a.process = r.start(number, n.host, world.Program{Machine: model, Name: config.Name, Notify: a.notified})
-	return a
+	a.Start(n.Node)
+	n.app, n.incarnations = a, n.incarnations+1
+	r.apps, r.history.Clients = append(r.apps, a), append(r.history.Clients, a.record)
 }
-
-func (a *app) alive() bool { return a.record.Life.End == history.Never }
 
 func (a *app) ended(at history.Time) {
 	a.record.Life.End = at
@@ -94,25 +74,22 @@ func (a *app) performInTurn(steps []Step, returned func()) {
 		returned()
 		return
 	}
-	a.perform(&steps[0], func() { a.process.Do(func() { a.performInTurn(steps[1:], returned) }) })
+	a.perform(&steps[0], func() { a.Do(func() { a.performInTurn(steps[1:], returned) }) })
 }
 
 func (a *app) perform(step *Step, returned func()) {
-	call := client.Call{Topic: step.Topic, Filters: step.filters()}
+	if (step.Do == Publish || step.Do == Register) && !slices.Contains(a.topics, step.Topic) {
+		a.topics = append(a.topics, step.Topic)
+	}
+	call := client.Call{Op: ops[step.Do], Topic: step.Topic, Filters: step.filters()}
 	switch step.Do {
 	case Publish:
-		a.remember(step.Topic)
-		a.enqueue(step, returned)
-	case Register:
-		a.remember(step.Topic)
-		a.call(client.OpRegister, call, step, returned)
-	case Unregister:
-		a.call(client.OpUnregister, call, step, returned)
+		a.enqueue(&burst{step: step, left: 1 + step.More, returned: returned})
+	case Register, Unregister, Flush:
+		a.call(call, step, returned)
 	case Lookup:
 		call.Limit = maxSteps
-		a.call(client.OpLookup, call, step, returned)
-	case Flush:
-		a.call(client.OpFlush, call, step, returned)
+		a.call(call, step, returned)
 	case Close:
 		a.close(step, returned)
 	case Subscribe:
@@ -122,21 +99,21 @@ func (a *app) perform(step *Step, returned func()) {
 	}
 }
 
-func (a *app) remember(name string) {
-	if !slices.Contains(a.topics, name) {
-		a.topics = append(a.topics, name)
-	}
-}
+// timeout returns how long the step's call may take.
+func (s *Step) timeout() time.Duration { return cmp.Or(s.For.Duration(), 20*time.Second) }
 
-func (a *app) call(op client.Op, call client.Call, step *Step, returned func()) (client.CallID, *history.Call) {
-	call.Op = op
-	record := scribe.Begin(a.record, call, a.run.now())
+// call makes a call, records it, and cancels it when the step's time is up.
+func (a *app) call(call client.Call, step *Step, returned func()) (client.CallID, *history.Call) {
+	record := scribe.Begin(a.record, call, a.run.trial.Now())
 	a.note(record)
-	id := a.model.Start(a.process.Now(), call)
-	a.calls[id] = &pendingCall{record: record, returned: returned}
-	a.process.After(step.For.or(patience), func() {
+	id := a.Call(call, func(result client.Result) {
+		scribe.End(record, result, a.run.trial.Now())
+		a.note(record)
+		returned()
+	})
+	a.After(step.timeout(), func() {
 		record.CutShort = record.Outcome == history.Pending
-		a.model.Cancel(a.process.Now(), id)
+		a.Model.Cancel(a.Now(), id)
 	})
 	return id, record
 }
@@ -147,48 +124,9 @@ func (a *app) close(step *Step, returned func()) {
 		return
 	}
 	a.closing = true
-	a.stopReading(a.run.now())
-	a.call(client.OpClose, client.Call{}, step, func() {
-		a.ended(a.run.now())
+	a.stopReading(a.run.trial.Now())
+	a.call(client.Call{Op: client.OpClose}, step, func() {
+		a.ended(a.run.trial.Now())
 		returned()
-		// The driver lingers for the last writes, but the port is free at once.
-		a.process.Exit()
 	})
-}
-
-func (a *app) notified(token uint64) {
-	switch token {
-	case client.TokenResults:
-		a.takeResults()
-	case client.TokenEvents:
-		for event, ok := a.model.PollEvent(); ok; event, ok = a.model.PollEvent() {
-			if event.Kind == message.Interrupted || event.Kind == message.Resumed {
-				a.record.Events = append(a.record.Events, history.Seen{At: a.run.now(), Event: event})
-			}
-		}
-	case client.TokenPublish:
-		a.publish()
-	default:
-		if i := slices.IndexFunc(a.readers, func(r *reader) bool { return r.id == token }); i >= 0 {
-			a.readers[i].read()
-		}
-	}
-}
-
-func (a *app) takeResults() {
-	for result, ok := a.model.PollResult(); ok; result, ok = a.model.PollResult() {
-		if call := a.calls[result.Call]; call != nil {
-			delete(a.calls, result.Call)
-			scribe.End(call.record, result, a.run.now())
-			a.note(call.record)
-			call.returned()
-		}
-	}
-}
-
-// hurry ends all slowness, for the calm phase.
-func (a *app) hurry() {
-	for _, r := range a.readers {
-		r.wake()
-	}
 }

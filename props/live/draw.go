@@ -7,6 +7,8 @@ import (
 
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
+	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 )
 
 // Few topics and filters, so that they meet often.
@@ -22,36 +24,36 @@ var (
 // a run with everything on mostly finds the clients dead.
 type drawer struct {
 	t       *rapid.T
+	below   suite.Dice
 	clients int
-	actions []Action
+	actions []deploy.Action
 	// wild drops the structure: names are any text, and nothing is set up first.
 	wild bool
 	// tempo is the longest wait between steps.
-	tempo Micros
+	tempo suite.Micros
 	slow  bool
 }
 
-// below returns a number from 0 to n-1. Rapid favours small numbers, which is
-// right for sizes but not for choices, so this spreads its draw evenly.
-func (d *drawer) below(n int) int {
-	const golden = 0x9e3779b97f4a7c15
-	x := rapid.Uint64().Draw(d.t, "choice")*golden + rapid.Uint64().Draw(d.t, "choice")
-	return int((x * golden >> 32) % uint64(n))
+// evenly returns dice that draw from rapid. Rapid favours small numbers, which is
+// right for sizes but not for choices, so the dice spread its draws evenly.
+func evenly(t *rapid.T) suite.Dice {
+	return func(n int) int {
+		const golden = 0x9e3779b97f4a7c15
+		x := rapid.Uint64().Draw(t, "choice")*golden + rapid.Uint64().Draw(t, "choice")
+		return int((x * golden >> 32) % uint64(n))
+	}
 }
 
+// oneIn is false for the smallest draws, which are what rapid shrinks towards.
 func (d *drawer) oneIn(n int) bool { return d.below(n) == n-1 }
-
-func pick[T any](d *drawer, choices ...T) T { return choices[d.below(len(choices))] }
-
-// upTo returns a time from zero to one of the limits.
-func (d *drawer) upTo(limits ...Micros) Micros { return Micros(d.below(int(pick(d, limits...)) + 1)) }
 
 // Draw draws a plan for one of the modes.
 func Draw(t *rapid.T, modes ...message.Mode) Plan {
-	d := &drawer{t: t}
+	d := &drawer{t: t, below: evenly(t)}
 	d.clients, d.wild, d.slow = 2+d.below(4), d.oneIn(8), d.oneIn(3)
-	d.tempo = pick(d, 2*millisecond, 30*millisecond, 400*millisecond, 3*second)
-	plan := Plan{Mode: pick(d, modes...), Seed: uint32(d.below(1 << 30)), Network: d.network(), Settings: d.settings()}
+	d.tempo = suite.Pick(d.below, 2*suite.Millisecond, 30*suite.Millisecond, 400*suite.Millisecond, 3*suite.Second)
+	plan := Plan{Mode: suite.Pick(d.below, modes...), Seed: uint32(d.below(1 << 30)), Network: d.network(), Settings: d.settings()}
+	plan.Disk = plan.Seed%4 != 0
 	d.chooseActions()
 	if !d.wild {
 		for range d.below(4) {
@@ -60,7 +62,7 @@ func Draw(t *rapid.T, modes ...message.Mode) Plan {
 		}
 	}
 	for range 2 + d.below(30) {
-		step := d.step(pick(d, d.actions...))
+		step := d.step(suite.Pick(d.below, d.actions...))
 		if step.Do == Unregister && d.oneIn(2) {
 			plan.Steps = append(plan.Steps, d.watched(step)...)
 			continue
@@ -87,14 +89,14 @@ func (d *drawer) watched(unregister Step) []Step {
 }
 
 func (d *drawer) chooseActions() {
-	d.actions = []Action{Publish, Publish, Publish, Publish, Subscribe, Subscribe}
+	d.actions = []deploy.Action{Publish, Publish, Publish, Publish, Subscribe, Subscribe}
 	for _, action := range calls {
 		if d.oneIn(2) && (action != Nap || d.slow) {
 			d.actions = append(d.actions, action)
 		}
 	}
-	for range pick(d, 0, 1, 1, 2, 2, 3, 5, 8) {
-		fault := pick(d, faults...)
+	for range suite.Pick(d.below, 0, 1, 1, 2, 2, 3, 5, 8) {
+		fault := suite.Pick(d.below, faults...)
 		for range 1 + d.below(2) {
 			d.actions = append(d.actions, fault)
 		}
@@ -103,18 +105,18 @@ func (d *drawer) chooseActions() {
 
 func (d *drawer) network() Network {
 	return Network{
-		Delay: d.upTo(0, 200, maxDelay), Jitter: d.upTo(0, 200, maxDelay), Lag: d.upTo(0, 200, maxDelay),
-		SplitPercent: pick(d, 0, 0, 10, 50), BufferBytes: pick(d, 0, 0, 0, 0, 64, 512, narrowBuffer),
+		Delay: d.below.UpTo(0, 200, maxDelay), Jitter: d.below.UpTo(0, 200, maxDelay), Lag: d.below.UpTo(0, 200, maxDelay),
+		SplitPercent: suite.Pick(d.below, 0, 0, 10, 50), BufferBytes: suite.Pick(d.below, 0, 0, 0, 0, 64, 512, narrowBuffer),
 	}
 }
 
 func (d *drawer) settings() Settings {
 	s := Settings{
-		Lease: pick(d, 0, 3*second, 3*second), RunBytes: pick(d, 0, 1, 100, 1000),
-		UplinkBytes: pick(d, 0, 0, 2, 600, 4000), FixedPort: d.oneIn(2),
+		Lease: suite.Pick(d.below, 0, 3*suite.Second, 3*suite.Second), BatchBytes: suite.Pick(d.below, 0, 1, 100, 1000),
+		UplinkBytes: suite.Pick(d.below, 0, 0, 2, 600, 4000), FixedPort: d.oneIn(2),
 	}
 	if d.oneIn(8) {
-		s.Resume = pick(d, millisecond, second, 5*second)
+		s.Resume = suite.Pick(d.below, suite.Millisecond, suite.Second, 5*suite.Second)
 	}
 	if d.oneIn(12) {
 		s.Marks = 1 + d.below(3)
@@ -128,22 +130,22 @@ func (d *drawer) settings() Settings {
 	return s
 }
 
-func (d *drawer) step(action Action) Step {
-	s := Step{Await: d.oneIn(2), Wait: d.upTo(0, d.tempo/10, d.tempo), Do: action, Node: 1 + d.below(d.clients)}
+func (d *drawer) step(action deploy.Action) Step {
+	s := Step{Await: d.oneIn(2), Wait: d.below.UpTo(0, d.tempo/10, d.tempo), Do: action, Node: 1 + d.below(d.clients)}
 	if slices.Contains(faults, action) {
-		s.Node, s.Peer = pick(d, 0, s.Node, s.Node), pick(d, 0, 1+d.below(d.clients))
-		s.For, s.Amount = d.upTo(20*millisecond, second, 7*second, 16*second), d.below(1001)
-		s.Move = (action == Crash || action == PowerOff) && d.oneIn(4)
-		s.Switch = s.Node == 0 && (action == Crash || action == Shutdown) && d.oneIn(8)
+		s.Node, s.Peer = suite.Pick(d.below, 0, s.Node, s.Node), suite.Pick(d.below, 0, 1+d.below(d.clients))
+		s.For, s.Amount = d.below.UpTo(20*suite.Millisecond, suite.Second, 7*suite.Second, 16*suite.Second), d.below(1001)
+		s.Move = (action == deploy.Crash || action == deploy.PowerOff) && d.oneIn(4)
+		s.Switch = s.Node == 0 && (action == deploy.Crash || action == deploy.Shutdown) && d.oneIn(8)
 		return s
 	}
 	if d.oneIn(8) {
-		s.For = 1 + d.upTo(5*millisecond, 100*millisecond, 3*second)
+		s.For = 1 + d.below.UpTo(5*suite.Millisecond, 100*suite.Millisecond, 3*suite.Second)
 	}
 	switch action {
 	case Publish:
-		s.Topic, s.More, s.Bytes = d.topic(), d.below(pick(d, 1, 4, 12, 40)), d.below(pick(d, 1, 30, 30, 300, 300, 12_000))
-		s.Every = d.upTo(0, 0, 2*millisecond, 300*millisecond)
+		s.Topic, s.More, s.Bytes = d.topic(), d.below(suite.Pick(d.below, 1, 4, 12, 40)), d.below(suite.Pick(d.below, 1, 30, 30, 300, 300, 12_000))
+		s.Every = d.below.UpTo(0, 0, 2*suite.Millisecond, 300*suite.Millisecond)
 	case Register, Unregister:
 		s.Topic = d.topic()
 	case Subscribe:
@@ -153,19 +155,19 @@ func (d *drawer) step(action Action) Step {
 	case Unsubscribe:
 		s.Which = d.below(3)
 	case Nap:
-		s.Which, s.For = d.below(3), d.upTo(500*millisecond, 3*second, 16*second)
+		s.Which, s.For = d.below(3), d.below.UpTo(500*suite.Millisecond, 3*suite.Second, 16*suite.Second)
 	}
 	return s
 }
 
 func (d *drawer) subscription(s *Step) {
-	for range pick(d, 1, 1, 2, 3) {
+	for range suite.Pick(d.below, 1, 1, 2, 3) {
 		s.Filters = append(s.Filters, d.filter())
 	}
-	s.Overflow = pick(d, message.Block, message.Block, message.Block, message.Drop, message.Latest)
-	s.QueueBytes, s.Borrow = pick(d, 0, 0, 1, 400, 2000), d.oneIn(3)
+	s.Overflow = suite.Pick(d.below, message.Block, message.Block, message.Block, message.Drop, message.Latest)
+	s.QueueBytes, s.Borrow = suite.Pick(d.below, 0, 0, 1, 400, 2000), d.oneIn(3)
 	if d.slow {
-		s.Work = d.upTo(0, 2*millisecond, 300*millisecond, 2*second)
+		s.Work = d.below.UpTo(0, 2*suite.Millisecond, 300*suite.Millisecond, 2*suite.Second)
 	}
 }
 
@@ -180,7 +182,7 @@ func (d *drawer) topic() string {
 
 func (d *drawer) filter() Filter {
 	if d.wild && d.oneIn(2) {
-		return Filter{Dialect: pick(d, topic.MQTT, topic.AMQP, topic.Prefix), Pattern: wildNames.Draw(d.t, "filter")}
+		return Filter{Dialect: suite.Pick(d.below, topic.MQTT, topic.AMQP, topic.Prefix), Pattern: wildNames.Draw(d.t, "filter")}
 	}
 	return filters[d.below(1+d.below(len(filters)))]
 }

@@ -23,19 +23,16 @@ func (r *run) checkInvariants(process *world.Process) {
 		r.checkFeeds(process, model.Hub(), r.inTransit())
 	case *client.Client:
 		r.checkFeeds(process, model.Hub(), 0)
-		if i := slices.IndexFunc(r.apps, func(a *app) bool { return a.model == model }); i >= 0 {
+		if i := slices.IndexFunc(r.apps, func(a *app) bool { return a.Model == model }); i >= 0 {
 			r.checkInboxes(r.apps[i])
 		}
 	}
-	if r.hooks.AfterStep != nil {
-		r.hooks.AfterStep(process)
-	}
 }
 
-// runCost is the most by which one run can take a queue past its limit.
-func (r *run) runCost() int {
+// batchCost is the most by which one batch can take a queue past its limit.
+func (r *run) batchCost() int {
 	const headerBytes = 64
-	return cmp.Or(r.plan.Settings.RunBytes, client.DefaultConfig().BatchBytes) + r.largest + headerBytes + wire.BatchOverhead
+	return r.Config.Client.BatchBytes + r.largestPayload + headerBytes + wire.BatchOverhead
 }
 
 // inTransit is what publishers may have accepted before the broker's Hold
@@ -46,7 +43,7 @@ func (r *run) inTransit() int {
 	for _, a := range r.apps {
 		streams += len(a.topics) + len(a.record.Events) + len(a.record.Calls)
 	}
-	return streams * (2*window + 3*r.runCost())
+	return streams * (2*window + 3*r.batchCost())
 }
 
 func (r *run) checkFeeds(process *world.Process, hub *flow.Hub, inTransit int) {
@@ -56,7 +53,7 @@ func (r *run) checkFeeds(process *world.Process, hub *flow.Hub, inTransit int) {
 			continue
 		}
 		// One queue's worth waits, and another is kept for resending.
-		limit := 2 * (feed.Spec.QueueBytes + r.runCost())
+		limit := 2 * (feed.Spec.QueueBytes + r.batchCost())
 		if feed.Spec.Overflow == message.Block && !feed.Stalled() {
 			limit += inTransit
 		}
@@ -64,7 +61,7 @@ func (r *run) checkFeeds(process *world.Process, hub *flow.Hub, inTransit int) {
 			r.trial.Failf(guarantee.Bounded, process.Name(), "%s holds %d bytes for subscriber %s, whose queue is %d",
 				process.Name(), held, key.Subscriber, feed.Spec.QueueBytes)
 		}
-		if r.broker.mode == message.Direct && process == r.broker.process {
+		if r.Config.Server.Live.Mode == message.Direct && process == r.broker.Process {
 			r.trial.Failf(guarantee.Bounded, process.Name(), "the broker holds messages in direct mode")
 		}
 	}
@@ -87,13 +84,13 @@ func (r *run) checkInboxes(a *app) {
 		if reader.record.Overflow == message.Block {
 			windows += len(r.apps) * (1 + len(r.history.Faults))
 		}
-		if held := a.model.QueuedBytes(reader.id); held > windows*(reader.record.QueueBytes+r.runCost()) {
+		if held := a.Model.QueuedBytes(reader.id); held > windows*(reader.record.QueueBytes+r.batchCost()) {
 			r.trial.Failf(guarantee.Bounded, a.record.Name, "%s holds %d bytes, and its queue is %d", reader.record.Name, held, reader.record.QueueBytes)
 		}
 	}
 }
 
-// checkNothingIsLeft looks for what the ended have left behind in the living.
+// checkNothingIsLeft looks for connections and feeds that running processes keep for ended ones.
 func (r *run) checkNothingIsLeft() {
 	open, living := map[flow.FeedKey]bool{}, 0
 	for _, a := range r.apps {
@@ -114,10 +111,10 @@ func (r *run) checkNothingIsLeft() {
 			r.trial.Failf(guarantee.Recovers, process.Name(), "%s holds %d connections, with %d clients alive", process.Name(), held, living)
 		}
 	}
-	check(r.broker.process, r.broker.process.Machine().(*server.Server).Hub(), living+2*r.hooks.Members)
+	check(r.broker.Process, r.broker.Server.Hub(), living+2*r.Config.Members)
 	for _, a := range r.apps {
 		if a.record.Life.End == history.Never {
-			check(a.process, a.model.Hub(), 1+min(r.hooks.Members, 1)+2*living)
+			check(a.Process, a.Model.Hub(), 1+min(r.Config.Members, 1)+2*living)
 		}
 	}
 }

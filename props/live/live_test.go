@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/tandem/props/diagram"
+	"example.com/tandem/sim/deploy"
 )
 
 func TestGuaranteesHold(t *testing.T) { rapid.Check(t, Suite.Property) }
@@ -23,7 +24,7 @@ func TestSeedDecidesTheTrace(t *testing.T) {
 }
 
 func TestPlansAreWithinBoundsAndUseEveryStep(t *testing.T) {
-	used := map[Action]bool{}
+	used := map[deploy.Action]bool{}
 	for seed := range uint64(300) {
 		plan := Suite.Plan(seed).(Plan)
 		if err := plan.Check(); err != nil {

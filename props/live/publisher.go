@@ -2,10 +2,8 @@ package live
 
 import (
 	"encoding/binary"
-	"errors"
 	"slices"
 
-	"example.com/tandem/model/client"
 	"example.com/tandem/model/message"
 	"example.com/tandem/props/history"
 	"example.com/tandem/props/scribe"
@@ -16,78 +14,63 @@ type burst struct {
 	step     *Step
 	left     int
 	returned func()
-	// call and message are those of a Publish that has had to wait.
-	call    *history.Publish
-	message message.Message
 }
 
-func (a *app) enqueue(step *Step, returned func()) {
-	a.offer(&burst{step: step, left: 1 + step.More, returned: returned})
-}
-
-func (a *app) offer(b *burst) {
-	if a.bursts = append(a.bursts, b); len(a.bursts) == 1 {
-		a.publish()
+func (a *app) enqueue(b *burst) {
+	a.bursts = append(a.bursts, b)
+	if len(a.bursts) == 1 {
+		a.publishNext()
 	}
 }
 
-// publish works through the bursts, one call at a time. A paced burst goes to
-// the back between messages, so topics interleave.
-func (a *app) publish() {
-	for len(a.bursts) > 0 && a.alive() {
-		b := a.bursts[0]
-		fresh := b.call == nil
-		if fresh {
-			a.compose(b)
+// publishNext works through the bursts, with one call of Publish at a time.
+func (a *app) publishNext() {
+	if len(a.bursts) == 0 || !a.Running() {
+		return
+	}
+	step := a.bursts[0].step
+	m := a.compose(step)
+	record := scribe.BeginPublish(a.record, m, a.run.trial.Now())
+	cancel := a.Publish(m, func(sequence uint64, err error) {
+		if a.Running() {
+			scribe.EndPublish(record, sequence, err, a.run.trial.Now())
+			a.note(record)
+			clear(m.Payload) // The client must have taken a copy.
+			a.advanceBurst(err)
+			a.publishNext()
 		}
-		sequence, err := a.model.Publish(a.process.Now(), &b.message, 0, false)
-		if errors.Is(err, client.ErrWait) {
-			if fresh {
-				a.await(b)
-			}
-			return
-		}
-		a.published(b, sequence, err)
+	})
+	if record.Outcome == history.Pending {
+		a.note(record)
+		a.After(step.timeout(), cancel)
 	}
 }
 
-func (a *app) compose(b *burst) {
-	size := b.step.Bytes
+func (a *app) compose(step *Step) *message.Message {
+	size := step.Bytes
 	if window := a.run.plan.Network.BufferBytes; window > 0 {
 		size = min(size, max(window/4, leastBuffer))
 	}
-	a.run.largest = max(a.run.largest, size)
+	a.run.largestPayload = max(a.run.largestPayload, size)
 	serial := binary.LittleEndian.AppendUint32(nil, uint32(len(a.record.Published))^uint32(a.record.ID))
-	b.message = message.Message{Topic: b.step.Topic, Payload: slices.Repeat(serial, size/len(serial)+1)[:size]}
+	m := &message.Message{Topic: step.Topic, Payload: slices.Repeat(serial, size/len(serial)+1)[:size]}
 	if size%5 == 4 {
-		b.message.ContentType, b.message.Attributes = "text/plain", map[string]string{"k": b.step.Topic}
+		m.ContentType, m.Attributes = "text/plain", map[string]string{"k": step.Topic}
 	}
-	b.call = scribe.BeginPublish(a.record, &b.message, a.run.now())
+	return m
 }
 
-// await gives the Publish that has to wait its deadline.
-func (a *app) await(b *burst) {
-	call := b.call
-	a.note(call)
-	a.process.After(b.step.For.or(patience), func() {
-		if b.call == call && a.alive() {
-			a.published(b, 0, client.ErrCanceled)
-			a.publish()
-		}
-	})
-}
-
-func (a *app) published(b *burst, sequence uint64, err error) {
-	scribe.EndPublish(b.call, sequence, err, a.run.now())
-	a.note(b.call)
-	clear(b.message.Payload) // the client must have taken a copy
-	b.call = nil
-	switch b.left--; {
+// advanceBurst counts a message of the first burst. A paced burst goes to the
+// back between messages, so that topics interleave.
+func (a *app) advanceBurst(err error) {
+	b := a.bursts[0]
+	b.left--
+	switch {
 	case b.left == 0 || err != nil || a.run.calm && b.step.Every > 0:
 		a.bursts = a.bursts[1:]
 		b.returned()
 	case b.step.Every > 0:
 		a.bursts = a.bursts[1:]
-		a.process.After(b.step.Every.duration(), func() { a.offer(b) })
+		a.After(b.step.Every.Duration(), func() { a.enqueue(b) })
 	}
 }

@@ -28,19 +28,20 @@ func (a *app) subscribe(call client.Call, step *Step, returned func()) {
 	r := &reader{app: a, record: &history.Subscription{
 		Name:     fmt.Sprintf("%s/%d", a.record.Name, len(a.readers)+1),
 		Overflow: step.Overflow, QueueBytes: cmp.Or(step.QueueBytes, client.DefaultQueueBytes), Stall: client.DefaultStall,
-		Work: step.Work.duration(), Ended: history.Never,
+		Work: step.Work.Duration(), Ended: history.Never,
 	}}
 	a.readers, a.record.Subscriptions = append(a.readers, r), append(a.record.Subscriptions, r.record)
-	id, record := a.call(client.OpSubscribe, call, step, func() {
+	id, record := a.call(call, step, func() {
 		if subscribe := r.record.Calls[0]; subscribe.Outcome == history.OK {
 			r.started = true
-			a.process.Do(r.read)
+			a.Do(r.read)
 		} else {
 			r.record.Ended = min(r.record.Ended, subscribe.End)
 		}
 		returned()
 	})
 	r.id, r.record.Calls = id, []*history.Call{record}
+	a.Watch(id, r.read)
 }
 
 func (a *app) changeSubscription(call client.Call, step *Step, returned func()) {
@@ -51,34 +52,40 @@ func (a *app) changeSubscription(call client.Call, step *Step, returned func()) 
 	}
 	r := open[step.Which%len(open)]
 	if step.Do == Nap {
-		r.nap(step.For.duration())
+		r.nap(step.For.Duration())
 		returned()
 		return
 	}
-	op := map[Action]client.Op{AddFilter: client.OpAddFilters, RemoveFilter: client.OpRemoveFilters, Unsubscribe: client.OpUnsubscribe}[step.Do]
 	call.Subscription = r.id
-	_, record := a.call(op, call, step, returned)
+	_, record := a.call(call, step, returned)
 	r.record.Calls = append(r.record.Calls, record)
-	if op == client.OpUnsubscribe {
-		r.record.Ended = record.Begin // but it reads on, in case there is more
+	if step.Do == Unsubscribe {
+		r.record.Ended = record.Begin // The reader goes on, to catch a delivery that comes too late.
 	}
 }
 
 func (r *reader) nap(d time.Duration) {
-	now := r.app.run.now()
+	now := r.app.run.trial.Now()
 	r.record.Naps = append(r.record.Naps, history.Span{Begin: now, End: now + d + d/8})
 	r.app.run.trial.Notef(r.app.record.Name, "%s is not read for %v", r.record.Name, d)
 	r.rest(d)
 }
 
 func (r *reader) rest(d time.Duration) {
-	until := max(r.wakeAt, r.app.run.world.Now()+d)
+	until := max(r.wakeAt, r.app.run.Now()+d)
 	r.busy, r.wakeAt = true, until
-	r.app.process.After(until-r.app.run.world.Now(), func() {
+	r.app.After(until-r.app.run.Now(), func() {
 		if r.wakeAt == until {
 			r.wake()
 		}
 	})
+}
+
+// wakeReaders ends every reader's work or nap, for the calm phase.
+func (a *app) wakeReaders() {
+	for _, r := range a.readers {
+		r.wake()
+	}
 }
 
 func (r *reader) wake() {
@@ -88,16 +95,16 @@ func (r *reader) wake() {
 
 func (r *reader) read() {
 	a := r.app
-	for r.started && !r.busy && a.alive() {
+	for r.started && !r.busy && a.Running() {
 		var delivery client.Delivery
-		if err := a.model.Next(a.process.Now(), r.id, &delivery); errors.Is(err, client.ErrWait) {
+		if err := a.Model.Next(a.Now(), r.id, &delivery); errors.Is(err, client.ErrWait) {
 			return
 		} else if err != nil {
-			r.record.Ended, r.started = min(r.record.Ended, a.run.now()), false
+			r.record.Ended, r.started = min(r.record.Ended, a.run.trial.Now()), false
 			return
 		}
-		seen := scribe.See(r.record, &delivery, a.run.now())
-		a.run.world.Mix(uint64(seen.Digest) ^ seen.ID.Sequence)
+		seen := scribe.See(r.record, &delivery, a.run.trial.Now())
+		a.run.Mix(uint64(seen.Digest) ^ seen.ID.Sequence)
 		if a.run.trial.Picture() != nil {
 			a.run.trial.Notef(a.record.Name, "%s gets %v", r.record.Name, seen)
 		}

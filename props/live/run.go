@@ -8,177 +8,165 @@ import (
 
 	"pgregory.net/rapid"
 
-	"example.com/tandem/model/broker"
-	"example.com/tandem/model/client"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/wire"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
 	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
-// Suite runs plans in routing and direct mode.
+// Suite runs plans against a single broker, in routing and direct mode.
 var Suite = suite.New(suite.Definition[Plan]{
-	Name:  "live",
-	Draw:  func(t *rapid.T) Plan { return Draw(t, message.Routing, message.Direct) },
-	Check: Plan.Check,
+	Name: "live", Check: Plan.Check,
+	Draw: func(t *rapid.T) Plan { return Draw(t, message.Routing, message.Direct) },
 	Run: func(plan Plan, trial *suite.Trial) *guarantee.Violation {
-		return guarantee.Check(Run(plan, trial, Hooks{}))
+		return Run(plan, trial, deploy.DefaultConfig())
 	},
 })
 
-// Hooks let another suite run these workloads its own way. All are optional.
-type Hooks struct {
-	// Members, if set, is the size of a cluster that takes the broker's place.
-	Members int
-	// BrokerConfig and ClientConfig may change each new process's settings.
-	BrokerConfig func(*broker.Config)
-	ClientConfig func(node int, config *client.Config)
-	// Program may change what a process is about to run: give it an identity,
-	// add a service to its machine, take its effects. Node 0 is the broker.
-	Program func(node int, program *world.Program)
-	// Started is given each process once it runs.
-	Started func(node int, process *world.Process)
-	// Observe and AfterStep are as in world.Config.
-	Observe   func(world.Record)
-	AfterStep func(*world.Process)
-	// Recovered is called T after the faults have stopped.
-	Recovered func(*world.World)
-}
-
 // run is one plan in progress.
 type run struct {
+	*deploy.Deployment
 	plan    Plan
-	hooks   Hooks
 	trial   *suite.Trial
-	world   *world.World
 	history *history.History
-	clock   history.Time
 
-	link    world.Link
-	nodes   map[int]*node
-	broker  brokerNode
-	apps    []*app
-	calm    bool
-	largest int // of all payloads so far
+	// broker is the one that plans and histories call "the broker". In a cluster
+	// it is the latest leader, and each change of leader is recorded as a restart.
+	broker *deploy.Broker
+	// standby is the host that a single broker can move to, if the plan moves it.
+	standby *world.Host
+	// stopped holds the fault that stopped each broker whose restart is still to come.
+	stopped map[*deploy.Broker]deploy.Action
+	// leading says which members led at their last step, and leaderlessSince
+	// since when none has.
+	leading         []bool
+	leaderlessSince history.Time
+
+	nodes map[int]*node
+	apps  []*app
+	// calm says that the faults have stopped.
+	calm           bool
+	largestPayload int
 }
 
-// node is a client's place, where one process runs after another.
+// node is a client's host and its latest incarnation.
 type node struct {
-	host        *world.Host
-	app         *app
-	runs, moves int
+	*deploy.Node
+	app                 *app
+	incarnations, moves int
 }
 
 // awaitLimit is how long a step waits for the one before it to return.
 const awaitLimit = 3 * time.Second
 
-// Run runs a plan and its calm phase, checks invariants, and returns the history.
-func Run(plan Plan, trial *suite.Trial, hooks Hooks) *history.History {
-	r := &run{plan: plan, hooks: hooks, trial: trial, nodes: map[int]*node{}}
-	r.history = &history.History{Mode: plan.Mode, Terms: plan.Settings.terms(), FewMarks: plan.Settings.Marks > 0}
-	r.broker.mode = plan.Mode
-	r.buildWorld()
-	r.startBroker()
+// Run runs a plan and its calm phase on a deployment, and returns the first
+// violation or nil. The plan's own settings override those in config.
+func Run(plan Plan, trial *suite.Trial, config deploy.Config) *guarantee.Violation {
+	r := &run{plan: plan, trial: trial, nodes: map[int]*node{}, stopped: map[*deploy.Broker]deploy.Action{}}
+	r.start(config)
 	returned := new(true)
 	for i := range plan.Steps {
 		step := &plan.Steps[i]
 		if step.Await {
-			r.world.RunUntil(awaitLimit, func() bool { return *returned })
+			r.RunUntil(awaitLimit, func() bool { return *returned })
 		}
-		r.world.Run(step.Wait.duration())
+		r.Run(step.Wait.Duration())
 		returned = r.perform(step)
 	}
 	r.endFaults()
 	r.probe()
-	r.history.End = r.now()
+	r.history.End = trial.Now()
 	r.checkNothingIsLeft()
-	return r.history
+	return guarantee.Check(r.history)
 }
 
-func (s Settings) terms() wire.Terms {
-	terms := wire.DefaultTerms()
-	terms.Lease = max(s.Lease.or(terms.Lease), 3*terms.Heartbeat)
-	// Far beyond the length of a run, unless the plan says otherwise.
-	terms.Resume = max(s.Resume.or(time.Hour), time.Millisecond)
-	terms.Topics = cmp.Or(s.Topics, terms.Topics)
-	return terms
+func (r *run) start(config deploy.Config) {
+	r.plan.Network.apply(&config)
+	r.plan.Settings.apply(&config)
+	config.World.Seed, config.Server.Live.Mode, config.Server.Disk = uint64(r.plan.Seed), r.plan.Mode, r.plan.Disk
+	config.ClockSkew, config.World.AfterStep = time.Hour, r.checkInvariants
+	r.history = &history.History{Mode: r.plan.Mode, Terms: config.Server.Live.Terms, FewMarks: r.plan.Settings.Marks > 0}
+	r.history.Terms.Secured = config.Server.Live.Access != nil
+	r.Deployment = r.trial.Deploy(config)
+	r.broker = r.Brokers[0]
+	if config.Members > 0 {
+		r.leading = make([]bool, len(r.Brokers))
+		r.RunUntil(time.Minute, func() bool { return r.broker.Server.Serving() })
+		r.history.Faults = nil // The first election is no fault.
+	} else if slices.ContainsFunc(r.plan.Steps, func(s Step) bool { return s.Move && s.Node == 0 }) {
+		r.standby = r.AddHost("standby", config.Link)
+		r.Config.Client.Brokers = append(r.Config.Client.Brokers, r.standby.Address(deploy.PortNumber(machine.Native)))
+	}
 }
 
-func (r *run) buildWorld() {
-	n := r.plan.Network
+func (n Network) apply(config *deploy.Config) {
 	if n.BufferBytes > 0 && n.BufferBytes < narrowBuffer {
-		// A window so small moves little in a round trip, so that has to be short.
+		// A window so small moves little in a round trip, so round trips have to be short.
 		const share = 20
 		n.BufferBytes, n.Delay, n.Jitter, n.Lag = max(n.BufferBytes, leastBuffer), n.Delay/share, n.Jitter/share, n.Lag/share
 	}
-	r.link = world.Link{Delay: n.Delay.duration(), Jitter: min(n.Jitter, n.Delay).duration()}
-	r.world = r.trial.World(world.Config{
-		Seed: uint64(r.plan.Seed), BufferBytes: n.BufferBytes, Split: float64(n.SplitPercent) / 100, Lag: n.Lag.duration(),
-		Observe: r.hooks.Observe, AfterStep: r.checkInvariants,
-	})
-	r.broker.hosts = []*world.Host{r.world.AddHost(history.BrokerHost, r.link)}
-	if slices.ContainsFunc(r.plan.Steps, func(s Step) bool { return s.Move && s.Node == 0 }) {
-		r.broker.hosts = append(r.broker.hosts, r.world.AddHost("standby", r.link))
+	config.Link = world.Link{Delay: n.Delay.Duration(), Jitter: min(n.Jitter, n.Delay).Duration()}
+	config.World.BufferBytes, config.World.Split, config.World.Lag = n.BufferBytes, float64(n.SplitPercent)/100, n.Lag.Duration()
+}
+
+func (s Settings) apply(config *deploy.Config) {
+	b, c := &config.Server.Live, &config.Client
+	b.Terms.Lease = max(cmp.Or(s.Lease.Duration(), b.Terms.Lease), 3*b.Terms.Heartbeat)
+	// The resume time is far beyond the length of a run, unless the plan says otherwise.
+	b.Terms.Resume = max(cmp.Or(s.Resume.Duration(), time.Hour), time.Millisecond)
+	b.Terms.Topics, b.MembersPerFilter = cmp.Or(s.Topics, b.Terms.Topics), cmp.Or(s.Members, b.MembersPerFilter)
+	b.UplinkBytes, c.UplinkBytes = cmp.Or(s.UplinkBytes, b.UplinkBytes), max(2, cmp.Or(s.UplinkBytes, c.UplinkBytes))
+	b.Marks, c.Marks = cmp.Or(s.Marks, b.Marks), cmp.Or(s.Marks, c.Marks)
+	// This pause between dials leaves time for a handshake within the broker's grace.
+	c.Redial, c.BatchBytes = 250*time.Millisecond, cmp.Or(s.BatchBytes, c.BatchBytes)
+	if s.FixedPort {
+		c.Listen = "tcp://0.0.0.0:7000"
 	}
 }
 
-// now returns the true time, but never the same twice, so that the history
-// keeps the order of things that happen in one instant.
-func (r *run) now() history.Time {
-	r.clock = max(r.clock+1, r.world.Now())
-	return r.clock
-}
-
 // perform starts a step, and returns a flag that is set when it has returned.
+// A client that is not running is started first.
 func (r *run) perform(step *Step) (returned *bool) {
 	if slices.Contains(faults, step.Do) {
 		r.inject(step)
 		return new(true)
 	}
-	returned = new(false)
-	a := r.running(max(step.Node, 1))
-	a.process.Do(func() { a.perform(step, func() { *returned = true }) })
+	n := r.node(max(step.Node, 1))
+	if !n.running() {
+		r.startApp(max(step.Node, 1))
+	}
+	a, returned := n.app, new(false)
+	a.Do(func() { a.perform(step, func() { *returned = true }) })
 	return returned
 }
 
 func (r *run) node(number int) *node {
 	if r.nodes[number] == nil {
-		r.nodes[number] = &node{host: r.world.AddHost(fmt.Sprintf("c%d", number), r.link)}
+		r.nodes[number] = &node{Node: r.AddNode(fmt.Sprint("c", number))}
 	}
 	return r.nodes[number]
 }
 
-// running returns the node's client, which it starts if there is none.
-func (r *run) running(number int) *app {
-	n := r.node(number)
-	if n.app == nil || !n.app.alive() {
-		n.runs++
-		n.app = r.startApp(number, n)
-		r.apps = append(r.apps, n.app)
-	}
-	return n.app
-}
+func (n *node) running() bool { return n.app != nil && n.app.Running() }
 
-// endFaults lets the faults run their course and gives the system T to recover.
+// endFaults waits for the last fault to end, and gives the system T to recover.
 func (r *run) endFaults() {
-	last := r.world.Now()
+	last := r.Now()
 	for _, f := range r.history.Faults {
 		last = max(last, f.End)
 	}
-	r.world.Run(last - r.world.Now() + time.Microsecond)
+	r.Run(last - r.Now() + time.Microsecond)
 	r.calm = true
-	r.world.Calm()
-	r.history.Calm = r.now()
+	r.Calm()
+	r.history.Calm = r.trial.Now()
 	r.trial.Notef("", "the faults have stopped")
 	for _, a := range r.apps {
-		a.process.Do(a.hurry)
+		a.Do(a.wakeReaders)
 	}
-	r.world.Run(history.Bound(r.history.Terms) + time.Millisecond)
-	if r.hooks.Recovered != nil {
-		r.hooks.Recovered(r.world)
-	}
+	r.Run(history.Bound(r.history.Terms) + time.Millisecond)
 }
 
 // probe has every live client use all that it used before, and lets the last
@@ -187,7 +175,7 @@ func (r *run) probe() {
 	r.trial.Notef("", "the time for recovery is up")
 	waiting := 0
 	for _, a := range r.apps {
-		if !a.alive() || a.closing {
+		if !a.Running() || a.closing {
 			continue
 		}
 		steps := []Step{{Do: Lookup, Filters: filters[:1]}}
@@ -195,14 +183,14 @@ func (r *run) probe() {
 			steps = append(steps, Step{Do: Publish, Topic: name})
 		}
 		waiting++
-		a.process.Do(func() { a.performInTurn(append(steps, Step{Do: Flush}), func() { waiting-- }) })
+		a.Do(func() { a.performInTurn(append(steps, Step{Do: Flush}), func() { waiting-- }) })
 	}
-	r.world.RunUntil(2*history.Bound(r.history.Terms), func() bool { return waiting == 0 })
+	r.RunUntil(2*history.Bound(r.history.Terms), func() bool { return waiting == 0 })
 	const quiet = 300 * time.Millisecond
 	// A system that never settles is left to the checkers, which will say why.
-	limit := r.world.Now() + history.Bound(r.history.Terms)
-	for before := history.Time(-1); before != r.clock && r.world.Now() < limit; {
-		before = r.clock
-		r.world.Run(quiet)
+	limit := r.Now() + history.Bound(r.history.Terms)
+	for before := history.Time(-1); before != r.trial.Latest() && r.Now() < limit; {
+		before = r.trial.Latest()
+		r.Run(quiet)
 	}
 }

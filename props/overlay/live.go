@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/live"
 	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 )
 
 // LiveSuite holds overlay mode to the guarantees of live messaging.
@@ -20,28 +21,30 @@ const firstBystander = 6
 // drawLive adds bystanders to a workload: clients that want none of its topics,
 // and that join, leave or crash while they relay it.
 func drawLive(t *rapid.T) live.Plan {
-	d := drawer{t}
+	d := evenly(t)
 	plan := live.Draw(t, message.Overlay)
 	join := func(node int) live.Step {
 		return live.Step{Do: live.Subscribe, Node: firstBystander + node, Filters: []live.Filter{{Pattern: "unused"}}}
 	}
 	var first []live.Step
-	bystanders, ends := pick(d, 0, 2, 4, 7), pick(d, live.Close, live.Close, live.Crash, live.PowerOff)
+	bystanders, ends := suite.Pick(d, 0, 2, 4, 7), suite.Pick(d, live.Close, live.Close, deploy.Crash, deploy.PowerOff)
 	for node := range bystanders {
 		first = append(first, join(node))
 	}
-	for range d.below(2*bystanders + 1) {
-		step := join(d.below(bystanders))
-		if d.below(2) == 0 {
-			step = live.Step{Do: pick(d, live.Close, ends), Node: step.Node}
+	for range d(2*bystanders + 1) {
+		step := join(d(bystanders))
+		if d(2) == 0 {
+			step = live.Step{Do: suite.Pick(d, live.Close, ends), Node: step.Node}
 		}
-		step.Wait = live.Micros(d.below(pick(d, 1, 5_000, 200_000)))
-		plan.Steps = slices.Insert(plan.Steps, d.below(len(plan.Steps)+1), step)
+		step.Wait = suite.Micros(d(suite.Pick(d, 1, 5_000, 200_000)))
+		plan.Steps = slices.Insert(plan.Steps, d(len(plan.Steps)+1), step)
 	}
 	plan.Steps = append(first, plan.Steps...)
 	return plan
 }
 
 func runLive(plan live.Plan, trial *suite.Trial) *guarantee.Violation {
-	return guarantee.Check(live.Run(plan, trial, live.Hooks{Observe: newWatcher(trial).observe}))
+	config := deploy.DefaultConfig()
+	config.World.Observe = newWatcher(trial).observe
+	return live.Run(plan, trial, config)
 }

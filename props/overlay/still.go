@@ -62,7 +62,8 @@ func (s *stillRing) hop(h hop) {
 	if !carriesMessage {
 		return
 	}
-	if s.copies[h.from]++; s.copies[h.from] > len(table) {
+	s.copies[h.from]++
+	if s.copies[h.from] > len(table) {
 		s.trial.Failf(FanOut, h.sender.Name(), "node %s sent %d copies of a message, with %d entries", h.from, s.copies[h.from], len(table))
 	}
 }
@@ -71,8 +72,8 @@ func (s *stillRing) hop(h hop) {
 // test and a message through it.
 func (r *run) examine() {
 	r.trial.Notef("", "the ring is still")
-	r.world.RunUntil(history.Bound(r.terms), func() bool {
-		return !slices.ContainsFunc(r.nodes, func(a *actor) bool { return a.model.Node() == nil })
+	r.RunUntil(history.Bound(r.terms()), func() bool {
+		return !slices.ContainsFunc(r.nodes, func(a *actor) bool { return a.Model.Node() == nil })
 	})
 	size := 0
 	for _, step := range r.plan.Steps {
@@ -85,19 +86,20 @@ func (r *run) examine() {
 		s.size = bits.Len(uint(len(r.nodes) - 1))
 	}
 	for _, a := range r.nodes {
-		if a.model.Node() == nil {
+		if a.Model.Node() == nil {
 			r.trial.Failf(Tables, a.Name(), "%s is not in the ring", a.Name())
 		}
-		s.ids = append(s.ids, a.model.Node().ID())
+		s.ids = append(s.ids, a.Model.Node().ID())
 	}
 	slices.Sort(s.ids)
 	s.checkTables(r.ask(ring.Setup, size))
-	r.world.Run(r.terms.Heartbeat / 2) // for receipts to nodes that have left
+	r.Run(r.terms().Heartbeat / 2) // Receipts to nodes that have left are still on their way.
 
 	const count = 20
 	r.still = s
 	outcome := r.ask(ring.Start, count)
-	if r.checkBalance(outcome, count); outcome.Total().Sent != uint64(count*len(r.nodes)) {
+	r.checkBalance(outcome, count)
+	if outcome.Total().Sent != uint64(count*len(r.nodes)) {
 		r.trial.Failf(Balance, r.operator.Name(), "%d nodes were to send %d packets each, and sent %d", len(r.nodes), count, outcome.Total().Sent)
 	}
 	r.publish()
@@ -129,10 +131,8 @@ func (r *run) publish() {
 		if i%3 == 0 {
 			continue
 		}
-		r.waiting++
-		r.still.subscribers[a.model.Node().ID()], subscribers = true, append(subscribers, a)
-		a.call(client.Call{Op: client.OpSubscribe, Filters: []topic.Filter{{Pattern: name}}}, func(result client.Result) {
-			r.waiting--
+		r.still.subscribers[a.Model.Node().ID()], subscribers = true, append(subscribers, a)
+		r.call(a, client.Call{Op: client.OpSubscribe, Filters: []topic.Filter{{Pattern: name}}}, func(result client.Result) {
 			subscriptions[a] = result.Call
 		})
 	}
@@ -141,17 +141,16 @@ func (r *run) publish() {
 	if r.plan.RelayBytes > 0 {
 		payloads = append(payloads, make([]byte, 3*ring.MaxBodyBytes))
 	}
-	r.waiting++
-	publisher.call(client.Call{Op: client.OpRegister, Topic: name}, r.returned)
+	r.call(publisher, client.Call{Op: client.OpRegister, Topic: name}, nil)
 	r.await("Register")
 	for _, payload := range payloads {
-		r.waiting++
 		publisher.Do(func() {
-			if _, err := publisher.model.Publish(publisher.Now(), &message.Message{Topic: name, Payload: payload}, 0, false); err != nil {
+			if _, err := publisher.Model.Publish(publisher.Now(), &message.Message{Topic: name, Payload: payload}, 0, false); err != nil {
 				r.trial.Failf(FanOut, publisher.Name(), "Publish failed: %v", err)
 			}
-			publisher.call(client.Call{Op: client.OpFlush}, r.returned)
+			r.call(publisher, client.Call{Op: client.OpFlush}, func(client.Result) { r.waiting-- })
 		})
+		r.waiting++
 		r.await("Flush")
 		for _, a := range subscribers {
 			r.expect(a, subscriptions[a], payload)
@@ -161,9 +160,10 @@ func (r *run) publish() {
 
 func (r *run) expect(a *actor, subscription client.CallID, payload []byte) {
 	var got, next client.Delivery
-	err := a.model.Next(a.Now(), subscription, &got)
-	more := !errors.Is(a.model.Next(a.Now(), subscription, &next), client.ErrWait)
-	if a.Drain(); err != nil || more || !bytes.Equal(got.Message.Payload, payload) {
+	err := a.Model.Next(a.Now(), subscription, &got)
+	more := !errors.Is(a.Model.Next(a.Now(), subscription, &next), client.ErrWait)
+	a.Drain()
+	if err != nil || more || !bytes.Equal(got.Message.Payload, payload) {
 		r.trial.Failf(FanOut, a.Name(), "%s did not get just the message of %d bytes: %v %v %v", a.Name(), len(payload), err, got.Event, next.Event)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"example.com/tandem/model/topic"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
@@ -27,23 +28,18 @@ type stage struct {
 
 func onStage(t *testing.T, nodes int, link world.Link, test func(*stage)) {
 	play := func(plan Plan, trial *suite.Trial) *guarantee.Violation {
-		s, watcher := &stage{&run{site: site{plan: plan}, trial: trial}, t, map[*world.Process]int{}}, newWatcher(trial)
+		s, watcher, config := &stage{&run{plan: plan, trial: trial}, t, map[*world.Process]int{}}, newWatcher(trial), deploy.DefaultConfig()
 		watcher.onHop = func(h hop) { s.bulk[h.sender] += len(h.Body) }
-		s.world = trial.World(world.Config{Seed: 1, Lag: 50 * time.Microsecond, BufferBytes: 64 << 10, Observe: watcher.observe})
-		s.startBroker()
-		for range nodes {
-			s.startNode()
-		}
-		s.operator = s.startClient("operator", "")
-		s.ask(ring.Setup, 0)
-		slices.SortFunc(s.nodes, func(x, y *actor) int { return int(x.model.Node().ID() - y.model.Node().ID()) })
+		config.World = world.Config{BufferBytes: 64 << 10, Observe: watcher.observe}
+		s.start(config)
+		slices.SortFunc(s.nodes, func(x, y *actor) int { return int(x.Model.Node().ID() - y.Model.Node().ID()) })
 		for _, a := range s.nodes {
 			a.Host().SetLink(link)
 		}
 		test(s)
 		return nil
 	}
-	if violation := suite.New(suite.Definition[Plan]{Run: play}).Run(Plan{}, nil).Violation; violation != nil {
+	if violation := suite.New(suite.Definition[Plan]{Run: play}).Run(Plan{Seed: 1, Lag: 50, Nodes: nodes - 2}, nil).Violation; violation != nil {
 		t.Fatal(violation)
 	}
 }
@@ -55,16 +51,14 @@ func (s *stage) listen(a *actor, name string, period time.Duration) *int {
 	var id client.CallID
 	var read func()
 	read = func() {
-		for d := (client.Delivery{}); a.model.Next(a.Now(), id, &d) == nil; *received++ {
+		for d := (client.Delivery{}); a.Model.Next(a.Now(), id, &d) == nil; *received++ {
 			if d.Event.Kind != 0 || binary.BigEndian.Uint32(d.Message.Payload) != uint32(*received) {
-				s.t.Fatalf("at %v, after %d messages, %s got %v %v", s.world.Now(), *received, a.Name(), d.Message.ID, d.Event)
+				s.t.Fatalf("at %v, after %d messages, %s got %v %v", s.Now(), *received, a.Name(), d.Message.ID, d.Event)
 			}
 		}
 		a.After(period, read)
 	}
-	s.waiting++
-	a.call(client.Call{Op: client.OpSubscribe, Filters: []topic.Filter{{Pattern: name}}, QueueBytes: 256 << 10}, func(result client.Result) {
-		s.waiting--
+	s.call(a, client.Call{Op: client.OpSubscribe, Filters: []topic.Filter{{Pattern: name}}, QueueBytes: 256 << 10}, func(result client.Result) {
 		id = result.Call
 		read()
 	})
@@ -79,7 +73,7 @@ func (s *stage) speak(a *actor, name string, count, size int, period time.Durati
 	send = func() {
 		for sent < count {
 			binary.BigEndian.PutUint32(payload, uint32(sent))
-			_, err := a.model.Publish(a.Now(), &message.Message{Topic: name, Payload: payload}, 0, false)
+			_, err := a.Model.Publish(a.Now(), &message.Message{Topic: name, Payload: payload}, 0, false)
 			if err == nil {
 				sent++
 			} else if !errors.Is(err, client.ErrWait) {
@@ -97,7 +91,7 @@ func (s *stage) speak(a *actor, name string, count, size int, period time.Durati
 func (s *stage) awaitAll(count int, received ...*int) {
 	s.t.Helper()
 	behind := func(n *int) bool { return *n < count }
-	if !s.world.RunUntil(2*time.Minute, func() bool { return !slices.ContainsFunc(received, behind) }) {
+	if !s.RunUntil(2*time.Minute, func() bool { return !slices.ContainsFunc(received, behind) }) {
 		s.t.Fatalf("a subscriber has %d of %d messages", *received[slices.IndexFunc(received, behind)], count)
 	}
 }
@@ -120,7 +114,7 @@ func TestCopiesStayFewUnderBackPressure(t *testing.T) {
 }
 
 func TestRelaysThatLeaveOrCrashCostNoMessageAndNoInterruption(t *testing.T) {
-	for _, end := range []Action{Leave, Crash} {
+	for _, end := range []deploy.Action{Leave, deploy.Crash} {
 		t.Run(string(end), func(t *testing.T) {
 			onStage(t, 16, world.Link{Delay: 2 * time.Millisecond}, func(s *stage) {
 				const count = 3000
@@ -129,11 +123,11 @@ func TestRelaysThatLeaveOrCrashCostNoMessageAndNoInterruption(t *testing.T) {
 				s.speak(publisher, "t", count, 100, time.Millisecond)
 				s.nodes = append(s.nodes[1:15], publisher, subscriber)
 				for i := range 14 {
-					s.world.Run(150 * time.Millisecond)
+					s.Run(150 * time.Millisecond)
 					s.end(&Step{Do: end, Node: (14 - i) / 2})
 				}
 				s.awaitAll(count, received)
-				if resent := s.world.Reached()["circuit.resend"] > 0; resent != (end == Crash) {
+				if resent := s.Reached()["circuit.resend"] > 0; resent != (end == deploy.Crash) {
 					t.Errorf("resending was needed: %v", resent)
 				}
 			})
@@ -147,7 +141,7 @@ func TestAFrozenRelayIsPassedByWithinItsLease(t *testing.T) {
 		s.speak(s.nodes[0], "t", 700, 100, 10*time.Millisecond)
 		s.awaitAll(10, received)
 		s.nodes[8].Pause()
-		if s.world.Run(s.terms.Lease * 3 / 4); *received < 300 {
+		if s.Run(s.terms().Lease * 3 / 4); *received < 300 {
 			t.Errorf("only %d messages have got round it", *received)
 		}
 		s.awaitAll(700, received)
@@ -187,7 +181,7 @@ func TestAPublisherThatComesAndGoesMovesNoShortcuts(t *testing.T) {
 		s.awaitAll(1, received)
 		s.end(&Step{Do: Leave, Node: 32})
 		s.await("Close")
-		s.world.Run(time.Second)
+		s.Run(time.Second)
 		if tables := versions() - start; tables != 2 || fmt.Sprint(s.ask(ring.List, 0).Rows[0].Table) != before {
 			t.Errorf("%d tables were sent, where only the predecessor needed two", tables)
 		}

@@ -10,14 +10,13 @@ import (
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
 // wiretap keeps every byte that a machine receives, so that a leak shows even if
 // an honest client would have thrown it away.
 type wiretap map[machine.ConnID][]byte
-
-func (w wiretap) record(event machine.Event) { w[event.Conn] = append(w[event.Conn], event.Data...) }
 
 func (w wiretap) saw(text string) bool {
 	for _, stream := range w {
@@ -28,60 +27,51 @@ func (w wiretap) saw(text string) bool {
 	return false
 }
 
-// actor is a real client. A forger rewrites the topics of its runs on their way
-// out, to ones that it never registered.
+// actor is a real client, and what it was given.
 type actor struct {
-	*client.Client
-	wiretap
+	*deploy.Client
+	node    *deploy.Node
 	user    string
 	filters []topic.Filter
 	topics  []string
-	forgery string
-	process *world.Process
+	forges  bool
 
 	subscription client.CallID
-	refused      bool // its subscription was
-	received     []message.Message
-}
-
-func (a *actor) Handle(now machine.Time, event machine.Event) {
-	a.record(event)
-	a.Client.Handle(now, event)
-}
-
-func (a *actor) PollSend(now machine.Time, conn machine.ConnID, out *machine.Outgoing) {
-	a.Client.PollSend(now, conn, out)
-	if accepted := conn%2 == 0; accepted && a.forgery != "" {
-		for _, name := range a.topics {
-			copy(out.Buffer, bytes.ReplaceAll(out.Buffer, []byte(name), []byte(a.forgery)))
-		}
-	}
+	// refused says that its subscription was denied.
+	refused  bool
+	received []message.Message
 }
 
 func (a *actor) subscribe() {
-	a.subscription = a.Start(a.process.Now(), client.Call{Op: client.OpSubscribe, Filters: a.filters})
-	a.poll(0)
-}
-
-func (a *actor) lookUp() {
-	a.Start(a.process.Now(), client.Call{Op: client.OpLookup, Filters: everything, Limit: 100})
-}
-
-func (a *actor) publish(name string) {
-	m := &message.Message{Topic: name, Payload: []byte(payloadFor(name) + a.user)}
-	if _, err := a.Publish(a.process.Now(), m, int64(a.process.Now()), false); errors.Is(err, client.ErrWait) {
-		a.process.After(20*time.Millisecond, func() { a.publish(name) })
-	}
-}
-
-func (a *actor) poll(uint64) {
-	for result, ok := a.PollResult(); ok; result, ok = a.PollResult() {
-		a.refused = a.refused || result.Call == a.subscription && errors.Is(result.Err, message.ErrDenied)
-	}
-	var delivery client.Delivery
-	for a.Next(a.process.Now(), a.subscription, &delivery) == nil {
+	returned := func(result client.Result) { a.refused = errors.Is(result.Err, message.ErrDenied) }
+	a.subscription = a.Subscribe(client.Call{Filters: a.filters}, returned, func(delivery *client.Delivery) {
 		if delivery.Event.Kind == 0 {
 			a.received = append(a.received, delivery.Message)
+		}
+	})
+}
+
+// publish retries each message by itself, so that a topic which waits holds up no other.
+func (a *actor) publish(name string) {
+	m := &message.Message{Topic: name, Payload: []byte(payloadFor(name) + a.user)}
+	if _, err := a.Model.Publish(a.Now(), m, int64(a.Now()), false); errors.Is(err, client.ErrWait) {
+		a.After(20*time.Millisecond, func() { a.publish(name) })
+	}
+}
+
+// forger is a client that rewrites the topics of its batches on their way out,
+// to one that it never registered.
+type forger struct {
+	*client.Client
+	topics  []string
+	forgery string
+}
+
+func (f *forger) PollSend(now machine.Time, conn machine.ConnID, out *machine.Outgoing) {
+	f.Client.PollSend(now, conn, out)
+	if accepted := conn%2 == 0; accepted {
+		for _, name := range f.topics {
+			copy(out.Buffer, bytes.ReplaceAll(out.Buffer, []byte(name), []byte(f.forgery)))
 		}
 	}
 }
@@ -90,7 +80,6 @@ func (a *actor) poll(uint64) {
 // whatever it is given, and listens.
 type intruder struct {
 	*machine.Env
-	wiretap
 	process *world.Process
 	scripts map[machine.ConnID][]byte
 }
@@ -103,7 +92,7 @@ func (i *intruder) pose(address string, source, as message.PeerID, subscription 
 }
 
 func (i *intruder) Handle(_ machine.Time, event machine.Event) {
-	if i.record(event); event.Kind == machine.Connected {
+	if event.Kind == machine.Connected {
 		i.Emit(machine.Effect{Kind: machine.Wake, Conn: event.Conn})
 	}
 }

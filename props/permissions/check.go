@@ -24,12 +24,12 @@ func judge(p plan, trial *suite.Trial) *guarantee.Violation {
 	violated := func(process string, err error) *guarantee.Violation {
 		return guarantee.Violated(Name, r.Now(), process, "%v", err)
 	}
-	if err := checkWire(r.intruder.wiretap, access.Grant{}); err != nil {
+	if err := checkWire(r.wiretaps[r.intruder.process], access.Grant{}); err != nil {
 		return violated(r.intruder.process.Name(), err)
 	}
 	for _, a := range r.actors {
-		if err := cmp.Or(checkWire(a.wiretap, r.grants[a.user]), r.checkSenders(a), r.checkExile(a), r.checkComplete(a)); err != nil {
-			return violated(a.process.Name(), err)
+		if err := cmp.Or(checkWire(r.wiretaps[a.Process], r.grants[a.user]), r.checkSenders(a), r.checkExile(a), r.checkComplete(a)); err != nil {
+			return violated(a.Name(), err)
 		}
 	}
 	return nil
@@ -82,8 +82,8 @@ func (r *run) checkExile(a *actor) error {
 	}
 	exiled, end := pick(r.actors, r.Faults[0].Victim), r.Faults[0].at()+lease+resume+lease/2
 	for _, m := range a.received {
-		if sent := time.Duration(m.Time.UnixNano()); sent > end && (a == exiled) != (m.ID.Publisher == exiled.ID()) {
-			return fmt.Errorf("a message of %v crossed a link of %s, which should have ended by %v", sent, exiled.process.Name(), end)
+		if sent := time.Duration(m.Time.UnixNano()); sent > end && (a == exiled) != (m.ID.Publisher == exiled.Model.ID()) {
+			return fmt.Errorf("a message of %v crossed a link of %s, which should have ended by %v", sent, exiled.Name(), end)
 		}
 	}
 	return nil
@@ -110,12 +110,12 @@ func (r *run) checkComplete(a *actor) error {
 			}
 		}
 		for _, m := range a.received {
-			if m.ID.Publisher == source.ID() {
+			if m.ID.Publisher == source.Model.ID() {
 				got++
 			}
 		}
-		if got != want && source.forgery == "" {
-			return fmt.Errorf("%s got %d messages from %s, not %d", a.process.Name(), got, source.process.Name(), want)
+		if got != want && !source.forges {
+			return fmt.Errorf("%s got %d messages from %s, not %d", a.Name(), got, source.Name(), want)
 		}
 	}
 	return nil

@@ -11,24 +11,25 @@ import (
 	"example.com/tandem/props/durability"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 )
 
 var failovers = flag.Uint64("failovers", 60, "how many times to lose a leader in each way")
 
 // lostLeader publishes steadily while the leader is struck. The links are slow
 // enough that candidates often collide.
-func lostLeader(how Action, seed uint32) Plan {
-	workload := durability.Plan{Seed: seed, Delay: 5 * millisecond, Lag: millisecond, Sync: 10 * millisecond}
+func lostLeader(how deploy.Action, seed uint32) Plan {
+	workload := durability.Plan{Seed: seed, Delay: 5 * suite.Millisecond, Lag: suite.Millisecond, Sync: 10 * suite.Millisecond}
 	for i := range uint8(16) {
-		workload.Steps = append(workload.Steps, durability.Step{Wait: 100 * millisecond, Do: durability.Publish, Node: i % 2})
+		workload.Steps = append(workload.Steps, durability.Step{Wait: 100 * suite.Millisecond, Do: durability.Publish, Node: i % 2})
 	}
 	// The network is mended after the last step.
-	workload.Steps = append(workload.Steps, durability.Step{Wait: 3 * second, Do: durability.Show})
-	return Plan{Workload: workload, Faults: []Fault{{At: second + Micros(seed)%(100*millisecond), Do: how, For: 4 * second}}}
+	workload.Steps = append(workload.Steps, durability.Step{Wait: 3 * suite.Second, Do: durability.Show})
+	return Plan{Workload: workload, Faults: []Fault{{At: suite.Second + suite.Micros(seed)%(100*suite.Millisecond), Do: how, For: 4 * suite.Second}}}
 }
 
 func TestConfirmationsResumeWithinTwoSeconds(t *testing.T) {
-	for _, how := range []Action{Kill, PowerOff, Pause, Isolate} {
+	for _, how := range []deploy.Action{Kill, deploy.PowerOff, deploy.Pause, deploy.Isolate} {
 		var waits []time.Duration
 		s := suite.New(suite.Definition[Plan]{
 			Name: "failover", Check: Plan.Check,

@@ -1,156 +1,86 @@
 package replication
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
-	"example.com/tandem/model/server"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
-// A fault that waits for a snapshot looks so often, and so many times.
+// A fault that waits for a snapshot looks for one this often, and this many times.
 const (
-	stagingGlance   = 4 * time.Millisecond
-	stagingPatience = 400
+	stagingInterval = 4 * time.Millisecond
+	stagingLooks    = 400
 )
 
+// aliases holds the faults for which this suite's failure files have names of their own.
+var aliases = map[deploy.Action]deploy.Action{Kill: deploy.Crash, Lag: deploy.BadLink}
+
+// schedule picks the members that a fault concerns, and injects it.
 func (r *run) schedule(f Fault, looks int) {
-	from := r.leader()
+	from := cmp.Or(r.Leader(), r.Brokers[0]).Index
 	if f.Staging {
 		staging := slices.IndexFunc(r.members, func(m *member) bool { return len(m.Disk.Contents([]byte("s"), []byte("t"))) > 0 })
 		if staging >= 0 {
-			from = r.members[staging]
+			from = staging
 		} else if looks > 0 {
-			r.world.After(stagingGlance, func() { r.schedule(f, looks-1) })
+			r.After(stagingInterval, func() { r.schedule(f, looks-1) })
 			return
 		}
 	}
-	if from == nil {
-		from = r.members[0]
-	}
-	m := r.members[(from.Index+int(f.Member))%len(r.members)]
-	peer := r.members[(m.Index+int(f.Peer))%len(r.members)]
+	m := r.members[(from+int(f.Member))%len(r.members)]
 	r.trial.Notef(m.Host.Name(), "%s", f.Do)
 	r.disturbed = true
-	mends := r.inject(f, m, peer)
-	r.world.After(duration(f.For), func() {
-		for _, mend := range mends {
-			mend()
-		}
-		r.unfinished--
-	})
+	r.inject(f, m, r.members[(m.Index+int(f.Peer))%len(r.members)])
+	r.After(f.For.Duration(), func() { r.unfinished-- })
 }
 
-func (r *run) inject(f Fault, m, peer *member) (mends []func()) {
+func (r *run) inject(f Fault, m, peer *member) {
+	lasts := f.For.Duration()
+	fault := deploy.Fault{Do: cmp.Or(aliases[f.Do], f.Do), Node: &m.Node, Delay: lasts, Link: world.Link{Delay: lasts / 2}}
 	switch f.Do {
-	case Kill, PowerOff:
-		m.Stop(f.Do == PowerOff)
-		mends = append(mends, m.Start)
 	case Blackout:
 		for _, m := range r.members {
-			m.Stop(true)
-			mends = append(mends, m.Start)
+			r.Inject(deploy.Fault{Do: deploy.PowerOff, Node: &m.Node}, lasts)
 		}
-	case Shutdown:
-		r.shutDown(m, duration(f.For))
-	case Pause:
-		if m.Process.Alive() {
-			mends = append(mends, m.Process.Pause())
+	case deploy.Damage, deploy.Wipe:
+		// One disk at a time is lost, from three voters or more, since no cluster
+		// survives the loss of a majority.
+		if r.whole() && !r.operator.doubtful && r.wanted() >= 3 && !r.replacing {
+			r.replacing = true
+			r.Inject(fault, lasts)
+			r.After(lasts, func() { r.replacing = false })
 		}
-	case Damage, Wipe:
-		mends = r.loseDisk(m, f.Do)
+	case deploy.HalfOpen, deploy.Block, deploy.Partition:
+		if peer != m {
+			fault.Peer = &peer.Node
+			r.Inject(fault, lasts)
+		}
 	case Toggle:
 		r.toggle(m)
 	case Grow:
 		r.grow(f.Peer%2 == 1)
 	default:
-		mends = r.cut(f, m, peer)
+		r.Inject(fault, lasts)
 	}
-	return mends
 }
 
-func (r *run) cut(f Fault, m, peer *member) (mends []func()) {
-	switch {
-	case f.Do == Isolate:
-		for _, other := range r.members {
-			if other != m {
-				mends = append(mends, r.world.Partition(m.Host, other.Host))
-			}
-		}
-	case f.Do == Lag:
-		m.Host.SetLink(world.Link{Delay: duration(f.For) / 2})
-		delay := duration(r.plan.Workload.Delay)
-		mends = append(mends, func() { m.Host.SetLink(world.Link{Delay: delay, Jitter: delay / 2}) })
-	case f.Do == Reset:
-		m.Host.Reset(nil)
-	case peer == m:
-	case f.Do == HalfOpen:
-		m.Host.HalfOpen(peer.Host)
-	case f.Do == Block:
-		mends = append(mends, r.world.Block(m.Host, peer.Host))
-	default:
-		mends = append(mends, r.world.Partition(m.Host, peer.Host))
-	}
-	return mends
-}
-
-func (r *run) shutDown(m *member, lasts time.Duration) {
-	process := m.Process
-	if !process.Alive() {
-		return
-	}
-	process.Do(func() { process.Machine().(*server.Server).Shutdown(process.Now()) })
-	r.unfinished++
-	r.world.After(lasts, func() {
-		if r.unfinished--; process.Alive() {
-			m.Stop(false)
-		}
-		m.Start()
-	})
-}
-
-// loseDisk takes one disk at a time, from three voters or more: no cluster
-// survives the loss of a majority.
-func (r *run) loseDisk(m *member, how Action) (mends []func()) {
-	if !r.whole() || r.operator.doubtful || r.wanted() < 3 || r.replacing {
-		return nil
-	}
-	replace := func() {
-		m.Stop(true)
-		m.Disk.Wipe()
-		m.founder, m.lost = false, true
-	}
-	if r.replacing = true; how == Damage {
-		m.Disk.Damage()
-		mends = append(mends, replace)
-	} else {
-		replace()
-	}
-	return append(mends, m.Start, func() { r.replacing = false })
-}
-
-func (r *run) wanted() (count int) {
-	for _, m := range r.members {
-		if m.wanted {
-			count++
-		}
-	}
-	return count
-}
-
-// grow restarts the single broker as a founder. If eager, so is one that has no data.
+// grow restarts the single broker as a founder. If eager, it does the same to a
+// second broker, which has no data.
 func (r *run) grow(eager bool) {
-	if !r.single {
+	if !r.single() {
 		return
 	}
-	r.single = false
 	for i, m := range r.members[:2] {
 		if i == 0 || eager {
-			if m.Stop(false); i > 0 {
+			m.Stop(deploy.Crash)
+			if i > 0 {
 				m.Disk.Wipe()
 			}
-			m.founder = true
-			m.Start()
+			m.Role = deploy.Founder
+			m.Restart()
 		}
 	}
 }

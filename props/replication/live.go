@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/live"
 	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 )
 
 // LiveSuite runs live workloads against a cluster. What they do to the broker
@@ -16,7 +17,9 @@ import (
 var LiveSuite = suite.New(suite.Definition[live.Plan]{
 	Name: "cluster-live", Draw: drawLive, Check: live.Plan.Check,
 	Run: func(plan live.Plan, trial *suite.Trial) *guarantee.Violation {
-		return guarantee.Check(live.Run(plan, trial, live.Hooks{Members: 3}))
+		config := deploy.DefaultConfig()
+		config.Members = 3
+		return live.Run(plan, trial, config)
 	},
 })
 
@@ -24,7 +27,7 @@ var LiveSuite = suite.New(suite.Definition[live.Plan]{
 func drawLive(t *rapid.T) live.Plan {
 	plan := live.Draw(t, message.Routing, message.Direct, message.Overlay)
 	seed := int(plan.Seed)
-	step := live.Step{Do: []live.Action{live.Crash, live.PowerOff, live.Shutdown, live.Pause}[seed%4], For: live.Micros(seed % int(3*second))}
+	step := live.Step{Do: []deploy.Action{deploy.Crash, deploy.PowerOff, deploy.Shutdown, deploy.Pause}[seed%4], For: suite.Micros(seed % int(3*suite.Second))}
 	plan.Steps = slices.Insert(plan.Steps, seed/4%len(plan.Steps), step)
 	return plan
 }

@@ -19,11 +19,11 @@ type operator struct {
 	doubtful bool
 }
 
-// toggle starts during any trouble but a missing disk, which may leave just two
-// copies of a message.
+// toggle removes or adds a member. It does so during any fault but a missing
+// disk, which may leave just two copies of a message.
 func (r *run) toggle(m *member) {
-	rebuilding := slices.ContainsFunc(r.members, func(m *member) bool { return m.wanted && m.lost })
-	if !r.single && !r.operator.busy && (!rebuilding || r.whole()) && !r.replacing && (!m.wanted || r.wanted() > 2) {
+	rebuilding := slices.ContainsFunc(r.members, func(m *member) bool { return m.wanted && m.DiskReplaced })
+	if !r.single() && !r.operator.busy && (!rebuilding || r.whole()) && !r.replacing && (!m.wanted || r.wanted() > 2) {
 		m.wanted = !m.wanted
 		r.operate(m, 0)
 	}
@@ -42,28 +42,30 @@ func (r *run) reconcile(view status.Cluster) {
 // operate asks each member in turn, until one says that m is as it is wanted.
 func (r *run) operate(m *member, turn int) {
 	o := &r.operator
-	if o.busy = true; o.host == nil {
-		o.host = r.world.AddHost("operator", world.Link{Delay: duration(r.plan.Workload.Delay)})
+	o.busy = true
+	if o.host == nil {
+		o.host = r.AddHost("operator", world.Link{Delay: r.Config.Link.Delay})
 	}
-	e := &errand{Env: machine.NewEnv(0), terms: wire.DefaultTerms(), address: r.members[turn%len(r.members)].Address()}
-	e.request = wire.Operate{Operation: wire.RemoveMember, Name: m.Host.Name(), Address: m.Address()}
+	c := &adminCall{Env: machine.NewEnv(0), terms: wire.DefaultTerms(), address: r.members[turn%len(r.members)].Address(machine.Native)}
+	c.request = wire.Operate{Operation: wire.RemoveMember, Name: m.Host.Name(), Address: m.Address(machine.Native)}
 	if m.wanted {
-		e.request.Operation = wire.AddMember
+		c.request.Operation = wire.AddMember
 	}
 	var process *world.Process
-	process = o.host.Start(world.Program{Machine: e, Notify: func(uint64) {
+	process = o.host.Start(world.Program{Machine: c, Notify: func(uint64) {
 		process.Exit()
-		o.doubtful = o.doubtful || e.silent
-		if o.busy = !errors.Is(e.outcome, errDone); o.busy {
-			r.world.After(glance/2, func() { r.operate(m, turn+1) })
+		o.doubtful = o.doubtful || c.silent
+		o.busy = !errors.Is(c.outcome, errDone)
+		if o.busy {
+			r.After(watchInterval/2, func() { r.operate(m, turn+1) })
 		}
 	}})
 }
 
 var errDone = errors.New("done")
 
-// errand is a machine that makes one request of one member.
-type errand struct {
+// adminCall is a machine that makes one request of one member.
+type adminCall struct {
 	*machine.Env
 	terms   wire.Terms
 	address string
@@ -73,40 +75,41 @@ type errand struct {
 	silent  bool
 }
 
-func (e *errand) Handle(now machine.Time, event machine.Event) {
-	if e.Now = now; e.outcome != nil {
-		e.ClearAlarm()
+func (c *adminCall) Handle(now machine.Time, event machine.Event) {
+	c.Now = now
+	if c.outcome != nil {
+		c.ClearAlarm()
 		return
 	}
-	if e.link == nil {
-		e.link = link.Dial(e.Env, &e.terms, e.address, 0)
-		e.link.Send(&e.request)
+	if c.link == nil {
+		c.link = link.Dial(c.Env, &c.terms, c.address, 0)
+		c.link.Send(&c.request)
 	}
 	switch event.Kind {
 	case machine.Connected:
-		e.link.Opened(event)
+		c.link.Opened(event)
 	case machine.Received:
-		e.outcome = e.link.Receive(event.Data, func(kind wire.Kind, _ []byte) error {
+		c.outcome = c.link.Receive(event.Data, func(kind wire.Kind, _ []byte) error {
 			if kind == wire.KindOperated {
 				return errDone
 			}
 			return nil
 		})
 	case machine.Closed:
-		e.outcome = link.Failure(event)
+		c.outcome = link.Failure(event)
 	default:
-		e.ClearAlarm()
-		e.outcome = e.link.Sweep()
-		e.silent = e.outcome != nil
+		c.ClearAlarm()
+		c.outcome = c.link.Sweep()
+		c.silent = c.outcome != nil
 	}
-	if e.outcome != nil {
-		e.link.Close(nil)
-		e.Notify(1)
+	if c.outcome != nil {
+		c.link.Close(nil)
+		c.Notify(1)
 	}
 }
 
-func (e *errand) PollSend(now machine.Time, _ machine.ConnID, out *machine.Outgoing) {
-	e.Now = now
+func (c *adminCall) PollSend(now machine.Time, _ machine.ConnID, out *machine.Outgoing) {
+	c.Now = now
 	out.Reset()
-	e.link.Poll(out)
+	c.link.Poll(out)
 }

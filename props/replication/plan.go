@@ -6,25 +6,15 @@
 package replication
 
 import (
-	"fmt"
+	"cmp"
 	"math/rand/v2"
-	"slices"
-	"time"
 
 	"pgregory.net/rapid"
 
 	"example.com/tandem/props/durability"
+	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 )
-
-// Micros is a span of time in a plan.
-type Micros = durability.Micros
-
-const (
-	millisecond Micros = 1000
-	second             = 1000 * millisecond
-)
-
-func duration(m Micros) time.Duration { return time.Duration(m) * time.Microsecond }
 
 // Plan decides a whole run. Zero is always the tamest choice.
 type Plan struct {
@@ -40,37 +30,27 @@ type Plan struct {
 	Faults    []Fault `json:"faults,omitempty"`
 }
 
-// Action is what a fault does.
-type Action string
-
-// The faults.
+// The faults that this suite adds to the deployment's, or has its own name for.
 const (
-	Kill      Action = "kill"
-	PowerOff  Action = "power-off"
-	Blackout  Action = "blackout" // every member loses power at once
-	Shutdown  Action = "shutdown" // in good order
-	Pause     Action = "pause"
-	Isolate   Action = "isolate" // from the other members, and not from clients
-	Partition Action = "partition"
-	Block     Action = "block" // a partition one way
-	Reset     Action = "reset"
-	HalfOpen  Action = "half-open"
+	Kill     deploy.Action = "kill"     // It is a Crash.
+	Blackout deploy.Action = "blackout" // Every member loses power at once.
 	// Lag delays a member's link, so that requests on connections which have
 	// been given up arrive after those on their successors.
-	Lag    Action = "lag"
-	Damage Action = "damage" // a flipped bit or a cut-off file; later the disk is replaced
-	Wipe   Action = "wipe"
-	Toggle Action = "toggle" // an operator removes a member, or adds it if it is none
-	Grow   Action = "grow"
+	Lag    deploy.Action = "lag"
+	Toggle deploy.Action = "toggle" // An operator removes a member, or adds it if it is none.
+	Grow   deploy.Action = "grow"   // The single broker becomes a cluster's founder.
 )
 
-var actions = []Action{Kill, PowerOff, Blackout, Shutdown, Pause, Isolate, Partition, Block, Reset, HalfOpen, Lag, Damage, Wipe, Toggle, Grow}
+var actions = []deploy.Action{
+	Kill, deploy.PowerOff, Blackout, deploy.Shutdown, deploy.Pause, deploy.Isolate, deploy.Partition, deploy.Block,
+	deploy.Reset, deploy.HalfOpen, Lag, deploy.Damage, deploy.Wipe, Toggle, Grow,
+}
 
 // Fault is one fault, which runs beside the workload.
 type Fault struct {
-	At  Micros `json:"at_us,omitempty"`
-	Do  Action `json:"do"`
-	For Micros `json:"for_us,omitempty"`
+	At  suite.Micros  `json:"at_us,omitempty"`
+	Do  deploy.Action `json:"do"`
+	For suite.Micros  `json:"for_us,omitempty"`
 	// Member and Peer count from the leader of the moment.
 	Member uint8 `json:"member,omitempty"`
 	Peer   uint8 `json:"peer,omitempty"`
@@ -81,75 +61,60 @@ type Fault struct {
 
 const (
 	maxFaults = 1000
-	maxTime   = 60 * second
+	maxTime   = 60 * suite.Second
 )
 
 // Check returns why the plan cannot be run, or nil.
 func (p Plan) Check() error {
-	if len(p.Faults) > maxFaults {
-		return fmt.Errorf("a plan may have %d faults", maxFaults)
+	err := cmp.Or(p.Workload.Check(), suite.Within("the number of faults", len(p.Faults), maxFaults))
+	for _, f := range p.Faults {
+		err = cmp.Or(err, suite.Known(f.Do, actions), suite.Within("at_us", f.At, maxTime), suite.Within("for_us", f.For, maxTime))
 	}
-	for i, f := range p.Faults {
-		if !slices.Contains(actions, f.Do) {
-			return fmt.Errorf("fault %d: unknown action %q", i+1, f.Do)
-		}
-		if max(f.At, f.For) > maxTime {
-			return fmt.Errorf("fault %d: no time may be over %v", i+1, duration(maxTime))
-		}
-	}
-	return p.Workload.Check()
+	return err
 }
-
-type drawer struct{ *rand.Rand }
-
-func (d drawer) oneIn(n int) bool { return d.IntN(n) == 0 }
-
-func pick[T any](d drawer, choices ...T) T { return choices[d.IntN(len(choices))] }
-
-func (d drawer) upTo(limits ...Micros) Micros { return Micros(d.IntN(int(pick(d, limits...)) + 1)) }
 
 // Draw draws a plan. Each has its own few kinds of fault, and most fall just
 // after a step of the workload, or after another fault.
 func Draw(t *rapid.T) Plan {
 	p := Plan{Workload: durability.Draw(t)}
-	d := drawer{rand.New(rand.NewPCG(uint64(p.Workload.Seed), 0))}
-	p.Five, p.Spare, p.Single = d.oneIn(8), d.oneIn(8), d.oneIn(10)
-	p.LogBytes, p.PageBytes = pick[uint16](d, 0, 1, 1, 2000), pick[uint16](d, 0, 300, 4000)
-	var moments []Micros
-	var at Micros
+	d := suite.Dice(rand.New(rand.NewPCG(uint64(p.Workload.Seed), 0)).IntN)
+	p.Five, p.Spare, p.Single = d.OneIn(8), d.OneIn(8), d.OneIn(10)
+	p.LogBytes, p.PageBytes = suite.Pick[uint16](d, 0, 1, 1, 2000), suite.Pick[uint16](d, 0, 300, 4000)
+	var moments []suite.Micros
+	var at suite.Micros
 	for i := range p.Workload.Steps {
 		step := &p.Workload.Steps[i]
 		// Bulk and long waits cost each member time, and the single broker's suite has them.
-		step.More, step.Padding, step.For = min(step.More, 9), min(step.Padding, 200), step.For%(3*second/2)
-		if d.oneIn(10) {
-			step.Wait += d.upTo(second) // Elections take longer than most workloads.
+		step.More, step.Padding, step.For = min(step.More, 9), min(step.Padding, 200), step.For%(3*suite.Second/2)
+		if d.OneIn(10) {
+			step.Wait += d.UpTo(suite.Second) // Elections take longer than most workloads.
 		}
 		at += step.Wait
 		moments = append(moments, at)
 	}
 	if p.Single {
-		p.Faults = append(p.Faults, Fault{At: pick(d, moments...), Do: Grow, Peer: uint8(d.IntN(2))})
+		p.Faults = append(p.Faults, Fault{At: suite.Pick(d, moments...), Do: Grow, Peer: uint8(d(2))})
 	}
-	kinds := make([]Action, pick(d, 1, 1, 2, 3, 4))
+	kinds := make([]deploy.Action, suite.Pick(d, 1, 1, 2, 3, 4))
 	for i := range kinds {
-		kinds[i] = pick(d, actions[:len(actions)-1]...)
+		kinds[i] = suite.Pick(d, actions[:len(actions)-1]...)
 	}
-	for range 1 + d.IntN(6) {
+	for range 1 + d(6) {
 		f := Fault{
-			At: min(pick(d, moments...)+d.upTo(2*p.Workload.Sync+4*p.Workload.Delay, second), maxTime), Do: pick(d, kinds...),
-			For: d.upTo(20*millisecond, second, 3*second), Member: pick[uint8](d, 0, 0, 0, 1, 2, 3), Peer: uint8(1 + d.IntN(4)), Staging: d.oneIn(8),
+			At: min(suite.Pick(d, moments...)+d.UpTo(2*p.Workload.Sync+4*p.Workload.Delay, suite.Second), maxTime), Do: suite.Pick(d, kinds...),
+			For: d.UpTo(20*suite.Millisecond, suite.Second, 3*suite.Second), Member: suite.Pick[uint8](d, 0, 0, 0, 1, 2, 3), Peer: uint8(1 + d(4)), Staging: d.OneIn(8),
 		}
 		p.Faults, moments = append(p.Faults, f), append(moments, f.At, f.At+f.For)
 	}
-	if d.oneIn(20) {
+	if d.OneIn(20) {
 		// Chance alone seldom damages a snapshot. A follower that was away needs
-		// one, and the leader's death then tempts it to stand.
-		away := Fault{At: moments[0], Do: Kill, For: 2*at/3 + d.upTo(second), Member: 1}
-		back := min(away.At+away.For, maxTime-second)
+		// one, and the leader's death then may start an election in which it stands.
+		away := Fault{At: moments[0], Do: Kill, For: 2*at/3 + d.UpTo(suite.Second), Member: 1}
+		back := min(away.At+away.For, maxTime-suite.Second)
 		p.LogBytes, p.PageBytes = 1, 300
 		p.Faults = append(p.Faults, away,
-			Fault{At: back, Do: Damage, For: d.upTo(3 * second), Staging: true},
-			Fault{At: back + d.upTo(second), Do: Kill, For: d.upTo(second)})
+			Fault{At: back, Do: deploy.Damage, For: d.UpTo(3 * suite.Second), Staging: true},
+			Fault{At: back + d.UpTo(suite.Second), Do: Kill, For: d.UpTo(suite.Second)})
 	}
 	return p
 }

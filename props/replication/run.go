@@ -8,12 +8,11 @@ import (
 
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/queue/ledger"
-	"example.com/tandem/model/server"
 	"example.com/tandem/model/status"
 	"example.com/tandem/props/durability"
 	"example.com/tandem/props/guarantee"
-	"example.com/tandem/props/live"
 	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
@@ -29,18 +28,15 @@ var Suite = suite.New(suite.Definition[Plan]{Name: "cluster", Draw: Draw, Check:
 const (
 	// patience is how long the members get, with no faults, to come to agree.
 	patience = 2 * time.Minute
-	// glance is the time between looks at the members.
-	glance = 100 * time.Millisecond
+	// watchInterval is the time between looks at the members.
+	watchInterval = 100 * time.Millisecond
 )
 
 // run is one plan in progress.
 type run struct {
-	plan     Plan
-	trial    *suite.Trial
-	world    *world.World
-	members  []*member
-	founders int
-	single   bool
+	*durability.Workload
+	trial   *suite.Trial
+	members []*member
 
 	// unfinished counts the faults that have yet to end.
 	unfinished int
@@ -50,21 +46,19 @@ type run struct {
 	// disturbed says that some broker may have lost its memory.
 	disturbed bool
 
-	// states is each ledger that has been seen, by its index, and leaders each
-	// term's leader.
+	// states holds each ledger that has been seen, by its index, and leaders
+	// each term's leader.
 	states  map[uint64]sighting
 	leaders map[uint64]string
 }
 
 type member struct {
-	*durability.Server
-	// founder says that it is started with --bootstrap until it has a record, and
-	// wanted that the operator means it to be a member.
-	founder, wanted bool
-	// lost says that it has had a new disk.
-	lost bool
-	// compared is the index and the process at the last comparison.
-	compared [2]uint64
+	*deploy.Broker
+	// wanted says that the operator means it to be a member.
+	wanted bool
+	// comparedAt and comparedIn are the index and the incarnation at the last comparison.
+	comparedAt uint64
+	comparedIn *world.Process
 }
 
 type sighting struct {
@@ -76,72 +70,67 @@ func runPlan(plan Plan, trial *suite.Trial) *guarantee.Violation {
 	return durability.Check(play(plan, trial))
 }
 
+func (p Plan) deployment() deploy.Config {
+	config := deploy.DefaultConfig()
+	config.Members, config.Alone = 3, p.Single
+	if p.Five {
+		config.Members = 5
+	}
+	if p.Spare {
+		config.Spares = 1
+	}
+	config.Cluster.RetainBytes = cmp.Or(int(p.LogBytes), config.Cluster.RetainBytes)
+	config.Cluster.PageBytes = cmp.Or(int(p.PageBytes), config.Cluster.PageBytes)
+	return config
+}
+
 func play(plan Plan, trial *suite.Trial) *durability.History {
-	r := &run{plan: plan, trial: trial, founders: 3, single: plan.Single, states: map[uint64]sighting{}, leaders: map[uint64]string{}}
-	if plan.Five {
-		r.founders = 5
+	r := &run{trial: trial, unfinished: len(plan.Faults), states: map[uint64]sighting{}, leaders: map[uint64]string{}}
+	r.Workload = durability.Start(plan.Workload, trial, plan.deployment())
+	for i, b := range r.Brokers {
+		r.members = append(r.members, &member{Broker: b, wanted: i < r.Config.Members})
 	}
-	count := r.founders
-	if plan.Spare {
-		count++
+	for _, f := range plan.Faults {
+		r.After(f.At.Duration(), func() { r.schedule(f, stagingLooks) })
 	}
-	for i := range count {
-		r.members = append(r.members, &member{founder: i < r.founders && !plan.Single, wanted: i < r.founders})
-	}
-	h := durability.Run(plan.Workload, trial, durability.Hooks{Brokers: count, Configure: r.equip, Started: r.start, Drained: r.finish})
+	r.watch()
+	r.Play()
+	r.finish()
+	h := r.History()
 	if r.disturbed || len(r.leaders) > 1 {
 		h.Troubled, h.LastOutage = true, h.End
 	}
 	return h
 }
 
-func (r *run) equip(s *durability.Server, settings *server.Config) {
-	m := r.members[s.Index]
-	if m.Server = s; r.single && s.Index == 0 {
-		return
+// single reports whether the cluster has yet to be founded.
+func (r *run) single() bool { return r.Brokers[0].Role == deploy.Single }
+
+// wanted counts the brokers that the operator means to be members.
+func (r *run) wanted() (count int) {
+	for _, m := range r.members {
+		if m.wanted {
+			count++
+		}
 	}
-	config := live.MemberConfig(s.Index, max(r.founders, s.Index+1))
-	config.Bootstrap = m.founder && m.record() == nil
-	config.RetainBytes = cmp.Or(int(r.plan.LogBytes), config.RetainBytes)
-	config.PageBytes = cmp.Or(int(r.plan.PageBytes), config.PageBytes)
-	settings.Cluster = &config
-}
-
-func (m *member) service() *cluster.Service { return m.Process.Machine().(*server.Server).Cluster() }
-
-func (m *member) record() []byte {
-	pairs := m.Disk.Contents([]byte(cluster.RecordKey), []byte(cluster.RecordKey+"\x00"))
-	pair, _ := pairs.Next()
-	return pair.Value
-}
-
-func (m *member) running() bool {
-	return m.Server != nil && m.Process != nil && m.service() != nil && m.Process.Alive()
-}
-
-func (r *run) start(w *world.World, _ []*durability.Server) {
-	r.world, r.unfinished = w, len(r.plan.Faults)
-	for _, f := range r.plan.Faults {
-		w.After(duration(f.At), func() { r.schedule(f, stagingPatience) })
-	}
-	r.watch()
+	return count
 }
 
 // watch checks, all through the run, what no client can see.
 func (r *run) watch() {
-	r.world.After(glance, r.watch)
+	r.After(watchInterval, r.watch)
 	for _, m := range r.members {
-		if !m.running() {
+		if m.Member() == nil {
 			continue
 		}
 		name := m.Host.Name()
-		if role := m.service().Role(); role.Leading {
+		if role := m.Member().Role(); role.Leading {
 			if other := r.leaders[role.Term]; other != "" && other != name {
 				r.trial.Failf(OneLeader, name, "%s and %s both lead in term %d", other, name, role.Term)
 			}
 			r.leaders[role.Term] = name
 		}
-		if err := m.service().Err(); err != nil {
+		if err := m.Member().Err(); err != nil {
 			r.trial.Failf(guarantee.Recovers, name, "%s cannot start: %v", name, err)
 		}
 		r.compare(m)
@@ -150,12 +139,12 @@ func (r *run) watch() {
 
 // compare reads a member's disk if all that it applied has arrived there.
 func (r *run) compare(m *member) {
-	applied, loaded := m.service().Queues().Applied()
+	applied, loaded := m.Server.Queues().Applied()
 	seen, known := r.states[applied]
-	if !loaded || m.Disk.Next() != nil || m.Disk.Damaged() || m.compared == [2]uint64{applied, uint64(m.Starts)} || !cluster.Whole(m.record()) {
+	if !loaded || m.Disk.Next() != nil || m.Disk.Damaged() || m.comparedAt == applied && m.comparedIn == m.Process || !cluster.Whole(m.ClusterRecord()) {
 		return
 	}
-	m.compared = [2]uint64{applied, uint64(m.Starts)}
+	m.comparedAt, m.comparedIn = applied, m.Process
 	pairs := m.Disk.Contents([]byte(ledger.First), []byte(ledger.End))
 	if !known {
 		r.states[applied] = sighting{m.Host.Name(), pairs}
@@ -164,24 +153,14 @@ func (r *run) compare(m *member) {
 	}
 }
 
-// leader returns the member that leads the latest term, or nil.
-func (r *run) leader() (found *member) {
-	for _, m := range r.members {
-		if m.running() && m.service().Role().Leading && (found == nil || m.service().Role().Term > found.service().Role().Term) {
-			found = m
-		}
-	}
-	return found
-}
-
 // whole reports whether every wanted member is running, and knows that exactly
 // the wanted members vote.
 func (r *run) whole() bool {
-	if r.single || r.operator.busy {
+	if r.single() || r.operator.busy {
 		return false
 	}
 	for _, m := range r.members {
-		if m.wanted && (!m.running() || m.Disk.Damaged() || !r.agrees(m.service().Status())) {
+		if m.wanted && (m.Member() == nil || m.Disk.Damaged() || !r.agrees(m.Member().Status())) {
 			return false
 		}
 	}
@@ -201,34 +180,34 @@ func (r *run) agrees(view status.Cluster) bool {
 }
 
 // finish waits for every member, lost disks included, to hold the same state.
-func (r *run) finish(w *world.World, _ []*durability.Server) {
-	for began := w.Now(); r.unfinished > 0 || !r.single && !r.converged(); w.Run(glance) {
-		if w.Now()-began > patience+2*duration(maxTime) {
+func (r *run) finish() {
+	for began := r.Now(); r.unfinished > 0 || !r.single() && !r.converged(); r.Run(watchInterval) {
+		if r.Now()-began > patience+2*maxTime.Duration() {
 			r.trial.Failf(guarantee.Recovers, "", "long after the last fault, the members are not all voting and up to date")
 		}
 	}
 	for _, m := range r.members {
-		if m.running() {
+		if m.Member() != nil {
 			r.compare(m)
 		}
 	}
 }
 
 func (r *run) converged() bool {
-	leader := r.leader()
+	leader := r.Leader()
 	if leader == nil {
 		return false
 	}
 	if !r.whole() {
-		r.reconcile(leader.service().Status())
+		r.reconcile(leader.Member().Status())
 		return false
 	}
-	goal, _ := leader.service().Queues().Applied()
+	goal, _ := leader.Server.Queues().Applied()
 	return !slices.ContainsFunc(r.members, func(m *member) bool {
 		if !m.wanted {
 			return false
 		}
-		applied, _ := m.service().Queues().Applied()
+		applied, _ := m.Server.Queues().Applied()
 		return applied != goal || m.Disk.Next() != nil
 	})
 }

@@ -55,7 +55,8 @@ func (r *runner) missing(who string, received [][][]byte, wants func(entry) bool
 	}
 	for at, e := range r.sent.all {
 		if !got[at] && wants(e) {
-			if most++; !r.cut[e.source] || at < next[e.source] {
+			most++
+			if !r.cut[e.source] || at < next[e.source] {
 				least++
 			}
 		}
@@ -64,18 +65,15 @@ func (r *runner) missing(who string, received [][][]byte, wants func(entry) bool
 }
 
 func (r *runner) subscriptionOf(k *sink) status.Subscription {
-	return r.server.Subscription(k.local)
+	return r.Brokers[0].Server.Subscription(k.local)
 }
 
 // checkBounded allows for one read from each source, and for the uplink's window.
 // The smallest messages cost many times their size when each is queued alone.
 func (r *runner) checkBounded() {
 	const smallestMessage = 4
-	read := wideBytes
-	if r.plan.Narrow {
-		read = narrowBytes
-	}
-	limit := r.queueBytes() + len(r.sources)*(mostBytes+read+read/smallestMessage*wire.BatchOverhead) + 3*uplinkBytes
+	read := r.Config.World.BufferBytes
+	limit := r.Config.Server.Stock.QueueBytes + len(r.sources)*(mostBytes+read+read/smallestMessage*wire.BatchOverhead) + 3*uplinkBytes
 	for _, k := range r.sinks {
 		if queued := r.subscriptionOf(k).QueuedBytes; queued > limit {
 			r.trial.Failf(guarantee.Bounded, k.process.Name(), "the broker holds %d bytes for it, and may hold %d", queued, limit)
@@ -91,7 +89,7 @@ func (r *runner) checkWhileFrozen() {
 			r.checkSink(k)
 		case r.plan.Pings && known.Subscriber != 0:
 			r.trial.Failf(Heartbeats, k.process.Name(), "it is kept long after its time to live")
-		case known.QueuedBytes > r.queueBytes()+wideBytes+2*mostBytes:
+		case known.QueuedBytes > r.Config.Server.Stock.QueueBytes+wideBytes+2*mostBytes:
 			r.trial.Failf(guarantee.Bounded, k.process.Name(), "it has stalled, and the broker holds %d bytes for it", known.QueuedBytes)
 		}
 	}
@@ -141,12 +139,14 @@ func (r *runner) checkStatus() {
 	silent := 0
 	if r.deaf {
 		silent = 1
-		defer r.idle.process.Pause()()
+		defer r.idle.Pause()()
 	}
 	var found status.Status
-	result, ok := r.call(r.native, client.Call{Op: client.OpAsk, Question: wire.Question{About: wire.AboutStatus, Limit: 100}})
-	if !ok || json.Unmarshal([]byte(result.JSON), &found) != nil {
-		r.trial.Failf(guarantee.Bounded, "native", "the status did not come: %v", result.Err)
+	result := r.await(guarantee.Bounded, "the status did not come", func(done func(client.Result)) {
+		r.native.Call(client.Call{Op: client.OpAsk, Question: wire.Question{About: wire.AboutStatus, Limit: 100}}, done)
+	})
+	if err := json.Unmarshal([]byte(result.JSON), &found); err != nil {
+		r.trial.Failf(guarantee.Bounded, "native", "the status is malformed: %v", err)
 	}
 	t := found.Totals
 	if int(t.Published) > r.published || int(t.Published) < r.published && !r.everCut || t.SilentPeers != silent || t.Holding > 0 {

@@ -6,6 +6,7 @@ import (
 
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/wire"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
@@ -18,6 +19,7 @@ const (
 // peer is a stock socket. It filters nothing, so it shows all that it is sent.
 type peer struct {
 	*machine.Env
+	node    *deploy.Node
 	process *world.Process
 	// address is where it dials. A tapped PUB has none.
 	address string
@@ -71,7 +73,8 @@ func (p *peer) receive(data []byte) {
 		if frame.Flags&wire.FlagCommand != 0 {
 			continue
 		}
-		if p.frames = append(p.frames, append([]byte{}, frame.Body...)); frame.Flags&wire.FlagMore == 0 {
+		p.frames = append(p.frames, append([]byte{}, frame.Body...))
+		if frame.Flags&wire.FlagMore == 0 {
 			p.received, p.frames = append(p.received, p.frames), nil
 		}
 	}

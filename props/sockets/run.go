@@ -2,6 +2,7 @@ package sockets
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,17 +10,16 @@ import (
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/server"
-	"example.com/tandem/model/stock"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
 const (
-	nativePort, xsubPort, xpubPort, pullPort = 5555, 5556, 5557, 5558
+	tapAddress = "tcp://tapped:7000"
 
 	stall    = 400 * time.Millisecond
 	patience = 10 * time.Second
@@ -32,11 +32,9 @@ const (
 )
 
 type runner struct {
-	plan   Plan
-	trial  *suite.Trial
-	world  *world.World
-	host   *world.Host
-	server *server.Server
+	*deploy.Deployment
+	plan  Plan
+	trial *suite.Trial
 
 	sources      []*peer
 	sinks        []*sink
@@ -50,6 +48,13 @@ type runner struct {
 	everCut   bool
 }
 
+// native is a native client, and what it has been given in this round.
+type native struct {
+	*deploy.Client
+	received [][][]byte
+	lost     int
+}
+
 // sink is a SUB socket, and what is known of it in this round.
 type sink struct {
 	*peer
@@ -59,14 +64,7 @@ type sink struct {
 }
 
 func run(plan Plan, trial *suite.Trial) *guarantee.Violation {
-	config := world.Config{Seed: uint64(plan.Seed), BufferBytes: wideBytes}
-	if plan.Rough {
-		config.Split, config.Lag = 0.3, 200*time.Microsecond
-	}
-	if plan.Narrow {
-		config.BufferBytes = narrowBytes
-	}
-	r := &runner{plan: plan, trial: trial, world: trial.World(config)}
+	r := &runner{Deployment: trial.Deploy(plan.deployment()), plan: plan, trial: trial}
 	r.start()
 	for _, round := range plan.Rounds {
 		r.prepare(round.Changes)
@@ -75,58 +73,78 @@ func run(plan Plan, trial *suite.Trial) *guarantee.Violation {
 	return nil
 }
 
-func (r *runner) addHost(name string) *world.Host {
-	return r.world.AddHost(name, world.Link{Delay: 50 * time.Microsecond})
+func (p Plan) deployment() deploy.Config {
+	config := deploy.DefaultConfig()
+	config.World, config.Link.Delay = world.Config{Seed: uint64(p.Seed), BufferBytes: wideBytes}, 50*time.Microsecond
+	config.Client.UplinkBytes, config.Client.BatchBytes = uplinkBytes, uplinkBytes
+	live, stock := &config.Server.Live, &config.Server.Stock
+	live.Mode, live.Grace, live.UplinkBytes, live.Terms.PayloadBytes = p.Mode, 0, uplinkBytes, payloadBytes
+	stock.Taps, stock.Stall = []string{tapAddress}, stall
+	if p.Rough {
+		config.World.Split, config.World.Lag = 0.3, 200*time.Microsecond
+	}
+	if p.Narrow {
+		config.World.BufferBytes = narrowBytes
+	}
+	if p.FewTopics {
+		live.Terms.Topics = nativeTopics
+	}
+	if p.Tight {
+		stock.QueueBytes = tightBytes
+	}
+	if p.Drop {
+		stock.Overflow = message.Drop
+	}
+	return config
 }
 
 func (r *runner) start() {
-	r.host = r.addHost("broker")
-	tapped := r.startPeer("tapped", "")
-	must(tapped.process.Listen("tcp://0.0.0.0:7000", machine.Native))
-	r.startBroker(tapped.process.Host().Address(7000))
-	r.sources = []*peer{r.startPeer("push", r.host.Address(pullPort)), r.startPeer("pub", r.host.Address(xsubPort)), tapped}
+	broker, tapped := r.Brokers[0], r.startPeer("tapped", "")
+	if _, err := tapped.process.Listen(tapAddress, machine.Native); err != nil {
+		panic(err)
+	}
+	r.sources = []*peer{r.startPeer("push", broker.Address(machine.Pull)), r.startPeer("pub", broker.Address(machine.XSub)), tapped}
 	for _, name := range []string{"sub1", "sub2"} {
-		r.sinks = append(r.sinks, &sink{peer: r.startPeer(name, r.host.Address(xpubPort))})
+		r.sinks = append(r.sinks, &sink{peer: r.startPeer(name, broker.Address(machine.XPub))})
 	}
 	r.native, r.idle = r.startNative("native"), r.startNative("idle")
-	if r.plan.Listens {
-		result, ok := r.call(r.native, client.Call{Op: client.OpSubscribe, Filters: []topic.Filter{access.Everything}})
-		if !ok {
-			r.trial.Failf(guarantee.Recovers, "native", "it could not subscribe: %v", result.Err)
-		}
-		r.native.subscription = result.Call
-		r.native.process.Do(r.native.work)
+	if !r.plan.Listens {
+		return
 	}
-}
-
-func (r *runner) startBroker(tap string) {
-	config := server.DefaultConfig()
-	config.Seed, config.Live.Mode, config.Live.Grace, config.Live.UplinkBytes = r.world.Rand().Uint64(), r.plan.Mode, 0, uplinkBytes
-	if config.Live.Terms.PayloadBytes = payloadBytes; r.plan.FewTopics {
-		config.Live.Terms.Topics = nativeTopics
-	}
-	config.Stock = stock.Config{Taps: []string{tap}, QueueBytes: r.queueBytes(), Stall: stall}
-	if r.plan.Drop {
-		config.Stock.Overflow = message.Drop
-	}
-	r.server = must(server.New(config))
-	process := r.host.Start(world.Program{Machine: r.server})
-	for i, port := range []machine.Port{machine.Native, machine.XSub, machine.XPub, machine.Pull} {
-		must(process.Listen(fmt.Sprint("tcp://0.0.0.0:", nativePort+i), port))
-	}
-}
-
-func (r *runner) queueBytes() int {
-	if r.plan.Tight {
-		return tightBytes
-	}
-	return stock.DefaultConfig().QueueBytes
+	r.await(guarantee.Recovers, "it could not subscribe", func(done func(client.Result)) {
+		r.native.Subscribe(client.Call{Filters: []topic.Filter{access.Everything}}, done, r.native.take)
+	})
 }
 
 func (r *runner) startPeer(name, address string) *peer {
-	p := &peer{Env: machine.NewEnv(0), address: address, pings: r.plan.Pings}
-	p.process = r.addHost(name).Start(world.Program{Machine: p})
+	p := &peer{Env: machine.NewEnv(0), node: r.AddNode(name), address: address, pings: r.plan.Pings}
+	p.process = r.StartProcess(p.node, world.Program{Machine: p})
 	return p
+}
+
+func (r *runner) startNative(name string) *native {
+	config := r.Config.Client
+	config.Name = name
+	return &native{Client: r.NewClient(config).Start(r.AddNode(name))}
+}
+
+func (n *native) take(delivery *client.Delivery) {
+	n.lost += int(delivery.Event.Count)
+	if delivery.Event.Kind == 0 {
+		n.received = append(n.received, delivery.Message.Frames())
+	}
+}
+
+// await has the native client start a call, and returns its result. A call that
+// fails or does not end violates the named guarantee.
+func (r *runner) await(name, complaint string, start func(done func(client.Result))) client.Result {
+	result := client.Result{Err: client.ErrWait}
+	r.native.Do(func() { start(func(got client.Result) { result = got }) })
+	r.RunUntil(patience, func() bool { return !errors.Is(result.Err, client.ErrWait) })
+	if result.Err != nil {
+		r.trial.Failf(name, "native", "%s: %v", complaint, result.Err)
+	}
+	return result
 }
 
 // prepare reconnects whoever was cut off, and changes the subscriptions.
@@ -134,7 +152,8 @@ func (r *runner) prepare(changes []Change) {
 	const tapsLongestPause = 500 * time.Millisecond
 	peers := r.sources[:len(r.sources):len(r.sources)]
 	for _, k := range r.sinks {
-		if peers = append(peers, k.peer); k.conn == 0 {
+		peers = append(peers, k.peer)
+		if k.conn == 0 {
 			k.counts = map[string]int{}
 		}
 	}
@@ -143,7 +162,7 @@ func (r *runner) prepare(changes []Change) {
 			p.process.Do(func() { p.Dial(machine.Native, p.address) })
 		}
 	}
-	r.world.Run(tapsLongestPause)
+	r.Run(tapsLongestPause)
 	for i, p := range peers {
 		if isPub := i == 1 || i == 2; p.conn == 0 || isPub && (len(p.received) != 1 || string(p.received[0][0]) != "\x01") {
 			r.trial.Failf(guarantee.Recovers, p.process.Name(), "it is not connected, or was not asked for every message")
@@ -152,7 +171,7 @@ func (r *runner) prepare(changes []Change) {
 	for _, change := range changes {
 		r.sinks[int(change.Sink)%len(r.sinks)].change(change)
 	}
-	r.world.Run(pingPause)
+	r.Run(pingPause)
 	for _, k := range r.sinks {
 		k.received, k.frozen, k.cut, k.droppedBeforeRound = nil, false, false, r.subscriptionOf(k).Dropped
 	}
@@ -166,7 +185,8 @@ func (k *sink) change(change Change) {
 	if change.Cancel {
 		message, command, step = "\x00", "\x06CANCEL", -1
 	}
-	if k.counts[prefix] = max(0, k.counts[prefix]+step); change.Command {
+	k.counts[prefix] = max(0, k.counts[prefix]+step)
+	if change.Command {
 		k.send(encode(wire.FlagCommand, []byte(command+prefix)))
 	} else {
 		k.send(encode(0, []byte(message+prefix)))
@@ -176,16 +196,16 @@ func (k *sink) change(change Change) {
 // play judges the others while the frozen are still frozen: they must not have to wait.
 func (r *runner) play(round Round) {
 	for _, fault := range round.Faults {
-		r.world.After(time.Duration(fault.After)*time.Millisecond/4, func() { r.inject(fault) })
+		r.After(time.Duration(fault.After)*time.Millisecond/4, func() { r.inject(fault) })
 	}
 	for _, burst := range round.Bursts {
 		r.publish(burst)
 	}
-	r.world.Run(stall / 2)
+	r.Run(stall / 2)
 	r.checkBounded()
 	r.settle()
 	r.checkWhileFrozen()
-	r.world.Calm()
+	r.Calm()
 	r.settle()
 	r.checkRound()
 	r.checkStatus()
@@ -194,7 +214,7 @@ func (r *runner) play(round Round) {
 // settle runs until nothing has arrived for longer than anybody may be held back.
 func (r *runner) settle() {
 	for before, now := -1, 0; now != before; {
-		r.world.Run(3 * stall)
+		r.Run(3 * stall)
 		before, now = now, len(r.native.received)+len(r.sinks[0].received)+len(r.sinks[1].received)
 	}
 }
@@ -211,13 +231,17 @@ func (r *runner) publish(burst Burst) {
 		}
 		m := shaped(topics[which%len(topics)], shape, append(bytes.Repeat([]byte{"xy"[i%2]}, size), fmt.Sprint("x", len(r.sent.all))...))
 		r.sent.add(source, m.Frames(), size > payloadBytes)
-		if r.published++; source < len(r.sources) {
+		r.published++
+		if source < len(r.sources) {
 			r.sources[source].send(encode(0, m.Frames()...))
 		} else {
-			r.native.outbox = append(r.native.outbox, m)
+			r.native.Post(&m, func(_ uint64, err error) {
+				if err != nil {
+					panic(err)
+				}
+			})
 		}
 	}
-	r.native.process.Do(r.native.work)
 }
 
 func shaped(name string, shape int, data []byte) message.Message {
@@ -232,16 +256,16 @@ func (r *runner) inject(fault Fault) {
 	k, source := r.sinks[int(fault.Node)%len(r.sinks)], int(fault.Node)%len(r.sources)
 	switch fault.Kind % faultKinds {
 	case hiccup:
-		r.world.After(stall/2, k.process.Pause())
+		r.Inject(deploy.Fault{Do: deploy.Pause, Node: k.node}, stall/2)
 	case freeze:
 		k.frozen = true
-		k.process.Pause()
+		r.Begin(deploy.Fault{Do: deploy.Pause, Node: k.node})
 	case cutSink:
 		k.cut = true
-		k.process.Host().Reset(r.host)
+		r.Begin(deploy.Fault{Do: deploy.Reset, Node: k.node})
 	case cutSource:
 		r.cut[source], r.everCut = true, true
-		r.sources[source].process.Host().Reset(r.host)
+		r.Begin(deploy.Fault{Do: deploy.Reset, Node: r.sources[source].node})
 	case garbage:
 		r.cut[source], r.everCut = true, true
 		r.sources[source].send([]byte("\xf0 is no ZMTP frame"))

@@ -65,9 +65,9 @@ func New[P any](d Definition[P]) *Suite {
 
 var registered []*Suite
 
-// Register adds a suite to those that `tandem check` runs. Call it from init.
-func Register(s *Suite) {
-	registered = append(registered, s)
+// Register adds suites to those that `tandem check` runs. Call it from init.
+func Register(suites ...*Suite) {
+	registered = append(registered, suites...)
 	slices.SortFunc(registered, func(x, y *Suite) int { return cmp.Compare(x.Name, y.Name) })
 }
 

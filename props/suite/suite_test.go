@@ -13,6 +13,7 @@ import (
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/props/guarantee"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
@@ -80,7 +81,7 @@ func TestShrinkingGivesUpARunThatNeverEnds(t *testing.T) {
 			panic("too long")
 		}
 		stop()
-		w := trial.World(world.Config{})
+		w := trial.Deploy(deploy.DefaultConfig())
 		idle, err := client.New(client.DefaultConfig("tcp://nowhere:1"))
 		if err != nil {
 			t.Fatal(err)

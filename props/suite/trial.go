@@ -8,6 +8,7 @@ import (
 
 	"example.com/tandem/props/diagram"
 	"example.com/tandem/props/guarantee"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
@@ -19,6 +20,7 @@ type Trial struct {
 	world   *world.World
 	picture *diagram.Diagram
 	hash    string
+	latest  time.Duration
 	// abandon, if set, ends the run when it is closed. A broken model can make one
 	// run take minutes.
 	abandon <-chan struct{}
@@ -33,28 +35,40 @@ type Outcome struct {
 	Reached map[string]int
 }
 
-// World returns the trial's world, which a replay watches. Call it once.
-func (t *Trial) World(config world.Config) *world.World {
-	if own := config.Observe; t.picture != nil {
-		draw := t.picture.Observer()
-		config.Observe = func(record world.Record) {
-			if draw(record); own != nil {
-				own(record)
-			}
-		}
+// Deploy starts the trial's deployment, which a replay watches. Call it once.
+func (t *Trial) Deploy(config deploy.Config) *deploy.Deployment {
+	if t.picture != nil {
+		config.World.Observe = both(t.picture.Observer(), config.World.Observe)
 	}
-	if own := config.AfterStep; t.abandon != nil {
-		config.AfterStep = func(process *world.Process) {
-			if t.checkWanted(); own != nil {
-				own(process)
-			}
-		}
+	if t.abandon != nil {
+		config.World.AfterStep = both(t.checkWanted, config.World.AfterStep)
 	}
-	t.world = world.New(config)
-	return t.world
+	d := deploy.Start(config)
+	t.world = d.World
+	return d
 }
 
-func (t *Trial) checkWanted() {
+// both returns a function that calls first and then second, which may be nil.
+func both[T any](first, second func(T)) func(T) {
+	return func(value T) {
+		first(value)
+		if second != nil {
+			second(value)
+		}
+	}
+}
+
+// Now returns the true time for a history. It never returns the same time twice,
+// so that the history keeps the order of things that happen in one instant.
+func (t *Trial) Now() time.Duration {
+	t.latest = max(t.latest+1, t.world.Now())
+	return t.latest
+}
+
+// Latest returns the last result of Now.
+func (t *Trial) Latest() time.Duration { return t.latest }
+
+func (t *Trial) checkWanted(*world.Process) {
 	select {
 	case <-t.abandon:
 		panic(&guarantee.Violation{Text: "the run was abandoned", Inconclusive: true})
@@ -71,16 +85,16 @@ func (t *Trial) SetTraceHash(hash string) { t.hash = hash }
 // Notef shows in a replay's diagram something that a process did or saw.
 func (t *Trial) Notef(process, format string, args ...any) {
 	if t.picture != nil {
-		t.picture.Note(t.now(), process, fmt.Sprintf(format, args...))
+		t.picture.Note(t.worldTime(), process, fmt.Sprintf(format, args...))
 	}
 }
 
 // Failf ends the run at once with a violation. It is for invariants.
 func (t *Trial) Failf(name, process, format string, args ...any) {
-	panic(guarantee.Violated(name, t.now(), process, format, args...))
+	panic(guarantee.Violated(name, t.worldTime(), process, format, args...))
 }
 
-func (t *Trial) now() time.Duration {
+func (t *Trial) worldTime() time.Duration {
 	if t.world == nil {
 		return 0
 	}
@@ -94,7 +108,7 @@ func (t *Trial) protect(run func() *guarantee.Violation) (violation *guarantee.V
 		case *guarantee.Violation:
 			violation = cause
 		default:
-			violation = guarantee.Violated(NoPanic, t.now(), "", "%v, in %s", cause, PanicSite())
+			violation = guarantee.Violated(NoPanic, t.worldTime(), "", "%v, in %s", cause, PanicSite())
 		}
 	}()
 	return run()

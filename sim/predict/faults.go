@@ -3,54 +3,41 @@ package predict
 import (
 	"math"
 
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/scenario"
-	"example.com/tandem/sim/world"
 )
 
-func (r *run) inflict(fault scenario.Fault) {
-	peers := []*world.Host{nil}
-	if fault.Peers != nil {
-		peers = nil
-		for _, i := range fault.Peers {
-			peers = append(peers, r.hosts[i].computer)
-		}
+// inject begins one of the scenario's faults at each of its hosts.
+func (r *run) inject(f scenario.Fault) {
+	fault := deploy.Fault{Do: deploy.Action(f.Kind), Delay: f.Delay, PartsPerMillion: int(math.Round(f.Drift * 1e6))}
+	if f.Kind == scenario.OneWay {
+		fault.Do = deploy.Block
 	}
-	for _, i := range fault.Hosts {
+	peers := make([]*deploy.Node, max(len(f.Peers), 1)) // One nil peer stands for all hosts.
+	for i, peer := range f.Peers {
+		peers[i] = r.hosts[peer].node
+	}
+	for _, i := range f.Hosts {
 		for _, peer := range peers {
-			if mend := r.strike(fault, r.hosts[i], peer); mend != nil && fault.For > 0 {
-				r.world.After(fault.For, mend)
+			fault.Node, fault.Peer = r.hosts[i].node, peer
+			end := r.Begin(fault)
+			if fault.Do == deploy.Crash {
+				end = r.hosts[i].afterLastCrash(end)
+			}
+			if f.For > 0 {
+				r.After(f.For, end)
 			}
 		}
 	}
 }
 
-// strike begins a fault on one host, and returns what ends it, if anything does.
-func (r *run) strike(fault scenario.Fault, h *host, peer *world.Host) (mend func()) {
-	switch fault.Kind {
-	case scenario.Reset:
-		h.computer.Reset(peer)
-	case scenario.HalfOpen:
-		h.computer.HalfOpen(peer)
-	case scenario.Partition:
-		return r.world.Partition(h.computer, peer)
-	case scenario.OneWay:
-		return r.world.Block(h.computer, peer)
-	case scenario.Refuse:
-		return h.computer.Refuse()
-	case scenario.SlowConnect:
-		return h.computer.SlowConnect(fault.Delay)
-	case scenario.Pause:
-		return h.process.Pause()
-	case scenario.Drift:
-		return h.process.Drift(int(math.Round(fault.Drift * 1e6)))
-	case scenario.Crash:
-		h.crashes++
-		h.process.Crash()
-		return func() {
-			if h.crashes--; h.crashes == 0 {
-				r.launch(h)
-			}
+// afterLastCrash holds a restart back until all the crashes that overlap have ended.
+func (h *host) afterLastCrash(restart func()) (end func()) {
+	h.crashes++
+	return func() {
+		h.crashes--
+		if h.crashes == 0 {
+			restart()
 		}
 	}
-	return nil
 }

@@ -7,14 +7,15 @@ package predict
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"example.com/tandem/model/machine"
+	"example.com/tandem/model/client"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/server"
 	"example.com/tandem/sim/calibration"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/scenario"
 	"example.com/tandem/sim/world"
 )
@@ -31,23 +32,21 @@ type Options struct {
 }
 
 const (
-	brokerPort = 5555
 	// settle is the lab's pause between the last registration and time 0.
 	settle = 300 * time.Millisecond
 	// setUpLimit is how long subscribers, and then publishers, have to register.
 	setUpLimit = 2 * time.Minute
 	// quietLimit ends a run in which deliveries are missing and nothing moves.
 	quietLimit = 3 * time.Minute
-	// eventsPerCheck is how often a run looks up from its work.
+	// eventsPerCheck is how often a run reports progress and checks its context.
 	eventsPerCheck = 1 << 16
 )
 
 // run is one prediction in progress.
 type run struct {
+	*deploy.Deployment
 	scenario *scenario.Scenario
 	options  Options
-	world    *world.World
-	broker   server.Config
 	hosts    []*host
 	senders  map[message.PeerID]*publisher
 	payload  []byte // zeros, shared by all publishers
@@ -60,29 +59,26 @@ type run struct {
 	err      error
 }
 
-// host is one of the scenario's hosts, and its latest process.
+// host is one of the scenario's hosts.
 type host struct {
 	scenario.Host
-	index    int32
-	computer *world.Host
-	process  *world.Process
-	work     func() // what its application does next
-	crashes  int    // the crash faults in force
-	next     int    // a publisher's next message, which outlives its processes
+	index   int32
+	node    *deploy.Node
+	work    func() // what its application does next
+	crashes int    // the crash faults in force
+	next    int    // a publisher's next message, which outlives its processes
 }
 
 // Run simulates the scenario. Equal scenarios and options give equal results.
 func Run(ctx context.Context, s *scenario.Scenario, options Options) (*Result, error) {
-	r := &run{
-		scenario: s, options: options, broker: server.DefaultConfig(),
-		senders: map[message.PeerID]*publisher{}, result: Result{Expected: s.Expected()},
-		world: world.New(world.Config{
-			Seed: options.Seed, Physics: &world.Physics{Calibration: options.Calibration, Shared: options.Shared},
-		}),
-	}
-	if err := r.broker.Live.Mode.UnmarshalText([]byte(s.Mode)); err != nil {
+	// The lab's broker has no data directory.
+	config := deploy.DefaultConfig()
+	config.Server.Disk = false
+	config.World = world.Config{Seed: options.Seed, Physics: &world.Physics{Calibration: options.Calibration, Shared: options.Shared}}
+	if err := config.Server.Live.Mode.UnmarshalText([]byte(s.Mode)); err != nil {
 		return nil, err
 	}
+	r := &run{Deployment: deploy.New(config), scenario: s, options: options, senders: map[message.PeerID]*publisher{}, result: Result{Expected: s.Expected()}}
 	r.build()
 	if err := r.setUp(ctx); err != nil {
 		return nil, err
@@ -91,27 +87,36 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*Result, e
 		return nil, err
 	}
 	slices.Sort(r.result.Latencies)
-	r.result.TraceHash, r.result.Events = r.world.TraceHash(), r.world.Events()
+	r.result.TraceHash, r.result.Events = r.TraceHash(), r.Events()
 	return &r.result, nil
 }
 
 func (r *run) build() {
-	switches := []world.Switch{r.world.Root()}
+	switches := []world.Switch{r.Root()}
 	for _, sw := range r.scenario.Switches[1:] {
 		switches = append(switches, switches[sw.Parent].AddSwitch(sw.Link))
 	}
-	for i, h := range r.scenario.Hosts() {
-		r.hosts = append(r.hosts, &host{Host: h, index: int32(i), computer: switches[h.Switch].AddHost(h.Name, h.Link)})
+	for i, described := range r.scenario.Hosts() {
+		h := &host{Host: described, index: int32(i), node: &deploy.Node{Host: switches[described.Switch].AddHost(described.Name, described.Link)}}
+		switch {
+		case h.Publisher != nil:
+			h.node.Launch = func() { r.launchPublisher(h) }
+		case h.Subscriber != nil:
+			h.node.Launch = func() { r.launchSubscriber(h) }
+		default:
+			h.node = &r.AddBroker(h.node.Host).Node
+		}
+		r.hosts = append(r.hosts, h)
 	}
 }
 
 // setUp starts the broker, the subscribers and the publishers, in the lab's order.
 func (r *run) setUp(ctx context.Context) error {
-	r.launch(r.hosts[0])
+	r.hosts[0].node.Launch()
 	for _, publishers := range []bool{false, true} {
 		for _, h := range r.hosts[1:] {
 			if (h.Publisher != nil) == publishers {
-				r.launch(h)
+				h.node.Launch()
 			}
 		}
 		if err := r.advance(ctx, setUpLimit, func() bool { return r.joining == 0 }); err != nil {
@@ -121,22 +126,22 @@ func (r *run) setUp(ctx context.Context) error {
 			return fmt.Errorf("%d of the hosts had not registered after %v of simulated time: their links, or the broker's, are too slow or lose too much", r.joining, setUpLimit)
 		}
 	}
-	r.start, r.started = r.world.Now()+settle, true
+	r.start, r.started = r.Now()+settle, true
 	return nil
 }
 
 func (r *run) play(ctx context.Context) error {
 	busyUntil := r.scenario.LastDue()
 	for _, fault := range r.scenario.Faults {
-		r.world.At(r.start+fault.At, func() { r.inflict(fault) })
+		r.At(r.start+fault.At, func() { r.inject(fault) })
 		busyUntil = max(busyUntil, fault.At+fault.For)
 	}
 	for _, h := range r.hosts[1:] {
-		h.process.Do(h.work)
+		h.node.Process.Do(h.work)
 	}
 	complete := func() bool { return r.result.Delivered+r.result.Lost >= r.result.Expected }
 	for {
-		left := max(r.start+busyUntil, r.lastMove) + quietLimit - r.world.Now()
+		left := max(r.start+busyUntil, r.lastMove) + quietLimit - r.Now()
 		if left <= 0 || complete() {
 			return nil
 		}
@@ -148,8 +153,8 @@ func (r *run) play(ctx context.Context) error {
 
 // advance runs the world until done, an error or the limit.
 func (r *run) advance(ctx context.Context, limit time.Duration, done func() bool) error {
-	r.world.RunUntil(limit, func() bool {
-		if r.world.Events()%eventsPerCheck == 0 {
+	r.RunUntil(limit, func() bool {
+		if r.Events()%eventsPerCheck == 0 {
 			r.err = cmp.Or(r.err, ctx.Err())
 			if r.options.Progress != nil {
 				r.options.Progress(r.result.Delivered)
@@ -166,25 +171,29 @@ func (r *run) fail(h *host, err error) {
 	}
 }
 
-// launch starts a host's process.
-func (r *run) launch(h *host) {
-	switch {
-	case h.Publisher != nil:
-		r.fail(h, r.launchPublisher(h))
-	case h.Subscriber != nil:
-		r.fail(h, r.launchSubscriber(h))
-	default:
-		r.fail(h, r.launchBroker(h))
+// join starts a client on a host, and makes the call that registers it. Once the
+// scenario has begun, it calls work whenever there may be something to do.
+func (r *run) join(h *host, call client.Call, work func()) (*deploy.Client, client.CallID) {
+	c, joined := r.NewClient(r.Config.Client).Start(h.node), false
+	c.OnEvent = func(message.Event) {}
+	c.OnNotify = func() {
+		if joined && r.started {
+			work()
+		}
 	}
+	h.work = work
+	r.joining++
+	return c, c.Call(call, func(result client.Result) {
+		r.fail(h, result.Err)
+		joined = true
+		r.joining--
+	})
 }
 
-func (r *run) launchBroker(h *host) error {
-	r.broker.Seed = r.world.Rand().Uint64()
-	b, err := server.New(r.broker)
-	if err != nil {
-		return err
+// proceed reports whether a step on the hot path succeeded.
+func (r *run) proceed(h *host, err error) bool {
+	if !errors.Is(err, client.ErrWait) {
+		r.fail(h, err)
 	}
-	h.process = h.computer.Start(world.Program{Machine: b})
-	_, err = h.process.Listen(h.computer.Address(brokerPort), machine.Native)
-	return err
+	return err == nil
 }

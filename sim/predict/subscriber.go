@@ -6,31 +6,33 @@ import (
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/message"
+	"example.com/tandem/sim/deploy"
 )
 
 type subscriber struct {
-	application
-	delivery client.Delivery
-	working  bool
+	*deploy.Client
+	run          *run
+	host         *host
+	subscription client.CallID
+	delivery     client.Delivery
+	working      bool
 }
 
-func (r *run) launchSubscriber(h *host) error {
+func (r *run) launchSubscriber(h *host) {
 	call := client.Call{Op: client.OpSubscribe, Filters: slices.Clone(h.Subscriber.Filters)}
-	if err := call.Overflow.UnmarshalText([]byte(h.Subscriber.Overflow)); err != nil {
-		return err
-	}
-	s := &subscriber{application: application{run: r, host: h}}
-	return s.join(call, s.consume)
+	r.fail(h, call.Overflow.UnmarshalText([]byte(h.Subscriber.Overflow)))
+	s := &subscriber{run: r, host: h}
+	s.Client, s.subscription = r.join(h, call, s.consume)
 }
 
 // consume takes deliveries until there are none, or one makes it work.
 func (s *subscriber) consume() {
 	r := s.run
-	for now := r.world.Now(); !s.working && s.proceed(s.client.Next(s.process.Now(), s.call, &s.delivery)); {
+	for now := r.Now(); !s.working && r.proceed(s.host, s.Model.Next(s.Now(), s.subscription, &s.delivery)); {
 		switch event := &s.delivery.Event; event.Kind {
 		case 0:
 			now += r.options.Calibration.Message
-			s.process.Spend(r.options.Calibration.Message)
+			s.Spend(r.options.Calibration.Message)
 			s.record(now)
 			s.work()
 		case message.Gap:
@@ -44,7 +46,7 @@ func (s *subscriber) consume() {
 func (s *subscriber) work() {
 	if d := s.host.Subscriber.Work; d > 0 {
 		s.working = true
-		s.process.After(d, func() {
+		s.After(d, func() {
 			s.working = false
 			s.consume()
 		})

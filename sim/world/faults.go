@@ -16,12 +16,12 @@ type fault struct{ mend func() }
 // begin records a lasting fault, and returns a function that ends it. Faults
 // may overlap, and mending one twice does no harm.
 func (w *World) begin(p *Process, text string, undo func()) (mend func()) {
-	w.traceFault(p, text)
+	w.TraceFault(p, text)
 	f := &fault{}
 	f.mend = func() {
 		if i := slices.Index(w.faults, f); i >= 0 {
 			w.faults = slices.Delete(w.faults, i, i+1)
-			w.traceFault(p, "end of "+text)
+			w.TraceFault(p, "end of "+text)
 			undo()
 		}
 	}
@@ -75,14 +75,14 @@ func describe(h *Host) string {
 // Reset breaks the connections between h and peer, losing what is in flight.
 // h's processes are told at once, and the peer's when the reset reaches them.
 func (h *Host) Reset(peer *Host) {
-	h.world.traceFault(nil, "reset between "+h.name+" and "+describe(peer))
+	h.world.TraceFault(nil, "reset between "+h.name+" and "+describe(peer))
 	h.eachEnd(peer, (*end).reset)
 }
 
 // HalfOpen makes the connections between h and peer silent for good, as when a
 // firewall forgets them. Nobody is told, and new connections work.
 func (h *Host) HalfOpen(peer *Host) {
-	h.world.traceFault(nil, "half-open between "+h.name+" and "+describe(peer))
+	h.world.TraceFault(nil, "half-open between "+h.name+" and "+describe(peer))
 	h.eachEnd(peer, func(e *end) {
 		e.silent, e.peer.silent = true, true
 		e.sever()
@@ -123,7 +123,7 @@ func (p *Process) Conns() []machine.ConnID { return slices.Sorted(maps.Keys(p.co
 // ResetConn breaks one connection, if the process still has it.
 func (p *Process) ResetConn(conn machine.ConnID) {
 	if e := p.conns[conn]; e != nil {
-		p.world.traceFault(p, "reset between "+p.Name()+" and "+describe(e.peer.host))
+		p.world.TraceFault(p, "reset between "+p.Name()+" and "+describe(e.peer.host))
 		e.reset()
 	}
 }
@@ -175,7 +175,7 @@ func (p *Process) Crash() {
 	if p.dead {
 		return
 	}
-	p.world.traceFault(p, "crash of "+p.Name())
+	p.world.TraceFault(p, "crash of "+p.Name())
 	for _, e := range p.die() {
 		if e.arrived > 0 {
 			e.reset()
@@ -188,7 +188,7 @@ func (p *Process) Crash() {
 // PowerOff ends the host's processes without a word to their peers. The host
 // answers nothing until the next Start, and then resets old connections.
 func (h *Host) PowerOff() {
-	h.world.traceFault(nil, "power loss at "+h.name)
+	h.world.TraceFault(nil, "power loss at "+h.name)
 	h.node.Off = true
 	for len(h.processes) > 0 {
 		for _, e := range h.processes[0].die() {

@@ -21,6 +21,9 @@ type Program struct {
 	Peer uint64
 	// ClockOffset is how far the process's clock is ahead of the true time.
 	ClockOffset time.Duration
+	// Epoch, if set, is the Unix time at which the world began. The machine is
+	// then given a Clock event before its first Tick.
+	Epoch time.Duration
 	// Notify, if set, gets each Notify effect's token a moment later, as a
 	// goroutine that waited for it would. It runs on the process.
 	Notify func(token uint64)
@@ -81,9 +84,12 @@ func (h *Host) Start(program Program) *Process {
 	}
 	h.node.Off = false
 	h.processes = append(h.processes, p)
-	w.traceFault(p, "start "+program.Name)
+	w.TraceFault(p, "start "+program.Name)
+	if program.Epoch != 0 {
+		program.Machine.Handle(p.Now(), machine.Event{Kind: machine.Clock, Wall: int64(program.Epoch + w.Now())})
+	}
 	p.input(machine.Event{Kind: machine.Tick})
-	// Later, so that the program's hooks run only once the caller has p.
+	// The effects wait, so that the program's hooks run only once the caller has p.
 	p.Do(func() {})
 	return p
 }

@@ -87,7 +87,9 @@ func (p *Process) observe(record Record) {
 	p.world.config.Observe(record)
 }
 
-func (w *World) traceFault(p *Process, text string) {
+// TraceFault adds to the trace the start or end of a fault. The process is nil
+// for a fault of the network or of a host.
+func (w *World) TraceFault(p *Process, text string) {
 	w.Mix(uint64(w.Now()))
 	w.Mix(uint64(crc32.Checksum([]byte(text), castagnoli)))
 	if w.config.Observe != nil {

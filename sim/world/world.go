@@ -96,6 +96,11 @@ func (w *World) Now() time.Duration { return w.agenda.Now() }
 // ExpFloat64 may differ between architectures; the other methods do not.
 func (w *World) Rand() *rand.Rand { return w.random }
 
+// UpTo returns a random time from zero to limit, inclusive.
+func (w *World) UpTo(limit time.Duration) time.Duration {
+	return time.Duration(w.random.Int64N(int64(limit) + 1))
+}
+
 // Events returns how many events have run.
 func (w *World) Events() uint64 { return w.events }
 

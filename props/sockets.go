@@ -1,8 +1,0 @@
-package props
-
-import (
-	"example.com/tandem/props/sockets"
-	"example.com/tandem/props/suite"
-)
-
-func init() { suite.Register(sockets.Suite) }

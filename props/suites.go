@@ -1,0 +1,33 @@
+// Package props registers the suites that `tandem check` runs.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package props
+
+import (
+	"example.com/tandem/props/discovery"
+	"example.com/tandem/props/durability"
+	"example.com/tandem/props/exhaustive"
+	"example.com/tandem/props/explore"
+	"example.com/tandem/props/live"
+	"example.com/tandem/props/overlay"
+	"example.com/tandem/props/permissions"
+	"example.com/tandem/props/replication"
+	"example.com/tandem/props/sockets"
+	"example.com/tandem/props/suite"
+)
+
+// Explorer replays the paths that an exhaustive search reports.
+var Explorer = newExplorer()
+
+func init() {
+	suite.Register(live.Suite, durability.Suite, replication.Suite, replication.LiveSuite,
+		overlay.LiveSuite, overlay.RingSuite, permissions.Suite, permissions.Secured, sockets.Suite, Explorer)
+}
+
+func newExplorer() *suite.Suite {
+	targets := exhaustive.Targets()
+	for _, name := range discovery.Protocols {
+		targets = append(targets, discovery.Targets(name)...)
+	}
+	return explore.Replayer(targets)
+}
