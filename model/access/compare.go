@@ -6,9 +6,9 @@ import (
 	"example.com/tandem/model/topic"
 )
 
-// Comparing two filters is approximate across dialects, and each function errs on
-// the side that its name gives. Deliveries never rest on it: they are decided
-// topic by topic.
+// Comparing two filters is approximate across dialects, and each function's name
+// says which way it may be wrong. No delivery depends on these functions, since
+// deliveries are checked topic by topic.
 
 // mayOverlap returns false only if no topic matches both filters.
 func mayOverlap(a, b topic.Filter) bool {
@@ -17,10 +17,10 @@ func mayOverlap(a, b topic.Filter) bool {
 		return b.Matches(a.Pattern)
 	case isExact(b):
 		return a.Matches(b.Pattern)
-	case hidesReserved(a) && isReserved(b), hidesReserved(b) && isReserved(a):
+	case skipsReserved(a) && isReserved(b), skipsReserved(b) && isReserved(a):
 		return false
 	case a.Dialect != b.Dialect || a.Dialect == topic.Prefix:
-		return strings.HasPrefix(stem(a), stem(b)) || strings.HasPrefix(stem(b), stem(a))
+		return strings.HasPrefix(literalPrefix(a), literalPrefix(b)) || strings.HasPrefix(literalPrefix(b), literalPrefix(a))
 	}
 	left, one := levels(a)
 	right, _ := levels(b)
@@ -42,8 +42,8 @@ func surelyCovers(outer, inner topic.Filter) bool {
 	case isExact(inner):
 		return outer.Matches(inner.Pattern)
 	case outer.Dialect == topic.Prefix:
-		return strings.HasPrefix(stem(inner), outer.Pattern)
-	case outer.Dialect != inner.Dialect, hidesReserved(outer) && isReserved(inner):
+		return strings.HasPrefix(literalPrefix(inner), outer.Pattern)
+	case outer.Dialect != inner.Dialect, skipsReserved(outer) && isReserved(inner):
 		return false
 	}
 	wide, one := levels(outer)
@@ -78,16 +78,16 @@ func isExact(f topic.Filter) bool { return f.Dialect != topic.Prefix && firstWil
 
 func isReserved(f topic.Filter) bool { return strings.HasPrefix(f.Pattern, "$") }
 
-func hidesReserved(f topic.Filter) bool { return f.Dialect == topic.MQTT && !isReserved(f) }
+func skipsReserved(f topic.Filter) bool { return f.Dialect == topic.MQTT && !isReserved(f) }
 
-// stem returns text that begins every topic that a wildcard or prefix matches.
-func stem(f topic.Filter) string {
+// literalPrefix returns text that begins every topic that a wildcard or prefix matches.
+func literalPrefix(f topic.Filter) string {
 	if f.Dialect == topic.Prefix {
 		return f.Pattern
 	}
 	at := firstWildcard(f)
 	if f.Pattern[at] == '#' {
-		at = max(at-1, 0) // it can stand for no level, and so for no separator
+		at = max(at-1, 0) // "#" can match no level, and then there is no separator either.
 	}
 	return f.Pattern[:at]
 }

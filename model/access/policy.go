@@ -8,6 +8,11 @@ import (
 	"example.com/tandem/model/topic"
 )
 
+// KeyedBit is set in every client ID that is the hash of a key. A secured broker
+// takes such an ID only with proof, so a client that has no key, such as a stock
+// DEALER, picks one without the bit and cannot pose as a keyed client.
+const KeyedBit = 1 << 63
+
 // Grant is what one holder may do. The zero value permits nothing.
 type Grant struct {
 	// Holder names a user or a port in refusals.
@@ -29,7 +34,7 @@ func (g Grant) CheckPublish(name string) error {
 }
 
 // CheckSubscribe refuses a filter that could never bring the holder a message. A
-// wider one passes, and is narrowed topic by topic.
+// filter that is wider than the grant passes, and each topic is checked later.
 func (g Grant) CheckSubscribe(filter topic.Filter) error {
 	return g.verdict(g.Subscribe.Touches(filter), "subscribe to", filter.String())
 }

@@ -10,7 +10,7 @@ import (
 	"example.com/tandem/model/topic"
 )
 
-// Everything is the filter that matches any topic, be it reserved or binary.
+// Everything is the filter that matches any topic, even a reserved or binary one.
 var Everything = topic.Filter{Dialect: topic.Prefix}
 
 // Scope is a set of topics: those that match a filter in Allow and none in Deny.
@@ -42,13 +42,14 @@ func (s Scope) Touches(filter topic.Filter) bool {
 }
 
 // Covers returns true only if every topic that filter matches is in the scope.
-// One rule must hold them all.
+// It returns false if the topics are covered only by several rules together.
 func (s Scope) Covers(filter topic.Filter) bool {
 	return anyRule(s.Allow, surelyCovers, filter) && !anyRule(s.Deny, mayOverlap, filter)
 }
 
 // Toward returns a scope that agrees with s on every topic in other, without the
-// rules that have no bearing on them. It is what the holder of other may be told.
+// rules that have no bearing on those topics. The holder of other may be shown the
+// result, since it reveals nothing about topics outside that scope.
 func (s Scope) Toward(other Scope) Scope {
 	if s.IsAll() {
 		return s

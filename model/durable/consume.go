@@ -16,9 +16,9 @@ const (
 
 // Consume attaches a consumer to a queue.
 //
-// A consumer has one lease, on all the messages that it holds. The lease runs
-// for the queue's ack deadline from each Consume or Report. When it ends, so
-// does the consumer, and the client attaches another under a new number.
+// A consumer has one lease, on all the messages that it holds. The lease lasts
+// for the queue's ack deadline from each Consume or Report. When the lease ends,
+// the consumer ends too, and the client attaches another under a new number.
 type Consume struct {
 	// Consumer is the client's number for this attachment, never reused.
 	Consumer uint64
@@ -86,19 +86,20 @@ const (
 // message has the zero value.
 type DeadLetter struct {
 	Reason   Reason
-	Queue    string // where it came from
-	Attempts int    // how many it had there
+	Queue    string // the queue that the message came from
+	Attempts int    // its attempts in that queue
 }
 
 // DeadLetterFields codes a dead letter's history.
 func DeadLetterFields(c *wire.Codec, d *DeadLetter) {
-	if c.String((*string)(&d.Reason)); d.Reason != "" {
+	c.String((*string)(&d.Reason))
+	if d.Reason != "" {
 		c.String(&d.Queue)
 		wire.Uint(c, &d.Attempts)
 	}
 }
 
-// Deliver lends a message to a consumer.
+// Deliver gives a message to a consumer, under that consumer's lease.
 type Deliver struct {
 	Consumer uint64
 	// Tag counts the consumer's deliveries, from 1.
@@ -133,8 +134,8 @@ type Verdict uint8
 
 // The verdicts.
 const (
-	Ack    Verdict = iota + 1 // done with
-	Nack                      // try again after the back-off
+	Ack    Verdict = iota + 1 // the message is done with
+	Nack                      // deliver it again after the back-off
 	Reject                    // dead-letter it
 )
 
@@ -148,10 +149,10 @@ type Answer struct {
 type Report struct {
 	Consumer uint64
 	// Number counts the consumer's reports that ask for a Reported. It is zero
-	// on one that does not.
+	// in a report that needs no answer.
 	Number uint64
-	// Taken is the last tag that the application has seen. Those after it only
-	// wait in the client's buffer.
+	// Taken is the last tag that the application has seen. Later deliveries
+	// only wait in the client's buffer.
 	Taken   uint64
 	Answers []Answer
 	// Leaving ends the consumer. What was taken and not answered is nacked,

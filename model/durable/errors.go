@@ -18,7 +18,7 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrExists is a name that is taken, with other settings.
 	ErrExists = errors.New("already exists")
-	// ErrInUse is a queue or schema that something else has a claim on.
+	// ErrInUse is a queue or schema that another consumer, client or topic is using.
 	ErrInUse = errors.New("in use")
 	// ErrUnroutable is a mandatory message that no queue matches.
 	ErrUnroutable = errors.New("no queue matches")
@@ -40,7 +40,7 @@ var (
 	ErrInDoubt = errors.New("the outcome is unknown")
 )
 
-// firstCode is the wire's code for the first of codes.
+// firstCode is the wire's number for codes[0]. The others follow in order.
 const firstCode = 32
 
 var codes = [...]error{

@@ -12,13 +12,13 @@ const (
 	// may start a message of any size while it is below both.
 	WindowMessages = 4096
 	WindowBytes    = 4 << 20
-	// Remembered is how long the broker knows a retry for what it is, and
-	// ResendFor how long a client goes on retrying.
+	// Remembered is how long the broker can recognize a resent message. ResendFor
+	// is how long a client goes on resending, which must be less.
 	Remembered = 10 * time.Minute
 	ResendFor  = Remembered / 2
 	// MaxKeyBytes bounds a deduplication key.
 	MaxKeyBytes = 255
-	// MaxPriority is the highest priority. One above it counts as it.
+	// MaxPriority is the highest priority. The broker lowers any higher one to it.
 	MaxPriority = 9
 )
 
@@ -26,7 +26,7 @@ const (
 type PublishOptions struct {
 	// Mandatory refuses the message if no queue takes it.
 	Mandatory bool
-	// Immediate refuses it unless a consumer can take it at once.
+	// Immediate refuses the message unless a consumer can take it at once.
 	Immediate bool
 	// DeduplicationKey makes the application's own retries safe, as the
 	// client's already are. For ten minutes, a message from the same sender
@@ -44,7 +44,7 @@ type Publication struct {
 	PublishOptions
 }
 
-// Size is what p takes of the window.
+// Size returns how much of WindowBytes the publication takes.
 func (p *Publication) Size() int { return len(p.Topic) + len(p.Record.Headers) + len(p.Record.Payload) }
 
 // PublicationFields codes a publication.
@@ -59,7 +59,7 @@ func PublicationFields(c *wire.Codec, p *Publication) {
 
 // RecordFields codes a message's time, headers and payload.
 func RecordFields(c *wire.Codec, r *wire.Record) {
-	nanos := uint64(r.UnixNanos) // A clock set before 1970 is still a clock.
+	nanos := uint64(r.UnixNanos) // The time is negative if the clock is set before 1970.
 	wire.Uint(c, &nanos)
 	r.UnixNanos = int64(nanos)
 	c.Bytes(&r.Headers)
@@ -82,7 +82,7 @@ func (f *Publish) Fields(c *wire.Codec) {
 	wire.List(c, &f.Messages, PublicationFields)
 }
 
-// Receipt is the fate of Count publications with consecutive sequence
+// Receipt is the result of Count publications with consecutive sequence
 // numbers. They were either refused, or given consecutive IDs.
 type Receipt struct {
 	Sequence uint64

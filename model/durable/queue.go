@@ -42,13 +42,13 @@ const (
 // QueueConfig describes a durable subscription. Zero fields take their defaults.
 type QueueConfig struct {
 	Name string
-	// Bindings choose the messages. One that matches several is queued once.
+	// Bindings choose the messages. A message that matches several is queued once.
 	Bindings []Binding
 	// CatchAll also takes the messages that no binding of any queue matches.
 	CatchAll bool
 
 	// AckDeadline is how long a consumer may be silent and keep its messages.
-	// The client speaks for as long as it holds any.
+	// The client renews the lease by itself, so a slow handler is not silent.
 	AckDeadline time.Duration
 	// MinBackoff is the wait before a second attempt. It doubles with each
 	// further one, up to MaxBackoff.
@@ -83,7 +83,7 @@ type Binding struct {
 	Filter topic.Filter
 	// Attributes must all be on a message, with these values.
 	Attributes map[string]string
-	// MatchAny makes one of them enough.
+	// MatchAny makes one matching attribute enough.
 	MatchAny bool
 }
 
@@ -244,10 +244,10 @@ type QueueTotals struct {
 	Acked        int64
 	Retried      int64 // failed attempts after which the message stayed
 	DeadLettered int64
-	// Dropped counts what retention, the size limit and purges took, and
-	// transient messages that a restart took.
+	// Dropped counts the messages removed by retention, the size limit or a
+	// purge, and the transient ones lost in a restart.
 	Dropped int64
-	// Refused counts what was not queued, at the size limit.
+	// Refused counts the messages that were turned away at the size limit.
 	Refused int64
 }
 

@@ -2,7 +2,7 @@ package durable
 
 import "example.com/tandem/model/wire"
 
-// The kinds of frame. Each of a client's is followed by the broker's answer.
+// The kinds of frame. In this list each request is followed by the broker's answers.
 const (
 	KindOpen wire.Kind = iota + 64
 	KindOpened
@@ -62,7 +62,7 @@ func (f *Suspended) Fields(c *wire.Codec) {
 }
 
 // Finish says that the client will never resend a publish, so the broker can
-// forget what it told it. It has no answer.
+// drop the client's receipts. Finish has no answer.
 type Finish struct{}
 
 // Kind implements wire.Frame.
@@ -101,8 +101,8 @@ func (o Operation) Reads() bool { return o < CreateQueue }
 type Manage struct {
 	Call      uint64
 	Operation Operation
-	// Name is the subject, except when creating or updating. A list starts
-	// after it.
+	// Name is the queue, topic or schema, except when creating or updating. A
+	// list starts after that name.
 	Name   string
 	Queue  QueueConfig
 	Topic  TopicConfig

@@ -9,10 +9,10 @@ type EventKind uint8
 const (
 	// Gap is a known loss: Count messages that Peer published on Topic.
 	Gap EventKind = iota + 1
-	// Interrupted opens a span out of contact with Peer, for Cause. An unknown
-	// number of messages may be missed until the matching Resumed.
+	// Interrupted says that contact with Peer is lost, and Cause says why. An
+	// unknown number of messages may be missed until the matching Resumed.
 	Interrupted
-	// Resumed ends that span. A peer that never comes back has none.
+	// Resumed says that contact is back. It never comes if the peer does not return.
 	Resumed
 	// PeerJoined says that Peer publishes on a topic that is subscribed to.
 	PeerJoined

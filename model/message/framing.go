@@ -25,7 +25,7 @@ func (f Framing) MarshalText() ([]byte, error) { return []byte(f.String()), nil 
 
 // UnmarshalText reads a framing's name, in any case.
 func (f *Framing) UnmarshalText(text []byte) error {
-	return choose(framingNames[:], "framing", text, f)
+	return parseName(framingNames[:], "framing", text, f)
 }
 
 // Separator returns what stands between the topic and the payload, and whether

@@ -1,5 +1,5 @@
-// Package message defines what users see in both worlds: messages, events,
-// modes, overflow policies and errors.
+// Package message defines what users see, on real sockets and in the simulator:
+// messages, events, modes, overflow policies and errors.
 //
 // Users reach these through the aliases in impl/client, impl/broker and sim.
 // The package itself is not part of the offered API.
@@ -29,7 +29,7 @@ type Message struct {
 	ReplyTo       string
 	CorrelationID string
 
-	// The next four matter only in durable subscriptions.
+	// The next four fields matter only in durable subscriptions.
 
 	// OrderingKey makes the messages that share it be handled in order, one at
 	// a time.
@@ -37,13 +37,13 @@ type Message struct {
 	// Expiry is how long the message may wait in a queue before it is
 	// dead-lettered. Zero is no limit.
 	Expiry time.Duration
-	// Priority runs from 0 to 9. Higher goes first, but never ahead of an
+	// Priority is from 0 to 9. A higher one goes first, but never ahead of an
 	// earlier message with the same ordering key.
 	Priority uint8
 	// Transient keeps the payload off the disk, so that a restart loses it.
 	Transient bool
 
-	// The rest is set on delivery and ignored on publishing.
+	// The remaining fields are set on delivery and ignored on publishing.
 
 	ID ID
 	// Time is when the message was published, by the publisher's clock.
@@ -55,8 +55,8 @@ type Message struct {
 // Text returns the payload as a string.
 func (m Message) Text() string { return string(m.Payload) }
 
-// PeerID names one run of one client, apart from its address. Zero stands for
-// the broker.
+// PeerID names one incarnation of a client, whatever its address. Zero stands
+// for the broker.
 type PeerID uint64
 
 // String returns sixteen hexadecimal digits, or "broker".
@@ -101,5 +101,5 @@ type Registration struct {
 }
 
 // ReplyTopic returns the topic on which a client awaits replies. It begins with
-// a dollar sign so that MQTT's leading wildcards pass it by.
+// a dollar sign so that MQTT's leading wildcards do not match it.
 func ReplyTopic(client PeerID) string { return "$reply/" + client.String() }

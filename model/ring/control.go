@@ -68,7 +68,7 @@ func (f *Joined) Fields(c *wire.Codec) {
 	c.Bool(&f.Guarded)
 }
 
-// Entry is a node as another needs to know it.
+// Entry is a node as it is listed in the table of another.
 type Entry struct {
 	Node    ID
 	Client  message.PeerID
@@ -82,9 +82,9 @@ func entryFields(c *wire.Codec, e *Entry) {
 }
 
 // Table replaces a node's table. Its first entry, the successor, is always up
-// to date. The shortcuts follow once the ring has been still for a moment.
+// to date. The shortcuts follow once the ring has stopped changing for a moment.
 type Table struct {
-	// Version rises with every table that one run of the broker sends a node.
+	// Version rises with every table that one incarnation of the broker sends a node.
 	Version uint64
 	// Entries are nearest first.
 	Entries []Entry

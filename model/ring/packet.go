@@ -1,11 +1,9 @@
 package ring
 
-import (
-	"example.com/tandem/model/wire"
-)
+import "example.com/tandem/model/wire"
 
 // Greet is the first frame on a link between nodes, in place of Hello. Packets
-// flow one way on such a link, from whoever dialled.
+// flow one way on such a link, from the node that dialled.
 type Greet struct {
 	wire.Hello
 }
@@ -22,7 +20,7 @@ const (
 	Leaving                 // receiver: send no more, and say Finish
 	Finish                  // sender: no packet follows, so close the link
 	Ping                    // receiver: say Pong with the same Number
-	Pong                    // sender: it follows every packet written before
+	Pong                    // sender: every packet written before the Ping came has been sent
 )
 
 // Signal manages a link between nodes.
@@ -49,20 +47,21 @@ const (
 	Data Type = iota + 1
 	// End is the last in a circuit's sequence.
 	End
-	// Ack has only its acknowledgement, and shows that the sender lives.
+	// Ack carries nothing but an acknowledgement, and serves as a heartbeat.
 	Ack
-	// Probe follows the packets before Sequence, in the sender's round Number.
+	// Probe asks whether the packets before Sequence have arrived, and queues
+	// behind them. Number counts the sender's resends.
 	Probe
-	// Resend answers a Probe that found some of them missing, and repeats it.
+	// Resend answers a Probe if some are missing, and repeats the Probe's numbers.
 	Resend
-	// Reset says that the sender has no such circuit, and Gone, on its behalf,
-	// that it is not in the ring.
+	// Reset says that the origin has no such circuit.
 	Reset
+	// Gone says that the origin is not in the ring. A relay sends it on its behalf.
 	Gone
 	// TestData holds payloads of traffic test Number, four bytes each.
 	TestData
-	// TestReceipt acknowledges a TestData: it repeats Sequence, the batch's cost, and
-	// Ack, the amnesty under which it was sent.
+	// TestReceipt acknowledges a TestData: it repeats Sequence, which is that
+	// packet's cost, and Ack, which is Wave.WindowResets when it was sent.
 	TestReceipt
 )
 
@@ -72,12 +71,13 @@ func (t Type) IsTraffic() bool { return t == TestData || t == TestReceipt }
 // Target is one node that a packet is for, and what is meant for it alone.
 type Target struct {
 	Node ID
-	// Circuit is twice the dialler's number for it, plus one from the dialler.
+	// Circuit is twice the dialler's number for the circuit, plus one in packets
+	// from the dialler.
 	Circuit  uint64
 	Sequence uint64
 	// Ack is the next sequence number that the sender expects.
 	Ack uint64
-	// Number, in Data, is the channel of the Run frame that the body begins. That
+	// Number, in Data, is the channel of the Batch frame that the body begins. That
 	// is all that differs between subscribers, so they can share the body.
 	Number uint64
 }

@@ -18,8 +18,8 @@ import (
 // ID is a node's place on the ring. Zero is no node.
 type ID uint64
 
-// MaxID has 48 bits, so that even a registry which has restarted is most
-// unlikely to give away the ID of a node that has yet to come back.
+// MaxID has 48 bits, so that even a registry which has restarted is very
+// unlikely to give out the ID of a node that has yet to come back.
 const MaxID ID = 1<<48 - 1
 
 // MaxTableSize bounds the table size that may be set.
@@ -34,8 +34,8 @@ func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 // Distance returns how far ahead of from to lies, going round.
 func Distance(from, to ID) uint64 { return uint64((to - from) & MaxID) }
 
-// DefaultTableSize is the least at which a ring of that many nodes is crossed
-// in as many hops: log2 of them, rounded up.
+// DefaultTableSize returns log2 of the number of nodes, rounded up. With tables of
+// that size, no packet takes more than that many hops.
 func DefaultTableSize(nodes int) int { return bits.Len(uint(max(nodes, 1) - 1)) }
 
 // Places returns how many places ahead a table's entries are, nearest first:

@@ -16,16 +16,16 @@ func (p TopicPage) Next() string {
 	return string(p.Topics[len(p.Topics)-1].Name) + "\x00"
 }
 
-// Diagnosis says why a filter brings nothing.
+// Diagnosis says why a filter receives no messages.
 type Diagnosis struct {
 	Filter Text `json:"filter"`
-	// Matching counts the topics that the filter matches and the asker may read.
+	// Matching counts the topics that the filter matches and the caller may read.
 	Matching int `json:"matching"`
 	// Findings is empty if nothing stands in the way.
 	Findings []Finding `json:"findings"`
 }
 
-// Finding is one reason.
+// Finding is one reason why a filter receives no messages.
 type Finding struct {
 	Reason Reason `json:"reason"`
 	// Detail is a sentence, in which text from peers is quoted.

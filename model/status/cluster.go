@@ -22,6 +22,6 @@ type Member struct {
 	// (added, and not yet seen with an empty disk). The last two do not vote.
 	Role      string `json:"role"`
 	Connected bool   `json:"connected"`
-	// Behind counts the committed entries that it lacks.
+	// Behind counts the committed entries that the member lacks.
 	Behind uint64 `json:"behind"`
 }

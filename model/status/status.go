@@ -1,5 +1,5 @@
 // Package status defines what a broker tells its operators: its status, its
-// topics, and why a filter brings nothing. The JSON names are supported.
+// topics, and why a filter receives no messages. The JSON names are stable.
 //
 // Users reach these through the aliases in impl/client and impl/broker. The
 // package itself is not part of the offered API.
@@ -19,7 +19,7 @@ type Status struct {
 	Mode          message.Mode `json:"mode"`
 	Serving       bool         `json:"serving"`
 	UptimeSeconds float64      `json:"uptime_seconds"`
-	// Totals is nil, and Peers is empty, for an asker with no admin permission.
+	// Totals is nil, and Peers is empty, if the caller has no admin permission.
 	Totals        *Totals        `json:"totals,omitempty"`
 	Peers         []Peer         `json:"peers"`
 	Topics        []Topic        `json:"topics"`
@@ -53,7 +53,7 @@ type Totals struct {
 
 // The states of peers, subscriptions and links.
 const (
-	// OK is any of them with nothing to report.
+	// OK is a peer, subscription or link with nothing to report.
 	OK = "ok"
 	// Silent is a peer that is connected and did not answer in time.
 	Silent = "silent"
@@ -61,9 +61,10 @@ const (
 	Down = "down"
 	// Held is a publisher that is being made to wait.
 	Held = "held"
-	// Holding is a subscription or link for whose sake publishers wait.
+	// Holding is a subscription or link that makes publishers wait.
 	Holding = "holding"
-	// Stalled is one that consumes nothing, and so loses its oldest messages.
+	// Stalled is a subscription or link that consumes nothing, and so loses
+	// its oldest messages.
 	Stalled = "stalled"
 )
 
@@ -109,7 +110,7 @@ type Subscription struct {
 	Filters    []Text           `json:"filters"`
 	Overflow   message.Overflow `json:"overflow"`
 	State      string           `json:"state"`
-	// Holds is the publishers that it is making wait.
+	// Holds is the publishers that the subscription is making wait.
 	Holds []message.PeerID `json:"holds,omitempty"`
 
 	QueuedBytes int     `json:"queued_bytes"`

@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 )
 
-// Filter selects topics. Check one from outside with [Limits.CheckFilter].
+// Filter selects topics. Check a filter from a user or a peer with [Limits.CheckFilter].
 type Filter struct {
 	Dialect Dialect
 	Pattern string
@@ -26,20 +26,20 @@ func (f Filter) Matches(topic string) bool {
 	case Prefix:
 		return strings.HasPrefix(topic, f.Pattern)
 	case MQTT, AMQP:
-		return !f.hides(topic) && f.matchesLevels(topic) && isNative(topic)
+		return !f.skipsReserved(topic) && f.matchesLevels(topic) && isNative(topic)
 	}
 	return false
 }
 
-// hides applies MQTT's rule that a leading wildcard skips topics like $SYS.
-func (f Filter) hides(topic string) bool {
+// skipsReserved applies MQTT's rule that a leading wildcard skips topics like $SYS.
+func (f Filter) skipsReserved(topic string) bool {
 	return f.Dialect == MQTT && isReserved(topic) && !isReserved(f.Pattern)
 }
 
 func isReserved(topic string) bool { return strings.HasPrefix(topic, "$") }
 
 // matchesLevels compares level by level. After a mismatch only the latest "#"
-// takes one more level: whatever an earlier one could take, it can take too.
+// takes one more level: it can take any level that an earlier "#" could.
 // That keeps many "#" from taking exponential time.
 func (f Filter) matchesLevels(topic string) bool {
 	pattern, key := f.Dialect.split(f.Pattern), f.Dialect.split(topic)
@@ -81,7 +81,7 @@ func (f Filter) mayMatchFrom(start string) bool {
 	if start == "" {
 		return true
 	}
-	if f.hides(start) {
+	if f.skipsReserved(start) {
 		return false
 	}
 	pattern, key := f.Dialect.split(f.Pattern), f.Dialect.split(start)
@@ -100,8 +100,8 @@ func (f Filter) mayMatchFrom(start string) bool {
 	return false
 }
 
-// stem returns text that every matching topic begins with.
-func (f Filter) stem() string {
+// literalPrefix returns text that every matching topic begins with.
+func (f Filter) literalPrefix() string {
 	if f.Dialect == Prefix {
 		return f.Pattern
 	}

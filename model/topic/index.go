@@ -44,7 +44,7 @@ func (x *Index[V]) Delete(topic string) {
 // added meanwhile may or may not be.
 func (x *Index[V]) Matching(filter Filter) iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) {
-		x.root.deepest(filter.stem()).walk(filter, yield)
+		x.root.deepest(filter.literalPrefix()).walk(filter, yield)
 	}
 }
 

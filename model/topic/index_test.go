@@ -38,7 +38,8 @@ func TestIndexAgreesWithNaiveMatcher(t *testing.T) {
 			filter := filters.Draw(t, "filter")
 			var got []string
 			for topic, value := range index.Matching(filter) {
-				if got = append(got, topic); value != known[topic] {
+				got = append(got, topic)
+				if value != known[topic] {
 					t.Fatalf("%q has %d, want %d", topic, value, known[topic])
 				}
 			}

@@ -9,8 +9,8 @@ type node[V comparable] struct {
 	one      *node[V] // The child for "+" or "*".
 	many     *node[V] // The child for "#".
 	members  set[V]   // The values whose pattern ends here.
-	// reached marks a "#" node during one AMQP match, and is false otherwise.
-	reached bool
+	// entered marks a "#" node during one AMQP match, and is false otherwise.
+	entered bool
 }
 
 func (n *node[V]) empty() bool {
@@ -93,31 +93,31 @@ func (n *node[V]) matchMQTT(topic levels, found *union[V]) {
 // nodes times the words, however many "#" there are. It is empty between calls.
 type frontier[V comparable] struct {
 	current, next []*node[V]
-	// hashes are the "#" nodes reached so far. Each can take any further word,
-	// so it stays to the end.
-	hashes []*node[V]
+	// sticky is the "#" nodes entered so far. Each can take any further word, so
+	// it stays in the frontier until the match ends.
+	sticky []*node[V]
 }
 
 func (f *frontier[V]) match(root *node[V], key levels, found *union[V]) {
 	f.enter(root)
 	for {
 		f.current, f.next = f.next, emptied(f.current)
-		if key.done || len(f.current)+len(f.hashes) == 0 {
+		if key.done || len(f.current)+len(f.sticky) == 0 {
 			break
 		}
-		// This word goes to the "#" nodes reached before it, not to new ones.
-		word, hashes := key.next(), f.hashes
+		// This word goes to the "#" nodes entered before it, not to new ones.
+		word, sticky := key.next(), f.sticky
 		f.advance(f.current, word)
-		f.advance(hashes, word)
+		f.advance(sticky, word)
 	}
 	for _, n := range f.current {
 		found.add(&n.members)
 	}
-	for _, n := range f.hashes {
+	for _, n := range f.sticky {
 		found.add(&n.members)
-		n.reached = false
+		n.entered = false
 	}
-	f.current, f.hashes = emptied(f.current), emptied(f.hashes)
+	f.current, f.sticky = emptied(f.current), emptied(f.sticky)
 }
 
 func (f *frontier[V]) advance(from []*node[V], word string) {
@@ -133,13 +133,14 @@ func (f *frontier[V]) enter(n *node[V]) {
 		return
 	}
 	f.next = append(f.next, n)
-	for n = n.many; n != nil && !n.reached; n = n.many {
-		n.reached = true
-		f.hashes = append(f.hashes, n)
+	for n = n.many; n != nil && !n.entered; n = n.many {
+		n.entered = true
+		f.sticky = append(f.sticky, n)
 	}
 }
 
-// emptied keeps a scratch slice's room but none of what it pointed to.
+// emptied returns a scratch slice with its capacity, and with no pointers left in
+// it that would keep removed nodes alive.
 func emptied[T any](scratch []T) []T {
 	clear(scratch)
 	return scratch[:0]

@@ -59,19 +59,19 @@ func (r *radix[V]) ensure(key string) (value *V, added bool) {
 			shared++
 		}
 		fork := &radix[V]{key: strings.Clone(key[:shared])}
-		fork.adopt(child)
+		fork.addChild(child)
 		node.children[at], node = fork, fork
 	}
 	if len(node.key) < len(key) {
 		leaf := &radix[V]{key: key}
-		node.adopt(leaf)
+		node.addChild(leaf)
 		node = leaf
 	}
 	added, node.present = !node.present, true
 	return &node.value, added
 }
 
-func (r *radix[V]) adopt(child *radix[V]) {
+func (r *radix[V]) addChild(child *radix[V]) {
 	branch := child.key[len(r.key)]
 	at, _ := slices.BinarySearch(r.branches, branch)
 	r.branches = slices.Insert(r.branches, at, branch)
@@ -119,7 +119,8 @@ func (r *radix[V]) walk(filter Filter, yield func(string, V) bool) bool {
 		}
 		// Find the place again, because yield may have removed keys.
 		var stillThere bool
-		if at, stillThere = slices.BinarySearch(r.branches, branch); stillThere {
+		at, stillThere = slices.BinarySearch(r.branches, branch)
+		if stillThere {
 			at++
 		}
 	}

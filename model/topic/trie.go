@@ -6,7 +6,8 @@ import (
 )
 
 // Trie holds values, such as subscriptions, under filters of any dialect, and
-// finds those that a topic reaches. Even Match needs exclusive access.
+// finds those whose filters match a topic. Match uses scratch space, so even it
+// needs exclusive access.
 type Trie[V comparable] struct {
 	limits   Limits
 	count    int
@@ -68,7 +69,8 @@ func (t *Trie[V]) Remove(filter Filter, value V) (removed bool) {
 		removed = t.amqp.remove(AMQP, AMQP.split(filter.Pattern), value)
 	case Prefix:
 		members := t.prefixes.find(filter.Pattern)
-		if removed = members != nil && members.remove(value); removed && members.len() == 0 {
+		removed = members != nil && members.remove(value)
+		if removed && members.len() == 0 {
 			t.prefixes.remove(filter.Pattern)
 		}
 	}

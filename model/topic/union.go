@@ -59,7 +59,8 @@ func (u *union[V]) distinct(values []V) (count int) {
 		u.seen = make(map[V]struct{})
 	}
 	for _, value := range values {
-		if u.seen[value] = struct{}{}; len(u.seen) > count {
+		u.seen[value] = struct{}{}
+		if len(u.seen) > count {
 			values[count] = value
 			count++
 		}

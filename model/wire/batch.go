@@ -1,19 +1,21 @@
 package wire
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"example.com/tandem/model/message"
 )
 
-// BatchType says what a run stands for.
+// BatchType says whether a batch holds messages or reports a loss.
 type BatchType uint8
 
-// The types of run. All but the first two are marks, which have no body.
+// The types of batch. All but the first two are marks: they have no body, and
+// tell a subscriber about messages that it will not get.
 const (
 	// BatchMessages holds Count messages.
 	BatchMessages BatchType = iota
-	// BatchDemand does too, and asks for an Unrouted if nothing matches.
+	// BatchDemand holds Count messages, and asks for an Unrouted if nothing matches.
 	BatchDemand
 	// BatchLost says that Count messages from Sequence on will not come.
 	BatchLost
@@ -23,15 +25,15 @@ const (
 	BatchDoubt
 )
 
-// IsMark reports whether runs of this type stand for losses.
+// IsMark reports whether batches of this type are marks.
 func (t BatchType) IsMark() bool { return t >= BatchLost }
 
-// BatchOverhead is what a run costs in credit on top of its body's length. It
-// stands for the memory that queueing a run takes, however small the run.
+// BatchOverhead is what a batch costs in credit on top of its body's length. It
+// stands for the memory that queueing takes, however small the batch is.
 const BatchOverhead = 128
 
 // Batch is the frame that carries messages: consecutive ones, from one publisher
-// on one topic. Matching, queueing and accounting are done once for the run,
+// on one topic. Matching, queueing and accounting are done once for a batch,
 // so their cost per message falls as the load rises.
 //
 // It is the only frame on the hot path, and so has methods of its own that
@@ -52,48 +54,61 @@ type Batch struct {
 	Body []byte
 }
 
-func (r *Batch) numbers(c *Codec) {
-	Uint(c, &r.Channel)
-	Uint(c, &r.Type)
-	Uint(c, &r.Publisher)
-	Uint(c, &r.Stream)
-	Uint(c, &r.Order)
-	Uint(c, &r.Sequence)
-	Uint(c, &r.Count)
+func (b *Batch) numbers(c *Codec) {
+	Uint(c, &b.Channel)
+	Uint(c, &b.Type)
+	Uint(c, &b.Publisher)
+	Uint(c, &b.Stream)
+	Uint(c, &b.Order)
+	Uint(c, &b.Sequence)
+	Uint(c, &b.Count)
 }
 
 // AppendHead appends all of the frame but its body, with the given topic and
-// sender in place of r's own.
-func (r *Batch) AppendHead(dst []byte, topic, sender string) []byte {
+// sender in place of b's own.
+func (b *Batch) AppendHead(dst []byte, topic, sender string) []byte {
 	c := Codec{buffer: append(dst, 0, 0, byte(KindBatch))}
-	r.numbers(&c)
+	b.numbers(&c)
 	c.String(&topic)
 	c.String(&sender)
-	return patchHeader(c.buffer, len(dst), len(r.Body))
+	return patchHeader(c.buffer, len(dst), len(b.Body))
 }
 
 // maxSequence keeps sums of sequence numbers and counts from overflowing.
 const maxSequence = 1 << 62
 
-// Decode fills r from the bytes that followed its kind. It checks every
-// record, so that whoever queues or forwards the body need not.
-func (r *Batch) Decode(fields []byte, maxPayloadBytes int) error {
+// Decode fills b from the bytes that followed its kind. It checks every
+// record, so code that queues or forwards the body can trust it.
+func (b *Batch) Decode(fields []byte, maxPayloadBytes int) error {
 	c := Codec{buffer: fields, decoding: true}
-	r.numbers(&c)
-	c.Bytes(&r.Topic)
-	c.Bytes(&r.Sender)
-	r.Body = c.buffer
+	b.numbers(&c)
+	c.Bytes(&b.Topic)
+	c.Bytes(&b.Sender)
+	b.Body = c.buffer
 	switch {
 	case c.failed:
 		return c.result(KindBatch)
-	case r.Type > BatchDoubt || max(r.Order, r.Sequence, r.Count) > maxSequence:
-		return fmt.Errorf("%w: a run's type or numbers are out of range", ErrMalformed)
-	case r.Type.IsMark() && len(r.Body) > 0:
+	case b.Type > BatchDoubt || max(b.Order, b.Sequence, b.Count) > maxSequence:
+		return fmt.Errorf("%w: a batch's type or numbers are out of range", ErrMalformed)
+	case b.Type.IsMark() && len(b.Body) > 0:
 		return fmt.Errorf("%w: a mark has a body", ErrMalformed)
-	case r.Type.IsMark():
+	case b.Type.IsMark():
 		return nil
-	case min(r.Order, r.Sequence, r.Count) == 0:
-		return fmt.Errorf("%w: a run's order, sequence and count start at 1", ErrMalformed)
+	case min(b.Order, b.Sequence, b.Count) == 0:
+		return fmt.Errorf("%w: a batch's order, sequence and count start at 1", ErrMalformed)
 	}
-	return checkRecords(r.Body, r.Count, maxPayloadBytes)
+	return checkRecords(b.Body, b.Count, maxPayloadBytes)
+}
+
+// Rechannel appends frame to dst with its channel changed. The frame is a Batch on
+// channel 0, or the start of one. Anything else is appended as it is.
+func Rechannel(dst, frame []byte, channel uint64) []byte {
+	header, total, err := measure(frame, maxSize+controlFrameBytes)
+	if err != nil || min(total, len(frame)) < header+2 || Kind(frame[header]) != KindBatch || frame[header+1] != 0 {
+		return append(dst, frame...)
+	}
+	var scratch [binary.MaxVarintLen64]byte
+	number := binary.AppendUvarint(scratch[:0], channel)
+	dst = append(AppendHeader(dst, 0, total-header-1+len(number)), byte(KindBatch))
+	return append(append(dst, number...), frame[header+2:]...)
 }

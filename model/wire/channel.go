@@ -1,15 +1,16 @@
 package wire
 
-// A channel carries one subscription's runs from one source over one
-// connection. The receiver numbers it, and its counters start at zero.
+// A channel carries one subscription's batches from one source over one
+// connection. The receiver picks its number, and its counters start at zero.
 // Channel 0 is a client's uplink to the broker, and needs no Attach.
 
-// Attach opens a channel, or asks an open one to confirm a newer version.
+// Attach opens a channel, or asks the source of an open channel to confirm a
+// newer version of the filters.
 type Attach struct {
 	Channel      uint64
 	Subscription uint64
 	Version      uint64
-	// Limit is the channel's first credit.
+	// Limit is the channel's first credit, as in Credit.
 	Limit uint64
 }
 
@@ -68,11 +69,12 @@ func (f *Ended) Fields(c *Codec) {
 	Uint(c, &f.Channel)
 }
 
-// Credit confirms runs and permits more. Both are sums of runs' costs.
+// Credit confirms batches and permits more. Received and Limit are sums of the
+// costs of batches, since the channel was opened.
 type Credit struct {
 	Channel  uint64
 	Received uint64
-	// Limit lets the source start a run while it has sent less than this.
+	// Limit lets the source start a batch while it has sent less than this.
 	Limit uint64
 	// Consuming says that the receiver has not stalled.
 	Consuming bool

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/topic"
 )
 
@@ -54,7 +55,25 @@ func Handle[T any, F interface {
 	return handler(frame)
 }
 
-// Codec writes the fields that it is given, or reads them. A number is an
+// AppendFields appends a value's fields to dst with no frame around them, as
+// they are kept on disk and in the log of commands.
+func AppendFields[T any](dst []byte, value *T, code func(*Codec, *T)) []byte {
+	c := Codec{buffer: dst}
+	code(&c, value)
+	return c.buffer
+}
+
+// DecodeFields reverses AppendFields. Byte strings point into data.
+func DecodeFields[T any](data []byte, value *T, code func(*Codec, *T)) error {
+	c := Codec{buffer: data, decoding: true}
+	code(&c, value)
+	if c.failed {
+		return fmt.Errorf("%w: a field of a %T is cut short or out of range", ErrMalformed, *value)
+	}
+	return nil
+}
+
+// Codec either encodes or decodes the fields that it is given. A number is an
 // unsigned LEB128 varint, and a string or list is its length and its content.
 type Codec struct {
 	buffer   []byte
@@ -131,6 +150,14 @@ func (c *Codec) Filter(field *topic.Filter) {
 	c.String(&field.Pattern)
 }
 
+// Bounds codes a list of scopes, each a list of allowed and of denied filters.
+func (c *Codec) Bounds(field *access.Bounds) {
+	List(c, (*[]access.Scope)(field), func(c *Codec, scope *access.Scope) {
+		List(c, &scope.Allow, (*Codec).Filter)
+		List(c, &scope.Deny, (*Codec).Filter)
+	})
+}
+
 // MaxListLength bounds every list in a frame.
 const MaxListLength = 1 << 16
 
@@ -139,7 +166,8 @@ func List[T any](c *Codec, field *[]T, code func(*Codec, *T)) {
 	length := len(*field)
 	Uint(c, &length)
 	if c.decoding {
-		// Every element takes a byte at least, so a false length costs nothing.
+		// Every element takes at least a byte, so a peer cannot make the decoder
+		// allocate more elements than it has sent bytes.
 		if length > min(len(c.buffer), MaxListLength) {
 			c.fail()
 			return

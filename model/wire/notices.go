@@ -5,10 +5,10 @@ import (
 	"example.com/tandem/model/message"
 )
 
-// What the broker tells clients unasked.
+// The frames that the broker sends to clients without being asked.
 
 // Expect tells a publisher in direct mode to keep messages for a subscription
-// from now on, and to serve it when it dials in.
+// from now on, and to send them when the subscriber connects.
 type Expect struct {
 	Subscriber message.PeerID
 	Spec       Spec
@@ -56,7 +56,7 @@ type Introduce struct {
 	Late bool
 	// Absent says that the broker has lost its link to the publisher.
 	Absent bool
-	// Within is what the subscriber may take from the publisher directly.
+	// Within is the topics that the subscriber may accept from the publisher directly.
 	Within access.Bounds
 	// Node is the publisher's ID in the ring, if it has one.
 	Node uint64
@@ -97,8 +97,8 @@ func (f *Dismiss) Fields(c *Codec) {
 	c.Bool(&f.Resent)
 }
 
-// Hold stops or restarts publishing on one stream, for a slow subscriber's
-// sake, and leaves the publisher's other streams running.
+// Hold pauses or resumes publishing on one stream, because a subscriber is slow.
+// The publisher's other streams go on.
 type Hold struct {
 	Stream uint64
 	On     bool
@@ -119,7 +119,7 @@ type Forward struct {
 	Stream uint64
 	On     bool
 	// Checked, in any mode, says that the topic has a schema, and that its
-	// messages must be sent as confirmed publishes in place of runs.
+	// messages must be sent as confirmed publishes in place of batches.
 	Checked bool
 }
 
@@ -133,7 +133,7 @@ func (f *Forward) Fields(c *Codec) {
 	c.Bool(&f.Checked)
 }
 
-// Unrouted says that no subscription matched a run that had RunDemand.
+// Unrouted says that no subscription matched a batch of type BatchDemand.
 type Unrouted struct {
 	Order uint64
 }

@@ -5,77 +5,16 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/message"
 )
 
-// A record is one message in a run's body:
+// A record is one message in a batch's body:
 //
 //	+-------------------+-------------------------+--------------------+---------+
 //	| time: 8 bytes, LE | varint: 2*payload + has | if has: varint n,  | payload |
 //	| Unix nanoseconds  | (has is 0 or 1)         | n bytes of headers |         |
 //	+-------------------+-------------------------+--------------------+---------+
-//
-// The headers are a series of a tag byte and a length-prefixed value. Unknown
-// tags are skipped.
 const timeBytes = 8
-
-// The tags of headers. An attribute is a key followed by a value.
-const (
-	tagContentType byte = iota + 1
-	tagContentEncoding
-	tagReplyTo
-	tagCorrelationID
-	tagAttributeKey
-	tagAttributeValue
-	tagOrderingKey
-	tagExpiry    // a varint of nanoseconds
-	tagPriority  // one byte
-	tagTransient // empty
-	tagFraming   // one byte
-	tagExtra     // one of Message.Extra
-)
-
-// MaxHeaderBytes bounds the encoded headers of one message, apart from the
-// content of its extra frames.
-const MaxHeaderBytes = 64 << 10
-
-// AppendHeaders appends the encoding of everything in m that a publisher sets,
-// other than the topic and the payload. For a plain message that is nothing.
-func AppendHeaders(dst []byte, m *message.Message) []byte {
-	dst = appendText(dst, tagContentType, m.ContentType)
-	dst = appendText(dst, tagContentEncoding, m.ContentEncoding)
-	dst = appendText(dst, tagReplyTo, m.ReplyTo)
-	dst = appendText(dst, tagCorrelationID, m.CorrelationID)
-	if len(m.Attributes) > 0 {
-		for _, key := range ordered.SortedKeys(m.Attributes) {
-			dst = appendHeader(dst, tagAttributeKey, key)
-			dst = appendHeader(dst, tagAttributeValue, m.Attributes[key])
-		}
-	}
-	dst = appendText(dst, tagOrderingKey, m.OrderingKey)
-	if m.Expiry > 0 {
-		dst = appendHeader(dst, tagExpiry, string(binary.AppendUvarint(nil, uint64(m.Expiry))))
-	}
-	if m.Priority > 0 {
-		dst = append(dst, tagPriority, 1, m.Priority)
-	}
-	if m.Transient {
-		dst = append(dst, tagTransient, 0)
-	}
-	return AppendShape(dst, m.Framing, m.Extra)
-}
-
-func appendText(dst []byte, tag byte, text string) []byte {
-	if text == "" {
-		return dst
-	}
-	return appendHeader(dst, tag, text)
-}
-
-func appendHeader[T string | []byte](dst []byte, tag byte, value T) []byte {
-	return append(binary.AppendUvarint(append(dst, tag), uint64(len(value))), value...)
-}
 
 // Record is a message's parts, still encoded.
 type Record struct {
@@ -120,7 +59,8 @@ func (r *Record) Read(body []byte) int {
 	r.Headers = nil
 	if word&1 != 0 {
 		c := Codec{buffer: body[at:], decoding: true}
-		if c.Bytes(&r.Headers); c.failed {
+		c.Bytes(&r.Headers)
+		if c.failed {
 			return 0
 		}
 		at = len(body) - len(c.buffer)
@@ -136,48 +76,46 @@ func (r *Record) Read(body []byte) int {
 // Fill sets m's payload, time and headers from r. The payload is not copied.
 func (r *Record) Fill(m *message.Message) {
 	m.Payload, m.Time = r.Payload, time.Unix(0, r.UnixNanos)
-	if len(r.Headers) == 0 {
-		return
-	}
-	m.Framing, m.Extra = r.Shape(nil)
-	var key string
-	for rest := r.Headers; len(rest) > 0; {
-		var tag byte
-		var value []byte
-		switch tag, value, rest, _ = nextHeader(rest); tag {
-		case tagContentType:
-			m.ContentType = string(value)
-		case tagContentEncoding:
-			m.ContentEncoding = string(value)
-		case tagReplyTo:
-			m.ReplyTo = string(value)
-		case tagCorrelationID:
-			m.CorrelationID = string(value)
-		case tagAttributeKey:
-			key = string(value)
-		case tagAttributeValue:
-			if m.Attributes == nil {
-				m.Attributes = map[string]string{}
-			}
-			m.Attributes[key] = string(value)
-		case tagOrderingKey:
-			m.OrderingKey = string(value)
-		case tagExpiry:
-			Uint(&Codec{buffer: value, decoding: true}, &m.Expiry)
-		case tagPriority:
-			if len(value) > 0 {
-				m.Priority = value[0]
-			}
-		case tagTransient:
-			m.Transient = true
-		}
+	if len(r.Headers) > 0 {
+		r.fillHeaders(m)
 	}
 }
 
-func nextHeader(headers []byte) (tag byte, value, rest []byte, ok bool) {
-	c := Codec{buffer: headers[1:], decoding: true}
-	c.Bytes(&value)
-	return headers[0], value, c.buffer, !c.failed
+// Sizes returns what the record takes of the limits on payload and on headers.
+// An extra frame's content counts as payload, and its tag and length as header.
+func (r *Record) Sizes() (payload, headers int) {
+	extra := 0
+	for tag, value := range allHeaders(r.Headers) {
+		if tag == tagExtra {
+			extra += len(value)
+		}
+	}
+	return len(r.Payload) + extra, len(r.Headers) - extra
+}
+
+// Fits reports whether the record is within both limits.
+func (r *Record) Fits(maxPayloadBytes int) bool {
+	if len(r.Headers) == 0 {
+		return len(r.Payload) <= maxPayloadBytes
+	}
+	payload, headers := r.Sizes()
+	return payload <= maxPayloadBytes && headers <= MaxHeaderBytes
+}
+
+// Check returns an error if a record from a peer is too large or malformed.
+func (r *Record) Check(maxPayloadBytes int) error {
+	if !r.Fits(maxPayloadBytes) {
+		return fmt.Errorf("%w: a message is over the limit of %d bytes of payload or %d of headers",
+			ErrMalformed, maxPayloadBytes, MaxHeaderBytes)
+	}
+	for rest := r.Headers; len(rest) > 0; {
+		var ok bool
+		_, _, rest, ok = nextHeader(rest)
+		if !ok {
+			return fmt.Errorf("%w: a message's header is cut short", ErrMalformed)
+		}
+	}
+	return nil
 }
 
 func checkRecords(body []byte, count uint64, maxPayloadBytes int) error {
@@ -185,7 +123,7 @@ func checkRecords(body []byte, count uint64, maxPayloadBytes int) error {
 	for ; count > 0; count-- {
 		size := r.Read(body)
 		if size == 0 {
-			return fmt.Errorf("%w: a run's record is cut short", ErrMalformed)
+			return fmt.Errorf("%w: a batch's record is cut short", ErrMalformed)
 		}
 		if err := r.Check(maxPayloadBytes); err != nil {
 			return err
@@ -193,7 +131,7 @@ func checkRecords(body []byte, count uint64, maxPayloadBytes int) error {
 		body = body[size:]
 	}
 	if len(body) > 0 {
-		return fmt.Errorf("%w: a run has more records than its count", ErrMalformed)
+		return fmt.Errorf("%w: a batch has more records than its count", ErrMalformed)
 	}
 	return nil
 }

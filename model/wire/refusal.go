@@ -6,8 +6,8 @@ import (
 	"example.com/tandem/model/message"
 )
 
-// codes gives the errors that keep their identity across the wire their
-// numbers. Zero is success, and one is any other error.
+// codes lists, by number, the errors that errors.Is still recognizes after they
+// have crossed the wire. Code 0 is success, and code 1 is any other error.
 var codes = [...]error{
 	2: message.ErrInvalid,
 	3: message.ErrLimit,

@@ -20,8 +20,8 @@ type Register struct {
 	// Late says that the stream has been published on already, perhaps while
 	// the registry did not list it.
 	Late bool
-	// Announce asks that subscribers be told Next, since what came before went
-	// to an earlier run of the broker.
+	// Announce says that this incarnation of the broker has not listed the stream
+	// before. Subscribers are then told Next, so that they can count their losses.
 	Announce bool
 }
 
@@ -96,8 +96,8 @@ func (f *Lookup) Fields(c *Codec) {
 type Leave struct {
 	// Clean says that everything published has been confirmed.
 	Clean bool
-	// Resent says that some of it was sent to a broker twice. One that had
-	// expired the client in between has queued both copies.
+	// Resent says that some batch was sent twice. A broker that had expired the
+	// client in between has queued both copies, so subscribers must expect repeats.
 	Resent bool
 }
 

@@ -1,12 +1,10 @@
 package wire
 
-import (
-	"example.com/tandem/model/message"
-)
+import "example.com/tandem/model/message"
 
 // The frames that open, keep and close a link.
 
-// Hello is the first frame from whoever dialled.
+// Hello is the first frame from the peer that dialled.
 type Hello struct {
 	Version uint64
 	From    message.PeerID
@@ -36,7 +34,7 @@ func (f *Hello) Fields(c *Codec) {
 type Welcome struct {
 	Version uint64
 	Mode    message.Mode
-	// Epoch names this run of the broker.
+	// Epoch names this incarnation of the broker, or this term of a leader.
 	Epoch uint64
 	Terms Terms
 }
@@ -67,7 +65,7 @@ func (f *Ready) Fields(c *Codec) {
 	Uint(c, &f.Limit)
 }
 
-// Heartbeat is sent on a link that has nothing else to say.
+// Heartbeat is sent on a link that has been idle, to show that the sender lives.
 type Heartbeat struct{}
 
 // Kind implements Frame.

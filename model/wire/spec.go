@@ -12,7 +12,7 @@ import (
 
 // Spec is everything that a source must know to serve a subscription.
 type Spec struct {
-	// Subscription is the subscriber's number for it, never reused.
+	// Subscription is the subscriber's number for the subscription, never reused.
 	Subscription uint64
 	// Version rises with every change to Filters.
 	Version    uint64
@@ -25,8 +25,8 @@ type Spec struct {
 	// Rejoin says that the subscription was served on an earlier connection,
 	// so a source that does not remember it should say where its streams stand.
 	Rejoin bool
-	// Within is what the subscriber may read. The broker sets it, and it crosses
-	// the wire only from the broker.
+	// Within is the topics that the subscriber may read. Only the broker sets
+	// it, so it is a field of Expect and not of Subscribe.
 	Within access.Bounds
 }
 

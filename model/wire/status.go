@@ -5,8 +5,8 @@ import (
 	"example.com/tandem/model/topic"
 )
 
-// The frames by which operators see into a deployment. A client reports only
-// when it is probed, and once as it leaves, so being visible costs nothing idle.
+// The frames by which operators inspect a deployment. A client reports only when
+// it is probed and once as it leaves, so reports cost nothing while nobody asks.
 const (
 	KindAsk Kind = iota + 40
 	KindAnswer
@@ -23,7 +23,7 @@ const (
 	AboutStatus Subject = iota + 1
 	// AboutTopics (Filter, From, Limit) is a page of the topics that match.
 	AboutTopics
-	// AboutFilter (Filter) is why a filter brings nothing.
+	// AboutFilter (Filter) is why a filter receives no messages.
 	AboutFilter
 )
 
@@ -91,7 +91,7 @@ const (
 // Tally counts messages.
 type Tally struct{ Published, Delivered, Dropped uint64 }
 
-// Report is what only a client knows of itself.
+// Report holds the counts and queue sizes that only the client knows.
 type Report struct {
 	// Tally counts what has happened since the client's last Report.
 	Tally
@@ -120,7 +120,7 @@ type FeedReport struct {
 	Attached, Holding, Stalled bool
 }
 
-// FailureReport is a publisher that the client has dialled in vain.
+// FailureReport is a publisher that the client has failed to connect to.
 type FailureReport struct {
 	Publisher message.PeerID
 	Cause     string

@@ -15,8 +15,8 @@ type Terms struct {
 	Heartbeat time.Duration
 	// Lease is the silence after which a link, and a registration, is dead.
 	Lease time.Duration
-	// Reach is how long a call waits for a peer before it reports the peer as
-	// interrupted and succeeds without it.
+	// Reach is how long a call waits for a peer to connect. After that the call
+	// reports the peer as interrupted, and succeeds without it.
 	Reach time.Duration
 	// Resume is how long messages are kept for a subscriber that has expired.
 	Resume time.Duration
@@ -87,13 +87,14 @@ func (t Terms) Check() error {
 	return nil
 }
 
-// Names returns the limits on topics and filters, with none on members.
+// Names returns the limits on the size of topics and filters. It sets none on
+// the subscriptions that share a filter.
 func (t Terms) Names() topic.Limits {
 	return topic.Limits{TopicBytes: t.TopicBytes, Levels: t.Levels, MembersPerFilter: maxSize}
 }
 
 // controlFrameBytes is room for the largest frame that holds no payload, and
-// for the headers of one that does.
+// for everything but the payload in any other frame.
 const controlFrameBytes = 1 << 20
 
 // FrameBytes returns the size of the largest frame that a peer may send.

@@ -17,7 +17,7 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// samples has a frame of every live kind but Run, with no field at zero.
+// samples has a frame of every live kind but Batch, with no field at zero.
 func samples() []wire.Frame {
 	filter := topic.Filter{Dialect: topic.AMQP, Pattern: "a.#"}
 	spec := wire.Spec{Subscription: 1, Version: 2, Filters: []topic.Filter{filter}, Overflow: message.Drop, QueueBytes: 300, Stall: time.Second, Rejoin: true}
@@ -150,7 +150,7 @@ func split(stream []byte, step int) (bodies [][]byte, err error) {
 }
 
 // checkStream holds for any bytes: how they are cut makes no difference, what
-// decodes also encodes to the same thing, and an accepted run can be read.
+// decodes also encodes to the same thing, and an accepted batch can be read.
 func checkStream(t *testing.T, stream []byte, step int) {
 	whole, wholeErr := split(stream, len(stream)+1)
 	pieces, piecesErr := split(stream, step)
@@ -183,7 +183,7 @@ func checkRun(t *testing.T, fields []byte) {
 		var record wire.Record
 		size := record.Read(batch.Body)
 		if size == 0 {
-			t.Fatalf("run %x was accepted but cannot be read", fields)
+			t.Fatalf("batch %x was accepted but cannot be read", fields)
 		}
 		record.Fill(new(message.Message))
 		batch.Body = batch.Body[size:]

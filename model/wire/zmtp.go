@@ -96,7 +96,7 @@ func (s *Splitter) Trim() {
 }
 
 // measure returns the sizes of the header and of the whole frame that b
-// begins. While b is too short to tell, both are how much must arrive first.
+// begins. If b is too short to tell, both results are the length that it needs.
 func measure(b []byte, maxBodyBytes int) (header, total int, err error) {
 	if len(b) < shortHeaderBytes {
 		return shortHeaderBytes, shortHeaderBytes, nil

@@ -1,9 +1,14 @@
 // Package ordered has the containers that the state machines are built from.
 // Unlike Go's maps, they iterate in an order that depends only on the calls
-// made on them, so a run can be repeated exactly.
+// made on them, so a simulation can be repeated exactly.
 package ordered
 
-import "iter"
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+)
 
 // Map is a hash map with a repeatable order. The zero value is empty.
 type Map[K comparable, V any] struct {
@@ -75,4 +80,10 @@ func (m *Map[K, V]) All() iter.Seq2[K, V] {
 			}
 		}
 	}
+}
+
+// SortedKeys returns the keys of a Go map in order. It is how the model reads
+// the maps that users hand it, such as a message's attributes.
+func SortedKeys[K cmp.Ordered, V any](m map[K]V) []K {
+	return slices.Sorted(maps.Keys(m))
 }

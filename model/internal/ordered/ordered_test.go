@@ -20,7 +20,8 @@ func TestMapAgreesWithGos(t *testing.T) {
 			"delete while visiting": func(t *rapid.T) {
 				divisor, visited, before := rapid.IntRange(1, 5).Draw(t, "divisor"), 0, len(want)
 				for key := range m.All() {
-					if visited++; key%divisor == 0 {
+					visited++
+					if key%divisor == 0 {
 						m.Delete(key)
 						delete(want, key)
 					}

@@ -35,6 +35,9 @@ func (l *Ledger) Schemas() iter.Seq2[string, *durable.Schema] { return l.schemas
 // Schema returns the schema with this name, or nil.
 func (l *Ledger) Schema(name string) *durable.Schema { return l.schemas.Get(name) }
 
+// Empty reports whether there is no queue, topic or schema.
+func (l *Ledger) Empty() bool { return l.queues.Len()+l.topics.Len()+l.schemas.Len() == 0 }
+
 // NotFound returns the error for a missing queue, topic or schema.
 func NotFound(kind, name string) error {
 	return fmt.Errorf("%s %q %w", kind, name, durable.ErrNotFound)
@@ -57,7 +60,7 @@ func (l *Ledger) manage(command *Command, outcome *Outcome) error {
 	case durable.UpdateQueue:
 		return l.updateQueue(request.Queue, outcome)
 	case durable.PurgeQueue, durable.DeleteQueue:
-		return l.emptyQueue(request, outcome)
+		return l.purgeOrDelete(request, outcome)
 	case durable.CreateTopic:
 		return l.createTopic(request.Topic)
 	case durable.DeleteTopic:
@@ -137,7 +140,7 @@ func (l *Ledger) uninstall(q *Queue) {
 	}
 }
 
-func (l *Ledger) emptyQueue(request *durable.Manage, outcome *Outcome) error {
+func (l *Ledger) purgeOrDelete(request *durable.Manage, outcome *Outcome) error {
 	q := l.names[request.Name]
 	if q == nil {
 		return NotFound("queue", request.Name)
@@ -151,7 +154,7 @@ func (l *Ledger) emptyQueue(request *durable.Manage, outcome *Outcome) error {
 	return nil
 }
 
-func (l *Ledger) disown(owner uint64, outcome *Outcome) {
+func (l *Ledger) deleteExclusive(owner uint64, outcome *Outcome) {
 	for _, q := range l.queues.All() {
 		if q.Owner == owner {
 			l.deleteQueue(q)
@@ -163,7 +166,7 @@ func (l *Ledger) disown(owner uint64, outcome *Outcome) {
 func (l *Ledger) deleteQueue(q *Queue) {
 	l.clear(q)
 	l.uninstall(q)
-	l.touched.Delete(q.ID)
+	l.dirty.Delete(q.ID)
 	l.erase(queueKey(l.key[:0], settingsPrefix, q.ID))
 	l.erase(queueKey(l.key[:0], tallyPrefix, q.ID))
 }
@@ -209,14 +212,14 @@ func (l *Ledger) deleteSchema(name string) error {
 	if !l.schemas.Has(name) {
 		return NotFound("schema", name)
 	}
-	user := ""
+	usedBy := ""
 	for topic, config := range l.topics.All() {
 		if config.Schema == name {
-			user = max(user, topic) // the same one on every replica
+			usedBy = max(usedBy, topic) // Every replica must name the same topic.
 		}
 	}
-	if user != "" {
-		return fmt.Errorf("schema %q is %w by topic %q", name, durable.ErrInUse, user)
+	if usedBy != "" {
+		return fmt.Errorf("schema %q is %w by topic %q", name, durable.ErrInUse, usedBy)
 	}
 	l.schemas.Delete(name)
 	l.erase([]byte(schemaPrefix + name))

@@ -12,8 +12,8 @@ type CommandKind uint8
 
 // The kinds of command, each with the fields that it sets.
 const (
-	// Begin (Term) is a leader's first. It drops what lived in the last
-	// leader's memory: transient messages and exclusive queues.
+	// Begin (Term) is a leader's first command. It drops what lived in the
+	// last leader's memory: transient messages and exclusive queues.
 	Begin CommandKind = iota + 1
 	// Publish (Publisher, Floor, Sender, Offers) queues messages.
 	Publish
@@ -54,10 +54,10 @@ type Command struct {
 // Offer is a message for the queues that match it.
 type Offer struct {
 	durable.Publication
-	// OmittedBytes is the size of a transient payload, which is left out.
+	// OmittedBytes is the size of a transient payload, which is left out of the log.
 	OmittedBytes int64
-	// Refusal is the leader's reason to refuse it. The ledger has the last word,
-	// because a retry of a message that it has must be confirmed.
+	// Refusal is the leader's reason to refuse the message. The ledger ignores it
+	// for a resent message that is already stored, which must be confirmed again.
 	Refusal wire.Refusal
 }
 
@@ -67,15 +67,15 @@ type Action uint8
 // The actions.
 const (
 	Acknowledge  Action = iota + 1 // remove the message, as done
-	Drop                           // remove it, as lost
-	SaveProgress                   // store its Progress
-	Retry                          // do that, and count a failed attempt
+	Drop                           // remove the message, as lost
+	SaveProgress                   // store the message's Progress
+	Retry                          // store its Progress, and count a failed attempt
 	DeadLetter                     // move Message to the dead-letter queue
 	Redrive                        // move Message back to where it came from
 )
 
 // Step is an action on one queued message. The leader takes care that no step
-// follows one that removes the message, so the ledger need not look it up.
+// follows one that removes the message, so the ledger need not read the message.
 type Step struct {
 	Action Action
 	Queue  uint64
@@ -91,7 +91,7 @@ func stepFields(c *wire.Codec, s *Step) {
 	wire.Uint(c, &s.Action)
 	wire.Uint(c, &s.Queue)
 	wire.Uint(c, &s.Place)
-	outlineFields(c, &s.Summary)
+	summaryFields(c, &s.Summary)
 	c.Bool(&s.HasProgress)
 	switch s.Action {
 	case SaveProgress, Retry:

@@ -1,6 +1,10 @@
 package ledger
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"example.com/tandem/model/machine"
+)
 
 // First and End bound the keys that hold a ledger, and nothing else. Copying
 // the range copies the ledger. Numbers in keys take eight bytes, big-endian.
@@ -14,10 +18,10 @@ import "encoding/binary"
 //	qm QUEUE PRIORITY     PLACE PART     a lane: one priority, in order of arrival
 //	qm QUEUE ff LENGTH KEY PLACE PART    a chain: one ordering key, in that order
 //
-// What comes before qm is small, and is read whole at the start. A message
-// with no ordering key is in its lane. One with a key is in its chain, and its
-// lane has a pointer: so a key that is held up costs no memory, however many
-// messages wait behind it.
+// The keys before qm are the catalog, which is small and is read whole at the
+// start. A message with no ordering key is stored in its lane. A message with a
+// key is stored in its chain, and its lane holds only a pointer. A key that is
+// held up therefore costs no memory, however many messages wait behind it.
 const (
 	First = "q"
 	End   = "r"
@@ -77,4 +81,14 @@ func LaneSpan(queue uint64, priority uint8, first, end uint64) Span {
 // ChainSpan holds one ordering key's places from first up to end.
 func ChainSpan(queue uint64, key string, first, end uint64) Span {
 	return Span{chainKey(nil, queue, key, first), chainKey(nil, queue, key, end)}
+}
+
+// IsPage reports whether page is nothing but Puts of a ledger's keys.
+func IsPage(page machine.Changes) bool {
+	for pair, ok := page.Next(); ok; pair, ok = page.Next() {
+		if pair.Kind != machine.Put || len(pair.Key) == 0 || pair.Key[0] != First[0] {
+			return false
+		}
+	}
+	return len(page) == 0
 }

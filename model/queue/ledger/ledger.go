@@ -19,16 +19,16 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// reignShift leaves each leader room for 2^40 message IDs of its own. A power
+// leaderShift leaves each leader room for 2^40 message IDs of its own. A power
 // loss can take the record of IDs that were given to transient messages, and
 // the next leader must not give them out again.
-const reignShift = 40
+const leaderShift = 40
 
-// tallyRoom is enough for what usually follows messages in a batch: receipts, a
-// tally and the header.
-const tallyRoom = 256
+// trailerBytes is enough for what usually follows the messages in one write:
+// receipts, a tally and the header.
+const trailerBytes = 256
 
-// Ledger is the state. Nothing in it depends on a broker's own settings.
+// Ledger is the replicated state. Nothing in it depends on a broker's own settings.
 type Ledger struct {
 	header  header
 	queues  ordered.Map[uint64, *Queue]
@@ -42,7 +42,7 @@ type Ledger struct {
 	catchAlls ordered.Map[uint64, *Queue]
 
 	writes  machine.Changes
-	touched ordered.Map[uint64, *Queue] // whose tallies are yet to be written
+	dirty   ordered.Map[uint64, *Queue] // the queues whose tallies are yet to be written
 	written uint64                      // the applied index in the last header written
 	// key, value and routed are scratch space.
 	key, value []byte
@@ -119,7 +119,7 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 	case Begin:
 		l.begin()
 	case Publish:
-		l.writes = slices.Grow(l.writes, len(data)+len(command.Offers)*storedOverheadBytes+tallyRoom)
+		l.writes = slices.Grow(l.writes, len(data)+len(command.Offers)*storedOverheadBytes+trailerBytes)
 		l.publish(command, &outcome)
 	case Settle:
 		l.settle(command, &outcome)
@@ -128,22 +128,22 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 	case Forget:
 		l.forget(command.Publisher)
 	case DeleteExclusive:
-		l.disown(command.Owner, &outcome)
+		l.deleteExclusive(command.Owner, &outcome)
 	case CollectGarbage:
-		l.tidy(command.Time)
+		l.collectGarbage(command.Time)
 	}
 	return outcome, nil
 }
 
 // TakeWrites returns the changes that bring the disk up to date, which must be
-// written as one batch. It is empty if nothing has been applied since last time.
+// written atomically. There are none if nothing was applied since the last call.
 func (l *Ledger) TakeWrites() machine.Changes {
 	if l.written == l.header.applied {
 		return nil
 	}
-	for id, q := range l.touched.All() {
+	for id, q := range l.dirty.All() {
 		put(l, queueKey(l.key[:0], tallyPrefix, id), &q.Tally, tallyFields)
-		l.touched.Delete(id)
+		l.dirty.Delete(id)
 	}
 	put(l, append(l.key[:0], headerKey...), &l.header, headerFields)
 	writes := l.writes
@@ -168,7 +168,7 @@ func (l *Ledger) erase(key []byte) {
 }
 
 func (l *Ledger) begin() {
-	l.header.lastID = (l.header.lastID>>reignShift + 1) << reignShift
+	l.header.lastID = (l.header.lastID>>leaderShift + 1) << leaderShift
 	for _, q := range l.queues.All() {
 		if q.Owner != 0 {
 			l.deleteQueue(q)
@@ -193,7 +193,7 @@ func (l *Ledger) HasGarbage(now WallTime) bool {
 	return false
 }
 
-func (l *Ledger) tidy(now WallTime) {
+func (l *Ledger) collectGarbage(now WallTime) {
 	for name, r := range l.publishers.All() {
 		if r.stale(now) {
 			l.forget(name)

@@ -92,12 +92,14 @@ func TestTheStoredStateIsAFunctionOfTheLogAlone(t *testing.T) {
 			if err != nil || otherErr != nil || !slices.Equal(outcome.Receipts, other.Receipts) || outcome.Count != other.Count {
 				t.Fatalf("seed %d, command %d: %+v, %v against %+v, %v", seed, index, outcome, err, other, otherErr)
 			}
-			if queued = append(queued, outcome.Arrivals...); random.IntN(3) == 0 {
+			queued = append(queued, outcome.Arrivals...)
+			if random.IntN(3) == 0 {
 				restless.restart(t)
 			}
 		}
 		steady.write()
-		if restless.write(); !maps.Equal(steady.stored, restless.stored) || len(steady.stored) < 2 {
+		restless.write()
+		if !maps.Equal(steady.stored, restless.stored) || len(steady.stored) < 2 {
 			t.Fatalf("seed %d: the replicas differ:\n%q\n%q", seed, steady.stored, restless.stored)
 		}
 	}

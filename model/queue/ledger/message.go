@@ -18,9 +18,9 @@ const Priorities = durable.MaxPriority + 1
 // machine.Time, it means something after a restart.
 type WallTime int64
 
-// Add returns the moment d after m, or the last one that there is.
-func (m WallTime) Add(d time.Duration) WallTime {
-	return m + min(WallTime(d), WallTime(durable.Forever)-m)
+// Add returns the time d after t, or the latest possible time if that overflows.
+func (t WallTime) Add(d time.Duration) WallTime {
+	return t + min(WallTime(d), WallTime(durable.Forever)-t)
 }
 
 // Summary is as much of a message as is needed to find and count it.
@@ -32,11 +32,11 @@ type Summary struct {
 	Transient bool
 }
 
-func outlineFields(c *wire.Codec, o *Summary) {
-	c.String(&o.Key)
-	wire.Uint(c, &o.Size)
-	wire.Uint(c, &o.Priority)
-	c.Bool(&o.Transient)
+func summaryFields(c *wire.Codec, s *Summary) {
+	c.String(&s.Key)
+	wire.Uint(c, &s.Size)
+	wire.Uint(c, &s.Priority)
+	c.Bool(&s.Transient)
 }
 
 // Message is a message as a queue keeps it.
@@ -52,7 +52,7 @@ type Message struct {
 }
 
 func messageFields(c *wire.Codec, m *Message) {
-	outlineFields(c, &m.Summary)
+	summaryFields(c, &m.Summary)
 	wire.Uint(c, &m.ID)
 	wire.Uint(c, &m.Queued)
 	wire.Uint(c, &m.Expiry)
@@ -125,7 +125,7 @@ func (p *Page) Next() (Item, error) {
 		p.Resume = append(append(p.Resume[:0], pair.Key...), 0)
 		item.Message, item.Pointer = new(Message), which == pointerPart
 		if item.Pointer {
-			return item, wire.DecodeFields(pair.Value, &item.Message.Summary, outlineFields)
+			return item, wire.DecodeFields(pair.Value, &item.Message.Summary, summaryFields)
 		}
 		return item, wire.DecodeFields(pair.Value, item.Message, messageFields)
 	}

@@ -42,8 +42,8 @@ func (r *receipts) find(sequence uint64) (durable.Receipt, bool) {
 		return cmp.Compare(receipt.Sequence+receipt.Count-1, sequence)
 	})
 	if at == len(r.list) || r.list[at].Sequence > sequence {
-		// It never reached the log, and a later one has: storing it now would
-		// break the publisher's order.
+		// This message never reached the log, and a later one has. Storing it now
+		// would break the publisher's order.
 		return refused(sequence, fmt.Errorf("%w: the message was overtaken by a later one", durable.ErrUnavailable)), true
 	}
 	found := r.list[at]
@@ -58,7 +58,8 @@ func refused(sequence uint64, err error) durable.Receipt {
 	return durable.Receipt{Sequence: sequence, Count: 1, Refusal: durable.Refuse(err)}
 }
 
-// appendReceipt adds a receipt for one message, to the last one if it can.
+// appendReceipt adds a receipt for one message. It extends the last receipt in
+// the list if the two are consecutive.
 func appendReceipt(list []durable.Receipt, next durable.Receipt) []durable.Receipt {
 	if len(list) > 0 {
 		last := &list[len(list)-1]
@@ -111,7 +112,8 @@ func (l *Ledger) publish(command *Command, outcome *Outcome) {
 	}
 }
 
-// offerOnce is offer, unless the message's deduplication key has been seen.
+// offerOnce returns the receipt for a message that is not a resend. It queues the
+// message unless its deduplication key has been seen or the leader refused it.
 func (l *Ledger) offerOnce(command *Command, position int, outcome *Outcome) durable.Receipt {
 	p := &command.Offers[position].Publication
 	name := ""
@@ -125,8 +127,8 @@ func (l *Ledger) offerOnce(command *Command, position int, outcome *Outcome) dur
 			return refused(p.Sequence, errTooManyPublishers)
 		}
 	}
-	if veto := command.Offers[position].Refusal; veto.Code != 0 {
-		return durable.Receipt{Sequence: p.Sequence, Count: 1, Refusal: veto}
+	if refusal := command.Offers[position].Refusal; refusal.Code != 0 {
+		return durable.Receipt{Sequence: p.Sequence, Count: 1, Refusal: refusal}
 	}
 	id, err := l.offer(command, position, outcome)
 	if err != nil {
@@ -140,7 +142,7 @@ func (l *Ledger) offerOnce(command *Command, position int, outcome *Outcome) dur
 
 // offer queues a message and returns its ID. A confirmed message goes to all
 // the queues that match or to none, so that its publisher can safely try
-// again. Any other goes to those that have room.
+// again. A live message goes to those that have room.
 func (l *Ledger) offer(command *Command, position int, outcome *Outcome) (uint64, error) {
 	offer := &command.Offers[position]
 	var headers message.Message
@@ -162,7 +164,7 @@ func (l *Ledger) offer(command *Command, position int, outcome *Outcome) (uint64
 		full := q.refuses(m.Size)
 		if full {
 			q.Totals.Refused++
-			l.touched.Put(q.ID, q)
+			l.dirty.Put(q.ID, q)
 			err = fullError(q)
 		}
 		return full

@@ -55,7 +55,7 @@ type Tally struct {
 
 	transient Amount
 	// Transient messages below TransientFloor have lost their payloads. They
-	// are no longer counted, and go as they are come across.
+	// are no longer counted, and are removed when the leader reads them.
 	TransientFloor uint64
 	// garbage is the bytes removed one by one since the range was last cleared.
 	garbage int64
@@ -93,18 +93,18 @@ func (q *Queue) refuses(size int64) bool {
 func (q *Queue) reclaimable() bool { return q.Messages == 0 && q.garbage >= reclaimBytes }
 
 // messageKey returns the key of one part of a message, in scratch space.
-func (l *Ledger) messageKey(q *Queue, place uint64, o *Summary, which part) []byte {
-	if o.Key != "" && which != pointerPart {
-		return append(chainKey(l.key[:0], q.ID, o.Key, place), byte(which))
+func (l *Ledger) messageKey(q *Queue, place uint64, summary *Summary, which part) []byte {
+	if summary.Key != "" && which != pointerPart {
+		return append(chainKey(l.key[:0], q.ID, summary.Key, place), byte(which))
 	}
-	return append(laneKey(l.key[:0], q.ID, o.Priority, place), byte(which))
+	return append(laneKey(l.key[:0], q.ID, summary.Priority, place), byte(which))
 }
 
 func (l *Ledger) enqueue(q *Queue, m *Message) Arrival {
 	place := q.Next
 	put(l, l.messageKey(q, place, &m.Summary, bodyPart), m, messageFields)
 	if m.Key != "" {
-		put(l, l.messageKey(q, place, &m.Summary, pointerPart), &m.Summary, outlineFields)
+		put(l, l.messageKey(q, place, &m.Summary, pointerPart), &m.Summary, summaryFields)
 		q.keyedLanes |= 1 << m.Priority
 	}
 	q.Next++
@@ -117,7 +117,7 @@ func (l *Ledger) enqueue(q *Queue, m *Message) Arrival {
 		q.DeadLetters++
 	}
 	q.Totals.Queued++
-	l.touched.Put(q.ID, q)
+	l.dirty.Put(q.ID, q)
 	return Arrival{Queue: q.ID, Place: place, Message: m}
 }
 
@@ -137,21 +137,22 @@ func (l *Ledger) remove(q *Queue, step *Step) (counted bool) {
 	if step.Transient {
 		q.transient.Add(-1, step.Size)
 	}
-	if q.Add(-1, step.Size); q.Messages < 0 {
+	q.Add(-1, step.Size)
+	if q.Messages < 0 {
 		panic("ledger: a message was removed twice")
 	}
 	q.DeadLetters = min(q.DeadLetters, q.Messages)
 	switch {
 	case q.Messages > 0:
 	case q.TransientFloor > q.Floor:
-		l.clear(q) // for the sake of those that are not counted
+		l.clear(q) // Transient messages that are no longer counted may still be on the disk.
 	default:
 		q.Floor, q.Lanes, q.keyedLanes = q.Next, 0, 0
 	}
 	return true
 }
 
-// clear deletes all of a queue's messages at a stroke.
+// clear deletes all of a queue's messages with one range deletion.
 func (l *Ledger) clear(q *Queue) {
 	kind, span := machine.DeleteRange, QueueSpan(q.ID)
 	if q.garbage+q.Bytes+q.Messages*storedOverheadBytes >= reclaimBytes {
@@ -160,7 +161,7 @@ func (l *Ledger) clear(q *Queue) {
 	l.writes.Add(kind, span.From, span.To)
 	q.Totals.Dropped += q.Messages
 	q.Tally = Tally{Floor: q.Next, Next: q.Next, Totals: q.Totals}
-	l.touched.Put(q.ID, q)
+	l.dirty.Put(q.ID, q)
 }
 
 func (l *Ledger) dropTransients(q *Queue) {
@@ -168,7 +169,7 @@ func (l *Ledger) dropTransients(q *Queue) {
 	q.Messages -= q.transient.Messages
 	q.Bytes -= q.transient.Bytes
 	q.transient, q.TransientFloor = Amount{}, q.Next
-	l.touched.Put(q.ID, q)
+	l.dirty.Put(q.ID, q)
 	if q.Messages == 0 {
 		l.clear(q)
 	}

@@ -11,9 +11,9 @@ func (l *Ledger) settle(command *Command, outcome *Outcome) {
 		step := &command.Steps[i]
 		q := l.queues.Get(step.Queue)
 		if q == nil || step.Place < q.Floor {
-			continue // A delete or a purge got there first.
+			continue // The queue was deleted or purged after the step was proposed.
 		}
-		l.touched.Put(q.ID, q)
+		l.dirty.Put(q.ID, q)
 		switch step.Action {
 		case Acknowledge:
 			l.remove(q, step)
@@ -37,7 +37,7 @@ func (l *Ledger) settle(command *Command, outcome *Outcome) {
 }
 
 // deadLetterQueue returns the queue for q's dead letters. It makes one if there
-// is none, whatever the limit on queues, so that no dead letter is lost. One
+// is none, whatever the limit on queues, so that no dead letter is lost. A queue
 // made here keeps its messages for ever, and is its own dead-letter queue.
 func (l *Ledger) deadLetterQueue(q *Queue, outcome *Outcome) *Queue {
 	name := q.Config.DeadLetter
@@ -47,7 +47,7 @@ func (l *Ledger) deadLetterQueue(q *Queue, outcome *Outcome) *Queue {
 	config := durable.QueueConfig{Name: name, DeadLetter: name, Retention: durable.Forever}
 	var owner uint64
 	if q.Owner != 0 && name == q.Config.Name+durable.DeadSuffix {
-		config.Exclusive, owner = true, q.Owner // Nobody else would know to look.
+		config.Exclusive, owner = true, q.Owner // Only the owner knows the queue's name.
 	}
 	return l.addQueue(durable.WithDefaults(config), owner, outcome)
 }
@@ -59,8 +59,8 @@ func (l *Ledger) move(from, to *Queue, step *Step, now WallTime, outcome *Outcom
 	outcome.Arrivals = append(outcome.Arrivals, l.enqueue(to, m))
 }
 
-// redrive moves a dead letter back. After one that does not fit it moves no
-// more, since they would overtake it.
+// redrive moves a dead letter back. After one that does not fit, the command
+// moves no more, since later messages would overtake that one.
 func (l *Ledger) redrive(from *Queue, step *Step, now WallTime, outcome *Outcome) {
 	to := l.names[step.Message.Dead.Queue]
 	switch {

@@ -12,61 +12,65 @@ import (
 // turn of its feeds. At the limit it takes nothing more from its link.
 const maxUnackedBytes = 64 << 20
 
-// piece is one step of a circuit's sequence.
-type piece struct {
+// segment is one step of a circuit's sequence.
+type segment struct {
 	kind ring.Type
 	bulk bool
-	// number is as in ring.Target: a channel in Data, and otherwise a round.
+	// number is as in ring.Target: a channel in Data, and otherwise a count of resends.
 	number uint64
 	body   []byte
 }
 
-func (p piece) cost() int { return len(p.body) + wire.BatchOverhead }
+func (seg segment) cost() int { return len(seg.body) + wire.BatchOverhead }
 
 // circuit is one end of a connection across the ring. It implements link.Carrier.
 type circuit struct {
 	key
-	owner *Switch
-	link  *link.Link
+	parent *Switch
+	link   *link.Link
 
-	// unacked holds the pieces from number acked on.
-	unacked                   ordered.Ring[piece]
+	// unacked holds the segments from number acked on.
+	unacked                   ordered.Ring[segment]
 	acked                     uint64
 	unackedBytes, unackedBulk int
-	// round counts the resends, so that each loss is resent once however many
-	// probes have found it.
-	round  uint64
-	probed bool
-	// overdue says that the oldest unacknowledged piece was so at the last tick.
-	overdue bool
-	spoke   machine.Time
+	// resends counts the times that segments were sent again. Probes carry it, so
+	// that each loss is resent once however many probes have found it.
+	resends uint64
+	probed  bool
+	// overdue says that the oldest unacknowledged segment was already waiting
+	// at the last tick.
+	overdue  bool
+	lastSent machine.Time
 
-	expected uint64
-	early    ordered.Map[uint64, piece]
-	owesAck  bool
+	expected   uint64
+	outOfOrder ordered.Map[uint64, segment]
+	owesAck    bool
 
-	// starved says that the link woke while the circuit was at its limit.
-	starved bool
-	closeBy machine.Time
-	removed bool
+	// throttled says that the link had data while the circuit was at maxUnackedBytes.
+	throttled bool
+	closeBy   machine.Time
+	removed   bool
 }
 
 func (c *circuit) next() uint64 { return c.acked + uint64(c.unacked.Len()) }
 
 // Wake implements link.Carrier.
 func (c *circuit) Wake() {
-	c.owner.awake = append(c.owner.awake, c)
-	c.owner.node.WakeToward(c.peer)
+	c.parent.awake = append(c.parent.awake, c)
+	c.parent.node.WakeToward(c.peer)
 }
 
-// drain takes all that the link has.
+// drain sends all that the link has queued, unless too much is unacknowledged.
 func (c *circuit) drain() {
-	if c.starved = c.unackedBytes >= maxUnackedBytes; c.starved || c.removed {
+	c.throttled = c.unackedBytes >= maxUnackedBytes
+	if c.throttled || c.removed {
 		return
 	}
-	out := &c.owner.outbox.scratch
-	for out.Reset(); ; out.Reset() {
-		if c.link.Poll(out); out.Len() == 0 {
+	out := &c.parent.outbox.scratch
+	for {
+		out.Reset()
+		c.link.Poll(out)
+		if out.Len() == 0 {
 			return
 		}
 		c.sendFrames(out.Buffer)
@@ -78,18 +82,18 @@ func (c *circuit) Share(out *machine.Outgoing, batch *wire.Batch, topic, sender 
 	c.sendFrames(out.Buffer)
 	out.Reset()
 	channel := batch.Channel
-	for _, body := range c.owner.outbox.share(batch, topic, sender) {
-		c.push(piece{kind: ring.Data, bulk: true, number: channel, body: body})
+	for _, body := range c.parent.outbox.share(batch, topic, sender) {
+		c.push(segment{kind: ring.Data, bulk: true, number: channel, body: body})
 		channel = 0
 	}
 }
 
 // sendFrames sends control frames. They overtake other circuits' bulk, but
-// never this one's, which would only make them wait for it at the far end.
+// not this circuit's: the receiver would only hold them until that bulk arrived.
 func (c *circuit) sendFrames(frames []byte) {
 	for len(frames) > 0 {
 		size := min(len(frames), ring.MaxBodyBytes)
-		c.push(piece{kind: ring.Data, bulk: c.unackedBulk > 0, body: c.owner.outbox.intern(frames[:size])})
+		c.push(segment{kind: ring.Data, bulk: c.unackedBulk > 0, body: c.parent.outbox.intern(frames[:size])})
 		frames = frames[size:]
 	}
 }
@@ -101,44 +105,45 @@ func (c *circuit) Close(last []byte) {
 		return
 	}
 	c.sendFrames(last)
-	c.push(piece{kind: ring.End, bulk: c.unackedBulk > 0})
-	c.closeBy = c.owner.env.Now.Add(c.owner.terms.Reach)
-	c.owner.node.WakeToward(c.peer)
+	c.push(segment{kind: ring.End, bulk: c.unackedBulk > 0})
+	c.closeBy = c.parent.env.Now.Add(c.parent.terms.Reach)
+	c.parent.node.WakeToward(c.peer)
 }
 
-func (c *circuit) push(p piece) {
-	c.send(p, c.next())
-	c.unacked.Push(p)
-	c.count(p, 1)
+func (c *circuit) push(seg segment) {
+	c.send(seg, c.next())
+	c.unacked.Push(seg)
+	c.count(seg, 1)
 }
 
-func (c *circuit) count(p piece, sign int) {
-	if c.unackedBytes += sign * p.cost(); p.bulk {
+func (c *circuit) count(seg segment, sign int) {
+	c.unackedBytes += sign * seg.cost()
+	if seg.bulk {
 		c.unackedBulk += sign
 	}
 }
 
-func (c *circuit) send(p piece, sequence uint64) {
-	c.spoke, c.owesAck = c.owner.env.Now, false
-	c.owner.outbox.add(p, ring.Target{Node: c.peer, Circuit: c.number, Sequence: sequence, Ack: c.expected, Number: p.number})
+func (c *circuit) send(seg segment, sequence uint64) {
+	c.lastSent, c.owesAck = c.parent.env.Now, false
+	c.parent.outbox.add(seg, ring.Target{Node: c.peer, Circuit: c.number, Sequence: sequence, Ack: c.expected, Number: seg.number})
 }
 
 func (c *circuit) tick() {
-	s := c.owner
+	s := c.parent
 	if s.env.Now >= c.closeBy {
 		s.env.Cover("circuit.end-unanswered")
 		s.remove(c, nil)
 		return
 	}
-	quiet := s.env.Now.Sub(c.spoke) >= s.terms.Heartbeat-s.terms.Heartbeat/(2*ticksPerHeartbeat)
+	quiet := s.env.Now.Sub(c.lastSent) >= s.terms.Heartbeat-s.terms.Heartbeat/(2*ticksPerHeartbeat)
 	// A probe may be long on its way, behind bulk. An Ack goes ahead of that, to
 	// say that the circuit is alive and that more is coming.
 	if c.overdue && c.unackedBulk > 0 || !c.overdue && (c.owesAck || quiet) {
-		c.send(piece{kind: ring.Ack}, c.next())
+		c.send(segment{kind: ring.Ack}, c.next())
 	}
 	if c.overdue {
 		c.probed = true
-		c.send(piece{kind: ring.Probe, bulk: c.unackedBulk > 0, number: c.round}, c.next())
+		c.send(segment{kind: ring.Probe, bulk: c.unackedBulk > 0, number: c.resends}, c.next())
 	}
 	c.overdue = c.unacked.Len() > 0
 }
@@ -147,18 +152,19 @@ func (c *circuit) receive(packet *ring.Packet, target ring.Target) {
 	if c.removed {
 		return
 	}
-	c.link.Heard = c.owner.env.Now
+	c.link.Heard = c.parent.env.Now
 	c.acknowledged(target.Ack)
 	switch packet.Type {
 	case ring.Data, ring.End:
-		c.take(piece{kind: packet.Type, number: target.Number, body: packet.Body}, target.Sequence)
+		c.take(segment{kind: packet.Type, number: target.Number, body: packet.Body}, target.Sequence)
 	case ring.Ack:
 		if c.expected < target.Sequence && !c.link.Closed() {
-			c.owner.owner.Received(c.link, nil)
+			c.parent.owner.Received(c.link, nil)
 		}
 	case ring.Probe:
-		if c.owesAck = true; c.expected < target.Sequence {
-			c.send(piece{kind: ring.Resend, number: target.Number}, target.Sequence)
+		c.owesAck = true
+		if c.expected < target.Sequence {
+			c.send(segment{kind: ring.Resend, number: target.Number}, target.Sequence)
 		}
 	case ring.Resend:
 		c.resend(target.Number, target.Sequence)
@@ -170,54 +176,57 @@ func (c *circuit) acknowledged(ack uint64) {
 		c.count(c.unacked.Pop(), -1)
 		c.overdue = false
 	}
-	if c.starved && c.unackedBytes < maxUnackedBytes {
-		c.starved = false
+	if c.throttled && c.unackedBytes < maxUnackedBytes {
+		c.throttled = false
 		c.Wake()
 	}
 }
 
-func (c *circuit) resend(round, end uint64) {
-	if round != c.round || !c.probed {
+func (c *circuit) resend(resends, end uint64) {
+	if resends != c.resends || !c.probed {
 		return
 	}
-	c.owner.env.Cover("circuit.resend")
-	c.round, c.probed = c.round+1, false
+	c.parent.env.Cover("circuit.resend")
+	c.resends, c.probed = c.resends+1, false
 	for sequence := c.acked; sequence < min(end, c.next()); sequence++ {
 		c.send(*c.unacked.At(int(sequence - c.acked)), sequence)
 	}
 }
 
-// take gives the link a piece in its turn, and those that were waiting for it.
-func (c *circuit) take(p piece, sequence uint64) {
-	s := c.owner
+// take gives the link a segment, and any later ones that were waiting for it. A
+// segment that has overtaken another is kept until its turn.
+func (c *circuit) take(seg segment, sequence uint64) {
+	s := c.parent
 	c.owesAck = true
-	if sequence > c.expected && !c.early.Has(sequence) && s.earlyBytes < s.earlyLimit {
+	if sequence > c.expected && !c.outOfOrder.Has(sequence) && s.outOfOrderBytes < s.outOfOrderLimit {
 		s.env.Cover("circuit.reordered")
-		c.early.Put(sequence, p)
-		s.earlyBytes += p.cost()
+		c.outOfOrder.Put(sequence, seg)
+		s.outOfOrderBytes += seg.cost()
 	}
 	if sequence != c.expected {
 		return
 	}
-	for c.apply(p); c.early.Has(c.expected); c.apply(p) {
-		p = c.early.Get(c.expected)
-		c.early.Delete(c.expected)
-		s.earlyBytes -= p.cost()
+	c.apply(seg)
+	for c.outOfOrder.Has(c.expected) {
+		seg = c.outOfOrder.Get(c.expected)
+		c.outOfOrder.Delete(c.expected)
+		s.outOfOrderBytes -= seg.cost()
+		c.apply(seg)
 	}
 }
 
-func (c *circuit) apply(p piece) {
-	s := c.owner
+func (c *circuit) apply(seg segment) {
+	s := c.parent
 	c.expected++
 	switch {
-	case p.kind == ring.End:
+	case seg.kind == ring.End:
 		s.remove(c, errReset)
 		s.reset(c.key)
 	case c.link.Closed():
-	case p.number != 0:
-		s.outbox.frame = wire.Rechannel(s.outbox.frame[:0], p.body, p.number)
+	case seg.number != 0:
+		s.outbox.frame = wire.Rechannel(s.outbox.frame[:0], seg.body, seg.number)
 		s.owner.Received(c.link, s.outbox.frame)
-	case len(p.body) > 0:
-		s.owner.Received(c.link, p.body)
+	case len(seg.body) > 0:
+		s.owner.Received(c.link, seg.body)
 	}
 }

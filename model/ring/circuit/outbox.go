@@ -11,15 +11,16 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// outbox gathers what the circuits send between two pumps, and makes one packet
-// of the pieces that have the same body.
+// outbox gathers what the circuits send between two calls of Pump, and makes one packet
+// of the segments that have the same body.
 type outbox struct {
 	packets []*outgoing
-	// runs and frames give equal content the same memory, by which byBody knows it.
-	runs   map[runKey][][]byte
-	frames []byte
-	byBody map[bodyKey]*outgoing
-	// rank is that of the last piece added, which was for the circuit in last.
+	// batches and frames give equal content the same memory, so that byBody can
+	// recognize it by its address.
+	batches map[batchKey][][]byte
+	frames  []byte
+	byBody  map[bodyKey]*outgoing
+	// rank is that of the last segment added, which was for the circuit in last.
 	rank uint64
 	last key
 
@@ -28,14 +29,14 @@ type outbox struct {
 }
 
 // outgoing is a packet and its place in the outbox. Ranks rise along each
-// circuit's sequence, so sharing seldom makes a receiver put pieces in order.
+// circuit's sequence, so sharing seldom makes a receiver put segments in order.
 type outgoing struct {
 	ring.Packet
 	rank uint64
 }
 
-// runKey names a run among those of the one publisher that a client is.
-type runKey struct {
+// batchKey names a batch. It needs no publisher, since all are this client's own.
+type batchKey struct {
 	kind                    wire.BatchType
 	stream, sequence, count uint64
 }
@@ -46,21 +47,21 @@ type bodyKey struct {
 	first *byte
 }
 
-// share returns a Run frame for no channel in particular, cut into bodies.
+// share returns a Batch frame on channel 0, cut into packet bodies.
 func (o *outbox) share(batch *wire.Batch, topic, sender string) [][]byte {
-	k := runKey{batch.Type, batch.Stream, batch.Sequence, batch.Count}
-	if bodies, ok := o.runs[k]; ok {
+	k := batchKey{batch.Type, batch.Stream, batch.Sequence, batch.Count}
+	if bodies, ok := o.batches[k]; ok {
 		return bodies
 	}
 	neutral := *batch
 	neutral.Channel = 0
 	var head [128]byte
 	frame := slices.Concat(neutral.AppendHead(head[:0], topic, sender), batch.Body)
-	if o.runs == nil {
-		o.runs = map[runKey][][]byte{}
+	if o.batches == nil {
+		o.batches = map[batchKey][][]byte{}
 	}
-	o.runs[k] = slices.Collect(slices.Chunk(frame, ring.MaxBodyBytes))
-	return o.runs[k]
+	o.batches[k] = slices.Collect(slices.Chunk(frame, ring.MaxBodyBytes))
+	return o.batches[k]
 }
 
 // intern returns a copy of frames: the last one again, if that is the same.
@@ -71,17 +72,17 @@ func (o *outbox) intern(frames []byte) []byte {
 	return o.frames
 }
 
-func (o *outbox) add(p piece, target ring.Target) {
+func (o *outbox) add(seg segment, target ring.Target) {
 	if circuit := (key{target.Node, target.Circuit}); circuit != o.last {
 		o.last, o.rank = circuit, 0
 	}
-	k := bodyKey{kind: p.kind, bulk: p.bulk}
-	if len(p.body) > 0 {
-		k.first = &p.body[0]
+	k := bodyKey{kind: seg.kind, bulk: seg.bulk}
+	if len(seg.body) > 0 {
+		k.first = &seg.body[0]
 	}
 	shared := o.byBody[k]
 	if shared == nil {
-		shared = &outgoing{Packet: ring.Packet{Type: p.kind, Bulk: p.bulk, Body: p.body}}
+		shared = &outgoing{Packet: ring.Packet{Type: seg.kind, Bulk: seg.bulk, Body: seg.body}}
 		if o.byBody == nil {
 			o.byBody = map[bodyKey]*outgoing{}
 		}
@@ -97,19 +98,19 @@ func (o *outbox) flush(node *relay.Node) {
 	if len(o.packets) == 0 {
 		return
 	}
-	// A probe must not get ahead of the pieces that it asks about.
-	slices.SortStableFunc(o.packets, func(x, y *outgoing) int { return cmp.Compare(x.place(), y.place()) })
+	// A probe must not get ahead of the segments that it asks about.
+	slices.SortStableFunc(o.packets, func(x, y *outgoing) int { return cmp.Compare(x.sortKey(), y.sortKey()) })
 	for _, p := range o.packets {
 		p.Origin = node.ID()
 		node.Send(&p.Packet)
 	}
 	clear(o.packets)
-	clear(o.runs)
+	clear(o.batches)
 	clear(o.byBody)
 	o.packets, o.frames, o.last = o.packets[:0], nil, key{}
 }
 
-func (p *outgoing) place() uint64 {
+func (p *outgoing) sortKey() uint64 {
 	if p.Type == ring.Probe {
 		return ^uint64(0)
 	}

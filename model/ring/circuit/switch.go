@@ -3,7 +3,7 @@
 //
 // A circuit numbers its packets, puts them back in order after a change of
 // table, and resends those that died with a relay. When several circuits send
-// the same run at once, it leaves as one packet with many targets.
+// the same batch at once, it leaves as one packet with many targets.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package circuit
@@ -24,13 +24,13 @@ import (
 type Owner interface {
 	// Accepted hands over a link that another node has dialled.
 	Accepted(l *link.Link)
-	// Received gives it the next bytes, or none to say that some are on their way.
+	// Received gives a link its next bytes, or none to say that some are on their way.
 	Received(l *link.Link, data []byte)
-	// Broken says that it has ended.
+	// Broken says that a link has ended.
 	Broken(l *link.Link, cause error)
 }
 
-// maxCircuits bounds those that others may dial. One more is reset.
+// maxCircuits bounds the circuits that other nodes may open. Any more are reset.
 const maxCircuits = 1 << 16
 
 // firstConn keeps the names of carried links apart from a driver's.
@@ -49,14 +49,14 @@ type Switch struct {
 	owner Owner
 
 	circuits ordered.Map[key, *circuit]
-	made     uint64
+	opened   uint64
 	// awake is the circuits whose links have something to send.
 	awake  []*circuit
 	outbox outbox
-	// earlyBytes is the cost of the packets that wait for earlier ones. At the
-	// limit, more are dropped, and resent with those.
-	earlyBytes, earlyLimit int
-	tickAt                 machine.Time
+	// outOfOrderBytes is the cost of the segments that wait for earlier ones. At
+	// the limit more are dropped, and are later resent with the missing ones.
+	outOfOrderBytes, outOfOrderLimit int
+	tickAt                           machine.Time
 }
 
 // key names a circuit by its peer and the number on packets to that peer.
@@ -66,20 +66,20 @@ type key struct {
 }
 
 // NewSwitch returns a switch with no circuits.
-func NewSwitch(env *machine.Env, terms *wire.Terms, node *relay.Node, owner Owner, earlyLimit int) *Switch {
-	return &Switch{env: env, terms: terms, node: node, owner: owner, earlyLimit: earlyLimit, tickAt: machine.Never}
+func NewSwitch(env *machine.Env, terms *wire.Terms, node *relay.Node, owner Owner, outOfOrderLimit int) *Switch {
+	return &Switch{env: env, terms: terms, node: node, owner: owner, outOfOrderLimit: outOfOrderLimit, tickAt: machine.Never}
 }
 
 // Len returns the number of circuits, with those whose End is unacknowledged.
 func (s *Switch) Len() int { return s.circuits.Len() }
 
 // Dial returns a link to another node, on which frames may be sent at once.
-func (s *Switch) Dial(peer ring.ID) *link.Link { return s.open(key{peer, 2*s.made + 1}).link }
+func (s *Switch) Dial(peer ring.ID) *link.Link { return s.open(key{peer, 2*s.opened + 1}).link }
 
 func (s *Switch) open(k key) *circuit {
-	c := &circuit{key: k, owner: s, spoke: s.env.Now, closeBy: machine.Never}
-	c.link = link.Carried(s.env, s.terms, firstConn+machine.ConnID(s.made), "ring node "+k.peer.String(), c)
-	s.made++
+	c := &circuit{key: k, parent: s, lastSent: s.env.Now, closeBy: machine.Never}
+	c.link = link.Carried(s.env, s.terms, firstConn+machine.ConnID(s.opened), "ring node "+k.peer.String(), c)
+	s.opened++
 	s.circuits.Put(k, c)
 	s.schedule()
 	return c
@@ -87,10 +87,10 @@ func (s *Switch) open(k key) *circuit {
 
 func (s *Switch) remove(c *circuit, cause error) {
 	s.circuits.Delete(c.key)
-	for _, p := range c.early.All() {
-		s.earlyBytes -= p.cost()
+	for _, seg := range c.outOfOrder.All() {
+		s.outOfOrderBytes -= seg.cost()
 	}
-	c.removed, c.early = true, ordered.Map[uint64, piece]{}
+	c.removed, c.outOfOrder = true, ordered.Map[uint64, segment]{}
 	if !c.link.Closed() {
 		s.owner.Broken(c.link, cause)
 	}
@@ -122,8 +122,8 @@ func (s *Switch) reset(k key) {
 	s.node.Send(&ring.Packet{Type: ring.Reset, Origin: s.node.ID(), Targets: []ring.Target{{Node: k.peer, Circuit: k.number}}})
 }
 
-// Undeliverable answers for a target that is not in the ring, so that its peer
-// need not wait a lease to find out.
+// Undeliverable sends Gone on behalf of a target that is not in the ring, so that
+// the packet's origin need not wait a lease to find out.
 func (s *Switch) Undeliverable(packet *ring.Packet, target ring.Target) {
 	if packet.Type < ring.Data || packet.Type > ring.Resend {
 		return
@@ -172,7 +172,7 @@ func (s *Switch) Sweep() {
 	}
 }
 
-// Close ends every circuit, with no word to its peer.
+// Close ends every circuit, without telling its peer.
 func (s *Switch) Close(cause error) {
 	for _, c := range s.circuits.All() {
 		s.remove(c, cause)

@@ -11,7 +11,7 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// maxCommands bounds those that wait for the ring to settle. One more is refused.
+// maxCommands bounds the commands that wait for nodes to connect. Any more are refused.
 const maxCommands = 64
 
 // command is an operator's request that has yet to be answered.
@@ -65,7 +65,7 @@ func (r *Registry) describe() *ring.Outcome {
 	return &ring.Outcome{TableSize: r.TableSize(), Rows: r.Rows()}
 }
 
-// advanceCommands goes on with those that wait, once each node has reported on
+// advanceCommands carries out the waiting commands, once each node has reported on
 // its table or has had the time to.
 func (r *Registry) advanceCommands() {
 	if len(r.waiting) == 0 {

@@ -1,5 +1,5 @@
 // Package registry is the broker's part in overlay mode: it gives each node its
-// ID and its table, and conducts the traffic test.
+// ID and its table, and runs the traffic test.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package registry
@@ -48,20 +48,20 @@ type Registry struct {
 	guarded  bool
 	serving  bool
 	servedAt machine.Time
-	// inherited says that a node has come back with an ID from an earlier broker.
-	inherited bool
+	// hasReturns says that a node has come back with an ID from an earlier broker.
+	hasReturns bool
 
 	members ordered.Map[message.PeerID, *member]
-	// ring is the members that are in it, by ID, and leavers those that have been
-	// released and are passing on what they hold.
+	// ring is the members in the ring, sorted by ID. Those in draining have been
+	// released, and are passing on the packets that they hold.
 	ring      []*member
-	leavers   ordered.Map[message.PeerID, *member]
+	draining  ordered.Map[message.PeerID, *member]
 	tableSize int
 	// rebuildAt is when the shortcuts are next brought up to date.
 	rebuildAt machine.Time
 
 	waiting []command
-	test    *test
+	test    *trafficTest
 	tests   uint32
 }
 
@@ -69,8 +69,8 @@ type Registry struct {
 type member struct {
 	ring.Entry
 	client Client
-	// present says that it has joined on the session's current connection.
-	present   bool
+	// connected says that the node has joined on the session's current connection.
+	connected bool
 	departing bool
 
 	table  ring.Table
@@ -108,15 +108,15 @@ func (r *Registry) Join(client Client, join *ring.Join) {
 	m := r.members.Get(client.ID)
 	if m == nil {
 		m = &member{Entry: ring.Entry{Node: join.Node, Client: client.ID, Address: join.Address}}
-		// The client's own ID, which is random, seeds the draw. So one that never
-		// heard its place gets it again, and tables that name it stay true.
+		// The client's own ID, which is random, seeds the draw. A node that never
+		// received its ID thus gets the same one again, and tables that name it stay true.
 		for draws := machine.NewEnv(uint64(client.ID)); m.Node == 0 || r.taken(m.Node); {
 			m.Node = ring.ID(draws.Random()) & ring.MaxID
 		}
 		r.members.Put(client.ID, m)
-		r.inherited = r.inherited || join.Node != 0
+		r.hasReturns = r.hasReturns || join.Node != 0
 	}
-	m.client, m.present, m.report = client, true, ring.Linked{}
+	m.client, m.connected, m.report = client, true, ring.Linked{}
 	client.Send(&ring.Joined{Node: m.Node, Guarded: r.guarded})
 	if at, in := r.find(m.Node); !in && !m.departing {
 		r.ring = slices.Insert(r.ring, at, m)
@@ -128,7 +128,7 @@ func (r *Registry) Join(client Client, join *ring.Join) {
 
 func (r *Registry) checkJoin(client Client, join *ring.Join) error {
 	switch m := r.members.Get(client.ID); {
-	case m != nil && (m.present || join.Node != 0 && join.Node != m.Node || join.Address != m.Address):
+	case m != nil && (m.connected || join.Node != 0 && join.Node != m.Node || join.Address != m.Address):
 		return fmt.Errorf("%w: this client is registered already, as node %s at %s", message.ErrInvalid, m.Node, m.Address)
 	case m != nil:
 		return nil
@@ -145,7 +145,7 @@ func (r *Registry) checkJoin(client Client, join *ring.Join) error {
 	return nil
 }
 
-// hostOf returns the host of an address. IPC and all of loopback are one.
+// hostOf returns the host of an address. IPC and all of loopback count as one host.
 func hostOf(address string) string {
 	const local = "localhost"
 	rest, ok := strings.CutPrefix(address, "tcp://")
@@ -186,14 +186,15 @@ func (r *Registry) Depart(client Client, depart *ring.Depart) bool {
 		client.Send(&ring.Released{Refusal: wire.Refuse(err)})
 		return false
 	}
-	if m.departing = true; !r.test.detains(m) {
+	m.departing = true
+	if !r.test.delaysRelease(m) {
 		r.release(m)
 	}
 	return true
 }
 
 func (r *Registry) release(m *member) {
-	r.leavers.Put(m.Client, m)
+	r.draining.Put(m.Client, m)
 	r.remove(m)
 	m.client.Send(&ring.Released{})
 }
@@ -207,16 +208,16 @@ func (r *Registry) remove(m *member) {
 
 // Linked takes a node's report on its table.
 func (r *Registry) Linked(client Client, linked *ring.Linked) error {
-	const maxCauseBytes = 256
 	m := r.members.Get(client.ID)
 	if m == nil || linked.Version != m.table.Version {
 		return nil
 	}
 	if len(linked.Failures) > len(m.table.Entries) ||
-		slices.ContainsFunc(linked.Failures, func(f ring.Failure) bool { return len(f.Cause) > maxCauseBytes }) {
+		slices.ContainsFunc(linked.Failures, func(f ring.Failure) bool { return len(f.Cause) > wire.MaxCauseBytes }) {
 		return fmt.Errorf("%w: a report of more failures than the table has entries, or too long", wire.ErrMalformed)
 	}
-	if m.report = *linked; len(m.table.Entries) > 0 {
+	m.report = *linked
+	if len(m.table.Entries) > 0 {
 		r.bypassIfDead(r.members.Get(m.table.Entries[0].Client))
 	}
 	return nil
@@ -225,7 +226,7 @@ func (r *Registry) Linked(client Client, linked *ring.Linked) error {
 // Query answers a node's question.
 func (r *Registry) Query(client Client, query *ring.Query) {
 	m := r.members.Get(client.ID)
-	if m != nil && query.Client == 0 && r.inheriting() {
+	if m != nil && query.Client == 0 && r.awaitsReturns() {
 		r.env.Cover("ring.barrier-deferred")
 		m.barrier = query
 		return
@@ -234,12 +235,14 @@ func (r *Registry) Query(client Client, query *ring.Query) {
 	client.Send(query)
 }
 
-// inheriting reports whether nodes of an earlier broker may still be on their
+// awaitsReturns reports whether nodes of an earlier broker may still be on their
 // way back. Until they have had a lease, nobody is told that one is gone.
-func (r *Registry) inheriting() bool { return r.inherited && !r.env.Due(r.servedAt.Add(r.terms.Lease)) }
+func (r *Registry) awaitsReturns() bool {
+	return r.hasReturns && !r.env.Due(r.servedAt.Add(r.terms.Lease))
+}
 
 func (r *Registry) answerBarriers() {
-	r.inherited = false
+	r.hasReturns = false
 	for _, m := range r.members.All() {
 		if m.barrier != nil {
 			m.client.Send(m.barrier)
@@ -252,16 +255,16 @@ func (r *Registry) answerBarriers() {
 func (r *Registry) Disconnected(client message.PeerID) {
 	r.dropCommands(client)
 	if m := r.members.Get(client); m != nil {
-		m.present, m.barrier = false, nil
+		m.connected, m.barrier = false, nil
 		r.bypassIfDead(m)
 	}
 }
 
 // bypassIfDead closes the ring around a node without waiting out its lease, if
-// neither the broker nor its predecessor can reach it. One that has only lost
+// neither the broker nor its predecessor can reach it. A node that has only lost
 // the broker keeps its place, and its streams.
 func (r *Registry) bypassIfDead(m *member) {
-	if m == nil || m.present {
+	if m == nil || m.connected {
 		return
 	}
 	at, in := r.find(m.Node)
@@ -276,18 +279,19 @@ func (r *Registry) bypassIfDead(m *member) {
 func (r *Registry) Ended(client message.PeerID) {
 	if m := r.members.Get(client); m != nil {
 		r.members.Delete(client)
-		r.leavers.Delete(client)
+		r.draining.Delete(client)
 		r.remove(m)
 		r.test.lost(m)
 	}
 }
 
-// Settle follows every input with whatever it has made possible.
+// Settle must follow every input. It sends the tables, answers and waves that
+// have become due.
 func (r *Registry) Settle() {
 	if r.env.Due(r.rebuildAt) {
 		r.rebuild()
 	}
-	if r.serving && r.inherited && !r.inheriting() {
+	if r.serving && r.hasReturns && !r.awaitsReturns() {
 		r.answerBarriers()
 	}
 	r.advanceCommands()

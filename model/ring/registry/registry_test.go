@@ -96,7 +96,8 @@ func TestOnlyANodeThatNobodyCanReachIsBypassedWithinItsLease(t *testing.T) {
 	r := newRegistry()
 	predecessor := join(r, 1, ring.Join{Node: 1, Address: here})
 	join(r, 2, ring.Join{Node: 2, Address: here})
-	if r.Disconnected(2); len(r.Rows()) != 2 {
+	r.Disconnected(2)
+	if len(r.Rows()) != 2 {
 		t.Fatal("a node lost its place with its connection to the broker")
 	}
 	report := &ring.Linked{Version: last[*ring.Table](predecessor).Version, Failures: []ring.Failure{{Node: 2, Cause: "refused"}}}

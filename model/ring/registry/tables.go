@@ -15,7 +15,7 @@ func (r *Registry) TableSize() int { return cmp.Or(r.tableSize, ring.DefaultTabl
 // before returns the member that precedes a position in the ring.
 func (r *Registry) before(at int) *member { return r.ring[(at+len(r.ring)-1)%len(r.ring)] }
 
-// tableOf returns a member's entries. One that is leaving gets those that it
+// tableOf returns a member's entries. A member that is leaving gets those that it
 // would have if it were still in the ring.
 func (r *Registry) tableOf(m *member) []ring.Entry {
 	at, in := r.find(m.Node)
@@ -31,7 +31,7 @@ func (r *Registry) tableOf(m *member) []ring.Entry {
 }
 
 func (r *Registry) send(m *member, entries []ring.Entry) {
-	if r.serving && m.present {
+	if r.serving && m.connected {
 		m.table = ring.Table{Version: m.table.Version + 1, Entries: entries}
 		m.client.Send(&m.table)
 	}
@@ -44,8 +44,8 @@ func (r *Registry) refresh(m *member) {
 }
 
 // changedAt follows a join or a removal. Successors are all that delivery needs,
-// and are put right at once. Nearly every node has a shortcut that moves, so
-// those wait: a burst of changes then costs one round of dials, and a publisher
+// and are corrected at once. Nearly every node has a shortcut that moves, so
+// shortcuts wait: a burst of changes then costs one round of dials, and a publisher
 // that comes and goes in the meantime costs none.
 func (r *Registry) changedAt(id ring.ID) {
 	if !r.serving {
@@ -54,7 +54,7 @@ func (r *Registry) changedAt(id ring.ID) {
 	if at, _ := r.find(id); len(r.ring) > 0 {
 		r.refreshSuccessor(r.before(at))
 	}
-	for _, m := range r.leavers.All() {
+	for _, m := range r.draining.All() {
 		r.refreshSuccessor(m)
 	}
 	const fixedShare, sharePerNode = 10, 1000
@@ -74,14 +74,14 @@ func (r *Registry) rebuild() {
 	for _, m := range r.ring {
 		r.refresh(m)
 	}
-	for _, m := range r.leavers.All() {
+	for _, m := range r.draining.All() {
 		r.refresh(m)
 	}
 }
 
 func (m *member) state() ring.State {
 	switch {
-	case !m.present:
+	case !m.connected:
 		return ring.Absent
 	case m.table.Version == 0 || m.report.Version != m.table.Version:
 		return ring.Connecting

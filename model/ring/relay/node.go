@@ -3,7 +3,7 @@
 //
 // Every hop brings a packet strictly nearer to its target, going round, so no
 // mix of old and new tables can make it loop. A node reads whatever it is sent
-// and never pushes back, so nothing waits in a circle: senders hold themselves
+// and never pushes back, so relays cannot deadlock: senders hold themselves
 // to end-to-end windows, and a queue that fills all the same drops packets.
 // Short of that or of a fault none is lost, though a new table may reorder them.
 //
@@ -41,7 +41,7 @@ type Config struct {
 	Client message.PeerID
 	// Redial is the longest pause between dials.
 	Redial time.Duration
-	// QueueBytes bounds the bulk of others' packets that waits for one link.
+	// QueueBytes bounds the bulk packets of other nodes that wait for one link.
 	QueueBytes int
 }
 
@@ -56,20 +56,20 @@ type Node struct {
 	guarded bool
 	leaving bool
 
-	// table is nearest first. Version is zero until the registry has sent one on
-	// this connection, and until then the old one serves.
-	table     []*exit
-	version   uint64
-	unchanged bool // since the last Linked
+	// table is nearest first. version is zero until the registry has sent a table
+	// on this connection, and until then the old table is used.
+	table    []*outbound
+	version  uint64
+	reported bool // the last Linked is still true
 
-	exits     ordered.Map[machine.ConnID, *exit]
-	entrances ordered.Map[machine.ConnID, *entrance]
+	outbounds ordered.Map[machine.ConnID, *outbound]
+	inbounds  ordered.Map[machine.ConnID, *inbound]
 	ping      uint64
-	reviewAt  machine.Time
+	recheckAt machine.Time
 
 	parking parking
-	// traffic counts the packets of traffic tests that wait here.
-	traffic int
+	// testPackets counts the packets of traffic tests that wait here.
+	testPackets int
 }
 
 // New returns a node that has yet to join.
@@ -80,16 +80,16 @@ func New(env *machine.Env, terms *wire.Terms, owner Owner, config Config) *Node 
 // ID returns the node's ID, or zero if it has never been given one.
 func (n *Node) ID() ring.ID { return n.id }
 
-// Joined takes the registry's consent.
+// Joined takes the registry's answer to Join.
 func (n *Node) Joined(joined *ring.Joined) {
 	n.id, n.guarded = joined.Node, joined.Guarded
-	for _, in := range n.entrances.All() {
+	for _, in := range n.inbounds.All() {
 		n.admit(in)
 	}
 }
 
 // RegistryLost forgets what belonged to the connection with the broker.
-func (n *Node) RegistryLost() { n.version, n.parking.asked, n.reviewAt = 0, 0, n.env.Now }
+func (n *Node) RegistryLost() { n.version, n.parking.pendingBarrier, n.recheckAt = 0, 0, n.env.Now }
 
 // SetTable dials the entries that are new and retires those that are not there.
 func (n *Node) SetTable(table *ring.Table) error {
@@ -97,20 +97,20 @@ func (n *Node) SetTable(table *ring.Table) error {
 		return err
 	}
 	old := n.table
-	n.table, n.version, n.unchanged = make([]*exit, len(table.Entries)), table.Version, false
+	n.table, n.version, n.reported = make([]*outbound, len(table.Entries)), table.Version, false
 	for i, entry := range table.Entries {
-		n.table[i] = &exit{node: n, Entry: entry}
-		for j, x := range old {
-			if x != nil && x.Entry == entry {
-				n.table[i], old[j] = x, nil
+		n.table[i] = &outbound{node: n, Entry: entry}
+		for j, o := range old {
+			if o != nil && o.Entry == entry {
+				n.table[i], old[j] = o, nil
 			}
 		}
 		n.redial(n.table[i])
 	}
-	for _, x := range old {
-		if x != nil {
-			x.retired = true
-			n.finish(x)
+	for _, o := range old {
+		if o != nil {
+			o.retired = true
+			n.finish(o)
 		}
 	}
 	n.unpark()
@@ -136,23 +136,23 @@ func (n *Node) check(table *ring.Table) error {
 func (n *Node) Answer(query *ring.Query) error {
 	if query.Client == 0 {
 		n.barrierPassed(query.Ticket)
-	} else if in := n.entrances.Get(machine.ConnID(query.Ticket)); in != nil {
-		n.vouched(in, query.Member)
+	} else if in := n.inbounds.Get(machine.ConnID(query.Ticket)); in != nil {
+		n.admitIf(in, query.Member)
 	}
 	return nil
 }
 
 // Handle takes an event, if it is about one of the node's links.
 func (n *Node) Handle(event machine.Event) {
-	if x := n.exits.Get(event.Conn); x != nil {
+	if o := n.outbounds.Get(event.Conn); o != nil {
 		if event.Kind == machine.Connected {
-			x.link.Opened(event)
-		} else if err := receive(x.link, event, x.handle); err != nil {
-			n.closeExit(x, err)
+			o.link.Opened(event)
+		} else if err := receive(o.link, event, o.handle); err != nil {
+			n.closeOutbound(o, err)
 		}
-	} else if in := n.entrances.Get(event.Conn); in != nil {
+	} else if in := n.inbounds.Get(event.Conn); in != nil {
 		if err := receive(in.link, event, in.handle); err != nil {
-			n.closeEntrance(in, err)
+			n.closeInbound(in, err)
 		}
 	}
 }
@@ -166,96 +166,97 @@ func receive(l *link.Link, event machine.Event, handle func(wire.Kind, []byte) e
 
 // Poll fills out if conn is one of the node's links.
 func (n *Node) Poll(conn machine.ConnID, out *machine.Outgoing) {
-	if x := n.exits.Get(conn); x != nil {
-		x.link.Poll(out)
-	} else if in := n.entrances.Get(conn); in != nil {
+	if o := n.outbounds.Get(conn); o != nil {
+		o.link.Poll(out)
+	} else if in := n.inbounds.Get(conn); in != nil {
 		in.link.Poll(out)
 	}
 }
 
 // Sweep is the node's part of a Tick.
 func (n *Node) Sweep() {
-	for _, x := range n.exits.All() {
-		if err := x.link.Sweep(); err != nil {
-			n.closeExit(x, err)
+	for _, o := range n.outbounds.All() {
+		if err := o.link.Sweep(); err != nil {
+			n.closeOutbound(o, err)
 		}
 	}
-	for _, in := range n.entrances.All() {
+	for _, in := range n.inbounds.All() {
 		if err := in.link.Sweep(); err != nil {
-			n.closeEntrance(in, err)
+			n.closeInbound(in, err)
 		}
 	}
-	for _, x := range n.table {
-		n.redial(x)
+	for _, o := range n.table {
+		n.redial(o)
 	}
 	n.expireParked()
 }
 
-// Settle tells the registry whatever the last input has made worth telling.
+// Settle must follow every input. It sends the registry any queries and reports
+// that have become due.
 func (n *Node) Settle() {
 	if n.version == 0 {
 		return
 	}
 	n.askAboutParked()
-	n.review()
-	if n.unchanged {
+	n.recheckInbounds()
+	if n.reported {
 		return
 	}
 	linked := &ring.Linked{Version: n.version}
-	for _, x := range n.table {
-		if x.cause != "" {
-			linked.Failures = append(linked.Failures, ring.Failure{Node: x.Node, Cause: x.cause})
+	for _, o := range n.table {
+		if o.cause != "" {
+			linked.Failures = append(linked.Failures, ring.Failure{Node: o.Node, Cause: o.cause})
 		}
 	}
 	// A successor's failure is told at once, since it is how the registry knows
 	// a crash from a client that has only lost its connection to the broker.
-	for i, x := range n.table {
-		if !x.open && x.cause == "" && (i == 0 || n.table[0].cause == "") {
+	for i, o := range n.table {
+		if !o.open && o.cause == "" && (i == 0 || n.table[0].cause == "") {
 			return
 		}
 	}
-	n.unchanged = true
+	n.reported = true
 	n.owner.Tell(linked)
 }
 
-// Leave turns away packets that have yet to be sent here. Those that have been
-// are still passed on, until Drained.
+// Leave asks other nodes to send no more packets here. Those already sent are
+// still passed on, until Drained.
 func (n *Node) Leave() {
 	n.leaving = true
-	for _, in := range n.entrances.All() {
+	for _, in := range n.inbounds.All() {
 		if in.accepted {
 			in.link.Send(&ring.Signal{Sign: ring.Leaving})
 		} else {
-			n.closeEntrance(in, errLeaving)
+			n.closeInbound(in, errLeaving)
 		}
 	}
 }
 
-// Drained reports whether the next hops have read all that a leaving node will
-// ever be given, and asks them to say so when that is all that is lacking.
+// Drained reports whether a leaving node has passed on every packet. Once its
+// queues are empty it sends Finish, and then waits for the next hops to close.
 func (n *Node) Drained() bool {
-	if n.entrances.Len() > 0 || n.parking.packets.Len() > 0 {
+	if n.inbounds.Len() > 0 || n.parking.packets.Len() > 0 {
 		return false
 	}
-	for _, x := range n.table {
-		if x.queue.bytes > 0 {
+	for _, o := range n.table {
+		if o.queue.bytes > 0 {
 			return false
 		}
 	}
-	for _, x := range n.table {
-		x.retired = true
-		n.finish(x)
+	for _, o := range n.table {
+		o.retired = true
+		n.finish(o)
 	}
 	n.table = nil
-	return n.exits.Len() == 0
+	return n.outbounds.Len() == 0
 }
 
 // Close drops every link and packet.
 func (n *Node) Close() {
-	for _, x := range n.exits.All() {
-		x.link.Close(nil)
+	for _, o := range n.outbounds.All() {
+		o.link.Close(nil)
 	}
-	for _, in := range n.entrances.All() {
+	for _, in := range n.inbounds.All() {
 		in.link.Close(nil)
 	}
 	*n = Node{env: n.env, terms: n.terms, owner: n.owner, config: n.config, id: n.id, leaving: n.leaving}
@@ -264,11 +265,11 @@ func (n *Node) Close() {
 // QueuedBytes returns the cost of the packets that wait here.
 func (n *Node) QueuedBytes() int {
 	total := n.parking.bytes
-	for _, x := range n.table {
-		total += x.queue.bytes
+	for _, o := range n.table {
+		total += o.queue.bytes
 	}
 	return total
 }
 
 // HoldsTraffic reports whether a packet of a traffic test waits here.
-func (n *Node) HoldsTraffic() bool { return n.traffic > 0 }
+func (n *Node) HoldsTraffic() bool { return n.testPackets > 0 }

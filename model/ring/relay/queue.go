@@ -11,7 +11,8 @@ type load struct {
 }
 
 func (l *load) add(packet *ring.Packet, sign int) {
-	if l.bytes += sign * packet.Cost(); packet.Bulk {
+	l.bytes += sign * packet.Cost()
+	if packet.Bulk {
 		l.bulkBytes += sign * packet.Cost()
 	}
 }
@@ -56,7 +57,8 @@ func (q *queue) pop() (packet *ring.Packet) {
 		packet = q.urgent.Pop()
 	} else {
 		l := q.turns.Pop()
-		if packet = l.Pop(); l.Len() > 0 {
+		packet = l.Pop()
+		if l.Len() > 0 {
 			q.turns.Push(l)
 		} else {
 			q.lanes.Delete(packet.Origin)

@@ -9,8 +9,8 @@ import (
 	"example.com/tandem/model/ring"
 )
 
-// UrgentBytes is the room in each queue, apart from that for bulk, for the
-// packets that circuits steer by and for those of a traffic test.
+// UrgentBytes is the room in each queue, apart from that for bulk, for circuits'
+// control packets and for the packets of a traffic test.
 const UrgentBytes = 8 << 20
 
 // ownBytes is the room for the node's own bulk. It is large because that takes
@@ -37,13 +37,13 @@ func (n *Node) WakeToward(target ring.ID) {
 }
 
 // nextHop returns the position of the open entry that is closest to target
-// without passing it, or -1. One that has missed a heartbeat may be frozen, and
+// without passing it, or -1. An entry that has missed a heartbeat may be frozen, and
 // relays only if no other can.
 func (n *Node) nextHop(target ring.ID) int {
 	distance, lastResort := ring.Distance(n.id, target), -1
 	for i := len(n.table) - 1; i >= 0; i-- {
-		if x := n.table[i]; x.open && ring.Distance(n.id, x.Node) <= distance {
-			if x.Node == target || n.env.Now.Sub(x.link.Heard) < 2*n.terms.Heartbeat {
+		if o := n.table[i]; o.open && ring.Distance(n.id, o.Node) <= distance {
+			if o.Node == target || n.env.Now.Sub(o.link.Heard) < 2*n.terms.Heartbeat {
 				return i
 			}
 			lastResort = max(lastResort, i)
@@ -55,13 +55,13 @@ func (n *Node) nextHop(target ring.ID) int {
 // route sends one copy of a packet to each entry that some target lies behind.
 func (n *Node) route(packet *ring.Packet) {
 	if len(packet.Targets) == 1 {
-		n.place(packet, n.nextHop(packet.Targets[0].Node))
+		n.enqueue(packet, n.nextHop(packet.Targets[0].Node))
 		return
 	}
 	// In ring order, the targets that share a next hop are as a rule side by side.
 	targets := packet.Targets
-	slices.SortStableFunc(targets, func(x, y ring.Target) int {
-		return cmp.Compare(ring.Distance(n.id, x.Node), ring.Distance(n.id, y.Node))
+	slices.SortStableFunc(targets, func(a, b ring.Target) int {
+		return cmp.Compare(ring.Distance(n.id, a.Node), ring.Distance(n.id, b.Node))
 	})
 	// The farthest go first, as they have the most hops ahead of them.
 	for len(targets) > 0 {
@@ -72,20 +72,21 @@ func (n *Node) route(packet *ring.Packet) {
 		}
 		part := *packet
 		part.Targets, targets = targets[from:len(targets):len(targets)], targets[:from]
-		n.place(&part, hop)
+		n.enqueue(&part, hop)
 	}
 }
 
-func (n *Node) place(packet *ring.Packet, hop int) {
+func (n *Node) enqueue(packet *ring.Packet, hop int) {
 	if hop < 0 {
 		n.park(packet, n.env.Now)
-	} else if x := n.table[hop]; n.hold(packet, x.queue.load) {
-		x.push(packet)
+	} else if o := n.table[hop]; n.reserve(packet, o.queue.load) {
+		o.push(packet)
 	}
 }
 
-// hold reports whether a queue with that load has room for a packet.
-func (n *Node) hold(packet *ring.Packet, queued load) bool {
+// reserve reports whether a queue with that load has room for a packet, and
+// counts the packet as waiting here if so.
+func (n *Node) reserve(packet *ring.Packet, queued load) bool {
 	limit := UrgentBytes
 	if packet.Bulk {
 		limit = n.config.QueueBytes
@@ -98,51 +99,51 @@ func (n *Node) hold(packet *ring.Packet, queued load) bool {
 		return false
 	}
 	if packet.Type.IsTraffic() {
-		n.traffic++
+		n.testPackets++
 	}
 	return true
 }
 
-// release undoes hold.
-func (n *Node) release(packet *ring.Packet) *ring.Packet {
+// unreserve undoes reserve.
+func (n *Node) unreserve(packet *ring.Packet) *ring.Packet {
 	if packet.Type.IsTraffic() {
-		n.traffic--
+		n.testPackets--
 	}
 	return packet
 }
 
 // parking holds the packets that have no open next hop, for a lease at most.
 //
-// If the table has no entry at all for a target, it has either left the ring or
-// joined so lately that the new table is still on its way. No wait could tell
-// which, but a round trip to the registry does.
+// If the table has no entry at all for a target, the target has either left the
+// ring or joined so recently that the new table is still on its way. No wait could
+// tell which, but a round trip to the registry does.
 type parking struct {
 	packets ordered.Ring[parked]
 	load
-	// barriers counts those round trips, and asked is the one that is under way.
-	barriers, asked uint64
-	doubtful        bool
+	// barriers counts those round trips, and pendingBarrier is the one under way.
+	barriers, pendingBarrier uint64
+	needsBarrier             bool
 }
 
 type parked struct {
 	packet *ring.Packet
 	since  machine.Time
-	// barriers is how many had begun before the packet came.
+	// barriers is how many round trips had begun before the packet came.
 	barriers uint64
 }
 
 func (n *Node) park(packet *ring.Packet, since machine.Time) {
-	if n.hold(packet, n.parking.load) {
+	if n.reserve(packet, n.parking.load) {
 		n.parking.packets.Push(parked{packet, since, n.parking.barriers})
 		n.parking.add(packet, 1)
-		n.parking.doubtful = n.parking.doubtful || slices.ContainsFunc(packet.Targets, n.unknown)
+		n.parking.needsBarrier = n.parking.needsBarrier || slices.ContainsFunc(packet.Targets, n.unknown)
 		n.env.WakeAt(since.Add(n.terms.Lease))
 	}
 }
 
 func (n *Node) popParked() parked {
 	p := n.parking.packets.Pop()
-	n.parking.add(n.release(p.packet), -1)
+	n.parking.add(n.unreserve(p.packet), -1)
 	return p
 }
 
@@ -151,7 +152,7 @@ func (n *Node) unknown(target ring.Target) bool {
 	return len(n.table) == 0 || ring.Distance(n.id, target.Node) < ring.Distance(n.id, n.table[0].Node)
 }
 
-// unpark follows the opening of an exit, or a new table.
+// unpark follows the opening of an outbound link, or a new table.
 func (n *Node) unpark() {
 	for range n.parking.packets.Len() {
 		p := n.popParked()
@@ -165,20 +166,20 @@ func (n *Node) unpark() {
 }
 
 func (n *Node) askAboutParked() {
-	if p := &n.parking; p.doubtful && p.asked == 0 {
+	if p := &n.parking; p.needsBarrier && p.pendingBarrier == 0 {
 		p.barriers++
-		p.asked, p.doubtful = p.barriers, false
-		n.owner.Tell(&ring.Query{Ticket: p.asked})
+		p.pendingBarrier, p.needsBarrier = p.barriers, false
+		n.owner.Tell(&ring.Query{Ticket: p.pendingBarrier})
 	}
 }
 
 // barrierPassed gives up on the targets that were unknown before it began and
 // still are.
 func (n *Node) barrierPassed(barrier uint64) {
-	if barrier != n.parking.asked {
+	if barrier != n.parking.pendingBarrier {
 		return
 	}
-	n.parking.asked = 0
+	n.parking.pendingBarrier = 0
 	var gone []ring.Packet
 	for range n.parking.packets.Len() {
 		p := n.popParked()

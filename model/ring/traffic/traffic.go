@@ -2,7 +2,7 @@
 // payloads to random nodes and counts all that it sends, relays and receives.
 //
 // Nothing is resent, so the counts audit the ring itself. Payloads for the same
-// node share a batch, and a window of unacknowledged batches keeps every queue
+// node share a packet, and a window of unacknowledged packets keeps every queue
 // on the ring below its limit.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
@@ -26,10 +26,10 @@ const payloadBytes = 4
 type Tester struct {
 	env  *machine.Env
 	node *relay.Node
-	// epoch is the low half of the broker's, which its tests' numbers begin with.
+	// epoch is the low half of the broker's epoch, with which its tests' numbers begin.
 	epoch uint32
 
-	orders ring.Wave
+	wave ring.Wave
 	// others is the roster without this node, which sends only while it is listed.
 	others []ring.ID
 	listed bool
@@ -38,31 +38,32 @@ type Tester struct {
 
 	counts   ring.Counts
 	activity uint64
-	// inFlight is the cost of the unacknowledged batches, and owed its parts.
+	// inFlight is the cost of the unacknowledged packets, and unacked is the same
+	// by destination.
 	inFlight int
-	owed     ordered.Map[ring.ID, int]
+	unacked  ordered.Map[ring.ID, int]
 }
 
 // New returns a tester that has heard of no test.
 func New(env *machine.Env, node *relay.Node) *Tester { return &Tester{env: env, node: node} }
 
-// Welcome takes the epoch of the broker. Another's test ends with it.
+// Welcome takes the epoch of the broker. A new epoch ends the earlier broker's test.
 func (t *Tester) Welcome(epoch uint64) {
 	if t.epoch != uint32(epoch) {
 		*t = Tester{env: t.env, node: t.node, epoch: uint32(epoch)}
 	}
 }
 
-// current reports whether test is the latest. Its packets may bring the news
-// before the registry does.
+// current reports whether test is the latest, and starts afresh if it is new. A
+// new test's packets may arrive before its first wave does.
 func (t *Tester) current(test uint64) bool {
-	if uint32(test>>32) == t.epoch && test > t.orders.Test {
-		*t = Tester{env: t.env, node: t.node, epoch: t.epoch, orders: ring.Wave{Test: test}}
+	if uint32(test>>32) == t.epoch && test > t.wave.Test {
+		*t = Tester{env: t.env, node: t.node, epoch: t.epoch, wave: ring.Wave{Test: test}}
 	}
-	return test == t.orders.Test
+	return test == t.wave.Test
 }
 
-// Wave takes the registry's orders.
+// Wave takes a wave from the registry, and starts to send if it may.
 func (t *Tester) Wave(wave *ring.Wave) error {
 	if wave.Window > relay.UrgentBytes {
 		return fmt.Errorf("%w: a traffic test's window is too large", wire.ErrMalformed)
@@ -70,14 +71,14 @@ func (t *Tester) Wave(wave *ring.Wave) error {
 	if !t.current(wave.Test) {
 		return nil
 	}
-	if wave.WindowResets != t.orders.WindowResets {
-		t.inFlight, t.owed = 0, ordered.Map[ring.ID, int]{}
+	if wave.WindowResets != t.wave.WindowResets {
+		t.inFlight, t.unacked = 0, ordered.Map[ring.ID, int]{}
 	}
-	if wave.RosterVersion != t.orders.RosterVersion {
+	if wave.RosterVersion != t.wave.RosterVersion {
 		t.others = slices.DeleteFunc(wave.Nodes, func(id ring.ID) bool { return id == t.node.ID() })
 		t.listed = len(t.others) < len(wave.Nodes)
 	}
-	t.orders, t.unanswered = *wave, !wave.Over
+	t.wave, t.unanswered = *wave, !wave.Over
 	if t.unanswered {
 		t.node.Flush()
 		t.send()
@@ -86,50 +87,50 @@ func (t *Tester) Wave(wave *ring.Wave) error {
 }
 
 func (t *Tester) unsent() uint64 {
-	if !t.listed || t.orders.Over || len(t.others) == 0 {
+	if !t.listed || t.wave.Over || len(t.others) == 0 {
 		return 0
 	}
-	return t.orders.Count - min(t.orders.Count, t.counts.Sent)
+	return t.wave.Count - min(t.wave.Count, t.counts.Sent)
 }
 
-// send refills the window once half of it is free, so that batches are large.
+// send refills the window once half of it is free, so that packets are large.
 func (t *Tester) send() {
-	if t.unsent() == 0 || t.inFlight > t.orders.Window/2 {
+	if t.unsent() == 0 || t.inFlight > t.wave.Window/2 {
 		return
 	}
-	var batches ordered.Map[ring.ID, *ring.Packet]
+	var packets ordered.Map[ring.ID, *ring.Packet]
 	for {
 		random := t.env.Random()
 		to, payload := t.others[random>>32*uint64(len(t.others))>>32], uint32(random)
-		batch := batches.Get(to)
-		if batch == nil {
-			batch = &ring.Packet{Type: ring.TestData, Origin: t.node.ID(), Targets: []ring.Target{{Node: to}}}
-			batches.Put(to, batch)
-			t.inFlight += batch.Cost()
+		packet := packets.Get(to)
+		if packet == nil {
+			packet = &ring.Packet{Type: ring.TestData, Origin: t.node.ID(), Targets: []ring.Target{{Node: to}}}
+			packets.Put(to, packet)
+			t.inFlight += packet.Cost()
 		}
-		batch.Body = binary.BigEndian.AppendUint32(batch.Body, payload)
+		packet.Body = binary.BigEndian.AppendUint32(packet.Body, payload)
 		t.inFlight += payloadBytes
 		t.counts.Sent++
 		t.counts.SumSent += int64(int32(payload))
-		if len(batch.Body) == ring.MaxBodyBytes {
-			batches.Delete(to)
-			t.launch(batch)
+		if len(packet.Body) == ring.MaxBodyBytes {
+			packets.Delete(to)
+			t.sendPacket(packet)
 		}
-		if t.unsent() == 0 || t.inFlight >= t.orders.Window {
+		if t.unsent() == 0 || t.inFlight >= t.wave.Window {
 			break
 		}
 	}
-	for _, batch := range batches.All() {
-		t.launch(batch)
+	for _, packet := range packets.All() {
+		t.sendPacket(packet)
 	}
 }
 
-func (t *Tester) launch(batch *ring.Packet) {
-	target := &batch.Targets[0]
-	target.Sequence, target.Ack, target.Number = uint64(batch.Cost()), t.orders.WindowResets, t.orders.Test
-	t.owed.Put(target.Node, t.owed.Get(target.Node)+batch.Cost())
+func (t *Tester) sendPacket(packet *ring.Packet) {
+	target := &packet.Targets[0]
+	target.Sequence, target.Ack, target.Number = uint64(packet.Cost()), t.wave.WindowResets, t.wave.Test
+	t.unacked.Put(target.Node, t.unacked.Get(target.Node)+packet.Cost())
 	t.activity++
-	t.node.Send(batch)
+	t.node.Send(packet)
 }
 
 // Relaying counts a packet that passes through.
@@ -162,15 +163,16 @@ func (t *Tester) Deliver(packet *ring.Packet, target ring.Target) {
 func (t *Tester) receipt(from ring.ID, target ring.Target) {
 	empty := ring.Packet{Targets: []ring.Target{target}}
 	t.counts.Acknowledged += (target.Sequence - uint64(empty.Cost())) / payloadBytes
-	owed := t.owed.Get(from)
-	if target.Ack != t.orders.WindowResets || target.Sequence > uint64(owed) {
+	unacked := t.unacked.Get(from)
+	if target.Ack != t.wave.WindowResets || target.Sequence > uint64(unacked) {
 		return
 	}
 	t.inFlight -= int(target.Sequence)
-	if owed -= int(target.Sequence); owed > 0 {
-		t.owed.Put(from, owed)
+	unacked -= int(target.Sequence)
+	if unacked > 0 {
+		t.unacked.Put(from, unacked)
 	} else {
-		t.owed.Delete(from)
+		t.unacked.Delete(from)
 	}
 	t.send()
 }
@@ -181,7 +183,7 @@ func (t *Tester) Answer() *ring.Tally {
 		return nil
 	}
 	t.unanswered = false
-	return t.tally(t.orders.Number)
+	return t.tally(t.wave.Number)
 }
 
 // Last returns the final tally of a node that has drained.
@@ -189,10 +191,10 @@ func (t *Tester) Last() *ring.Tally { return t.tally(0) }
 
 func (t *Tester) tally(wave uint64) *ring.Tally {
 	tally := &ring.Tally{
-		Test: t.orders.Test, Wave: wave, Counts: t.counts, Activity: t.activity,
-		Idle: !t.node.HoldsTraffic(), Unsent: t.unsent(), RosterVersion: t.orders.RosterVersion,
+		Test: t.wave.Test, Wave: wave, Counts: t.counts, Activity: t.activity,
+		Idle: !t.node.HoldsTraffic(), Unsent: t.unsent(), RosterVersion: t.wave.RosterVersion,
 	}
-	for to := range t.owed.All() {
+	for to := range t.unacked.All() {
 		if _, listed := slices.BinarySearch(t.others, to); !listed {
 			tally.RosterVersion = 0
 		}

@@ -11,40 +11,40 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// entrance is a link on which another node sends packets here.
-type entrance struct {
+// inbound is a link on which another node sends packets here.
+type inbound struct {
 	node     *Node
 	link     *link.Link
 	client   message.PeerID
 	accepted bool
-	// pong is the last ping that the link is known to have flushed.
+	// pong is the number of the last Ping that the sender has answered.
 	pong uint64
 }
 
 // Adopt takes over a link whose first frame was a Greet from client.
 func (n *Node) Adopt(l *link.Link, client message.PeerID) {
-	in := &entrance{node: n, link: l, client: client, pong: n.ping}
-	n.entrances.Put(l.ID, in)
+	in := &inbound{node: n, link: l, client: client, pong: n.ping}
+	n.inbounds.Put(l.ID, in)
 	n.admit(in)
 }
 
-// admit accepts a link if it can. The registry's word to this node may be
-// slower than its word to the dialler, in which case the link waits for it.
-func (n *Node) admit(in *entrance) {
+// admit accepts a link if it can. The dialler may get its table before this
+// node gets Joined, in which case the link waits until Joined calls admit again.
+func (n *Node) admit(in *inbound) {
 	switch {
 	case in.accepted || n.id == 0:
 	case n.leaving:
-		n.closeEntrance(in, errLeaving)
+		n.closeInbound(in, errLeaving)
 	case n.guarded:
 		n.owner.Tell(&ring.Query{Ticket: uint64(in.link.ID), Client: in.client})
 	default:
-		n.vouched(in, true)
+		n.admitIf(in, true)
 	}
 }
 
-func (n *Node) vouched(in *entrance, member bool) {
+func (n *Node) admitIf(in *inbound, member bool) {
 	if !member {
-		n.closeEntrance(in, fmt.Errorf("%w: client %s is not in the ring", message.ErrDenied, in.client))
+		n.closeInbound(in, fmt.Errorf("%w: client %s is not in the ring", message.ErrDenied, in.client))
 		return
 	}
 	if !in.accepted {
@@ -54,24 +54,25 @@ func (n *Node) vouched(in *entrance, member bool) {
 	}
 }
 
-// review asks again about the nodes upstream, which may have lost their
-// permission to relay. It is done under each new broker, and each resume time.
-func (n *Node) review() {
-	if !n.guarded || !n.env.Due(n.reviewAt) {
+// recheckInbounds asks again about the nodes that send here, which may have lost
+// their permission to relay. It does so under each new broker, and once in each
+// resume time.
+func (n *Node) recheckInbounds() {
+	if !n.guarded || !n.env.Due(n.recheckAt) {
 		return
 	}
-	n.reviewAt = n.env.Now.Add(n.terms.Resume)
-	for id, in := range n.entrances.All() {
+	n.recheckAt = n.env.Now.Add(n.terms.Resume)
+	for id, in := range n.inbounds.All() {
 		n.owner.Tell(&ring.Query{Ticket: uint64(id), Client: in.client})
 	}
 }
 
-func (n *Node) closeEntrance(in *entrance, cause error) {
-	n.entrances.Delete(in.link.ID)
+func (n *Node) closeInbound(in *inbound, cause error) {
+	n.inbounds.Delete(in.link.ID)
 	in.link.Close(cause)
 }
 
-func (in *entrance) handle(kind wire.Kind, fields []byte) error {
+func (in *inbound) handle(kind wire.Kind, fields []byte) error {
 	switch {
 	case !in.accepted:
 		return fmt.Errorf("%w: a frame on a link that has not been accepted", wire.ErrMalformed)
@@ -84,10 +85,10 @@ func (in *entrance) handle(kind wire.Kind, fields []byte) error {
 	}
 }
 
-func (in *entrance) signal(signal *ring.Signal) error {
+func (in *inbound) signal(signal *ring.Signal) error {
 	switch signal.Sign {
 	case ring.Finish:
-		in.node.closeEntrance(in, nil)
+		in.node.closeInbound(in, nil)
 	case ring.Pong:
 		in.pong = signal.Number
 	}
@@ -116,20 +117,20 @@ func (n *Node) arrive(packet *ring.Packet) error {
 	return nil
 }
 
-// Flush asks the nodes upstream to show that what they have written so far has
-// been read here.
+// Flush pings the nodes that send here. Each Pong arrives after all the packets
+// that its sender had written.
 func (n *Node) Flush() {
 	n.ping++
-	for _, in := range n.entrances.All() {
+	for _, in := range n.inbounds.All() {
 		if in.accepted {
 			in.link.Send(&ring.Signal{Sign: ring.Ping, Number: n.ping})
 		}
 	}
 }
 
-// Flushed reports whether each of them has, or has lost its link.
+// Flushed reports whether every node that Flush pinged has answered or lost its link.
 func (n *Node) Flushed() bool {
-	for _, in := range n.entrances.All() {
+	for _, in := range n.inbounds.All() {
 		if in.accepted && in.pong != n.ping {
 			return false
 		}

@@ -1,28 +1,27 @@
 package ring
 
-import (
-	"example.com/tandem/model/wire"
-)
+import "example.com/tandem/model/wire"
 
 // MaxCount bounds the packets that one node sends in one traffic test.
 const MaxCount = 1 << 30
 
-// Wave is one round of a traffic test's termination protocol, and brings the
-// test's orders with it. Each node answers with a Tally.
+// Wave is one round of a traffic test's termination protocol, and carries the
+// test's settings. Each node answers with a Tally.
 type Wave struct {
-	// Test has the low half of the broker's epoch above a count of its tests.
+	// Test names the test. Its upper half is the low half of the broker's epoch,
+	// and its lower half counts that broker's tests.
 	Test   uint64
 	Number uint64
 	// Count is how many packets this node sends, and Window how many bytes of
 	// them may be unacknowledged.
 	Count  uint64
 	Window int
-	// RosterVersion is the version of the list of destinations. Nodes is that list, or
-	// empty if the node has it already.
+	// RosterVersion is the version of the roster, the list of destinations. Nodes
+	// is that list, or is empty if the node has it already.
 	RosterVersion uint64
 	Nodes         []ID
-	// WindowResets rises when the ring has been found empty with windows still shut.
-	// What was unacknowledged then is lost, and is not waited for.
+	// WindowResets rises when the ring is empty although some windows are full.
+	// The unacknowledged packets are then lost, so senders stop waiting for them.
 	WindowResets uint64
 	// Over ends the test, and is not answered.
 	Over bool
@@ -50,9 +49,9 @@ type Counts struct {
 	Relayed     uint64 `json:"relayed"`
 	SumSent     int64  `json:"sum_sent"`
 	SumReceived int64  `json:"sum_received"`
-	// Acknowledged is how many of those sent it had a receipt for.
+	// Acknowledged is how many of the packets that it sent have a receipt.
 	Acknowledged uint64 `json:"acknowledged"`
-	// MaxHops is the longest way that a packet came to be received.
+	// MaxHops is the most hops that any received packet took.
 	MaxHops int `json:"max_hops"`
 }
 
@@ -90,13 +89,15 @@ type Tally struct {
 	// Wave is zero in the last tally of a node that leaves.
 	Wave   uint64
 	Counts Counts
-	// Activity rises with every batch or receipt that the node takes or makes.
+	// Activity rises with every test packet that the node sends, relays or receives.
 	Activity uint64
-	// Idle says that the node holds none, and will make none unprompted.
+	// Idle says that the node holds no test packet, and will send none until
+	// it receives something.
 	Idle bool
-	// Unsent is how many packets it has yet to send.
+	// Unsent is how many packets the node has yet to send.
 	Unsent uint64
-	// RosterVersion is the newest for which it has nothing in flight to an outsider.
+	// RosterVersion repeats the wave's. It is zero while the node awaits a
+	// receipt from a node that is not in that roster.
 	RosterVersion uint64
 }
 

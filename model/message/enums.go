@@ -31,7 +31,7 @@ func (m Mode) Valid() bool { return int(m) < len(modeNames) }
 func (m Mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
 // UnmarshalText reads a mode's name, in any case.
-func (m *Mode) UnmarshalText(text []byte) error { return choose(modeNames[:], "mode", text, m) }
+func (m *Mode) UnmarshalText(text []byte) error { return parseName(modeNames[:], "mode", text, m) }
 
 // Overflow is what happens when a subscription's queue is full.
 type Overflow uint8
@@ -61,7 +61,7 @@ func (o Overflow) MarshalText() ([]byte, error) { return []byte(o.String()), nil
 
 // UnmarshalText reads a policy's name, in any case.
 func (o *Overflow) UnmarshalText(text []byte) error {
-	return choose(overflowNames[:], "overflow policy", text, o)
+	return parseName(overflowNames[:], "overflow policy", text, o)
 }
 
 func name[T ~uint8](names []string, value T) string {
@@ -71,7 +71,7 @@ func name[T ~uint8](names []string, value T) string {
 	return fmt.Sprintf("unknown(%d)", uint8(value))
 }
 
-func choose[T ~uint8](names []string, what string, text []byte, into *T) error {
+func parseName[T ~uint8](names []string, what string, text []byte, into *T) error {
 	for i, name := range names {
 		if strings.EqualFold(name, strings.TrimSpace(string(text))) {
 			*into = T(i)

@@ -8,6 +8,20 @@ import (
 	"example.com/tandem/model/message"
 )
 
+// Every message with a header passes through these, in the broker and in clients.
+func TestReadingHeadersAllocatesNothing(t *testing.T) {
+	record := Record{Headers: AppendHeaders(nil, &message.Message{Priority: 3, Framing: message.Spaced})}
+	var m message.Message
+	allocations := testing.AllocsPerRun(10, func() {
+		if record.Check(1) == nil {
+			record.Fill(&m)
+		}
+	})
+	if allocations != 0 || m.Priority != 3 || m.Framing != message.Spaced {
+		t.Errorf("got priority %d and framing %v, with %v allocations", m.Priority, m.Framing, allocations)
+	}
+}
+
 func TestRecordKeepsEveryFrame(t *testing.T) {
 	large := bytes.Repeat([]byte("x"), 3*MaxHeaderBytes)
 	sent := message.Message{Topic: "t", Payload: []byte("p"), Framing: message.Spaced, Extra: [][]byte{{}, large, {0}}, ReplyTo: "r"}

@@ -1,0 +1,149 @@
+package wire
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/message"
+)
+
+// A record's headers are a series of a tag byte and a length-prefixed value.
+// Unknown tags are skipped. An attribute is two headers: its key, then its value.
+const (
+	tagContentType byte = iota + 1
+	tagContentEncoding
+	tagReplyTo
+	tagCorrelationID
+	tagAttributeKey
+	tagAttributeValue
+	tagOrderingKey
+	tagExpiry    // a varint of nanoseconds
+	tagPriority  // one byte
+	tagTransient // empty
+	tagFraming   // one byte
+	tagExtra     // one of Message.Extra
+)
+
+// MaxHeaderBytes bounds the encoded headers of one message, apart from the
+// content of its extra frames.
+const MaxHeaderBytes = 64 << 10
+
+// AppendHeaders appends the encoding of everything in m that a publisher sets,
+// other than the topic and the payload. For a plain message that is nothing.
+func AppendHeaders(dst []byte, m *message.Message) []byte {
+	dst = appendText(dst, tagContentType, m.ContentType)
+	dst = appendText(dst, tagContentEncoding, m.ContentEncoding)
+	dst = appendText(dst, tagReplyTo, m.ReplyTo)
+	dst = appendText(dst, tagCorrelationID, m.CorrelationID)
+	if len(m.Attributes) > 0 {
+		for _, key := range ordered.SortedKeys(m.Attributes) {
+			dst = appendHeader(dst, tagAttributeKey, key)
+			dst = appendHeader(dst, tagAttributeValue, m.Attributes[key])
+		}
+	}
+	dst = appendText(dst, tagOrderingKey, m.OrderingKey)
+	if m.Expiry > 0 {
+		dst = appendHeader(dst, tagExpiry, string(binary.AppendUvarint(nil, uint64(m.Expiry))))
+	}
+	if m.Priority > 0 {
+		dst = append(dst, tagPriority, 1, m.Priority)
+	}
+	if m.Transient {
+		dst = append(dst, tagTransient, 0)
+	}
+	return AppendShape(dst, m.Framing, m.Extra)
+}
+
+// AppendShape appends the headers that say how a ZeroMQ message is split into
+// frames. The usual shape, a topic and then a payload, needs none.
+func AppendShape(dst []byte, framing message.Framing, extra [][]byte) []byte {
+	if framing != message.Multipart {
+		dst = append(dst, tagFraming, 1, byte(framing))
+	}
+	for _, frame := range extra {
+		dst = appendHeader(dst, tagExtra, frame)
+	}
+	return dst
+}
+
+func appendText(dst []byte, tag byte, text string) []byte {
+	if text == "" {
+		return dst
+	}
+	return appendHeader(dst, tag, text)
+}
+
+func appendHeader[T string | []byte](dst []byte, tag byte, value T) []byte {
+	return append(binary.AppendUvarint(append(dst, tag), uint64(len(value))), value...)
+}
+
+func nextHeader(headers []byte) (tag byte, value, rest []byte, ok bool) {
+	c := Codec{buffer: headers[1:], decoding: true}
+	c.Bytes(&value)
+	return headers[0], value, c.buffer, !c.failed
+}
+
+// allHeaders yields each header's tag and value. A header that is cut short has
+// an empty value, and is the last.
+func allHeaders(headers []byte) iter.Seq2[byte, []byte] {
+	return func(yield func(byte, []byte) bool) {
+		for len(headers) > 0 {
+			tag, value, rest, _ := nextHeader(headers)
+			if !yield(tag, value) {
+				return
+			}
+			headers = rest
+		}
+	}
+}
+
+// Shape reverses AppendShape. It appends the extra frames to extra without
+// copying their bytes.
+func (r *Record) Shape(extra [][]byte) (message.Framing, [][]byte) {
+	framing := message.Multipart
+	for tag, value := range allHeaders(r.Headers) {
+		switch {
+		case tag == tagExtra:
+			extra = append(extra, value)
+		case tag == tagFraming && len(value) > 0:
+			framing = message.Framing(value[0])
+		}
+	}
+	return framing, extra
+}
+
+// fillHeaders reverses AppendHeaders.
+func (r *Record) fillHeaders(m *message.Message) {
+	m.Framing, m.Extra = r.Shape(nil)
+	var key string
+	for tag, value := range allHeaders(r.Headers) {
+		switch tag {
+		case tagContentType:
+			m.ContentType = string(value)
+		case tagContentEncoding:
+			m.ContentEncoding = string(value)
+		case tagReplyTo:
+			m.ReplyTo = string(value)
+		case tagCorrelationID:
+			m.CorrelationID = string(value)
+		case tagAttributeKey:
+			key = string(value)
+		case tagAttributeValue:
+			if m.Attributes == nil {
+				m.Attributes = map[string]string{}
+			}
+			m.Attributes[key] = string(value)
+		case tagOrderingKey:
+			m.OrderingKey = string(value)
+		case tagExpiry:
+			Uint(&Codec{buffer: value, decoding: true}, &m.Expiry)
+		case tagPriority:
+			if len(value) > 0 {
+				m.Priority = value[0]
+			}
+		case tagTransient:
+			m.Transient = true
+		}
+	}
+}
