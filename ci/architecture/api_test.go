@@ -102,7 +102,8 @@ func offered(t *testing.T) []string {
 			}
 			switch object := object.(type) {
 			case *types.TypeName:
-				if s.reach(object.Type()); object.IsAlias() {
+				s.reach(object.Type())
+				if object.IsAlias() {
 					s.add("%s.%s = %s", qualify(p), name, s.spell(types.Unalias(object.Type())))
 				}
 			case *types.Const:
