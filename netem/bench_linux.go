@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
-	"slices"
 
 	"example.com/tandem/netem/report"
 	"example.com/tandem/netem/verdict"
@@ -32,9 +31,7 @@ func Shipped() ([]*scenario.Scenario, error) {
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(Modes(), s.Mode) {
-			scenarios = append(scenarios, s)
-		}
+		scenarios = append(scenarios, s)
 	}
 	return scenarios, nil
 }

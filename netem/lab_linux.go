@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
-	"example.com/tandem/model/message"
 	"example.com/tandem/netem/internal/network"
 	"example.com/tandem/netem/internal/process"
 	"example.com/tandem/netem/internal/role"
@@ -111,19 +109,8 @@ func Supports(s *scenario.Scenario, repeats int) error {
 		problem = fmt.Errorf("the lab's switch has room for %d hosts, not %d", network.MaxHosts, hosts)
 	case s.Expected() > latency.MaxSamples/repeats:
 		problem = fmt.Errorf("the lab keeps %d samples, not %d runs of %d", latency.MaxSamples, repeats, s.Expected())
-	case !slices.Contains(Modes(), s.Mode):
-		return fmt.Errorf("%s: this build has no mode %s", s.Name, s.Mode)
 	default:
 		return nil
 	}
 	return fmt.Errorf("%s: %w; `tandem sim` can run this scenario", s.Name, problem)
-}
-
-// Modes lists the broker's modes.
-func Modes() []scenario.Mode {
-	var modes []scenario.Mode
-	for mode := message.Mode(0); mode.Valid(); mode++ {
-		modes = append(modes, scenario.Mode(mode.String()))
-	}
-	return modes
 }

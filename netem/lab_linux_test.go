@@ -86,7 +86,7 @@ subscribers: [{filter: a, count: 2}]`), 100)
 }
 
 func TestEveryModeDeliversEverythingDespiteLoss(t *testing.T) {
-	for _, mode := range Modes() {
+	for _, mode := range scenario.Modes() {
 		t.Run(string(mode), func(t *testing.T) {
 			result := runSoundly(t, openLab(t, Options{Backend: "netns", Shaper: "tap"}), parse(t, `
 mode: %s
@@ -169,7 +169,7 @@ func TestShippedScenariosCoverEveryKindInEveryMode(t *testing.T) {
 		}
 		covered[fmt.Sprint(s.Mode, ", ", verdict.ToleranceFor(s).Kind)] = true
 	}
-	for _, mode := range Modes() {
+	for _, mode := range scenario.Modes() {
 		for _, kind := range []string{"no loss", "loss", "burst"} {
 			if !covered[fmt.Sprint(mode, ", ", kind)] {
 				t.Errorf("no scenario for %s, %s", mode, kind)

@@ -3,6 +3,7 @@ package architecture
 import (
 	"go/parser"
 	"go/token"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,6 +28,14 @@ var testsMayImport = map[string][]string{"props": {"impl"}}
 // need not be pure, because only test files may import it.
 const testSupport = module + "/model/internal/transcript"
 
+// production lists the packages that read a deployment's configuration. They may
+// import only one another, impl and model, so no change to the simulator or the
+// lab can alter how a broker or a queue is set up.
+var production = []string{
+	"cmd/tandem/internal/settings", "cmd/tandem/internal/queuefile",
+	"cmd/tandem/internal/flagvalue", "cmd/tandem/internal/localfile",
+}
+
 func importAllowed(file, imported string) bool {
 	if imported == testSupport && !strings.HasSuffix(file, "_test.go") {
 		return false
@@ -37,6 +46,9 @@ func importAllowed(file, imported string) bool {
 	}
 	from, _, _ := strings.Cut(file, "/")
 	to, _, _ := strings.Cut(inside, "/")
+	if slices.Contains(production, path.Dir(file)) {
+		return to == "impl" || to == "model" || slices.Contains(production, inside)
+	}
 	return from == to || slices.Contains(mayImport[from], to) ||
 		strings.HasSuffix(file, "_test.go") && slices.Contains(testsMayImport[from], to)
 }
@@ -59,11 +71,16 @@ func forbiddenImports(t *testing.T, dir string) (findings []string) {
 
 func TestFoldersImportOnlyWhatTheyMay(t *testing.T) {
 	expect(t, forbiddenImports(t, projectDir))
+	for _, dir := range production {
+		goFiles(t, filepath.Join(projectDir, dir)) // It fails if the package has moved.
+	}
 }
 
 func TestImportRuleCanFail(t *testing.T) {
 	expect(t, forbiddenImports(t, badDir),
 		"model/impure/hidden.go may not import "+testSupport,
+		"cmd/tandem/internal/settings/settings.go may not import example.com/tandem/sim/scenario",
+		"cmd/tandem/internal/settings/settings.go may not import example.com/tandem/cmd/tandem/internal/demo",
 		"props/props_windows.go may not import C",
 		"props/props_windows.go may not import example.com/tandem/impl/client")
 }

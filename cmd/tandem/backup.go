@@ -1,25 +1,19 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/localfile"
+	"example.com/tandem/cmd/tandem/internal/supervise"
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
 )
-
-func init() {
-	addCommand(newBackupCommand)
-	addCommand(newRestoreCommand)
-}
 
 func newBackupCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -29,24 +23,35 @@ stand at one moment. Service goes on meanwhile. FILE appears only once it is
 whole; - is stdout.`,
 		Example: "  tandem backup monday.backup\n  tandem backup - | gzip > monday.backup.gz\n  tandem backup --data /var/lib/tandem rescued.backup",
 	}
-	c := newErrand(command)
+	c := newAdminConnector(command)
 	dir := command.Flags().String("data", "", "read this `directory` of a stopped broker instead")
 	command.MarkFlagsMutuallyExclusive("data", "broker")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		fill := func(out io.Writer) error { return backupFrom(c, *dir, out) }
 		if args[0] != "-" {
-			if err := writeBackupFile(args[0], fill); err != nil {
-				return err
-			}
-			notef(command, "wrote %s", args[0])
-			return nil
+			return backupToFile(c, *dir, args[0])
 		}
 		if isTerminal(command.OutOrStdout()) {
 			return badInputf("a backup is not text; give a file, or redirect stdout")
 		}
-		return fill(command.OutOrStdout())
+		return backupFrom(c, *dir, command.OutOrStdout())
 	}
 	return command
+}
+
+// backupToFile leaves an earlier backup at path alone until the new one is safe.
+func backupToFile(c *connector, dir, path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return badInputf("%s is not a regular file; use - to write to stdout", path)
+	}
+	draft, err := localfile.NewDraft(path)
+	if err != nil {
+		return badInput(err)
+	}
+	if err := draft.Finish(backupFrom(c, dir, draft)); err != nil {
+		return err
+	}
+	notef(c.command, "wrote %s", path)
+	return nil
 }
 
 // backupFrom applies --timeout to the wait for the first page alone.
@@ -54,9 +59,9 @@ func backupFrom(c *connector, dir string, out io.Writer) error {
 	if dir != "" {
 		return c.explain(broker.Backup(c.command.Context(), dir, out))
 	}
-	login, err := c.credentials.options(c.command)
+	login, err := c.login()
 	if err != nil {
-		return badInput(err)
+		return err
 	}
 	ctx, cancel := context.WithCancelCause(c.command.Context())
 	defer cancel(nil)
@@ -66,6 +71,7 @@ func backupFrom(c *connector, dir string, out io.Writer) error {
 	return c.explain(client.Backup(ctx, c.broker, out, login...))
 }
 
+// backupWriter stops the timeout at the first write.
 type backupWriter struct {
 	io.Writer
 	timeout *time.Timer
@@ -74,24 +80,6 @@ type backupWriter struct {
 func (w backupWriter) Write(data []byte) (int, error) {
 	w.timeout.Stop()
 	return w.Writer.Write(data)
-}
-
-// writeBackupFile leaves an earlier backup at path alone until the new one is safe.
-func writeBackupFile(path string, fill func(io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return badInputf("%s is not a regular file; use - to write to stdout", path)
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".part-*")
-	if err != nil {
-		return badInput(fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err)))
-	}
-	if err = cmp.Or(fill(file), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name()) // The first error is the one to report.
-	}
-	return err
 }
 
 func newRestoreCommand() *cobra.Command {
@@ -116,7 +104,7 @@ or give it to one founder of a new cluster, which copies it to the others.`,
 			in = file
 		}
 		ctx := command.Context()
-		err := abandonable(ctx, time.Second, func() error { return broker.Restore(ctx, *dir, in) })
+		err := supervise.Abandonable(ctx, time.Second, func() error { return broker.Restore(ctx, *dir, in) })
 		if errors.Is(err, broker.ErrInvalid) {
 			return badInput(err)
 		} else if err == nil {

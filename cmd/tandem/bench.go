@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,11 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/impl/client"
 	"example.com/tandem/netem/bench"
 )
-
-func init() { addCommand(newBenchCommand) }
 
 type benchOptions struct {
 	load    bench.Load
@@ -25,16 +23,11 @@ type benchOptions struct {
 
 // benchResult is the output of --json.
 type benchResult struct {
-	Mode         client.Mode  `json:"mode"`
-	Subscribers  int          `json:"subscribers"`
-	SizeBytes    int          `json:"size_bytes"`
-	PacedRate    int          `json:"paced_rate"`
-	Lost         int64        `json:"lost"`
-	PerSecond    bench.Spread `json:"deliveries_per_second"`
-	PacedP50     bench.Spread `json:"paced_p50_us"`
-	PacedP99     bench.Spread `json:"paced_p99_us"`
-	RoundTripP50 bench.Spread `json:"round_trip_p50_us"`
-	RoundTripP99 bench.Spread `json:"round_trip_p99_us"`
+	Mode        client.Mode `json:"mode"`
+	Subscribers int         `json:"subscribers"`
+	SizeBytes   int         `json:"size_bytes"`
+	PacedRate   int         `json:"paced_rate"`
+	bench.Summary
 }
 
 func newBenchCommand() *cobra.Command {
@@ -53,15 +46,14 @@ status is 1 if any was lost.`,
 		Args: arguments(0, 0),
 	}
 	connector, flags := newConnector(command), command.Flags()
-	flags.Var(countFlag(&options.load.Subscribers, 1).positive(), "subscribers", "how many subscriber processes to start")
-	flags.Var(sizeFlag(&options.load.Size, 64), "size", "the size of each payload")
-	flags.Var(wholeRateFlag(&options.load.Rate, 10_000), "rate", "the pace while latency is measured")
-	flags.Var(durationFlag(&options.load.Duration, time.Second).positive(), "for", "how long each measurement sends")
-	flags.Var(countFlag(&options.repeats, 3).positive(), "repeats", "how many times to take each measurement")
+	flags.Var(flagvalue.Count(&options.load.Subscribers, 1).Positive(), "subscribers", "how many subscriber processes to start")
+	flags.Var(flagvalue.Size(&options.load.Size, 64), "size", "the size of each payload")
+	flags.Var(flagvalue.WholeRate(&options.load.Rate, 10_000), "rate", "the pace while latency is measured")
+	flags.Var(flagvalue.Duration(&options.load.Duration, time.Second).Positive(), "for", "how long each measurement sends")
+	flags.Var(flagvalue.Count(&options.repeats, 3).Positive(), "repeats", "how many times to take each measurement")
 	flags.BoolVar(&options.json, "json", false, "print one JSON object")
 	command.RunE = func(*cobra.Command, []string) error { return runBench(connector, options) }
-	command.AddCommand(newBenchWorkerCommand())
-	return command
+	return group(command, newBenchWorkerCommand())
 }
 
 func runBench(connector *connector, options benchOptions) error {
@@ -86,7 +78,12 @@ func runBench(connector *connector, options benchOptions) error {
 			worker = append(worker, "--"+flag.Name+"="+flag.Value.String())
 		}
 	})
-	if err := result.measure(command, worker, options); err != nil {
+	progress := newProgress(command)
+	result.Summary, err = bench.Summarize(command.Context(), worker, options.load, options.repeats, func(repeat int) {
+		progress.showf("repeat %d of %d", repeat, options.repeats)
+	})
+	progress.clear()
+	if err != nil {
 		return err
 	}
 	if options.json {
@@ -98,37 +95,6 @@ func runBench(connector *connector, options benchOptions) error {
 		return fmt.Errorf("%d deliveries were lost", result.Lost)
 	}
 	return err
-}
-
-func (r *benchResult) measure(command *cobra.Command, worker []string, options benchOptions) error {
-	progress := newProgress(command)
-	defer progress.clear()
-	flatOut := options.load
-	flatOut.Rate = 0
-	spreads := []*bench.Spread{&r.PerSecond, &r.PacedP50, &r.PacedP99, &r.RoundTripP50, &r.RoundTripP99}
-	columns := make([][]float64, len(spreads))
-	for repeat := range options.repeats {
-		progress.showf("repeat %d of %d", repeat+1, options.repeats)
-		var samples [3]bench.Sample
-		for i, step := range []struct {
-			run  func(bench.Rig, context.Context, bench.Load) (bench.Sample, error)
-			load bench.Load
-		}{{bench.Rig.Stream, flatOut}, {bench.Rig.Stream, options.load}, {bench.Rig.RoundTrip, flatOut}} {
-			var err error
-			if samples[i], err = step.run(bench.TandemRig(worker), command.Context(), step.load); err != nil {
-				return err
-			}
-			r.Lost += samples[i].Lost
-		}
-		columns[0] = append(columns[0], samples[0].PerSecond)
-		for i, latency := range []time.Duration{samples[1].P50, samples[1].P99, samples[2].P50, samples[2].P99} {
-			columns[1+i] = append(columns[1+i], float64(latency)/float64(time.Microsecond))
-		}
-	}
-	for i, spread := range spreads {
-		*spread = bench.SpreadOf(columns[i])
-	}
-	return nil
 }
 
 func (r *benchResult) print(out io.Writer) {

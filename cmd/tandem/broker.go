@@ -10,15 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/settings"
 	"example.com/tandem/impl/broker"
-	core "example.com/tandem/model/broker"
 )
-
-func init() { addCommand(newBrokerCommand) }
 
 func newBrokerCommand() *cobra.Command {
 	var config broker.Config
 	var log brokerLog
+	var more settings.Broker
 	command := &cobra.Command{
 		Use:   "broker",
 		Short: "Run a broker",
@@ -39,7 +38,7 @@ Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
   tandem broker --config broker.yaml --tls-cert broker.pem --tls-key broker.key`,
 		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(command *cobra.Command, _ []string) error { return runBroker(command, config, &log) },
+		RunE:              func(command *cobra.Command, _ []string) error { return runBroker(command, &config, &more, &log) },
 	}
 	var modes []string
 	for mode := broker.Routing; mode.Valid(); mode++ {
@@ -52,57 +51,33 @@ Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
 	log.addFlags(command)
 	addBrokerStockFlags(command, &config.Stock)
 	command.Flags().StringVar(&config.Data, "data", "", "the `directory` for durable subscriptions; without one, live messaging only")
-	addBrokerTimingFlags(command, &config)
-	addBrokerLimitFlags(command, &config.Limits)
-	addBrokerCluster(command, &config)
-	addBrokerSettings(command, &config)
+	addBrokerTimingFlags(command.Flags(), &config)
+	addBrokerLimitFlags(command.Flags(), &config.Limits)
+	addBrokerClusterFlags(command.Flags(), &more)
+	addBrokerSecurityFlags(command.Flags(), &more, &config)
+	addRecordFlags(command, &config.Record, &config.RecordBytes)
 	return command
 }
 
-func addBrokerTimingFlags(command *cobra.Command, config *broker.Config) {
-	flags, defaults := command.Flags(), core.DefaultConfig()
-	flags.Var(durationFlag(&config.Heartbeat, defaults.Terms.Heartbeat).positive(), "heartbeat",
-		"the longest that a live peer stays quiet")
-	flags.Var(durationFlag(&config.Lease, 0).positive(), "lease",
-		"the silence after which a peer is dead (default: five heartbeats)")
-	flags.Var(durationFlag(&config.Reach, defaults.Terms.Reach).positive(), "reach",
-		"how long a registration waits for a peer before it goes on without it")
-	flags.Var(durationFlag(&config.Resume, defaults.Terms.Resume).positive(), "resume",
-		"how long messages are kept for a subscriber that is out of contact")
-	flags.Var(durationFlag(&config.Grace, defaults.Grace), "grace",
-		"how long to wait, before serving, for an earlier broker's clients")
-}
-
-func addBrokerLimitFlags(command *cobra.Command, limits *broker.Limits) {
-	flags, defaults := command.Flags(), core.DefaultConfig()
-	add := func(name string, value unitFlag[int], usage string) { flags.Var(value.positive(), name, usage) }
-	add("max-payload", sizeFlag(&limits.PayloadBytes, defaults.Terms.PayloadBytes), "the largest payload")
-	add("max-queue-size", sizeFlag(&limits.QueueBytes, defaults.Terms.QueueBytes), "the largest queue that a subscription may ask for")
-	add("max-topic-bytes", sizeFlag(&limits.TopicBytes, defaults.Terms.TopicBytes), "the longest topic or filter")
-	add("max-topic-levels", countFlag(&limits.TopicLevels, defaults.Terms.Levels), "the most levels in a topic or a filter")
-	add("max-members", countFlag(&limits.MembersPerFilter, defaults.MembersPerFilter), "the most subscriptions with the same filter")
-	add("max-clients", countFlag(&limits.Clients, defaults.Clients), "the most clients")
-	add("max-topics", countFlag(&limits.Topics, defaults.Terms.Topics), "the most topics of one client")
-	add("max-subscriptions", countFlag(&limits.Subscriptions, defaults.Terms.Subscriptions), "the most subscriptions of one client")
-	add("max-filters", countFlag(&limits.Filters, defaults.Terms.Filters), "the most filters of one client")
-}
-
-func runBroker(command *cobra.Command, config broker.Config, log *brokerLog) error {
+func runBroker(command *cobra.Command, config *broker.Config, more *settings.Broker, log *brokerLog) error {
+	if err := more.Complete(command.Flags(), config, noter(command)); err != nil {
+		return badInput(err)
+	}
 	ctx := command.Context()
 	config.Logger = log.logger(command)
-	config.Grace = cmp.Or(config.Grace, -1) // The flag's zero is none, not the default.
-	running, err := broker.Start(ctx, config)
+	config.Grace = cmp.Or(config.Grace, -1) // On the command line, zero means no grace period.
+	running, err := broker.Start(ctx, *config)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil
 	case errors.Is(err, broker.ErrInvalid):
-		return badInput(err)
+		return badInput(more.Locate(err))
 	case err != nil:
 		return explainListening(err)
 	}
 	log.sayReady(command, config.Mode, running)
 	<-ctx.Done()
-	// Close has a limit of its own, and a second signal overrules it.
+	// Close has its own time limit, and a second signal ends the process at once.
 	return running.Close(context.WithoutCancel(ctx))
 }
 

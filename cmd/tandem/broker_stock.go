@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/model/stock"
 )
@@ -16,8 +17,8 @@ func addBrokerStockFlags(command *cobra.Command, settings *broker.Stock) {
 	flags.StringVar(&settings.Pull, "pull", "", "the `address` for ZeroMQ PUSH sockets to connect to")
 	flags.StringSliceVar(&settings.Taps, "tap", nil, "the `address` of a ZeroMQ PUB socket for the broker to dial; repeatable")
 	addChoiceFlag(command, stockOverflow{&settings.XPubOverflow}, "xpub-overflow", "what happens when a SUB socket's queue is full", "block", "drop")
-	flags.Var(sizeFlag(&settings.XPubQueueBytes, defaults.QueueBytes).positive(), "xpub-queue-size", "the size of each SUB socket's queue")
-	flags.Var(durationFlag(&settings.XPubStall, defaults.Stall).positive(), "xpub-stall",
+	flags.Var(flagvalue.Size(&settings.XPubQueueBytes, defaults.QueueBytes).Positive(), "xpub-queue-size", "the size of each SUB socket's queue")
+	flags.Var(flagvalue.Duration(&settings.XPubStall, defaults.Stall).Positive(), "xpub-stall",
 		"how long a SUB socket may take nothing and still hold publishers back")
 }
 

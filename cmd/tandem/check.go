@@ -1,27 +1,26 @@
 package main
 
 import (
-	"context"
-	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime/debug"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/check"
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/props/discovery"
+	"example.com/tandem/props/exhaustive"
+	"example.com/tandem/props/explore"
 	"example.com/tandem/props/suite"
 )
 
 const (
 	checkOwnProtocol  = "tandem"
 	checkDefaultSeeds = 1000
-	checkShrinkTime   = 15 * time.Second
-	// checkGCPercent trades some megabytes for speed: a run's heap is tiny and
-	// all garbage.
-	checkGCPercent = 1600
 )
 
 type checkOptions struct {
@@ -35,8 +34,6 @@ type checkOptions struct {
 	exhaustive     bool
 	protocol, only string
 }
-
-func init() { addCommand(newCheckCommand) }
 
 func newCheckCommand() *cobra.Command {
 	var o checkOptions
@@ -57,8 +54,8 @@ A failure is shrunk and written to a file for "tandem replay". The exit status i
 		RunE: func(command *cobra.Command, _ []string) error { return o.run(command) },
 	}
 	flags := command.Flags()
-	flags.Var(countFlag(&o.seeds, checkDefaultSeeds).positive(), "seeds", "how many seeds to run in each suite")
-	flags.Var(durationFlag(&o.duration, 0).positive(), "for", "how long to run seeds, or to search")
+	flags.Var(flagvalue.Count(&o.seeds, checkDefaultSeeds).Positive(), "seeds", "how many seeds to run in each suite")
+	flags.Var(flagvalue.Duration(&o.duration, 0).Positive(), "for", "how long to run seeds, or to search")
 	flags.Uint64Var(&o.seed, "seed", 0, "start at this `seed` and not a random one; alone, run only it")
 	flags.StringSliceVar(&o.suites, "suite", nil, "run only the suites with these `names`: "+strings.Join(suite.Names(), ", "))
 	flags.BoolVar(&o.exhaustive, "exhaustive", false, "visit every interleaving of a few small casts, in place of seeds")
@@ -71,31 +68,36 @@ A failure is shrunk and written to a file for "tandem replay". The exit status i
 }
 
 func (o *checkOptions) run(command *cobra.Command) error {
-	defer debug.SetGCPercent(debug.SetGCPercent(checkGCPercent))
-	sweep, err := o.plan(command)
+	sweep, err := o.sweep(command)
 	if err != nil {
 		return err
 	}
-	targets, err := o.targets(command)
-	if err != nil {
+	progress := newProgress(command)
+	plan := check.Plan{Protocol: o.protocol, Duration: o.duration, Progress: progress.showf, Shrinking: func(f *suite.Failure) {
+		progress.clear()
+		notef(command, "seed %d of the %s suite violates %s; shrinking it", f.Seed, f.Suite, f.Violation.Guarantee)
+	}}
+	if plan.Targets, err = o.targets(command); err != nil {
 		return err
 	}
-	ctx, cancel := command.Context(), func() {}
-	if o.duration > 0 {
-		ctx, cancel = context.WithTimeout(ctx, o.duration)
+	if o.protocol == checkOwnProtocol && (!o.exhaustive && o.only == "" || command.Flags().Changed("seeds")) {
+		plan.Sweep = &sweep
 	}
-	defer cancel()
-	began, result := time.Now(), &checkResult{Protocol: o.protocol}
-	o.explore(ctx, command, targets, result)
-	seedsWanted := !o.exhaustive && o.only == "" || command.Flags().Changed("seeds")
-	if o.protocol == checkOwnProtocol && seedsWanted && result.failure == nil {
-		o.sweep(ctx, command, sweep, result)
+	result := plan.Run(command.Context())
+	progress.clear()
+	if err := result.Save(o.out, currentBuild().Version); err != nil {
+		notef(command, "cannot save the failure: %v", err)
 	}
-	result.Seconds = time.Since(began).Seconds()
-	return o.conclude(command, result)
+	if !o.asJSON {
+		printCheckResult(command.OutOrStdout(), result)
+	} else if err := printJSON(command.OutOrStdout(), result); err != nil {
+		return err
+	}
+	return verdictStatus(result.Verdict == "fail", result.Verdict == "inconclusive")
 }
 
-func (o *checkOptions) plan(command *cobra.Command) (suite.Sweep, error) {
+// sweep returns the seeds and the suites that the flags ask for.
+func (o *checkOptions) sweep(command *cobra.Command) (suite.Sweep, error) {
 	given := command.Flags().Changed
 	sweep := suite.Sweep{First: o.seed, Seeds: uint64(o.seeds)}
 	switch {
@@ -116,24 +118,32 @@ func (o *checkOptions) plan(command *cobra.Command) (suite.Sweep, error) {
 	return sweep, nil
 }
 
-func (o *checkOptions) sweep(ctx context.Context, command *cobra.Command, sweep suite.Sweep, result *checkResult) {
-	progress := newProgress(command)
-	sweep.Progress = func(r *suite.Report) {
-		progress.showf("%d seeds, %d events, nothing found", r.Runs[sweep.Suites[0].Name], r.Events)
+// targets returns what the flags ask to have explored.
+func (o *checkOptions) targets(command *cobra.Command) ([]*explore.Target, error) {
+	switch {
+	case slices.Contains(discovery.Protocols, o.protocol):
+		return discovery.Targets(o.protocol), nil
+	case o.protocol != checkOwnProtocol:
+		return nil, badInputf("no protocol is called %q; use naive, acked or tandem", o.protocol)
+	case o.exhaustive || o.only != "":
+		return o.pickTargets(exhaustive.Targets())
+	case command.Flags().Changed("protocol"):
+		return []*explore.Target{exhaustive.Race()}, nil
+	default:
+		return nil, nil
 	}
-	report := sweep.Run(ctx)
-	progress.clear()
-	if result.checkSweep = newCheckSweep(sweep, report); result.Seeds == 0 {
-		result.unfinished = "the time was up before every suite had run a seed"
+}
+
+func (o *checkOptions) pickTargets(all []*explore.Target) (picked []*explore.Target, err error) {
+	var names []string
+	for _, target := range all {
+		names = append(names, target.Name)
+		if matched, _ := path.Match(o.only, target.Name); matched || o.only == "" {
+			picked = append(picked, target)
+		}
 	}
-	if command.Context().Err() != nil {
-		result.unfinished = "interrupted"
+	if picked == nil {
+		return nil, badInputf("--only %q matches none of %v", o.only, names)
 	}
-	if failure := report.Failure; failure != nil {
-		notef(command, "seed %d of the %s suite violates %s; shrinking it", failure.Seed, failure.Suite, failure.Violation.Guarantee)
-		ctx, cancel := context.WithTimeout(command.Context(), checkShrinkTime)
-		defer cancel()
-		failed := sweep.Suites[slices.IndexFunc(sweep.Suites, func(s *suite.Suite) bool { return s.Name == failure.Suite })]
-		result.failure, result.label = failed.Shrink(ctx, failure), fmt.Sprintf("%s-%d", failure.Suite, failure.Seed)
-	}
+	return picked, nil
 }

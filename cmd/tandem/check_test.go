@@ -9,12 +9,14 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+
+	"example.com/tandem/cmd/tandem/internal/check"
 )
 
 func checkJSON(t *testing.T, status int, args ...string) (result struct {
 	Verdict       string
 	Seeds, States int
-	Failure       checkFailure
+	Failure       check.Failure
 },
 ) {
 	t.Helper()

@@ -9,19 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/settings"
 	"example.com/tandem/impl/client"
 )
 
-func init() {
-	addCommand(func() *cobra.Command {
-		return &cobra.Command{
-			Use: "cluster", Short: "Show and change the members of a cluster",
-			Example: "  tandem cluster status --broker 10.0.0.1:5555,10.0.0.2:5555",
-		}
-	})
-	addSubcommand("cluster", newClusterStatusCommand)
-	addSubcommand("cluster", newClusterAddCommand)
-	addSubcommand("cluster", newClusterRemoveCommand)
+func newClusterCommand() *cobra.Command {
+	return group(&cobra.Command{
+		Use: "cluster", Short: "Show and change the members of a cluster",
+		Example: "  tandem cluster status --broker 10.0.0.1:5555,10.0.0.2:5555",
+	}, newClusterStatusCommand(), newClusterAddCommand(), newClusterRemoveCommand())
 }
 
 func newClusterStatusCommand() *cobra.Command {
@@ -41,7 +37,7 @@ func newClusterAddCommand() *cobra.Command {
 without --bootstrap. It gets its vote once it has caught up.`,
 		Example: "  tandem cluster add d=10.0.0.4:5555",
 	}, func(ctx context.Context, brokers string, args []string, login []client.Option) (client.ClusterInfo, error) {
-		name, address, err := parseMember(strings.Join(args, "="))
+		name, address, err := settings.ParseMember(strings.Join(args, "="))
 		if err != nil {
 			return client.ClusterInfo{}, badInput(err)
 		}
@@ -70,13 +66,13 @@ type clusterCall func(ctx context.Context, brokers string, args []string, login 
 
 // withClusterCall makes command print the cluster as call leaves it.
 func withClusterCall(command *cobra.Command, call clusterCall) *cobra.Command {
-	c := newErrand(command)
+	c := newAdminConnector(command)
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
-		login, err := c.credentials.options(command)
+		login, err := c.login()
 		if err != nil {
-			return badInput(err)
+			return err
 		}
 		ctx, cancel := c.bounded()
 		defer cancel()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/query"
 	"example.com/tandem/model/inspect"
 )
 
@@ -42,7 +43,7 @@ func (c *connector) topicsFrom(prefix string) (names []string) {
 		return nil
 	}
 	defer connected.Close(ctx) // Nothing was published, so it cannot fail.
-	list, _ := listTopics(ctx, connected, prefix, inspect.MaxLimit)
+	list, _ := query.TopicsInUse(ctx, connected, prefix, inspect.MaxLimit)
 	for _, topic := range list.Topics {
 		// The completion scripts hand what they are offered to the shell's eval.
 		if name := string(topic.Name); name != "" && escape(name) == name && !strings.ContainsAny(name, "$`\\\"'!;&|<>(){}[]*?~# ") {

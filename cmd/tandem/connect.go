@@ -9,14 +9,17 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/settings"
 	"example.com/tandem/impl/client"
 )
 
 const (
 	defaultTimeout = 30 * time.Second
-	// goodbyeTime bounds closing a client, which a signal does not cut short.
-	goodbyeTime = 5 * time.Second
+	// closeTimeout bounds closing a client, which a signal does not cut short.
+	closeTimeout = 5 * time.Second
 )
 
 // connector is the flags of a command that talks to a broker, and its way there.
@@ -25,26 +28,26 @@ type connector struct {
 	broker            string
 	timeout           time.Duration
 	listen, advertise string
-	credentials       credentials
+	credentials       settings.Credentials
 	record            string
 	recordBytes       int
 
 	brokerAway atomic.Bool
 }
 
-// newConnector is newErrand for a command that runs a client, which can be recorded.
+// newConnector is newAdminConnector for a command that runs a client, which can be recorded.
 func newConnector(command *cobra.Command) *connector {
-	c := newErrand(command)
+	c := newAdminConnector(command)
 	addRecordFlags(command, &c.record, &c.recordBytes)
 	return c
 }
 
-// newErrand adds --broker, --timeout and the credentials' flags to command.
-func newErrand(command *cobra.Command) *connector {
+// newAdminConnector adds --broker, --timeout and the credentials' flags to command.
+func newAdminConnector(command *cobra.Command) *connector {
 	c := &connector{command: command}
 	addBrokerFlag(command, &c.broker)
-	c.credentials.addFlags(command)
-	command.Flags().Var(durationFlag(&c.timeout, defaultTimeout), "timeout",
+	addCredentialFlags(command.Flags(), &c.credentials)
+	command.Flags().Var(flagvalue.Duration(&c.timeout, defaultTimeout), "timeout",
 		"how long to wait for the broker; 0 is no limit")
 	return c
 }
@@ -66,12 +69,21 @@ func (c *connector) bounded() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(c.command.Context(), c.timeout)
 }
 
-// connect waits for the broker. Whenever that is out of reach, now or later,
-// stderr says so and why.
-func (c *connector) connect(options ...client.Option) (*client.Client, error) {
-	login, err := c.credentials.options(c.command)
+// login returns the options that carry the command's credentials.
+func (c *connector) login() ([]client.Option, error) {
+	options, err := c.credentials.Options(c.command.Flags(), noter(c.command))
 	if err != nil {
 		return nil, badInput(err)
+	}
+	return options, nil
+}
+
+// connect waits for the broker. Whenever the broker is unreachable, now or later,
+// a line on stderr gives the cause.
+func (c *connector) connect(options ...client.Option) (*client.Client, error) {
+	login, err := c.login()
+	if err != nil {
+		return nil, err
 	}
 	options = append(login, options...)
 	ctx, cancel := c.bounded()
@@ -115,25 +127,16 @@ func (c *connector) explain(err error) error {
 
 // close closes a client, also after a signal.
 func (c *connector) close(connected *client.Client) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.command.Context()), goodbyeTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.command.Context()), closeTimeout)
 	defer cancel()
 	return connected.Close(ctx)
 }
 
-// abandonable runs work that may block on stdin or stdout, where no context can
-// reach it. Once ctx has ended the work gets grace, and is then left behind.
-func abandonable(ctx context.Context, grace time.Duration, work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-	}
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(grace):
-		return ctx.Err()
-	}
+func addCredentialFlags(flags *pflag.FlagSet, c *settings.Credentials) {
+	flags.StringVar(&c.TokenFile, "token-file", "", "a `file` that holds the token to log in with; or set $"+settings.TokenVariable)
+	flags.BoolVar(&c.UseTLS, "tls", false, "use TLS, trusting the system's authorities; any --tls-* flag implies it")
+	flags.StringVar(&c.Authority, "tls-ca", "", "a PEM `file` of the authorities to trust instead")
+	flags.StringVar(&c.Cert, "tls-cert", "", "a PEM `file` with this client's certificate, for mutual TLS")
+	flags.StringVar(&c.Key, "tls-key", "", "a PEM `file` with that certificate's key")
+	flags.StringVar(&c.ServerName, "tls-server-name", "", "the `name` in the broker's certificate (default: the host in --broker)")
 }

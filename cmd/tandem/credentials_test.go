@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"example.com/tandem/impl/certtest"
 )
@@ -81,25 +80,14 @@ func TestOneSharedTokenAndAMisspelledVariable(t *testing.T) {
 	s.start(at + "pub t x").expectExit(1).awaitStderr("requires a token")
 }
 
-func TestARenewedCertificateIsPickedUp(t *testing.T) {
-	s := newSecuredSite(t, "")
-	in := func(name string) string { return filepath.Join(s.folder, name) }
-	command := newBrokerCommand()
-	command.SetErr(&strings.Builder{})
-	pair, err := watchKeyPair(command, in("broker.pem"), in("broker.key"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, step := range [][2]string{{".pem", "broker"}, {".key", "desk"}} {
-		renewed := in("broker" + step[0])
-		if err := os.Rename(in("desk"+step[0]), renewed); err != nil {
+// writeFiles puts files, given as names and texts in turn, in a new folder.
+func writeFiles(t *testing.T, namesAndTexts ...string) (folder string) {
+	t.Helper()
+	folder = t.TempDir()
+	for i := 0; i < len(namesAndTexts); i += 2 {
+		if err := os.WriteFile(filepath.Join(folder, namesAndTexts[i]), []byte(namesAndTexts[i+1]), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if err := os.Chtimes(renewed, time.Time{}, time.Now().Add(time.Hour)); err != nil {
-			t.Fatal(err)
-		}
-		if got := pair.current().Leaf.Subject.CommonName; got != step[1] {
-			t.Fatalf("after the new %s, the certificate is %s's", step[0], got)
-		}
 	}
+	return folder
 }

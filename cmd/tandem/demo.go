@@ -2,35 +2,18 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"slices"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/demo"
 	"example.com/tandem/impl/broker"
-	"example.com/tandem/impl/client"
-	"example.com/tandem/sim"
 )
 
-// The demo's workload, the same on real sockets and in the simulator.
-const (
-	demoTopic       = "prices/eur"
-	demoFilter      = "prices/#"
-	demoSubscribers = 3
-	demoMessages    = 1000
-	demoRate        = 1000 // a second
-	demoSize        = 256
-	demoDeliveries  = demoSubscribers * demoMessages
-
-	// demoLimit ends a run that has lost messages, or a machine that is stuck.
-	demoLimit = time.Minute
-)
-
-func init() { addCommand(newDemoCommand) }
+// demoLimit ends a demo that has lost messages, or whose machine is stuck.
+const demoLimit = time.Minute
 
 func newDemoCommand() *cobra.Command {
 	return &cobra.Command{
@@ -48,7 +31,7 @@ and takes a few seconds.`,
 
 func runDemo(command *cobra.Command) error {
 	notef(command, "One publisher sends %d messages of %d bytes, %d a second, to %d subscribers.",
-		demoMessages, demoSize, demoRate, demoSubscribers)
+		demo.Messages, demo.Size, demo.Rate, demo.Subscribers)
 	ctx, cancel := context.WithTimeout(command.Context(), demoLimit)
 	defer cancel()
 	progress := newProgress(command)
@@ -56,11 +39,11 @@ func runDemo(command *cobra.Command) error {
 	table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "mode\trun on\tdelivered\tp50\tp90\tp99")
 	for _, mode := range []broker.Mode{broker.Routing, broker.Direct} {
-		measured, err := demoOnSockets(ctx, mode, progress)
+		measured, err := demo.Measure(ctx, mode, func(n int) { progress.showf("%s mode: published %d of %d", mode, n, demo.Messages) })
 		if err != nil {
 			return fmt.Errorf("%s mode, on real sockets: %w", mode, err)
 		}
-		predicted, err := sim.Predict(ctx, demoScenario(mode), sim.PredictOptions{Seed: 1})
+		predicted, err := demo.Simulate(ctx, mode)
 		if err != nil {
 			return fmt.Errorf("%s mode, in the simulator: %w", mode, err)
 		}
@@ -76,76 +59,12 @@ func runDemo(command *cobra.Command) error {
 	return nil
 }
 
-func demoScenario(mode broker.Mode) []byte {
-	return fmt.Appendf(nil, `
-mode: %s
-publishers: [{topic: %q, messages: %d, rate: %d/s, size: %dB}]
-subscribers: [{filter: %q, count: %d}]
-`, mode, demoTopic, demoMessages, demoRate, demoSize, demoFilter, demoSubscribers)
-}
-
 func demoCells(sorted []time.Duration) string {
-	cells := fmt.Sprintf("%d of %d", len(sorted), demoDeliveries)
+	cells := fmt.Sprintf("%d of %d", len(sorted), demo.Deliveries)
 	for _, percent := range []int{50, 90, 99} {
 		if rank := (len(sorted)*percent + 99) / 100; rank > 0 {
 			cells += fmt.Sprintf("\t%d µs", sorted[rank-1].Microseconds())
 		}
 	}
 	return cells
-}
-
-// demoOnSockets returns the time from Publish to the handler for every
-// delivery, in rising order.
-func demoOnSockets(ctx context.Context, mode broker.Mode, progress *progress) (latencies []time.Duration, err error) {
-	running, err := broker.Start(ctx, broker.Config{Listen: "127.0.0.1:0", Mode: mode, Grace: -1})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, running.Close(ctx)) }()
-	clients := make([]*client.Client, 1+demoSubscribers)
-	for i := range clients {
-		if clients[i], err = client.Connect(ctx, running.Address()); err != nil {
-			return nil, err
-		}
-		defer func() { err = errors.Join(err, clients[i].Close(ctx)) }()
-	}
-	start, arrivals := time.Now(), make(chan time.Duration, demoDeliveries)
-	for _, subscriber := range clients[1:] {
-		_, err := subscriber.SubscribeFunc(ctx, demoFilter, func(m client.Message) {
-			arrivals <- time.Since(start) - time.Duration(binary.BigEndian.Uint64(m.Payload))
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	if err := demoPublish(ctx, clients[0], start, progress); err != nil {
-		return nil, err
-	}
-	for len(latencies) < demoDeliveries {
-		select {
-		case latency := <-arrivals:
-			latencies = append(latencies, latency)
-		case <-ctx.Done():
-			return nil, fmt.Errorf("%d of %d delivered: %w", len(latencies), demoDeliveries, ctx.Err())
-		}
-	}
-	slices.Sort(latencies)
-	return latencies, nil
-}
-
-// demoPublish stamps each payload with the time since start.
-func demoPublish(ctx context.Context, publisher *client.Client, start time.Time, progress *progress) error {
-	if err := publisher.Register(ctx, demoTopic); err != nil {
-		return err
-	}
-	pace, payload, mode := newPacer(demoRate), make([]byte, demoSize), publisher.Mode()
-	for n := range demoMessages {
-		pace.wait(ctx)
-		progress.showf("%s mode: published %d of %d", mode, n, demoMessages)
-		binary.BigEndian.PutUint64(payload, uint64(time.Since(start)))
-		if err := publisher.Publish(ctx, demoTopic, payload); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -41,3 +41,15 @@ func exitStatus(err error) int {
 	}
 	return statusFailed
 }
+
+// verdictStatus ends a command that has printed its verdict.
+func verdictStatus(failed, inconclusive bool) error {
+	switch {
+	case failed:
+		return exitWith(statusFailed)
+	case inconclusive:
+		return exitWith(statusInconclusive)
+	default:
+		return nil
+	}
+}

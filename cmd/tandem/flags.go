@@ -2,13 +2,15 @@ package main
 
 import (
 	"cmp"
-	"encoding"
-	"fmt"
+	"io"
+	"math"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/localfile"
 	"example.com/tandem/model/topic"
 )
 
@@ -23,21 +25,40 @@ func addDialectFlag(command *cobra.Command, dialect *topic.Dialect) {
 	addChoiceFlag(command, dialect, "dialect", "the syntax of filters", "mqtt", "amqp", "prefix")
 }
 
-// choice is a value with a few names, which parses them itself.
-type choice interface {
-	encoding.TextUnmarshaler
-	fmt.Stringer
-}
-
-type choiceFlag struct{ choice }
-
-func (f choiceFlag) Set(text string) error { return f.UnmarshalText([]byte(text)) }
-func (f choiceFlag) String() string        { return strings.ToLower(f.choice.String()) }
-func (choiceFlag) Type() string            { return "name" }
-
 // addChoiceFlag adds a flag whose help and shell completion list its names.
-func addChoiceFlag(command *cobra.Command, value choice, name, usage string, names ...string) {
-	command.Flags().Var(choiceFlag{value}, name, usage+": "+strings.Join(names, ", "))
+func addChoiceFlag(command *cobra.Command, value flagvalue.Enum, name, usage string, names ...string) {
+	command.Flags().Var(flagvalue.Named{Enum: value}, name, usage+": "+strings.Join(names, ", "))
 	// This fails only for a flag that is missing or has a completion already.
 	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// readingFirst has command read its input, whose faults are bad input, before
+// it waits for a broker.
+func readingFirst(command *cobra.Command, read func(args []string) error) *cobra.Command {
+	run := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := read(args); err != nil {
+			return badInput(err)
+		}
+		return run(command, args)
+	}
+	return command
+}
+
+// readInput returns a file, or stdin for "-", cut one byte past a limit.
+func readInput(command *cobra.Command, path string, limit int64) ([]byte, error) {
+	if path == "-" {
+		return io.ReadAll(io.LimitReader(command.InOrStdin(), limit+1))
+	}
+	return localfile.Read(path, limit)
+}
+
+// widestLimits finds the mistakes in a name that need no broker. The broker's limits may be tighter.
+var widestLimits = topic.Limits{Levels: math.MaxInt}
+
+const recordDefaultBytes = 256 << 20
+
+func addRecordFlags(command *cobra.Command, path *string, limit *int) {
+	command.Flags().StringVar(path, "record", "", `keep the protocol's inputs, messages among them, in this `+"`file`"+` for "tandem replay"`)
+	command.Flags().Var(flagvalue.Size(limit, recordDefaultBytes).Positive(), "record-limit", "the size at which the recording stops")
 }

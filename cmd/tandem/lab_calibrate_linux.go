@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/localfile"
 	"example.com/tandem/netem"
 	"example.com/tandem/netem/calibrate"
 	"example.com/tandem/sim/calibration"
 )
-
-func init() { addSubcommand("lab", newLabCalibrateCommand) }
 
 func newLabCalibrateCommand() *cobra.Command {
 	var path string
@@ -36,7 +36,7 @@ configuration directory. Under sudo, that user is root.`,
 	}
 	command.Flags().StringVar(&path, "out", "", "store the constants in this `file`")
 	command.Flags().BoolVar(&options.KeepPriority, "keep-priority", false, "do not put the probes ahead of the machine's other work")
-	addChoiceFlag(command, labChoice{&options.Shaper, netem.Shapers}, "shaper", "what shapes the links", netem.Shapers...)
+	addChoiceFlag(command, flagvalue.OneOf{Value: &options.Shaper, Names: netem.Shapers}, "shaper", "what shapes the links", netem.Shapers...)
 	return command
 }
 
@@ -79,5 +79,5 @@ func labCalibrationPath(path string) (_ string, err error) {
 	if found, err := os.Stat(path); err == nil && !found.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a plain file; name one with --out", path)
 	}
-	return path, labMakeFolder(filepath.Dir(path))
+	return path, localfile.MakeDirectory(filepath.Dir(path))
 }

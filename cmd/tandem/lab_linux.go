@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/localfile"
 	"example.com/tandem/netem"
 	"example.com/tandem/netem/report"
 	"example.com/tandem/netem/verdict"
@@ -21,8 +21,6 @@ import (
 
 const labMaxRepeats = 100
 
-func init() { addCommand(newLabCommand) }
-
 // labFlags are the flags of every command that builds networks.
 type labFlags struct {
 	netem.Options
@@ -31,29 +29,12 @@ type labFlags struct {
 	calibration string
 }
 
-// labChoice is a flag that takes one of a few names.
-type labChoice struct {
-	value *string
-	names []string
-}
-
-func (c labChoice) String() string { return *c.value }
-
-func (c labChoice) UnmarshalText(text []byte) error {
-	name := strings.ToLower(string(text))
-	if !slices.Contains(c.names, name) {
-		return fmt.Errorf("use one of %s", strings.Join(c.names, ", "))
-	}
-	*c.value = name
-	return nil
-}
-
 func addLabFlags(command *cobra.Command, repeats int) *labFlags {
 	f := &labFlags{Options: netem.Options{
 		Backend: netem.Backends[0], Shaper: netem.Shapers[0], ChildArguments: []string{"lab", "child"},
 	}}
-	addChoiceFlag(command, labChoice{&f.Backend, netem.Backends}, "backend", "what makes the hosts", netem.Backends...)
-	addChoiceFlag(command, labChoice{&f.Shaper, netem.Shapers}, "shaper", "what shapes the links", netem.Shapers...)
+	addChoiceFlag(command, flagvalue.OneOf{Value: &f.Backend, Names: netem.Backends}, "backend", "what makes the hosts", netem.Backends...)
+	addChoiceFlag(command, flagvalue.OneOf{Value: &f.Shaper, Names: netem.Shapers}, "shaper", "what shapes the links", netem.Shapers...)
 	flags := command.Flags()
 	flags.IntVar(&f.Repeats, "repeats", repeats, "how many times to run each scenario; two or more show the noise")
 	flags.Uint64Var(&f.Seed, "seed", 1, "drives the prediction, and the TAP shaper's jitter and loss")
@@ -81,7 +62,7 @@ func (f *labFlags) withLab(ctx context.Context, command *cobra.Command, scenario
 		return badInput(err)
 	}
 	if f.out != "" {
-		if err := labMakeFolder(f.out); err != nil {
+		if err := localfile.MakeDirectory(f.out); err != nil {
 			return badInputf("--out: %w", err)
 		}
 	}
@@ -99,17 +80,6 @@ func (f *labFlags) withLab(ctx context.Context, command *cobra.Command, scenario
 		return fmt.Errorf("interrupted: %w", err)
 	}
 	return err
-}
-
-func labMakeFolder(path string) error {
-	if err := os.MkdirAll(path, 0o755); err != nil {
-		return err
-	}
-	trial, err := os.CreateTemp(path, ".trial")
-	if err != nil {
-		return err
-	}
-	return errors.Join(trial.Close(), os.Remove(trial.Name()))
 }
 
 func newLabCommand() *cobra.Command {
@@ -140,7 +110,7 @@ the runs differ too much from one another to tell.`,
 		}
 		return labRun(command, flags, s)
 	}
-	return command
+	return group(command, newLabBenchCommand(), newLabSweepCommand(), newLabCalibrateCommand(), newLabReportCommand(), newLabCleanCommand(), newLabChildCommand())
 }
 
 func labRun(command *cobra.Command, flags *labFlags, s *scenario.Scenario) error {
@@ -169,18 +139,7 @@ func labRun(command *cobra.Command, flags *labFlags, s *scenario.Scenario) error
 	if err != nil {
 		return err
 	}
-	return labStatus(result.Verdict == verdict.Mismatch, result.Verdict == verdict.Inconclusive)
-}
-
-func labStatus(failed, inconclusive bool) error {
-	switch {
-	case failed:
-		return exitWith(statusFailed)
-	case inconclusive:
-		return exitWith(statusInconclusive)
-	default:
-		return nil
-	}
+	return verdictStatus(result.Verdict == verdict.Mismatch, result.Verdict == verdict.Inconclusive)
 }
 
 func labPrompt(command *cobra.Command, flags *labFlags, s *scenario.Scenario) error {
@@ -197,4 +156,32 @@ func labPrompt(command *cobra.Command, flags *labFlags, s *scenario.Scenario) er
 		notef(command, "The hosts are broker, pub1, sub1 and so on. Try `sub1 tandem sub a &` and `pub1 tandem pub a hello`.")
 		return lab.Prompt(ctx, s)
 	})
+}
+
+func newLabCleanCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "clean",
+		Short:   "Remove what a killed lab left behind; labs that still run are left alone",
+		Example: "  sudo tandem lab clean",
+		Args:    arguments(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			removed, err := netem.Clean(command.Context())
+			if err == nil || removed != (netem.Leftovers{}) {
+				notef(command, "removed: processes %d, containers %d, images %d", removed.Processes, removed.Containers, removed.Images)
+			}
+			return err
+		},
+	}
+}
+
+func newLabChildCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "child host|shaper|watch",
+		Short:  "Be one of the processes that the lab starts",
+		Hidden: true,
+		Args:   arguments(1, 1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return netem.Child(args[0], command.InOrStdin(), command.OutOrStdout())
+		},
+	}
 }

@@ -8,10 +8,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { addCommand(newLabCommand) }
-
 func newLabCommand() *cobra.Command {
-	return &cobra.Command{
+	return group(&cobra.Command{
 		Use:                "lab",
 		Short:              "Report on measured latency (building networks needs Linux)",
 		Example:            "  tandem lab report latency.csv",
@@ -20,5 +18,5 @@ func newLabCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			return errors.New("the lab builds its networks on Linux only; `tandem sim` and `tandem lab report` work here")
 		},
-	}
+	}, newLabReportCommand())
 }

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,8 +9,6 @@ import (
 	"example.com/tandem/netem/latency"
 	"example.com/tandem/netem/report"
 )
-
-func init() { addSubcommand("lab", newLabReportCommand) }
 
 func newLabReportCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -28,12 +23,12 @@ table of statistics and one self-contained page, report.html.`,
 	out := command.Flags().String("out", ".", "the `folder` for report.html, or a file name that ends in .html")
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		samples, err := labReadLogs(args)
+		samples, err := latency.ReadLogs(args)
 		if err != nil {
 			return badInput(err)
 		}
 		page := report.OfLogs(strings.Join(args, ", "), samples)
-		path, err := labSavePage(page, *out)
+		path, err := page.Save(*out)
 		if err != nil {
 			return err
 		}
@@ -50,42 +45,6 @@ table of statistics and one self-contained page, report.html.`,
 		return nil
 	}
 	return command
-}
-
-func labReadLogs(paths []string) ([]latency.Sample, error) {
-	var all []latency.Sample
-	for _, path := range paths {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		samples, err := latency.Read(path, file)
-		file.Close()
-		if err != nil {
-			return nil, err
-		}
-		if all = append(all, samples...); len(all) > latency.MaxSamples {
-			return nil, fmt.Errorf("the files hold more than %d samples; report on fewer at a time", latency.MaxSamples)
-		}
-	}
-	if len(all) == 0 {
-		return nil, fmt.Errorf("no samples in %s", strings.Join(paths, ", "))
-	}
-	return all, nil
-}
-
-func labSavePage(page *report.Page, path string) (string, error) {
-	if !strings.EqualFold(filepath.Ext(path), ".html") {
-		path = filepath.Join(path, "report.html")
-	}
-	var html bytes.Buffer
-	if err := page.WriteHTML(&html); err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return "", err
-	}
-	return path, os.WriteFile(path, html.Bytes(), 0o644)
 }
 
 func labPrintPage(command *cobra.Command, page *report.Page) {

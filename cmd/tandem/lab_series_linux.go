@@ -13,11 +13,6 @@ import (
 	"example.com/tandem/sim/scenario"
 )
 
-func init() {
-	addSubcommand("lab", newLabBenchCommand)
-	addSubcommand("lab", newLabSweepCommand)
-}
-
 func newLabBenchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "bench [SCENARIO...]",
@@ -35,7 +30,7 @@ func newLabBenchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return labStatus(series.Count(verdict.Mismatch) > 0, series.Count(verdict.Inconclusive) > 0)
+		return verdictStatus(series.Count(verdict.Mismatch) > 0, series.Count(verdict.Inconclusive) > 0)
 	}
 	return command
 }
@@ -83,7 +78,7 @@ another check fails; the prediction is shown but not judged.`,
 		if err != nil {
 			return err
 		}
-		return labStatus(!series.Sound(), false)
+		return verdictStatus(!series.Sound(), false)
 	}
 	return command
 }
@@ -98,11 +93,11 @@ func labPlanSweep(plan netem.SweepPlan, modes []string, rate string) (scenarios 
 		}
 	}
 	for _, mode := range modes {
-		if !slices.Contains(netem.Modes(), scenario.Mode(mode)) {
-			return nil, fmt.Errorf("--mode: %q is not one of %v", mode, netem.Modes())
+		if !slices.Contains(scenario.Modes(), scenario.Mode(mode)) {
+			return nil, fmt.Errorf("--mode: %q is not one of %v", mode, scenario.Modes())
 		}
 	}
-	plan.Modes = slices.DeleteFunc(netem.Modes(), func(mode scenario.Mode) bool {
+	plan.Modes = slices.DeleteFunc(scenario.Modes(), func(mode scenario.Mode) bool {
 		return len(modes) > 0 && !slices.Contains(modes, string(mode))
 	})
 	return plan.Scenarios()

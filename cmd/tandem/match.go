@@ -8,8 +8,6 @@ import (
 	"example.com/tandem/model/topic"
 )
 
-func init() { addCommand(newMatchCommand) }
-
 func newMatchCommand() *cobra.Command {
 	var dialect topic.Dialect
 	command := &cobra.Command{

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
+
+	"example.com/tandem/cmd/tandem/internal/supervise"
 )
-
-func init() { addCommand(newNodeCommand) }
-
-// nodeTiedFlag is how `overlay run` makes sure that no node outlives it.
-const nodeTiedFlag = "until-end-of-input"
 
 func newNodeCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -28,16 +24,11 @@ nobody a message. A line on stderr says when it has joined.`,
 	}
 	connector := newConnector(command)
 	connector.addPeerFlags()
-	tied := command.Flags().Bool(nodeTiedFlag, false, "leave when stdin ends")
-	command.Flags().Lookup(nodeTiedFlag).Hidden = true
+	supervised := command.Flags().Bool(supervise.UntilEndOfInputFlag, false, "leave when stdin ends")
+	command.Flags().Lookup(supervise.UntilEndOfInputFlag).Hidden = true
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		ctx, stop := context.WithCancel(command.Context())
-		defer stop()
-		if command.SetContext(ctx); *tied {
-			go func() {
-				_, _ = io.Copy(io.Discard, command.InOrStdin()) // an error ends it as well
-				stop()
-			}()
+		if *supervised {
+			command.SetContext(supervise.UntilEndOfInput(command.Context(), command.InOrStdin()))
 		}
 		if err := runNode(command, connector); !errors.Is(err, context.Canceled) {
 			return err

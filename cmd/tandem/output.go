@@ -24,6 +24,11 @@ func notef(command *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(command.ErrOrStderr(), escape(fmt.Sprintf(format, args...)))
 }
 
+// noter returns notef for one command, to be passed to a package that does not print.
+func noter(command *cobra.Command) func(format string, args ...any) {
+	return func(format string, args ...any) { notef(command, format, args...) }
+}
+
 // printJSON writes value as one indented object.
 func printJSON(out io.Writer, value any) error {
 	encoder := newJSONEncoder(out, isTerminal(out))

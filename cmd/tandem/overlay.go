@@ -7,27 +7,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/ring"
-	"example.com/tandem/model/units"
 )
 
-func init() {
-	addCommand(newOverlayCommand)
-	addSubcommand("overlay", newOverlayNodesCommand)
-	addSubcommand("overlay", newOverlaySetupCommand)
-	addSubcommand("overlay", newOverlayRoutesCommand)
-	addSubcommand("overlay", newOverlayStartCommand)
-}
-
 func newOverlayCommand() *cobra.Command {
-	return &cobra.Command{
+	return group(&cobra.Command{
 		Use:   "overlay",
 		Short: "Inspect, arrange and test the ring of overlay mode",
 		Example: `  tandem overlay nodes
   tandem overlay start 100000
   tandem overlay run --nodes 25 --messages 250000`,
-	}
+	}, newOverlayNodesCommand(), newOverlayRoutesCommand(), newOverlaySetupCommand(), newOverlayStartCommand(), newOverlayRunCommand())
 }
 
 // overlayAsk puts one question to the registry.
@@ -90,7 +82,7 @@ func newOverlayRoutesCommand() *cobra.Command {
 }
 
 func addTableSizeFlag(command *cobra.Command, size *int) {
-	command.Flags().Var(countFlag(size, 0).positive(), "table-size",
+	command.Flags().Var(flagvalue.Count(size, 0).Positive(), "table-size",
 		"tables hold the nodes 1, 2, 4 ... 2^(N-1) places ahead (default: log2 of the ring's size)")
 }
 
@@ -118,7 +110,7 @@ The ring needs no setup: by default its tables grow and shrink with it.`,
 		} else {
 			err = printOverlaySetup(command, answer)
 		}
-		return errors.Join(err, judgeOverlaySetup(command, answer))
+		return errors.Join(err, checkOverlaySetup(command, answer))
 	}
 	return command
 }
@@ -135,8 +127,8 @@ and relayed. The exit status is 1 if the totals differ or a node was lost.`,
 	}
 	call := newOverlayCall(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		count, err := narrowed(units.ParseCount)(args[0])
-		if err != nil {
+		var count int
+		if err := flagvalue.Count(&count, 0).Set(args[0]); err != nil {
 			return badInputf("COUNT: %w", err)
 		}
 		if err := checkOverlayCount(count); err != nil {

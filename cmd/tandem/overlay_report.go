@@ -99,8 +99,8 @@ func printOverlaySetup(command *cobra.Command, answer client.Ring) error {
 	return err
 }
 
-// judgeOverlaySetup names each node that is not connected to its whole table.
-func judgeOverlaySetup(command *cobra.Command, answer client.Ring) (err error) {
+// checkOverlaySetup names each node that is not connected to its whole table.
+func checkOverlaySetup(command *cobra.Command, answer client.Ring) (err error) {
 	for _, n := range answer.Nodes {
 		if n.State == client.NodeConnected {
 			continue

@@ -1,28 +1,19 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
-	"os"
-	"os/exec"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"example.com/tandem/impl/broker"
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/supervise"
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/ring"
 )
 
-func init() { addSubcommand("overlay", newOverlayRunCommand) }
-
-// maxLocalNodes bounds the processes that one run starts.
+// maxLocalNodes bounds the processes that the command starts.
 const maxLocalNodes = 512
 
 type overlayRunOptions struct {
@@ -43,8 +34,8 @@ the traffic test of "tandem overlay start", and stop them all.`,
 		RunE:              func(command *cobra.Command, _ []string) error { return runOverlay(command, options) },
 	}
 	flags := command.Flags()
-	flags.Var(countFlag(&options.nodes, 10), "nodes", "how many nodes")
-	flags.Var(countFlag(&options.messages, 25_000), "messages", "how many packets each node sends")
+	flags.Var(flagvalue.Count(&options.nodes, 10), "nodes", "how many nodes")
+	flags.Var(flagvalue.Count(&options.messages, 25_000), "messages", "how many packets each node sends")
 	addTableSizeFlag(command, &options.tableSize)
 	flags.BoolVar(&options.json, "json", false, "print one JSON object")
 	return command
@@ -65,23 +56,20 @@ func runOverlay(command *cobra.Command, options overlayRunOptions) error {
 		return err
 	}
 	ctx, quiet := command.Context(), slog.New(slog.DiscardHandler)
-	registry, err := broker.Start(ctx, broker.Config{Mode: broker.Overlay, Listen: "127.0.0.1:0", Grace: -1, Logger: quiet})
+	progress := newProgress(command)
+	local, err := supervise.StartRing(ctx, options.nodes, func(joined int) { progress.showf("%d of %d nodes have joined", joined, options.nodes) })
+	progress.clear()
 	if err != nil {
 		return err
 	}
-	defer registry.Close(context.WithoutCancel(ctx))
-	var nodes localNodes
-	defer nodes.stop()
-	if err := nodes.start(command, registry.Address(), options.nodes); err != nil {
-		return err
-	}
-	operator, err := client.Connect(ctx, registry.Address(), client.WithLogger(quiet))
+	defer local.Close()
+	operator, err := client.Connect(ctx, local.Broker.Address(), client.WithLogger(quiet))
 	if err != nil {
 		return err
 	}
 	answer, err := operator.SetupRing(ctx, options.tableSize)
 	if err == nil {
-		err = judgeOverlaySetup(command, answer)
+		err = checkOverlaySetup(command, answer)
 	}
 	if err == nil {
 		answer, err = runOverlayTest(command, operator, options.messages)
@@ -90,103 +78,7 @@ func runOverlay(command *cobra.Command, options overlayRunOptions) error {
 		return err
 	}
 	traffic := overlayTrafficOf(answer)
-	traffic.PeakNodeBytes = nodes.peakBytes()
-	traffic.CPUSeconds = nodes.stop().Seconds()
+	traffic.PeakNodeBytes = local.PeakBytes()
+	traffic.CPUSeconds = local.StopNodes().Seconds()
 	return reportOverlayTraffic(command, traffic, options.json)
-}
-
-// localNodes is the processes of `tandem node` that a run has started.
-type localNodes []localNode
-
-type localNode struct {
-	*exec.Cmd
-	input  io.Closer
-	output *bufio.Reader
-}
-
-func (nodes *localNodes) start(command *cobra.Command, address string, count int) error {
-	progress := newProgress(command)
-	defer progress.clear()
-	for range count {
-		node, err := startLocalNode(command.Context(), address)
-		if err != nil {
-			return fmt.Errorf("start a node: %w", err)
-		}
-		*nodes = append(*nodes, node)
-	}
-	for i, node := range *nodes {
-		progress.showf("%d of %d nodes have joined", i, count)
-		if err := node.awaitReady(); err != nil {
-			return errors.Join(command.Context().Err(), err)
-		}
-	}
-	return nil
-}
-
-func startLocalNode(ctx context.Context, address string) (localNode, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return localNode{}, err
-	}
-	node := localNode{Cmd: exec.CommandContext(ctx, self, "node", "--broker", address, "--"+nodeTiedFlag)}
-	// The user's credentials are for some other broker.
-	node.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "TANDEM_TOKEN") || strings.HasPrefix(variable, "TANDEM_TLS")
-	})
-	if node.input, err = node.StdinPipe(); err != nil {
-		return node, err
-	}
-	output, err := node.StderrPipe()
-	if err != nil {
-		return node, err
-	}
-	node.output = bufio.NewReader(output)
-	return node, node.Start()
-}
-
-func (node localNode) awaitReady() error {
-	for last := "it said nothing"; ; {
-		line, err := node.output.ReadString('\n')
-		if err != nil {
-			return fmt.Errorf("a node ended before it had joined: %s", last)
-		}
-		if last = strings.TrimSpace(line); strings.Contains(line, "ready: node") {
-			return nil
-		}
-	}
-}
-
-// peakBytes returns the most memory that any node has had resident, or zero on
-// a system that does not say.
-func (nodes localNodes) peakBytes() (peak int) {
-	for _, node := range nodes {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", node.Process.Pid))
-		_, rest, _ := strings.Cut(string(text), "VmHWM:")
-		var kibibytes int
-		if _, err := fmt.Sscan(rest, &kibibytes); err == nil {
-			peak = max(peak, kibibytes<<10)
-		}
-	}
-	return peak
-}
-
-// stop has the nodes leave, kills any that will not, and returns their CPU time.
-func (nodes *localNodes) stop() (cpu time.Duration) {
-	running := *nodes
-	*nodes = nil
-	for _, node := range running {
-		node.input.Close()
-	}
-	killer := time.AfterFunc(2*goodbyeTime, func() {
-		for _, node := range running {
-			_ = node.Process.Kill() // it may have ended already
-		}
-	})
-	defer killer.Stop()
-	for _, node := range running {
-		if _ = node.Wait(); node.ProcessState != nil { // the test has judged them
-			cpu += node.ProcessState.UserTime() + node.ProcessState.SystemTime()
-		}
-	}
-	return cpu
 }

@@ -1,45 +1,34 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"io"
-	"math"
 	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"example.com/tandem/impl/client"
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/publish"
 	"example.com/tandem/model/durable"
-	"example.com/tandem/model/topic"
 )
 
-func init() { addCommand(newPubCommand) }
-
-// pubRun is one run of tandem pub.
-type pubRun struct {
+// pubCommand holds the flags of tandem pub.
+type pubCommand struct {
 	*connector
-	count, size int
-	rate        float64
-	pubConditions
+	job        publish.Job
+	size       int
+	confirm    bool
+	conditions publish.Conditions
 
-	client *client.Client
-	// message is what every message has in common.
-	message client.Message
-
-	// typed is set if a person types the lines, whom progress would disturb.
-	typed bool
-
-	published, refused atomic.Int64
-	// publishing is set during a Publish, as opposed to a wait for input.
-	publishing atomic.Bool
+	// typed is set if a person types the lines, whom a progress line would disturb.
+	typed   bool
+	skipped atomic.Int64
 }
 
 func newPubCommand() *cobra.Command {
-	var p pubRun
+	var p pubCommand
 	command := &cobra.Command{
 		Use:   "pub [flags] TOPIC [MESSAGE]",
 		Short: "Publish messages",
@@ -65,147 +54,96 @@ and stdout has the ID of each that was confirmed.`,
 	p.completeTopics(1)
 	p.addPeerFlags()
 	flags := command.Flags()
-	flags.Var(countFlag(&p.count, 0), "count", "how many messages; 0 is no limit (default: 1, or every line of stdin)")
-	flags.Var(rateFlag(&p.rate), "rate", "the pace, such as 200/s or 30/min (default: flat out)")
-	flags.Var(sizeFlag(&p.size, 0), "size", "make up payloads of this size, such as 64 or 1KiB")
-	addChoiceFlag(command, &p.message.Framing, "framing", "how ZeroMQ SUB sockets see the topic and the payload", "multipart", "spaced", "joined")
+	flags.Var(flagvalue.Count(&p.job.Count, 0), "count", "how many messages; 0 is no limit (default: 1, or every line of stdin)")
+	flags.Var(flagvalue.Rate(&p.job.Rate), "rate", "the pace, such as 200/s or 30/min (default: flat out)")
+	flags.Var(flagvalue.Size(&p.size, 0), "size", "make up payloads of this size, such as 64 or 1KiB")
+	addChoiceFlag(command, &p.job.Message.Framing, "framing", "how ZeroMQ SUB sockets see the topic and the payload", "multipart", "spaced", "joined")
 	p.addDurableFlags(flags)
 	return command
 }
 
-func (p *pubRun) run(args []string) (err error) {
+func (p *pubCommand) addDurableFlags(flags *pflag.FlagSet) {
+	m := &p.job.Message
+	flags.BoolVar(&p.confirm, "confirm", false, "wait until each message is on the broker's disk, and print its ID")
+	flags.BoolVar(&p.conditions.Mandatory, "mandatory", false, "confirm, and fail if no queue takes the message")
+	flags.BoolVar(&p.conditions.Immediate, "immediate", false, "confirm, and fail if no consumer is ready for the message")
+	flags.StringVar(&p.conditions.Key, "deduplication-key", "", "confirm, and store nothing twice if run again with this `key` within ten minutes")
+	flags.Var((*flagvalue.Attributes)(&m.Attributes), "attribute", "an attribute of every message; repeat for more")
+	flags.StringVar(&m.ContentType, "content-type", "", "the payload's media `type`")
+	flags.StringVar(&m.OrderingKey, "ordering-key", "", "in a queue, messages with one `key` are handled in order, one at a time")
+	flags.Uint8Var(&m.Priority, "priority", 0, "in a queue, a higher `number` goes first: 0 to 9")
+	flags.Var(flagvalue.Duration(&m.Expiry, 0), "expiry", "in a queue, dead-letter a message that has waited this long")
+	flags.BoolVar(&m.Transient, "transient", false, "in a queue, keep the payload off the disk")
+}
+
+func (p *pubCommand) run(args []string) (err error) {
 	if len(args) > 1 && p.command.Flags().Changed("size") {
 		return badInputf("give MESSAGE or --size, not both")
 	}
-	if p.message.Priority > durable.MaxPriority {
+	if p.job.Message.Priority > durable.MaxPriority {
 		return badInputf("--priority must be from 0 to %d", durable.MaxPriority)
 	}
-	p.message.Topic = args[0]
-	if err := widestLimits.CheckTopic(p.message.Topic); err != nil {
+	p.job.Message.Topic = args[0]
+	if err := widestLimits.CheckTopic(p.job.Message.Topic); err != nil {
 		return badInput(err)
 	}
-	if p.client, err = p.connect(); err != nil {
+	p.job.Timeout, p.job.Grace, p.job.Warn = p.timeout, closeTimeout, noter(p.command)
+	if p.job.Client, err = p.connect(); err != nil {
 		return err
 	}
-	if p.wanted() {
-		err = cmp.Or(p.publishConfirmed(args), p.close(p.client))
-	} else {
-		err = errors.Join(p.publish(args), p.finish())
+	p.job.Payloads, err = p.source(args)
+	switch {
+	case err != nil:
+		return errors.Join(err, p.close(p.job.Client))
+	case p.confirm || p.conditions != publish.Conditions{}:
+		out := bufio.NewWriter(p.command.OutOrStdout())
+		sendErr, confirmErr := p.job.Confirmed(p.command.Context(), p.conditions, out)
+		err = cmp.Or(errors.Join(p.explain(sendErr), p.explain(confirmErr), out.Flush()), p.close(p.job.Client))
+	default:
+		err = p.publishLive()
 	}
-	if refused := p.refused.Load(); err == nil && refused > 0 {
-		return badInputf("lines not published: %d", refused)
+	if skipped := p.skipped.Load(); err == nil && skipped > 0 {
+		return badInputf("lines not published: %d", skipped)
 	}
 	return err
 }
 
-// widestLimits lets a mistake be found with no broker, whose own may be tighter.
-var widestLimits = topic.Limits{Levels: math.MaxInt}
-
-func (p *pubRun) publish(args []string) error {
-	next, err := p.source(args)
-	if err != nil {
-		return err
+func (p *pubCommand) source(args []string) (publish.Source, error) {
+	flags, limit, input := p.command.Flags(), p.job.Client.MaxPayload(), p.command.InOrStdin()
+	if len(args) == 1 && !flags.Changed("size") {
+		p.typed = isTerminal(input)
+		if p.typed {
+			notef(p.command, "each line that you type is a message; end with Ctrl-D")
+		}
+		return publish.Lines(input, limit, func(number int) {
+			p.skipped.Add(1)
+			notef(p.command, "line %d is over the broker's payload limit of %s and was not published", number, flagvalue.FormatSize(limit))
+		}), nil
 	}
-	registering, cancel := p.bounded()
-	defer cancel()
-	if err := p.client.Register(registering, p.message.Topic); err != nil {
-		return p.explain(err)
+	if !flags.Changed("count") {
+		p.job.Count = 1
 	}
-	ctx, giveUp := context.WithCancelCause(p.command.Context())
-	watched := make(chan struct{})
-	go func() {
-		defer close(watched)
-		giveUp(p.watch(ctx))
-	}()
-	err = abandonable(ctx, 0, func() error { return p.publishEach(ctx, next) })
-	giveUp(nil)
-	<-watched
-	if !errors.Is(err, context.Canceled) {
-		return p.explain(err)
+	if len(args) > 1 {
+		payload := []byte(args[1])
+		return func() ([]byte, error) { return payload, nil }, nil
 	}
-	if p.command.Context().Err() != nil {
-		return nil // A signal is how endless input ends.
+	if p.size > limit {
+		return nil, badInputf("--size %s is over the broker's payload limit of %s", flagvalue.FormatSize(p.size), flagvalue.FormatSize(limit))
 	}
-	return context.Cause(ctx)
+	return publish.Numbered(p.size), nil
 }
 
-func (p *pubRun) publishEach(ctx context.Context, next payloadSource) error {
-	return p.eachMessage(ctx, next, func(_ int, message *client.Message) error {
-		p.publishing.Store(true)
-		_, err := p.client.PublishMessage(ctx, *message)
-		p.publishing.Store(false)
-		if err == nil {
-			p.published.Add(1)
-		}
-		return err
-	})
-}
-
-// eachMessage calls send with each message and its number from 1, at --rate,
-// until the payloads or --count run out.
-func (p *pubRun) eachMessage(ctx context.Context, next payloadSource, send func(int, *client.Message) error) error {
-	pace, message := newPacer(p.rate), p.message
-	for n := 1; p.count == 0 || n <= p.count; n++ {
-		var err error
-		if message.Payload, err = next(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		pace.wait(ctx)
-		if err := send(n, &message); err != nil {
-			return fmt.Errorf("message %d: %w", n, err)
-		}
-	}
-	return nil
-}
-
-// watch shows progress, and returns an error if one message has waited out the
-// timeout for an absent broker. A slow subscriber may hold one up for longer.
-// Watching from aside spares each message a timer of its own.
-func (p *pubRun) watch(ctx context.Context) error {
+func (p *pubCommand) publishLive() error {
 	progress := newProgress(p.command)
-	defer progress.clear()
-	ticker := time.NewTicker(progressInterval)
-	defer ticker.Stop()
-	for before, stuck := int64(0), time.Duration(0); p.timeout == 0 || stuck < p.timeout; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
-		published, away := p.published.Load(), p.brokerAway.Load()
-		if stuck += progressInterval; published != before || !away || !p.publishing.Load() {
-			before, stuck = published, 0
-		}
+	err := p.explain(p.job.Live(p.command.Context(), &p.brokerAway, func(published int64) {
 		if !p.typed {
 			progress.showf("published %d", published)
 		}
+	}))
+	progress.clear()
+	closed, closeErr := p.job.Drain(p.command.Context())
+	if closed {
+		return errors.Join(err, p.explain(closeErr))
 	}
-	return fmt.Errorf("gave up on the broker after --timeout %v, at message %d", p.timeout, p.published.Load()+1)
-}
-
-// finish waits for as long as confirmations keep coming, and closes the client.
-func (p *pubRun) finish() error {
-	// A flush with no time left counts what is unconfirmed at this moment.
-	expired, cancel := context.WithTimeout(p.command.Context(), 0)
-	defer cancel()
-	for left := timedOut(p.client.Flush(expired)); left > 0; {
-		before := left
-		ctx, cancel := p.bounded()
-		left = timedOut(p.client.Flush(ctx))
-		cancel()
-		if left >= before {
-			return p.explain(p.client.Close(expired))
-		}
-	}
-	return p.close(p.client)
-}
-
-// timedOut returns how many messages a flush left unconfirmed for lack of time.
-func timedOut(err error) uint64 {
-	if unconfirmed, ok := errors.AsType[*client.UnconfirmedError](err); ok && errors.Is(err, context.DeadlineExceeded) {
-		return unconfirmed.Count
-	}
-	return 0
+	return errors.Join(err, p.close(p.job.Client))
 }

@@ -4,13 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"strconv"
 	"strings"
 	"testing"
-	"testing/iotest"
-	"testing/synctest"
-	"time"
 
 	"example.com/tandem/impl/client"
 )
@@ -124,31 +120,4 @@ func TestATerminalGetsNoControlCharacters(t *testing.T) {
 	if !strings.HasPrefix(out.String(), want) {
 		t.Errorf("printed %q, want %q", &out, want)
 	}
-}
-
-func TestLineReaderKeepsLittleOfALongLineAndNothingOfABrokenOne(t *testing.T) {
-	broken := errors.New("broken")
-	reader := newLineReader(io.MultiReader(strings.NewReader(strings.Repeat("x", 4<<20)+"\nhalf"), iotest.ErrReader(broken)), 10)
-	if _, err := reader.next(); !errors.Is(err, errLongLine) || cap(reader.line) > 1<<20 {
-		t.Errorf("got %v, holding %d bytes", err, cap(reader.line))
-	}
-	if line, err := reader.next(); !errors.Is(err, broken) {
-		t.Errorf("got %q, %v", line, err)
-	}
-}
-
-func TestPacerKeepsItsRateAndDoesNotBurstAfterAPause(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		pace := newPacer(100)
-		for range 2 {
-			start := time.Now()
-			for range 11 {
-				pace.wait(t.Context())
-			}
-			if took := time.Since(start); took != 100*time.Millisecond {
-				t.Errorf("ten intervals took %v", took)
-			}
-			time.Sleep(time.Second)
-		}
-	})
 }

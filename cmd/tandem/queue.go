@@ -8,20 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/queuefile"
 	"example.com/tandem/impl/client"
 )
 
-func init() {
-	addCommand(newQueueCommand)
-	for _, construct := range []func() *cobra.Command{
-		newQueueCreateCommand, newQueuePurgeCommand, newQueueRedriveCommand, newQueueDeleteCommand,
-	} {
-		addSubcommand("queue", construct)
-	}
-}
-
 func newQueueCommand() *cobra.Command {
-	return &cobra.Command{
+	return group(&cobra.Command{
 		Use:   "queue",
 		Short: "Manage durable subscriptions",
 		Long: `A durable subscription is a named queue on the broker. It keeps the messages
@@ -30,7 +23,7 @@ that match its bindings until a consumer acknowledges them. The broker needs
 		Example: `  tandem queue create resize --bind 'images/#'
   tandem pub --confirm images/new cat.png
   tandem sub --queue resize`,
-	}
+	}, newQueueCreateCommand(), newQueueApplyCommand(), newQueueListCommand(), newQueueShowCommand(), newQueuePurgeCommand(), newQueueRedriveCommand(), newQueueDeleteCommand())
 }
 
 // brokerTask is the work of a command that asks the broker one thing.
@@ -76,15 +69,15 @@ its settings, use tandem queue apply.`,
 			if len(patterns) == 0 && len(binding.Attributes) > 0 {
 				return errors.New("--attribute narrows a --bind; for any topic, add --bind '#'")
 			}
-			return checkQueueConfig(config)
+			return queuefile.Check(config)
 		},
 	}
 	flags := command.Flags()
 	flags.StringArrayVar(&patterns, "bind", nil, "take the messages that match this `filter`; repeat for more")
 	addDialectFlag(command, &binding.Filter.Dialect)
-	flags.Var(attributesFlag{&binding.Attributes}, "attribute", "take only messages with this attribute; repeat for more")
+	flags.Var((*flagvalue.Attributes)(&binding.Attributes), "attribute", "take only messages with this attribute; repeat for more")
 	addChoiceFlag(command, matchFlag(&binding), "match", "how many of the attributes must match", "all", "any")
-	flags.AddFlagSet(queueSettings(&config))
+	flags.AddFlagSet(queuefile.Flags(&config))
 	return withBrokerTask(command, func(ctx context.Context, c *client.Client, _ []string, _ io.Writer) error {
 		_, err := c.CreateQueue(ctx, config)
 		if err == nil && len(patterns) == 0 && !config.CatchAll {

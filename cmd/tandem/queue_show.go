@@ -9,13 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/queuefile"
 	"example.com/tandem/impl/client"
 )
-
-func init() {
-	addSubcommand("queue", newQueueListCommand)
-	addSubcommand("queue", newQueueShowCommand)
-}
 
 // printRows aligns cells, which may be users' text, in columns.
 func printRows(out io.Writer, rows [][]any) error {
@@ -97,9 +94,9 @@ func newQueueShowCommand() *cobra.Command {
 			{"dead-lettered", q.Totals.DeadLettered}, {"dropped", q.Totals.Dropped}, {"refused", q.Totals.Refused},
 			{"exclusive", q.Config.Exclusive},
 		}
-		for _, setting := range describeQueue(q.Config) {
-			if setting.value != "" {
-				rows = append(rows, []any{setting.name, setting.value})
+		for _, setting := range queuefile.Describe(q.Config) {
+			if setting.Value != "" {
+				rows = append(rows, []any{setting.Name, setting.Value})
 			}
 		}
 		return printRows(out, rows)
@@ -152,7 +149,7 @@ func newQueueJSON(q client.QueueInfo) queueJSON {
 		Name: c.Name, Messages: q.Messages, Bytes: q.Bytes, InFlight: q.InFlight, Consumers: q.Consumers, Totals: queueTotalsJSON(q.Totals),
 		Bindings: []bindingJSON{}, CatchAll: c.CatchAll, AckDeadline: c.AckDeadline.Seconds(), MaxAttempts: c.MaxAttempts,
 		MinBackoff: c.MinBackoff.Seconds(), MaxBackoff: c.MaxBackoff.Seconds(), DeadLetter: c.DeadLetter, ExactlyOnce: c.ExactlyOnce,
-		MaxMessages: c.MaxMessages, MaxBytes: c.MaxBytes, Overflow: queueSettings(c).Lookup("overflow").Value.String(),
+		MaxMessages: c.MaxMessages, MaxBytes: c.MaxBytes, Overflow: queuefile.Flags(c).Lookup("overflow").Value.String(),
 		Push: c.PushEndpoint, Exclusive: c.Exclusive,
 	}
 	if c.Retention != client.Forever {
@@ -164,6 +161,6 @@ func newQueueJSON(q client.QueueInfo) queueJSON {
 	return j
 }
 
-func matchFlag(binding *client.Binding) eitherFlag {
-	return eitherFlag{&binding.MatchAny, "all", "any"}
+func matchFlag(binding *client.Binding) flagvalue.Either {
+	return flagvalue.Either{Value: &binding.MatchAny, Off: "all", On: "any"}
 }

@@ -96,16 +96,7 @@ create eu-errors
 
 func TestMistakesAboutQueuesNeedNoBroker(t *testing.T) {
 	t.Parallel()
-	for text, cause := range map[string]string{
-		"queues:\n- name: a\n  bind: #\n":           `:3: .*needs quotes`,
-		"queues:\n- name: a\n  max_attempts: 3\n":   `did you mean "max-attempts"`,
-		"queues:\n- {name: a, ack-deadline: 10}\n":  "missing its unit",
-		"queues:\n- {name: a}\n- {name: a}\n":       ":3: .*declared twice",
-		"queues:\n- {name: a, push: example.com}\n": "not an http",
-		"version: 2\nstreams: []\n":                 "reads version 1",
-	} {
-		runTandem(t, statusBadInput, "queue", "apply", fileWith(t, "q.yaml", text)).awaitStderr(cause)
-	}
+	runTandem(t, statusBadInput, "queue", "apply", fileWith(t, "q.yaml", "queues:\n- name: a\n  bind: #\n")).awaitStderr(`q.yaml:3: .*needs quotes`)
 	for line, cause := range map[string]string{
 		"queue create q --bind a/#/b":    "a/#/b",
 		"queue create q --attribute a=b": "--bind",

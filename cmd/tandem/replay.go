@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/transform"
 
+	"example.com/tandem/cmd/tandem/internal/localfile"
 	"example.com/tandem/impl/replay"
 	"example.com/tandem/props/diagram"
 	"example.com/tandem/props/suite"
@@ -21,8 +22,6 @@ const replayMaxFailureBytes = 16 << 20
 type replayOptions struct {
 	page string
 }
-
-func init() { addCommand(newReplayCommand) }
 
 func newReplayCommand() *cobra.Command {
 	var o replayOptions
@@ -59,7 +58,7 @@ func (o *replayOptions) run(command *cobra.Command, path string) error {
 }
 
 func (o *replayOptions) replayFailure(command *cobra.Command, path string, file io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, byteOrderMarkDecoder()), replayMaxFailureBytes))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, localfile.TextDecoder()), replayMaxFailureBytes))
 	if err != nil {
 		return badInput(err)
 	}
@@ -106,4 +105,38 @@ func (o *replayOptions) draw(command *cobra.Command, picture *diagram.Diagram) e
 	}
 	notef(command, "wrote %s", o.page)
 	return nil
+}
+
+func (o *replayOptions) replayRecording(command *cobra.Command, path string, file *bufio.Reader) error {
+	picture, progress := &diagram.Diagram{Title: "Replay of " + path}, newProgress(command)
+	recording, steps := picture.Recording(), 0
+	result, err := replay.Run(command.Context(), file, func(step replay.Step) {
+		if steps++; steps%1024 == 0 {
+			progress.showf("%d inputs", steps)
+		}
+		recording.Draw(step.Target, step.Method, step.Summary, step.Args, step.Outputs)
+	})
+	progress.clear()
+	if err != nil {
+		return badInputf("%s: %w", path, err)
+	}
+	verdict, status := fmt.Sprintf("SAME: the %s gave the same %d outputs for its %d inputs", result.Of, result.Outputs, result.Inputs), error(nil)
+	if result.Earlier {
+		verdict = fmt.Sprintf("DRAWN: the %s's %d inputs were drawn; only the build that made this recording can repeat its outputs", result.Of, result.Inputs)
+	}
+	switch {
+	case result.Panic != "":
+		verdict, status = "PANIC at "+result.Panic, exitWith(statusFailed)
+		recording.Mark("no-panic: " + result.Panic)
+	case result.Difference != "":
+		verdict, status = "DIFFERENT: "+result.Difference+"; is the recording from another build?", exitWith(statusFailed)
+		recording.Mark("same-outputs: " + result.Difference)
+	case !result.Whole:
+		notef(command, "the recording stops early: it reached its size limit, or its process was killed or still runs")
+	}
+	if err := o.draw(command, picture); err != nil {
+		return err
+	}
+	fmt.Fprintln(command.OutOrStdout(), escape(verdict))
+	return status
 }

@@ -12,16 +12,6 @@ import (
 	"example.com/tandem/model/yamlfile"
 )
 
-// constructors holds the commands, by the name of their parent. Each command's
-// file adds its own from init, so a build constraint is enough to leave one out.
-var constructors = map[string][]func() *cobra.Command{}
-
-func addCommand(construct func() *cobra.Command) { addSubcommand("tandem", construct) }
-
-func addSubcommand(parent string, construct func() *cobra.Command) {
-	constructors[parent] = append(constructors[parent], construct)
-}
-
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tandem",
@@ -41,16 +31,20 @@ an inconclusive result.`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
-	addChildren(root)
+	root.AddCommand(
+		newBrokerCommand(), newPubCommand(), newSubCommand(), newNodeCommand(), newDemoCommand(),
+		newStatusCommand(), newWhyCommand(), newMatchCommand(), newVersionCommand(),
+		newQueueCommand(), newTopicCommand(), newSchemaCommand(), newBackupCommand(), newRestoreCommand(),
+		newClusterCommand(), newOverlayCommand(),
+		newSimCommand(), newCheckCommand(), newReplayCommand(), newBenchCommand(), newLabCommand(),
+	)
 	return root
 }
 
-func addChildren(parent *cobra.Command) {
-	for _, construct := range constructors[parent.Name()] {
-		child := construct()
-		parent.AddCommand(child)
-		addChildren(child)
-	}
+// group returns parent with its subcommands added.
+func group(parent *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	parent.AddCommand(children...)
+	return parent
 }
 
 // execute runs the command line, reports an error, and returns the exit status.
@@ -90,12 +84,12 @@ func prepare(command *cobra.Command, started *bool) {
 	}
 }
 
-func refuseUnknownCommand(group *cobra.Command, args []string) error {
+func refuseUnknownCommand(parent *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
 	var names []string
-	for _, child := range group.Commands() {
+	for _, child := range parent.Commands() {
 		if child.IsAvailableCommand() {
 			names = append(names, child.Name())
 		}

@@ -11,26 +11,18 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/transform"
 
+	"example.com/tandem/cmd/tandem/internal/localfile"
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/durable"
 )
 
-func init() {
-	addCommand(newSchemaCommand)
-	for _, construct := range []func() *cobra.Command{
-		newSchemaCreateCommand, newSchemaListCommand, newSchemaShowCommand, newSchemaDeleteCommand,
-	} {
-		addSubcommand("schema", construct)
-	}
-}
-
 func newSchemaCommand() *cobra.Command {
-	return &cobra.Command{
+	return group(&cobra.Command{
 		Use:   "schema",
 		Short: "Manage the schemas that topics can have",
 		Example: `  tandem schema create order order.json
   tandem topic create orders/new --schema order`,
-	}
+	}, newSchemaCreateCommand(), newSchemaListCommand(), newSchemaShowCommand(), newSchemaDeleteCommand())
 }
 
 var schemaTypeByExtension = map[string]client.SchemaType{".json": client.JSONSchema, ".avsc": client.Avro, ".proto": client.Protobuf}
@@ -62,7 +54,7 @@ is application/json.`,
 			return err
 		}
 		if len(data) <= durable.MaxSchemaBytes {
-			if data, _, err = transform.Bytes(byteOrderMarkDecoder(), data); err != nil {
+			if data, _, err = transform.Bytes(localfile.TextDecoder(), data); err != nil {
 				return err
 			}
 		}

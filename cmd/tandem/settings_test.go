@@ -2,77 +2,11 @@ package main
 
 import (
 	"context"
-	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
-
-	"example.com/tandem/impl/broker"
-	"example.com/tandem/model/topic"
 )
-
-// writeFiles puts files, given as names and texts in turn, in a new folder.
-func writeFiles(t *testing.T, namesAndTexts ...string) (folder string) {
-	t.Helper()
-	folder = t.TempDir()
-	for i := 0; i < len(namesAndTexts); i += 2 {
-		if err := os.WriteFile(filepath.Join(folder, namesAndTexts[i]), []byte(namesAndTexts[i+1]), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return folder
-}
-
-func TestAFlagBeatsAVariableWhichBeatsTheFile(t *testing.T) {
-	folder := writeFiles(t, "b.yaml", "\ufeffversion: 1\r\nMode: Direct\r\nheartbeat: 250 ms\r\nmax-topics: 1\r\nmax-filters: 1\r\ntls-key: k.pem\r\n")
-	t.Setenv("TANDEM_CONFIG", filepath.Join(folder, "b.yaml"))
-	t.Setenv("TANDEM_MAX_TOPICS", "2")
-	t.Setenv("TANDEM_MAX_FILTERS", "2")
-	command := newBrokerCommand()
-	if err := command.ParseFlags([]string{"--max-filters", "3"}); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := applySettings(command); err != nil {
-		t.Fatal(err)
-	}
-	for name, want := range map[string]string{
-		"mode": "direct", "heartbeat": (250 * time.Millisecond).String(), "max-topics": "2", "max-filters": "3",
-		"tls-key": filepath.Join(folder, "k.pem"),
-	} {
-		if got := command.Flag(name).Value.String(); got != want {
-			t.Errorf("%s is %s, want %s", name, got, want)
-		}
-	}
-}
-
-func TestVersionOneOfTheSettingsStillReads(t *testing.T) {
-	t.Setenv("OPS_TOKEN", " from-variable\n")
-	t.Setenv("TANDEM_CONFIG", "testdata/settings-v1.yaml")
-	file, err := applySettings(newBrokerCommand(), accessSections...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	got, err := file.readAccess()
-	prices, all := broker.Topics{Allow: []topic.Filter{{Pattern: "prices/#"}}}, broker.AllTopics()
-	want := &broker.Access{
-		Users: []broker.User{
-			{Name: "feed", Tokens: []string{"not-a-real-token"}, Permissions: broker.Permissions{Publish: prices}},
-			{Name: "desk", Permissions: broker.Permissions{Subscribe: broker.Topics{
-				Allow: []topic.Filter{{Pattern: "#"}, {Dialect: topic.AMQP, Pattern: "orders.*"}, {Pattern: "true"}},
-				Deny:  []topic.Filter{{Pattern: "prices/internal/#"}},
-			}}},
-			{Name: "ops", Tokens: []string{"from-variable"}, Permissions: broker.Permissions{Admin: all}},
-		},
-		Anonymous: &broker.Permissions{Subscribe: prices},
-		XSub:      broker.Topics{Allow: []topic.Filter{{Dialect: topic.Prefix, Pattern: "legacy "}}},
-		HTTP:      all,
-	}
-	if err != nil || !reflect.DeepEqual(got, want) {
-		t.Fatalf("got %+v, %v\nwant %+v", got, err, want)
-	}
-}
 
 func TestAMistakeInTheSettingsGetsItsPlaceAndAHint(t *testing.T) {
 	const user = "users:\n  - name: a\n    token-file: t\n"
@@ -113,10 +47,9 @@ func TestAMistakeInTheSettingsGetsItsPlaceAndAHint(t *testing.T) {
 	}
 }
 
-func TestTokenFilesAsEditorsSaveThem(t *testing.T) {
-	for _, text := range []string{"abc", "abc\r\n", "\ufeffabc\n\n", " abc ", "\xff\xfea\x00b\x00c\x00\r\x00\n\x00"} {
-		if token, err := readToken(filepath.Join(writeFiles(t, "t", text), "t")); token != "abc" {
-			t.Errorf("%q: got %q, %v", text, token, err)
-		}
-	}
+// The stored file has a user with a certificate and no TLS. The broker finds that
+// only after it has accepted every key.
+func TestTheBrokerHasEveryKeyOfTheStoredSettings(t *testing.T) {
+	t.Setenv("OPS_TOKEN", "from-variable")
+	runTandem(t, statusBadInput, "broker", "--config", "testdata/settings-v1.yaml").awaitStderr("takes no client certificates")
 }

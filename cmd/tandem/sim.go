@@ -7,14 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/tandem/model/message"
+	"example.com/tandem/cmd/tandem/internal/localfile"
 	"example.com/tandem/netem/latency"
 	"example.com/tandem/sim/calibration"
 	"example.com/tandem/sim/predict"
 	"example.com/tandem/sim/scenario"
 )
-
-func init() { addCommand(newSimCommand) }
 
 type simOptions struct {
 	seed             uint64
@@ -69,11 +67,15 @@ func runSim(command *cobra.Command, path string, options simOptions) error {
 	if err != nil {
 		return badInput(err)
 	}
-	if options.csv != "" && simSameFile(options.csv, path, constants.Source) {
+	if options.csv != "" && (localfile.Same(options.csv, path) || localfile.Same(options.csv, constants.Source)) {
 		return badInputf("--csv would overwrite %s, which is an input; name another file", options.csv)
 	}
 	var reports []simReport
-	for _, mode := range simModes(s, options.compare) {
+	modes := []scenario.Mode{s.Mode}
+	if options.compare {
+		modes = scenario.Modes()
+	}
+	for _, mode := range modes {
 		s.Mode = mode
 		report, err := simulate(command, s, constants, options)
 		if err != nil {
@@ -89,26 +91,6 @@ func runSim(command *cobra.Command, path string, options simOptions) error {
 	default:
 		return printJSON(command.OutOrStdout(), reports[0])
 	}
-}
-
-func simSameFile(output string, inputs ...string) bool {
-	target, err := os.Stat(output)
-	for _, input := range inputs {
-		if source, inputErr := os.Stat(input); err == nil && inputErr == nil && os.SameFile(source, target) {
-			return true
-		}
-	}
-	return false
-}
-
-func simModes(s *scenario.Scenario, all bool) (modes []scenario.Mode) {
-	if !all {
-		return []scenario.Mode{s.Mode}
-	}
-	for mode := message.Routing; mode.Valid(); mode++ {
-		modes = append(modes, scenario.Mode(mode.String()))
-	}
-	return modes
 }
 
 func simulate(command *cobra.Command, s *scenario.Scenario, constants calibration.Calibration, options simOptions) (simReport, error) {

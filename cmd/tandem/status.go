@@ -10,17 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/inspect"
 )
 
-func init() { addCommand(newStatusCommand) }
-
 // statusScreenRows is how many rows of each list are worth reading.
 const statusScreenRows = 20
 
-// statusRun is one run of tandem status.
-type statusRun struct {
+// statusCommand holds the flags of tandem status.
+type statusCommand struct {
 	*connector
 	json, watch bool
 	limit       int
@@ -28,7 +27,7 @@ type statusRun struct {
 }
 
 func newStatusCommand() *cobra.Command {
-	var s statusRun
+	var s statusCommand
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show peers, topics, queues and who is holding publishers back",
@@ -52,12 +51,12 @@ a second or two. Each list puts trouble first.`,
 	flags := command.Flags()
 	flags.BoolVar(&s.json, "json", false, "print one JSON object; with --watch, one a line")
 	flags.BoolVar(&s.watch, "watch", false, "show it again and again, until a signal")
-	flags.Var(durationFlag(&s.interval, time.Second).positive(), "interval", "the pause between looks under --watch")
-	flags.Var(countFlag(&s.limit, 0), "limit", "the most rows in each list; 0 is all, up to 10000 (default: 20, or all with --json)")
+	flags.Var(flagvalue.Duration(&s.interval, time.Second).Positive(), "interval", "the pause between looks under --watch")
+	flags.Var(flagvalue.Count(&s.limit, 0), "limit", "the most rows in each list; 0 is all, up to 10000 (default: 20, or all with --json)")
 	return command
 }
 
-func (s *statusRun) run() error {
+func (s *statusCommand) run() error {
 	if !s.json && !s.command.Flags().Changed("limit") {
 		s.limit = statusScreenRows
 	}
@@ -81,7 +80,7 @@ func (s *statusRun) run() error {
 	}
 }
 
-func (s *statusRun) show(connected *client.Client) error {
+func (s *statusCommand) show(connected *client.Client) error {
 	ctx, cancel := s.bounded()
 	defer cancel()
 	found, err := connected.Status(ctx, s.limit)

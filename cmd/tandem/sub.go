@@ -11,17 +11,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/supervise"
 	"example.com/tandem/impl/client"
 	core "example.com/tandem/model/client"
+	"example.com/tandem/netem/latency"
 )
 
 // drainTime is how long, after a signal, sub goes on printing what is queued.
 const drainTime = time.Second
 
-func init() { addCommand(newSubCommand) }
-
-// subRun is one run of tandem sub.
-type subRun struct {
+// subCommand holds the flags of tandem sub.
+type subCommand struct {
 	*connector
 	dialect      client.Dialect
 	overflow     client.Overflow
@@ -32,11 +33,11 @@ type subRun struct {
 	durable      subQueue
 
 	printer *messagePrinter
-	latency *latencyLog
+	latency *latency.Log
 }
 
 func newSubCommand() *cobra.Command {
-	var s subRun
+	var s subCommand
 	command := &cobra.Command{
 		Use:   "sub [flags] FILTER... | --queue NAME",
 		Short: "Print the messages that match some filters",
@@ -71,18 +72,18 @@ as they are, so use --json for payloads that may hold a line break.`,
 	addDialectFlag(command, &s.dialect)
 	addChoiceFlag(command, &s.overflow, "overflow", "what happens when the queue is full", "block", "drop", "latest")
 	flags := command.Flags()
-	flags.Var(countFlag(&s.count, 0), "count", "exit after this many messages; 0 is no limit")
+	flags.Var(flagvalue.Count(&s.count, 0), "count", "exit after this many messages; 0 is no limit")
 	flags.BoolVar(&s.json, "json", false, "print one JSON object a line")
 	flags.StringVar(&s.latencyPath, "latency-log", "", "add each message's latency to this CSV `file`, for tandem lab report")
-	flags.Var(sizeFlag(&s.queue, 0).positive(), "queue-size",
-		fmt.Sprintf("the size of the subscription's queue (default %s)", formatSize(core.DefaultQueueBytes)))
-	flags.Var(durationFlag(&s.stall, core.DefaultStall).positive(), "stall",
+	flags.Var(flagvalue.Size(&s.queue, 0).Positive(), "queue-size",
+		fmt.Sprintf("the size of the subscription's queue (default %s)", flagvalue.FormatSize(core.DefaultQueueBytes)))
+	flags.Var(flagvalue.Duration(&s.stall, core.DefaultStall).Positive(), "stall",
 		"how long publishers wait for a reader that has stopped, with --overflow block")
 	s.durable.addFlags(flags)
 	return command
 }
 
-func (s *subRun) run(patterns []string) error {
+func (s *subCommand) run(patterns []string) error {
 	if err := s.durable.check(s.command.Flags(), len(patterns)); err != nil {
 		return err
 	}
@@ -97,21 +98,21 @@ func (s *subRun) run(patterns []string) error {
 	signal.Ignore(syscall.SIGPIPE)
 	s.printer = newMessagePrinter(s.command.OutOrStdout(), s.json)
 	var err error
-	if s.latency, err = openLatencyLog(s.latencyPath); err != nil {
-		return err
+	if s.latency, err = latency.OpenLog(s.latencyPath); err != nil {
+		return badInputf("--latency-log: %w", err)
 	}
 	connected, err := s.connect()
 	if err != nil {
-		return errors.Join(err, s.latency.close())
+		return errors.Join(err, s.latency.Close())
 	}
-	s.latency.name(connected.ID())
+	s.latency.Name(connected.ID())
 	if s.durable.wanted() {
-		return errors.Join(s.consume(connected, filters), s.close(connected), s.latency.close())
+		return errors.Join(s.consume(connected, filters), s.close(connected), s.latency.Close())
 	}
-	return errors.Join(s.follow(connected, filters), s.close(connected), s.latency.close())
+	return errors.Join(s.follow(connected, filters), s.close(connected), s.latency.Close())
 }
 
-func (s *subRun) follow(connected *client.Client, filters []client.Filter) error {
+func (s *subCommand) follow(connected *client.Client, filters []client.Filter) error {
 	subscribing, cancel := s.bounded()
 	defer cancel()
 	subscription, err := connected.Subscribe(subscribing, filters[0].Pattern,
@@ -121,27 +122,27 @@ func (s *subRun) follow(connected *client.Client, filters []client.Filter) error
 		return s.explain(err)
 	}
 	notef(s.command, "ready: subscribed in %s mode", connected.Mode())
-	return abandonable(s.command.Context(), 2*drainTime, func() error {
+	return supervise.Abandonable(s.command.Context(), 2*drainTime, func() error {
 		err := s.printEach(s.command.Context(), subscription)
-		return cmp.Or(s.latency.flush(), s.printer.flush(), err)
+		return cmp.Or(s.latency.Flush(), s.printer.flush(), err)
 	})
 }
 
 // printEach writes in large pieces while messages are queued, and everything
 // before it waits for more.
-func (s *subRun) printEach(ctx context.Context, subscription *client.Subscription) (err error) {
+func (s *subCommand) printEach(ctx context.Context, subscription *client.Subscription) (err error) {
 	var stopping time.Time
 	for n := 0; s.count == 0 || n < s.count; n++ {
 		message, queued := subscription.TryReceive()
 		if !queued {
-			if err := cmp.Or(s.latency.flush(), s.printer.flush()); err != nil {
+			if err := cmp.Or(s.latency.Flush(), s.printer.flush()); err != nil {
 				return err
 			}
 			if message, err = subscription.Receive(ctx); err != nil {
 				return err
 			}
 		}
-		if err := cmp.Or(s.latency.record(&message), s.printer.print(&message)); err != nil {
+		if err := cmp.Or(s.latency.Record(&message), s.printer.print(&message)); err != nil {
 			return err
 		}
 		// A queue of latest values must not be emptied into a buffer, to age there.
@@ -158,7 +159,7 @@ func (s *subRun) printEach(ctx context.Context, subscription *client.Subscriptio
 }
 
 // printEvent keeps an event in its place among the messages.
-func (s *subRun) printEvent(event client.Event) {
+func (s *subCommand) printEvent(event client.Event) {
 	_ = s.printer.flush() // The next write repeats an error.
 	notef(s.command, "%s", event)
 }

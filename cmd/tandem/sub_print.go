@@ -89,3 +89,28 @@ func textOrBytes(text string) (*string, []byte) {
 	}
 	return nil, []byte(text)
 }
+
+type deliveryJSON struct {
+	messageJSON
+	Attempt     int             `json:"attempt"`
+	Redelivered bool            `json:"redelivered,omitempty"`
+	OrderingKey string          `json:"ordering_key,omitempty"`
+	Priority    uint8           `json:"priority,omitempty"`
+	DeadLetter  *deadLetterJSON `json:"dead_letter,omitempty"`
+}
+
+type deadLetterJSON struct {
+	Reason   client.DeadLetterReason `json:"reason"`
+	Queue    string                  `json:"queue"`
+	Attempts int                     `json:"attempts"`
+}
+
+func (p *messagePrinter) printDelivery(d *client.Delivery) error {
+	if p.json == nil {
+		return p.print(&d.Message)
+	}
+	return p.json.Encode(deliveryJSON{
+		messageJSON: newMessageJSON(&d.Message), Attempt: d.Attempt, Redelivered: d.Redelivered,
+		OrderingKey: d.OrderingKey, Priority: d.Priority, DeadLetter: (*deadLetterJSON)(d.DeadLetter),
+	})
+}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/supervise"
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/durable"
 )
@@ -23,7 +25,7 @@ func (q *subQueue) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&q.name, "queue", "", "read the durable subscription with this `name`, and ack each message once it is printed")
 	flags.BoolVar(&q.exclusive, "exclusive", false, "read the filters through a queue of one's own, which goes with the connection")
 	flags.BoolVar(&q.noAck, "no-ack", false, "with a queue: at most once; the broker removes each message before it is sent")
-	flags.Var(countFlag(&q.prefetch, durable.DefaultPrefetch).positive(), "prefetch", "with a queue: how many messages to hold unacknowledged")
+	flags.Var(flagvalue.Count(&q.prefetch, durable.DefaultPrefetch).Positive(), "prefetch", "with a queue: how many messages to hold unacknowledged")
 }
 
 func (q *subQueue) wanted() bool { return q.name != "" || q.exclusive }
@@ -48,14 +50,14 @@ func (q *subQueue) check(flags *pflag.FlagSet, filters int) error {
 	return nil
 }
 
-func (s *subRun) consume(connected *client.Client, filters []client.Filter) error {
+func (s *subCommand) consume(connected *client.Client, filters []client.Filter) error {
 	consumer, err := s.attach(connected, filters)
 	if err != nil {
 		return s.explain(err)
 	}
 	notef(s.command, "ready: consuming queue %s", s.durable.name)
 	ctx := s.command.Context()
-	err = abandonable(ctx, drainTime, func() error { return s.ackEach(ctx, consumer) })
+	err = supervise.Abandonable(ctx, drainTime, func() error { return s.ackEach(ctx, consumer) })
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), cmp.Or(s.timeout, client.Forever))
 	defer cancel()
 	switch lost := consumer.Close(leaving); {
@@ -68,7 +70,7 @@ func (s *subRun) consume(connected *client.Client, filters []client.Filter) erro
 	return err
 }
 
-func (s *subRun) attach(connected *client.Client, filters []client.Filter) (*client.Consumer, error) {
+func (s *subCommand) attach(connected *client.Client, filters []client.Filter) (*client.Consumer, error) {
 	ctx, cancel := s.bounded()
 	defer cancel()
 	q := &s.durable
@@ -91,7 +93,7 @@ func (s *subRun) attach(connected *client.Client, filters []client.Filter) (*cli
 }
 
 // ackEach acks a message only once its line has been written out.
-func (s *subRun) ackEach(ctx context.Context, consumer *client.Consumer) error {
+func (s *subCommand) ackEach(ctx context.Context, consumer *client.Consumer) error {
 	for n := 0; s.count == 0 || n < s.count; n++ {
 		delivery, err := consumer.Receive(ctx)
 		if err != nil {
@@ -108,29 +110,4 @@ func (s *subRun) ackEach(ctx context.Context, consumer *client.Consumer) error {
 		}
 	}
 	return nil
-}
-
-type deliveryJSON struct {
-	messageJSON
-	Attempt     int             `json:"attempt"`
-	Redelivered bool            `json:"redelivered,omitempty"`
-	OrderingKey string          `json:"ordering_key,omitempty"`
-	Priority    uint8           `json:"priority,omitempty"`
-	DeadLetter  *deadLetterJSON `json:"dead_letter,omitempty"`
-}
-
-type deadLetterJSON struct {
-	Reason   client.DeadLetterReason `json:"reason"`
-	Queue    string                  `json:"queue"`
-	Attempts int                     `json:"attempts"`
-}
-
-func (p *messagePrinter) printDelivery(d *client.Delivery) error {
-	if p.json == nil {
-		return p.print(&d.Message)
-	}
-	return p.json.Encode(deliveryJSON{
-		messageJSON: newMessageJSON(&d.Message), Attempt: d.Attempt, Redelivered: d.Redelivered,
-		OrderingKey: d.OrderingKey, Priority: d.Priority, DeadLetter: (*deadLetterJSON)(d.DeadLetter),
-	})
 }

@@ -1,42 +1,29 @@
 package main
 
 import (
-	"context"
-	"errors"
+	"bytes"
+	"fmt"
+	"io"
 	"math"
-	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
-	"example.com/tandem/impl/client"
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
+	"example.com/tandem/cmd/tandem/internal/query"
 	"example.com/tandem/model/inspect"
 )
 
-func init() { addSubcommand("topic", newTopicListCommand) }
-
-// topicListRun is one run of tandem topic list.
-type topicListRun struct {
+// topicListCommand holds the flags of tandem topic list.
+type topicListCommand struct {
 	*connector
 	json  bool
 	limit int
 }
 
-// topicList is the output of --json.
-type topicList struct {
-	Topics []listedTopic `json:"topics"`
-	More   bool          `json:"more"`
-}
-
-// listedTopic has publishers, or is declared, or both.
-type listedTopic struct {
-	client.TopicStatus
-	Declared bool   `json:"declared,omitempty"`
-	Schema   string `json:"schema,omitempty"`
-}
-
 func newTopicListCommand() *cobra.Command {
-	var l topicListRun
+	var l topicListCommand
 	command := &cobra.Command{
 		Use:   "list [flags] [PREFIX]",
 		Short: "List the topics that have publishers or are declared, as a tree",
@@ -52,11 +39,11 @@ a tree. Only those that you have a permission for are shown.`,
 	l.connector = newConnector(command)
 	l.completeTopics(1)
 	command.Flags().BoolVar(&l.json, "json", false, "print one JSON object")
-	command.Flags().Var(countFlag(&l.limit, inspect.MaxLimit), "limit", "the most topics to list; 0 is no limit")
+	command.Flags().Var(flagvalue.Count(&l.limit, inspect.MaxLimit), "limit", "the most topics to list; 0 is no limit")
 	return command
 }
 
-func (l *topicListRun) run(prefix string) error {
+func (l *topicListCommand) run(prefix string) error {
 	connected, err := l.connect()
 	if err != nil {
 		return err
@@ -67,10 +54,7 @@ func (l *topicListRun) run(prefix string) error {
 	if l.limit == 0 {
 		l.limit = math.MaxInt
 	}
-	list, err := listTopics(ctx, connected, prefix, l.limit)
-	if err == nil {
-		err = addDeclaredTopics(ctx, connected, &list, prefix, l.limit)
-	}
+	list, err := query.AllTopics(ctx, connected, prefix, l.limit)
 	switch {
 	case err != nil:
 		return l.explain(err)
@@ -87,43 +71,83 @@ func (l *topicListRun) run(prefix string) error {
 	return writeTopicTree(l.command.OutOrStdout(), list.Topics)
 }
 
-// listTopics joins pages until it has limit topics, or all.
-func listTopics(ctx context.Context, connected *client.Client, prefix string, limit int) (topicList, error) {
-	list, from := topicList{Topics: []listedTopic{}}, ""
-	for {
-		page, err := connected.Topics(ctx, client.Filter{Dialect: client.Prefix, Pattern: prefix}, from, min(limit-len(list.Topics), inspect.MaxLimit))
-		for _, topic := range page.Topics {
-			list.Topics = append(list.Topics, listedTopic{TopicStatus: topic})
+// topicBranch is a topic, or a start that several share.
+type topicBranch struct {
+	path     string
+	topic    *query.Topic
+	children []*topicBranch
+	byPath   map[string]*topicBranch
+}
+
+// levelEnds are the separators of both the dialects that have levels.
+const levelEnds = "/."
+
+// topicTreeDepth is where the tree stops branching.
+const topicTreeDepth = 16
+
+func (b *topicBranch) add(topic *query.Topic) {
+	name := string(topic.Name)
+	for depth, end := 1, 0; depth == 1 || end < len(name); depth++ {
+		if next := strings.IndexAny(name[min(end+1, len(name)):], levelEnds); next >= 0 && depth < topicTreeDepth {
+			end += 1 + next
+		} else {
+			end = len(name)
 		}
-		list.More = page.More
-		if err != nil || !page.More || len(page.Topics) == 0 || len(list.Topics) >= limit {
-			return list, err
+		child := b.byPath[name[:end]]
+		if child == nil {
+			child = &topicBranch{path: name[:end], byPath: map[string]*topicBranch{}}
+			b.children, b.byPath[child.path] = append(b.children, child), child
 		}
-		from = page.Next()
+		b = child
+	}
+	b.topic = topic
+}
+
+// writeTopicTree gives every topic its whole name, to be copied or searched for.
+func writeTopicTree(out io.Writer, topics []query.Topic) error {
+	root := &topicBranch{byPath: map[string]*topicBranch{}}
+	for i := range topics {
+		root.add(&topics[i])
+	}
+	var page bytes.Buffer
+	table := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
+	for _, branch := range root.children {
+		branch.write(table, "", "")
+	}
+	_ = table.Flush() // A buffer takes every write.
+	for line := range strings.Lines(page.String()) {
+		if _, err := fmt.Fprintln(out, strings.TrimRight(line, " \n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *topicBranch) write(out io.Writer, lead, indent string) {
+	for b.topic == nil && len(b.children) == 1 {
+		b = b.children[0]
+	}
+	if t := b.topic; t != nil {
+		fmt.Fprintf(out, "%s%s\t%s, %s%s\n", lead, escape(b.path),
+			plural(t.Publishers, "publisher"), plural(t.Subscriptions, "subscription"), describeDeclaration(t))
+	} else {
+		fmt.Fprintf(out, "%s%s\t\n", lead, escape(b.children[0].path[:len(b.path)+1]))
+	}
+	for i, child := range b.children {
+		if i < len(b.children)-1 {
+			child.write(out, indent+"├── ", indent+"│   ")
+		} else {
+			child.write(out, indent+"└── ", indent+"    ")
+		}
 	}
 }
 
-// addDeclaredTopics merges the declared topics into a list of those in use.
-func addDeclaredTopics(ctx context.Context, c *client.Client, list *topicList, prefix string, limit int) error {
-	declared, err := c.DeclaredTopics(ctx)
-	if errors.Is(err, client.ErrUnavailable) {
-		return nil // A broker with no data directory has none.
+func describeDeclaration(t *query.Topic) string {
+	switch {
+	case t.Schema != "":
+		return ", schema " + escape(t.Schema)
+	case t.Declared:
+		return ", declared"
 	}
-	byName := func(a, b listedTopic) int { return strings.Compare(string(a.Name), string(b.Name)) }
-	inUse := len(list.Topics)
-	for _, config := range declared {
-		if !strings.HasPrefix(config.Name, prefix) {
-			continue
-		}
-		topic := listedTopic{TopicStatus: client.TopicStatus{Name: client.StatusText(config.Name)}}
-		at, found := slices.BinarySearchFunc(list.Topics[:inUse], topic, byName)
-		if !found {
-			at, list.Topics = len(list.Topics), append(list.Topics, topic)
-		}
-		list.Topics[at].Declared, list.Topics[at].Schema = true, config.Schema
-	}
-	if slices.SortFunc(list.Topics, byName); len(list.Topics) > limit {
-		list.Topics, list.More = list.Topics[:limit], true
-	}
-	return err
+	return ""
 }

@@ -18,8 +18,6 @@ type buildInfo struct {
 	Platform string `json:"platform"`
 }
 
-func init() { addCommand(newVersionCommand) }
-
 func newVersionCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{

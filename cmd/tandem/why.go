@@ -1,28 +1,26 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/query"
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/status"
 )
 
-func init() { addCommand(newWhyCommand) }
-
-// whyRun is one run of tandem why.
-type whyRun struct {
+// whyCommand holds the flags of tandem why.
+type whyCommand struct {
 	*connector
 	dialect client.Dialect
 	json    bool
 }
 
 func newWhyCommand() *cobra.Command {
-	var w whyRun
+	var w whyCommand
 	command := &cobra.Command{
 		Use:   "why [flags] FILTER",
 		Short: "Say why nothing arrives on a filter",
@@ -47,7 +45,7 @@ if the filter is invalid.`,
 	return command
 }
 
-func (w *whyRun) run(filter client.Filter) error {
+func (w *whyCommand) run(filter client.Filter) error {
 	connected, err := w.connect()
 	if err != nil {
 		return err
@@ -55,17 +53,13 @@ func (w *whyRun) run(filter client.Filter) error {
 	defer w.close(connected) // Nothing was published, so it cannot fail.
 	ctx, cancel := w.bounded()
 	defer cancel()
-	diagnosis, err := connected.Why(ctx, filter)
-	if err == nil && diagnosis.Matching > 0 && connected.Mode() != client.Routing {
-		var findings []status.Finding
-		findings, err = tryDialling(ctx, connected, filter)
-		diagnosis.Findings = append(findings, diagnosis.Findings...)
-	}
+	diagnosis, err := query.Why(ctx, connected, filter)
 	if err != nil {
 		return w.explain(err)
 	}
 	obstacle := slices.IndexFunc(diagnosis.Findings, func(f status.Finding) bool { return f.Reason != status.Quiet })
-	switch err := w.print(diagnosis, obstacle >= 0); {
+	err = w.print(diagnosis, obstacle >= 0)
+	switch {
 	case err != nil || obstacle < 0:
 		return err
 	case diagnosis.Findings[obstacle].Reason == status.Invalid:
@@ -74,27 +68,7 @@ func (w *whyRun) run(filter client.Filter) error {
 	return exitWith(statusFailed)
 }
 
-// tryDialling subscribes for a moment, since only a dial from here can tell
-// whether the publishers can be reached from here. It holds nobody back.
-func tryDialling(ctx context.Context, connected *client.Client, filter client.Filter) (findings []status.Finding, err error) {
-	const shown = 3
-	note := client.OnEvent(func(event client.Event) {
-		if event.Kind == client.Interrupted && event.Peer != 0 && len(findings) < shown {
-			findings = append(findings, status.Finding{Reason: status.Undialable, Detail: status.Text(fmt.Sprintf(
-				"publisher %s cannot be dialled from here at %q: %q; the publisher's --advertise sets that address",
-				event.Peer, event.Address, event.Cause))})
-		}
-	})
-	sub, err := connected.Subscribe(ctx, filter.Pattern, client.WithDialect(filter.Dialect), client.WithOverflow(client.Drop), note)
-	if err != nil {
-		return nil, err
-	}
-	sub.TryReceive() // Interruptions come ahead of any message.
-	err = sub.Unsubscribe(ctx)
-	return findings, err
-}
-
-func (w *whyRun) print(diagnosis client.Diagnosis, obstructed bool) error {
+func (w *whyCommand) print(diagnosis client.Diagnosis, obstructed bool) error {
 	if w.json {
 		return printJSON(w.command.OutOrStdout(), diagnosis)
 	}

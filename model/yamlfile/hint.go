@@ -17,6 +17,9 @@ type Hint struct {
 	Text string
 }
 
+// SecretHint answers a key under which somebody has written a secret.
+var SecretHint = Hint{Text: "secrets do not go in this file; use token-file, or a variable"}
+
 // keyHint says what to write in place of an unknown key.
 func (f *Format) keyHint(key string, allowed []string) string {
 	dashed := strings.Trim(strings.NewReplacer("_", "-", " ", "-").Replace(key), "-")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -165,4 +166,27 @@ func (l *layout) text(row []string, column string) string {
 		l.texts[shared] = shared
 	}
 	return shared
+}
+
+// ReadLogs returns the samples of all the files together.
+func ReadLogs(paths []string) ([]Sample, error) {
+	var all []Sample
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		samples, err := Read(path, file)
+		file.Close()
+		if err != nil {
+			return nil, err
+		}
+		if all = append(all, samples...); len(all) > MaxSamples {
+			return nil, fmt.Errorf("the files hold more than %d samples; report on fewer at a time", MaxSamples)
+		}
+	}
+	if len(all) == 0 {
+		return nil, fmt.Errorf("no samples in %s", strings.Join(paths, ", "))
+	}
+	return all, nil
 }

@@ -1,13 +1,17 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot"
 
@@ -80,6 +84,22 @@ func (p *Page) WriteHTML(to io.Writer) error {
 		}
 	}
 	return layout.Execute(to, view)
+}
+
+// Save writes the page to path, or to report.html there unless path ends in .html.
+// It returns the name of the file.
+func (p *Page) Save(path string) (string, error) {
+	if !strings.EqualFold(filepath.Ext(path), ".html") {
+		path = filepath.Join(path, "report.html")
+	}
+	var html bytes.Buffer
+	if err := p.WriteHTML(&html); err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	return path, os.WriteFile(path, html.Bytes(), 0o644)
 }
 
 func (p *Page) figures(distributions []named) ([]figure, error) {

@@ -54,6 +54,9 @@ const (
 	Overlay Mode = "overlay"
 )
 
+// Modes lists the modes.
+func Modes() []Mode { return []Mode{Routing, Direct, Overlay} }
+
 // Scenario is a network, the processes on it and what happens to them. Parse
 // returns it with every default filled in and every link resolved.
 type Scenario struct {

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"os"
@@ -20,7 +20,7 @@ func (f *settingsFile) readAccess() (*broker.Access, error) {
 	}
 	access := &broker.Access{}
 	users := f.sections["users"]
-	for _, v := range users.List(maxSettingsItems) {
+	for _, v := range users.List(maxItems) {
 		user := f.readUser(v)
 		if slices.ContainsFunc(access.Users, func(u broker.User) bool { return u.Name == user.Name }) {
 			v.Fail("another user is named %q too; to give one user two tokens, list both under token-file", user.Name)
@@ -48,14 +48,14 @@ func (f *settingsFile) readUser(v yamlfile.Value) broker.User {
 		Name:        strings.TrimSpace(fields["name"].Required("name: pricing").Text("")),
 		Permissions: readPermissions(fields),
 	}
-	for _, item := range fields["token-file"].List(maxSettingsItems) {
+	for _, item := range fields["token-file"].List(maxItems) {
 		token, err := readToken(f.path(item))
 		if err != nil {
 			item.Fail("%v", err)
 		}
 		user.Tokens = append(user.Tokens, token)
 	}
-	for _, item := range fields["token-env"].List(maxSettingsItems) {
+	for _, item := range fields["token-env"].List(maxItems) {
 		// The name is left out of the message, in case it is the token itself.
 		token := strings.TrimSpace(os.Getenv(strings.TrimPrefix(item.Text(""), "$")))
 		if token == "" {
@@ -94,7 +94,7 @@ func readTopics(v yamlfile.Value) broker.Topics {
 
 // readFilters reads true, false, a filter or a list of filters.
 func readFilters(v yamlfile.Value) (filters []topic.Filter) {
-	items := v.List(maxSettingsItems)
+	items := v.List(maxItems)
 	if v.IsNull() {
 		v.Fail(`has no value; a filter that begins with # needs quotes, as in "#"`)
 	}
@@ -126,8 +126,11 @@ func readFilter(v yamlfile.Value) topic.Filter {
 		if found != 1 {
 			v.Fail("expected one dialect and its pattern, as in {prefix: prices}")
 		}
-	} else if filter.Pattern = v.Text(""); !v.IsQuoted() && strings.ContainsAny(filter.Pattern, ",;*") {
-		// As a rule under deny, such a slip would silently protect nothing.
+	} else {
+		filter.Pattern = v.Text("")
+	}
+	if !v.IsMapping() && !v.IsQuoted() && strings.ContainsAny(filter.Pattern, ",;*") {
+		// Under deny, such a filter would match no topic and so silently protect nothing.
 		v.Fail("%q would be one MQTT filter; write a list as [a, b] and the wildcards as + and #, or put it in quotes", filter.Pattern)
 	}
 	if err := topic.DefaultLimits().CheckFilter(filter); err != nil {

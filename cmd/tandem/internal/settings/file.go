@@ -1,40 +1,43 @@
-package main
+// Package settings completes a command's flags from the environment and the
+// settings file, and turns them into access rules and credentials.
+//
+// Every flag of the broker is also a variable and a key of its settings file:
+// --max-connections is TANDEM_MAX_CONNECTIONS and max-connections. A flag overrides
+// a variable, which overrides the file.
+package settings
 
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"example.com/tandem/cmd/tandem/internal/localfile"
 	"example.com/tandem/model/yamlfile"
 )
 
-// Every flag of the broker is also a variable and a key of its settings file:
-// --max-connections is TANDEM_MAX_CONNECTIONS and max-connections. A flag beats a
-// variable, which beats the file.
+// FileFlag is the name of the flag that names the settings file.
+const FileFlag = "config"
+
 const (
-	settingsVersion  = 1
-	settingsFlag     = "config"
-	variablePrefix   = "TANDEM_"
-	maxSettingsBytes = 16 << 20
-	maxSettingsItems = 1 << 16
+	fileVersion  = 1
+	maxFileBytes = 16 << 20
+	maxItems     = 1 << 16
 )
 
-var settingsFormat = yamlfile.Format{
-	MaxBytes: maxSettingsBytes,
+// Warn shows the user a line about a setting that is not an error.
+type Warn func(format string, args ...any)
+
+var fileFormat = yamlfile.Format{
+	MaxBytes: maxFileBytes,
 	TooLarge: "use wildcards in place of long lists of topics",
 	Empty:    "begin it with version: 1",
-	Hints:    map[string]yamlfile.Hint{"token": SecretHint, "tokens": SecretHint, "password": SecretHint, "secret": SecretHint},
+	Hints:    map[string]yamlfile.Hint{"token": yamlfile.SecretHint, "tokens": yamlfile.SecretHint, "password": yamlfile.SecretHint, "secret": yamlfile.SecretHint},
 }
-
-// SecretHint answers a key under which somebody has written a secret.
-var SecretHint = yamlfile.Hint{Text: "secrets do not go in this file; use token-file, or a variable"}
 
 // settingsFile is a settings file whose flags have been applied.
 type settingsFile struct {
@@ -49,8 +52,8 @@ type appliedSetting struct {
 	name, text string
 }
 
-// locate adds the file, line and key to an error that only showed once the
-// settings were used, if it names one of them or its value.
+// locate adds the file, line and key to an error that appeared only when the
+// settings were used, if the error names a setting or its value.
 func (f *settingsFile) locate(err error) error {
 	if f == nil || f.Err() != nil {
 		return err
@@ -76,16 +79,15 @@ func (f *settingsFile) path(v yamlfile.Value) string {
 
 // applySettings fills in the flags that the command line left out. It returns the
 // file, if there is one, for the sections that are not flags.
-func applySettings(command *cobra.Command, sections ...string) (*settingsFile, error) {
-	flags := command.Flags()
+func applySettings(flags *pflag.FlagSet, warn Warn) (*settingsFile, error) {
 	var names []string
 	flags.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "help" })
-	warnOfMisspelledVariables(command, names)
+	warnOfMisspelledVariables(names, warn)
 	if err := applyVariables(flags, names); err != nil {
 		return nil, err
 	}
-	path := flags.Lookup(settingsFlag).Value.String()
+	path := flags.Lookup(FileFlag).Value.String()
 	if path == "" {
 		return nil, nil
 	}
@@ -93,8 +95,8 @@ func applySettings(command *cobra.Command, sections ...string) (*settingsFile, e
 	if err != nil {
 		return nil, err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return name == settingsFlag })
-	file.sections = file.Fields(slices.Concat([]string{"version"}, sections, names)...)
+	names = slices.DeleteFunc(names, func(name string) bool { return name == FileFlag })
+	file.sections = file.Fields(slices.Concat([]string{"version"}, accessSections, names)...)
 	for _, name := range names {
 		if v := file.sections[name]; v.Present() && !flags.Changed(name) {
 			file.apply(flags, flags.Lookup(name), v)
@@ -103,61 +105,23 @@ func applySettings(command *cobra.Command, sections ...string) (*settingsFile, e
 	return file, file.Err()
 }
 
-func variableFor(flag string) string {
-	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
-// applyVariables sets those of the named flags that only the environment gives.
-func applyVariables(flags *pflag.FlagSet, names []string) error {
-	for _, name := range names {
-		values := []string{os.Getenv(variableFor(name))}
-		if values[0] == "" || flags.Changed(name) {
-			continue
-		}
-		if isRepeatable(flags.Lookup(name)) {
-			values = strings.Split(values[0], ",")
-		}
-		for _, value := range values {
-			if err := setFlag(flags, name, value); err != nil {
-				return fmt.Errorf("%s: %w", variableFor(name), err)
-			}
-		}
-	}
-	return nil
-}
-
-// warnOfMisspelledVariables speaks only of near misses, such as TANDEM_TOKN,
-// which could leave a broker open. Others may be meant for something else.
-func warnOfMisspelledVariables(command *cobra.Command, names []string) {
-	known := slices.Concat(names, credentialFlags, []string{"broker", "token"})
-	for _, entry := range os.Environ() {
-		variable, _, _ := strings.Cut(entry, "=")
-		if name, ours := strings.CutPrefix(variable, variablePrefix); ours {
-			meant := yamlfile.Nearest(strings.ToLower(strings.ReplaceAll(name, "_", "-")), known)
-			if meant != "" && variableFor(meant) != variable {
-				notef(command, "warning: %s is not a setting; did you mean %s?", variable, variableFor(meant))
-			}
-		}
-	}
-}
-
 func readSettings(path string) (*settingsFile, error) {
-	data, err := readAtMost(path, maxSettingsBytes+1)
+	data, err := localfile.Read(path, maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("reading the settings: %w", err)
 	}
-	root, err := settingsFormat.Read(path, data)
+	root, err := fileFormat.Read(path, data)
 	if err != nil {
 		return nil, err
 	}
-	root.CheckVersion(settingsVersion)
+	root.CheckVersion(fileVersion)
 	return &settingsFile{Value: root, folder: filepath.Dir(path)}, root.Err()
 }
 
 func (f *settingsFile) apply(flags *pflag.FlagSet, flag *pflag.Flag, v yamlfile.Value) {
 	items := []yamlfile.Value{v}
 	if isRepeatable(flag) {
-		items = v.List(maxSettingsItems)
+		items = v.List(maxItems)
 	}
 	placeholder, _ := pflag.UnquoteUsage(flag)
 	for _, item := range items {

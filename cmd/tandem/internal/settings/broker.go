@@ -1,0 +1,131 @@
+package settings
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"example.com/tandem/impl/broker"
+)
+
+// sharedUser is the name of whoever has the broker's one shared token.
+const sharedUser = "default"
+
+// Broker holds the broker's flags that are not fields of broker.Config.
+type Broker struct {
+	TokenFile, Cert, Key, ClientAuthority string
+
+	Cluster                            broker.Cluster
+	Members                            []string // each as NAME=ADDRESS
+	ClusterTokenFile, ClusterAuthority string
+
+	file *settingsFile // nil if there is none
+}
+
+// Complete fills in the flags that the command line left out, which are bound to
+// the fields of b and config. It then sets config's TLS, Access and Cluster.
+func (b *Broker) Complete(flags *pflag.FlagSet, config *broker.Config, warn Warn) (err error) {
+	b.file, err = applySettings(flags, warn)
+	if err == nil {
+		err = b.configureSecurity(config, warn)
+	}
+	if err != nil {
+		return b.Locate(err)
+	}
+	return b.configureCluster(flags, config)
+}
+
+// Locate adds a place in the settings file to an error that a setting there caused.
+func (b *Broker) Locate(err error) error { return b.file.locate(err) }
+
+func (b *Broker) configureSecurity(config *broker.Config, warn Warn) (err error) {
+	if config.TLS, err = b.readTLS(warn); err != nil {
+		return err
+	}
+	if config.Access, err = b.file.readAccess(); err != nil {
+		return err
+	}
+	token, err := findToken(b.TokenFile)
+	switch {
+	case err != nil || token == "":
+		return err
+	case config.Access == nil:
+		config.Access = &broker.Access{}
+	case len(config.Access.Users) > 0:
+		// The token most likely belongs to a client, and is set for the whole shell.
+		warn("warning: the shared token is ignored, since the settings list users")
+		return nil
+	}
+	all := broker.AllTopics()
+	config.Access.Users = []broker.User{{
+		Name: sharedUser, Tokens: []string{token}, Permissions: broker.Permissions{Publish: all, Subscribe: all, Admin: all},
+	}}
+	return nil
+}
+
+func (b *Broker) readTLS(warn Warn) (*tls.Config, error) {
+	if b.Cert == "" && b.Key == "" {
+		if b.ClientAuthority != "" {
+			return nil, errors.New("--tls-client-ca needs --tls-cert and --tls-key")
+		}
+		return nil, nil
+	}
+	pair, err := watchKeyPair(b.Cert, b.Key, warn)
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{
+		GetCertificate:       func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair.current(), nil },
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair.current(), nil },
+	}
+	if config.ClientCAs, err = readAuthorities(b.ClientAuthority); config.ClientCAs != nil {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	return config, err
+}
+
+func (b *Broker) configureCluster(flags *pflag.FlagSet, config *broker.Config) (err error) {
+	c := &b.Cluster
+	switch {
+	case len(b.Members) == 0 && c.Name == "" && !c.Bootstrap:
+		return nil
+	case len(b.Members) == 0 || c.Name == "" || config.Data == "":
+		return errors.New("a member of a cluster needs --name, --cluster and --data")
+	case b.ClusterAuthority != "" && config.TLS == nil:
+		return errors.New("--cluster-ca needs --tls-cert and --tls-key")
+	}
+	config.Cluster, c.Members = c, map[string]string{}
+	for _, text := range b.Members {
+		name, address, err := ParseMember(text)
+		if err != nil {
+			return fmt.Errorf("--cluster: %w", err)
+		}
+		if c.Members[name] != "" {
+			return fmt.Errorf("--cluster names %q twice", name)
+		}
+		c.Members[name] = address
+	}
+	if !flags.Changed("listen") && config.Listen == broker.DefaultAddress {
+		config.Listen = c.Members[c.Name]
+	}
+	if b.ClusterTokenFile != "" {
+		c.Token, err = readToken(b.ClusterTokenFile)
+	}
+	if err == nil && b.ClusterAuthority != "" {
+		c.TLS = &tls.Config{GetClientCertificate: config.TLS.GetClientCertificate}
+		c.TLS.RootCAs, err = readAuthorities(b.ClusterAuthority)
+	}
+	return err
+}
+
+// ParseMember splits NAME=ADDRESS.
+func ParseMember(text string) (name, address string, err error) {
+	name, address, _ = strings.Cut(text, "=")
+	if name, address = strings.TrimSpace(name), strings.TrimSpace(address); name == "" || address == "" {
+		return "", "", fmt.Errorf("%q is not NAME=ADDRESS", text)
+	}
+	return name, address, nil
+}
