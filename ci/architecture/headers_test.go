@@ -15,7 +15,7 @@ import (
 // plainHeaderFolders is where the header of an if or a switch may do nothing but
 // declare variables. A reader who skims conditions then misses no change of state.
 var plainHeaderFolders = []string{
-	"ci/architecture",
+	"ci/architecture", "impl/client", "model/client",
 	"model/access", "model/durable", "model/internal", "model/message", "model/queue/ledger",
 	"model/ring", "model/status", "model/topic", "model/wire",
 }

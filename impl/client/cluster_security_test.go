@@ -55,7 +55,8 @@ func TestClusterRefusesAMemberWithTheWrongCredentials(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			config, login := broker.Config{TLS: authority.Server(true), Access: test.access}, []client.Option{client.WithTLS(authority.Client("broker"))}
-			if config.TLS.RootCAs = nil; test.access == byToken { // Members fall back on ClientCAs.
+			config.TLS.RootCAs = nil
+			if test.access == byToken { // Members fall back on ClientCAs.
 				login = append(login, client.WithToken(rootToken))
 			}
 			c := newTrio(t, config, login...).found()
@@ -72,7 +73,8 @@ func TestClusterRefusesAMemberWithTheWrongCredentials(t *testing.T) {
 			c.running["d"] = refused
 			c.Cleanup(func() { c.leave("d") })
 			c.await("a refusal that says "+test.cause, func() bool { return log.has(test.cause) })
-			if c.leave("d"); log.has("linked to a member") {
+			c.leave("d")
+			if log.has("linked to a member") {
 				t.Error("the refused member was linked")
 			}
 
@@ -99,7 +101,8 @@ func TestClusterDoesNotTakeInAMemberWithAForeignCertificate(t *testing.T) {
 	c.must(err)
 	c.await("a member to dial it and refuse", func() bool { return log.has(`member=d .*certificate`) })
 	found, err := client.ClusterStatus(c.ctx, c.addresses["a"], login)
-	if c.must(err); !slices.ContainsFunc(found.Members, func(m status.Member) bool { return m.Role == "expected" && !m.Connected }) {
+	c.must(err)
+	if !slices.ContainsFunc(found.Members, func(m status.Member) bool { return m.Role == "expected" && !m.Connected }) {
 		t.Errorf("the members are %+v", found.Members)
 	}
 }

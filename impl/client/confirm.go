@@ -2,11 +2,11 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	core "example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
 )
 
 // PublishOption is a condition of a confirmed publish.
@@ -42,8 +42,8 @@ func (c *Client) PublishConfirmed(ctx context.Context, m Message, options ...Pub
 	if err != nil {
 		return MessageID{}, err
 	}
-	result := c.awaitOutcome(ctx, &confirmation.outcome)
-	return result.ID, result.Err
+	result, err := c.await(ctx, &confirmation.outcome)
+	return result.ID, err
 }
 
 // PublishAsync is PublishConfirmed without the wait, so that many messages can
@@ -54,24 +54,20 @@ func (c *Client) PublishAsync(ctx context.Context, m Message, options ...Publish
 	if len(options) > 0 {
 		conditions = gather(options)
 	}
-	for ctx.Err() == nil {
-		now := c.host.Lock()
-		call, err := c.machine.Durable().Publish(now, &m, c.host.Wall(now), conditions)
-		if errors.Is(err, core.ErrWait) {
-			c.awaitPublishable(ctx)
-			continue
-		}
-		var confirmation *Confirmation
+	var confirmation *Confirmation
+	err := c.retryQueued(ctx, core.TokenPublish, func(now machine.Time) error {
+		id, err := c.machine.PublishConfirmed(now, &m, c.host.Wall(now), conditions)
 		if err == nil {
 			confirmation = &Confirmation{client: c}
-			c.expect(call, &confirmation.outcome)
+			c.expect(id, &confirmation.outcome, true)
 		}
-		c.host.Unlock()
-		return confirmation, err
-	}
-	return nil, c.explainDurable(ctx)
+		return err
+	})
+	return confirmation, err
 }
 
+// gather is apart from PublishAsync so that a publish without options allocates
+// nothing for them.
 func gather(options []PublishOption) (conditions durable.PublishOptions) {
 	for _, option := range options {
 		if option.apply != nil {
@@ -99,7 +95,7 @@ func (p *Confirmation) Wait(ctx context.Context) (MessageID, error) {
 		select {
 		case <-p.outcome.done:
 		case <-ctx.Done():
-			return MessageID{}, fmt.Errorf("%w: %w", ErrInDoubt, p.client.explainDurable(ctx))
+			return MessageID{}, fmt.Errorf("%w: %w", ErrInDoubt, p.client.explain(ctx, true))
 		}
 	}
 	return p.outcome.result.ID, p.outcome.result.Err

@@ -2,11 +2,9 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"example.com/tandem/impl/internal/tape"
 	core "example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
@@ -88,9 +86,9 @@ func (c *Client) Consume(ctx context.Context, queue string, options ...ConsumeOp
 			option.apply(&config)
 		}
 	}
-	result := c.durableCall(ctx, func(d tape.Durable, now machine.Time) (core.CallID, error) { return d.Consume(now, config), nil })
-	if result.Err != nil {
-		return nil, result.Err
+	result, err := c.call(ctx, core.Call{Op: core.OpConsume, Consume: config})
+	if err != nil {
+		return nil, err
 	}
 	return &Consumer{client: c, id: result.Call}, nil
 }
@@ -98,54 +96,16 @@ func (c *Client) Consume(ctx context.Context, queue string, options ...ConsumeOp
 // Receive waits for the next message. Goroutines may share a consumer. It
 // returns ErrClosed after Close, and ErrNotFound if the queue has been deleted.
 func (k *Consumer) Receive(ctx context.Context) (*Delivery, error) {
-	c := k.client
-	for ctx.Err() == nil {
-		var next core.QueueDelivery
-		now := c.host.Lock()
-		err := c.machine.Durable().Next(now, k.id, &next)
-		var readable chan struct{}
-		if errors.Is(err, core.ErrWait) {
-			readable = c.hunger(k.id)
-		}
-		c.host.Unlock()
-		switch {
-		case err == nil:
-			return k.delivery(&next), nil
-		case readable == nil:
-			return nil, err
-		}
-		select {
-		case <-readable:
-		case <-ctx.Done():
-		}
+	var next core.QueueDelivery
+	take := func(now machine.Time) error { return k.client.machine.NextQueued(now, k.id, &next) }
+	if err := k.client.retryQueued(ctx, k.id, take); err != nil {
+		return nil, err
 	}
-	return nil, c.explainDurable(ctx)
-}
-
-// hunger returns a channel that feed closes. Both run under the host's lock.
-func (c *Client) hunger(consumer core.CallID) chan struct{} {
-	if c.hungry == nil {
-		c.hungry = map[core.CallID]chan struct{}{}
-	}
-	if c.hungry[consumer] == nil {
-		c.hungry[consumer] = make(chan struct{})
-	}
-	return c.hungry[consumer]
-}
-
-func (c *Client) feed(consumer core.CallID) {
-	if readable := c.hungry[consumer]; readable != nil {
-		close(readable)
-		delete(c.hungry, consumer)
-	}
-}
-
-func (k *Consumer) delivery(next *core.QueueDelivery) *Delivery {
 	d := &Delivery{Message: next.Message, Attempt: next.Attempt, Redelivered: next.Redelivered, consumer: k, lease: next.Lease}
 	if next.Dead.Reason != "" {
 		d.DeadLetter = new(next.Dead)
 	}
-	return d
+	return d, nil
 }
 
 // Ack removes the message from the queue, and returns once that is safe: it
@@ -158,8 +118,7 @@ func (d *Delivery) AckAsync() error {
 	c := d.consumer.client
 	now := c.host.Lock()
 	defer c.host.Unlock()
-	_, err := c.machine.Durable().Answer(now, d.consumer.id, durable.Ack, false, d.lease)
-	return err
+	return c.machine.Ack(now, d.consumer.id, d.lease)
 }
 
 // Nack puts the message back, to be tried again after the queue's back-off, or
@@ -185,14 +144,14 @@ func (k *Consumer) answer(ctx context.Context, verdict durable.Verdict, deliveri
 		}
 		leases[i] = d.lease
 	}
-	return k.client.durableCall(ctx, func(d tape.Durable, now machine.Time) (core.CallID, error) {
-		return d.Answer(now, k.id, verdict, true, leases...)
-	}).Err
+	_, err := k.client.call(ctx, core.Call{Op: core.OpAnswer, Consumer: k.id, Verdict: verdict, Leases: leases})
+	return err
 }
 
 // Close waits for the answers given so far, and gives back the other messages.
 // Those that Receive had returned count as nacked. It returns an error if some
 // AckAsync was not confirmed.
 func (k *Consumer) Close(ctx context.Context) error {
-	return k.client.durableCall(ctx, func(d tape.Durable, now machine.Time) (core.CallID, error) { return d.Leave(now, k.id), nil }).Err
+	_, err := k.client.call(ctx, core.Call{Op: core.OpCloseConsumer, Consumer: k.id})
+	return err
 }

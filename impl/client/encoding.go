@@ -40,7 +40,7 @@ func (c *Client) PublishGob(ctx context.Context, topic string, value any) error 
 }
 
 func (c *Client) publishAs(ctx context.Context, topic, contentType string, payload []byte) error {
-	_, err := c.publish(ctx, &Message{Topic: topic, ContentType: contentType, Payload: payload}, nil)
+	_, err := c.publish(ctx, &Message{Topic: topic, ContentType: contentType, Payload: payload})
 	return err
 }
 

@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"log/slog"
+
+	core "example.com/tandem/model/client"
 )
 
 // deliverEvents passes the client's own events to handler until it has closed.
@@ -12,16 +14,16 @@ func (c *Client) deliverEvents(handler func(Event)) {
 	}
 	for {
 		c.host.LockStale()
-		event, ok := c.machine.PollEvent()
-		c.host.Unlock()
-		if ok {
+		if event, ok := c.machine.PollEvent(); ok {
+			c.host.Unlock()
 			handler(event)
 			continue
 		}
+		c.unlockAndWait(core.TokenEvents, c.closed)
 		select {
-		case <-c.eventsReady:
 		case <-c.closed:
 			return
+		default:
 		}
 	}
 }

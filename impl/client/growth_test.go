@@ -68,7 +68,8 @@ func (f *fleet) send(count, subscribers int) (err error) {
 		err = f.publisher.Publish(ctx, f.topics[i%len(f.topics)], payload)
 	}
 	f.received.Add(subscribers)
-	if err = errors.Join(err, f.publisher.Publish(ctx, f.topics[0], nil)); err == nil {
+	err = errors.Join(err, f.publisher.Publish(ctx, f.topics[0], nil))
+	if err == nil {
 		f.received.Wait()
 	}
 	return err
@@ -111,7 +112,8 @@ func BenchmarkAllocations(b *testing.B) {
 				for b.Loop() {
 					err = errors.Join(err, f.send(messages, 1))
 				}
-				if runtime.ReadMemStats(&after); err != nil {
+				runtime.ReadMemStats(&after)
+				if err != nil {
 					b.Fatal(err)
 				}
 				b.ReportMetric(float64(after.Mallocs-before.Mallocs)/float64(b.N*messages/1000), "allocs/1000-messages")

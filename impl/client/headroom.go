@@ -39,7 +39,8 @@ type reserve struct {
 func (r *reserve) note(bytes int, now time.Time) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.arrived += bytes; r.arrived < fastBytes {
+	r.arrived += bytes
+	if r.arrived < fastBytes {
 		return
 	}
 	fast := now.Sub(r.since) < fastWithin

@@ -2,13 +2,14 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
 	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/archive"
+	"example.com/tandem/impl/internal/host"
+	core "example.com/tandem/model/client"
 	"example.com/tandem/model/status"
 	"example.com/tandem/model/wire"
 )
@@ -25,14 +26,8 @@ type (
 // It needs no Client, since it must work on a cluster that has no leader to serve
 // one. It takes brokers as Connect takes its address, and of the options only
 // WithToken and WithTLS, which must permit administering every topic.
-func ClusterStatus(ctx context.Context, brokers string, options ...Option) (found ClusterInfo, err error) {
-	err = runErrand(ctx, brokers, options, func(v *visit) error {
-		if err := v.operate(&wire.Operate{Operation: wire.ShowMembers}, &found); err != nil || found.Leader == found.From {
-			return err
-		}
-		return errSecondBest
-	})
-	return found, err
+func ClusterStatus(ctx context.Context, brokers string, options ...Option) (ClusterInfo, error) {
+	return operate(ctx, brokers, options, &wire.Operate{Operation: wire.ShowMembers})
 }
 
 // AddMember admits a broker to a cluster. It gets its vote once it has been
@@ -43,48 +38,60 @@ func AddMember(ctx context.Context, brokers, name, at string, options ...Option)
 	if err != nil {
 		return ClusterInfo{}, fmt.Errorf("member %q: %w", name, err)
 	}
-	return changeMembers(ctx, brokers, options, &wire.Operate{Operation: wire.AddMember, Name: name, Address: at})
+	return operate(ctx, brokers, options, &wire.Operate{Operation: wire.AddMember, Name: name, Address: at})
 }
 
 // RemoveMember sees to it that a cluster has no member of that name. It is
 // refused if those that remain would lack a connected majority. Brokers and
 // options are as for [ClusterStatus].
 func RemoveMember(ctx context.Context, brokers, name string, options ...Option) (ClusterInfo, error) {
-	return changeMembers(ctx, brokers, options, &wire.Operate{Operation: wire.RemoveMember, Name: name})
+	return operate(ctx, brokers, options, &wire.Operate{Operation: wire.RemoveMember, Name: name})
 }
 
-func changeMembers(ctx context.Context, brokers string, options []Option, request *wire.Operate) (found ClusterInfo, err error) {
-	err = runErrand(ctx, brokers, options, func(v *visit) error { return v.operate(request, &found) })
+func operate(ctx context.Context, brokers string, options []Option, request *wire.Operate) (found ClusterInfo, err error) {
+	err = adminCall(ctx, brokers, options, request, func(answer *core.AdminAnswer) error {
+		found = answer.Cluster
+		return nil
+	})
 	return found, err
-}
-
-func (v *visit) operate(request *wire.Operate, found *ClusterInfo) error {
-	var answer wire.Operated
-	if err := v.exchange(request, &answer); err != nil {
-		return err
-	}
-	*found = ClusterInfo{}
-	return json.Unmarshal([]byte(answer.JSON), found)
 }
 
 // Backup writes the durable state of a running broker or cluster, as it stood
 // at one moment after the call began. After an error, discard what was written.
 // Brokers and options are as for [ClusterStatus]; broker.Restore reads the result.
 func Backup(ctx context.Context, brokers string, backup io.Writer, options ...Option) error {
-	return runErrand(ctx, brokers, options, func(v *visit) error {
-		out := archive.NewWriter(backup)
-		for page := (wire.Fetched{More: true}); page.More; v.final = true {
-			if err := v.exchange(&wire.Fetch{}, &page); err != nil {
-				return err
-			}
-			if err := out.Add(page.Pairs); err != nil {
-				v.final = true
-				return err
-			}
-		}
-		return out.Close()
-	})
+	out := archive.NewWriter(backup)
+	if err := adminCall(ctx, brokers, options, &wire.Fetch{}, func(page *core.AdminAnswer) error { return out.Add(page.Pairs) }); err != nil {
+		return err
+	}
+	return out.Close()
 }
 
-// errSecondBest is an answer that will do if nobody has a better one.
-var errSecondBest = errors.New("not the leader's answer")
+// adminCall runs an operator's call on a host of its own, and passes each answer to take.
+func adminCall(ctx context.Context, brokers string, options []Option, call wire.Frame, take func(*core.AdminAnswer) error) error {
+	settings, err := configure(brokers, options)
+	if err != nil {
+		return err
+	}
+	admin, notified := core.NewAdmin(settings.config.Brokers, call), make(chan struct{}, 1)
+	h := host.New(admin, host.Options{Dialer: settings.dialer, Notify: func(uint64) { signal(notified) }})
+	defer h.Close()
+	for {
+		now := h.Lock()
+		if ctx.Err() != nil {
+			admin.Cancel(now, context.Cause(ctx))
+		}
+		answer, err := admin.Next(now)
+		h.Unlock()
+		if errors.Is(err, core.ErrWait) {
+			select {
+			case <-notified:
+			case <-ctx.Done():
+			}
+		} else if err != nil {
+			return err
+		} else if err := take(answer); err != nil || !answer.More {
+			return err
+		}
+	}
+}

@@ -1,9 +1,15 @@
 package client
 
 import (
+	"crypto/tls"
+	"fmt"
 	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
 	"time"
 
+	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/trust"
 	core "example.com/tandem/model/client"
 )
@@ -16,6 +22,35 @@ type settings struct {
 	dialer  trust.Dialer
 	logger  *slog.Logger
 	onEvent func(Event)
+
+	recordPath  string
+	recordBytes int
+}
+
+// configure applies the options, gives this incarnation a key and the ID that
+// follows from it, and puts every address in the form that the machine expects.
+func configure(brokers string, options []Option) (*settings, error) {
+	s := &settings{config: core.DefaultConfig(strings.Split(brokers, ",")...), logger: slog.Default()}
+	for _, option := range options {
+		option.applyToClient(s)
+	}
+	s.dialer.Key = trust.NewKey()
+	s.config.Seed, s.config.ID = rand.Uint64(), PeerID(s.dialer.Key.ID())
+	addresses := slices.DeleteFunc([]*string{&s.config.Listen, &s.config.Advertise}, func(text *string) bool { return *text == "" })
+	for i := range s.config.Brokers {
+		addresses = append(addresses, &s.config.Brokers[i])
+	}
+	for _, text := range addresses {
+		parsed, err := address.Parse(strings.TrimSpace(*text))
+		if err != nil {
+			return nil, err
+		}
+		*text = parsed.String()
+	}
+	if err := s.dialer.Token.Check(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return s, nil
 }
 
 type clientOption func(*settings)
@@ -43,6 +78,29 @@ func WithAdvertise(address string) Option {
 // logged, so that no loss goes unreported.
 func WithLogger(logger *slog.Logger) Option {
 	return clientOption(func(s *settings) { s.logger = logger })
+}
+
+// WithToken logs in to the broker. Other clients never see the token.
+func WithToken(token string) Option {
+	return clientOption(func(s *settings) { s.dialer.Token = trust.Token(token) })
+}
+
+// WithTLS speaks TLS to the broker, with a client certificate if config has one.
+// Links between clients need no settings: if the broker has TLS or any rules of
+// access, they use mutual TLS with keys that the broker vouches for.
+func WithTLS(config *tls.Config) Option {
+	if config == nil {
+		config = &tls.Config{} // A nil config must not quietly mean plain text.
+	}
+	return clientOption(func(s *settings) { s.dialer.TLS = config.Clone() })
+}
+
+// WithRecording writes every input of the client's state machine to a file, for
+// `tandem replay`. It stops, with a warning, at limitBytes; zero is 256 MiB. The
+// file holds the messages, but no token or key. An earlier recording at the path
+// is renamed to end in ".previous".
+func WithRecording(path string, limitBytes int) Option {
+	return clientOption(func(s *settings) { s.recordPath, s.recordBytes = path, limitBytes })
 }
 
 // SubscribeOption is a setting for Subscribe and SubscribeFunc.

@@ -25,7 +25,8 @@ func (s *site) drain(sub *client.Subscription, events *journal, last uint64) (de
 		if n != delivered+events.lost() {
 			s.Fatalf("message %d came after %d delivered and %d in gaps", n, delivered, events.lost())
 		}
-		if delivered++; n == last {
+		delivered++
+		if n == last {
 			return delivered
 		}
 	}
@@ -65,7 +66,8 @@ func TestDropKeepsTheNewest(t *testing.T) {
 			s.must(publisher.Publish(s.ctx, "t", numbered(n)))
 		}
 		s.must(publisher.Close(s.ctx))
-		if s.drain(sub, &events, messages-1); events.lost() == 0 {
+		s.drain(sub, &events, messages-1)
+		if events.lost() == 0 {
 			s.Error("5 MB went through a queue of 16 KiB that nobody read, with no gap")
 		}
 	})

@@ -36,53 +36,36 @@ func (c *Client) callEach(ctx context.Context, op core.Op, verb string, topics [
 // After an error, the message was not published. On a topic that has a schema,
 // it is PublishConfirmed.
 func (c *Client) Publish(ctx context.Context, topic string, payload []byte) error {
-	_, err := c.publish(ctx, &Message{Topic: topic, Payload: payload}, nil)
+	_, err := c.publish(ctx, &Message{Topic: topic, Payload: payload})
 	return err
 }
 
 // PublishMessage is Publish for a message with attributes or a content type.
 func (c *Client) PublishMessage(ctx context.Context, m Message) (MessageID, error) {
-	return c.publish(ctx, &m, nil)
+	return c.publish(ctx, &m)
 }
 
-// publish returns the message's ID. If it is a request, the inbox learns its
-// number before the broker's answer to it can arrive.
-func (c *Client) publish(ctx context.Context, m *Message, request *request) (MessageID, error) {
+func (c *Client) publish(ctx context.Context, m *Message) (MessageID, error) {
 	for ctx.Err() == nil {
 		now := c.host.Lock()
-		sequence, err := c.machine.Publish(now, m, c.host.Wall(now), request != nil)
-		if err == nil && request != nil {
-			c.inbox.sent(request, sequence)
-		}
-		if err != nil && errors.Is(err, core.ErrWait) {
-			c.awaitPublishable(ctx)
-			continue
-		}
-		c.host.Unlock()
+		sequence, confirm, err := c.machine.Publish(now, m, c.host.Wall(now))
 		switch {
+		case confirm != 0:
+			var o outcome
+			c.expect(confirm, &o, true)
+			c.host.Unlock()
+			result, err := c.await(ctx, &o)
+			return result.ID, err
 		case err == nil:
+			c.host.Unlock()
 			return MessageID{Publisher: c.ID(), Sequence: sequence}, nil
-		case errors.Is(err, core.ErrChecked):
-			return c.PublishConfirmed(ctx, *m)
-		default:
+		case !errors.Is(err, core.ErrWait):
+			c.host.Unlock()
 			return MessageID{}, err
 		}
+		c.unlockAndWait(core.TokenPublish, ctx.Done())
 	}
-	return MessageID{}, c.explain(ctx)
-}
-
-// awaitPublishable releases the host's lock, and waits until a publish that had
-// to wait may try again, or ctx ends.
-func (c *Client) awaitPublishable(ctx context.Context) {
-	if c.publishable == nil {
-		c.publishable = make(chan struct{})
-	}
-	publishable := c.publishable
-	c.host.Unlock()
-	select {
-	case <-publishable:
-	case <-ctx.Done():
-	}
+	return MessageID{}, c.explain(ctx, false)
 }
 
 // Flush waits until the next hop has confirmed everything published so far:

@@ -1,14 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
-	"example.com/tandem/impl/internal/tape"
 	core "example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
-	"example.com/tandem/model/machine"
 )
 
 type (
@@ -108,11 +106,8 @@ func queuesOf(answer *durable.Managed) []QueueInfo { return answer.Queues }
 
 // manage never returns a nil answer.
 func (c *Client) manage(ctx context.Context, request durable.Manage) (*durable.Managed, error) {
-	result := c.durableCall(ctx, func(d tape.Durable, now machine.Time) (core.CallID, error) { return d.Manage(now, request), nil })
-	if result.Managed == nil {
-		return &durable.Managed{}, result.Err
-	}
-	return result.Managed, result.Err
+	result, err := c.call(ctx, core.Call{Op: core.OpManage, Manage: &request})
+	return cmp.Or(result.Managed, &durable.Managed{}), err
 }
 
 func one[T any](ctx context.Context, c *Client, request durable.Manage, itemsOf func(*durable.Managed) []T) (item T, err error) {
@@ -134,82 +129,10 @@ func list[T any](ctx context.Context, c *Client, operation durable.Operation, it
 		if err != nil {
 			return nil, err
 		}
-		if items = append(items, itemsOf(answer)...); answer.Next <= after {
+		items = append(items, itemsOf(answer)...)
+		if answer.Next <= after {
 			return items, nil
 		}
 		after = answer.Next
 	}
-}
-
-// outcome is where a durable call's result arrives.
-type outcome struct {
-	done   chan struct{}
-	result core.DurableResult
-}
-
-// expect runs under the host's lock, before the call's result can be polled.
-func (c *Client) expect(call core.CallID, o *outcome) {
-	if c.outcomes == nil {
-		c.outcomes = map[core.CallID]*outcome{}
-	}
-	o.done, o.result.Call, c.outcomes[call] = make(chan struct{}), call, o
-}
-
-// takeDurableResults runs under the host's lock.
-func (c *Client) takeDurableResults() {
-	d := c.machine.Durable()
-	for result, ok := d.PollResult(); ok; result, ok = d.PollResult() {
-		o := c.outcomes[result.Call]
-		delete(c.outcomes, result.Call)
-		o.result = result
-		close(o.done)
-	}
-}
-
-// durableCall starts a call and waits for it.
-func (c *Client) durableCall(ctx context.Context, start func(tape.Durable, machine.Time) (core.CallID, error)) core.DurableResult {
-	var o outcome
-	now := c.host.Lock()
-	call, err := start(c.machine.Durable(), now)
-	if err == nil {
-		c.expect(call, &o)
-	}
-	c.host.Unlock()
-	if err != nil {
-		return core.DurableResult{Err: err}
-	}
-	return c.awaitOutcome(ctx, &o)
-}
-
-// awaitOutcome cancels the call if ctx ends first.
-func (c *Client) awaitOutcome(ctx context.Context, o *outcome) core.DurableResult {
-	select {
-	case <-o.done:
-		return o.result
-	case <-ctx.Done():
-	}
-	now := c.host.Lock()
-	c.machine.Durable().Cancel(now, o.result.Call)
-	c.host.Unlock()
-	<-o.done
-	result := o.result
-	switch {
-	case !errors.Is(result.Err, core.ErrCanceled):
-	case errors.Is(result.Err, ErrInDoubt):
-		result.Err = fmt.Errorf("%w: %w", ErrInDoubt, c.explainDurable(ctx))
-	default:
-		result.Err = c.explainDurable(ctx)
-	}
-	return result
-}
-
-// explainDurable is explain, with the broker's reason if it is not serving.
-func (c *Client) explainDurable(ctx context.Context) error {
-	c.host.LockStale()
-	trouble := c.machine.Durable().Trouble()
-	c.host.Unlock()
-	if trouble == nil {
-		return c.explain(ctx)
-	}
-	return fmt.Errorf("%w (%s)", c.explain(ctx), trouble.Error())
 }

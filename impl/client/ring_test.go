@@ -41,7 +41,8 @@ func TestTheTrafficTestBalancesWhileNodesComeAndGo(t *testing.T) {
 			s.must(nodes[0].Close(s.ctx))
 			nodes = nodes[1:]
 		}
-		if s.must(<-done); !result.Total.Balanced() || result.Total.Sent == 0 {
+		s.must(<-done)
+		if !result.Total.Balanced() || result.Total.Sent == 0 {
 			t.Fatalf("the totals are %+v", result.Total)
 		}
 		churned = slices.ContainsFunc(result.Nodes, func(n client.RingNode) bool { return n.Counts.Sent > 0 && n.Counts.Sent < uint64(count) })
@@ -90,7 +91,8 @@ func TestOnlyClientsThatMayDoEverythingRelay(t *testing.T) {
 	s.expect(outside, "from outside")
 
 	result, err := s.connect(as("admin")).TestRing(s.ctx, 100)
-	if s.must(err); len(result.Nodes) != len(relays) || result.Total.Received != 400 {
+	s.must(err)
+	if len(result.Nodes) != len(relays) || result.Total.Received != 400 {
 		t.Fatalf("%d nodes received %d packets", len(result.Nodes), result.Total.Received)
 	}
 }

@@ -116,7 +116,8 @@ func recordOneLink(s *site, target string) (address string, crossed func() []byt
 	var relay sync.WaitGroup
 	relay.Go(func() {
 		near, err := listener.Accept()
-		if listener.Close(); err != nil {
+		listener.Close()
+		if err != nil {
 			return
 		}
 		far, err := new(net.Dialer).DialContext(s.ctx, "unix", target)

@@ -15,8 +15,8 @@ type Subscription struct {
 	client  *Client
 	id      core.CallID
 	onEvent func(Event)
-	// handler is the goroutine of a subscription made by SubscribeFunc.
-	handler *worker
+	// handlerDone is closed when the goroutine that SubscribeFunc started has ended.
+	handlerDone <-chan struct{}
 
 	readable chan struct{}
 	// readers counts, under the host's lock, the goroutines waiting on readable.
@@ -32,7 +32,8 @@ func (c *Client) Subscribe(ctx context.Context, filter string, options ...Subscr
 
 // SubscribeFunc is Subscribe with a handler, which is called for one message at
 // a time on a goroutine of the subscription's own. It may call any method of
-// the client, Close included.
+// the client. Close and Unsubscribe wait a quarter of a second at most for a
+// running handler, so they take that long when the handler itself calls them.
 func (c *Client) SubscribeFunc(ctx context.Context, filter string, handler func(Message), options ...SubscribeOption) (*Subscription, error) {
 	if handler == nil {
 		return nil, fmt.Errorf("subscribe to %.80q: %w: the handler is nil", filter, ErrInvalid)
@@ -57,7 +58,7 @@ func (c *Client) subscribe(ctx context.Context, filter string, handler func(Mess
 	defer c.host.Unlock()
 	c.subscriptions[s.id] = s
 	if handler != nil {
-		s.handler = startWorker(func() { s.handle(filter, handler) })
+		s.handlerDone = spawn(func() { s.handle(filter, handler) })
 	}
 	return s, nil
 }
@@ -125,7 +126,7 @@ func (s *Subscription) receive(ctx context.Context, into *core.Delivery, wait bo
 		if waited {
 			s.readers++
 		} else if s.readers > 0 {
-			signal(s.readable) // the machine wakes one reader, who wakes the next
+			signal(s.readable) // The machine wakes one reader, which wakes the next.
 		}
 		c.host.Unlock()
 
@@ -165,9 +166,9 @@ func (s *Subscription) Unsubscribe(ctx context.Context) error {
 	c.host.LockStale()
 	delete(c.subscriptions, s.id)
 	c.host.Unlock()
-	awaitWorkers(s.handler)
+	awaitHandlers(s.handlerDone)
 	if errors.Is(err, ErrClosed) {
-		return nil // closing the client ends every subscription
+		return nil // Closing the client has ended every subscription.
 	}
 	return err
 }

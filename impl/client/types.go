@@ -15,7 +15,7 @@ type (
 	Message = message.Message
 	// MessageID names a message: its Publisher, and its Sequence among all of theirs.
 	MessageID = message.ID
-	// PeerID names one run of one client. Zero stands for the broker.
+	// PeerID names one incarnation of one client. Zero stands for the broker.
 	PeerID = message.PeerID
 	// Registration says that a Publisher publishes on a Topic.
 	Registration = message.Registration

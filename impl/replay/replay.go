@@ -133,19 +133,12 @@ func (p *player) call(entry tape.Entry) error {
 			p.Panic = fmt.Sprintf("input %d, %s: %v", p.Inputs, entry.Method, cause)
 		}
 	}()
-	if method.Type().IsVariadic() {
-		method.CallSlice(args)
-	} else {
-		method.Call(args)
-	}
+	method.Call(args)
 	return nil
 }
 
 // method returns the method that an entry names.
 func (p *player) method(entry tape.Entry) (reflect.Value, error) {
-	if c, ok := p.targets[tape.ClientTarget].(tape.Client); ok && entry.Target == tape.DurableTarget {
-		p.targets[entry.Target] = c.Durable()
-	}
 	if target := reflect.ValueOf(p.targets[entry.Target]); target.IsValid() {
 		if method := target.MethodByName(entry.Method); method.IsValid() && entry.Args <= method.Type().NumIn() {
 			return method, nil

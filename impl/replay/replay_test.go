@@ -147,14 +147,13 @@ func TestRecordingReplacesOnlyRecordings(t *testing.T) {
 // would go unrecorded.
 func TestEveryInputOfAClientIsRecorded(t *testing.T) {
 	source := string(must(os.ReadFile("../internal/tape/client.go")))
-	for _, half := range []reflect.Type{reflect.TypeFor[*core.Client](), reflect.TypeFor[*core.Durable]()} {
-		for i := range half.NumMethod() {
-			method := half.Method(i)
-			input := method.Type.NumIn() > 1 && method.Type.In(1) == reflect.TypeFor[machine.Time]() || strings.HasPrefix(method.Name, "Poll")
-			driven := slices.Contains([]string{"Handle", "PollSend", "PollEffect", "Due", "WakeAt"}, method.Name)
-			if declaration := " " + half.Elem().Name() + ") " + method.Name + "("; input && !driven && !strings.Contains(source, declaration) {
-				t.Errorf("impl/internal/tape/client.go does not record %s.%s", half.Elem().Name(), method.Name)
-			}
+	client := reflect.TypeFor[*core.Client]()
+	for i := range client.NumMethod() {
+		method := client.Method(i)
+		input := method.Type.NumIn() > 1 && method.Type.In(1) == reflect.TypeFor[machine.Time]() || strings.HasPrefix(method.Name, "Poll")
+		driven := slices.Contains([]string{"Handle", "PollSend", "PollEffect", "Due", "WakeAt"}, method.Name)
+		if input && !driven && !strings.Contains(source, " Client) "+method.Name+"(") {
+			t.Errorf("impl/internal/tape/client.go does not record %s", method.Name)
 		}
 	}
 }

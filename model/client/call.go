@@ -2,10 +2,9 @@ package client
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
-	"example.com/tandem/model/flow"
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
@@ -14,8 +13,17 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// CallID names a call. That of an OpSubscribe goes on to name its subscription.
+// CallID names a call. The ID of an OpSubscribe goes on to name its subscription,
+// and that of an OpConsume its consumer.
 type CallID = uint64
+
+const (
+	// firstCall keeps the IDs of calls, which serve as tokens, above the fixed tokens.
+	firstCall CallID = 32
+	// maxCalls bounds the calls in progress. One more fails with ErrLimit, unless
+	// it only gives something back.
+	maxCalls = 1 << 16
+)
 
 // Op is a kind of call.
 type Op uint8
@@ -45,10 +53,29 @@ const (
 	OpClose
 	// OpAsk (Question) waits for the broker's answer.
 	OpAsk
+	// OpRequest (Message, UnixNanos) publishes a request and waits for the first reply.
+	OpRequest
+	// OpJoin waits for a place in the ring, for a client that only relays.
+	OpJoin
+	// OpRing (Ring) waits for the registry's answer to a command about the ring.
+	OpRing
+	// OpManage (Manage) creates, shows or changes a queue, a topic or a schema.
+	OpManage
+	// OpConsume (Consume) attaches a consumer. If it fails there is no consumer.
+	OpConsume
+	// OpAnswer (Consumer, Verdict, Leases) waits until the broker has made a verdict
+	// safe. If any of the leases has ended, the verdict applies to none.
+	OpAnswer
+	// OpCloseConsumer (Consumer) gives back what a consumer holds. It fails if the
+	// broker did not confirm some earlier Ack.
+	OpCloseConsumer
 )
 
-// Call is a request from the client's caller. Zero sizes and times stand for
-// the defaults.
+// UsesQueues reports whether the call needs the broker's durable queues.
+func (op Op) UsesQueues() bool { return op >= OpManage && op <= OpCloseConsumer }
+
+// Call is what the client's caller asks for. Zero sizes and times stand for the
+// defaults. The client keeps, and may change, whatever a Call points to.
 type Call struct {
 	Op           Op
 	Topic        string
@@ -60,179 +87,90 @@ type Call struct {
 	Borrow       bool
 	Limit        int
 	Question     wire.Question
+	Message      *message.Message
+	UnixNanos    int64
 	Ring         ring.Command
+	Manage       *durable.Manage
+	Consume      ConsumeConfig
+	Consumer     CallID
+	Verdict      durable.Verdict
+	Leases       []Lease
 }
 
 // Result is the end of a call. Every call has exactly one.
 type Result struct {
 	Call CallID
 	Err  error
-	// Unconfirmed is how many messages a failed OpFlush or OpClose left so.
+	// ID is the broker's ID for a confirmed message.
+	ID message.ID
+	// Unconfirmed is how many messages a failed OpFlush or OpClose left unconfirmed.
 	Unconfirmed uint64
-	// Found answers an OpLookup, and More says that its limit cut it short.
+	// Found answers an OpLookup, and More says that the limit cut Found short.
 	Found []message.Registration
 	More  bool
-	// JSON answers an OpAsk.
-	JSON string
-	// Unrouted is set in a Result that ends no call. It is the number that
-	// Publish gave to a demand which no subscription matched.
-	Unrouted uint64
-	// Node answers an OpJoin, and Outcome an OpRing.
-	Node    ring.ID
-	Outcome *ring.Outcome
+
+	Node    ring.ID          // answers an OpJoin
+	JSON    string           // answers an OpAsk
+	Reply   *message.Message // answers an OpRequest
+	Outcome *ring.Outcome    // answers an OpRing
+	Managed *durable.Managed // answers an OpManage
 }
 
-// ErrCanceled is the error of a call that Cancel ended. Other than an
-// OpSubscribe, such a call may still take effect.
+// ErrCanceled is the error of a call that Cancel ended. A durable call that may
+// have taken effect fails with durable.ErrInDoubt as well. Any other call but an
+// OpSubscribe may still take effect.
 var ErrCanceled = errors.New("canceled")
 
-// maxCalls bounds the calls in progress. One more fails with ErrLimit.
-const maxCalls = 1 << 16
-
-type calls struct {
-	next    CallID
-	waiting ordered.Map[CallID, *wait]
-	results ordered.Ring[Result]
-}
-
-// wait is a call in progress. Nothing completes a call directly: after each
-// input, advance asks whether its condition has come to hold.
-type wait struct {
+// openCall is a call in progress. Each Op uses only some of the fields.
+type openCall struct {
 	Call
-	result Result
+	id        CallID
+	startedAt machine.Time
+	result    Result
 
 	publication *publication
-	version     uint64
-	request     *request
-	askedOn     machine.ConnID
-	// order and feeds are how far a flush goes, and who has yet to confirm it.
+	// version is that of the filters which a call on a subscription waits for.
+	version uint64
+	request *registryRequest
+	// sentOn is the connection on which the call's frame last left, or zero.
+	sentOn machine.ConnID
+	// order is the number under which an OpRequest was published.
 	order uint64
-	feeds []*flow.Feed
-	// durable and confirmed are the same for confirmed publishes.
-	durable   *Durable
-	confirmed uint64
+	flush flush
 }
 
-// Start begins a call. The machine keeps call.Filters.
-func (c *Client) Start(now machine.Time, call Call) CallID {
-	c.begin(now)
-	w := &wait{Call: call, result: Result{Call: c.calls.next}}
-	c.calls.next++
-	if err := c.start(w); err != nil {
-		c.finish(w, err)
-	} else {
-		c.calls.waiting.Put(w.result.Call, w)
-	}
-	c.settle()
-	return w.result.Call
+// callTable is the calls in progress, and the results that wait for PollResult.
+// Confirmed publishes take their IDs from the table, but stay in the outbox.
+//
+// A call ends in one of two ways. Either its part finishes it when an answer
+// arrives, or the Client polls its condition after each input.
+type callTable struct {
+	next         CallID
+	open, polled ordered.Map[CallID, *openCall]
+	results      mailbox[Result]
 }
 
-func (c *Client) start(w *wait) error {
-	switch {
-	case c.closing.stage != open:
-		return message.ErrClosed
-	case w.Op == OpClose:
-		c.startClose(w)
-		return nil
-	case c.calls.waiting.Len() >= maxCalls && w.Op != OpUnsubscribe:
-		return fmt.Errorf("%w: %d calls are in progress", message.ErrLimit, maxCalls)
-	}
-	switch w.Op {
-	case OpConnect, OpRegister, OpAsk, OpJoin, OpRing:
-	case OpUnregister:
-		w.publication = c.publications.Get(w.Topic)
-		c.withdraw(w.publication)
-	case OpSubscribe:
-		return c.subscribe(w)
-	case OpAddFilters, OpRemoveFilters:
-		return c.changeFilters(w)
-	case OpUnsubscribe:
-		w.request = c.unsubscribe(w.Subscription)
-	case OpLookup:
-		return c.lookup(w)
-	case OpFlush:
-		c.startFlush(w)
-	default:
-		return fmt.Errorf("%w: call %d", message.ErrInvalid, w.Op)
+func (t *callTable) newID() CallID {
+	t.next++
+	return t.next - 1
+}
+
+// find returns the call with that ID, or nil unless it is an op in progress.
+func (t *callTable) find(id CallID, op Op) *openCall {
+	if call := t.open.Get(id); call != nil && call.Op == op {
+		return call
 	}
 	return nil
 }
 
-func (c *Client) lookup(w *wait) error {
-	if len(w.Filters) != 1 || w.Limit < 1 {
-		return fmt.Errorf("%w: a look-up takes one filter and a positive limit", message.ErrInvalid)
+// finish gives a call its Result, unless it has had one.
+func (t *callTable) finish(call *openCall, err error) {
+	if t.open.Has(call.id) {
+		t.open.Delete(call.id)
+		t.polled.Delete(call.id)
+		call.result.Call, call.result.Err = call.id, err
+		t.results.put(call.result)
 	}
-	if err := c.terms.Names().CheckFilter(w.Filters[0]); err != nil {
-		return err
-	}
-	w.request = c.ask(&request{frame: &wire.Lookup{Filter: w.Filters[0], Limit: w.Limit}})
-	return nil
-}
-
-func (c *Client) advanceCalls() {
-	for _, w := range c.calls.waiting.All() {
-		if err := c.advance(w); !errors.Is(err, ErrWait) {
-			c.finish(w, err)
-		}
-	}
-}
-
-// advance returns the call's outcome, or ErrWait.
-func (c *Client) advance(w *wait) error {
-	switch w.Op {
-	case OpConnect:
-		if c.session.refusal != nil {
-			return c.session.refusal
-		}
-		return waitUnless(c.session.ready)
-	case OpRegister:
-		return c.advanceRegister(w)
-	case OpUnregister:
-		return waitUnless(w.publication == nil || w.publication.stage == gone)
-	case OpSubscribe, OpAddFilters, OpRemoveFilters:
-		sub := c.subscriptions.Get(w.Subscription)
-		if sub == nil {
-			return message.ErrClosed
-		}
-		return waitUnless(sub.inEffect(w.version))
-	case OpFlush:
-		return c.advanceFlush(w)
-	case OpAsk:
-		return c.advanceAsk(w)
-	case OpClose:
-		return c.advanceClose(w)
-	case OpJoin, OpRing:
-		return c.advanceRing(w)
-	default:
-		return w.advanceRequest()
-	}
-}
-
-// advanceRegister ends with an Unregister that overtakes it. To register again
-// would be to take effect twice.
-func (c *Client) advanceRegister(w *wait) error {
-	if w.publication != nil && w.publication.stage == gone {
-		return nil
-	}
-	p, err := c.publication(w.Topic)
-	if p != nil && p.stage <= active {
-		p.explicit, w.publication = true, p
-	}
-	if err != nil {
-		return err
-	}
-	return waitUnless(p.listed)
-}
-
-func (w *wait) advanceRequest() error {
-	switch {
-	case w.request == nil:
-		return nil
-	case !w.request.done:
-		return ErrWait
-	}
-	w.result.Found, w.result.More = w.request.reply.Found, w.request.reply.More
-	return w.request.reply.Refusal.Err()
 }
 
 func waitUnless(done bool) error {
@@ -240,51 +178,4 @@ func waitUnless(done bool) error {
 		return nil
 	}
 	return ErrWait
-}
-
-// Cancel ends a call whose caller will wait no longer. It does nothing if the
-// call has its Result already.
-func (c *Client) Cancel(now machine.Time, id CallID) {
-	c.begin(now)
-	w := c.calls.waiting.Get(id)
-	if w == nil {
-		return
-	}
-	c.Cover("call.canceled")
-	switch w.Op {
-	case OpFlush:
-		c.finish(w, c.endFlush(w, ErrCanceled))
-	case OpClose:
-		c.finish(w, c.endClose(w, ErrCanceled))
-	default:
-		c.finish(w, ErrCanceled)
-	}
-	c.settle()
-}
-
-func (c *Client) finish(w *wait, err error) {
-	c.calls.waiting.Delete(w.result.Call)
-	switch {
-	case w.Op == OpSubscribe && err != nil:
-		c.unsubscribe(w.result.Call)
-	case w.Op == OpLookup && w.request != nil:
-		c.session.abandon(w.request)
-	}
-	w.result.Err = err
-	c.emitResult(w.result)
-}
-
-func (c *Client) emitResult(result Result) {
-	if c.calls.results.Len() == 0 {
-		c.Notify(TokenResults)
-	}
-	c.calls.results.Push(result)
-}
-
-// PollResult returns the next call that has ended.
-func (c *Client) PollResult() (Result, bool) {
-	if c.calls.results.Len() == 0 {
-		return Result{}, false
-	}
-	return c.calls.results.Pop(), true
 }

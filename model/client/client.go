@@ -1,136 +1,86 @@
-// Package client is the state machine of a client, which may publish and
-// subscribe at once. It holds what its caller has asked for, and makes the
-// broker and its peers agree with that on every new connection.
-//
-// Besides the inputs of machine.Machine it has Start and Cancel for calls that
-// take time, and Publish and Next for the hot path. None of them blocks, and a
-// driver owes each the same duties as any other input.
-//
-// It is exported for Tandem's own folders and is not part of the offered API.
 package client
 
 import (
+	"errors"
+
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/flow"
-	"example.com/tandem/model/internal/ordered"
-	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/ring/relay"
 	"example.com/tandem/model/wire"
 )
 
 // The tokens of a client's Notify effects. Any other token is the ID of a
-// subscription for which Next last had nothing, and now has.
+// subscription or consumer that last returned ErrWait, and should be read again.
 const (
 	// TokenResults says to call PollResult until it has no more.
 	TokenResults uint64 = iota + 1
 	// TokenEvents says to call PollEvent until it has no more.
 	TokenEvents
-	// TokenPublish says that a Publish which returned ErrWait may try again.
+	// TokenPublish says that a publish which returned ErrWait may try again.
 	TokenPublish
-
-	// firstCall leaves room for more tokens.
-	firstCall CallID = 32
 )
 
-// maxEvents bounds the events that wait for PollEvent. The oldest go first.
-const maxEvents = 1 << 14
+// ErrWait says that a method did nothing, and that a Notify will say when to call
+// it again.
+var ErrWait = errors.New("not yet")
 
 // Client implements machine.Machine.
 type Client struct {
-	*machine.Env
+	shared
 
-	config Config
-	id     message.PeerID
-	terms  wire.Terms
-	mode   message.Mode
+	session    session
+	publisher  publisher
+	subscriber subscriber
+	queues     queueClient
 
-	conns    ordered.Map[machine.ConnID, *conn]
-	attempts uint64
-	session  session
-	cluster  cluster
-	calls    calls
-	events   ordered.Ring[message.Event]
-	closing  closing
-	tallies  tallies
-	overlay  *overlay
-	durable  *Durable // nil until it is used
-
-	publisher
-	subscriber
+	listener  listener
+	overlay   overlay
+	requester requester
+	// leaveBy is when a closing client stops waiting for the broker.
+	leaveBy machine.Time
+	// reported is the counts of messages that brokers have been told so far.
+	reported wire.Tally
 }
 
-// conn is a connection: to a source that was dialled, or from a subscriber.
-type conn struct {
-	client *Client
-	link   *link.Link
-
-	source   *source
-	channels ordered.Map[uint64, *attachment]
-	// activity counts the reads that brought data, as against control.
-	activity uint64
-
-	guest *guest
-	// greeter is the node that has asked to relay on the connection.
-	greeter message.PeerID
-}
-
-// New returns a client, or an error that names the setting at fault. It dials
-// the broker on its first Tick.
+// New returns a client, or an error that names the setting at fault. The client
+// dials the broker on its first Tick.
 func New(config Config) (*Client, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	c := &Client{Env: machine.NewEnv(config.Seed), config: config, id: config.ID, terms: wire.DefaultTerms()}
-	for c.id == 0 {
-		c.id = message.PeerID(c.Random())
-	}
-	c.Resolution, c.calls.next = c.terms.Resolution(), firstCall
-	c.broker = &source{address: config.Brokers[0]}
-	c.hub = flow.NewHub(c.Env, &c.terms, flow.Limits{Marks: config.Marks})
-	c.uplink = c.hub.NewFeed(flow.FeedKey{}, wire.Spec{QueueBytes: config.UplinkBytes / 2}, config.UplinkBytes)
+	c := &Client{shared: newShared(config)}
+	s := &c.shared
+	c.session = session{shared: s, owner: c, address: config.Brokers[0], search: leaderSearch{given: config.Brokers}}
+	c.listener = listener{session: &c.session}
+	c.overlay = overlay{shared: s, session: &c.session, listener: &c.listener, publisher: &c.publisher}
+	c.publisher = newPublisher(&c.session, &c.listener, &c.overlay)
+	c.subscriber = subscriber{shared: s, session: &c.session, overlay: &c.overlay, pool: &c.publisher.hub.Pool}
+	c.subscriber.broker = &source{subscriber: &c.subscriber, address: config.Brokers[0]}
+	c.queues = queueClient{shared: s, session: &c.session}
+	c.requester = requester{shared: s, publisher: &c.publisher, subscriber: &c.subscriber, queues: &c.queues}
 	return c, nil
 }
-
-// ID returns the name of this run of the client.
-func (c *Client) ID() message.PeerID { return c.id }
-
-// Mode returns the mode of the last broker that welcomed the client.
-func (c *Client) Mode() message.Mode { return c.mode }
-
-// Terms returns that broker's terms.
-func (c *Client) Terms() wire.Terms { return c.terms }
-
-// Epoch returns the name of that broker's run, or zero.
-func (c *Client) Epoch() uint64 { return c.session.epoch }
-
-// Hub returns the feeds of direct subscribers, for status and invariant checks.
-func (c *Client) Hub() *flow.Hub { return c.hub }
 
 // Handle implements machine.Machine.
 func (c *Client) Handle(now machine.Time, event machine.Event) {
 	c.begin(now)
-	k := c.conns.Get(event.Conn)
-	switch {
+	switch k := c.conns.Get(event.Conn); {
 	case event.Kind == machine.Tick:
 		c.sweep()
 	case event.Kind == machine.Listening:
-		c.listening(event.Local)
+		c.listener.opened(event.Local)
 	case event.Kind == machine.ListenFailed:
 		c.listenFailed(event.Cause)
 	case event.Kind == machine.Accepted:
-		c.accept(event)
-	case c.cluster.isLookout(event.Conn):
-		c.handleLookout(event)
-	case k == nil:
-		c.overlay.handle(event)
-	case event.Kind == machine.Connected:
-		k.opened(event)
-	case event.Kind == machine.Received:
-		k.receive(event.Data)
-	case event.Kind == machine.Closed:
-		c.disconnect(k, link.Failure(event))
+		c.publisher.accept(event)
+	case k != nil:
+		k.handle(event)
+	case c.overlay.node != nil:
+		c.overlay.node.Handle(event)
 	}
-	c.settle()
+	c.advance()
 }
 
 // PollSend implements machine.Machine.
@@ -139,116 +89,157 @@ func (c *Client) PollSend(now machine.Time, id machine.ConnID, out *machine.Outg
 	out.Reset()
 	c.overlay.pollSend(id, out)
 	if k := c.conns.Get(id); k != nil {
-		k.link.Poll(out)
-	} else if c.cluster.isLookout(id) {
-		c.cluster.lookout.Poll(out)
+		k.Poll(out)
 	}
-	c.sendRequests()
-	if c.hub.TakeRelief() {
-		c.unblock()
-	}
+	c.session.sendRequests()
+	c.publisher.noticeRoom()
 }
 
 // begin starts an input that may change who wants what, or take bytes to send.
-// Either way the run being filled must first go to those it was meant for.
+// Either way, the batch being filled must first go to those it was meant for.
 func (c *Client) begin(now machine.Time) {
 	c.Now = now
-	c.seal()
+	c.publisher.seal()
 }
 
-// settle follows an input with whatever it has made possible.
-func (c *Client) settle() {
-	c.applyReplies()
-	c.advanceJoins()
-	c.advanceLeaves()
-	c.advanceRecovery()
-	c.durable.advance()
-	c.advanceCalls()
-	c.sendRequests()
-	c.overlay.settle()
-	if c.hub.TakeRelief() {
-		c.unblock()
-	}
+// advance follows an input with whatever the input has made possible.
+func (c *Client) advance() {
+	c.session.applyReplies()
+	c.requester.advance()
+	c.publisher.advance()
+	c.subscriber.advance()
+	c.queues.advance()
+	c.pollCalls()
+	c.session.sendRequests()
+	c.overlay.advance()
+	c.publisher.noticeRoom()
 }
 
+// sweep answers a Tick by looking at every deadline.
 func (c *Client) sweep() {
 	c.ClearAlarm()
-	if c.closing.stage == closed {
+	if c.phase == closed {
 		return
 	}
-	c.sweepGuests()
+	c.publisher.sweepTrust()
 	c.overlay.sweep()
 	for _, k := range c.conns.All() {
-		if err := k.link.Sweep(); err != nil {
-			c.disconnect(k, err)
+		if err := k.Sweep(); err != nil {
+			k.close(err)
 		}
 	}
-	for _, sub := range c.subscriptions.All() {
-		c.sweepSubscription(sub)
-	}
-	c.redial(c.broker)
-	c.sweepCluster()
-	for _, source := range c.sources.All() {
-		c.redial(source)
-	}
-	c.hub.Sweep()
-	c.uplink.Sweep()
-	c.durable.sweep()
+	c.session.sweep()
+	c.subscriber.sweep()
+	c.publisher.sweep()
+	c.queues.sweep()
 }
 
-func (k *conn) receive(data []byte) {
-	if err := k.link.Receive(data, k.handle); err != nil {
-		k.client.disconnect(k, err)
-	} else if k.greeter != 0 {
-		k.handOver()
-	} else if k.source != nil && k.link.MidFrame() {
-		k.client.noteActivity(k)
-	}
+// listenFailed fails what was waiting for the listener. The next registration
+// tries to listen again.
+func (c *Client) listenFailed(cause string) {
+	c.listener.state, c.listener.err = listenerFailed, errors.New("cannot listen for subscribers: "+cause)
+	c.session.sendRequests()
+	c.overlay.advance()
+	c.listener.state, c.listener.err = listenerClosed, nil
 }
 
-func (k *conn) handle(kind wire.Kind, fields []byte) error {
-	switch k.source {
-	case nil:
-		return k.handleGuest(kind, fields)
-	case k.client.broker:
-		return k.handleBroker(kind, fields)
-	default:
-		return k.handleSource(kind, fields)
-	}
-}
-
-// disconnect closes a connection, for a cause that is nil if all is well.
-func (c *Client) disconnect(k *conn, cause error) {
-	if k.link.Closed() {
-		return
-	}
-	k.link.Close(cause)
-	c.conns.Delete(k.link.ID)
+// Publish takes a copy of m, stamped with the wall clock's unixNanos, and returns
+// the sequence number of its ID. It returns ErrWait while the topic is being
+// registered or a subscriber is pushing back.
+//
+// Only the broker can check a schema, so on a topic that has one, Publish is
+// PublishConfirmed: it returns that call in place of a sequence number.
+func (c *Client) Publish(now machine.Time, m *message.Message, unixNanos int64) (sequence uint64, confirm CallID, err error) {
+	c.Now = now
+	sequence, err = c.publisher.publish(m, unixNanos, false)
 	switch {
-	case k.guest != nil:
-		k.guest.outlet.Disconnect()
-		c.guests.Delete(k.guest.id)
-	case k.source != nil:
-		c.sourceLost(k.source, cause)
+	case err == nil:
+	case errors.Is(err, errHasSchema):
+		confirm, err = c.PublishConfirmed(now, m, unixNanos, durable.PublishOptions{})
+	case errors.Is(err, ErrWait):
+		c.publishBlocked = true
+		c.advance()
 	}
+	return sequence, confirm, err
 }
+
+// PublishConfirmed takes a copy of m and starts a call, whose Result has the
+// broker's ID for the message. It is apart from Start because it pushes back:
+// while too much is unconfirmed it starts nothing, and returns ErrWait.
+func (c *Client) PublishConfirmed(now machine.Time, m *message.Message, unixNanos int64, options durable.PublishOptions) (CallID, error) {
+	c.Now = now
+	id, err := c.queues.publish(m, unixNanos, options, nil)
+	if err != nil && errors.Is(err, ErrWait) {
+		c.publishBlocked = true
+	}
+	return id, err
+}
+
+// Next takes a subscription's next delivery, or returns ErrWait. Any other error
+// is why the subscription has ended. A message's payload is the caller's to keep,
+// unless the subscription borrows.
+func (c *Client) Next(now machine.Time, subscription CallID, into *Delivery) error {
+	c.Now = now
+	return c.subscriber.next(subscription, into)
+}
+
+// NextQueued is Next for a consumer. It gives out nothing under a lease that may
+// have ended, so now must be a fresh reading of the clock.
+func (c *Client) NextQueued(now machine.Time, consumer CallID, into *QueueDelivery) error {
+	c.Now = now
+	return c.queues.next(consumer, into)
+}
+
+// Ack acknowledges a delivery, like an OpAnswer that nobody waits for. If the
+// broker does not confirm it, the consumer's OpCloseConsumer fails.
+func (c *Client) Ack(now machine.Time, consumer CallID, lease Lease) error {
+	c.Now = now
+	return c.queues.answer(consumer, durable.Ack, []Lease{lease}, nil)
+}
+
+// PollResult returns the next call that has ended.
+func (c *Client) PollResult() (Result, bool) { return c.calls.results.take() }
 
 // PollEvent returns the next event that concerns the client as a whole: the
-// broker's comings and goings, publishers', and subscribers that could not be
-// reached. What a subscription must know comes from Next.
-func (c *Client) PollEvent() (message.Event, bool) {
-	if c.events.Len() == 0 {
-		return message.Event{}, false
+// comings and goings of the broker and of publishers, and subscribers that could
+// not be reached. A subscription's own events come from Next.
+func (c *Client) PollEvent() (message.Event, bool) { return c.events.take() }
+
+// ID returns the name of this incarnation of the client.
+func (c *Client) ID() message.PeerID { return c.id }
+
+// Mode returns the mode of the last broker that welcomed the client.
+func (c *Client) Mode() message.Mode { return c.mode }
+
+// Terms returns that broker's terms.
+func (c *Client) Terms() wire.Terms { return c.terms }
+
+// BrokerTrouble returns why the client has no broker, or "" if it has one.
+func (c *Client) BrokerTrouble() string {
+	if c.session.interrupted {
+		return c.session.backoff.cause
 	}
-	return c.events.Pop(), true
+	return ""
 }
 
-func (c *Client) report(event message.Event) {
-	switch c.events.Len() {
-	case 0:
-		c.Notify(TokenEvents)
-	case maxEvents:
-		c.events.Pop()
+// QueueTrouble returns why the broker is not serving durable calls, if it has said.
+func (c *Client) QueueTrouble() error { return c.queues.trouble }
+
+// Hub returns the feeds of direct subscribers, for invariant checks.
+func (c *Client) Hub() *flow.Hub { return c.publisher.hub }
+
+// QueuedBytes returns the cost of what waits for Next, for invariant checks.
+func (c *Client) QueuedBytes(subscription CallID) int {
+	if sub := c.subscriber.subscriptions.Get(subscription); sub != nil {
+		return sub.backlog.Bytes()
 	}
-	c.events.Push(event)
+	return 0
+}
+
+// Node returns the client's place in the ring, or nil if it has none.
+func (c *Client) Node() *relay.Node {
+	if c.overlay.state != member {
+		return nil
+	}
+	return c.overlay.node
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"example.com/tandem/model/flow"
-	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
@@ -14,145 +13,125 @@ import (
 // broker refused their topic or has another mode.
 var ErrStranded = errors.New("a new broker would not take them")
 
-type closeStage uint8
+// phase is how far the client is with closing. Cancel skips to closed.
+//
+//	open --OpClose--> flushing --all confirmed--> leaving --broker hangs up--> closed
+type phase uint8
 
 const (
-	open     closeStage = iota
-	flushing            // the next hops have yet to confirm
-	leaving             // the broker has yet to act on Leave
+	open     phase = iota
+	flushing       // the next hops have yet to confirm
+	leaving        // the broker has yet to act on Leave
 	closed
 )
 
-type closing struct {
-	stage   closeStage
-	leaveBy machine.Time
-	// stranded counts all such messages, and unreported those since a Flush.
-	stranded, unreported uint64
+// flush is what an OpFlush or OpClose waits for.
+type flush struct {
+	// feeds have yet to confirm the plain messages up to order.
+	feeds []*flow.Feed
+	order uint64
+	// sequence is that of the last confirmed publish before the flush.
+	sequence uint64
 }
 
-func (c *Client) strand(count uint64) {
-	c.closing.stranded += count
-	c.closing.unreported += count
-}
-
-func (c *Client) directFeeds() (feeds []*flow.Feed) {
-	for _, feed := range c.hub.Feeds() {
-		feeds = append(feeds, feed)
-	}
-	return feeds
-}
-
-func (c *Client) startFlush(w *wait) {
-	w.order, w.feeds = c.order, append(c.directFeeds(), c.uplink)
-	if w.durable = c.durable; w.durable != nil {
-		w.confirmed = w.durable.lastSequence
-	}
-	for _, feed := range w.feeds {
+func (c *Client) startFlush(call *openCall) {
+	call.flush = flush{feeds: append(c.publisher.directFeeds(), c.publisher.uplink), order: c.publisher.order, sequence: c.queues.lastSequence}
+	for _, feed := range call.flush.feeds {
 		feed.Flush()
 	}
 }
 
-// flushed reports whether every subscriber that still counts has confirmed.
-func (w *wait) flushed() bool {
-	for ; len(w.feeds) > 0; w.feeds = w.feeds[:len(w.feeds)-1] {
-		if feed := w.feeds[len(w.feeds)-1]; feed.Counts() && !feed.ConfirmedThrough(w.order) {
+// flushed reports whether every next hop that still counts has confirmed.
+func (c *Client) flushed(f *flush) bool {
+	for ; len(f.feeds) > 0; f.feeds = f.feeds[:len(f.feeds)-1] {
+		if feed := f.feeds[len(f.feeds)-1]; feed.Counts() && !feed.ConfirmedThrough(f.order) {
 			return false
 		}
 	}
-	return w.durable.unconfirmed(w.confirmed) == 0
+	return c.queues.unconfirmed(f.sequence) == 0
 }
 
-// outcome counts what is left unconfirmed, and returns cause if anything is.
-func (w *wait) outcome(stranded uint64, cause error) error {
-	w.feeds = slices.DeleteFunc(w.feeds, func(f *flow.Feed) bool { return !f.Counts() })
-	w.result.Unconfirmed = stranded + flow.CountUnconfirmed(w.feeds, w.order) + w.durable.unconfirmed(w.confirmed)
-	if w.result.Unconfirmed == 0 {
+// countUnconfirmed fills in a flush's result, and returns cause if any message is
+// left unconfirmed.
+func (c *Client) countUnconfirmed(call *openCall, stranded uint64, cause error) error {
+	f := &call.flush
+	f.feeds = slices.DeleteFunc(f.feeds, func(feed *flow.Feed) bool { return !feed.Counts() })
+	call.result.Unconfirmed = stranded + flow.CountUnconfirmed(f.feeds, f.order) + c.queues.unconfirmed(f.sequence)
+	if call.result.Unconfirmed == 0 {
 		return nil
 	}
 	return cause
 }
 
-func (c *Client) advanceFlush(w *wait) error {
-	if !w.flushed() {
+func (c *Client) pollFlush(call *openCall) error {
+	if !c.flushed(&call.flush) {
 		return ErrWait
 	}
-	return c.endFlush(w, ErrStranded)
+	return c.endFlush(call, ErrStranded)
 }
 
-func (c *Client) endFlush(w *wait, cause error) error {
-	stranded := c.closing.unreported
-	c.closing.unreported = 0
-	return w.outcome(stranded, cause)
+func (c *Client) endFlush(call *openCall, cause error) error {
+	return c.countUnconfirmed(call, c.publisher.takeStranded(), cause)
 }
 
-// startClose ends the subscriptions first, so that a client which subscribes
-// to its own topics does not wait for itself.
-func (c *Client) startClose(w *wait) {
-	c.closing.stage = flushing
-	for id := range c.subscriptions.All() {
-		c.unsubscribe(id)
-	}
-	for _, other := range c.calls.waiting.All() {
-		if other.Op != OpFlush && other.Op != OpUnsubscribe {
-			c.finish(other, message.ErrClosed)
+// startClose ends the subscriptions first, so that a client which subscribes to
+// its own topics does not wait for itself.
+func (c *Client) startClose(call *openCall) {
+	c.phase = flushing
+	c.subscriber.beginClose()
+	for _, other := range c.calls.open.All() {
+		if !slices.Contains([]Op{OpClose, OpFlush, OpUnsubscribe, OpAnswer, OpCloseConsumer}, other.Op) {
+			c.abort(other, message.ErrClosed)
 		}
 	}
 	c.unblock()
-	c.hub.BeginClosing()
-	c.durable.beginClose()
-	c.startFlush(w)
+	c.publisher.hub.BeginClosing()
+	c.queues.beginClose()
+	c.startFlush(call)
 }
 
-// advanceClose keeps the listener open until the registry has dropped the
-// client. A subscriber whose dial is refused has then been sent the reason.
-func (c *Client) advanceClose(w *wait) error {
-	if c.closing.stage == flushing {
-		if !w.flushed() || !c.durable.quiet() || !c.overlay.depart(c.closing.stranded == 0) {
+// pollClose keeps the listener open until the registry has dropped the client. A
+// subscriber whose dial is refused has then been sent the reason.
+func (c *Client) pollClose(call *openCall) error {
+	if c.phase == flushing {
+		clean := c.publisher.stranded == 0
+		if !c.flushed(&call.flush) || c.queues.consumers.Len() > 0 || !c.overlay.depart(clean) {
 			return ErrWait
 		}
-		c.leave(c.closing.stranded == 0)
+		c.leave(clean)
 	}
-	if c.session.welcomed && !c.Due(c.closing.leaveBy) {
+	if c.session.state >= welcomed && !c.Due(c.leaveBy) {
 		return ErrWait
 	}
-	return c.endClose(w, ErrStranded)
+	return c.endClose(call, ErrStranded)
 }
 
+// leave tells the broker that the client is going, and whether it lost anything.
 func (c *Client) leave(clean bool) {
-	c.closing.stage, c.closing.leaveBy = leaving, c.Now.Add(c.terms.Reach)
-	c.durable.finishSession()
-	if s := &c.session; s.welcomed {
-		s.unsent = requests{}.unsent
-		s.sent.Push(&request{})
-		c.reportLast()
-		c.broker.conn.link.Send(&wire.Leave{Clean: clean, Resent: c.resent})
-	} else if !c.broker.down() {
-		c.disconnect(c.broker.conn, nil)
+	c.phase, c.leaveBy = leaving, c.Now.Add(c.terms.Reach)
+	c.queues.finishClose()
+	// A last report keeps a short-lived client's messages in the broker's totals.
+	if tally := c.takeTally(); tally != (wire.Tally{}) && c.session.state >= welcomed {
+		c.session.conn.Send(&wire.Report{Tally: tally})
 	}
+	c.session.leave(&wire.Leave{Clean: clean, Resent: c.publisher.resent})
 }
 
-func (c *Client) endClose(w *wait, cause error) error {
-	err := w.outcome(c.closing.stranded, cause)
-	if c.closing.stage == flushing {
+func (c *Client) endClose(call *openCall, cause error) error {
+	err := c.countUnconfirmed(call, c.publisher.stranded, cause)
+	if c.phase == flushing {
 		c.leave(err == nil)
 	}
-	for _, other := range c.calls.waiting.All() {
-		switch {
-		case other.Op == OpFlush:
-			c.finish(other, c.endFlush(other, message.ErrClosed))
-		case other != w:
-			c.finish(other, message.ErrClosed)
+	for _, other := range c.calls.open.All() {
+		if other != call {
+			c.abort(other, message.ErrClosed)
 		}
 	}
 	for _, k := range c.conns.All() {
-		if k.guest != nil {
-			k.guest.outlet.End()
-		}
-		c.disconnect(k, nil)
+		k.closeCleanly()
 	}
-	c.dropRing()
-	c.dropLookout()
-	c.closing.stage, c.joins = closed, nil
+	c.overlay.reset()
+	c.phase, c.publisher.joining = closed, nil
 	c.ClearAlarm()
 	return err
 }

@@ -17,9 +17,9 @@ const (
 // Config is a client's settings. Start from DefaultConfig. Timings and limits
 // that peers must share come from the broker.
 type Config struct {
-	// Seed must differ between runs.
+	// Seed must differ between incarnations.
 	Seed uint64
-	// ID names this run. If it is zero, one follows from Seed.
+	// ID names this incarnation. If it is zero, one follows from Seed.
 	ID   message.PeerID
 	Name string
 	// Brokers are tried in turn.
@@ -34,7 +34,7 @@ type Config struct {
 
 	// Redial is the longest pause between dials.
 	Redial time.Duration
-	// BatchBytes is the size at which a run takes no more messages.
+	// BatchBytes is the size at which a batch takes no more messages.
 	BatchBytes int
 	// UplinkBytes bounds what is in flight to the broker. Half as much again
 	// may wait before Publish does.
@@ -60,14 +60,14 @@ func DefaultConfig(brokers ...string) Config {
 
 // Check returns an error that names the first unusable setting.
 func (c Config) Check() error {
-	const maxRunBytes = 256 << 10
+	const maxBatchBytes = 256 << 10
 	switch {
 	case len(c.Brokers) == 0:
 		return fmt.Errorf("%w: no broker address", message.ErrInvalid)
 	case c.Redial < time.Millisecond:
 		return fmt.Errorf("%w: the redial pause must be 1ms or more", message.ErrInvalid)
-	case c.BatchBytes < 1 || c.BatchBytes > maxRunBytes:
-		return fmt.Errorf("%w: the run size must be from 1 to %d", message.ErrInvalid, maxRunBytes)
+	case c.BatchBytes < 1 || c.BatchBytes > maxBatchBytes:
+		return fmt.Errorf("%w: the batch size must be from 1 to %d", message.ErrInvalid, maxBatchBytes)
 	case c.UplinkBytes < 2 || c.Marks < 1 || c.Streams < 1 || c.RelayBytes < 1:
 		return fmt.Errorf("%w: the uplink window and the limits on marks, streams and relaying must be positive", message.ErrInvalid)
 	}

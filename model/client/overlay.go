@@ -14,101 +14,144 @@ import (
 	"example.com/tandem/model/wire"
 )
 
+// membership is the registry's last word on a client's place in the ring. The
+// client applies again on each connection, and a member stays one meanwhile.
+//
+//	applying --Joined--> member
+//	  ^  '--a refusal--> excluded
+//	  '--a new connection--'
+type membership uint8
+
+const (
+	applying membership = iota
+	member
+	excluded
+)
+
 // overlay is a client's place in the ring, from its first topic or subscription
-// under a broker in overlay mode. The rest of the client goes on as in direct
-// mode, but for this: a link between two nodes is a circuit, not a connection.
-// A client that the registry will not have is still served, by connections.
+// under a broker in overlay mode. The publisher and the subscriber go on as in
+// direct mode, except that a link between two nodes is a circuit. A client that
+// the registry excludes is still served, by direct connections.
 type overlay struct {
-	client   *Client
+	*shared
+	session   *session
+	listener  *listener
+	publisher *publisher
+
+	place
+}
+
+// place is the overlay's state. Its node is nil until the client wants to join.
+type place struct {
 	node     *relay.Node
 	circuits *circuit.Switch
 	tester   *traffic.Tester
 
-	// asked says that Join has been sent on this connection to the broker.
-	asked bool
-	// member and refusal are the last answer.
-	member  bool
+	state membership
+	// applied says that Join has been sent on this connection to the broker.
+	applied bool
 	refusal error
 
-	departure departure
+	departure departureState
+	departBy  machine.Time
+	// released says that the registry has taken the node out of the ring.
+	released bool
 }
 
 var errNotInRing = errors.New("this client is no longer in the ring")
 
-// joinRing reports whether the registry has been asked for a place, or cannot
-// be, and otherwise sets about it.
-func (c *Client) joinRing() bool {
-	if c.overlay == nil {
-		o := &overlay{client: c}
-		o.node = relay.New(c.Env, &c.terms, o, relay.Config{Client: c.id, Redial: c.config.Redial, QueueBytes: c.config.RelayBytes})
-		o.circuits = circuit.NewSwitch(c.Env, &c.terms, o.node, o, c.config.RelayBytes)
-		o.tester = traffic.New(c.Env, o.node)
-		c.overlay = o
+// join applies for a place if the mode has a ring. It returns false while the
+// application waits for the listener.
+func (o *overlay) join() bool {
+	if o.mode != message.Overlay {
+		return true
 	}
-	if !c.hasAddress() {
+	if o.node == nil {
+		o.node = relay.New(o.Env, &o.terms, o, relay.Config{Client: o.id, Redial: o.config.Redial, QueueBytes: o.config.RelayBytes})
+		o.circuits = circuit.NewSwitch(o.Env, &o.terms, o.node, o, o.config.RelayBytes)
+		o.tester = traffic.New(o.Env, o.node)
+	}
+	if !o.listener.open() {
 		return false
 	}
-	if o := c.overlay; !o.asked && o.departure.stage == staying {
-		o.asked, o.refusal = true, c.listener.err
-		if o.refusal == nil {
-			o.tester.Welcome(c.session.epoch)
-			o.Tell(&ring.Join{Node: o.node.ID(), Address: c.listener.address, Explicit: c.config.Advertise != ""})
-		}
+	if o.applied || o.departure != staying {
+		return true
 	}
+	o.applied, o.refusal = true, o.listener.err
+	if o.refusal != nil {
+		o.state = excluded
+		return true
+	}
+	if o.state == excluded {
+		o.state = applying
+	}
+	o.tester.Welcome(o.session.epoch)
+	o.Tell(&ring.Join{Node: o.node.ID(), Address: o.listener.address, Explicit: o.config.Advertise != ""})
 	return true
 }
 
-// dropRing forgets the ring at once, for a broker of another mode or a Close.
-func (c *Client) dropRing() {
-	if o := c.overlay; o != nil {
-		c.overlay = nil
-		o.drop()
+func (o *overlay) pollJoin(call *openCall) error {
+	switch {
+	case o.session.state < welcomed:
+		return ErrWait
+	case o.mode != message.Overlay:
+		return fmt.Errorf("%w: the broker is in %s mode, which has no ring; start it in overlay mode", message.ErrInvalid, o.mode)
+	case !o.applied:
+		o.join()
+		return ErrWait
+	case o.state == excluded:
+		return o.refusal
+	}
+	call.result.Node = o.node.ID()
+	return waitUnless(o.state == member)
+}
+
+// reset forgets the ring at once, for a broker of another mode or a Close.
+func (o *overlay) reset() {
+	if o.node != nil {
+		o.exclude()
+		o.place = place{}
 	}
 }
 
-func (o *overlay) drop() {
-	o.member = false
+func (o *overlay) exclude() {
+	o.state = excluded
 	o.circuits.Close(errNotInRing)
 	o.node.Close()
 }
 
-// Node returns the client's place in the ring, or nil if it has none.
-func (c *Client) Node() *relay.Node {
-	if c.overlay == nil || !c.overlay.member {
+// mustAwaitAnswer reports whether a peer is a node, and this client has yet to
+// hear whether it is one too. A broker that kept the session introduces publishers
+// ahead of that answer.
+func (o *overlay) mustAwaitAnswer(peer ring.ID) bool {
+	return o.mode == message.Overlay && peer != 0 && o.state == applying
+}
+
+// dial returns a circuit to a peer, or nil unless the peer and this client are
+// two nodes of the ring.
+func (o *overlay) dial(peer ring.ID) *link.Link {
+	if o.state != member || peer == 0 || peer == o.node.ID() {
 		return nil
 	}
-	return c.overlay.node
-}
-
-// awaitsRing reports whether s is a node, and this client has yet to hear whether
-// it is one too. A broker that kept the session introduces s ahead of that answer.
-func (c *Client) awaitsRing(s *source) bool {
-	o := c.overlay
-	return c.mode == message.Overlay && s.node != 0 && (o == nil || !o.member && o.refusal == nil)
-}
-
-// dial returns a new link to a source: a circuit if both are nodes.
-func (c *Client) dial(s *source) *link.Link {
-	if c.Node() == nil || s.node == 0 || s.node == c.Node().ID() {
-		return link.Dial(c.Env, &c.terms, s.address, s.id)
-	}
-	l := c.overlay.circuits.Dial(s.node)
+	l := o.circuits.Dial(peer)
 	l.Greet()
 	return l
 }
 
-// fromRegistry takes a frame of one of the overlay's kinds from the broker.
-func (c *Client) fromRegistry(kind wire.Kind, fields []byte) error {
-	o := c.overlay
+// admit returns an error unless another node may open a link for relaying.
+func (o *overlay) admit() error {
+	if o.node == nil || o.state == excluded {
+		return errNotInRing
+	}
+	return nil
+}
+
+// handle takes one of the ring's frames from the broker.
+func (o *overlay) handle(kind wire.Kind, fields []byte) error {
 	switch {
-	case kind == ring.KindOutcome:
-		return wire.Handle(fields, c.outcome)
-	case o == nil:
-		return nil
-	case kind == ring.KindJoined:
-		return wire.Handle(fields, o.joined)
-	case !o.member:
-		return nil
+	case kind == ring.KindJoined && o.node != nil:
+		return wire.Handle(fields, o.handleJoined)
+	case o.state != member:
 	case kind == ring.KindTable:
 		return wire.Handle(fields, o.node.SetTable)
 	case kind == ring.KindQuery:
@@ -116,91 +159,57 @@ func (c *Client) fromRegistry(kind wire.Kind, fields []byte) error {
 	case kind == ring.KindWave:
 		return wire.Handle(fields, o.tester.Wave)
 	case kind == ring.KindReleased:
-		return wire.Handle(fields, o.released)
-	default:
-		return nil
+		o.released = true
+		return wire.Decode(fields, &ring.Released{})
 	}
+	return nil
 }
 
-func (o *overlay) joined(joined *ring.Joined) error {
-	o.client.WakeAt(o.client.Now) // for the sources that awaited this
-	if o.refusal = joined.Refusal.Err(); o.refusal != nil {
+func (o *overlay) handleJoined(joined *ring.Joined) error {
+	o.WakeAt(o.Now) // Sources may be waiting for this answer before they dial.
+	o.refusal = joined.Refusal.Err()
+	if o.refusal != nil {
 		level := machine.Warn
 		if errors.Is(o.refusal, message.ErrDenied) {
-			level = machine.Debug // it is what the policy intends
+			level = machine.Debug // The broker's policy intends this.
 		}
-		o.client.Log(level, "not in the ring, so using direct connections", "cause", o.refusal.Error())
-		o.client.Cover("ring.refused")
-		o.drop()
+		o.Log(level, "not in the ring, so using direct connections", "cause", o.refusal.Error())
+		o.Cover("ring.refused")
+		o.exclude()
 		return nil
 	}
 	if was := o.node.ID(); joined.Node == 0 || joined.Node > ring.MaxID || was != 0 && joined.Node != was {
 		return fmt.Errorf("%w: the registry gave node ID %s", wire.ErrMalformed, joined.Node)
 	}
-	o.member = true
+	o.state = member
 	o.node.Joined(joined)
 	return nil
 }
 
-// greet takes the first frame on a link that another node has dialled.
-func (k *conn) greet(fields []byte) error {
-	c := k.client
-	hello, err := link.ReadHello(c.id, wire.KindHello, fields)
-	if err != nil {
-		return err
-	}
-	if err := k.link.Prove(hello.From); err != nil {
-		return err
-	}
-	if c.overlay == nil || c.overlay.refusal != nil || k.greeter != 0 {
-		return errNotInRing
-	}
-	k.greeter = hello.From
-	return nil
-}
-
-// handOver follows the read that brought a Greet.
-func (k *conn) handOver() {
-	if k.guest != nil {
-		k.client.disconnect(k, fmt.Errorf("%w: Hello after Greet", wire.ErrMalformed))
-		return
-	}
-	k.client.conns.Delete(k.link.ID)
-	k.client.overlay.node.Adopt(k.link, k.greeter)
-}
-
-// The methods from here to Tell do nothing if o is nil.
-
-func (o *overlay) handle(event machine.Event) {
-	if o != nil {
-		o.node.Handle(event)
-	}
-}
-
 func (o *overlay) pollSend(id machine.ConnID, out *machine.Outgoing) {
-	if o != nil {
+	if o.node != nil {
 		o.circuits.Pump()
 		o.node.Poll(id, out)
 		o.node.Settle()
-		if o.departure.stage == draining {
-			o.client.WakeAt(o.client.Now) // this may have been the last that it held
+		if o.departure == relayingLast {
+			o.WakeAt(o.Now) // This write may have taken the node's last packet.
 		}
 	}
 }
 
 func (o *overlay) sweep() {
-	if o != nil {
+	if o.node != nil {
 		o.node.Sweep()
 		o.circuits.Sweep()
 	}
 }
 
-func (o *overlay) settle() {
-	if o == nil {
+func (o *overlay) advance() {
+	if o.node == nil {
 		return
 	}
-	if !o.asked && o.client.session.welcomed {
-		o.client.joinRing()
+	if !o.applied && o.session.state >= welcomed {
+		o.join()
 	}
 	o.circuits.Pump()
 	o.node.Settle()
@@ -210,22 +219,22 @@ func (o *overlay) settle() {
 }
 
 func (o *overlay) brokerLost() {
-	if o != nil {
-		o.asked = false
+	if o.node != nil {
+		o.applied = false
 		o.node.RegistryLost()
 	}
 }
 
 // Tell implements relay.Owner.
 func (o *overlay) Tell(frame wire.Frame) {
-	if c := o.client; c.session.welcomed && o.asked {
-		c.broker.conn.link.Send(frame)
+	if o.applied && o.session.state >= welcomed {
+		o.session.conn.Send(frame)
 	}
 }
 
 // Dialable implements relay.Owner.
 func (o *overlay) Dialable(address string) string {
-	return dialable(address, o.client.broker.local, o.client.broker.remote)
+	return dialable(address, o.session.local, o.session.remote)
 }
 
 // Deliver implements relay.Owner.
@@ -251,23 +260,22 @@ func (o *overlay) Undeliverable(packet *ring.Packet, target ring.Target) {
 
 // Accepted implements circuit.Owner.
 func (o *overlay) Accepted(l *link.Link) {
-	if o.departure.stage != staying {
+	if o.departure == staying {
+		o.publisher.serve(l)
+	} else {
 		l.Close(nil)
-		return
 	}
-	o.client.conns.Put(l.ID, &conn{client: o.client, link: l})
 }
 
-// Received implements circuit.Owner.
+// Received implements circuit.Owner. Empty data says that some is on its way.
 func (o *overlay) Received(l *link.Link, data []byte) {
-	if k := o.client.conns.Get(l.ID); len(data) > 0 {
-		k.receive(data)
-	} else if k.source != nil {
-		o.client.noteActivity(k)
+	k := o.conns.Get(l.ID)
+	if len(data) > 0 {
+		k.handle(machine.Event{Kind: machine.Received, Data: data})
+	} else if src, ok := k.owner.(*source); ok {
+		src.noteActivity()
 	}
 }
 
 // Broken implements circuit.Owner.
-func (o *overlay) Broken(l *link.Link, cause error) {
-	o.client.disconnect(o.client.conns.Get(l.ID), cause)
-}
+func (o *overlay) Broken(l *link.Link, cause error) { o.conns.Get(l.ID).close(cause) }

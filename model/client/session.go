@@ -3,181 +3,171 @@ package client
 import (
 	"errors"
 	"fmt"
+	"time"
 
-	"example.com/tandem/model/durable"
-	"example.com/tandem/model/flow"
+	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/ring"
 	"example.com/tandem/model/wire"
 )
 
-// session is the client's standing with the broker.
+// sessionState is how far the connection to the broker has come. The loss of the
+// connection leads from any state to offline.
+//
+//	offline --pause over--> dialling --Welcome--> welcomed --Ready--> ready
+type sessionState uint8
+
+const (
+	offline sessionState = iota
+	dialling
+	welcomed // the broker takes requests, but may still be collecting its other clients
+	ready    // the broker's replies are complete
+)
+
+// session keeps the client connected to a broker, which in a cluster is the leader.
+//
+// The Client calls begin, becomeReady and end as the connection changes. The other
+// parts read state and the times below, queue requests to the registry with ask,
+// and send other frames on conn once the state is welcomed or ready.
 type session struct {
-	epoch uint64
-	// metAt is when this epoch's broker first welcomed the client.
-	metAt machine.Time
-	// welcomed and ready follow the frames of those names, on this connection.
-	welcomed, ready bool
-	readySince      machine.Time
+	*shared
+	// owner hears what happens on conn.
+	owner connOwner
+
+	state   sessionState
+	conn    *conn
+	address string
+	backoff backoff
+	// local and remote are the ends of the last connection that was welcomed.
+	local, remote string
+	// epoch names the incarnation of the last broker, and metAt is when that broker
+	// first welcomed the client.
+	epoch                        uint64
+	dialledAt, metAt, readySince machine.Time
 	// interrupted says that the broker's absence has been reported.
 	interrupted bool
 	// refusal is why the last broker turned the client away, if one did.
 	refusal error
-	// nextBroker is the position among the brokers of the address in use.
-	nextBroker int
 
-	uplinkLimit uint64
-	// rejoining counts the unanswered registrations that the uplink waits for.
-	rejoining int
-
-	requests
+	search leaderSearch
+	watch  leaderWatch
+	pipeline
 }
 
-// uplinkStall is how long the broker may hold a direct publisher back. Direct
-// streams must outlive the broker, even those that it had asked to see.
-const uplinkStall = DefaultStall
+var errNoAnswer = errors.New("no answer; trying another broker")
 
-func (k *conn) handleBroker(kind wire.Kind, fields []byte) error {
-	c := k.client
-	if kind == wire.KindMembers {
-		return wire.Handle(fields, c.members)
+func (s *session) sweep() {
+	if s.state == offline && s.phase < leaving && s.Due(s.backoff.dialAt) {
+		if s.backoff.cause != "" {
+			s.address = s.search.next()
+		}
+		s.state, s.dialledAt = dialling, s.Now
+		s.conn = s.sayHello(link.Dial(s.Env, &s.terms, s.address, 0), 0, s.owner)
 	}
-	if !c.session.welcomed {
-		return k.welcome(kind, fields)
-	}
-	if kind >= durable.KindOpen && kind <= durable.LastKind {
-		return c.durable.handle(kind, fields)
-	}
-	if ring.IsKind(kind) {
-		return c.fromRegistry(kind, fields)
-	}
-	switch kind {
-	case wire.KindReady:
-		return wire.Handle(fields, c.ready)
-	case wire.KindReply:
-		return wire.Handle(fields, c.session.answer)
-	case wire.KindCredit:
-		return wire.Handle(fields, c.uplinkCredit)
-	case wire.KindHold:
-		return wire.Handle(fields, c.hold)
-	case wire.KindForward:
-		return wire.Handle(fields, c.forward)
-	case wire.KindUnrouted:
-		return wire.Handle(fields, c.unrouted)
-	case wire.KindExpect:
-		return wire.Handle(fields, c.expect)
-	case wire.KindForget:
-		return wire.Handle(fields, c.forget)
-	case wire.KindIntroduce:
-		return wire.Handle(fields, c.introduce)
-	case wire.KindProbe:
-		return wire.Handle(fields, c.probed)
-	case wire.KindAnswer:
-		return wire.Handle(fields, c.answered)
-	case wire.KindDismiss:
-		return wire.Handle(fields, c.dismiss)
-	default:
-		return k.handleSource(kind, fields)
-	}
-}
-
-func (k *conn) welcome(kind wire.Kind, fields []byte) error {
-	if kind != wire.KindWelcome {
-		return fmt.Errorf("%w: a broker's first frame must be Welcome, not %s", wire.ErrMalformed, kind)
-	}
-	welcome := &wire.Welcome{Version: wire.Version}
-	err := wire.Decode(fields, welcome)
-	switch {
-	case welcome.Version != wire.Version:
-		return fmt.Errorf("%w: the broker speaks version %d, and this client %d", message.ErrVersion, welcome.Version, wire.Version)
-	case err != nil:
-		return err
-	case !welcome.Mode.Valid():
-		return fmt.Errorf("%w: the broker's mode is %v", message.ErrVersion, welcome.Mode)
-	}
-	if err := welcome.Terms.Check(); err != nil {
-		return err
-	}
-	k.client.adopt(welcome)
-	k.link.Greet()
-	k.client.rejoin()
-	return nil
-}
-
-// adopt takes on a broker's mode and terms.
-func (c *Client) adopt(welcome *wire.Welcome) {
-	if (welcome.Mode != c.mode || welcome.Terms.Secured != c.terms.Secured) && c.session.epoch != 0 {
-		c.Cover("client.mode-changed")
-		c.dismissGuests()
-		c.dismissSources()
-		c.dropRing()
-	}
-	c.mode, c.terms, c.Resolution = welcome.Mode, welcome.Terms, welcome.Terms.Resolution()
-	if welcome.Epoch != c.session.epoch {
-		c.session.metAt = c.Now
-	}
-	c.session.epoch, c.session.welcomed, c.session.refusal = welcome.Epoch, true, nil
-	c.broker.pause = 0
-	c.cluster.welcomed()
-	c.uplink.Spec.Stall = uplinkStall
-	if c.mode == message.Routing {
-		c.uplink.Spec.Stall = flow.NoStall
-	}
-	c.WakeAt(c.Now) // every deadline may have moved
-}
-
-// rejoin tells the broker everything, whether or not it remembers the client.
-func (c *Client) rejoin() {
-	c.hub.ForgetAll()
-	c.session.restart()
-	c.reregister()
-	for _, sub := range c.subscriptions.All() {
-		c.resubscribe(sub)
-	}
-	c.session.repeatStanding()
-}
-
-func (c *Client) ready(ready *wire.Ready) error {
-	c.session.ready, c.session.readySince, c.session.uplinkLimit = true, c.Now, ready.Limit
-	if c.session.interrupted {
-		c.session.interrupted = false
-		c.report(message.Event{Kind: message.Resumed, Address: c.broker.address})
-	}
-	return nil
-}
-
-func (c *Client) brokerLost(cause error) {
-	s := &c.session
-	if !s.welcomed {
-		for _, kind := range []error{message.ErrVersion, message.ErrDenied, message.ErrLimit} {
-			if errors.Is(cause, kind) {
-				s.refusal = cause
-			}
+	if count := len(s.search.addresses()); count > 1 && s.state == dialling {
+		// Each round is more patient, in case the brokers are all merely slow.
+		patience := s.terms.Reach * time.Duration(1+s.search.misses/count)
+		if s.Due(s.dialledAt.Add(patience)) {
+			s.conn.close(errNoAnswer)
 		}
 	}
-	if redirected := c.missed(); !redirected && !s.interrupted && c.closing.stage < leaving {
-		s.interrupted = true
-		c.report(message.Event{Kind: message.Interrupted, Address: c.broker.address, Cause: c.broker.cause})
+	s.sweepWatch()
+}
+
+func (s *session) handleMembers(frame *wire.Members) error {
+	s.search.hear(frame, s.address)
+	s.WakeAt(s.Now)
+	return nil
+}
+
+func readWelcome(kind wire.Kind, fields []byte) (*wire.Welcome, error) {
+	if kind != wire.KindWelcome {
+		return nil, fmt.Errorf("%w: a broker's first frame must be Welcome, not %s", wire.ErrMalformed, kind)
 	}
-	s.welcomed, s.ready = false, false
-	c.uplink.Detach()
-	c.overlay.brokerLost()
-	c.durable.lost(errCutOff)
-	for _, p := range c.publications.All() {
-		p.listed, p.held = false, false
-		p.unstarted = false
+	welcome := &wire.Welcome{Version: wire.Version}
+	switch err := wire.Decode(fields, welcome); {
+	case welcome.Version != wire.Version:
+		return nil, fmt.Errorf("%w: the broker speaks version %d, and this client %d", message.ErrVersion, welcome.Version, wire.Version)
+	case err != nil:
+		return nil, err
+	case !welcome.Mode.Valid():
+		return nil, fmt.Errorf("%w: the broker's mode is %v", message.ErrVersion, welcome.Mode)
 	}
-	c.unblock()
-	for _, sub := range c.subscriptions.All() {
-		sub.confirmed = 0
+	return welcome, welcome.Terms.Check()
+}
+
+// begin takes on the mode and terms of a broker that has welcomed the client.
+func (s *session) begin(welcome *wire.Welcome) {
+	s.mode, s.terms, s.Resolution = welcome.Mode, welcome.Terms, welcome.Terms.Resolution()
+	if welcome.Epoch != s.epoch {
+		s.epoch, s.metAt = welcome.Epoch, s.Now
+	}
+	s.state, s.refusal, s.backoff.pause = welcomed, nil, 0
+	s.local, s.remote = s.conn.Local, s.conn.Remote
+	s.pipeline = pipeline{standing: s.standing}
+	s.search.found()
+	s.WakeAt(s.Now) // New terms may have moved every deadline.
+	s.conn.Greet()
+}
+
+func (s *session) becomeReady() {
+	s.state, s.readySince = ready, s.Now
+	if s.interrupted {
+		s.interrupted = false
+		s.report(message.Event{Kind: message.Resumed, Address: s.address})
 	}
 }
 
-// BrokerTrouble returns why the client has no broker, or "" if it has one.
-func (c *Client) BrokerTrouble() string {
-	if c.session.interrupted {
-		return c.broker.cause
+// end follows the loss of the connection, or the failure of a dial.
+func (s *session) end(cause error) {
+	if s.state == dialling && isRefusal(cause) {
+		s.refusal = cause
 	}
-	return ""
+	s.state, s.conn = offline, nil
+	s.backoff.failed(s.shared, cause)
+	redirected := s.search.miss()
+	if err := s.search.leaderless(); err != nil {
+		s.Cover("cluster.client-refused")
+		s.refusal, s.backoff.cause = err, err.Error()
+	}
+	if redirected {
+		s.redialNow()
+	}
+	// A new client that is only being sent on to the leader has lost nothing.
+	if (!redirected || s.epoch != 0) && !s.interrupted && s.phase < leaving {
+		s.interrupted = true
+		s.report(message.Event{Kind: message.Interrupted, Address: s.address, Cause: s.backoff.cause})
+	}
+}
+
+// isRefusal reports whether a broker that gave this cause would give it again.
+func isRefusal(cause error) bool {
+	return errors.Is(cause, message.ErrVersion) || errors.Is(cause, message.ErrDenied) || errors.Is(cause, message.ErrLimit)
+}
+
+func (s *session) redialNow() {
+	s.backoff.dialAt = s.Now
+	s.WakeAt(s.Now)
+}
+
+// leave sends the session's last request, or gives up a dial.
+func (s *session) leave(frame *wire.Leave) {
+	switch s.state {
+	case dialling:
+		s.conn.close(nil)
+	case welcomed, ready:
+		s.unsent = pipeline{}.unsent
+		s.sent.Push(&registryRequest{})
+		s.conn.Send(frame)
+	}
+}
+
+// lapsed reports whether trust in a peer that ran until then is over.
+//
+// Under a secured broker, a direct link rests on the broker's word. The link
+// outlives a broker that is merely absent. But once a broker that this client can
+// reach has not vouched for the peer for the resume time, the peer may have lost
+// its permissions. A new broker's peers first get a lease in which to find it.
+func (s *session) lapsed(until machine.Time) bool {
+	return s.Due(max(until, s.metAt.Add(s.terms.Lease).Add(s.terms.Resume)))
 }

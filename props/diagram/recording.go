@@ -129,7 +129,9 @@ func (r *Recording) effect(effect machine.Effect) {
 var opNames = map[client.Op]string{
 	client.OpConnect: "Connect", client.OpRegister: "Register", client.OpUnregister: "Unregister", client.OpSubscribe: "Subscribe",
 	client.OpAddFilters: "AddFilters", client.OpRemoveFilters: "RemoveFilters", client.OpUnsubscribe: "Unsubscribe",
-	client.OpLookup: "Lookup", client.OpFlush: "Flush", client.OpClose: "Close",
+	client.OpLookup: "Lookup", client.OpFlush: "Flush", client.OpClose: "Close", client.OpAsk: "Ask",
+	client.OpRequest: "Request", client.OpJoin: "Join", client.OpRing: "Ring", client.OpManage: "Manage",
+	client.OpConsume: "Consume", client.OpAnswer: "Answer", client.OpCloseConsumer: "CloseConsumer",
 }
 
 func (r *Recording) call(target, method string, args, outputs []any) {

@@ -17,17 +17,12 @@ import (
 type app struct {
 	*deploy.Client
 	run     *Workload
-	durable *client.Durable
 	closing bool
-
-	results map[client.CallID]func(client.DurableResult)
 	workers []*worker
 }
 
 func (r *Workload) startApp(node *deploy.Node) *app {
-	a := &app{Client: r.NewClient(r.Config.Client), run: r, results: map[client.CallID]func(client.DurableResult){}}
-	a.durable = a.Model.Durable()
-	a.Watch(client.TokenDurable, a.takeResults)
+	a := &app{Client: r.NewClient(r.Config.Client), run: r}
 	r.apps = append(r.apps, a)
 	// The checkers tell clients apart by name, so each incarnation has its own.
 	a.Program.Name, a.Wall = fmt.Sprintf("%s.%d", node.Host.Name(), len(r.apps)), func() time.Duration { return deploy.Epoch }
@@ -35,20 +30,11 @@ func (r *Workload) startApp(node *deploy.Node) *app {
 	return a
 }
 
-func (a *app) takeResults() {
-	for result, ok := a.durable.PollResult(); ok; result, ok = a.durable.PollResult() {
-		then := a.results[result.Call]
-		delete(a.results, result.Call)
-		then(result)
-	}
-}
-
 func (a *app) close() {
 	if !a.closing {
 		a.closing = true
 		a.letGo(a.workers...)
 		a.Call(client.Call{Op: client.OpClose}, func(result client.Result) {
-			a.takeResults()
 			a.run.trial.Notef(a.Name(), "closed: %v", result.Err)
 		})
 	}
@@ -70,7 +56,7 @@ func (a *app) perform(step *Step) {
 	case Leave:
 		if len(a.workers) > 0 {
 			a.letGo(a.workers[0])
-			a.results[a.durable.Leave(a.Now(), a.workers[0].id)] = func(client.DurableResult) {}
+			a.Call(client.Call{Op: client.OpCloseConsumer, Consumer: a.workers[0].id}, nil)
 			a.Watch(a.workers[0].id, nil)
 			a.workers = a.workers[1:]
 		}
@@ -82,7 +68,7 @@ func (a *app) perform(step *Step) {
 }
 
 func (a *app) manage(request durable.Manage, then func(*durable.Managed, error)) {
-	a.results[a.durable.Manage(a.Now(), request)] = func(result client.DurableResult) { then(result.Managed, result.Err) }
+	a.Call(client.Call{Op: client.OpManage, Manage: &request}, func(result client.Result) { then(result.Managed, result.Err) })
 }
 
 func (a *app) administer(do deploy.Action, queue int) {
@@ -136,23 +122,17 @@ func (a *app) publish(step *Step, queue int) {
 	}
 	refusals := 0
 	for range tries {
-		call, err := a.durable.Publish(a.Now(), &m, int64(deploy.Epoch), options)
-		then := func(result client.DurableResult) {
+		a.PublishConfirmed(&m, deploy.Epoch, options, func(result client.Result) {
 			r.trial.Notef(a.Name(), "%v: ID %d, error %v", record, result.ID.Sequence, result.Err)
 			if outcomeOf(result.Err) == Refused {
 				refusals++
 			}
 			a.published(record, result, refusals == tries)
-		}
-		if err != nil {
-			then(client.DurableResult{Err: err})
-		} else {
-			a.results[call] = then
-		}
+		})
 	}
 }
 
-func (a *app) published(m *Message, result client.DurableResult, allRefused bool) {
+func (a *app) published(m *Message, result client.Result, allRefused bool) {
 	r := a.run
 	switch {
 	case allRefused:

@@ -24,17 +24,15 @@ type worker struct {
 // consume starts a worker, and calls failed if the broker refuses it.
 func (a *app) consume(queue string, step *Step, failed func()) {
 	w := &worker{app: a, queue: queue, step: step}
-	w.id = a.durable.Consume(a.Now(), client.ConsumeConfig{
-		Queue: queue, Prefetch: int(step.More) + 1, NoAck: step.NoAck, MaxHold: step.MaxHold.Duration(),
-	})
-	a.workers = append(a.workers, w)
-	a.Watch(w.id, w.take)
-	a.results[w.id] = func(result client.DurableResult) {
+	config := client.ConsumeConfig{Queue: queue, Prefetch: int(step.More) + 1, NoAck: step.NoAck, MaxHold: step.MaxHold.Duration()}
+	w.id = a.Call(client.Call{Op: client.OpConsume, Consume: config}, func(result client.Result) {
 		if result.Err != nil {
 			failed()
 		}
 		w.take()
-	}
+	})
+	a.workers = append(a.workers, w)
+	a.Watch(w.id, w.take)
 }
 
 // letGo notes that workers give up what they hold.
@@ -51,7 +49,7 @@ func (w *worker) take() {
 	for len(w.inHand) <= int(w.step.Hands) {
 		var next client.QueueDelivery
 		now := a.Now()
-		if a.durable.Next(now, w.id, &next) != nil {
+		if a.Model.NextQueued(now, w.id, &next) != nil {
 			return
 		}
 		d := &Delivery{Consumer: a.Name(), History: next.Dead, ID: next.Message.ID.Sequence, Attempt: next.Attempt, NoAck: w.step.NoAck}
@@ -84,18 +82,14 @@ func (w *worker) answer(d *Delivery, lease client.Lease) {
 		d.Verdict = durable.Ack
 	}
 	d.Answer.Begin = min(d.Answer.Begin, r.trial.Now())
-	then := func(result client.DurableResult) {
+	then := func(result client.Result) {
 		d.Answer.End, d.Outcome = r.trial.Now(), outcomeOf(result.Err)
 		r.trial.Notef(a.Name(), "%s of %v: error %v", verdictNames[d.Verdict], d.Message, result.Err)
 		if d.Outcome == Refused && !errors.Is(result.Err, durable.ErrStaleAck) {
 			r.trial.Failf(ExactlyOnce, a.Name(), "an answer was refused, and not as stale: %v", result.Err)
 		}
 	}
-	if call, err := a.durable.Answer(a.Now(), w.id, d.Verdict, true, lease); err != nil {
-		then(client.DurableResult{Err: err})
-	} else {
-		a.results[call] = then
-	}
+	a.Call(client.Call{Op: client.OpAnswer, Consumer: w.id, Verdict: d.Verdict, Leases: []client.Lease{lease}}, then)
 }
 
 var verdictNames = map[durable.Verdict]string{durable.Ack: "ack", durable.Nack: "nack", durable.Reject: "reject"}

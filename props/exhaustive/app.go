@@ -47,7 +47,7 @@ func (a *app) call(now machine.Time) {
 func (a *app) react(now machine.Time) bool {
 	before := len(a.happened)
 	if a.waiting && a.script[a.made-1].Op == opPublish {
-		sequence, err := a.model.Publish(now, &message.Message{Topic: a.script[a.made-1].Topic}, 0, false)
+		sequence, _, err := a.model.Publish(now, &message.Message{Topic: a.script[a.made-1].Topic}, 0)
 		if !errors.Is(err, client.ErrWait) {
 			a.returned(client.Result{Call: sequence, Err: err})
 		}

@@ -145,7 +145,7 @@ func (r *run) publish() {
 	r.await("Register")
 	for _, payload := range payloads {
 		publisher.Do(func() {
-			if _, err := publisher.Model.Publish(publisher.Now(), &message.Message{Topic: name, Payload: payload}, 0, false); err != nil {
+			if _, _, err := publisher.Model.Publish(publisher.Now(), &message.Message{Topic: name, Payload: payload}, 0); err != nil {
 				r.trial.Failf(FanOut, publisher.Name(), "Publish failed: %v", err)
 			}
 			r.call(publisher, client.Call{Op: client.OpFlush}, func(client.Result) { r.waiting-- })

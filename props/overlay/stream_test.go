@@ -73,7 +73,7 @@ func (s *stage) speak(a *actor, name string, count, size int, period time.Durati
 	send = func() {
 		for sent < count {
 			binary.BigEndian.PutUint32(payload, uint32(sent))
-			_, err := a.Model.Publish(a.Now(), &message.Message{Topic: name, Payload: payload}, 0, false)
+			_, _, err := a.Model.Publish(a.Now(), &message.Message{Topic: name, Payload: payload}, 0)
 			if err == nil {
 				sent++
 			} else if !errors.Is(err, client.ErrWait) {

@@ -54,7 +54,7 @@ func (a *actor) subscribe() {
 // publish retries each message by itself, so that a topic which waits holds up no other.
 func (a *actor) publish(name string) {
 	m := &message.Message{Topic: name, Payload: []byte(payloadFor(name) + a.user)}
-	if _, err := a.Model.Publish(a.Now(), m, int64(a.Now()), false); errors.Is(err, client.ErrWait) {
+	if _, _, err := a.Model.Publish(a.Now(), m, int64(a.Now())); errors.Is(err, client.ErrWait) {
 		a.After(20*time.Millisecond, func() { a.publish(name) })
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/client"
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
 	"example.com/tandem/sim/world"
 )
@@ -84,6 +85,16 @@ func (c *Client) Call(call client.Call, done func(client.Result)) client.CallID 
 	return id
 }
 
+// PublishConfirmed starts a confirmed publish, whose result goes to done. If the
+// model will not take the message, done gets that error at once.
+func (c *Client) PublishConfirmed(m *message.Message, wall time.Duration, options durable.PublishOptions, done func(client.Result)) {
+	if id, err := c.Model.PublishConfirmed(c.Now(), m, int64(wall), options); err != nil {
+		done(client.Result{Err: err})
+	} else {
+		c.results[id] = done
+	}
+}
+
 // Watch calls ready whenever a subscription or a consumer may have something new.
 func (c *Client) Watch(id client.CallID, ready func()) { c.watchers[id] = ready }
 
@@ -139,14 +150,18 @@ func (c *Client) flushOutbox() {
 			wall = c.Wall()
 		}
 		p := c.outbox[0]
-		sequence, err := c.Model.Publish(c.Now(), p.message, int64(wall), false)
+		sequence, confirm, err := c.Model.Publish(c.Now(), p.message, int64(wall))
 		if errors.Is(err, client.ErrWait) {
 			return
 		}
 		c.outbox = c.outbox[1:]
 		// If done publishes into an empty outbox, that call does the flushing.
 		more = len(c.outbox) > 0
-		p.done(sequence, err)
+		if confirm != 0 {
+			c.results[confirm] = func(result client.Result) { p.done(result.ID.Sequence, result.Err) }
+		} else {
+			p.done(sequence, err)
+		}
 	}
 }
 

@@ -57,7 +57,7 @@ func (p *publisher) send(count int) bool {
 			return true
 		}
 		count--
-		_, err := p.Model.Publish(p.Now(), &p.message, int64(deploy.Epoch+now), false)
+		_, _, err := p.Model.Publish(p.Now(), &p.message, int64(deploy.Epoch+now))
 		if !r.proceed(h, err) {
 			return false
 		}

@@ -100,13 +100,15 @@ func (a *application) start(text string, call client.Call) client.CallID {
 func (a *application) publish() (published []string) {
 	for len(a.unpublished) > 0 {
 		m := a.unpublished[0]
-		_, err := a.Publish(a.node.Now(), m, publishTime, false)
+		_, confirm, err := a.Publish(a.node.Now(), m, publishTime)
 		if errors.Is(err, client.ErrWait) {
 			break
 		}
 		a.unpublished = a.unpublished[1:]
 		if err != nil {
 			a.printResult("publish "+Abbreviate(m.Payload), err, "")
+		} else if confirm != 0 {
+			a.calls[confirm] = "publish " + Abbreviate(m.Payload)
 		} else {
 			published = append(published, Abbreviate(m.Payload))
 		}
@@ -122,12 +124,8 @@ func (a *application) publish() (published []string) {
 //	consume QUEUE [prefetch=N], leave
 //	ack PAYLOAD, nack PAYLOAD, reject PAYLOAD
 func (a *application) doDurable(l *Line) {
-	d, now := a.Durable(), a.node.Now()
 	operation := slices.Index(enums[reflect.TypeFor[durable.Operation]()], l.Verb)
 	verdict := slices.Index(enums[reflect.TypeFor[durable.Verdict]()], l.Verb)
-	var id client.CallID
-	var err error
-	text := l.Verb
 	switch {
 	case operation > 0:
 		request := durable.Manage{Operation: durable.Operation(operation), Name: l.Word()}
@@ -135,31 +133,30 @@ func (a *application) doDurable(l *Line) {
 			request.Name, request.Queue.Name = "", request.Name
 			l.Fill(&request.Queue)
 		}
-		id = d.Manage(now, request)
+		a.start(l.Verb, client.Call{Op: client.OpManage, Manage: &request})
 	case verdict > 0:
 		payload := l.Word()
-		text += " " + payload
-		id, err = d.Answer(now, a.consumer, durable.Verdict(verdict), true, a.leases[payload])
+		a.start(l.Verb+" "+payload, client.Call{
+			Op: client.OpAnswer, Consumer: a.consumer, Verdict: durable.Verdict(verdict), Leases: []client.Lease{a.leases[payload]},
+		})
 	case l.Verb == "publish-confirmed":
 		m := &message.Message{Topic: l.Word(), Payload: Expand(l.Word())}
 		var options durable.PublishOptions
 		l.Fill(&options)
-		text += " " + Abbreviate(m.Payload)
-		id, err = d.Publish(now, m, publishTime, options)
+		text := l.Verb + " " + Abbreviate(m.Payload)
+		if id, err := a.PublishConfirmed(a.node.Now(), m, publishTime, options); err != nil {
+			a.printResult(text, err, "")
+		} else {
+			a.calls[id] = text
+		}
 	case l.Verb == "consume":
 		config := client.ConsumeConfig{Queue: l.Word()}
 		l.Fill(&config)
-		id = d.Consume(now, config)
-		a.consumer = id
+		a.consumer = a.start(l.Verb, client.Call{Op: client.OpConsume, Consume: config})
 	case l.Verb == "leave":
-		id = d.Leave(now, a.consumer)
+		a.start(l.Verb, client.Call{Op: client.OpCloseConsumer, Consumer: a.consumer})
 	default:
 		l.Unknown()
-	}
-	if err != nil {
-		a.printResult(text, err, "")
-	} else {
-		a.calls[id] = text
 	}
 }
 
@@ -173,10 +170,8 @@ func (a *application) Poll() {
 		a.printResult(call, result.Err, a.node.world.Describe(&struct {
 			Unconfirmed uint64
 			Found       []message.Registration
-		}{result.Unconfirmed, result.Found}))
-	}
-	for result, ok := a.Durable().PollResult(); ok; result, ok = a.Durable().PollResult() {
-		a.printResult(a.calls[result.Call], result.Err, a.node.world.Describe(&struct{ ID uint64 }{result.ID.Sequence})+a.describeManaged(result.Managed))
+			ID          uint64
+		}{result.Unconfirmed, result.Found, result.ID.Sequence})+a.describeManaged(result.Managed))
 	}
 	if published := a.publish(); len(published) > 0 {
 		a.printResult("publish "+strings.Join(published, " "), nil, "")
@@ -228,7 +223,7 @@ func (a *application) receive() {
 func (a *application) consume() {
 	for a.consumer != 0 {
 		var delivery client.QueueDelivery
-		switch err := a.Durable().Next(a.node.Now(), a.consumer, &delivery); {
+		switch err := a.NextQueued(a.node.Now(), a.consumer, &delivery); {
 		case errors.Is(err, client.ErrWait):
 			return
 		case err != nil:

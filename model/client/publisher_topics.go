@@ -1,0 +1,321 @@
+package client
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// publicationState is where a publication is in its life. A new connection repeats
+// the registration, but leaves the state as it is.
+//
+//	unsent --> asking --> joining --> active
+//	   |          '----------+----------'
+//	   | withdraw            | withdraw
+//	   v                     v
+//	  gone <-- unregistering <-- draining
+//
+// A refusal leads from draining to gone, and from the states before it to refused.
+type publicationState uint8
+
+const (
+	unsent        publicationState = iota // no broker knows of the publication
+	asking                                // the registry has yet to answer Register
+	joining                               // matching subscribers have yet to attach
+	active                                // messages may be published
+	draining                              // the broker has yet to confirm the last messages
+	unregistering                         // the registry has yet to answer Unregister
+	refused                               // the next caller gets the error
+	gone
+)
+
+// schemaState is what the broker has said of a topic's schema. A broker that has
+// one says so before it answers Register, so an answer with no word means none.
+//
+//	noSchema --Forward--> hasSchema --Register--> hadSchema --Reply--> noSchema
+type schemaState uint8
+
+const (
+	noSchema schemaState = iota
+	hasSchema
+	hadSchema
+)
+
+// publication is one registration of a topic, and the stream that it numbers.
+type publication struct {
+	*flow.Route
+	publisher *publisher
+
+	state  publicationState
+	schema schemaState
+	// err is why the publication was refused.
+	err error
+	// request is the newest Register on this connection, or nil. Once the request
+	// is done, the broker lists the publication.
+	request *registryRequest
+	// epoch is that of the last broker to list the publication.
+	epoch uint64
+	// explicit says that an OpRegister asked for the publication, so it is never evicted.
+	explicit bool
+	// held and forwarded are the broker's last Hold and Forward.
+	held, forwarded bool
+
+	// next is the next sequence number, and lastOrder the last message's order.
+	next, lastOrder uint64
+	// resendFrom is the first sequence number that the broker has not confirmed.
+	resendFrom uint64
+
+	// awaited is the feeds whose subscribers have until reachBy to attach.
+	awaited []*flow.Feed
+	reachBy machine.Time
+}
+
+func (pub *publication) used() bool { return pub.next > 1 }
+
+func (pub *publication) goesToBroker() bool {
+	return pub.publisher.mode == message.Routing || pub.forwarded
+}
+
+func (pub *publication) mustWait() bool {
+	p := pub.publisher
+	// An unanswered Register has called the stream unused. A message sent around
+	// the broker now could miss a new subscriber, and nobody would report it.
+	calledUnused := !pub.used() && pub.request.is(requestSent) && p.mode != message.Routing
+	return pub.held || calledUnused || pub.goesToBroker() && p.uplink.Holding() || p.hub.Pressure(pub.Route) != flow.Free
+}
+
+// activate returns the topic's publication, with ErrWait until it is active. It
+// makes the publication if there is none.
+func (p *publisher) activate(topic string) (*publication, error) {
+	switch pub := p.publications.Get(topic); {
+	case pub == nil:
+		return p.add(topic)
+	case pub.state == refused:
+		p.publications.Delete(topic)
+		return nil, pub.err
+	default:
+		return pub, waitUnless(pub.state == active)
+	}
+}
+
+func (p *publisher) add(topic string) (*publication, error) {
+	if err := p.terms.Names().CheckTopic(topic); err != nil {
+		return nil, err
+	}
+	if p.publications.Len() >= p.terms.Topics {
+		if err := p.evict(); err != nil {
+			return nil, err
+		}
+	}
+	p.lastStream++
+	stream := &flow.Stream{StreamKey: flow.StreamKey{Publisher: p.id, Number: p.lastStream}, Topic: topic}
+	pub := &publication{Route: p.hub.Open(stream), publisher: p, next: 1, resendFrom: 1}
+	p.publications.Put(topic, pub)
+	p.streams.Put(pub.Number, pub)
+	pub.register(false)
+	return pub, ErrWait
+}
+
+// evict makes room for a topic by withdrawing one that Publish registered. A
+// responder relies on this, since it publishes to ever new reply topics.
+func (p *publisher) evict() error {
+	if p.withdrawing > 0 {
+		return ErrWait
+	}
+	pending := false
+	for range p.publications.Len() {
+		p.evictAt = (p.evictAt + 1) % p.publications.Len()
+		switch pub := p.publications.At(p.evictAt); {
+		case pub.state == refused:
+			p.publications.Delete(pub.Topic)
+			return nil
+		case pub.explicit:
+		case pub.state == active:
+			p.Cover("publisher.evicted")
+			p.unregister(pub.Topic)
+			return ErrWait
+		default:
+			pending = true
+		}
+	}
+	if pending {
+		return ErrWait
+	}
+	return fmt.Errorf("%w: a client may register %d topics", message.ErrLimit, p.terms.Topics)
+}
+
+// pollRegister succeeds if an Unregister overtakes the call, because registering
+// again would make one call take effect twice.
+func (p *publisher) pollRegister(call *openCall) error {
+	if call.publication != nil && call.publication.state == gone {
+		return nil
+	}
+	pub, err := p.activate(call.Topic)
+	if pub != nil && pub.state <= active {
+		pub.explicit, call.publication = true, pub
+	}
+	if err != nil {
+		return err
+	}
+	return waitUnless(pub.request.is(requestDone))
+}
+
+// register queues a Register. The uplink must wait for it if the uplink may hold
+// batches of the stream, which a new connection does not know yet.
+func (pub *publication) register(holdsUplink bool) {
+	p := pub.publisher
+	pub.request = p.session.ask(&registryRequest{owner: pub, holdsUplink: holdsUplink})
+	if holdsUplink {
+		p.rejoining++
+	}
+}
+
+// prepare implements registrant.
+func (pub *publication) prepare() bool {
+	return pub.publisher.overlay.join() && pub.publisher.listener.open()
+}
+
+// send implements registrant.
+func (pub *publication) send(r *registryRequest) bool {
+	p := pub.publisher
+	if p.overlay.departure >= awaitingRelease {
+		return false // Depart has ended every registration, and none may come back.
+	}
+	if pub.state >= unregistering || p.listener.state == listenerFailed {
+		pub.answered(r, p.listener.err)
+		return false
+	}
+	pub.state = max(pub.state, asking)
+	if pub.schema == hasSchema {
+		pub.schema = hadSchema
+	}
+	p.session.conn.Send(&wire.Register{
+		Stream: pub.Number, Topic: pub.Topic, Address: p.listener.address,
+		Next: pub.resendFrom, Late: pub.used(), Announce: pub.epoch != p.session.epoch,
+	})
+	return true
+}
+
+// answered implements registrant, for both Register and Unregister.
+func (pub *publication) answered(r *registryRequest, err error) {
+	p := pub.publisher
+	if r.holdsUplink {
+		p.rejoining--
+	}
+	switch {
+	case r.frame != nil:
+		pub.remove()
+		return
+	case pub.state >= unregistering:
+		return
+	case err != nil:
+		pub.refuse(err)
+		return
+	case pub.state == asking:
+		pub.state, pub.reachBy = joining, p.Now.Add(p.terms.Reach)
+		pub.awaited = slices.Clone(p.hub.Targets(pub.Route))
+		p.joining = append(p.joining, pub)
+	case pub.state == active && !pub.used():
+		p.unblock() // See mustWait.
+	}
+	pub.epoch = p.session.epoch
+	if pub.schema == hadSchema {
+		pub.schema = noSchema
+	}
+}
+
+// refuse ends a publication that the registry will not have. If an earlier broker
+// had accepted it, messages may be stranded, which a flush then reports.
+func (pub *publication) refuse(err error) {
+	p := pub.publisher
+	p.Cover("publisher.refused")
+	if !p.uplink.Attached() {
+		p.stranded += p.uplink.Discard(func(s *flow.Stream) bool { return s != pub.Stream })
+	}
+	withdrawn := pub.state == draining
+	pub.remove()
+	if !withdrawn {
+		pub.state, pub.err = refused, err
+		p.publications.Put(pub.Topic, pub)
+	}
+}
+
+// advanceJoining activates the publications whose subscribers have all attached,
+// or have had their time. The feeds exist already, so a late subscriber loses nothing.
+func (p *publisher) advanceJoining() {
+	p.joining = slices.DeleteFunc(p.joining, func(pub *publication) bool {
+		for ; pub.state == joining && len(pub.awaited) > 0; pub.awaited = pub.awaited[:len(pub.awaited)-1] {
+			feed := pub.awaited[len(pub.awaited)-1]
+			if feed.Attached() || !feed.Counts() {
+				continue
+			}
+			if !p.Due(min(pub.reachBy, feed.ReachBy())) {
+				return false
+			}
+			p.Cover("publisher.subscriber-unreached")
+			p.report(message.Event{
+				Kind: message.Interrupted, Peer: feed.Key.Subscriber,
+				Cause: fmt.Sprintf("the subscriber has not connected to %s within %v", p.listener.address, p.terms.Reach),
+			})
+		}
+		pub.awaited = nil
+		if pub.state == joining {
+			pub.state = active
+			p.unblock()
+		}
+		return true
+	})
+}
+
+// unregister starts to withdraw the topic's publication, and returns it, or nil.
+func (p *publisher) unregister(topic string) *publication {
+	pub := p.publications.Get(topic)
+	switch {
+	case pub == nil || pub.state == draining || pub.state == unregistering:
+	case pub.state == refused:
+		p.publications.Delete(topic)
+		pub.state = gone
+	case pub.state == unsent:
+		pub.remove()
+	default:
+		pub.state = draining
+		p.withdrawing++
+		p.draining = append(p.draining, pub)
+		p.uplink.Flush()
+		if p.mode != message.Routing && pub.used() {
+			// The broker may have expired this client unnoticed. Only an answer that
+			// follows the last message shows that it had not.
+			pub.register(false)
+		}
+	}
+	return pub
+}
+
+// advanceDraining unregisters a publication once the broker has all its messages,
+// and lists it. Only the listing tells subscribers of any messages that were
+// published while the broker did not know of the publication.
+func (p *publisher) advanceDraining() {
+	p.draining = slices.DeleteFunc(p.draining, func(pub *publication) bool {
+		if pub.state == draining && pub.request.is(requestDone) && p.uplink.ConfirmedThrough(pub.lastOrder) {
+			pub.state = unregistering
+			p.session.ask(&registryRequest{owner: pub, frame: &wire.Unregister{Stream: pub.Number}})
+		}
+		return pub.state != draining
+	})
+}
+
+func (pub *publication) remove() {
+	p := pub.publisher
+	if pub.state == draining || pub.state == unregistering {
+		p.withdrawing--
+	}
+	pub.state = gone
+	p.publications.Delete(pub.Topic)
+	p.streams.Delete(pub.Number)
+	p.hub.Shut(pub.Route)
+	p.unblock()
+}

@@ -1,0 +1,58 @@
+package client
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+)
+
+// maxManaging bounds the OpManage calls that the broker has yet to answer, so that
+// they and their answers fit a link's control queue.
+const maxManaging = 32
+
+func (q *queueClient) manage(call *openCall) error {
+	call.Manage.Call = call.id
+	if err := checkManage(call.Manage, q.terms.Names()); err != nil {
+		return err
+	}
+	q.managing.Put(call.id, call)
+	q.unsent.Push(call.id)
+	return nil
+}
+
+// checkManage fills in a queue's defaults, and catches what would not fit a frame.
+func checkManage(request *durable.Manage, names topic.Limits) error {
+	switch {
+	case max(len(request.Name), len(request.Topic.Name), len(request.Topic.Schema)) > max(names.TopicBytes, 2*durable.MaxNameBytes):
+		return fmt.Errorf("%w: the name is too long", message.ErrLimit)
+	case request.Operation == durable.CreateSchema:
+		return durable.CheckSchema(&request.Schema)
+	case request.Operation == durable.CreateQueue || request.Operation == durable.UpdateQueue:
+		request.Queue = durable.WithDefaults(request.Queue)
+		return durable.CheckQueue(&request.Queue, names)
+	}
+	return nil
+}
+
+func (q *queueClient) sendManages() {
+	for q.unsent.Len() > 0 && q.unanswered < maxManaging {
+		id := q.unsent.Pop()
+		if call := q.managing.Get(id); call != nil {
+			call.sentOn = q.session.conn.ID
+			q.unanswered++
+			q.session.conn.Send(call.Manage)
+		}
+	}
+}
+
+func (q *queueClient) handleManaged(answer *durable.Managed) error {
+	q.unanswered--
+	if call := q.managing.Get(answer.Call); call != nil {
+		q.managing.Delete(call.id)
+		call.result.Managed = answer
+		q.calls.finish(call, durable.Err(answer.Refusal))
+	}
+	return nil
+}

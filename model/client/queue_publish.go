@@ -1,0 +1,193 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// publishFrameBytes is the size at which a Publish frame takes no more messages.
+const publishFrameBytes = 128 << 10
+
+// outbox is the window of confirmed publishes that the broker has yet to answer.
+// Each new durable session resends them in order, and the broker stores each once.
+type outbox struct {
+	// pending has consecutive sequence numbers, and the first cursor of them have
+	// been sent in this durable session.
+	pending      ordered.Ring[pending]
+	cursor       int
+	pendingBytes int
+	lastSequence uint64
+	frame        durable.Publish
+}
+
+// pendingState is who still cares about a confirmed publish.
+//
+//	awaited --a receipt, or a failure-----------------> settled
+//	   '--Cancel--> abandoned --a receipt, or the session ends--^
+type pendingState uint8
+
+const (
+	awaited   pendingState = iota // the caller waits for a result
+	abandoned                     // the caller has its result, but the broker owes a receipt
+	settled
+)
+
+type pending struct {
+	durable.Publication
+	state pendingState
+	call  CallID
+	// request is set if the message is an OpRequest's, which a receipt does not end.
+	request *openCall
+	// sentAt is when the message first left for any broker, or Never.
+	sentAt machine.Time
+}
+
+func (p *pending) sent() bool { return p.sentAt != machine.Never }
+
+// publish adds a copy of m to the outbox, as a new call or as part of a request.
+func (q *queueClient) publish(m *message.Message, unixNanos int64, options durable.PublishOptions, request *openCall) (CallID, error) {
+	record := wire.Record{UnixNanos: unixNanos, Headers: wire.AppendHeaders(nil, m), Payload: m.Payload}
+	switch {
+	case q.phase != open:
+		return 0, message.ErrClosed
+	case !record.Fits(q.terms.PayloadBytes):
+		return 0, tooLarge(&record, q.terms.PayloadBytes)
+	case m.Priority > durable.MaxPriority || m.Expiry < 0:
+		return 0, fmt.Errorf("%w: the priority must be from 0 to %d, and the expiry not negative", message.ErrInvalid, durable.MaxPriority)
+	case len(options.DeduplicationKey) > durable.MaxKeyBytes:
+		return 0, fmt.Errorf("%w: a deduplication key may have %d bytes", message.ErrLimit, durable.MaxKeyBytes)
+	}
+	if err := q.terms.Names().CheckTopic(m.Topic); err != nil {
+		return 0, err
+	}
+	if q.pending.Len() >= durable.WindowMessages || q.pendingBytes >= durable.WindowBytes {
+		return 0, ErrWait
+	}
+	record.Payload = slices.Clone(record.Payload)
+	q.lastSequence++
+	p := pending{
+		Publication: durable.Publication{Sequence: q.lastSequence, Topic: m.Topic, Record: record, PublishOptions: options},
+		request:     request, sentAt: machine.Never,
+	}
+	if request != nil {
+		p.call = request.id
+	} else {
+		p.call = q.calls.newID()
+	}
+	q.pending.Push(p)
+	q.pendingBytes += p.Size()
+	q.offer()
+	q.advance()
+	return p.call, nil
+}
+
+func (q *queueClient) fillPublish(out *machine.Outgoing) bool {
+	frame := &q.frame
+	for size := 0; q.cursor < q.pending.Len() && size < publishFrameBytes; q.cursor++ {
+		if p := q.pending.At(q.cursor); p.state != settled {
+			p.sentAt = min(p.sentAt, q.Now)
+			frame.Messages = append(frame.Messages, p.Publication)
+			size += p.Size() + len(p.DeduplicationKey)
+		}
+	}
+	if len(frame.Messages) == 0 {
+		return false
+	}
+	frame.Floor = q.pending.At(0).Sequence
+	out.Buffer = wire.Append(out.Buffer, frame)
+	clear(frame.Messages)
+	frame.Messages = frame.Messages[:0]
+	return true
+}
+
+func (q *queueClient) handleConfirm(frame *durable.Confirm) error {
+	oldest, sent := q.lastSequence+1-uint64(q.pending.Len()), uint64(q.cursor)
+	for _, receipt := range frame.Receipts {
+		first, err := receipt.Sequence-oldest, durable.Err(receipt.Refusal)
+		if first >= sent || receipt.Count > sent-first {
+			return fmt.Errorf("%w: a receipt for a message that was not sent", wire.ErrMalformed)
+		}
+		for i := range receipt.Count {
+			q.conclude(q.pending.At(int(first+i)), settled, receipt.ID+i, err)
+		}
+	}
+	q.trim()
+	return nil
+}
+
+// conclude moves p to a later state, and tells the caller if it is still waiting.
+func (q *queueClient) conclude(p *pending, state pendingState, id uint64, err error) {
+	switch {
+	case p.state != awaited:
+	case p.request != nil && err != nil:
+		q.calls.finish(p.request, err)
+	case err != nil:
+		q.calls.results.put(Result{Call: p.call, Err: err})
+	case p.request == nil:
+		q.calls.results.put(Result{Call: p.call, ID: message.ID{Sequence: id}})
+	}
+	p.state = max(p.state, state)
+}
+
+// trim opens the window as far as the oldest message that is not settled.
+func (q *queueClient) trim() {
+	for q.pending.Len() > 0 && q.pending.At(0).state == settled {
+		p := q.pending.Pop()
+		q.pendingBytes -= p.Size()
+		q.cursor = max(0, q.cursor-1)
+		q.unblock()
+	}
+}
+
+// failPublishes gives up the chosen messages. One that this durable session has
+// sent keeps its place until its receipt comes.
+func (q *queueClient) failPublishes(cause error, chosen func(*pending) bool) {
+	for i := range q.pending.Len() {
+		if p := q.pending.At(i); chosen(p) {
+			state := settled
+			if i < q.cursor {
+				state = abandoned
+			}
+			q.conclude(p, state, 0, inDoubtIf(p.sent(), cause))
+		}
+	}
+	q.trim()
+}
+
+func (q *queueClient) abortPublish(call CallID, cause error) {
+	q.failPublishes(cause, func(p *pending) bool { return p.call == call })
+}
+
+// rewind follows the end of a durable session. A message that nobody waits for is
+// not sent again.
+func (q *queueClient) rewind() {
+	q.cursor = 0
+	q.failPublishes(ErrCanceled, func(p *pending) bool { return p.state == abandoned })
+}
+
+var errForgotten = errors.New("the broker was away too long for a retry to be safe")
+
+func (q *queueClient) resend() {
+	q.failPublishes(errForgotten, func(p *pending) bool { return p.sent() && q.Now.Sub(p.sentAt) >= durable.ResendFor })
+	if q.pending.Len() > 0 && q.pending.At(0).sent() {
+		q.Cover("durable.resend")
+	}
+	q.offer()
+}
+
+// unconfirmed counts the publishes up to a sequence number that have no result.
+func (q *queueClient) unconfirmed(through uint64) (count uint64) {
+	for i := 0; i < q.pending.Len() && q.pending.At(i).Sequence <= through; i++ {
+		if q.pending.At(i).state == awaited {
+			count++
+		}
+	}
+	return count
+}

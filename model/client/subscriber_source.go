@@ -1,0 +1,238 @@
+package client
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/link"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/ring"
+	"example.com/tandem/model/wire"
+)
+
+// source is the broker, or a publisher that some subscription follows. All the
+// subscriptions share one connection to a source, with a channel each.
+type source struct {
+	subscriber *subscriber
+
+	id      message.PeerID // zero for the broker
+	address string
+	node    ring.ID
+	// sender is the publisher's user, and within the topics that it may publish on.
+	sender string
+	within access.Bounds
+
+	attachments ordered.Map[CallID, *attachment]
+
+	// conn is nil while the source is down. The broker's is the session's.
+	conn     *conn
+	backoff  backoff
+	channels ordered.Map[uint64, *attachment]
+	// reads counts the reads on conn that brought part of a batch.
+	reads uint64
+}
+
+func (src *source) isBroker() bool { return src.id == 0 }
+
+// relayed reports whether the publisher's messages come through the broker. Such
+// a publisher is never dialled.
+func (src *source) relayed() bool { return src.address == "" }
+
+// handleIntroduce takes the broker's word that a publisher matches a subscription.
+func (s *subscriber) handleIntroduce(notice *wire.Introduce) error {
+	if notice.Publisher == 0 {
+		return fmt.Errorf("%w: an introduction to nobody", wire.ErrMalformed)
+	}
+	sub := s.subscriptions.Get(notice.Subscription)
+	if sub == nil {
+		return nil
+	}
+	if known := sub.publishers.Get(notice.Publisher); known == nil || known.ended < notice.Version {
+		sub.attachTo(s.follow(notice)).introduced(notice)
+	}
+	return nil
+}
+
+// handleDismiss takes the broker's word that a publisher has gone.
+func (s *subscriber) handleDismiss(notice *wire.Dismiss) error {
+	sub := s.subscriptions.Get(notice.Subscription)
+	if sub != nil && notice.Publisher != 0 && sub.attachments.Has(notice.Publisher) {
+		sub.attachments.Get(notice.Publisher).dismissed(notice)
+	}
+	return nil
+}
+
+// follow returns the source for an introduced publisher.
+func (s *subscriber) follow(notice *wire.Introduce) *source {
+	src := s.sources.Get(notice.Publisher)
+	if src == nil {
+		src = &source{subscriber: s, id: notice.Publisher, sender: notice.Sender, address: dialable(notice.Address, s.session.local, s.session.remote)}
+		s.sources.Put(src.id, src)
+		s.report(message.Event{Kind: message.PeerJoined, Peer: src.id, Address: src.address})
+	}
+	src.node = ring.ID(notice.Node) & ring.MaxID
+	if !src.within.Equal(notice.Within) {
+		src.within = notice.Within
+		for _, a := range src.attachments.All() {
+			a.sub.unfollow(func(known *stream) bool { return known.Publisher == src.id && !src.within.Permits(known.Topic) })
+		}
+	}
+	return src
+}
+
+// dropPublishers gives up on every publisher, with an interruption for each.
+func (s *subscriber) dropPublishers(cause error) {
+	for _, src := range s.sources.All() {
+		for _, a := range src.attachments.All() {
+			a.giveUp(cause.Error())
+		}
+	}
+}
+
+// releaseIfUnused lets go of a publisher that no subscription follows. The
+// publisher is reported as having left if there is a cause to give.
+func (src *source) releaseIfUnused(cause string) {
+	if src.isBroker() || src.attachments.Len() > 0 {
+		return
+	}
+	src.subscriber.sources.Delete(src.id)
+	if src.conn != nil {
+		src.conn.close(nil)
+	}
+	if cause != "" {
+		src.subscriber.report(message.Event{Kind: message.PeerLeft, Peer: src.id, Address: src.address, Cause: cause})
+	}
+}
+
+// redial dials a publisher that is down, once its pause is over.
+func (src *source) redial() {
+	s := src.subscriber
+	if src.conn != nil || src.relayed() || s.phase >= leaving || s.overlay.mustAwaitAnswer(src.node) || !s.Due(src.backoff.dialAt) {
+		return
+	}
+	l := s.overlay.dial(src.node)
+	if l == nil {
+		l = link.Dial(s.Env, &s.terms, src.address, src.id)
+	}
+	src.conn = s.sayHello(l, src.id, src)
+	for _, a := range src.attachments.All() {
+		a.sendAttach()
+	}
+}
+
+// lost implements connOwner.
+func (src *source) lost(cause error) {
+	src.backoff.failed(src.subscriber.shared, cause)
+	src.detachAll(cause.Error())
+}
+
+func (src *source) detachAll(cause string) {
+	src.conn, src.backoff.cause = nil, cause
+	src.channels, src.reads = ordered.Map[uint64, *attachment]{}, 0
+	for _, a := range src.attachments.All() {
+		a.detached()
+	}
+}
+
+// receive implements connOwner.
+func (src *source) receive(l *link.Link, data []byte) error { return src.read(l, data, src.handle) }
+
+// read passes the frames in data to handle. A frame that is still arriving counts
+// as activity, since a large message can take longer than a stall time.
+func (src *source) read(l *link.Link, data []byte, handle func(wire.Kind, []byte) error) error {
+	err := l.Receive(data, handle)
+	if err == nil && l.MidFrame() {
+		src.noteActivity()
+	}
+	return err
+}
+
+// handle ignores a frame for an unknown channel, which was sent before the source
+// saw the Detach.
+func (src *source) handle(kind wire.Kind, fields []byte) error {
+	switch kind {
+	case wire.KindBatch:
+		return src.handleBatch(fields)
+	case wire.KindSync:
+		return wire.Handle(fields, func(frame *wire.Sync) error {
+			if a := src.channels.Get(frame.Channel); a != nil && a.state == attached {
+				a.sendCredit()
+			}
+			return nil
+		})
+	case wire.KindAttached:
+		return wire.Handle(fields, func(frame *wire.Attached) error {
+			if a := src.channels.Get(frame.Channel); a != nil {
+				a.confirm(frame.Version)
+			}
+			return nil
+		})
+	case wire.KindEnded:
+		return wire.Handle(fields, func(frame *wire.Ended) error {
+			if a := src.channels.Get(frame.Channel); a != nil && !src.isBroker() {
+				a.end()
+			}
+			return nil
+		})
+	default:
+		return nil
+	}
+}
+
+func (src *source) handleBatch(fields []byte) error {
+	terms := &src.subscriber.terms
+	var frame wire.Batch
+	if err := frame.Decode(fields, terms.PayloadBytes); err != nil {
+		return err
+	}
+	src.noteActivity()
+	a := src.channels.Get(frame.Channel)
+	if a == nil {
+		return nil
+	}
+	if err := a.intake.Accept(&frame); err != nil {
+		return err
+	}
+	switch {
+	case frame.Type == wire.BatchDoubt:
+		a.reportUnknownLoss("the source lost more than it could keep count of")
+	case a.state != attached || len(frame.Topic) > terms.TopicBytes || !src.isBroker() && frame.Publisher != src.id:
+		return fmt.Errorf("%w: a batch that this source may not send", wire.ErrMalformed)
+	default:
+		if s := a.sub.streamOf(src, &frame); s != nil {
+			a.sub.enqueue(s, flow.BatchOf(&s.Stream, &frame))
+		}
+	}
+	a.sendCreditIfDue()
+	return nil
+}
+
+// noteActivity has every subscription report its progress. A subscription whose
+// messages are stuck behind another's on a narrow link has not stalled, and must
+// say so.
+func (src *source) noteActivity() {
+	src.reads++
+	if s := src.subscriber; s.someIdle {
+		s.someIdle = false
+		for _, sub := range s.subscriptions.All() {
+			sub.planReport()
+		}
+	}
+}
+
+// attachTo returns the subscription's attachment to src, which it makes if need be.
+func (sub *subscription) attachTo(src *source) *attachment {
+	a := sub.attachments.Get(src.id)
+	if a == nil {
+		a = &attachment{sub: sub, source: src, reachBy: machine.Never, giveUpAt: machine.Never, trustedUntil: machine.Never}
+		if known := sub.publishers.Get(src.id); known != nil {
+			a.interrupted, known.interrupted = known.interrupted, false
+		}
+		sub.attachments.Put(src.id, a)
+		src.attachments.Put(sub.id(), a)
+	}
+	return a
+}
