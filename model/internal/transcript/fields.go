@@ -13,6 +13,7 @@ import (
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
@@ -35,6 +36,7 @@ const publishTime int64 = 1e18
 
 // enums names the values of the enumerations that cannot print themselves.
 var enums = map[reflect.Type][]string{
+	reflect.TypeFor[machine.Port]():    {"native", "xsub", "xpub", "pull", "tap"},
 	reflect.TypeFor[wire.BatchType]():  {"messages", "demand", "lost", "position", "doubt"},
 	reflect.TypeFor[wire.Operation]():  {"", "show-members", "add-member", "remove-member"},
 	reflect.TypeFor[durable.Verdict](): {"", "ack", "nack", "reject"},

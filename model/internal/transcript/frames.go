@@ -25,7 +25,7 @@ func (s *socket) printFrames(data []byte) {
 		if !ok {
 			return
 		}
-		name, fields := decode(raw)
+		name, fields := s.decode(raw)
 		tags := s.route().tags("frames", name)
 		if raft, ok := fields.(*cluster.Raft); ok {
 			tags = append(tags, s.noteRaft(raft))
@@ -42,7 +42,13 @@ func (s *socket) printFrames(data []byte) {
 }
 
 // decode returns the name of a frame, and a pointer to a struct of its fields.
-func decode(raw wire.RawFrame) (name string, fields any) {
+func (s *socket) decode(raw wire.RawFrame) (name string, fields any) {
+	if s.port != machine.Native && raw.Flags&wire.FlagCommand == 0 {
+		return "Part", &struct {
+			Body []byte
+			More bool
+		}{raw.Body, raw.Flags&wire.FlagMore != 0}
+	}
 	if raw.Flags&^wire.FlagLong == 0 && len(raw.Body) > 0 {
 		fields = catalog.Decode(wire.Kind(raw.Body[0]), raw.Body[1:])
 	}

@@ -17,6 +17,7 @@ type socket struct {
 	node *Node
 	id   machine.ConnID
 	far  *socket
+	port machine.Port
 
 	awake  bool // the machine is owed a PollSend
 	paused bool // the machine does not want to read
@@ -57,8 +58,8 @@ func (n *Node) connect(dial machine.Effect) {
 	}
 	w.print(n.Name+" connects to "+target.Name, tags...)
 	target.lastAccepted += 2
-	near := &socket{node: n, id: dial.Conn}
-	near.far = &socket{node: target, id: target.lastAccepted, far: near}
+	near := &socket{node: n, id: dial.Conn, port: dial.Port}
+	near.far = &socket{node: target, id: target.lastAccepted, far: near, port: dial.Port}
 	n.sockets = append(n.sockets, near)
 	target.sockets = append(target.sockets, near.far)
 	here, there := Address(n.Name), Address(target.Name)

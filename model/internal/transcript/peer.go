@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"encoding/hex"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,21 +33,28 @@ func addPeers(w *World, l *Line) {
 
 // Do implements Program. The commands are:
 //
-//	dial NODE            opens a connection, and leaves any earlier one open
+//	dial NODE [port=P]   opens a connection, and leaves any earlier one open
 //	send FRAME FIELD...  sends a frame
+//	send-parts PART...   sends a ZeroMQ message; a part may have escapes, as \x01
 //	send-bytes HEX...    sends anything
 //	fall-silent          stops the heartbeats until the next dial
 //	hang-up              closes the connection with no Goodbye
 func (p *peer) Do(l *Line) {
 	switch l.Verb {
 	case "dial":
-		p.conn, p.silent = p.Dial(machine.Native, Address(l.Word())), false
+		address := Address(l.Word())
+		var options struct{ Port machine.Port }
+		l.Fill(&options)
+		p.conn = p.Dial(options.Port, address)
+		p.silent = options.Port != machine.Native // A stock socket knows no Heartbeat.
 	case "send":
 		if _, isBatch := l.Option("Batch"); isBatch {
 			p.send(l.Batch())
 		} else {
 			p.send(wire.Append(nil, l.Frame()))
 		}
+	case "send-parts":
+		p.sendParts(l.Words())
 	case "send-bytes":
 		data, err := hex.DecodeString(strings.Join(l.Words(), ""))
 		if err != nil {
@@ -60,6 +68,20 @@ func (p *peer) Do(l *Line) {
 		p.conn = 0
 	default:
 		l.Unknown()
+	}
+}
+
+func (p *peer) sendParts(parts []string) {
+	for i, part := range parts {
+		body, err := strconv.Unquote(`"` + part + `"`)
+		if err != nil {
+			p.node.world.Fatalf("%s: %v", part, err)
+		}
+		flags := wire.FlagMore
+		if i == len(parts)-1 {
+			flags = 0
+		}
+		p.send(append(wire.AppendHeader(nil, flags, len(body)), body...))
 	}
 }
 
