@@ -8,11 +8,11 @@ import (
 	"example.com/tandem/props/durability"
 	"example.com/tandem/props/exhaustive"
 	"example.com/tandem/props/explore"
-	"example.com/tandem/props/live"
-	"example.com/tandem/props/overlay"
-	"example.com/tandem/props/permissions"
-	"example.com/tandem/props/replication"
-	"example.com/tandem/props/sockets"
+	"example.com/tandem/props/internal/live"
+	"example.com/tandem/props/internal/overlay"
+	"example.com/tandem/props/internal/permissions"
+	"example.com/tandem/props/internal/replication"
+	"example.com/tandem/props/internal/sockets"
 	"example.com/tandem/props/suite"
 )
 

@@ -7,7 +7,7 @@ import (
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/server"
-	"example.com/tandem/sim/disk"
+	"example.com/tandem/sim/internal/disk"
 	"example.com/tandem/sim/world"
 )
 

@@ -3,7 +3,7 @@ package deploy
 import (
 	"time"
 
-	"example.com/tandem/sim/disk"
+	"example.com/tandem/sim/internal/disk"
 	"example.com/tandem/sim/world"
 )
 

@@ -1,7 +1,5 @@
 // Package disk is the simulator's disk. It keeps the contract of
 // machine.DiskOp and no more than that, and replays from a seed.
-//
-// It is exported for Tandem's own folders and is not part of the offered API.
 package disk
 
 import (

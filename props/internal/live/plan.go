@@ -1,8 +1,6 @@
 // Package live is the suite for live messaging: it draws workloads and fault
 // schedules, runs the real broker and clients through them in the simulator,
 // and judges what the clients saw.
-//
-// It is exported for Tandem's own folders and is not part of the offered API.
 package live
 
 import (

@@ -1,8 +1,6 @@
 // Package overlay has the two suites for overlay mode. One runs the workloads of
 // live messaging while relays come and go, and the other the traffic test. Both
 // judge the ring by the packets that they see on the simulated wire.
-//
-// It is exported for Tandem's own folders and is not part of the offered API.
 package overlay
 
 import (

@@ -1,8 +1,6 @@
 // Package replication checks clusters. It puts the workloads and checkers of
 // durable subscriptions, and those of live messaging, on several brokers, and
 // adds the faults that only a cluster can have.
-//
-// It is exported for Tandem's own folders and is not part of the offered API.
 package replication
 
 import (

@@ -7,7 +7,7 @@ import (
 
 	"example.com/tandem/model/message"
 	"example.com/tandem/props/guarantee"
-	"example.com/tandem/props/live"
+	"example.com/tandem/props/internal/live"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/deploy"
 )

@@ -7,6 +7,4 @@
 //     that user as its sender;
 //   - a direct link ends once the broker no longer vouches for either side;
 //   - with no fault, everything that the rules permit is delivered.
-//
-// It is exported for Tandem's own folders and is not part of the offered API.
 package permissions

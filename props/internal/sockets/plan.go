@@ -2,8 +2,6 @@
 // status tells the truth about them. A stock socket has no call that returns
 // once it has subscribed, so a run goes in rounds: subscriptions change while all
 // is quiet, and then messages and faults come together.
-//
-// It is exported for Tandem's own folders and is not part of the offered API.
 package sockets
 
 import (
