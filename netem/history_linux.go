@@ -74,14 +74,14 @@ func (d *deployment) clientHistory(m *member, join, leave history.Op) *history.C
 		last.Outcome = history.TimedOut
 	}
 	return &history.Client{
-		ID: m.log.Peer, Name: m.Name, Host: m.Name, Life: history.Span{End: history.Never},
+		ID: m.log.Peer, Name: m.Name, Host: m.Name, Lifetime: history.Span{End: history.Never},
 		Calls: []*history.Call{{Span: d.span(m.log.Join), Op: join, Outcome: history.OK}, last},
 	}
 }
 
 func (d *deployment) publisherHistory(m *member) *history.Client {
 	c := d.clientHistory(m, history.Register, history.Close)
-	c.Calls[0].Topic, c.Life.End = m.Publisher.Topic, d.at(m.log.Leave.Returned)
+	c.Calls[0].Topic, c.Lifetime.End = m.Publisher.Topic, d.at(m.log.Leave.Returned)
 	for i, send := range m.log.Sends {
 		c.Published = append(c.Published, &history.Publish{
 			Span: d.span(send.Span), Topic: m.Publisher.Topic, Outcome: history.OK,

@@ -71,7 +71,7 @@ func TestGuaranteesHoldBetweenRealProcesses(t *testing.T) {
 			}
 			s.await("word of the dead publisher", func() bool {
 				return slices.ContainsFunc(sub.Subscriptions[0].Seen, func(seen history.Seen) bool {
-					return seen.Event.Kind == message.Interrupted && seen.Event.Peer == first.ID && seen.At > first.Life.End-time.Second
+					return seen.Event.Kind == message.Interrupted && seen.Event.Peer == first.ID && seen.At > first.Lifetime.End-time.Second
 				})
 			})
 			s.finish(sub)
@@ -166,7 +166,7 @@ func (s *stage) startPublisher(name string) *actor {
 }
 
 func (s *stage) start(name, advertise string) *actor {
-	a := &actor{Client: &history.Client{Name: name, Host: name, Life: history.Span{End: history.Never}}, done: make(chan struct{})}
+	a := &actor{Client: &history.Client{Name: name, Host: name, Lifetime: history.Span{End: history.Never}}, done: make(chan struct{})}
 	a.command = exec.CommandContext(s.ctx, os.Args[0])
 	a.command.Env = append(os.Environ(), roleVariable+"="+string(must(json.Marshal(role{
 		Name: name, Mode: s.history.Mode, Began: s.began, Broker: s.gateway.address(), Listen: "ipc://" + filepath.Join(s.dir, name), Advertise: advertise,
@@ -203,9 +203,10 @@ func (s *stage) take(a *actor, r report) {
 			Name: a.Name, QueueBytes: client.DefaultQueueBytes, Stall: client.DefaultStall, Calls: a.Calls, Ended: history.Never,
 		}}
 	case r.Call != nil:
-		a.Calls, a.Life.End = append(a.Calls, r.Call), r.Call.End
+		a.Calls, a.Lifetime.End = append(a.Calls, r.Call), r.Call.End
 	default:
-		if a.ID, a.ready = r.ID, true; a.ID != 0 {
+		a.ID, a.ready = r.ID, true
+		if a.ID != 0 {
 			s.history.Clients = append(s.history.Clients, a.Client)
 		}
 	}
@@ -215,7 +216,7 @@ func (s *stage) kill(a *actor) {
 	_ = a.command.Process.Kill() // it may have ended
 	at := time.Since(s.began)
 	<-a.done
-	s.update(func() { a.Life.End = min(a.Life.End, at) })
+	s.update(func() { a.Lifetime.End = min(a.Lifetime.End, at) })
 }
 
 func (s *stage) finish(a *actor) {

@@ -26,7 +26,8 @@ func TestClientsCrashOnlyIfAsked(t *testing.T) {
 		failure := Hunt(HuntOptions{Seeds: 30, CrashClients: crash}, func(s *System) {
 			runs := 0
 			s.Start("app", func(*Client) {
-				if runs++; runs > 1 {
+				runs++
+				if runs > 1 {
 					s.Fail(errors.New("restarted"))
 				}
 			})

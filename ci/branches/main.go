@@ -55,7 +55,7 @@ func run() error {
 			if f := report.Failure; f != nil {
 				return fmt.Errorf("%w\nTo shrink it: tandem check --suite %s --seed %d", f.Violation, f.Suite, f.Seed)
 			}
-			for name := range report.Reached {
+			for name := range report.Covered {
 				delete(missing, name)
 				areas[s] = append(areas[s], area(name))
 			}

@@ -55,7 +55,8 @@ func (p protocol) Judge(choices []int, picture *diagram.Diagram) *guarantee.Viol
 		if choice < 0 || choice >= len(steps) {
 			return nil
 		}
-		if s = steps[choice].next; picture != nil {
+		s = steps[choice].next
+		if picture != nil {
 			for _, row := range steps[choice].rows {
 				row.At = time.Duration(i + 1)
 				picture.Add(row)

@@ -59,7 +59,8 @@ func (p protocol) steps(s state) (steps []step) {
 	for _, fire := range []rule{subscriberCalls, p.brokerTakesSubscriber, subscriberTakesReply, p.noticesConnect, handshake,
 		publisherCalls, p.brokerTakesPublisher, subscriberTakesNotice, dataConnects} {
 		next := s
-		if rows := fire(&next); rows != nil {
+		rows := fire(&next)
+		if rows != nil {
 			steps = append(steps, step{next, rows})
 		}
 	}
@@ -108,7 +109,8 @@ func (p protocol) noticesConnect(s *state) []diagram.Row {
 	if s.notices != underway {
 		return nil
 	}
-	if s.notices = done; p.acked {
+	s.notices = done
+	if p.acked {
 		s.probe = underway
 	}
 	return []diagram.Row{note(broker, "the notice connection is up")}

@@ -33,7 +33,7 @@ func (r *Workload) startApp(node *deploy.Node) *app {
 func (a *app) close() {
 	if !a.closing {
 		a.closing = true
-		a.letGo(a.workers...)
+		a.release(a.workers...)
 		a.Call(client.Call{Op: client.OpClose}, func(result client.Result) {
 			a.run.trial.Notef(a.Name(), "closed: %v", result.Err)
 		})
@@ -55,7 +55,7 @@ func (a *app) perform(step *Step) {
 		a.consume(queueName(queue), step, func() {})
 	case Leave:
 		if len(a.workers) > 0 {
-			a.letGo(a.workers[0])
+			a.release(a.workers[0])
 			a.Call(client.Call{Op: client.OpCloseConsumer, Consumer: a.workers[0].id}, nil)
 			a.Watch(a.workers[0].id, nil)
 			a.workers = a.workers[1:]

@@ -14,13 +14,13 @@ import (
 // and choices can be even.
 type drawer struct {
 	suite.Dice
-	// tempo is the longest wait between steps.
-	tempo suite.Micros
-	// exotic plans use the features whose outcome a checker cannot pin down.
-	exotic bool
+	// maxWait is the longest wait between steps.
+	maxWait suite.Micros
+	// uncertain says that the plan uses the features whose outcome a checker cannot pin down.
+	uncertain bool
 }
 
-func (d *drawer) rarely() bool { return d.exotic && d.OneIn(4) }
+func (d *drawer) rarely() bool { return d.uncertain && d.OneIn(4) }
 
 // Draw draws a plan. Each has its own few kinds of fault.
 func Draw(t *rapid.T) Plan {
@@ -31,7 +31,7 @@ func Draw(t *rapid.T) Plan {
 	}
 	random := rand.New(rand.NewPCG(mixed, seeds[0]))
 	d := &drawer{Dice: random.IntN}
-	d.tempo, d.exotic = suite.Pick(d.Dice, 3*suite.Millisecond, 20*suite.Millisecond, 200*suite.Millisecond, suite.Second), d.OneIn(2)
+	d.maxWait, d.uncertain = suite.Pick(d.Dice, 3*suite.Millisecond, 20*suite.Millisecond, 200*suite.Millisecond, suite.Second), d.OneIn(2)
 	plan := Plan{
 		Mode: suite.Pick(d.Dice, message.Routing, message.Direct), Seed: random.Uint32() >> 2, SplitPercent: suite.Pick[uint8](d.Dice, 0, 30),
 		Delay: d.UpTo(100, 3*suite.Millisecond), Lag: d.UpTo(0, suite.Millisecond), Sync: d.UpTo(suite.Millisecond, 20*suite.Millisecond),
@@ -60,16 +60,16 @@ func (d *drawer) queue() Queue {
 		q.MaxAttempts = suite.Pick[uint8](d.Dice, 1, 2, 3)
 	}
 	if d.OneIn(6) {
-		q.MaxMessages, q.DropOldest = suite.Pick[uint8](d.Dice, 1, 5, 20), d.exotic && d.OneIn(2)
+		q.MaxMessages, q.DropOldest = suite.Pick[uint8](d.Dice, 1, 5, 20), d.uncertain && d.OneIn(2)
 	}
 	if d.rarely() && d.OneIn(2) {
-		q.Retention = d.UpTo(d.tempo, suite.Second)
+		q.Retention = d.UpTo(d.maxWait, suite.Second)
 	}
 	return q
 }
 
 func (d *drawer) step(action deploy.Action) Step {
-	step := Step{Wait: d.UpTo(0, d.tempo/10, d.tempo), Do: action, Node: uint8(d.Dice(clients)), Queue: uint8(d.Dice(2))}
+	step := Step{Wait: d.UpTo(0, d.maxWait/10, d.maxWait), Do: action, Node: uint8(d.Dice(clients)), Queue: uint8(d.Dice(2))}
 	switch action {
 	case Publish:
 		step.More, step.All = suite.Pick[uint8](d.Dice, 0, 0, 0, 1, 2, 2, 5, 5, 9, 9, 9, 80), d.OneIn(3)
@@ -77,10 +77,10 @@ func (d *drawer) step(action deploy.Action) Step {
 		step.Padding, step.Twice, step.Immediate = suite.Pick[uint16](d.Dice, 0, 0, 0, 0, 9000), d.OneIn(8), d.OneIn(12)
 		step.Transient, step.Plain = d.rarely(), d.rarely()
 		if d.rarely() {
-			step.Expiry = d.UpTo(d.tempo, suite.Second)
+			step.Expiry = d.UpTo(d.maxWait, suite.Second)
 		}
 	case Consume:
-		step.More, step.Hands, step.For = suite.Pick[uint8](d.Dice, 0, 1, 4, 7), suite.Pick[uint8](d.Dice, 0, 0, 2), d.UpTo(0, d.tempo/10, d.tempo, 2*suite.Second)
+		step.More, step.Concurrency, step.For = suite.Pick[uint8](d.Dice, 0, 1, 4, 7), suite.Pick[uint8](d.Dice, 0, 0, 2), d.UpTo(0, d.maxWait/10, d.maxWait, 2*suite.Second)
 		step.NackPercent, step.RejectPercent = suite.Pick[uint8](d.Dice, 0, 0, 30), suite.Pick[uint8](d.Dice, 0, 0, 20)
 		step.NoAck = d.rarely() && d.OneIn(2)
 		if d.rarely() {

@@ -35,7 +35,7 @@ type copyOf struct {
 	id    uint64
 }
 
-// checkStoredOnce: a message has one ID, however often it was sent, and shares
+// checkStoredOnce checks that a message has one ID, however often it was sent, and shares
 // it with no other. A refused message is in no queue. One publisher's IDs rise.
 func checkStoredOnce(h *History) *guarantee.Violation {
 	ids, owners, last := map[*Message]uint64{}, map[uint64]*Message{}, map[string]*Message{}
@@ -72,7 +72,7 @@ func (h *History) mayRepeat(m *Message) bool {
 	return m.Transient && h.LastOutage > m.Begin || m.Plain && h.Troubled
 }
 
-// checkNoConfirmedLoss: a confirmed message leaves each of its queues only by
+// checkNoConfirmedLoss checks that a confirmed message leaves each of its queues only by
 // an ack, from there or from the dead-letter queue, or in a way that the queue's
 // owner asked for. With no fault, the same holds for plain publishes.
 func checkNoConfirmedLoss(h *History) *guarantee.Violation {
@@ -103,7 +103,7 @@ func (h *History) mayDrop(queue int) bool {
 	return q.Retention > 0 || q.DropOldest && q.MaxMessages > 0 || h.NoAck[queue]
 }
 
-// checkExactlyOnce: of a message's deliveries, at most one is acked with
+// checkExactlyOnce checks that of a message's deliveries, at most one is acked with
 // success, and so a stale ack is refused. In an exactly-once queue there is also
 // no delivery after that ack, nor while another's lease is valid.
 func checkExactlyOnce(h *History) *guarantee.Violation {
@@ -128,7 +128,7 @@ func checkExactlyOnce(h *History) *guarantee.Violation {
 
 func (d *Delivery) final() bool { return d.NoAck || d.Verdict == durable.Ack && d.Outcome == Confirmed }
 
-// checkKeyOrder: once a message has been delivered, no earlier one with its
+// checkKeyOrder checks that once a message has been delivered, no earlier one with its
 // ordering key is still live, which an answer that succeeds would show.
 func checkKeyOrder(h *History) *guarantee.Violation {
 	type chain struct {
@@ -152,7 +152,7 @@ func checkKeyOrder(h *History) *guarantee.Violation {
 	return nil
 }
 
-// checkDeadLetters: a message is dead-lettered only for the reason that it
+// checkDeadLetters checks that a message is dead-lettered only for the reason that it
 // shows, and attempt numbers do not go back on a confirmed nack.
 func checkDeadLetters(h *History) *guarantee.Violation {
 	rejected, nacked := map[copyOf]bool{}, map[copyOf]*Delivery{}

@@ -1,12 +1,10 @@
 package durability
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"math/bits"
 	"slices"
-	"time"
 
 	"github.com/anishathalye/porcupine"
 
@@ -22,7 +20,6 @@ const (
 	// maxDoubtful bounds those whose last answer has no known end, since each
 	// doubles the search.
 	maxDoubtful = 6
-	searchTime  = time.Minute
 )
 
 // queueState is the sequential specification's: how many of the tracked
@@ -47,7 +44,7 @@ var queueModel = porcupine.Model{
 	DescribeState:     func(state any) string { return fmt.Sprintf("%b", state.(queueState).present) },
 }
 
-// checkLinearizableQueue: publishes, answers, purges and counts are
+// checkLinearizableQueue checks that publishes, answers, purges and counts are
 // linearizable. Messages enter in the order of their IDs, an answer succeeds
 // only for a message that is there and first under its key, and a count is exact.
 func checkLinearizableQueue(h *History) *guarantee.Violation {
@@ -56,24 +53,18 @@ func checkLinearizableQueue(h *History) *guarantee.Violation {
 			continue // Its messages also leave with no call to show for it.
 		}
 		operations := h.operations(queue)
-		if linearizableInTurn(operations) || porcupine.CheckOperationsTimeout(queueModel, operations, searchTime) == porcupine.Ok {
+		if linearizableInTurn(operations) {
 			continue
 		}
-		result, info := porcupine.CheckOperationsVerbose(queueModel, operations, searchTime)
-		if result == porcupine.Ok {
-			continue
+		subject := fmt.Sprintf("the %d calls on %s", len(operations), queueName(queue))
+		if violation := guarantee.Linearize(LinearizableQueue, h.End, "", subject, queueModel, operations); violation != nil {
+			return violation
 		}
-		violation := guarantee.Violated(LinearizableQueue, h.End, "", "no order was found for the %d calls on %s", len(operations), queueName(queue))
-		violation.Inconclusive = result == porcupine.Unknown
-		if page := new(bytes.Buffer); porcupine.Visualize(queueModel, info, page) == nil {
-			violation.Page = page.Bytes()
-		}
-		return violation
 	}
 	return nil
 }
 
-// tracked is a message whose whole life in a queue is known from calls.
+// tracked is a message whose whole stay in a queue is known from calls.
 type tracked struct {
 	*Message
 	id uint64

@@ -16,7 +16,7 @@ import (
 	"example.com/tandem/sim/deploy"
 )
 
-// Plan decides a whole run. Zero is always the tamest choice.
+// Plan decides a whole run. Zero is always the simplest choice.
 type Plan struct {
 	Mode message.Mode `json:"mode,omitempty"`
 	Seed uint32       `json:"seed,omitempty"`
@@ -79,8 +79,8 @@ type Step struct {
 	Plain bool `json:"plain,omitempty"`
 	Twice bool `json:"twice,omitempty"`
 
-	// A consumer has a prefetch of More+1, and works on Hands+1 at a time.
-	Hands         uint8        `json:"hands,omitempty"`
+	// A consumer has a prefetch of More+1, and works on Concurrency+1 at a time.
+	Concurrency   uint8        `json:"hands,omitempty"`
 	NoAck         bool         `json:"no_ack,omitempty"`
 	NackPercent   uint8        `json:"nack_percent,omitempty"`
 	RejectPercent uint8        `json:"reject_percent,omitempty"`

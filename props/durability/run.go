@@ -29,8 +29,8 @@ var Suite = suite.New(suite.Definition[Plan]{
 const (
 	clients     = 3
 	ackDeadline = time.Second
-	// patience is how long the system gets, with no faults, to finish a stage.
-	patience = 2 * time.Minute
+	// recoveryLimit is how long the system gets, with no faults, to finish a stage.
+	recoveryLimit = 2 * time.Minute
 )
 
 // Workload is one plan in progress.
@@ -115,8 +115,8 @@ func (r *Workload) running(node int) *app {
 }
 
 func (r *Workload) await(what string, done func() bool) {
-	if !r.RunUntil(patience, done) {
-		r.trial.Failf(guarantee.Recovers, "", "with no fault for %v, %s", patience, what)
+	if !r.RunUntil(recoveryLimit, done) {
+		r.trial.Failf(guarantee.Recovers, "", "with no fault for %v, %s", recoveryLimit, what)
 	}
 }
 
@@ -158,7 +158,7 @@ func (r *Workload) createQueues() {
 func (r *Workload) endFaults() {
 	const lastSteps = 50 * time.Millisecond
 	r.Run(max(r.calmAt-r.Now(), 0) + lastSteps)
-	r.Calm()
+	r.HealAll()
 	r.calm = true
 	r.trial.Notef("", "the faults have stopped")
 	for _, a := range r.latest[:clients] {
@@ -181,14 +181,14 @@ func (r *Workload) drain() {
 			left += info.Messages
 			if info.Messages > 0 && !attached[name] && info.Config.PushEndpoint == "" {
 				attached[name] = true
-				admin.Do(func() { admin.consume(name, &Step{More: 3, Hands: 3}, func() { delete(attached, name) }) })
+				admin.Do(func() { admin.consume(name, &Step{More: 3, Concurrency: 3}, func() { delete(attached, name) }) })
 			}
 		}
 		if left == 0 && r.Now() > r.heldUntil {
 			break
 		}
-		if r.Now()-began > patience {
-			r.trial.Failf(guarantee.Recovers, "", "with no fault for %v, %d messages are counted and not delivered", patience, left)
+		if r.Now()-began > recoveryLimit {
+			r.trial.Failf(guarantee.Recovers, "", "with no fault for %v, %d messages are counted and not delivered", recoveryLimit, left)
 		}
 	}
 	admin.Do(admin.close)

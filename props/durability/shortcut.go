@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/anishathalye/porcupine"
+
+	"example.com/tandem/props/guarantee"
 )
 
 // answerMark is the Output of an operation that is a confirmed answer.
@@ -41,5 +43,5 @@ func linearizableInTurn(operations []porcupine.Operation) bool {
 			return ok, s
 		},
 	}
-	return porcupine.CheckOperationsTimeout(model, operations, searchTime) == porcupine.Ok
+	return porcupine.CheckOperationsTimeout(model, operations, guarantee.SearchTime) == porcupine.Ok
 }

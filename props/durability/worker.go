@@ -14,11 +14,11 @@ import (
 
 // worker is the application code behind one consumer.
 type worker struct {
-	app    *app
-	id     client.CallID
-	queue  string
-	step   *Step
-	inHand []*Delivery
+	app        *app
+	id         client.CallID
+	queue      string
+	step       *Step
+	inProgress []*Delivery
 }
 
 // consume starts a worker, and calls failed if the broker refuses it.
@@ -35,10 +35,10 @@ func (a *app) consume(queue string, step *Step, failed func()) {
 	a.Watch(w.id, w.take)
 }
 
-// letGo notes that workers give up what they hold.
-func (a *app) letGo(workers ...*worker) {
+// release notes that workers give up what they hold.
+func (a *app) release(workers ...*worker) {
 	for _, w := range workers {
-		for _, d := range w.inHand {
+		for _, d := range w.inProgress {
 			d.Answer.Begin = min(d.Answer.Begin, a.run.trial.Now())
 		}
 	}
@@ -46,7 +46,7 @@ func (a *app) letGo(workers ...*worker) {
 
 func (w *worker) take() {
 	a, r := w.app, w.app.run
-	for len(w.inHand) <= int(w.step.Hands) {
+	for len(w.inProgress) <= int(w.step.Concurrency) {
 		var next client.QueueDelivery
 		now := a.Now()
 		if a.Model.NextQueued(now, w.id, &next) != nil {
@@ -60,9 +60,9 @@ func (w *worker) take() {
 				d.Until = min(d.Until, r.Now()+hold)
 			}
 		}
-		w.inHand = append(w.inHand, d)
+		w.inProgress = append(w.inProgress, d)
 		a.After(r.UpTo(w.step.For.Duration()), func() {
-			w.inHand = slices.DeleteFunc(w.inHand, func(held *Delivery) bool { return held == d })
+			w.inProgress = slices.DeleteFunc(w.inProgress, func(held *Delivery) bool { return held == d })
 			if !d.NoAck {
 				w.answer(d, next.Lease)
 			}
@@ -73,10 +73,10 @@ func (w *worker) take() {
 
 func (w *worker) answer(d *Delivery, lease client.Lease) {
 	a, r := w.app, w.app.run
-	switch luck := r.Rand().IntN(100); {
-	case luck < int(w.step.RejectPercent):
+	switch percentile := r.Rand().IntN(100); {
+	case percentile < int(w.step.RejectPercent):
 		d.Verdict = durable.Reject
-	case luck < int(w.step.RejectPercent)+int(w.step.NackPercent):
+	case percentile < int(w.step.RejectPercent)+int(w.step.NackPercent):
 		d.Verdict = durable.Nack
 	default:
 		d.Verdict = durable.Ack

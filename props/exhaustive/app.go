@@ -11,8 +11,8 @@ import (
 // opPublish stands for Publish in a script, on the call's Topic.
 const opPublish client.Op = 0
 
-// happening is something for the history: a call's beginning or end, or a delivery.
-type happening struct {
+// observation is an entry for the history: a call's beginning or end, or a delivery.
+type observation struct {
 	call     *client.Call
 	result   *client.Result
 	delivery *client.Delivery
@@ -27,25 +27,26 @@ type app struct {
 	waiting      bool
 	subscription client.CallID
 
-	happened []happening
+	observed []observation
 }
 
 func (a *app) call(now machine.Time) {
 	call := a.script[a.made]
 	a.made, a.waiting = a.made+1, true
-	a.happened = append(a.happened, happening{call: &call})
+	a.observed = append(a.observed, observation{call: &call})
 	if call.Op == opPublish {
 		return
 	}
 	call.Subscription = a.subscription
-	if id := a.model.Start(now, call); call.Op == client.OpSubscribe {
+	id := a.model.Start(now, call)
+	if call.Op == client.OpSubscribe {
 		a.subscription = id
 	}
 }
 
-// react takes whatever the client has for its caller, and reports whether it had.
+// react takes whatever the client has for its caller, and reports whether there was any.
 func (a *app) react(now machine.Time) bool {
-	before := len(a.happened)
+	before := len(a.observed)
 	if a.waiting && a.script[a.made-1].Op == opPublish {
 		sequence, _, err := a.model.Publish(now, &message.Message{Topic: a.script[a.made-1].Topic}, 0)
 		if !errors.Is(err, client.ErrWait) {
@@ -62,16 +63,16 @@ func (a *app) react(now machine.Time) bool {
 		if a.model.Next(now, a.subscription, delivery) != nil {
 			break
 		}
-		a.happened = append(a.happened, happening{delivery: delivery})
+		a.observed = append(a.observed, observation{delivery: delivery})
 	}
-	if a.hasty && !a.waiting && a.made > 0 && a.made < len(a.script) {
+	if a.noPause && !a.waiting && a.made > 0 && a.made < len(a.script) {
 		a.call(now)
 	}
-	return len(a.happened) > before
+	return len(a.observed) > before
 }
 
 func (a *app) returned(result client.Result) {
-	a.waiting, a.happened = false, append(a.happened, happening{result: &result})
+	a.waiting, a.observed = false, append(a.observed, observation{result: &result})
 }
 
 func (a *app) closed() bool {
@@ -82,7 +83,7 @@ func (a *app) closed() bool {
 // or an interruption that has ended.
 func (a *app) milestones(everyCall bool) (count uint8) {
 	var op client.Op
-	for _, h := range a.happened {
+	for _, h := range a.observed {
 		switch {
 		case h.call != nil:
 			op = h.call.Op

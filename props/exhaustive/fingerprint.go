@@ -47,8 +47,10 @@ func (f *fingerprinter) text(text string) {
 }
 
 func (f *fingerprinter) flag(set bool) bool {
-	if f.bytes = append(f.bytes, 0); set {
-		f.bytes[len(f.bytes)-1] = 1
+	if set {
+		f.number(1)
+	} else {
+		f.number(0)
 	}
 	return set
 }
@@ -89,7 +91,8 @@ func (f *fingerprinter) walkPointer(v reflect.Value) {
 		return
 	}
 	key := pointer{v.Pointer(), v.Type()}
-	if f.number(uint64(f.pointers[key])); f.pointers[key] == 0 {
+	f.number(uint64(f.pointers[key]))
+	if f.pointers[key] == 0 {
 		f.pointers[key] = len(f.pointers) + 1
 		f.walk(v.Elem())
 	}

@@ -142,7 +142,8 @@ func (p *process) packetOn(conn machine.ConnID) *packet {
 		return &packet{}
 	}
 	e := p.ends[i]
-	if i = slices.IndexFunc(p.sent, func(k packet) bool { return k.to == e.peer && k.conn == e.farConn }); i < 0 {
+	i = slices.IndexFunc(p.sent, func(k packet) bool { return k.to == e.peer && k.conn == e.farConn })
+	if i < 0 {
 		i, p.sent = len(p.sent), append(p.sent, packet{to: e.peer, input: input{conn: e.farConn}})
 	}
 	return &p.sent[i]

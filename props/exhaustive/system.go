@@ -18,38 +18,38 @@ const (
 	// redialTime is the longest timer that may fire while packets are on their
 	// way. It takes in the first pauses between dials.
 	redialTime = 60 * time.Millisecond
-	// stride is how far the clocks move at a time when nothing else can happen.
-	stride = 250 * time.Millisecond
+	// timeStep is how far the clocks move at a time when nothing else can happen.
+	timeStep = 250 * time.Millisecond
 )
 
 // state is the whole system, packed.
 type state struct {
-	locals [maxProcesses]uint32
+	states [maxProcesses]uint32
 	faults uint8
-	// strides counts those since the last call or fault.
-	strides uint8
-	over    bool
+	// timeSteps counts the time steps since the last call or fault.
+	timeSteps uint8
+	over      bool
 	// precedence sums up what the checkers would make of the order, among
 	// different clients, of what has happened. Without it, two runs that end
 	// alike could be taken for one though only one of them owed a message.
 	precedence uint64
-	// underway is the IDs of the packets, by process and connection.
-	underway string
+	// inFlight is the IDs of the packets, by process and connection.
+	inFlight string
 }
 
 // moveKind is a kind of thing that can happen next.
 type moveKind uint8
 
 const (
-	give    moveKind = iota // a process takes mail
-	reset                   // a connection breaks
-	restart                 // the broker is replaced
-	wait                    // time passes
+	give    moveKind = iota // A process takes an input.
+	reset                   // A connection breaks.
+	restart                 // The broker is replaced.
+	wait                    // Time passes.
 )
 
 type move struct {
-	kind moveKind
-	mail *mail
+	kind  moveKind
+	input *interned
 	// process and end say what a reset breaks.
 	process int
 	end     end
@@ -67,19 +67,19 @@ type system struct {
 }
 
 func newSystem(setup *setup) *system {
-	s := &system{table: table{setup: setup, prints: newFingerprinter(), known: map[uint64]*local{}, posted: map[packet]*mail{}}}
+	s := &system{table: table{setup: setup, fingerprints: newFingerprinter(), known: map[uint64]*processState{}, byPacket: map[packet]*interned{}}}
 	w := &world{system: s}
 	for index := range s.processes() {
 		w.take(s.start(index, 1))
 	}
 	// The clients connect and the grace ends, in one order only.
 	for range 3 {
-		for len(w.underway) > 0 {
-			w.apply(move{mail: w.underway[0]})
+		for len(w.inFlight) > 0 {
+			w.apply(move{input: w.inFlight[0]})
 		}
 		w.elapse()
 	}
-	w.strides = 0
+	w.timeSteps = 0
 	s.first, s.now.system = w.packed(), s
 	return s
 }
@@ -93,7 +93,7 @@ func (s *system) Start() state { return s.first }
 func (s *system) Next(from state, into []state) (next []state, violation *guarantee.Violation) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			next, violation = into, guarantee.Violated(suite.NoPanic, 0, "", "%v, in %s", cause, suite.PanicSite())
+			next, violation = into, suite.Recovered(cause, 0)
 		}
 	}()
 	w := &s.now
@@ -111,48 +111,48 @@ func (s *system) Next(from state, into []state) (next []state, violation *guaran
 type world struct {
 	state
 	system   *system
-	underway []*mail
-	story    *story // nil during the search
+	inFlight []*interned
+	recorder *recorder // nil during the search
 }
 
 func (w *world) unpack(from state) {
-	w.state, w.underway = from, w.underway[:0]
-	for rest := from.underway; rest != ""; rest = rest[4:] {
-		w.underway = append(w.underway, w.system.mails[binary.LittleEndian.Uint32([]byte(rest[:4]))])
+	w.state, w.inFlight = from, w.inFlight[:0]
+	for rest := from.inFlight; rest != ""; rest = rest[4:] {
+		w.inFlight = append(w.inFlight, w.system.inputs[binary.LittleEndian.Uint32([]byte(rest[:4]))])
 	}
 }
 
 func (w *world) packed() state {
 	s, packed := w.system, w.state
 	s.pack = s.pack[:0]
-	for _, m := range w.underway {
+	for _, m := range w.inFlight {
 		s.pack = binary.LittleEndian.AppendUint32(s.pack, m.id)
 	}
-	packed.underway = string(s.pack)
+	packed.inFlight = string(s.pack)
 	return packed
 }
 
-func (w *world) local(index int) *local { return w.system.locals[w.locals[index]] }
+func (w *world) stateOf(index int) *processState { return w.system.states[w.states[index]] }
 
 func (w *world) possible(moves []move) []move {
 	if w.over {
 		return moves
 	}
 	s := w.system
-	for i, m := range w.underway {
-		if i == 0 || !sameChannel(m, w.underway[i-1]) {
-			moves = append(moves, move{mail: m})
+	for i, m := range w.inFlight {
+		if i == 0 || !sameChannel(m, w.inFlight[i-1]) {
+			moves = append(moves, move{input: m})
 		}
 	}
 	urgent := len(moves) > 0
 	for index := 1; index < s.processes(); index++ {
-		l, script := w.local(index), s.setup.cast[index-1].script
+		l, script := w.stateOf(index), s.setup.cast[index-1].script
 		if !l.waiting && l.made < len(script) {
-			moves = append(moves, move{mail: s.mail(packet{to: index, input: input{call: true}})})
+			moves = append(moves, move{input: s.intern(packet{to: index, input: input{call: true}})})
 			urgent = urgent || !mayStay(script, l.made)
 		}
 		if l.lostLink && !l.ended && l.untilDeadline <= redialTime && w.faults > 0 {
-			moves = append(moves, move{mail: s.mail(packet{to: index, input: input{elapse: l.untilDeadline}})})
+			moves = append(moves, move{input: s.intern(packet{to: index, input: input{elapse: l.untilDeadline}})})
 			urgent = true
 		}
 	}
@@ -165,8 +165,8 @@ func (w *world) possible(moves []move) []move {
 	return moves
 }
 
-// mayStay reports whether the next call is a subscriber's leaving. Only one
-// that stays is owed the last messages, so the run may also end without it.
+// mayStay reports whether the next call is a subscriber's leaving. Only a
+// subscriber that stays is owed the last messages, so the run may also end without it.
 func mayStay(script []client.Call, next int) bool {
 	return script[0].Op == client.OpSubscribe && (script[next].Op == client.OpUnsubscribe || script[next].Op == client.OpClose)
 }
@@ -174,7 +174,7 @@ func mayStay(script []client.Call, next int) bool {
 func (w *world) possibleFaults(moves []move) []move {
 	s := w.system
 	for index := range s.processes() {
-		for _, e := range w.local(index).ends {
+		for _, e := range w.stateOf(index).ends {
 			moves = append(moves, move{kind: reset, process: index, end: e})
 		}
 	}
@@ -187,14 +187,14 @@ func (w *world) possibleFaults(moves []move) []move {
 func (w *world) apply(m move) {
 	switch m.kind {
 	case give:
-		if i := slices.Index(w.underway, m.mail); i >= 0 {
-			w.underway = slices.Delete(w.underway, i, i+1)
-		} else if m.mail.call {
-			w.strides = 0
+		if i := slices.Index(w.inFlight, m.input); i >= 0 {
+			w.inFlight = slices.Delete(w.inFlight, i, i+1)
+		} else if m.input.call {
+			w.timeSteps = 0
 		}
-		w.give(m.mail)
+		w.give(m.input)
 	case reset:
-		w.story.reset(m.process, m.end.peer)
+		w.recorder.reset(m.process, m.end.peer)
 		w.cut(m.process, m.end, true)
 		w.cut(m.end.peer, end{conn: m.end.farConn}, true)
 		w.noteFault(reset, m.process, m.end.peer)
@@ -205,27 +205,27 @@ func (w *world) apply(m move) {
 	}
 }
 
-func (w *world) give(m *mail) {
-	from := w.local(m.to)
-	w.story.given(m, from)
+func (w *world) give(m *interned) {
+	from := w.stateOf(m.to)
+	w.recorder.given(m, from)
 	w.take(w.system.step(from, m))
 }
 
 // take moves a process on by a step.
 func (w *world) take(s *step) {
 	index := s.to.index
-	for _, h := range s.happened {
+	for _, h := range s.observed {
 		w.notePrecedence(s.to, h)
-		w.story.happened(index, h)
+		w.recorder.observed(index, h)
 	}
-	w.locals[index] = s.to.id
+	w.states[index] = s.to.id
 	for _, m := range s.sent {
 		w.post(m)
 	}
 	w.dropUnwanted()
 }
 
-func (w *world) notePrecedence(l *local, h happening) {
+func (w *world) notePrecedence(l *processState, h observation) {
 	fact := struct {
 		index, made int
 		faults      uint8
@@ -235,57 +235,57 @@ func (w *world) notePrecedence(l *local, h happening) {
 		return
 	}
 	for index := 1; index < w.system.processes(); index++ {
-		fact.milestones[index] = w.local(index).milestones
+		fact.milestones[index] = w.stateOf(index).milestones
 	}
-	w.precedence += maphash.Comparable(w.system.prints.seed, fact)
+	w.precedence += maphash.Comparable(w.system.fingerprints.seed, fact)
 }
 
 func (w *world) noteFault(kind moveKind, a, b int) {
-	w.faults, w.strides = w.faults+1, 0
-	w.precedence += maphash.Comparable(w.system.prints.seed, [...]int{int(kind), min(a, b), max(a, b)})
+	w.faults, w.timeSteps = w.faults+1, 0
+	w.precedence += maphash.Comparable(w.system.fingerprints.seed, [...]int{int(kind), min(a, b), max(a, b)})
 }
 
-func sameChannel(x, y *mail) bool { return x.to == y.to && x.conn == y.conn }
+func sameChannel(x, y *interned) bool { return x.to == y.to && x.conn == y.conn }
 
 // post puts a packet behind the others on its connection.
-func (w *world) post(m *mail) {
-	at := len(w.underway)
-	for at > 0 && (w.underway[at-1].to > m.to || w.underway[at-1].to == m.to && w.underway[at-1].conn > m.conn) {
+func (w *world) post(m *interned) {
+	at := len(w.inFlight)
+	for at > 0 && (w.inFlight[at-1].to > m.to || w.inFlight[at-1].to == m.to && w.inFlight[at-1].conn > m.conn) {
 		at--
 	}
-	w.underway = slices.Insert(w.underway, at, m)
+	w.inFlight = slices.Insert(w.inFlight, at, m)
 }
 
 // dropUnwanted removes the packets for connections that their process has closed.
 func (w *world) dropUnwanted() {
-	kept := w.underway[:0]
-	for _, m := range w.underway {
-		_, open := w.local(m.to).end(m.conn)
+	kept := w.inFlight[:0]
+	for _, m := range w.inFlight {
+		_, open := w.stateOf(m.to).end(m.conn)
 		if open || m.opens || len(kept) > 0 && sameChannel(m, kept[len(kept)-1]) {
 			kept = append(kept, m)
 		}
 	}
-	w.underway = kept
+	w.inFlight = kept
 }
 
 // cut tells a process that a connection has ended, at once or after the packets
 // that are on their way.
 func (w *world) cut(index int, e end, atOnce bool) {
-	closed := w.system.mail(packet{to: index, input: input{conn: e.conn, closes: true}})
+	closed := w.system.intern(packet{to: index, input: input{conn: e.conn, closes: true}})
 	if atOnce {
-		w.underway = slices.DeleteFunc(w.underway, func(m *mail) bool { return sameChannel(m, closed) })
+		w.inFlight = slices.DeleteFunc(w.inFlight, func(m *interned) bool { return sameChannel(m, closed) })
 	}
 	w.post(closed)
 	w.dropUnwanted()
 }
 
 func (w *world) restart(losing int) {
-	w.story.restarted()
+	w.recorder.restarted()
 	w.noteFault(restart, 0, 0)
-	w.underway = slices.DeleteFunc(w.underway, func(m *mail) bool { return m.to == 0 })
+	w.inFlight = slices.DeleteFunc(w.inFlight, func(m *interned) bool { return m.to == 0 })
 	w.take(w.system.start(0, 1+uint64(w.faults)))
 	for index := 1; index < w.system.processes(); index++ {
-		for _, e := range w.local(index).ends {
+		for _, e := range w.stateOf(index).ends {
 			if e.peer == 0 {
 				w.cut(index, e, losing&(1<<index) != 0)
 			}
@@ -296,9 +296,10 @@ func (w *world) restart(losing int) {
 // wait lets time pass until something can happen, or the run is over. With no
 // fault, nothing but a call can be waiting for a timer.
 func (w *world) wait() {
-	limit := uint8(history.Bound(wire.DefaultTerms())/stride) + 1
-	for calls := w.callsWaiting(); len(w.underway) == 0 && w.callsWaiting() == calls; w.elapse() {
-		if w.over = w.strides >= limit || w.faults == 0 && calls == 0; w.over {
+	limit := uint8(history.Bound(wire.DefaultTerms())/timeStep) + 1
+	for calls := w.callsWaiting(); len(w.inFlight) == 0 && w.callsWaiting() == calls; w.elapse() {
+		w.over = w.timeSteps >= limit || w.faults == 0 && calls == 0
+		if w.over {
 			return
 		}
 	}
@@ -306,27 +307,27 @@ func (w *world) wait() {
 
 func (w *world) callsWaiting() (count int) {
 	for index := range w.system.processes() {
-		if w.local(index).waiting {
+		if w.stateOf(index).waiting {
 			count++
 		}
 	}
 	return count
 }
 
-// elapse moves every clock on by a stride. Heartbeats arrive at once.
+// elapse moves every clock on by one time step. Heartbeats arrive at once.
 func (w *world) elapse() {
-	w.strides++
-	w.story.elapsed()
+	w.timeSteps++
+	w.recorder.elapsed()
 	for index := range w.system.processes() {
-		if !w.local(index).ended {
-			w.give(w.system.mail(packet{to: index, input: input{elapse: stride}}))
+		if !w.stateOf(index).ended {
+			w.give(w.system.intern(packet{to: index, input: input{elapse: timeStep}}))
 		}
 	}
 	for {
-		i := slices.IndexFunc(w.underway, func(m *mail) bool { return m.idle })
+		i := slices.IndexFunc(w.inFlight, func(m *interned) bool { return m.idle })
 		if i < 0 {
 			return
 		}
-		w.apply(move{mail: w.underway[i]})
+		w.apply(move{input: w.inFlight[i]})
 	}
 }

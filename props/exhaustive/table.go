@@ -16,16 +16,16 @@ import (
 // each process. So the real code runs once for each state of a process and each
 // input, and the search moves through a table of those steps.
 
-// local is one state of one process. The machine itself is not kept: it is made
+// processState is one state of one process. The machine itself is not kept: it is made
 // again, when need be, by repeating the inputs that led here.
-type local struct {
+type processState struct {
 	id     uint32
 	index  int
-	parent *local
-	// input led here from parent. With no parent, run tells a broker's runs apart.
-	input input
-	run   uint64
-	steps map[*mail]*step
+	parent *processState
+	// input led here from parent. With no parent, incarnation is the broker's seed.
+	input       input
+	incarnation uint64
+	steps       map[*interned]*step
 
 	ends []end
 	// untilDeadline is how far its clock has to go for the next tick.
@@ -37,8 +37,8 @@ type local struct {
 	milestones uint8
 }
 
-// mail is a packet or another input, of which there is one copy.
-type mail struct {
+// interned is a packet or another input, of which there is one copy.
+type interned struct {
 	packet
 	id uint32
 	// idle says that it holds only heartbeats.
@@ -47,43 +47,43 @@ type mail struct {
 
 // step is what an input does in a state.
 type step struct {
-	to       *local
-	sent     []*mail
-	happened []happening
+	to       *processState
+	sent     []*interned
+	observed []observation
 }
 
 type table struct {
-	setup  *setup
-	prints *fingerprinter
-	locals []*local
-	known  map[uint64]*local
-	mails  []*mail
-	posted map[packet]*mail
+	setup        *setup
+	fingerprints *fingerprinter
+	states       []*processState
+	known        map[uint64]*processState
+	inputs       []*interned
+	byPacket     map[packet]*interned
 	// latest is each process's machine as the last step left it, and in which state.
 	latest [maxProcesses]struct {
-		state   *local
+		state   *processState
 		process *process
 	}
 }
 
-func (t *table) mail(p packet) *mail {
-	if t.posted[p] == nil {
+func (t *table) intern(p packet) *interned {
+	if t.byPacket[p] == nil {
 		idle := p.data != "" && !p.opens && !p.closes && len(new(diagram.Frames).Feed([]byte(p.data))) == 0
-		t.posted[p] = &mail{packet: p, id: uint32(len(t.mails)), idle: idle}
-		t.mails = append(t.mails, t.posted[p])
+		t.byPacket[p] = &interned{packet: p, id: uint32(len(t.inputs)), idle: idle}
+		t.inputs = append(t.inputs, t.byPacket[p])
 	}
-	return t.posted[p]
+	return t.byPacket[p]
 }
 
 func clientID(index int) message.PeerID { return message.PeerID(0xc11e0000 + index) }
 
 // launch returns a process that has had its first tick.
-func (t *table) launch(index int, run uint64) *process {
+func (t *table) launch(index int, incarnation uint64) *process {
 	p := &process{index: index}
 	var err error
 	if index == 0 {
 		config := server.DefaultConfig()
-		config.Seed, config.Live.Mode = run, t.setup.mode
+		config.Seed, config.Live.Mode = incarnation, t.setup.mode
 		p.machine, err = server.New(config)
 	} else {
 		config := client.DefaultConfig(address(0))
@@ -101,18 +101,18 @@ func (t *table) launch(index int, run uint64) *process {
 }
 
 // start returns the first state of a process, and what it sends at once.
-func (t *table) start(index int, run uint64) *step {
-	p := t.launch(index, run)
-	return t.record(p, &local{run: run}, 0)
+func (t *table) start(index int, incarnation uint64) *step {
+	p := t.launch(index, incarnation)
+	return t.record(p, &processState{incarnation: incarnation}, 0)
 }
 
-func (t *table) rebuild(l *local) *process {
+func (t *table) rebuild(l *processState) *process {
 	if latest := &t.latest[l.index]; latest.state == l {
 		latest.state = nil
 		return latest.process
 	}
 	if l.parent == nil {
-		return t.launch(l.index, l.run)
+		return t.launch(l.index, l.incarnation)
 	}
 	p := t.rebuild(l.parent)
 	p.step(l.input)
@@ -120,45 +120,45 @@ func (t *table) rebuild(l *local) *process {
 }
 
 // step returns what m does to a process in the given state.
-func (t *table) step(from *local, m *mail) *step {
+func (t *table) step(from *processState, m *interned) *step {
 	if from.steps[m] == nil {
 		p, before := t.rebuild(from), 0
 		if p.app != nil {
-			before = len(p.app.happened)
+			before = len(p.app.observed)
 		}
 		p.step(m.input)
-		from.steps[m] = t.record(p, &local{parent: from, input: m.input}, before)
+		from.steps[m] = t.record(p, &processState{parent: from, input: m.input}, before)
 	}
 	return from.steps[m]
 }
 
 // record returns the step that p has just taken. Its state is l, unless known.
-func (t *table) record(p *process, l *local, happenedBefore int) *step {
+func (t *table) record(p *process, l *processState, observedBefore int) *step {
 	s := &step{}
 	for _, sent := range p.sent {
-		s.sent = append(s.sent, t.mail(sent))
+		s.sent = append(s.sent, t.intern(sent))
 	}
 	p.sent = nil
 	whole := []any{p}
 	if a := p.app; a != nil {
-		s.happened = slices.Clone(a.happened[happenedBefore:])
+		s.observed = slices.Clone(a.observed[observedBefore:])
 		l.made, l.waiting, l.ended, l.milestones = a.made, a.waiting, a.closed(), a.milestones(t.setup.looksUp())
 		if l.ended {
-			whole = []any{p.index, a.happened} // nothing else of it has a future
+			whole = []any{p.index, a.observed} // Nothing else of a closed client affects what follows.
 		}
 	}
-	key := t.prints.of(whole...)
+	key := t.fingerprints.of(whole...)
 	if t.known[key] == nil {
-		l.id, l.index, l.steps, l.ends, l.lostLink = uint32(len(t.locals)), p.index, map[*mail]*step{}, slices.Clone(p.ends), p.lostLink
+		l.id, l.index, l.steps, l.ends, l.lostLink = uint32(len(t.states)), p.index, map[*interned]*step{}, slices.Clone(p.ends), p.lostLink
 		l.untilDeadline = p.machine.Deadline().Sub(p.clock)
-		t.known[key], t.locals = l, append(t.locals, l)
+		t.known[key], t.states = l, append(t.states, l)
 	}
 	s.to = t.known[key]
 	t.latest[p.index].state, t.latest[p.index].process = s.to, p
 	return s
 }
 
-func (l *local) end(conn machine.ConnID) (end, bool) {
+func (l *processState) end(conn machine.ConnID) (end, bool) {
 	for _, e := range l.ends {
 		if e.conn == conn {
 			return e, true

@@ -26,8 +26,8 @@ type setup struct {
 type actor struct {
 	role   string
 	script []client.Call
-	// hasty makes each call in the instant in which the last returns.
-	hasty bool
+	// noPause makes each call in the instant in which the last returns.
+	noPause bool
 }
 
 func (s *setup) looksUp() bool { return s.cast[len(s.cast)-1].script[0].Op == client.OpLookup }
@@ -44,7 +44,7 @@ var (
 
 func publisher(script ...client.Call) actor  { return actor{role: "pub", script: script} }
 func subscriber(script ...client.Call) actor { return actor{role: "sub", script: script} }
-func hasty(a actor) actor                    { return actor{role: a.role, script: a.script, hasty: true} }
+func noPause(a actor) actor                  { return actor{role: a.role, script: a.script, noPause: true} }
 
 func target(mode message.Mode, name, bounds string, faults int, cast ...actor) *explore.Target {
 	return explore.NewTarget(mode.String()+"-"+name, bounds, func() explore.System[state] {
@@ -61,7 +61,7 @@ func Race() *explore.Target {
 // Targets returns all that `tandem check --exhaustive` explores, largest first.
 func Targets() (targets []*explore.Target) {
 	var (
-		passing = hasty(publisher(register, publish, leave))
+		passing = noPause(publisher(register, publish, leave))
 		leaving = subscriber(subscribe, unsubscribe)
 		staying = subscriber(subscribe)
 	)
@@ -72,7 +72,7 @@ func Targets() (targets []*explore.Target) {
 	}{
 		{
 			"all-leave", "with no pause, two publishers each register, send a message and close, and two subscribers each subscribe and unsubscribe",
-			0, []actor{passing, passing, hasty(leaving), hasty(leaving)},
+			0, []actor{passing, passing, noPause(leaving), noPause(leaving)},
 		}, {
 			"two-by-two", "two publishers each register, send a message and close with no pause; two subscribers subscribe, and one unsubscribes",
 			0, []actor{passing, passing, leaving, staying},

@@ -69,16 +69,19 @@ func Search[S comparable](ctx context.Context, system System[S], progress func(s
 	for index := 0; ; s.Depth++ {
 		for _, state := range level {
 			if index%reportEvery == 0 {
-				if progress(s.States); ctx.Err() != nil || s.States >= MaxStates {
+				progress(s.States)
+				if ctx.Err() != nil || s.States >= MaxStates {
 					return s.Result
 				}
 			}
-			if following = s.expand(following, state, uint32(index)); s.Violation != nil {
+			following = s.expand(following, state, uint32(index))
+			if s.Violation != nil {
 				return s.Result
 			}
 			index++
 		}
-		if s.Complete = len(following) == 0; s.Complete {
+		s.Complete = len(following) == 0
+		if s.Complete {
 			return s.Result
 		}
 		level, following = following, level[:0]
@@ -86,7 +89,8 @@ func Search[S comparable](ctx context.Context, system System[S], progress func(s
 }
 
 func (s *search[S]) expand(following []S, state S, index uint32) []S {
-	switch s.next, s.Violation = s.system.Next(state, s.next[:0]); {
+	s.next, s.Violation = s.system.Next(state, s.next[:0])
+	switch {
 	case s.Violation != nil:
 		s.Choices = append(s.choicesTo(index), len(s.next))
 	case len(s.next) == 0:

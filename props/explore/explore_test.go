@@ -15,7 +15,8 @@ func (grid) Start() [2]int { return [2]int{} }
 func (g grid) Next(s [2]int, into [][2]int) ([][2]int, *guarantee.Violation) {
 	for i := range s {
 		if next := s; next[i] < 99 {
-			if next[i]++; g.trap && next[i] == 3 {
+			next[i]++
+			if g.trap && next[i] == 3 {
 				next[i] = 99
 			}
 			into = append(into, next)

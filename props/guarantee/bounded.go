@@ -7,10 +7,10 @@ import (
 	"example.com/tandem/props/history"
 )
 
-// checkBounded: no peer holds a registration up for longer than T, and one that
+// checkBounded checks that no peer holds a registration up for longer than T, and one that
 // consumes nothing stops holding publishers back. Memory is out of a client's
 // sight, so the simulator checks that half.
-func checkBounded(e *evidence) *Violation {
+func checkBounded(e *indexed) *Violation {
 	if e.Untimed {
 		return nil
 	}
@@ -36,7 +36,7 @@ func checkBounded(e *evidence) *Violation {
 
 // heldUp reports whether a call took T, with no fault between its client and
 // the broker to blame.
-func (e *evidence) heldUp(client *history.Client, call span) bool {
+func (e *indexed) heldUp(client *history.Client, call span) bool {
 	limit := span{Begin: call.Begin, End: call.Begin + e.bound}
-	return min(call.End, client.Life.End, e.End) > limit.End && !e.Troubled(client.Host, history.BrokerHost, limit)
+	return min(call.End, client.Lifetime.End, e.End) > limit.End && !e.Troubled(client.Host, history.BrokerHost, limit)
 }

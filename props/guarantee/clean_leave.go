@@ -8,10 +8,10 @@ import (
 	"example.com/tandem/props/history"
 )
 
-// checkCleanLeave: nothing is handed over after Unsubscribe returns. Close and
+// checkCleanLeave checks that nothing is handed over after Unsubscribe returns. Close and
 // Flush return nil only once the next hop has everything, and otherwise say how
 // much it may lack.
-func checkCleanLeave(e *evidence) *Violation {
+func checkCleanLeave(e *indexed) *Violation {
 	for _, r := range e.readers {
 		for _, call := range r.Calls {
 			if last := len(r.Seen) - 1; call.Op == history.Unsubscribe && last >= 0 && r.Seen[last].At > call.End {
@@ -32,17 +32,17 @@ func checkCleanLeave(e *evidence) *Violation {
 	return nil
 }
 
-func (e *evidence) checkFlushed(p *publisher, call *history.Call) *Violation {
+func (e *indexed) checkFlushed(p *publisher, call *history.Call) *Violation {
 	switch {
 	case call.Outcome == history.Refused && call.Unconfirmed == 0:
-		return nil // the client was closing already
+		return nil // The client was closing already.
 	case (call.Outcome == history.OK) != (call.Unconfirmed == 0) || call.Unconfirmed > uint64(len(p.bySequence)):
 		return Violated(CleanLeave, call.End, p.Name, "%s of %s returned %q with %d of %d messages unconfirmed",
 			call.Op, p.Name, call.Error, call.Unconfirmed, len(p.bySequence))
 	}
 	allowance := map[*stream]uint64{}
 	l := e.uncounted(func(l *loss) bool {
-		if l.publisher != p || !l.last || l.message.End > call.Begin || e.beyondCounting(l) || e.givenUpOn(l, call) {
+		if l.publisher != p || !l.last || l.message.End > call.Begin || e.uncountable(l) || e.givenUpOn(l, call) {
 			return true
 		}
 		allowance[l.stream]++
@@ -56,7 +56,7 @@ func (e *evidence) checkFlushed(p *publisher, call *history.Call) *Violation {
 
 // givenUpOn reports whether a direct publisher may have stopped waiting for the
 // subscriber because the broker no longer vouched for it. That takes a lease.
-func (e *evidence) givenUpOn(l *loss, call *history.Call) bool {
+func (e *indexed) givenUpOn(l *loss, call *history.Call) bool {
 	if e.Mode == message.Routing {
 		return false
 	}

@@ -7,7 +7,11 @@
 package guarantee
 
 import (
+	"bytes"
 	"fmt"
+	"time"
+
+	"github.com/anishathalye/porcupine"
 
 	"example.com/tandem/props/history"
 )
@@ -24,11 +28,11 @@ const (
 	Bounded              = "bounded"
 )
 
-// Violation is a broken promise.
+// Violation is a broken guarantee.
 type Violation struct {
 	Guarantee string `json:"guarantee"`
 	Text      string `json:"text"`
-	// At is when it became plain, and Process is to whom.
+	// At is when the violation showed, and Process is where.
 	At      history.Time `json:"at_ns"`
 	Process string       `json:"process,omitempty"`
 	// Inconclusive says that a checker ran out of time. That is not a pass.
@@ -45,11 +49,35 @@ func Violated(name string, at history.Time, process, format string, args ...any)
 	return &Violation{Guarantee: name, At: at, Process: process, Text: fmt.Sprintf(format, args...)}
 }
 
+// SearchTime is how long Porcupine may search one part of a history.
+const SearchTime = time.Minute
+
+// Linearize returns nil if Porcupine finds an order of the operations that the
+// model allows. Otherwise it returns a violation, whose text calls them subject.
+func Linearize(name string, at history.Time, process, subject string, model porcupine.Model, operations []porcupine.Operation) *Violation {
+	if porcupine.CheckOperationsTimeout(model, operations, SearchTime) == porcupine.Ok {
+		return nil
+	}
+	result, info := porcupine.CheckOperationsVerbose(model, operations, SearchTime)
+	if result == porcupine.Ok {
+		return nil
+	}
+	violation := Violated(name, at, process, "no order of %s explains their results", subject)
+	if result == porcupine.Unknown {
+		violation.Text, violation.Inconclusive = fmt.Sprintf("the search for an order of %s did not end within %v", subject, SearchTime), true
+	}
+	var page bytes.Buffer
+	if err := porcupine.Visualize(model, info, &page); err == nil {
+		violation.Page = page.Bytes()
+	}
+	return violation
+}
+
 // Check returns the first violation in h, or nil.
 func Check(h *history.History) *Violation {
-	e := gather(h)
-	// Those that count losses rely on the first two.
-	for _, check := range []func(*evidence) *Violation{
+	e := index(h)
+	// The checkers that count losses rely on the first two.
+	for _, check := range []func(*indexed) *Violation{
 		checkOnce, checkOrdered, checkNoMissedJoin, checkNoSilentLoss,
 		checkCleanLeave, checkBounded, checkRecovers, checkLinearizableRegistry,
 	} {

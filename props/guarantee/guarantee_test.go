@@ -31,8 +31,8 @@ func goodRun() run {
 	all, life := []topic.Filter{{Pattern: "#"}}, span{End: history.Never}
 	subscribe := &history.Call{Span: at(1), Op: history.Subscribe, Filters: all, Outcome: history.OK}
 	r := run{got: &history.Subscription{QueueBytes: 1 << 20, Stall: second, Calls: []*history.Call{subscribe}, Ended: history.Never}}
-	r.pub = &history.Client{ID: 1, Name: "pub", Host: "pub", Life: life}
-	r.sub = &history.Client{ID: 2, Name: "sub", Host: "sub", Life: life, Calls: []*history.Call{subscribe}, Subscriptions: []*history.Subscription{r.got}}
+	r.pub = &history.Client{ID: 1, Name: "pub", Host: "pub", Lifetime: life}
+	r.sub = &history.Client{ID: 2, Name: "sub", Host: "sub", Lifetime: life, Calls: []*history.Call{subscribe}, Subscriptions: []*history.Subscription{r.got}}
 	r.publish(3)
 	r.History = &history.History{Terms: wire.DefaultTerms(), Clients: []*history.Client{r.pub, r.sub}, End: 60 * second}
 	return r
@@ -86,7 +86,7 @@ func TestEachCheckerCanFail(t *testing.T) {
 		"too large a gap": {NoSilentLoss, func(r run) { r.got.Overflow = message.Latest; r.replace(1, gap(2)) }},
 		"a poor excuse":   {NoSilentLoss, func(r run) { r.fault(history.Reset, "sub", at(4)); r.replace(1, away, back) }},
 		"an untold death": {NoSilentLoss, func(r run) {
-			r.pub.Life.End = 4 * second
+			r.pub.Lifetime.End = 4 * second
 			r.pub.Published, r.got.Seen = r.pub.Published[:1], r.got.Seen[:1]
 			r.fault(history.Kill, "pub", at(4))
 		}},
@@ -99,7 +99,7 @@ func TestEachCheckerCanFail(t *testing.T) {
 		"a hasty Close": {CleanLeave, func(r run) {
 			r.fault(history.Reset, "sub", at(4))
 			r.replace(2, away, back)
-			r.pub.Life.End = r.call(r.pub, at(7), history.Close).End
+			r.pub.Lifetime.End = r.call(r.pub, at(7), history.Close).End
 		}},
 	} {
 		r, got := goodRun(), ""

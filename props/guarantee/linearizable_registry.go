@@ -1,7 +1,6 @@
 package guarantee
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -11,9 +10,6 @@ import (
 	"example.com/tandem/model/message"
 	"example.com/tandem/props/history"
 )
-
-// searchTime is how long Porcupine may search one part of a history.
-const searchTime = time.Minute
 
 // entry is one publisher's registration of one topic.
 type entry struct {
@@ -32,13 +28,13 @@ type registryOp struct {
 	add, remove, found, lacking entrySet
 }
 
-// checkLinearizableRegistry: registrations, removals and look-ups are
+// checkLinearizableRegistry checks that registrations, removals and look-ups are
 // linearizable. An entry may go missing only after a lease of silence, or with
 // a broker. A call that did not succeed may take effect later, or never.
-func checkLinearizableRegistry(e *evidence) *Violation {
+func checkLinearizableRegistry(e *indexed) *Violation {
 	entries, doubtful := e.entries()
 	// Each call that never ends doubles the search. With many, entries are
-	// judged one by one, which no longer shows that a look-up is atomic.
+	// judged one by one, which does not show that a look-up is atomic.
 	const maxDoubtful = 4
 	size := maxEntries
 	if doubtful > maxDoubtful {
@@ -52,28 +48,12 @@ func checkLinearizableRegistry(e *evidence) *Violation {
 		for i, entry := range part {
 			operations = append(operations, e.changes(entry, 1<<i)...)
 		}
-		model := registryModel(part)
-		if porcupine.CheckOperationsTimeout(model, operations, searchTime) != porcupine.Ok {
-			return notLinearizable(model, operations, lastLookup)
+		subject := fmt.Sprintf("the registry's %d calls", len(operations))
+		if violation := Linearize(LinearizableRegistry, lastLookup, history.BrokerHost, subject, registryModel(part), operations); violation != nil {
+			return violation
 		}
 	}
 	return nil
-}
-
-func notLinearizable(model porcupine.Model, operations []porcupine.Operation, at history.Time) *Violation {
-	result, info := porcupine.CheckOperationsVerbose(model, operations, searchTime)
-	if result == porcupine.Ok {
-		return nil
-	}
-	violation := Violated(LinearizableRegistry, at, history.BrokerHost, "no order of the registry's %d calls explains what the look-ups found", len(operations))
-	if violation.Inconclusive = result == porcupine.Unknown; violation.Inconclusive {
-		violation.Text = fmt.Sprintf("the search for an order of the registry's %d calls did not end within %v", len(operations), searchTime)
-	}
-	var page bytes.Buffer
-	if porcupine.Visualize(model, info, &page) == nil {
-		violation.Page = page.Bytes()
-	}
-	return violation
 }
 
 func registryModel(part []entry) porcupine.Model {
@@ -100,7 +80,7 @@ func describeEntries(part []entry, set entrySet) string {
 
 // entries returns all that were asked for or found, and how many calls on them
 // have no known end.
-func (e *evidence) entries() (entries []entry, doubtful int) {
+func (e *indexed) entries() (entries []entry, doubtful int) {
 	known := map[entry]bool{}
 	note := func(client *history.Client, name string) {
 		if entry := (entry{client, name}); !known[entry] {
@@ -132,14 +112,14 @@ func (e *evidence) entries() (entries []entry, doubtful int) {
 	return entries, doubtful
 }
 
-func (e *evidence) operation(client *history.Client, when span, op registryOp) porcupine.Operation {
+func (e *indexed) operation(client *history.Client, when span, op registryOp) porcupine.Operation {
 	return porcupine.Operation{
 		ClientId: slices.Index(e.Clients, client), Input: op, Call: int64(when.Begin), Return: int64(min(when.End, e.End+1)),
 	}
 }
 
 // changes returns the calls that add or remove an entry.
-func (e *evidence) changes(entry entry, bit entrySet) (operations []porcupine.Operation) {
+func (e *indexed) changes(entry entry, bit entrySet) (operations []porcupine.Operation) {
 	client := entry.client
 	change := func(when span, name history.Op, add, remove entrySet) {
 		op := registryOp{text: string(name) + " " + entry.topic, add: add, remove: remove}
@@ -171,7 +151,7 @@ func (e *evidence) changes(entry entry, bit entrySet) (operations []porcupine.Op
 		if !again || e.withdraws(client, m.Topic, span{Begin: previous.Begin, End: m.End}) {
 			change(when, "Publish", bit, 0)
 		}
-		// One that is still waiting registers it again after each Unregister.
+		// A Publish that is still waiting registers its topic again after each Unregister.
 		for _, call := range client.Calls {
 			if call.Op == history.Unregister && call.Topic == m.Topic && m.Begin < call.Begin && call.Begin < m.End {
 				change(when, "Publish", bit, 0)
@@ -183,7 +163,7 @@ func (e *evidence) changes(entry entry, bit entrySet) (operations []porcupine.Op
 }
 
 // lookups returns what each look-up says of a part, and when the last returned.
-func (e *evidence) lookups(part []entry) (operations []porcupine.Operation, last history.Time) {
+func (e *indexed) lookups(part []entry) (operations []porcupine.Operation, last history.Time) {
 	for _, client := range e.Clients {
 		for _, call := range client.Calls {
 			if call.Op != history.Lookup || call.Outcome != history.OK {
@@ -211,12 +191,12 @@ func (e *evidence) lookups(part []entry) (operations []porcupine.Operation, last
 
 // shortestLease is the least time from a fault to an expiry. The last word may
 // have come a heartbeat earlier, and the broker's clock may be fast.
-func (e *evidence) shortestLease() time.Duration { return (e.Terms.Lease - e.Terms.Heartbeat) * 3 / 4 }
+func (e *indexed) shortestLease() time.Duration { return (e.Terms.Lease - e.Terms.Heartbeat) * 3 / 4 }
 
 // mayBeUnlisted reports whether the broker may lack a client's entries during
 // when: it expired them, or is a new one to which the client has not returned.
-func (e *evidence) mayBeUnlisted(client *history.Client, when span) bool {
-	if e.evicts(client) || client.Life.End+e.shortestLease() <= when.End {
+func (e *indexed) mayBeUnlisted(client *history.Client, when span) bool {
+	if e.evicts(client) || client.Lifetime.End+e.shortestLease() <= when.End {
 		return true
 	}
 	between := func(f *history.Fault) bool { return f.Between(client.Host, history.BrokerHost) }

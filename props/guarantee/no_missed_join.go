@@ -8,10 +8,10 @@ import (
 	"example.com/tandem/props/history"
 )
 
-// checkNoMissedJoin: a message published after Subscribe returned is delivered,
+// checkNoMissedJoin checks that a message published after Subscribe returned is delivered,
 // or covered by a gap or an interruption. With no fault and no overflow neither
 // is reported.
-func checkNoMissedJoin(e *evidence) *Violation {
+func checkNoMissedJoin(e *indexed) *Violation {
 	// A stream that has delivered once is no-silent-loss's concern.
 	excused := func(l *loss) bool { return l.previous != nil || l.covered() || e.neverIntroduced(l) }
 	if l := e.uncounted(excused); l != nil {
@@ -32,28 +32,28 @@ func checkNoMissedJoin(e *evidence) *Violation {
 // covered reports whether an interruption warned of the loss: one that had not
 // ended when the message was published, and began before the loss showed.
 func (l *loss) covered() bool {
-	when := span{Begin: l.message.Begin, End: l.plainAt}
+	when := span{Begin: l.message.Begin, End: l.shownAt}
 	return l.reader.interrupted(l.publisher.ID, when) || l.reader.interrupted(0, when)
 }
 
 // neverIntroduced is the one loss of which nobody can tell a subscriber: the
 // publisher was out of contact with the broker when the filter was added or the
 // topic first used, and ended before it was back.
-func (e *evidence) neverIntroduced(l *loss) bool {
+func (e *indexed) neverIntroduced(l *loss) bool {
 	p := l.publisher
-	if !l.last || l.previous != nil || p.Life.End == history.Never {
+	if !l.last || l.previous != nil || p.Lifetime.End == history.Never {
 		return false
 	}
 	cutOff := func(at history.Time) bool { return e.Troubled(p.Host, history.BrokerHost, instant(at)) }
-	return cutOff(l.since) && cutOff(p.Life.End)
+	return cutOff(l.since) && cutOff(p.Lifetime.End)
 }
 
 // warranted reports whether there was cause for what a subscription was told.
-func (e *evidence) warranted(r *reader, seen *history.Seen) bool {
+func (e *indexed) warranted(r *reader, seen *history.Seen) bool {
 	faulty := e.AnyFault(upTo(seen.At), func(*history.Fault) bool { return true })
 	switch seen.Event.Kind {
 	case message.Interrupted:
-		return faulty || e.FewMarks && e.mayOverflow(r, seen.At) || e.closedInHaste(seen.Event.Peer, seen.At)
+		return faulty || e.FewMarks && e.mayOverflow(r, seen.At) || e.closeGaveUp(seen.Event.Peer, seen.At)
 	case message.Gap:
 		return faulty && !e.onlyResets() || e.mayOverflow(r, seen.At)
 	default:
@@ -62,13 +62,13 @@ func (e *evidence) warranted(r *reader, seen *history.Seen) bool {
 }
 
 // onlyResets reports whether every break was one that resending heals with no gap.
-func (e *evidence) onlyResets() bool {
+func (e *indexed) onlyResets() bool {
 	return !e.Untimed && len(e.Faults) == 1 && e.Faults[0].Kind == history.Reset && e.Terms.Resume > e.Terms.Lease
 }
 
-// closedInHaste reports whether a publisher's Close had given up by then. On a
-// ring even its farewell takes time, so one with all confirmed may be missed.
-func (e *evidence) closedInHaste(id message.PeerID, by history.Time) bool {
+// closeGaveUp reports whether a publisher's Close had given up by then. On a
+// ring even the notice of a Close takes time, so that of a Close with all confirmed may be missed.
+func (e *indexed) closeGaveUp(id message.PeerID, by history.Time) bool {
 	if p := e.publishers[id]; p != nil {
 		call := closeOf(p.Client)
 		return call != nil && call.Begin <= by &&
@@ -79,7 +79,7 @@ func (e *evidence) closedInHaste(id message.PeerID, by history.Time) bool {
 
 // mayOverflow reports whether the subscription's policy could have discarded
 // anything by then.
-func (e *evidence) mayOverflow(r *reader, by history.Time) bool {
+func (e *indexed) mayOverflow(r *reader, by history.Time) bool {
 	switch r.Overflow {
 	case message.Latest:
 		return true

@@ -7,16 +7,16 @@ import (
 	"example.com/tandem/props/history"
 )
 
-// checkNoSilentLoss: on each stream, delivered + gaps = published. A stream that
+// checkNoSilentLoss checks that on each stream, delivered + gaps = published. A stream that
 // resumes in time yields the missed messages or exact gaps, and lost contact is
 // reported within T.
-func checkNoSilentLoss(e *evidence) *Violation {
+func checkNoSilentLoss(e *indexed) *Violation {
 	if l := e.uncounted(func(l *loss) bool { return l.previous == nil || l.covered() }); l != nil {
 		return l.violates(NoSilentLoss, "and no gap or interruption covers it")
 	}
 	// What a publisher leaves behind when it goes is clean-leave's concern.
-	gone := func(l *loss) bool { return l.last && l.publisher.Life.End != history.Never }
-	if l := e.uncounted(func(l *loss) bool { return gone(l) || e.beyondCounting(l) }); l != nil {
+	gone := func(l *loss) bool { return l.last && l.publisher.Lifetime.End != history.Never }
+	if l := e.uncounted(func(l *loss) bool { return gone(l) || e.uncountable(l) }); l != nil {
 		return l.violates(NoSilentLoss, "and no gap counts it, though the stream resumed in time")
 	}
 	for _, r := range e.readers {
@@ -32,16 +32,16 @@ func checkNoSilentLoss(e *evidence) *Violation {
 	return nil
 }
 
-// beyondCounting reports whether the loss is of a kind that only an
+// uncountable reports whether the loss is of a kind that only an
 // interruption can tell of. These are the stated limits of exact gaps.
-func (e *evidence) beyondCounting(l *loss) bool {
+func (e *indexed) uncountable(l *loss) bool {
 	switch {
 	case e.FewMarks || e.mayLapse(l):
 		return true
 	case e.Mode == message.Routing:
 		return e.lostWithBroker(l)
 	case e.Mode == history.Mixed && e.lostWithBroker(l):
-		return true // one of the run's brokers was routing
+		return true // One of the run's brokers was routing.
 	default:
 		// The publisher may not have been told of the filter yet.
 		return l.previous == nil && e.Disturbed(l.message.Span)
@@ -50,23 +50,23 @@ func (e *evidence) beyondCounting(l *loss) bool {
 
 // mayLapse reports whether the faults went on for so long that the source may
 // have stopped keeping messages for the subscriber.
-func (e *evidence) mayLapse(l *loss) bool {
-	return e.AnyFault(upTo(l.plainAt), func(f *history.Fault) bool { return e.Calm+e.bound-f.Begin >= e.Terms.Resume })
+func (e *indexed) mayLapse(l *loss) bool {
+	return e.AnyFault(upTo(l.shownAt), func(f *history.Fault) bool { return e.Calm+e.bound-f.Begin >= e.Terms.Resume })
 }
 
 // lostWithBroker reports whether a broker took the message with it, or had yet
 // to hear of the subscription, and the next could not say where the stream
 // stood. It can if the subscriber had the stream, and the publisher keeps it.
-func (e *evidence) lostWithBroker(l *loss) bool {
-	when := e.WithAftermath(span{Begin: l.message.Begin, End: l.plainAt})
+func (e *indexed) lostWithBroker(l *loss) bool {
+	when := e.WithAftermath(span{Begin: l.message.Begin, End: l.shownAt})
 	if !e.AnyFault(span{Begin: min(when.Begin, l.since), End: when.End}, (*history.Fault).StopsBroker) {
 		return false
 	}
 	if l.previous == nil {
-		return e.Disturbed(span{Begin: l.message.Begin, End: l.plainAt})
+		return e.Disturbed(span{Begin: l.message.Begin, End: l.shownAt})
 	}
-	kept := span{Begin: l.previous.Begin, End: l.plainAt}
-	return e.withdraws(l.publisher.Client, l.topic, kept) || l.last && l.publisher.Life.End != history.Never
+	kept := span{Begin: l.previous.Begin, End: l.shownAt}
+	return e.withdraws(l.publisher.Client, l.topic, kept) || l.last && l.publisher.Lifetime.End != history.Never
 }
 
 // checkGapsAreReal makes sure that gaps count only messages which had been
@@ -97,7 +97,7 @@ func (s *stream) checkGapsAreReal() *Violation {
 
 // checkContactReported makes sure that a subscription which was following a
 // stream hears within T of the publisher's death, or of a partition in its path.
-func (e *evidence) checkContactReported(s *stream) *Violation {
+func (e *indexed) checkContactReported(s *stream) *Violation {
 	r, p := s.reader, s.publisher
 	if e.Untimed || len(s.seen) == 0 {
 		return nil
@@ -105,7 +105,7 @@ func (e *evidence) checkContactReported(s *stream) *Violation {
 	for i := range e.Faults {
 		f := &e.Faults[i]
 		when := span{Begin: f.Begin, End: f.Begin + e.bound}
-		_, following := enclosing(r.surely(s.topic), span{Begin: s.seen[0].At, End: when.End})
+		_, following := enclosing(r.surelySubscribed(s.topic), span{Begin: s.seen[0].At, End: when.End})
 		if !following || s.seen[0].At > f.Begin || when.End > e.End || !e.severs(f, s) || !r.prompt(when) ||
 			e.withdraws(p.Client, s.topic, upTo(when.End)) || closeOf(p.Client) != nil {
 			continue
@@ -120,11 +120,11 @@ func (e *evidence) checkContactReported(s *stream) *Violation {
 }
 
 // severs reports whether the fault stops a stream for T or longer.
-func (e *evidence) severs(f *history.Fault, s *stream) bool {
+func (e *indexed) severs(f *history.Fault, s *stream) bool {
 	from, to := s.publisher.Host, s.reader.client.Host
 	switch {
 	case f.Kind == history.Kill:
-		return f.Begin == s.publisher.Life.End
+		return f.Begin == s.publisher.Lifetime.End
 	case f.Kind != history.Partition || f.End-f.Begin < e.bound:
 		return false
 	case e.Mode == message.Routing:

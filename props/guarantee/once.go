@@ -2,9 +2,9 @@ package guarantee
 
 import "example.com/tandem/model/message"
 
-// checkOnce: a subscription sees a message at most once, and only messages that
+// checkOnce checks that a subscription sees a message at most once, and only messages that
 // were published, unchanged, and that match.
-func checkOnce(e *evidence) *Violation {
+func checkOnce(e *indexed) *Violation {
 	for _, r := range e.readers {
 		had, wanted := map[message.ID]bool{}, map[string][]span{}
 		for i := range r.Seen {
@@ -13,7 +13,7 @@ func checkOnce(e *evidence) *Violation {
 				continue
 			}
 			if wanted[seen.Topic] == nil {
-				wanted[seen.Topic] = r.possibly(seen.Topic)
+				wanted[seen.Topic] = r.possiblySubscribed(seen.Topic)
 			}
 			var fault string
 			_, matches := enclosing(wanted[seen.Topic], instant(seen.At))

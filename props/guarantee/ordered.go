@@ -2,9 +2,9 @@ package guarantee
 
 import "example.com/tandem/model/message"
 
-// checkOrdered: a subscription sees each publisher's messages in the order of
+// checkOrdered checks that a subscription sees each publisher's messages in the order of
 // publishing, across topics too.
-func checkOrdered(e *evidence) *Violation {
+func checkOrdered(e *indexed) *Violation {
 	for _, r := range e.readers {
 		newest := map[message.PeerID]uint64{}
 		for i := range r.Seen {

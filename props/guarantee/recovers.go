@@ -7,12 +7,12 @@ import (
 	"example.com/tandem/props/history"
 )
 
-// checkRecovers: within T after faults stop, live peers are connected again and
+// checkRecovers checks that within T after faults stop, live peers are connected again and
 // dead ones are gone. Established direct streams outlive the broker.
-func checkRecovers(e *evidence) *Violation {
+func checkRecovers(e *indexed) *Violation {
 	recovered := e.Calm + e.bound
 	if l := e.uncounted(func(l *loss) bool {
-		return l.message.Begin < recovered || l.publisher.Life.End != history.Never || e.FewMarks && e.mayOverflow(l.reader, e.End)
+		return l.message.Begin < recovered || l.publisher.Lifetime.End != history.Never || e.FewMarks && e.mayOverflow(l.reader, e.End)
 	}); l != nil {
 		return l.violates(Recovers, "which was published after the time for recovery")
 	}
@@ -31,7 +31,7 @@ func checkRecovers(e *evidence) *Violation {
 	return nil
 }
 
-func (e *evidence) checkCallsRecover(client *history.Client, recovered history.Time) *Violation {
+func (e *indexed) checkCallsRecover(client *history.Client, recovered history.Time) *Violation {
 	for _, call := range client.Calls {
 		if call.Begin < recovered {
 			continue
@@ -40,9 +40,9 @@ func (e *evidence) checkCallsRecover(client *history.Client, recovered history.T
 			return Violated(Recovers, min(call.End, e.End), client.Name, "%s of %s, called after the time for recovery, never succeeded", call.Op, client.Name)
 		}
 		for _, found := range call.Found {
-			if p := e.publishers[found.Publisher]; p != nil && p.Life.End <= e.Calm {
+			if p := e.publishers[found.Publisher]; p != nil && p.Lifetime.End <= e.Calm {
 				return Violated(Recovers, call.End, client.Name, "%s was still registered on %q after the time for recovery, though it had ended at %v",
-					p.Name, found.Topic, p.Life.End)
+					p.Name, found.Topic, p.Lifetime.End)
 			}
 		}
 	}
@@ -55,18 +55,18 @@ func (e *evidence) checkCallsRecover(client *history.Client, recovered history.T
 }
 
 // overdue says what is wrong with an interruption, if anything.
-func (e *evidence) overdue(r *reader, i interruption, recovered history.Time) string {
+func (e *indexed) overdue(r *reader, i interruption, recovered history.Time) string {
 	lasted := min(i.End, r.Ended, e.End) > recovered
 	switch {
 	case e.FewMarks && i.End != history.Never:
-		return "" // it may stand for losses, and not for contact
+		return "" // The interruption may stand for losses, and not for lost contact.
 	case i.peer == 0 && lasted:
 		return "after the time for recovery"
 	case i.peer == 0:
 		return ""
 	case i.End == history.Never && r.Ended == history.Never && r.heardFrom(i.peer, recovered):
 		return "to the end, though its messages had begun to come again"
-	case i.Begin > recovered && e.publishers[i.peer] != nil && e.publishers[i.peer].Life.End == history.Never:
+	case i.Begin > recovered && e.publishers[i.peer] != nil && e.publishers[i.peer].Lifetime.End == history.Never:
 		return "anew, after the time for recovery"
 	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i) &&
 		!e.ringMayBeOpen(i) && !e.trustMayLapse(i):
@@ -85,14 +85,14 @@ func (r *reader) heardFrom(id message.PeerID, since history.Time) bool {
 	})
 }
 
-func (e *evidence) onlyBrokerStops() bool {
+func (e *indexed) onlyBrokerStops() bool {
 	return !e.Untimed && !e.AnyFault(upTo(history.Never), func(f *history.Fault) bool { return !f.StopsBroker() })
 }
 
 // established reports whether the interrupted publisher had been delivering,
 // under filters that never changed, and gave up neither the subscriber nor the topic.
-func (e *evidence) established(r *reader, i interruption) bool {
-	return len(r.Calls) == 1 && !e.closedInHaste(i.peer, i.Begin) && slices.ContainsFunc(r.Seen, func(seen history.Seen) bool {
+func (e *indexed) established(r *reader, i interruption) bool {
+	return len(r.Calls) == 1 && !e.closeGaveUp(i.peer, i.Begin) && slices.ContainsFunc(r.Seen, func(seen history.Seen) bool {
 		return seen.IsMessage() && seen.ID.Publisher == i.peer && seen.At < i.Begin &&
 			(!e.Terms.Secured || !e.withdraws(e.publishers[i.peer].Client, seen.Topic, upTo(i.Begin)))
 	})
@@ -100,9 +100,9 @@ func (e *evidence) established(r *reader, i interruption) bool {
 
 // ringMayBeOpen reports whether the ring may have had a hole, which only a broker
 // closes: a node left while there was none, or one stopped before all had rejoined.
-func (e *evidence) ringMayBeOpen(i interruption) bool {
+func (e *indexed) ringMayBeOpen(i interruption) bool {
 	left := func(c *history.Client) bool {
-		leaving := span{Begin: leavesAt(c), End: c.Life.End + e.Terms.Reach}
+		leaving := span{Begin: leavesAt(c), End: c.Lifetime.End + e.Terms.Reach}
 		return leaving.Begin < i.Begin && c.ID != i.peer && e.AnyFault(leaving, (*history.Fault).StopsBroker)
 	}
 	return e.Mode == message.Overlay && (slices.ContainsFunc(e.Clients, left) || e.stoppedTwice(i))
@@ -111,12 +111,12 @@ func (e *evidence) ringMayBeOpen(i interruption) bool {
 // trustMayLapse reports whether a client may have taken a dead broker's silence
 // for a refusal to vouch. Noticing the death takes a lease, so it cannot with a
 // resume time of that or more.
-func (e *evidence) trustMayLapse(i interruption) bool {
+func (e *indexed) trustMayLapse(i interruption) bool {
 	return e.Terms.Secured && e.Terms.Resume < e.Terms.Lease && e.stoppedTwice(i)
 }
 
 // stoppedTwice reports whether a broker had stopped within a lease of its start.
-func (e *evidence) stoppedTwice(i interruption) bool {
+func (e *indexed) stoppedTwice(i interruption) bool {
 	return e.AnyFault(upTo(i.Begin), func(f *history.Fault) bool {
 		return e.AnyFault(span{Begin: f.Begin - e.Terms.Lease, End: f.Begin}, func(g *history.Fault) bool { return g != f })
 	})

@@ -24,8 +24,8 @@ type stream struct {
 type loss struct {
 	*stream
 	message *history.Publish
-	// since is when the filter took effect, and plainAt when the loss showed.
-	since, plainAt history.Time
+	// since is when the filter took effect, and shownAt when the loss showed.
+	since, shownAt history.Time
 	// gaps is how many messages the stream's gaps had counted by then.
 	gaps uint64
 	// last says that no later message came.
@@ -36,7 +36,7 @@ type loss struct {
 	previousAt history.Time
 }
 
-func (e *evidence) streamsOf(r *reader) (streams []*stream) {
+func (e *indexed) streamsOf(r *reader) (streams []*stream) {
 	type key struct {
 		publisher message.PeerID
 		topic     string
@@ -44,9 +44,11 @@ func (e *evidence) streamsOf(r *reader) (streams []*stream) {
 	seen := map[key][]*history.Seen{}
 	for i := range r.Seen {
 		s := &r.Seen[i]
-		if k := (key{s.ID.Publisher, s.Topic}); s.IsMessage() {
-			seen[k] = append(seen[k], s)
-		} else if k = (key{s.Event.Peer, s.Event.Topic}); s.Event.Kind == message.Gap {
+		k := key{s.ID.Publisher, s.Topic}
+		if !s.IsMessage() {
+			k = key{s.Event.Peer, s.Event.Topic}
+		}
+		if s.IsMessage() || s.Event.Kind == message.Gap {
 			seen[k] = append(seen[k], s)
 		}
 	}
@@ -62,7 +64,7 @@ func (e *evidence) streamsOf(r *reader) (streams []*stream) {
 }
 
 func (s *stream) findLosses(end history.Time) {
-	covered, rest := s.reader.surely(s.topic), s.published
+	covered, rest := s.reader.surelySubscribed(s.topic), s.published
 	next := loss{stream: s}
 	skipTo := func(sequence uint64, at history.Time) {
 		for ; len(rest) > 0 && rest[0].Sequence < sequence; rest = rest[1:] {
@@ -71,7 +73,7 @@ func (s *stream) findLosses(end history.Time) {
 				continue
 			}
 			l := next
-			l.message, l.since, l.plainAt = rest[0], filter.Begin, at
+			l.message, l.since, l.shownAt = rest[0], filter.Begin, at
 			if l.previous != nil && l.previous.Begin < filter.Begin {
 				l.previous = nil
 			}
@@ -83,7 +85,8 @@ func (s *stream) findLosses(end history.Time) {
 			next.gaps += seen.Event.Count
 			continue
 		}
-		if skipTo(seen.ID.Sequence, seen.At); len(rest) > 0 && rest[0].Sequence == seen.ID.Sequence {
+		skipTo(seen.ID.Sequence, seen.At)
+		if len(rest) > 0 && rest[0].Sequence == seen.ID.Sequence {
 			next.previous, next.previousAt, rest = rest[0], seen.At, rest[1:]
 		}
 	}
@@ -94,13 +97,14 @@ func (s *stream) findLosses(end history.Time) {
 // uncounted returns the first loss that has no excuse and that the gaps cannot
 // stand for, or nil. A gap has a count but no position, except that it comes
 // ahead of the messages that followed those which it counts.
-func (e *evidence) uncounted(excused func(*loss) bool) *loss {
+func (e *indexed) uncounted(excused func(*loss) bool) *loss {
 	for _, r := range e.readers {
 		for _, s := range r.streams {
 			var owed uint64
 			for i := range s.losses {
 				if l := &s.losses[i]; !excused(l) {
-					if owed++; owed > l.gaps {
+					owed++
+					if owed > l.gaps {
 						return l
 					}
 				}
@@ -112,7 +116,7 @@ func (e *evidence) uncounted(excused func(*loss) bool) *loss {
 
 // violates returns the violation that the loss is, for the reason given.
 func (l *loss) violates(name, reason string) *Violation {
-	return Violated(name, l.plainAt, l.reader.client.Name, "%s never got %s, %s",
+	return Violated(name, l.shownAt, l.reader.client.Name, "%s never got %s, %s",
 		l.reader.Name, describe(l.publisher.Name, l.message.Sequence, l.topic), reason)
 }
 

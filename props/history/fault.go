@@ -18,10 +18,10 @@ const (
 	Partition
 	// Kill ends a client's process.
 	Kill
-	// Restart is the time between two runs of the broker. Its clients are told
-	// that it has gone, and so are back within the next one's grace.
+	// Restart is the time between two incarnations of the broker. Its clients are
+	// told that it has gone, and so are back within the next one's grace.
 	Restart
-	// Outage is a Restart after which they may not be.
+	// Outage is a Restart after which clients may be back too late.
 	Outage
 )
 
@@ -30,7 +30,7 @@ type Fault struct {
 	Span
 	Kind FaultKind
 	// Hosts is two hosts for a fault between them, or one for a fault that
-	// affects all its dealings.
+	// affects all of that host's traffic.
 	Hosts []string
 }
 
@@ -39,7 +39,7 @@ func (f *Fault) Between(a, b string) bool {
 	return !slices.ContainsFunc(f.Hosts, func(host string) bool { return host != a && host != b })
 }
 
-// StopsBroker reports whether the fault begins with the end of a broker's run.
+// StopsBroker reports whether the fault begins with the end of a broker's incarnation.
 func (f *Fault) StopsBroker() bool { return f.Kind == Restart || f.Kind == Outage }
 
 // AnyFault reports whether some fault during span passes the test.

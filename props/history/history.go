@@ -18,7 +18,7 @@ import (
 // Time is the true time since the run began, on one clock for all clients.
 type Time = time.Duration
 
-// Never is the end of whatever did not end. There is room to add to it.
+// Never is the end of whatever did not end. A duration can be added to it without overflow.
 const Never Time = math.MaxInt64 / 2
 
 // Span is the time from Begin to End.
@@ -31,7 +31,7 @@ func (s Span) Overlaps(other Span) bool { return s.Begin <= other.End && other.B
 const Mixed message.Mode = math.MaxUint8
 
 // History is one run. At its End every subscription that is still open has had
-// time to receive all that it ever will, and has been read dry.
+// time to receive all that it ever will, and has been read to the end.
 type History struct {
 	Mode  message.Mode
 	Terms wire.Terms
@@ -51,13 +51,13 @@ type History struct {
 // almost a lease late and renew the lease, which is why that counts twice.
 func Bound(terms wire.Terms) time.Duration { return 2*terms.Lease + terms.Reach + terms.Heartbeat }
 
-// Client is one run of one client.
+// Client is one incarnation of a client.
 type Client struct {
 	ID message.PeerID
 	// Name is for reports, and Host is how faults refer to the client.
 	Name, Host string
-	// Life ends when the process is killed or its Close returns.
-	Life Span
+	// Lifetime ends when the process is killed or its Close returns.
+	Lifetime Span
 
 	// Calls are in the order in which they began, and so is Published.
 	Calls         []*Call
@@ -88,10 +88,10 @@ type Outcome uint8
 
 // The outcomes.
 const (
-	Pending  Outcome = iota // it never returned
-	OK                      // it returned nil
-	TimedOut                // its deadline came first
-	Refused                 // a limit, a permission, bad input or a closed client
+	Pending  Outcome = iota // The call never returned.
+	OK                      // The call returned nil.
+	TimedOut                // The call's deadline came first.
+	Refused                 // The cause was a limit, a permission, bad input or a closed client.
 )
 
 // Call is one call, from just before it was made to just after it returned.
@@ -102,7 +102,7 @@ type Call struct {
 	Filters []topic.Filter
 	Outcome Outcome
 	Error   string
-	// CutShort says that its time ran out. A Close with all confirmed succeeds even so.
+	// CutShort says that the call's time ran out. A Close with all confirmed succeeds even so.
 	CutShort bool
 	// Unconfirmed comes from Flush and Close.
 	Unconfirmed uint64

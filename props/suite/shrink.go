@@ -69,7 +69,8 @@ func (k *shrinker) simplify(value any, set func(any)) {
 		}
 		for _, key := range keys {
 			field := value[key]
-			if delete(value, key); !k.stillFails() {
+			delete(value, key)
+			if !k.stillFails() {
 				value[key] = field
 				k.simplify(field, func(field any) { value[key] = field })
 			}
@@ -84,7 +85,8 @@ func (k *shrinker) shorten(list []any, set func(any)) []any {
 	for size := (len(list) + 1) / 2; size > 0; size /= 2 {
 		for at := len(list) - size; at >= 0; at = min(at, len(list)) - size {
 			shorter := slices.Delete(slices.Clone(list), at, at+size)
-			if set(shorter); k.stillFails() {
+			set(shorter)
+			if k.stillFails() {
 				list = shorter
 			}
 		}
@@ -101,7 +103,8 @@ func (k *shrinker) lower(number json.Number, set func(any)) {
 	}
 	for _, lower := range []int64{1, n / 10, n / 2, rounded(n)} {
 		if lower > 0 && lower < n {
-			if set(json.Number(strconv.FormatInt(lower, 10))); k.stillFails() {
+			set(json.Number(strconv.FormatInt(lower, 10)))
+			if k.stillFails() {
 				return
 			}
 		}

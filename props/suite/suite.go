@@ -22,7 +22,7 @@ import (
 // survives JSON and decides the whole run.
 //
 // A failing plan shrinks by losing elements and fields and by having its numbers
-// lowered. So Run should make sense of any such plan: zero stands for the tamest
+// lowered. So Run should make sense of any such plan: zero stands for the simplest
 // choice, and an index is taken modulo whatever there is.
 type Definition[P any] struct {
 	Name string

@@ -31,14 +31,14 @@ type Report struct {
 	// Repeated is how many runs were made twice.
 	Repeated uint64
 	Events   uint64
-	Reached  map[string]int
+	Covered  map[string]int
 	// Failure is that of the lowest seed, not yet shrunk, or nil.
 	Failure *Failure
 }
 
 // Run sweeps until the seeds run out, one fails or ctx ends.
 func (s Sweep) Run(ctx context.Context) *Report {
-	report := &Report{Runs: map[string]uint64{}, Reached: map[string]int{}}
+	report := &Report{Runs: map[string]uint64{}, Covered: map[string]int{}}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var (
@@ -91,7 +91,7 @@ func (r *Report) add(suite *Suite, seed uint64, outcome Outcome) {
 	if seed%repeatEvery == 0 {
 		r.Repeated++
 	}
-	for name, count := range outcome.Reached {
-		r.Reached[name] += count
+	for name, count := range outcome.Covered {
+		r.Covered[name] += count
 	}
 }

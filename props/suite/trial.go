@@ -31,8 +31,8 @@ type Outcome struct {
 	Violation *guarantee.Violation
 	TraceHash string
 	Events    uint64
-	// Reached counts the named rare branches that the run took.
-	Reached map[string]int
+	// Covered counts the named rare branches that the run took.
+	Covered map[string]int
 }
 
 // Deploy starts the trial's deployment, which a replay watches. Call it once.
@@ -103,31 +103,31 @@ func (t *Trial) worldTime() time.Duration {
 
 func (t *Trial) protect(run func() *guarantee.Violation) (violation *guarantee.Violation) {
 	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case *guarantee.Violation:
-			violation = cause
-		default:
-			violation = guarantee.Violated(NoPanic, t.worldTime(), "", "%v, in %s", cause, PanicSite())
+		if cause := recover(); cause != nil {
+			violation = Recovered(cause, t.worldTime())
 		}
 	}()
 	return run()
 }
 
-// PanicSite names the innermost functions of the panic that its caller, a
-// deferred function, has recovered.
-func PanicSite() string {
+// Recovered returns the violation that a panic stands for. Its caller must be the
+// deferred function that recovered it, so that the stack shows where it began.
+func Recovered(cause any, at time.Duration) *guarantee.Violation {
+	if violation, ok := cause.(*guarantee.Violation); ok {
+		return violation
+	}
 	const skipped, shown = 3, 4
 	var counters [32]uintptr
 	frames := runtime.CallersFrames(counters[:runtime.Callers(skipped, counters[:])])
 	var names []string
 	for more := true; more && len(names) < shown; {
-		var frame runtime.Frame
-		if frame, more = frames.Next(); !strings.HasPrefix(frame.Function, "runtime.") {
+		frame, next := frames.Next()
+		more = next
+		if !strings.HasPrefix(frame.Function, "runtime.") {
 			names = append(names, frame.Function[strings.LastIndexByte(frame.Function, '/')+1:])
 		}
 	}
-	return strings.Join(names, " < ")
+	return guarantee.Violated(NoPanic, at, "", "%v, in %s", cause, strings.Join(names, " < "))
 }
 
 func (t *Trial) outcome(violation *guarantee.Violation) Outcome {
@@ -137,5 +137,5 @@ func (t *Trial) outcome(violation *guarantee.Violation) Outcome {
 	if t.world == nil {
 		return Outcome{Violation: violation, TraceHash: t.hash}
 	}
-	return Outcome{Violation: violation, TraceHash: t.world.TraceHash(), Events: t.world.Events(), Reached: t.world.Reached()}
+	return Outcome{Violation: violation, TraceHash: t.world.TraceHash(), Events: t.world.Events(), Covered: t.world.Covered()}
 }

@@ -11,9 +11,9 @@ import (
 const linger = time.Second
 
 // close carries out a Close effect.
-func (e *end) close(farewell []byte) {
+func (e *end) close(lastBytes []byte) {
 	if e.state == open {
-		e.enqueue(farewell)
+		e.enqueue(lastBytes)
 		e.state = closing
 		e.discard()
 		e.writer.post()

@@ -100,7 +100,7 @@ func (e *end) read() {
 		e.reportClosed()
 	case e.arrived == 0 || e.state > open || e.paused:
 	case e.state == opening:
-		e.shake()
+		e.advanceHandshake()
 	case e.peer.written() == 0:
 		e.readFIN()
 	default:
@@ -124,7 +124,8 @@ func (e *end) readData() {
 	e.process.input(machine.Event{Kind: machine.Received, Conn: e.conn, Data: e.peer.outbound.Items()[:n:n]})
 	// This wipes the bytes, which shows up a machine that kept a reference.
 	e.peer.outbound.Drop(n)
-	if e.consume(n); e.arrived > 0 {
+	e.consume(n)
+	if e.arrived > 0 {
 		e.reader.post()
 	}
 }

@@ -47,7 +47,7 @@ func (p *Process) dial(conn machine.ConnID, address string) {
 	near.route, far.route = w.network.Route(p.host.node, target.node), w.network.Route(target.node, p.host.node)
 	w.connect(near, far)
 	w.agenda.After(target.connectDelay, agenda.Func(func() { near.socket.Write(handshake[0]) }))
-	w.agenda.After(handshakeTimeout, agenda.Func(near.giveUpOpening))
+	w.agenda.After(handshakeTimeout, agenda.Func(near.timeOutHandshake))
 }
 
 func (e *end) attach(p *Process) {
@@ -56,7 +56,7 @@ func (e *end) attach(p *Process) {
 	e.writer = task{process: p, run: e.write}
 }
 
-func (e *end) giveUpOpening() {
+func (e *end) timeOutHandshake() {
 	if e.state == opening {
 		e.fail("i/o timeout")
 		e.hangUp()
@@ -74,12 +74,12 @@ func (e *end) answer() {
 	e.attach(l.process)
 	e.port = l.port
 	l.process.accepting[e.stream] = e
-	e.host.world.agenda.After(handshakeTimeout, agenda.Func(e.giveUpOpening))
-	e.shake()
+	e.host.world.agenda.After(handshakeTimeout, agenda.Func(e.timeOutHandshake))
+	e.advanceHandshake()
 }
 
-// shake takes the peer's next flight if it has come, and answers it.
-func (e *end) shake() {
+// advanceHandshake takes the peer's next flight if it has come, and answers it.
+func (e *end) advanceHandshake() {
 	if e.arrived < handshake[e.flight] {
 		return
 	}
@@ -90,7 +90,8 @@ func (e *end) shake() {
 	if e.arrived > 0 {
 		e.reader.post()
 	}
-	if e.flight += 2; e.flight >= len(handshake) {
+	e.flight += 2
+	if e.flight >= len(handshake) {
 		e.open()
 	}
 }

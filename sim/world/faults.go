@@ -10,15 +10,15 @@ import (
 	"example.com/tandem/sim/internal/network"
 )
 
-// fault is one that lasts until it is mended.
-type fault struct{ mend func() }
+// fault is a fault that lasts until it is healed.
+type fault struct{ heal func() }
 
 // begin records a lasting fault, and returns a function that ends it. Faults
-// may overlap, and mending one twice does no harm.
-func (w *World) begin(p *Process, text string, undo func()) (mend func()) {
+// may overlap, and healing one twice does no harm.
+func (w *World) begin(p *Process, text string, undo func()) (heal func()) {
 	w.TraceFault(p, text)
 	f := &fault{}
-	f.mend = func() {
+	f.heal = func() {
 		if i := slices.Index(w.faults, f); i >= 0 {
 			w.faults = slices.Delete(w.faults, i, i+1)
 			w.TraceFault(p, "end of "+text)
@@ -26,27 +26,27 @@ func (w *World) begin(p *Process, text string, undo func()) (mend func()) {
 		}
 	}
 	w.faults = append(w.faults, f)
-	return f.mend
+	return f.heal
 }
 
-// Calm mends every lasting fault. Crashed processes stay dead, half-open
+// HealAll ends every lasting fault. Crashed processes stay dead, half-open
 // connections stay silent, and links keep their settings.
-func (w *World) Calm() {
+func (w *World) HealAll() {
 	for len(w.faults) > 0 {
-		w.faults[len(w.faults)-1].mend()
+		w.faults[len(w.faults)-1].heal()
 	}
 }
 
 // Block stops packets from one host to another. Here and below, a nil host
 // stands for all others. As in TCP, what was held up is sent again after waits
-// that double, so a stream resumes up to as long after the mend as it was cut.
-func (w *World) Block(from, to *Host) (mend func()) {
+// that double, so a stream resumes up to as long after the fault ends as it was cut.
+func (w *World) Block(from, to *Host) (heal func()) {
 	w.block(from, to, 1)
 	return w.begin(nil, "one-way partition from "+describe(from)+" to "+describe(to), func() { w.block(from, to, -1) })
 }
 
 // Partition stops packets both ways between two hosts.
-func (w *World) Partition(a, b *Host) (mend func()) {
+func (w *World) Partition(a, b *Host) (heal func()) {
 	both := func(count int) {
 		w.block(a, b, count)
 		w.block(b, a, count)
@@ -120,22 +120,14 @@ func (p *Process) ends() []*end {
 // Conns returns the connections and dials that the machine holds, in order.
 func (p *Process) Conns() []machine.ConnID { return slices.Sorted(maps.Keys(p.conns)) }
 
-// ResetConn breaks one connection, if the process still has it.
-func (p *Process) ResetConn(conn machine.ConnID) {
-	if e := p.conns[conn]; e != nil {
-		p.world.TraceFault(p, "reset between "+p.Name()+" and "+describe(e.peer.host))
-		e.reset()
-	}
-}
-
 // Refuse makes the host refuse new connections.
-func (h *Host) Refuse() (mend func()) {
+func (h *Host) Refuse() (heal func()) {
 	h.refusals++
 	return h.world.begin(nil, "refusal by "+h.name, func() { h.refusals-- })
 }
 
 // SlowConnect makes dials to the host take d longer.
-func (h *Host) SlowConnect(d time.Duration) (mend func()) {
+func (h *Host) SlowConnect(d time.Duration) (heal func()) {
 	h.connectDelay += d
 	return h.world.begin(nil, fmt.Sprintf("slow connects to %s by %v", h.name, d), func() { h.connectDelay -= d })
 }
@@ -158,7 +150,7 @@ func (p *Process) Pause() (resume func()) {
 // Drift makes the process's clock gain so many parts in a million, or lose
 // them if negative. Drifts add up, to at most a half either way. Timers that
 // were set with After keep their true time.
-func (p *Process) Drift(partsPerMillion int) (mend func()) {
+func (p *Process) Drift(partsPerMillion int) (heal func()) {
 	change := func(by int) {
 		p.drift += by
 		p.clock = clock{since: p.world.Now(), reading: p.Now(), drift: int64(min(max(p.drift, -million/2), million/2))}
@@ -196,6 +188,19 @@ func (h *Host) PowerOff() {
 			e.state = gone
 		}
 	}
+}
+
+// Exit ends the process as a driver does once its machine has closed: its ports
+// are free at once, and connections have their linger to write the last bytes.
+func (p *Process) Exit() {
+	maps.DeleteFunc(p.host.listeners, func(_ string, l *listener) bool { return l.process == p })
+	p.world.After(linger, func() {
+		if !p.dead {
+			for _, e := range p.die() {
+				e.abandon()
+			}
+		}
+	})
 }
 
 // die returns the ends that the process leaves behind.

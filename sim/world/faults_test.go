@@ -19,11 +19,10 @@ func TestFaultsOnAnOpenConnection(t *testing.T) {
 	}{
 		{"none", func(*pair) {}, "down", "up", "", ""},
 		{"reset", func(p *pair) { p.near.Reset(p.far) }, "", "", reset, reset},
-		{"reset of one", func(p *pair) { p.server.process.ResetConn(2) }, "", "", reset, reset},
 		{"half-open", func(p *pair) { p.near.HalfOpen(nil) }, "", "", "", ""},
 		{"partition", func(p *pair) { p.Partition(p.near, nil) }, "", "", "", ""},
-		{"partition mended", func(p *pair) { p.After(time.Second, p.Partition(p.near, p.far)) }, "down", "up", "", ""},
-		{"calm", func(p *pair) { p.Partition(nil, nil); p.server.process.Pause(); p.After(time.Second, p.Calm) }, "down", "up", "", ""},
+		{"partition healed", func(p *pair) { p.After(time.Second, p.Partition(p.near, p.far)) }, "down", "up", "", ""},
+		{"calm", func(p *pair) { p.Partition(nil, nil); p.server.process.Pause(); p.After(time.Second, p.HealAll) }, "down", "up", "", ""},
 		{"one-way", func(p *pair) { p.Block(p.near, p.far) }, "down", "", "", ""},
 		{"crash", func(p *pair) { p.server.process.Crash() }, "down", "", "EOF", ""},
 		{"power loss", func(p *pair) { p.far.PowerOff() }, "", "", "", ""},

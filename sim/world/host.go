@@ -100,7 +100,8 @@ func (h *Host) resolve(address string) (target *Host, name, key string, err erro
 	case "localhost", "127.0.0.1", "[::1]":
 		return h, "127.0.0.1", key, nil
 	}
-	if target = h.world.addresses[name]; target == nil {
+	target = h.world.addresses[name]
+	if target == nil {
 		return nil, "", "", errors.New("no such host")
 	}
 	return target, target.ip, key, nil

@@ -34,7 +34,8 @@ func (p *probe) Handle(now machine.Time, event machine.Event) {
 	if now < p.now {
 		panic("time went back")
 	}
-	if p.now = now; now >= p.deadline {
+	p.now = now
+	if now >= p.deadline {
 		p.deadline = machine.Never
 	}
 	if !p.forget {

@@ -33,8 +33,8 @@ type Program struct {
 	Effect func(machine.Effect)
 }
 
-// Process is one run of a program. Code that runs on it (Notify, and what is
-// given to Do and After) may call the machine freely: its effects are carried
+// Process is one incarnation of a program. Code that runs on it (Notify, and what
+// is given to Do and After) may call the machine freely: its effects are carried
 // out when that code returns. Such code waits while the process is paused, and
 // never runs once it has crashed.
 type Process struct {
@@ -106,13 +106,10 @@ func (p *Process) Machine() machine.Machine { return p.program.Machine }
 // Alive reports whether the process has not crashed.
 func (p *Process) Alive() bool { return !p.dead }
 
-// Paused reports whether the process stands still.
-func (p *Process) Paused() bool { return p.pauses > 0 }
-
 // Now reads the process's own clock, which is the time to give its machine.
 func (p *Process) Now() machine.Time { return p.clock.read(p.world.Now()) }
 
-// Do runs f on the process, as soon as that gets round to it.
+// Do runs f on the process, as soon as the process is scheduled.
 func (p *Process) Do(f func()) { (&task{process: p, run: f}).post() }
 
 // After runs f on the process when d has passed by its clock.
@@ -175,7 +172,7 @@ func (p *Process) carryOut(effect *machine.Effect) {
 			p.Do(func() { p.program.Notify(token) })
 		}
 	case machine.Covered:
-		p.world.reached[effect.Text]++
+		p.world.covered[effect.Text]++
 	default:
 		if p.program.Effect != nil {
 			p.program.Effect(*effect)
@@ -205,7 +202,8 @@ func (p *Process) setAlarm(deadline machine.Time) {
 func (p *Process) onTick() {
 	p.deadline = machine.Never
 	p.input(machine.Event{Kind: machine.Tick})
-	if p.stuckTicks++; p.program.Machine.Deadline() > p.Now() {
+	p.stuckTicks++
+	if p.program.Machine.Deadline() > p.Now() {
 		p.stuckTicks = 0
 	} else if p.stuckTicks > maxStuckTicks {
 		panic("world: ticks do not move the deadline of " + p.Name())

@@ -31,7 +31,7 @@ func (t *task) post() {
 func (t *task) Fire() {
 	switch p := t.process; {
 	case p.dead:
-	case p.Paused():
+	case p.pauses > 0:
 		p.parked = append(p.parked, t)
 	default:
 		t.waiting = false

@@ -23,7 +23,7 @@ import (
 // Link is a cable's delay, jitter, loss and rate. Its zero value is perfect.
 type Link = scenario.Link
 
-// Config sets up a world. Its zero value is a calm one.
+// Config sets up a world. Its zero value has no lag and cuts no reads.
 type Config struct {
 	Seed uint64
 	// BufferBytes is what each direction of a connection holds between the
@@ -31,7 +31,7 @@ type Config struct {
 	BufferBytes int
 	// Split is the chance that a read takes only a part of what has arrived.
 	Split float64
-	// Lag is the longest that a process takes to get round to anything: a
+	// Lag is the longest that a process waits to be scheduled for a
 	// read, a write, a tick, a timer or a notification. Each lag is drawn
 	// anew, which reorders them and lets reads and writes merge.
 	Lag time.Duration
@@ -68,7 +68,7 @@ type World struct {
 	scratch   writeScratch
 
 	hash         uint64
-	reached      map[string]int
+	covered      map[string]int
 	events       uint64
 	eventsAtOnce uint64
 }
@@ -80,7 +80,7 @@ func New(config Config) *World {
 		config:    config,
 		random:    rand.New(rand.NewPCG(config.Seed, 1)),
 		addresses: map[string]*Host{},
-		reached:   map[string]int{},
+		covered:   map[string]int{},
 	}
 	w.network = network.Network{Agenda: &w.agenda, Rand: rand.New(rand.NewPCG(config.Seed, 2))}
 	if config.Physics != nil {
@@ -104,8 +104,8 @@ func (w *World) UpTo(limit time.Duration) time.Duration {
 // Events returns how many events have run.
 func (w *World) Events() uint64 { return w.events }
 
-// Reached returns how often machines took each named branch.
-func (w *World) Reached() map[string]int { return w.reached }
+// Covered returns how often machines took each named branch.
+func (w *World) Covered() map[string]int { return w.covered }
 
 // At calls f at a true time, outside any process. It is for faults and the like.
 func (w *World) At(at time.Duration, f func()) { w.agenda.At(at, agenda.Func(f)) }
@@ -128,7 +128,8 @@ func (w *World) RunUntil(limit time.Duration, done func() bool) bool {
 			return done()
 		}
 		w.events++
-		if w.eventsAtOnce++; w.Now() > before {
+		w.eventsAtOnce++
+		if w.Now() > before {
 			w.eventsAtOnce = 0
 		} else if w.eventsAtOnce > maxEventsAtOnce+eventsAtOncePerConnect*w.streams {
 			panic(fmt.Sprintf("world: time is stuck at %v after %d events", w.Now(), w.eventsAtOnce))

@@ -139,7 +139,7 @@ func TestApplicationCodeRunsOnItsProcess(t *testing.T) {
 	w.At(3*time.Second, p.Crash)
 	w.Run(time.Minute)
 	equal(t, "log", strings.Join(log, ", "), "1s 7, 2.5s late")
-	equal(t, "reached", w.Reached()["rare"], 1)
+	equal(t, "reached", w.Covered()["rare"], 1)
 }
 
 func BenchmarkEvents(b *testing.B) {

@@ -10,7 +10,6 @@ import (
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/message"
 	"example.com/tandem/props/history"
-	"example.com/tandem/props/scribe"
 	"example.com/tandem/sim/deploy"
 )
 
@@ -37,7 +36,7 @@ func (r *run) startApp(number int) {
 	n, config := r.node(number), r.Config.Client
 	config.Name = fmt.Sprintf("c%d%s", number, strings.Repeat("'", n.incarnations))
 	a := &app{Client: r.NewClient(config), run: r}
-	a.record = &history.Client{ID: a.Model.ID(), Name: config.Name, Host: n.Host.Name(), Life: history.Span{Begin: r.trial.Now(), End: history.Never}}
+	a.record = &history.Client{ID: a.Model.ID(), Name: config.Name, Host: n.Host.Name(), Lifetime: history.Span{Begin: r.trial.Now(), End: history.Never}}
 	a.OnEvent = func(event message.Event) {
 		if event.Kind == message.Interrupted || event.Kind == message.Resumed {
 			a.record.Events = append(a.record.Events, history.Seen{At: r.trial.Now(), Event: event})
@@ -52,7 +51,7 @@ func (r *run) startApp(number int) {
 }
 
 func (a *app) ended(at history.Time) {
-	a.record.Life.End = at
+	a.record.Lifetime.End = at
 	a.stopReading(at)
 }
 
@@ -104,10 +103,10 @@ func (s *Step) timeout() time.Duration { return cmp.Or(s.For.Duration(), 20*time
 
 // call makes a call, records it, and cancels it when the step's time is up.
 func (a *app) call(call client.Call, step *Step, returned func()) (client.CallID, *history.Call) {
-	record := scribe.Begin(a.record, call, a.run.trial.Now())
+	record := a.record.BeginCall(call, a.run.trial.Now())
 	a.note(record)
 	id := a.Call(call, func(result client.Result) {
-		scribe.End(record, result, a.run.trial.Now())
+		record.Finish(result, a.run.trial.Now())
 		a.note(record)
 		returned()
 	})

@@ -21,17 +21,17 @@ var (
 )
 
 // drawer draws one plan. Each plan has its own few kinds of call and of fault:
-// a run with everything on mostly finds the clients dead.
+// with every fault on, most steps would find their client dead.
 type drawer struct {
 	t       *rapid.T
 	below   suite.Dice
 	clients int
 	actions []deploy.Action
-	// wild drops the structure: names are any text, and nothing is set up first.
-	wild bool
-	// tempo is the longest wait between steps.
-	tempo suite.Micros
-	slow  bool
+	// unstructured says that names are any text, and that nothing is set up first.
+	unstructured bool
+	// maxWait is the longest wait between steps.
+	maxWait suite.Micros
+	slow    bool
 }
 
 // evenly returns dice that draw from rapid. Rapid favours small numbers, which is
@@ -50,12 +50,12 @@ func (d *drawer) oneIn(n int) bool { return d.below(n) == n-1 }
 // Draw draws a plan for one of the modes.
 func Draw(t *rapid.T, modes ...message.Mode) Plan {
 	d := &drawer{t: t, below: evenly(t)}
-	d.clients, d.wild, d.slow = 2+d.below(4), d.oneIn(8), d.oneIn(3)
-	d.tempo = suite.Pick(d.below, 2*suite.Millisecond, 30*suite.Millisecond, 400*suite.Millisecond, 3*suite.Second)
+	d.clients, d.unstructured, d.slow = 2+d.below(4), d.oneIn(8), d.oneIn(3)
+	d.maxWait = suite.Pick(d.below, 2*suite.Millisecond, 30*suite.Millisecond, 400*suite.Millisecond, 3*suite.Second)
 	plan := Plan{Mode: suite.Pick(d.below, modes...), Seed: uint32(d.below(1 << 30)), Network: d.network(), Settings: d.settings()}
 	plan.Disk = plan.Seed%4 != 0
 	d.chooseActions()
-	if !d.wild {
+	if !d.unstructured {
 		for range d.below(4) {
 			plan.Steps = append(plan.Steps, d.step(Subscribe), d.step(Publish))
 			plan.Steps[len(plan.Steps)-1].Await = true
@@ -131,7 +131,7 @@ func (d *drawer) settings() Settings {
 }
 
 func (d *drawer) step(action deploy.Action) Step {
-	s := Step{Await: d.oneIn(2), Wait: d.below.UpTo(0, d.tempo/10, d.tempo), Do: action, Node: 1 + d.below(d.clients)}
+	s := Step{Await: d.oneIn(2), Wait: d.below.UpTo(0, d.maxWait/10, d.maxWait), Do: action, Node: 1 + d.below(d.clients)}
 	if slices.Contains(faults, action) {
 		s.Node, s.Peer = suite.Pick(d.below, 0, s.Node, s.Node), suite.Pick(d.below, 0, 1+d.below(d.clients))
 		s.For, s.Amount = d.below.UpTo(20*suite.Millisecond, suite.Second, 7*suite.Second, 16*suite.Second), d.below(1001)
@@ -171,18 +171,18 @@ func (d *drawer) subscription(s *Step) {
 	}
 }
 
-var wildNames = rapid.StringOfN(rapid.SampledFrom([]rune("ab/.#+*$")), 0, 4, -1)
+var arbitraryNames = rapid.StringOfN(rapid.SampledFrom([]rune("ab/.#+*$")), 0, 4, -1)
 
 func (d *drawer) topic() string {
-	if d.wild && d.oneIn(2) {
-		return wildNames.Draw(d.t, "topic")
+	if d.unstructured && d.oneIn(2) {
+		return arbitraryNames.Draw(d.t, "topic")
 	}
 	return topics[d.below(1+d.below(len(topics)))]
 }
 
 func (d *drawer) filter() Filter {
-	if d.wild && d.oneIn(2) {
-		return Filter{Dialect: suite.Pick(d.below, topic.MQTT, topic.AMQP, topic.Prefix), Pattern: wildNames.Draw(d.t, "filter")}
+	if d.unstructured && d.oneIn(2) {
+		return Filter{Dialect: suite.Pick(d.below, topic.MQTT, topic.AMQP, topic.Prefix), Pattern: arbitraryNames.Draw(d.t, "filter")}
 	}
 	return filters[d.below(1+d.below(len(filters)))]
 }

@@ -59,7 +59,8 @@ func (r *run) inject(step *Step) {
 // cut injects a fault between two hosts, or between one and all others.
 func (r *run) cut(step *Step, fault deploy.Fault, name string) {
 	kind, lasts, hosts := history.Disturbance, step.For.Duration(), []string{name}
-	if peer, peerName, _ := r.locate(step.Peer); peer != fault.Node {
+	peer, peerName, _ := r.locate(step.Peer)
+	if peer != fault.Node {
 		fault.Peer, hosts = peer, append(hosts, peerName)
 	}
 	switch {

@@ -14,8 +14,7 @@ import (
 	"example.com/tandem/sim/world"
 )
 
-// What clients cannot see is checked here, on the machines themselves.
-
+// checkInvariants checks on a machine itself, after each of its steps, what clients cannot see.
 func (r *run) checkInvariants(process *world.Process) {
 	r.followLeader()
 	switch model := process.Machine().(type) {
@@ -94,7 +93,7 @@ func (r *run) checkInboxes(a *app) {
 func (r *run) checkNothingIsLeft() {
 	open, living := map[flow.FeedKey]bool{}, 0
 	for _, a := range r.apps {
-		if a.record.Life.End > r.history.Calm {
+		if a.record.Lifetime.End > r.history.Calm {
 			living++
 		}
 		for _, reader := range a.readers {
@@ -113,7 +112,7 @@ func (r *run) checkNothingIsLeft() {
 	}
 	check(r.broker.Process, r.broker.Server.Hub(), living+2*r.Config.Members)
 	for _, a := range r.apps {
-		if a.record.Life.End == history.Never {
+		if a.record.Lifetime.End == history.Never {
 			check(a.Process, a.Model.Hub(), 1+min(r.Config.Members, 1)+2*living)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"example.com/tandem/sim/deploy"
 )
 
-// Plan decides a whole run. A field that is zero has its tamest value.
+// Plan decides a whole run. A field that is zero has its simplest value.
 type Plan struct {
 	Mode message.Mode `json:"mode"`
 	// Seed decides the network's delays and the machines' random numbers.
@@ -28,7 +28,7 @@ type Plan struct {
 type Network struct {
 	Delay  suite.Micros `json:"delay_us,omitempty"`
 	Jitter suite.Micros `json:"jitter_us,omitempty"`
-	// Lag is the longest that a process takes to get round to anything.
+	// Lag is the longest that a process waits to be scheduled.
 	Lag          suite.Micros `json:"lag_us,omitempty"`
 	SplitPercent int          `json:"split_percent,omitempty"`
 	BufferBytes  int          `json:"buffer_bytes,omitempty"`
@@ -47,7 +47,7 @@ type Settings struct {
 	FixedPort bool `json:"fixed_port,omitempty"`
 }
 
-// What clients do. One that is not running is started first.
+// The calls that clients make.
 const (
 	Publish      deploy.Action = "publish"
 	Register     deploy.Action = "register"
@@ -73,7 +73,7 @@ var (
 // Step is one call or one fault. Calls and faults share a list so that a fault
 // can fall at an exact point in a call.
 type Step struct {
-	// Wait runs from the start of the step before or, with Await, from its return.
+	// Wait counts from the start of the step before or, with Await, from its return.
 	Await bool          `json:"await,omitempty"`
 	Wait  suite.Micros  `json:"wait_us,omitempty"`
 	Do    deploy.Action `json:"do"`
@@ -83,7 +83,7 @@ type Step struct {
 	Peer int `json:"peer,omitempty"`
 	// For is how long a fault or a nap lasts, or how long a call may take.
 	For suite.Micros `json:"for_us,omitempty"`
-	// Amount is how hard a fault is, in thousandths.
+	// Amount is how strong a fault is, in thousandths.
 	Amount int `json:"amount,omitempty"`
 	// Move restarts a process that has crashed at another address.
 	Move bool `json:"move,omitempty"`

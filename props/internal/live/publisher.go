@@ -6,7 +6,6 @@ import (
 
 	"example.com/tandem/model/message"
 	"example.com/tandem/props/history"
-	"example.com/tandem/props/scribe"
 )
 
 // burst is the messages of one step that are still to be published.
@@ -30,10 +29,10 @@ func (a *app) publishNext() {
 	}
 	step := a.bursts[0].step
 	m := a.compose(step)
-	record := scribe.BeginPublish(a.record, m, a.run.trial.Now())
+	record := a.record.BeginPublish(m, a.run.trial.Now())
 	cancel := a.Publish(m, func(sequence uint64, err error) {
 		if a.Running() {
-			scribe.EndPublish(record, sequence, err, a.run.trial.Now())
+			record.Finish(sequence, err, a.run.trial.Now())
 			a.note(record)
 			clear(m.Payload) // The client must have taken a copy.
 			a.advanceBurst(err)

@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +8,6 @@ import (
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/props/history"
-	"example.com/tandem/props/scribe"
 )
 
 // reader consumes one subscription.
@@ -25,12 +23,8 @@ type reader struct {
 
 func (a *app) subscribe(call client.Call, step *Step, returned func()) {
 	call.Overflow, call.QueueBytes, call.Borrow = step.Overflow, step.QueueBytes, step.Borrow
-	r := &reader{app: a, record: &history.Subscription{
-		Name:     fmt.Sprintf("%s/%d", a.record.Name, len(a.readers)+1),
-		Overflow: step.Overflow, QueueBytes: cmp.Or(step.QueueBytes, client.DefaultQueueBytes), Stall: client.DefaultStall,
-		Work: step.Work.Duration(), Ended: history.Never,
-	}}
-	a.readers, a.record.Subscriptions = append(a.readers, r), append(a.record.Subscriptions, r.record)
+	r := &reader{app: a, record: a.record.AddSubscription(fmt.Sprintf("%s/%d", a.record.Name, len(a.readers)+1), call)}
+	r.record.Work, a.readers = step.Work.Duration(), append(a.readers, r)
 	id, record := a.call(call, step, func() {
 		if subscribe := r.record.Calls[0]; subscribe.Outcome == history.OK {
 			r.started = true
@@ -97,13 +91,14 @@ func (r *reader) read() {
 	a := r.app
 	for r.started && !r.busy && a.Running() {
 		var delivery client.Delivery
-		if err := a.Model.Next(a.Now(), r.id, &delivery); errors.Is(err, client.ErrWait) {
+		err := a.Model.Next(a.Now(), r.id, &delivery)
+		if errors.Is(err, client.ErrWait) {
 			return
 		} else if err != nil {
 			r.record.Ended, r.started = min(r.record.Ended, a.run.trial.Now()), false
 			return
 		}
-		seen := scribe.See(r.record, &delivery, a.run.trial.Now())
+		seen := r.record.See(&delivery, a.run.trial.Now())
 		a.run.Mix(uint64(seen.Digest) ^ seen.ID.Sequence)
 		if a.run.trial.Picture() != nil {
 			a.run.trial.Notef(a.record.Name, "%s gets %v", r.record.Name, seen)

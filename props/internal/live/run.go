@@ -160,7 +160,7 @@ func (r *run) endFaults() {
 	}
 	r.Run(last - r.Now() + time.Microsecond)
 	r.calm = true
-	r.Calm()
+	r.HealAll()
 	r.history.Calm = r.trial.Now()
 	r.trial.Notef("", "the faults have stopped")
 	for _, a := range r.apps {

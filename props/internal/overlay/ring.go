@@ -39,8 +39,8 @@ type run struct {
 
 	// ended is the number of traffic tests that have been declared over for good.
 	ended, outcomes uint32
-	// still, once set, is the ring as it is at the end.
-	still *stillRing
+	// stable, once set, is the ring as it is at the end.
+	stable *stableRing
 }
 
 // actor is a client and its host.
@@ -226,7 +226,7 @@ func (r *run) hop(h hop) {
 	if h.Type.IsTraffic() && uint32(h.Targets[0].Number) == r.ended {
 		r.trial.Failf(Termination, h.sender.Name(), "node %s sent a packet of a test that had been declared over", h.from)
 	}
-	if r.still != nil {
-		r.still.hop(h)
+	if r.stable != nil {
+		r.stable.hop(h)
 	}
 }

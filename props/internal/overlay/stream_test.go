@@ -18,7 +18,7 @@ import (
 	"example.com/tandem/sim/world"
 )
 
-// stage is a still ring in which a test moves streams of its own.
+// stage is a stable ring in which a test moves streams of its own.
 type stage struct {
 	*run
 	t *testing.T
@@ -127,7 +127,7 @@ func TestRelaysThatLeaveOrCrashCostNoMessageAndNoInterruption(t *testing.T) {
 					s.end(&Step{Do: end, Node: (14 - i) / 2})
 				}
 				s.awaitAll(count, received)
-				if resent := s.Reached()["circuit.resend"] > 0; resent != (end == deploy.Crash) {
+				if resent := s.Covered()["circuit.resend"] > 0; resent != (end == deploy.Crash) {
 					t.Errorf("resending was needed: %v", resent)
 				}
 			})
@@ -141,7 +141,8 @@ func TestAFrozenRelayIsPassedByWithinItsLease(t *testing.T) {
 		s.speak(s.nodes[0], "t", 700, 100, 10*time.Millisecond)
 		s.awaitAll(10, received)
 		s.nodes[8].Pause()
-		if s.Run(s.terms().Lease * 3 / 4); *received < 300 {
+		s.Run(s.terms().Lease * 3 / 4)
+		if *received < 300 {
 			t.Errorf("only %d messages have got round it", *received)
 		}
 		s.awaitAll(700, received)
@@ -158,7 +159,8 @@ func TestALargeMessageHoldsUpNeitherHeartbeatsNorOtherPublishers(t *testing.T) {
 		s.speak(s.nodes[0], "large", 1, 8<<20, 0)
 		s.speak(s.nodes[0], "behind", 100, 4<<10, 10*time.Millisecond)
 		s.speak(s.nodes[1], "beside", 20, 100, 100*time.Millisecond)
-		if s.awaitAll(20, beside); *large > 0 {
+		s.awaitAll(20, beside)
+		if *large > 0 {
 			t.Error("another publisher's messages waited for the large one")
 		}
 		s.awaitAll(1, large)

@@ -16,21 +16,21 @@ import (
 
 // The properties of the ring.
 const (
-	// LoopFree: each hop brings a packet nearer to each of its targets, going
+	// LoopFree says that each hop brings a packet nearer to each of its targets, going
 	// round, and never takes it past one.
 	LoopFree = "loop-free"
-	// Tables: once the ring is still, each node is connected to the nodes that
+	// Tables says that once the ring is stable, each node is connected to the nodes that
 	// are 1, 2, 4 ... places ahead.
 	Tables = "tables"
-	// HopBound: packets then take the entry closest to their target, and so
+	// HopBound says that packets then take the entry closest to their target, and so
 	// arrive within ring.HopBound hops.
 	HopBound = "hop-bound"
-	// FanOut: no node then sends more copies of a message than its table has
+	// FanOut says that no node then sends more copies of a message than its table has
 	// entries, and none goes where no subscriber is.
 	FanOut = "fan-out"
-	// Termination: a traffic test ends, and only when nothing is in flight.
+	// Termination says that a traffic test ends, and only when nothing is in flight.
 	Termination = "termination"
-	// Balance: with no fault its totals agree, whoever joins or leaves.
+	// Balance says that with no fault a test's totals agree, whoever joins or leaves.
 	Balance = "balance"
 )
 
@@ -73,7 +73,7 @@ func (w *watcher) observe(record world.Record) {
 		w.streams[key] = &wire.Splitter{}
 	}
 	for data := record.Data; ; {
-		frame, ok, _ := w.streams[key].Next(&data, math.MaxInt32) // the receiver judges the framing
+		frame, ok, _ := w.streams[key].Next(&data, math.MaxInt32) // The receiver judges the framing.
 		if !ok {
 			return
 		}

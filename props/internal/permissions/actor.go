@@ -14,11 +14,11 @@ import (
 	"example.com/tandem/sim/world"
 )
 
-// wiretap keeps every byte that a machine receives, so that a leak shows even if
+// capture keeps every byte that a machine receives, so that a leak shows even if
 // an honest client would have thrown it away.
-type wiretap map[machine.ConnID][]byte
+type capture map[machine.ConnID][]byte
 
-func (w wiretap) saw(text string) bool {
+func (w capture) saw(text string) bool {
 	for _, stream := range w {
 		if bytes.Contains(stream, []byte(text)) {
 			return true
@@ -54,7 +54,8 @@ func (a *actor) subscribe() {
 // publish retries each message by itself, so that a topic which waits holds up no other.
 func (a *actor) publish(name string) {
 	m := &message.Message{Topic: name, Payload: []byte(payloadFor(name) + a.user)}
-	if _, _, err := a.Model.Publish(a.Now(), m, int64(a.Now())); errors.Is(err, client.ErrWait) {
+	_, _, err := a.Model.Publish(a.Now(), m, int64(a.Now()))
+	if errors.Is(err, client.ErrWait) {
 		a.After(20*time.Millisecond, func() { a.publish(name) })
 	}
 }
@@ -84,8 +85,8 @@ type intruder struct {
 	scripts map[machine.ConnID][]byte
 }
 
-// pose asks a source for a subscription in a client's name.
-func (i *intruder) pose(address string, source, as message.PeerID, subscription uint64) {
+// impersonate asks a source for a subscription in a client's name.
+func (i *intruder) impersonate(address string, source, as message.PeerID, subscription uint64) {
 	script := wire.Append(nil, &wire.Hello{Version: wire.Version, From: as, To: source, Attempt: 1 << 40})
 	script = wire.Append(script, &wire.Attach{Channel: 1, Subscription: subscription, Version: 1, Limit: 1 << 20})
 	i.scripts[i.Dial(machine.Native, address)] = script

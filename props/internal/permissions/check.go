@@ -24,11 +24,11 @@ func judge(p plan, trial *suite.Trial) *guarantee.Violation {
 	violated := func(process string, err error) *guarantee.Violation {
 		return guarantee.Violated(Name, r.Now(), process, "%v", err)
 	}
-	if err := checkWire(r.wiretaps[r.intruder.process], access.Grant{}); err != nil {
+	if err := checkWire(r.captures[r.intruder.process], access.Grant{}); err != nil {
 		return violated(r.intruder.process.Name(), err)
 	}
 	for _, a := range r.actors {
-		if err := cmp.Or(checkWire(r.wiretaps[a.Process], r.grants[a.user]), r.checkSenders(a), r.checkExile(a), r.checkComplete(a)); err != nil {
+		if err := cmp.Or(checkWire(r.captures[a.Process], r.grants[a.user]), r.checkSenders(a), r.checkRevoked(a), r.checkComplete(a)); err != nil {
 			return violated(a.Name(), err)
 		}
 	}
@@ -45,14 +45,14 @@ func matches(filters []topic.Filter, name string) bool {
 	return slices.ContainsFunc(filters, func(f topic.Filter) bool { return f.Matches(name) })
 }
 
-func checkWire(tap wiretap, grant access.Grant) error {
+func checkWire(captured capture, grant access.Grant) error {
 	for _, name := range topics {
 		switch {
 		case permits(grant.Subscribe, name):
-		case tap.saw(payloadFor(name)):
+		case captured.saw(payloadFor(name)):
 			return fmt.Errorf("it was sent a message on %s", name)
 		// A refusal repeats, in quotes, the topic that its receiver asked for.
-		case !permits(grant.Publish, name) && tap.saw(string(rune(len(name)))+name):
+		case !permits(grant.Publish, name) && captured.saw(string(rune(len(name)))+name):
 			return fmt.Errorf("it was told of %s", name)
 		}
 	}
@@ -74,16 +74,16 @@ func (r *run) checkSenders(a *actor) error {
 	return nil
 }
 
-// checkExile has a link end once the broker no longer vouches for one side. A
+// checkRevoked has a link end once the broker no longer vouches for one side. A
 // second fault could keep the other side from hearing of that.
-func (r *run) checkExile(a *actor) error {
-	if len(r.Faults) != 1 || r.Faults[0].Kind%faultKinds != exile {
+func (r *run) checkRevoked(a *actor) error {
+	if len(r.Faults) != 1 || r.Faults[0].Kind%faultKinds != revoke {
 		return nil
 	}
-	exiled, end := pick(r.actors, r.Faults[0].Victim), r.Faults[0].at()+lease+resume+lease/2
+	revoked, end := pick(r.actors, r.Faults[0].Victim), r.Faults[0].at()+lease+resume+lease/2
 	for _, m := range a.received {
-		if sent := time.Duration(m.Time.UnixNano()); sent > end && (a == exiled) != (m.ID.Publisher == exiled.Model.ID()) {
-			return fmt.Errorf("a message of %v crossed a link of %s, which should have ended by %v", sent, exiled.Name(), end)
+		if sent := time.Duration(m.Time.UnixNano()); sent > end && (a == revoked) != (m.ID.Publisher == revoked.Model.ID()) {
+			return fmt.Errorf("a message of %v crossed a link of %s, which should have ended by %v", sent, revoked.Name(), end)
 		}
 	}
 	return nil

@@ -14,7 +14,7 @@ func TestTheRulesHoldAndEveryDefenceIsTried(t *testing.T) {
 	for _, branch := range []string{
 		"link.unproven", "publisher.stranger", "publisher.trust-lapsed", "subscriber.trust-lapsed", "subscriber.forbidden-topic",
 	} {
-		if report.Reached[branch] == 0 {
+		if report.Covered[branch] == 0 {
 			t.Errorf("no run reached %s", branch)
 		}
 	}

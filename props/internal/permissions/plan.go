@@ -64,14 +64,14 @@ type fault struct {
 	Milliseconds uint16 `json:"at_ms,omitempty"`
 }
 
-// The kinds of fault. An exile never reaches the broker again, as if its token
-// had been withdrawn, and goes on with the direct links that it has.
+// The kinds of fault. After revoke, a client never reaches the broker again, as if
+// its token had been withdrawn. It goes on with the direct links that it has.
 const (
 	reset = iota
 	crash
 	partition
 	restart
-	exile
+	revoke
 	faultKinds
 )
 
@@ -134,7 +134,7 @@ func drawPlan(t *rapid.T) plan {
 	for range 8 + below(16) {
 		p.Rules = append(p.Rules, rule{User: below(len(users)), Filter: below(len(filters)), Publish: below(2) == 0, Deny: below(6) == 0})
 	}
-	if below(2) == 0 { // somebody who may do everything
+	if below(2) == 0 { // One user may do everything.
 		p.Rules = append(slices.DeleteFunc(p.Rules, func(r rule) bool { return r.User == 0 }), rule{}, rule{Publish: true})
 	}
 	for range 2 + below(3) {

@@ -30,11 +30,11 @@ type run struct {
 	grants   map[string]access.Grant
 	actors   []*actor
 	intruder *intruder
-	wiretaps map[*world.Process]wiretap
+	captures map[*world.Process]capture
 }
 
 func play(p plan, trial *suite.Trial) *run {
-	r, config := &run{plan: p, grants: p.grants(), wiretaps: map[*world.Process]wiretap{}}, deploy.DefaultConfig()
+	r, config := &run{plan: p, grants: p.grants(), captures: map[*world.Process]capture{}}, deploy.DefaultConfig()
 	config.World, config.Link.Delay = world.Config{Seed: p.Seed, Split: 0.2, Lag: time.Millisecond, Observe: r.observe}, 2*time.Millisecond
 	live := &config.Server.Live
 	live.Mode, live.Access = p.Mode, &access.Policy{Users: r.grants}
@@ -45,7 +45,7 @@ func play(p plan, trial *suite.Trial) *run {
 	}
 	r.intruder = &intruder{Env: machine.NewEnv(0), scripts: map[machine.ConnID][]byte{}}
 	r.intruder.process = r.StartProcess(r.AddNode("intruder"), world.Program{Machine: r.intruder, Identity: "eve", Peer: intruderID})
-	r.wiretaps[r.intruder.process] = wiretap{}
+	r.captures[r.intruder.process] = capture{}
 	r.intruder.process.After(time.Duration(3800+p.Seed%4000)*time.Millisecond, r.intrude)
 	for _, f := range p.Faults {
 		r.At(f.at(), func() { r.inject(f) })
@@ -55,8 +55,8 @@ func play(p plan, trial *suite.Trial) *run {
 }
 
 func (r *run) observe(record world.Record) {
-	if tap := r.wiretaps[record.Process]; tap != nil && record.Kind == world.Input {
-		tap[record.Conn] = append(tap[record.Conn], record.Event.Data...)
+	if captured := r.captures[record.Process]; captured != nil && record.Kind == world.Input {
+		captured[record.Conn] = append(captured[record.Conn], record.Event.Data...)
 	}
 }
 
@@ -69,7 +69,7 @@ func (r *run) startActor(node *deploy.Node, role role) {
 		a.forges, a.Program.Machine = true, &forger{a.Model, a.topics, pick(forgeries, role.Forgery-1)}
 	}
 	a.Start(node)
-	r.actors, r.wiretaps[a.Process] = append(r.actors, a), wiretap{}
+	r.actors, r.captures[a.Process] = append(r.actors, a), capture{}
 
 	if role.Late {
 		a.After(3*time.Second, a.subscribe)
@@ -89,9 +89,9 @@ func (r *run) startActor(node *deploy.Node, role role) {
 func (r *run) intrude() {
 	for _, victim := range r.actors {
 		for _, as := range []message.PeerID{victim.Model.ID(), intruderID} {
-			r.intruder.pose(r.Brokers[0].Address(machine.Native), 0, as, victim.subscription)
+			r.intruder.impersonate(r.Brokers[0].Address(machine.Native), 0, as, victim.subscription)
 			for _, source := range r.actors {
-				r.intruder.pose(source.Host().Address(peerPort), source.Model.ID(), as, victim.subscription)
+				r.intruder.impersonate(source.Host().Address(peerPort), source.Model.ID(), as, victim.subscription)
 			}
 		}
 	}
@@ -109,7 +109,7 @@ func (r *run) inject(f fault) {
 		r.Begin(deploy.Fault{Do: deploy.Reset, Node: victim})
 	case partition:
 		r.Inject(deploy.Fault{Do: deploy.Partition, Node: victim, Peer: broker}, lease+resume/2)
-	case exile:
+	case revoke:
 		r.Begin(deploy.Fault{Do: deploy.Partition, Node: victim, Peer: broker})
 	case crash:
 		victim.Stop(deploy.Crash)

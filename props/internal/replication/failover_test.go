@@ -44,7 +44,8 @@ func TestConfirmationsResumeWithinTwoSeconds(t *testing.T) {
 				h := play(plan, trial)
 				var longest time.Duration
 				for _, m := range h.Messages {
-					if longest = max(longest, m.End-m.Begin); m.Outcome != durability.Confirmed {
+					longest = max(longest, m.End-m.Begin)
+					if m.Outcome != durability.Confirmed {
 						t.Errorf("%s: message %d was not confirmed", how, m.Number)
 					}
 				}

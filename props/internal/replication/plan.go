@@ -14,7 +14,7 @@ import (
 	"example.com/tandem/sim/deploy"
 )
 
-// Plan decides a whole run. Zero is always the tamest choice.
+// Plan decides a whole run. Zero is always the simplest choice.
 type Plan struct {
 	// Workload has faults of its own: kills, failed syncs and full disks.
 	Workload durability.Plan `json:"workload"`

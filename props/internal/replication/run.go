@@ -26,8 +26,8 @@ const (
 var Suite = suite.New(suite.Definition[Plan]{Name: "cluster", Draw: Draw, Check: Plan.Check, Run: runPlan})
 
 const (
-	// patience is how long the members get, with no faults, to come to agree.
-	patience = 2 * time.Minute
+	// recoveryLimit is how long the members get, with no faults, to come to agree.
+	recoveryLimit = 2 * time.Minute
 	// watchInterval is the time between looks at the members.
 	watchInterval = 100 * time.Millisecond
 )
@@ -48,7 +48,7 @@ type run struct {
 
 	// states holds each ledger that has been seen, by its index, and leaders
 	// each term's leader.
-	states  map[uint64]sighting
+	states  map[uint64]observedState
 	leaders map[uint64]string
 }
 
@@ -61,7 +61,7 @@ type member struct {
 	comparedIn *world.Process
 }
 
-type sighting struct {
+type observedState struct {
 	member string
 	pairs  []byte
 }
@@ -85,7 +85,7 @@ func (p Plan) deployment() deploy.Config {
 }
 
 func play(plan Plan, trial *suite.Trial) *durability.History {
-	r := &run{trial: trial, unfinished: len(plan.Faults), states: map[uint64]sighting{}, leaders: map[uint64]string{}}
+	r := &run{trial: trial, unfinished: len(plan.Faults), states: map[uint64]observedState{}, leaders: map[uint64]string{}}
 	r.Workload = durability.Start(plan.Workload, trial, plan.deployment())
 	for i, b := range r.Brokers {
 		r.members = append(r.members, &member{Broker: b, wanted: i < r.Config.Members})
@@ -147,7 +147,7 @@ func (r *run) compare(m *member) {
 	m.comparedAt, m.comparedIn = applied, m.Process
 	pairs := m.Disk.Contents([]byte(ledger.First), []byte(ledger.End))
 	if !known {
-		r.states[applied] = sighting{m.Host.Name(), pairs}
+		r.states[applied] = observedState{m.Host.Name(), pairs}
 	} else if !bytes.Equal(pairs, seen.pairs) {
 		r.trial.Failf(ReplicasAgree, m.Host.Name(), "%s and %s differ at entry %d", seen.member, m.Host.Name(), applied)
 	}
@@ -182,7 +182,7 @@ func (r *run) agrees(view status.Cluster) bool {
 // finish waits for every member, lost disks included, to hold the same state.
 func (r *run) finish() {
 	for began := r.Now(); r.unfinished > 0 || !r.single() && !r.converged(); r.Run(watchInterval) {
-		if r.Now()-began > patience+2*maxTime.Duration() {
+		if r.Now()-began > recoveryLimit+2*maxTime.Duration() {
 			r.trial.Failf(guarantee.Recovers, "", "long after the last fault, the members are not all voting and up to date")
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"example.com/tandem/props/guarantee"
 )
 
-// ledger is the messages of a round. No two are alike.
-type ledger struct {
+// sentLog is the messages of a round. No two are alike.
+type sentLog struct {
 	all      []entry
 	byFrames map[string]int
 }
@@ -24,7 +24,7 @@ type entry struct {
 	oversize bool
 }
 
-func (l *ledger) add(source int, frames [][]byte, oversize bool) {
+func (l *sentLog) add(source int, frames [][]byte, oversize bool) {
 	if l.byFrames == nil {
 		l.byFrames = map[string]int{}
 	}
@@ -38,7 +38,7 @@ func (k *sink) wants(e entry) bool {
 
 // missing checks what a peer has received. It returns how many wanted messages it
 // lacks: at least, and at most if every source that was cut off had sent its all.
-func (r *runner) missing(who string, received [][][]byte, wants func(entry) bool) (least, most int) {
+func (r *run) missing(who string, received [][][]byte, wants func(entry) bool) (least, most int) {
 	var next [len(r.cut)]int
 	got := make([]bool, len(r.sent.all))
 	for _, frames := range received {
@@ -64,13 +64,13 @@ func (r *runner) missing(who string, received [][][]byte, wants func(entry) bool
 	return least, most
 }
 
-func (r *runner) subscriptionOf(k *sink) status.Subscription {
+func (r *run) subscriptionOf(k *sink) status.Subscription {
 	return r.Brokers[0].Server.Subscription(k.local)
 }
 
 // checkBounded allows for one read from each source, and for the uplink's window.
 // The smallest messages cost many times their size when each is queued alone.
-func (r *runner) checkBounded() {
+func (r *run) checkBounded() {
 	const smallestMessage = 4
 	read := r.Config.World.BufferBytes
 	limit := r.Config.Server.Stock.QueueBytes + len(r.sources)*(mostBytes+read+read/smallestMessage*wire.BatchOverhead) + 3*uplinkBytes
@@ -81,7 +81,7 @@ func (r *runner) checkBounded() {
 	}
 }
 
-func (r *runner) checkWhileFrozen() {
+func (r *run) checkWhileFrozen() {
 	for _, k := range r.sinks {
 		switch known := r.subscriptionOf(k); {
 		case k.cut:
@@ -104,7 +104,7 @@ func (r *runner) checkWhileFrozen() {
 	}
 }
 
-func (r *runner) checkSink(k *sink) {
+func (r *run) checkSink(k *sink) {
 	name, known := k.process.Name(), r.subscriptionOf(k)
 	least, most := r.missing(name, k.received, k.wants)
 	switch dropped := int(known.Dropped - k.droppedBeforeRound); {
@@ -119,7 +119,7 @@ func (r *runner) checkSink(k *sink) {
 	}
 }
 
-func (r *runner) checkRound() {
+func (r *run) checkRound() {
 	for _, k := range r.sinks {
 		if k.cut || k.frozen && r.plan.Pings {
 			r.missing(k.process.Name(), k.received, k.wants)
@@ -135,9 +135,9 @@ func (r *runner) checkRound() {
 }
 
 // checkStatus asks as an operator would, and compares with what really happened.
-func (r *runner) checkStatus() {
+func (r *run) checkStatus() {
 	silent := 0
-	if r.deaf {
+	if r.idleFrozen {
 		silent = 1
 		defer r.idle.Pause()()
 	}

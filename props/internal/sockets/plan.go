@@ -15,15 +15,15 @@ import (
 )
 
 // Suite is the suite called "stock".
-var Suite = suite.New(suite.Definition[Plan]{Name: "stock", Draw: draw, Check: Plan.check, Run: run})
+var Suite = suite.New(suite.Definition[Plan]{Name: "stock", Draw: draw, Check: Plan.check, Run: runPlan})
 
 // The promises that only stock sockets have.
 const (
-	// Faithful: a SUB socket gets, byte for byte, only what its prefixes match.
+	// Faithful says that a SUB socket gets, byte for byte, only what its prefixes match.
 	Faithful = "stock-faithful"
-	// Counted: what it does not get is counted, and is lost only for its own fault.
+	// Counted says that what a SUB socket does not get is counted, and is lost only through its own fault.
 	Counted = "stock-counted"
-	// Heartbeats: a live peer hears from the broker, and a dead one is let go.
+	// Heartbeats says that a live peer hears from the broker, and that a dead one is dropped.
 	Heartbeats = "stock-heartbeats"
 )
 
@@ -80,12 +80,12 @@ type Fault struct {
 
 // The kinds of fault.
 const (
-	hiccup    = iota // a SUB socket freezes for less than the stall time
-	freeze           // or until the round is over
-	cutSink          // its connection is reset
-	cutSource        // a stock source's is
-	garbage          // a stock source sends bytes that are no frame
-	deafen           // an idle native client freezes while the status is asked for
+	shortFreeze = iota // A SUB socket freezes for less than the stall time.
+	freeze             // A SUB socket freezes until the round is over.
+	cutSink            // A SUB socket's connection is reset.
+	cutSource          // A stock source's connection is reset.
+	garbage            // A stock source sends bytes that are no frame.
+	freezeIdle         // An idle native client freezes while the status is asked for.
 	faultKinds
 )
 

@@ -21,8 +21,8 @@ import (
 const (
 	tapAddress = "tcp://tapped:7000"
 
-	stall    = 400 * time.Millisecond
-	patience = 10 * time.Second
+	stall     = 400 * time.Millisecond
+	callLimit = 10 * time.Second
 
 	// mostBytes is over the limit on payloads, and within that on stock messages.
 	mostBytes, payloadBytes = 2000, 1500
@@ -31,7 +31,7 @@ const (
 	tightBytes              = 1000
 )
 
-type runner struct {
+type run struct {
 	*deploy.Deployment
 	plan  Plan
 	trial *suite.Trial
@@ -41,11 +41,11 @@ type runner struct {
 	native, idle *native
 
 	// sent is this round's messages, and cut the sources that may have lost some.
-	sent      ledger
-	cut       [4]bool
-	deaf      bool
-	published int
-	everCut   bool
+	sent       sentLog
+	cut        [4]bool
+	idleFrozen bool
+	published  int
+	everCut    bool
 }
 
 // native is a native client, and what it has been given in this round.
@@ -63,8 +63,8 @@ type sink struct {
 	droppedBeforeRound uint64
 }
 
-func run(plan Plan, trial *suite.Trial) *guarantee.Violation {
-	r := &runner{Deployment: trial.Deploy(plan.deployment()), plan: plan, trial: trial}
+func runPlan(plan Plan, trial *suite.Trial) *guarantee.Violation {
+	r := &run{Deployment: trial.Deploy(plan.deployment()), plan: plan, trial: trial}
 	r.start()
 	for _, round := range plan.Rounds {
 		r.prepare(round.Changes)
@@ -98,7 +98,7 @@ func (p Plan) deployment() deploy.Config {
 	return config
 }
 
-func (r *runner) start() {
+func (r *run) start() {
 	broker, tapped := r.Brokers[0], r.startPeer("tapped", "")
 	if _, err := tapped.process.Listen(tapAddress, machine.Native); err != nil {
 		panic(err)
@@ -116,13 +116,13 @@ func (r *runner) start() {
 	})
 }
 
-func (r *runner) startPeer(name, address string) *peer {
+func (r *run) startPeer(name, address string) *peer {
 	p := &peer{Env: machine.NewEnv(0), node: r.AddNode(name), address: address, pings: r.plan.Pings}
 	p.process = r.StartProcess(p.node, world.Program{Machine: p})
 	return p
 }
 
-func (r *runner) startNative(name string) *native {
+func (r *run) startNative(name string) *native {
 	config := r.Config.Client
 	config.Name = name
 	return &native{Client: r.NewClient(config).Start(r.AddNode(name))}
@@ -137,10 +137,10 @@ func (n *native) take(delivery *client.Delivery) {
 
 // await has the native client start a call, and returns its result. A call that
 // fails or does not end violates the named guarantee.
-func (r *runner) await(name, complaint string, start func(done func(client.Result))) client.Result {
+func (r *run) await(name, complaint string, start func(done func(client.Result))) client.Result {
 	result := client.Result{Err: client.ErrWait}
 	r.native.Do(func() { start(func(got client.Result) { result = got }) })
-	r.RunUntil(patience, func() bool { return !errors.Is(result.Err, client.ErrWait) })
+	r.RunUntil(callLimit, func() bool { return !errors.Is(result.Err, client.ErrWait) })
 	if result.Err != nil {
 		r.trial.Failf(name, "native", "%s: %v", complaint, result.Err)
 	}
@@ -148,7 +148,7 @@ func (r *runner) await(name, complaint string, start func(done func(client.Resul
 }
 
 // prepare reconnects whoever was cut off, and changes the subscriptions.
-func (r *runner) prepare(changes []Change) {
+func (r *run) prepare(changes []Change) {
 	const tapsLongestPause = 500 * time.Millisecond
 	peers := r.sources[:len(r.sources):len(r.sources)]
 	for _, k := range r.sinks {
@@ -176,7 +176,7 @@ func (r *runner) prepare(changes []Change) {
 		k.received, k.frozen, k.cut, k.droppedBeforeRound = nil, false, false, r.subscriptionOf(k).Dropped
 	}
 	r.native.received, r.native.lost = nil, 0
-	r.sent, r.cut, r.deaf = ledger{}, [4]bool{}, false
+	r.sent, r.cut, r.idleFrozen = sentLog{}, [4]bool{}, false
 }
 
 func (k *sink) change(change Change) {
@@ -194,7 +194,7 @@ func (k *sink) change(change Change) {
 }
 
 // play judges the others while the frozen are still frozen: they must not have to wait.
-func (r *runner) play(round Round) {
+func (r *run) play(round Round) {
 	for _, fault := range round.Faults {
 		r.After(time.Duration(fault.After)*time.Millisecond/4, func() { r.inject(fault) })
 	}
@@ -205,21 +205,21 @@ func (r *runner) play(round Round) {
 	r.checkBounded()
 	r.settle()
 	r.checkWhileFrozen()
-	r.Calm()
+	r.HealAll()
 	r.settle()
 	r.checkRound()
 	r.checkStatus()
 }
 
 // settle runs until nothing has arrived for longer than anybody may be held back.
-func (r *runner) settle() {
+func (r *run) settle() {
 	for before, now := -1, 0; now != before; {
 		r.Run(3 * stall)
 		before, now = now, len(r.native.received)+len(r.sinks[0].received)+len(r.sinks[1].received)
 	}
 }
 
-func (r *runner) publish(burst Burst) {
+func (r *run) publish(burst Burst) {
 	source := int(burst.Source) % (len(r.sources) + 1)
 	for i := range 1 + int(burst.More) {
 		which, shape, size := int(burst.Topic), int(burst.Shape), int(burst.Bytes)%mostBytes
@@ -252,10 +252,10 @@ func shaped(name string, shape int, data []byte) message.Message {
 	return message.Message{Topic: name, Extra: [][]byte{{}, data, {}}}
 }
 
-func (r *runner) inject(fault Fault) {
+func (r *run) inject(fault Fault) {
 	k, source := r.sinks[int(fault.Node)%len(r.sinks)], int(fault.Node)%len(r.sources)
 	switch fault.Kind % faultKinds {
-	case hiccup:
+	case shortFreeze:
 		r.Inject(deploy.Fault{Do: deploy.Pause, Node: k.node}, stall/2)
 	case freeze:
 		k.frozen = true
@@ -270,6 +270,6 @@ func (r *runner) inject(fault Fault) {
 		r.cut[source], r.everCut = true, true
 		r.sources[source].send([]byte("\xf0 is no ZMTP frame"))
 	default:
-		r.deaf = true
+		r.idleFrozen = true
 	}
 }

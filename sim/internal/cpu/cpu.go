@@ -15,7 +15,7 @@ type Costs struct {
 	Wake    time.Duration // before it can run; waiting for a core counts towards it
 	Resume  time.Duration // before its first piece of work
 	Suspend time.Duration // after its last
-	// Upkeep follows each run, in a helper thread that queues for a core of its
+	// Upkeep follows each time slice, in a helper thread that queues for a core of its
 	// own, as Go's monitor thread does. It delays others only under load.
 	Upkeep time.Duration
 }
@@ -28,12 +28,12 @@ type Cores struct {
 	waiting fifo.Queue[*Thread]
 	running []*Thread
 	current *Thread
-	mood    mood
+	speed   speed
 }
 
 // NewCores returns count idle cores.
 func NewCores(clock *agenda.Agenda, count int, unevenness Unevenness, random *rand.Rand) *Cores {
-	return &Cores{agenda: clock, idle: count, mood: mood{Unevenness: unevenness, random: random}}
+	return &Cores{agenda: clock, idle: count, speed: speed{Unevenness: unevenness, random: random}}
 }
 
 // Thread does one piece of work at a time. A piece happens at an instant, and
@@ -44,14 +44,14 @@ type Thread struct {
 	urgent bool
 	helper *Thread
 
-	work    fifo.Queue[job]
-	next    agenda.Item // goes before the queue
-	owed    time.Duration
-	readyAt time.Duration
-	spinEnd time.Duration
-	chills  int  // that it has paid for
-	active  bool // waiting for a core, or on one
-	winding bool // it has paid for its suspension
+	work       fifo.Queue[job]
+	next       agenda.Item // goes before the queue
+	owed       time.Duration
+	readyAt    time.Duration
+	spinEnd    time.Duration
+	chills     int  // that it has paid for
+	active     bool // waiting for a core, or on one
+	suspending bool // it has paid for its suspension
 }
 
 // NewThread returns an idle thread. An urgent one never waits for a core.
@@ -98,10 +98,11 @@ func (t *Thread) SpinUntil(end time.Duration) { t.spinEnd = end }
 func (t *Thread) start() {
 	c := t.cores
 	now := c.agenda.Now()
-	delay := max(0, t.readyAt+c.mood.stretch(now, t.costs.Wake)-now) + c.mood.stretch(now, t.costs.Resume)
-	if c.idle--; !t.urgent {
+	delay := max(0, t.readyAt+c.speed.stretch(now, t.costs.Wake)-now) + c.speed.stretch(now, t.costs.Resume)
+	c.idle--
+	if !t.urgent {
 		c.running = append(c.running, t)
-		delay += c.mood.warmUp(now, &t.chills)
+		delay += c.speed.warmUp(now, &t.chills)
 	}
 	c.agenda.After(delay, t)
 }
@@ -118,8 +119,8 @@ func (t *Thread) Fire() {
 		case t.work.Len() > 0:
 			next := t.work.Pop()
 			t.owed, t.next = next.cost, next.item
-		case !t.winding:
-			t.winding, t.owed = true, t.costs.Suspend
+		case !t.suspending:
+			t.suspending, t.owed = true, t.costs.Suspend
 		default:
 			t.stop()
 			return
@@ -128,25 +129,26 @@ func (t *Thread) Fire() {
 	if t.urgent && c.idle < 0 && len(c.running) > 0 {
 		c.running[len(c.running)-1].owed += t.owed
 	}
-	c.agenda.At(max(now+c.mood.stretch(now, t.owed), t.spinEnd), t)
+	c.agenda.At(max(now+c.speed.stretch(now, t.owed), t.spinEnd), t)
 	t.owed = 0
 }
 
 func (t *Thread) run(item agenda.Item) {
-	t.cores.current, t.winding = t, false
+	t.cores.current, t.suspending = t, false
 	item.Fire()
 	t.cores.current = nil
 }
 
 func (t *Thread) stop() {
 	c := t.cores
-	t.active, t.winding = false, false
+	t.active, t.suspending = false, false
 	c.running = slices.DeleteFunc(c.running, func(other *Thread) bool { return other == t })
-	if c.idle++; c.idle > 0 && c.waiting.Len() > 0 {
+	c.idle++
+	if c.idle > 0 && c.waiting.Len() > 0 {
 		c.waiting.Pop().start()
 	}
 	if t.helper != nil && !t.helper.active {
-		t.helper.chills = c.mood.chills // The process has paid.
+		t.helper.chills = c.speed.chills // The process has paid.
 		t.helper.Post(t.costs.Upkeep, nil)
 	}
 }

@@ -49,10 +49,10 @@ func TestThreadsQueueForCores(t *testing.T) {
 }
 
 func TestVariationKeepsTheMedianAndAddsATail(t *testing.T) {
-	m := mood{Unevenness: Unevenness{Variation: 300}, random: rand.New(rand.NewPCG(1, 1))}
+	m := speed{Unevenness: Unevenness{Variation: 300}, random: rand.New(rand.NewPCG(1, 1))}
 	var costs []time.Duration
 	for i := range 10_000 {
-		costs = append(costs, m.stretch(time.Duration(i)*spell, 1000))
+		costs = append(costs, m.stretch(time.Duration(i)*speedPeriod, 1000))
 	}
 	slices.Sort(costs)
 	// An exponential's 99th percentile is 3.9 means beyond its median.
@@ -62,7 +62,7 @@ func TestVariationKeepsTheMedianAndAddsATail(t *testing.T) {
 }
 
 func TestEachThreadPaysOnceForEachChill(t *testing.T) {
-	m := mood{Unevenness: Unevenness{Chill: time.Millisecond, ChillEvery: time.Second}, random: rand.New(rand.NewPCG(1, 1))}
+	m := speed{Unevenness: Unevenness{Chill: time.Millisecond, ChillEvery: time.Second}, random: rand.New(rand.NewPCG(1, 1))}
 	var seen, paid [2]int
 	for now := time.Duration(0); now <= 10*time.Second; now += time.Millisecond {
 		for i := range seen {

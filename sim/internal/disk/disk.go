@@ -33,7 +33,7 @@ type Chooser interface {
 	IntN(n int) int
 }
 
-// Disk is one host's storage; it outlives the host's processes. The world
+// Disk is one host's storage; it outlives the host's processes. Its driver
 // passes it requests with Submit and decides when each is carried out, with
 // Step. The zero value is an empty disk.
 //
@@ -107,7 +107,7 @@ func (d *Disk) write(request *machine.DiskRequest) {
 	}
 }
 
-// sync moves the oldest count unsynced batches to the device and forgets the rest.
+// sync moves the oldest count unsynced writes to the device and forgets the rest.
 func (d *Disk) sync(count int) {
 	for _, changes := range d.unsynced[:count] {
 		d.safe.apply(changes)
@@ -121,11 +121,12 @@ func (d *Disk) sync(count int) {
 func (d *Disk) read(request *machine.DiskRequest, result *machine.DiskResult) {
 	from := d.current
 	if request.View != 0 {
-		var pinned bool
-		if from, pinned = d.views[request.View]; !pinned {
+		view, pinned := d.views[request.View]
+		if !pinned {
 			d.failure = noSuchView
 			return
 		}
+		from = view
 	}
 	for count, p := range from.between(request.From, request.To) {
 		if count > 0 && (count >= request.MaxPairs || len(result.Pairs) >= request.MaxBytes) {

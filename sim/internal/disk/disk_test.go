@@ -50,7 +50,8 @@ func TestEachFaultKeepsWhatWasSyncedAndItsOwnChoiceOfTheRest(t *testing.T) {
 			c.fault(d, choose)
 			outcomes = append(outcomes, keysOf(d.Contents([]byte("a"), []byte("z"))))
 		}
-		if slices.Sort(outcomes); !slices.Equal(slices.Compact(outcomes), c.want) {
+		slices.Sort(outcomes)
+		if !slices.Equal(slices.Compact(outcomes), c.want) {
 			t.Errorf("%s left %q, want %q", name, slices.Compact(outcomes), c.want)
 		}
 	}

@@ -31,7 +31,8 @@ func (q *Queue[T]) Pop() T {
 // Drop removes the n oldest items and zeroes their memory.
 func (q *Queue[T]) Drop(n int) {
 	clear(q.items[q.head : q.head+n])
-	if q.head += n; q.head == len(q.items) {
+	q.head += n
+	if q.head == len(q.items) {
 		q.items, q.head = q.items[:0], 0
 	}
 }

@@ -69,7 +69,8 @@ func (n *Network) Block(from, to *Node, count int) {
 		n.blocks = map[[2]*Node]int{}
 	}
 	key := [2]*Node{from, to}
-	if n.blocks[key] += count; n.blocks[key] == 0 {
+	n.blocks[key] += count
+	if n.blocks[key] == 0 {
 		delete(n.blocks, key)
 	}
 }

@@ -43,7 +43,8 @@ func (c *socket) noteDelivery(seg *segment) {
 	if seg.resent && rtt < c.rtt.least {
 		return // It was the first copy that arrived.
 	}
-	if c.loss.newestRTT = rtt; seg.sentAfter(&c.loss.newest) {
+	c.loss.newestRTT = rtt
+	if seg.sentAfter(&c.loss.newest) {
 		c.loss.newest = *seg
 	}
 }
@@ -113,7 +114,8 @@ func (c *socket) beginEpisode() {
 // noteNeedlessResend restores the window if nothing was lost after all.
 func (c *socket) noteNeedlessResend() {
 	c.loss.probeEnd = 0
-	if c.loss.unproven--; c.loss.unproven == 0 && c.loss.undoable {
+	c.loss.unproven--
+	if c.loss.unproven == 0 && c.loss.undoable {
 		c.window.undoReduction()
 		c.loss.undoable, c.loss.phase = false, steady
 	}

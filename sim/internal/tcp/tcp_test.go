@@ -30,14 +30,16 @@ type host struct {
 func (h *host) Sent() {}
 
 func (h *host) Receive(packet agenda.Item) {
-	if h.packets++; h.packets <= h.dropFrom || h.packets > h.dropTo {
+	h.packets++
+	if h.packets <= h.dropFrom || h.packets > h.dropTo {
 		packet.Fire()
 	}
 }
 
 func (h *host) Arrived(n int) {
 	h.got, h.times = h.got+n, slices.Compact(append(h.times, h.clock.Now()))
-	if h.unread += n; !h.stalled {
+	h.unread += n
+	if !h.stalled {
 		h.socket.Read(h.unread)
 		h.unread = 0
 	}
@@ -149,7 +151,8 @@ func TestAStalledReaderStopsTheWriter(t *testing.T) {
 	from.dropFrom, from.dropTo = from.packets, from.packets+1 // the news that the window has opened
 	to.stalled = false
 	to.Arrived(0)
-	if from.run(time.Minute); to.got != 10<<20+1 {
+	from.run(time.Minute)
+	if to.got != 10<<20+1 {
 		t.Errorf("%d bytes arrived", to.got)
 	}
 }

@@ -80,7 +80,8 @@ func (c *socket) onTimer() {
 // onProbeTimer sends one packet, to draw an answer that shows what is missing.
 func (c *socket) onProbeTimer() {
 	if c.loss.probeEnd == 0 {
-		if c.loss.probeResent = !c.sendSegment(); c.loss.probeResent {
+		c.loss.probeResent = !c.sendSegment()
+		if c.loss.probeResent {
 			c.resend(len(c.segments) - 1)
 		}
 		c.loss.probeEnd = c.sent
@@ -90,7 +91,8 @@ func (c *socket) onProbeTimer() {
 
 func (c *socket) onReorderTimer() {
 	wasSteady := c.loss.phase == steady
-	if found, _ := c.findLosses(); found > 0 && wasSteady {
+	found, _ := c.findLosses()
+	if found > 0 && wasSteady {
 		c.window.reduce(c.counts[flying], 1, false)
 	}
 	c.resendLost()

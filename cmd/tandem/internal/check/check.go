@@ -88,7 +88,7 @@ func (p *Plan) sweep(parent, timed context.Context, r *Result) {
 	report := sweep.Run(timed)
 	r.Sweep = &Sweep{
 		FirstSeed: sweep.First, Seeds: math.MaxUint64, Suites: report.Runs,
-		Repeated: report.Repeated, Events: report.Events, Reached: report.Reached,
+		Repeated: report.Repeated, Events: report.Events, Reached: report.Covered,
 	}
 	for _, each := range sweep.Suites {
 		r.Seeds = min(r.Seeds, report.Runs[each.Name])

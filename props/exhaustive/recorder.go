@@ -11,13 +11,12 @@ import (
 	"example.com/tandem/props/diagram"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
-	"example.com/tandem/props/scribe"
 	"example.com/tandem/props/suite"
 )
 
-// story is the history of one path, and its picture if one is wanted. The
-// methods of a nil story do nothing.
-type story struct {
+// recorder keeps the history of one path, and its picture if one is wanted. The
+// methods of a nil recorder do nothing.
+type recorder struct {
 	system  *system
 	history history.History
 	picture *diagram.Diagram
@@ -27,10 +26,10 @@ type story struct {
 
 // Judge implements explore.System.
 func (s *system) Judge(choices []int, picture *diagram.Diagram) (violation *guarantee.Violation) {
-	t := &story{system: s, picture: picture, history: history.History{Mode: s.setup.mode, Terms: wire.DefaultTerms()}}
+	t := &recorder{system: s, picture: picture, history: history.History{Mode: s.setup.mode, Terms: wire.DefaultTerms()}}
 	defer func() {
 		if cause := recover(); cause != nil {
-			violation = guarantee.Violated(suite.NoPanic, 0, "", "%v, in %s", cause, suite.PanicSite())
+			violation = suite.Recovered(cause, 0)
 		}
 		if violation != nil {
 			violation.At = t.step
@@ -38,17 +37,18 @@ func (s *system) Judge(choices []int, picture *diagram.Diagram) (violation *guar
 	}()
 	for index := 1; index < s.processes(); index++ {
 		name := s.name(index)
-		t.history.Clients = append(t.history.Clients, &history.Client{ID: clientID(index), Name: name, Host: name, Life: history.Span{End: history.Never}})
+		t.history.Clients = append(t.history.Clients, &history.Client{ID: clientID(index), Name: name, Host: name, Lifetime: history.Span{End: history.Never}})
 		if picture != nil {
 			picture.Alias(clientID(index).String(), name)
 		}
 	}
-	w := &world{system: s, story: t}
+	w := &world{system: s, recorder: t}
 	w.unpack(s.first)
 	var moves []move
 	for _, choice := range choices {
-		if moves = w.possible(moves[:0]); choice < 0 || choice >= len(moves) {
-			return nil // the path is from another build
+		moves = w.possible(moves[:0])
+		if choice < 0 || choice >= len(moves) {
+			return nil // The path is from another build.
 		}
 		t.step++
 		w.apply(moves[choice])
@@ -60,7 +60,7 @@ func (s *system) Judge(choices []int, picture *diagram.Diagram) (violation *guar
 	return t.verdict()
 }
 
-func (t *story) verdict() *guarantee.Violation {
+func (t *recorder) verdict() *guarantee.Violation {
 	for _, c := range t.history.Clients {
 		for _, call := range c.Calls {
 			if call.Outcome != history.OK {
@@ -74,43 +74,43 @@ func (t *story) verdict() *guarantee.Violation {
 	return guarantee.Check(&t.history)
 }
 
-func (t *story) now() history.Time {
+func (t *recorder) now() history.Time {
 	t.clock++
 	return t.clock
 }
 
-func (t *story) draw(kind diagram.Kind, from, to, text string) {
+func (t *recorder) draw(kind diagram.Kind, from, to, text string) {
 	if t.picture != nil {
 		t.picture.Add(diagram.Row{At: t.step, Kind: kind, From: from, To: to, Text: text})
 	}
 }
 
-func (t *story) elapsed() {
+func (t *recorder) elapsed() {
 	if t != nil {
-		t.clock += stride
+		t.clock += timeStep
 	}
 }
 
-func (t *story) fault(kind history.FaultKind, hosts ...string) {
+func (t *recorder) fault(kind history.FaultKind, hosts ...string) {
 	t.history.Calm = t.now()
 	t.history.Faults = append(t.history.Faults, history.Fault{Span: history.Span{Begin: t.clock, End: t.clock}, Kind: kind, Hosts: hosts})
 }
 
-func (t *story) reset(index, peer int) {
+func (t *recorder) reset(index, peer int) {
 	if t != nil {
 		t.fault(history.Reset, t.system.name(index), t.system.name(peer))
 		t.draw(diagram.Fault, "", "", fmt.Sprintf("reset between %s and %s", t.system.name(index), t.system.name(peer)))
 	}
 }
 
-func (t *story) restarted() {
+func (t *recorder) restarted() {
 	if t != nil {
 		t.fault(history.Restart, history.BrokerHost)
 		t.draw(diagram.Fault, history.BrokerHost, "", "restart")
 	}
 }
 
-func (t *story) given(m *mail, to *local) {
+func (t *recorder) given(m *interned, to *processState) {
 	if t == nil || t.picture == nil || m.conn == 0 {
 		return
 	}
@@ -127,7 +127,7 @@ func (t *story) given(m *mail, to *local) {
 	}
 }
 
-func (t *story) happened(index int, h happening) {
+func (t *recorder) observed(index int, h observation) {
 	if t == nil {
 		return
 	}
@@ -135,19 +135,20 @@ func (t *story) happened(index int, h happening) {
 	var what fmt.Stringer
 	switch last := len(c.Published) - 1; {
 	case h.delivery != nil:
-		what = scribe.See(c.Subscriptions[0], h.delivery, t.now())
+		what = c.Subscriptions[0].See(h.delivery, t.now())
 	case h.call != nil && h.call.Op == opPublish:
-		scribe.BeginPublish(c, &message.Message{Topic: h.call.Topic}, t.now())
+		c.BeginPublish(&message.Message{Topic: h.call.Topic}, t.now())
 		return
 	case h.call != nil:
 		what = t.begin(c, *h.call)
 	case last >= 0 && c.Published[last].Outcome == history.Pending:
-		scribe.EndPublish(c.Published[last], h.result.Call, h.result.Err, t.now())
+		c.Published[last].Finish(h.result.Call, h.result.Err, t.now())
 		what = c.Published[last]
 	default:
 		call := c.Calls[len(c.Calls)-1]
-		if scribe.End(call, *h.result, t.now()); call.Op == history.Close {
-			c.Life.End = t.clock
+		call.Finish(*h.result, t.now())
+		if call.Op == history.Close {
+			c.Lifetime.End = t.clock
 		}
 		what = call
 	}
@@ -156,10 +157,10 @@ func (t *story) happened(index int, h happening) {
 	}
 }
 
-func (t *story) begin(c *history.Client, call client.Call) *history.Call {
-	record := scribe.Begin(c, call, t.now())
+func (t *recorder) begin(c *history.Client, call client.Call) *history.Call {
+	record := c.BeginCall(call, t.now())
 	if call.Op == client.OpSubscribe {
-		c.Subscriptions = []*history.Subscription{{Name: c.Name, QueueBytes: client.DefaultQueueBytes, Stall: client.DefaultStall, Ended: history.Never}}
+		c.AddSubscription(c.Name, call)
 	}
 	for _, sub := range c.Subscriptions {
 		if call.Op == client.OpUnsubscribe || call.Op == client.OpClose {

@@ -13,49 +13,49 @@ type Unevenness struct {
 	// and neighbours change. It is the mean of an exponential part of the cost.
 	Variation int64
 	// Every ChillEvery, housekeeping in the kernel or the hypervisor leaves each
-	// process cold, so that its next run takes about Chill longer.
+	// process cold, so that its next time slice takes about Chill longer.
 	Chill, ChillEvery time.Duration
 }
 
 const (
 	one = 1000
 	ln2 = 693
-	// spell is how long the machine keeps one speed.
-	spell = 5 * time.Millisecond
+	// speedPeriod is how long the machine keeps one speed.
+	speedPeriod = 5 * time.Millisecond
 )
 
-// mood is a machine's present speed.
-type mood struct {
+// speed is how fast a machine is at present.
+type speed struct {
 	Unevenness
 	random *rand.Rand
 
 	slowness  int64 // in thousandths
-	spellEnd  time.Duration
+	periodEnd time.Duration
 	chills    int // so far
 	chill     time.Duration
 	nextChill time.Duration
 }
 
 // stretch returns how long work takes now, if its median cost is d.
-func (m *mood) stretch(now, d time.Duration) time.Duration {
+func (m *speed) stretch(now, d time.Duration) time.Duration {
 	if m.Variation == 0 {
 		return d
 	}
-	if now >= m.spellEnd {
-		m.spellEnd, m.slowness = now+spell, max(0, one+m.Variation*(m.exponential()-ln2)/one)
+	if now >= m.periodEnd {
+		m.periodEnd, m.slowness = now+speedPeriod, max(0, one+m.Variation*(m.exponential()-ln2)/one)
 	}
 	return time.Duration(int64(d) * m.slowness / one)
 }
 
 // exponential draws thousandths with a mean near 1,000 and a median of ln2. It
 // uses integers, since math.Log may differ between architectures.
-func (m *mood) exponential() int64 {
+func (m *speed) exponential() int64 {
 	halvings := int64(bits.LeadingZeros64(m.random.Uint64()))
 	return ln2*halvings + m.random.Int64N(ln2)
 }
 
 // warmUp returns what a thread pays for the chills since it last saw them.
-func (m *mood) warmUp(now time.Duration, seen *int) time.Duration {
+func (m *speed) warmUp(now time.Duration, seen *int) time.Duration {
 	if m.ChillEvery == 0 || m.Chill == 0 {
 		return 0
 	}

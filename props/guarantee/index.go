@@ -12,8 +12,8 @@ import (
 
 type span = history.Span
 
-// evidence is a history, indexed.
-type evidence struct {
+// indexed is a history with the indexes that the checkers share.
+type indexed struct {
 	*history.History
 	bound      time.Duration
 	publishers map[message.PeerID]*publisher
@@ -26,7 +26,7 @@ type publisher struct {
 	bySequence map[uint64]*history.Publish
 	byTopic    map[string][]*history.Publish
 	topics     []string
-	asked      int // from topicsAsked
+	asked      int // It is the result of topicsAsked.
 }
 
 // reader is a subscription with all that concerns it.
@@ -37,15 +37,15 @@ type reader struct {
 	streams       []*stream
 }
 
-// interruption runs from the report of it to that of its end.
+// interruption lasts from an Interrupted event to the Resumed event that ends it.
 type interruption struct {
 	span
 	peer  message.PeerID
 	cause string
 }
 
-func gather(h *history.History) *evidence {
-	e := &evidence{History: h, bound: history.Bound(h.Terms), publishers: map[message.PeerID]*publisher{}}
+func index(h *history.History) *indexed {
+	e := &indexed{History: h, bound: history.Bound(h.Terms), publishers: map[message.PeerID]*publisher{}}
 	for _, client := range h.Clients {
 		e.publishers[client.ID] = newPublisher(client)
 	}
@@ -93,7 +93,7 @@ func interruptionsIn(seen []history.Seen) (all []interruption) {
 }
 
 // name is what reports call a peer.
-func (e *evidence) name(id message.PeerID) string {
+func (e *indexed) name(id message.PeerID) string {
 	if p := e.publishers[id]; p != nil {
 		return p.Name
 	}
@@ -110,9 +110,9 @@ func (r *reader) prompt(when span) bool {
 	return r.Work == 0 && !slices.ContainsFunc(r.Naps, when.Overlaps)
 }
 
-// surely returns the spans in which a filter for name was in effect beyond
+// surelySubscribed returns the spans in which a filter for name was in effect beyond
 // doubt: after the call that added it returned, and before any to remove it.
-func (r *reader) surely(name string) []span {
+func (r *reader) surelySubscribed(name string) []span {
 	return r.coverage(name, func(add *history.Call, filter topic.Filter) span {
 		if add.Outcome != history.OK {
 			return span{Begin: history.Never}
@@ -127,8 +127,8 @@ func (r *reader) surely(name string) []span {
 	})
 }
 
-// possibly returns the spans in which one may have been.
-func (r *reader) possibly(name string) []span {
+// possiblySubscribed returns the spans in which a filter for name may have been in effect.
+func (r *reader) possiblySubscribed(name string) []span {
 	return r.coverage(name, func(add *history.Call, filter topic.Filter) span {
 		covered := span{Begin: add.Begin, End: history.Never}
 		for _, call := range r.Calls {
@@ -194,18 +194,18 @@ func leavesAt(client *history.Client) history.Time {
 	if call := closeOf(client); call != nil {
 		return call.Begin
 	}
-	return client.Life.End
+	return client.Lifetime.End
 }
 
 // withdraws reports whether the client may have given up a topic during when,
 // by a call or because it was at its limit of topics.
-func (e *evidence) withdraws(client *history.Client, name string, when span) bool {
+func (e *indexed) withdraws(client *history.Client, name string, when span) bool {
 	return e.evicts(client) || slices.ContainsFunc(client.Calls, func(c *history.Call) bool {
 		return c.Op == history.Unregister && c.Topic == name && effective(c).Overlaps(when)
 	})
 }
 
-func (e *evidence) evicts(client *history.Client) bool {
+func (e *indexed) evicts(client *history.Client) bool {
 	return e.publishers[client.ID].asked > e.Terms.Topics
 }
 

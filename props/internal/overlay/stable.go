@@ -14,9 +14,9 @@ import (
 	"example.com/tandem/props/suite"
 )
 
-// stillRing is a ring that nothing disturbs any longer. Its tables are worked
+// stableRing is a ring that nothing disturbs any longer. Its tables are worked
 // out here from their definition, and not by the model's code.
-type stillRing struct {
+type stableRing struct {
 	trial *suite.Trial
 	ids   []ring.ID
 	size  int
@@ -28,7 +28,7 @@ type stillRing struct {
 const marker = "the one message"
 
 // table returns how many places ahead the entries are, nearest first.
-func (s *stillRing) table() (places []int) {
+func (s *stableRing) table() (places []int) {
 	for i := range s.size {
 		if place := 1 << i % len(s.ids); place != 0 && !slices.Contains(places, place) {
 			places = append(places, place)
@@ -38,13 +38,13 @@ func (s *stillRing) table() (places []int) {
 	return places
 }
 
-func (s *stillRing) places(from, to ring.ID) int {
+func (s *stableRing) places(from, to ring.ID) int {
 	i, _ := slices.BinarySearch(s.ids, from)
 	j, _ := slices.BinarySearch(s.ids, to)
 	return (j - i + len(s.ids)) % len(s.ids)
 }
 
-func (s *stillRing) hop(h hop) {
+func (s *stableRing) hop(h hop) {
 	if bound := ring.HopBound(len(s.ids), s.size); h.Hops > bound {
 		s.trial.Failf(HopBound, h.sender.Name(), "a packet took hop %d among %d nodes with tables of %d, where the bound is %d", h.Hops, len(s.ids), s.size, bound)
 	}
@@ -71,7 +71,7 @@ func (s *stillRing) hop(h hop) {
 // examine checks the tables of the ring that is left, and then puts a traffic
 // test and a message through it.
 func (r *run) examine() {
-	r.trial.Notef("", "the ring is still")
+	r.trial.Notef("", "the ring is stable")
 	r.RunUntil(history.Bound(r.terms()), func() bool {
 		return !slices.ContainsFunc(r.nodes, func(a *actor) bool { return a.Model.Node() == nil })
 	})
@@ -81,7 +81,7 @@ func (r *run) examine() {
 			size = step.Number
 		}
 	}
-	s := &stillRing{trial: r.trial, size: size, subscribers: map[ring.ID]bool{}, copies: map[ring.ID]int{}}
+	s := &stableRing{trial: r.trial, size: size, subscribers: map[ring.ID]bool{}, copies: map[ring.ID]int{}}
 	if size == 0 {
 		s.size = bits.Len(uint(len(r.nodes) - 1))
 	}
@@ -96,7 +96,7 @@ func (r *run) examine() {
 	r.Run(r.terms().Heartbeat / 2) // Receipts to nodes that have left are still on their way.
 
 	const count = 20
-	r.still = s
+	r.stable = s
 	outcome := r.ask(ring.Start, count)
 	r.checkBalance(outcome, count)
 	if outcome.Total().Sent != uint64(count*len(r.nodes)) {
@@ -105,7 +105,7 @@ func (r *run) examine() {
 	r.publish()
 }
 
-func (s *stillRing) checkTables(outcome *ring.Outcome) {
+func (s *stableRing) checkTables(outcome *ring.Outcome) {
 	if !slices.EqualFunc(outcome.Rows, s.ids, func(row ring.Row, id ring.ID) bool { return row.Node == id }) {
 		s.trial.Failf(Tables, "broker", "the registry lists %d nodes, and they are not the %d that are running", len(outcome.Rows), len(s.ids))
 	}
@@ -131,7 +131,7 @@ func (r *run) publish() {
 		if i%3 == 0 {
 			continue
 		}
-		r.still.subscribers[a.Model.Node().ID()], subscribers = true, append(subscribers, a)
+		r.stable.subscribers[a.Model.Node().ID()], subscribers = true, append(subscribers, a)
 		r.call(a, client.Call{Op: client.OpSubscribe, Filters: []topic.Filter{{Pattern: name}}}, func(result client.Result) {
 			subscriptions[a] = result.Call
 		})
