@@ -7,11 +7,11 @@ import (
 
 	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/impl/broker"
-	"example.com/tandem/model/stock"
+	"example.com/tandem/model/gateway/zmq"
 )
 
 func addBrokerStockFlags(command *cobra.Command, settings *broker.Stock) {
-	flags, defaults := command.Flags(), stock.DefaultConfig()
+	flags, defaults := command.Flags(), zmq.DefaultConfig()
 	flags.StringVar(&settings.XSub, "xsub", "", "the `address` for ZeroMQ PUB sockets to connect to")
 	flags.StringVar(&settings.XPub, "xpub", "", "the `address` for ZeroMQ SUB sockets to connect to")
 	flags.StringVar(&settings.Pull, "pull", "", "the `address` for ZeroMQ PUSH sockets to connect to")
@@ -20,6 +20,8 @@ func addBrokerStockFlags(command *cobra.Command, settings *broker.Stock) {
 	flags.Var(flagvalue.Size(&settings.XPubQueueBytes, defaults.QueueBytes).Positive(), "xpub-queue-size", "the size of each SUB socket's queue")
 	flags.Var(flagvalue.Duration(&settings.XPubStall, defaults.Stall).Positive(), "xpub-stall",
 		"how long a SUB socket may take nothing and still hold publishers back")
+	flags.BoolVar(&settings.LeaderOnly, "stock-leader-only", false,
+		"make followers hang up on ZeroMQ sockets, for programs that connect one socket to every member")
 }
 
 // stockOverflow is a policy other than latest.

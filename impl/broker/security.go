@@ -72,14 +72,12 @@ func (s *security) hostOptions(config Config, notify func(uint64)) host.Options 
 	}
 }
 
-var portNames = map[machine.Port]string{machine.XSub: "xsub", machine.XPub: "xpub", machine.Pull: "pull", machine.Tap: "tap"}
-
 // checkPort refuses a stock port that the rules do not mention. Such a port would
 // silently carry nothing.
 func (s *security) checkPort(port machine.Port) error {
 	if grant := s.policy.Port(port); grant.Publish.IsEmpty() && grant.Subscribe.IsEmpty() {
 		return fmt.Errorf("%w: clients must log in and stock sockets cannot, so the %s port needs permissions of its own",
-			message.ErrInvalid, portNames[port])
+			message.ErrInvalid, port)
 	}
 	return nil
 }

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/model/gateway/zmq"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/stock"
 )
 
 // Stock is the settings for unmodified ZeroMQ programs. No port is open unless
@@ -27,6 +27,11 @@ type Stock struct {
 	XPubQueueBytes int
 	// XPubStall is how long a SUB socket may take nothing and still hold publishers back: 1 s.
 	XPubStall time.Duration
+
+	// LeaderOnly makes a follower of a cluster hang up on stock sockets. It is for
+	// programs that connect one socket to every member, and would otherwise send
+	// or get each message once for each.
+	LeaderOnly bool
 }
 
 // Overflow is what happens when a queue is full, the same type as a client's.
@@ -48,10 +53,10 @@ func (b *Broker) Stock() Stock {
 	return bound
 }
 
-func (s Stock) model(rules *security) (stock.Config, error) {
-	config := stock.DefaultConfig()
+func (s Stock) model(rules *security) (zmq.Config, error) {
+	config := zmq.DefaultConfig()
 	config.QueueBytes, config.Stall = cmp.Or(s.XPubQueueBytes, config.QueueBytes), cmp.Or(s.XPubStall, config.Stall)
-	config.Overflow = s.XPubOverflow
+	config.Overflow, config.LeaderOnly = s.XPubOverflow, s.LeaderOnly
 	for _, text := range s.Taps {
 		if err := rules.checkPort(machine.Tap); err != nil {
 			return config, err
@@ -81,7 +86,7 @@ func (b *Broker) openStock() (err error) {
 			continue
 		}
 		if *port.address, err = b.listen(port.kind, *port.address); err != nil {
-			return fmt.Errorf("%s: %w", portNames[port.kind], err)
+			return fmt.Errorf("%s: %w", port.kind, err)
 		}
 	}
 	return nil

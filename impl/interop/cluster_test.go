@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,40 +13,43 @@ import (
 	"example.com/tandem/impl/client"
 )
 
+var memberNames = []string{"a", "b", "c"}
+
 // newClusterSite returns a site whose ports are lists, with every member's.
-func newClusterSite(t *testing.T, mode broker.Mode) (*site, map[string]*broker.Broker) {
+func newClusterSite(t *testing.T, mode broker.Mode, leaderOnly bool) (*site, map[string]*broker.Broker) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t.Cleanup(cancel)
 	s, addresses, members := &site{T: t, ctx: ctx}, map[string]string{}, map[string]*broker.Broker{}
 	reserved := map[string]net.Listener{}
-	for _, name := range []string{"a", "b", "c"} {
+	for _, name := range memberNames {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", anyPort)
 		s.must(err)
 		reserved[name], addresses[name] = listener, listener.Addr().String()
 	}
-	var xsub, xpub []string
-	for name, address := range addresses {
+	var xsub, xpub, pull []string
+	for _, name := range memberNames {
 		s.must(reserved[name].Close())
 		member, err := broker.Start(ctx, broker.Config{
-			Listen: address, Mode: mode, Data: t.TempDir(), Logger: silent, Grace: 100 * time.Millisecond,
-			Stock: broker.Stock{XSub: anyPort, XPub: anyPort}, Cluster: &broker.Cluster{Name: name, Members: addresses, Bootstrap: true},
+			Listen: addresses[name], Mode: mode, Data: t.TempDir(), Logger: silent, Grace: 100 * time.Millisecond,
+			Stock:   broker.Stock{XSub: anyPort, XPub: anyPort, Pull: anyPort, LeaderOnly: leaderOnly},
+			Cluster: &broker.Cluster{Name: name, Members: addresses, Bootstrap: true},
 		})
 		s.must(err)
 		s.broker, members[name] = member, member
-		xsub, xpub = append(xsub, member.Stock().XSub), append(xpub, member.Stock().XPub)
+		xsub, xpub, pull = append(xsub, member.Stock().XSub), append(xpub, member.Stock().XPub), append(pull, member.Stock().Pull)
 		t.Cleanup(func() {
 			if members[name] != nil {
 				s.must(member.Close(ctx))
 			}
 		})
 	}
-	s.ports = broker.Stock{XSub: strings.Join(xsub, ","), XPub: strings.Join(xpub, ",")}
+	s.ports = broker.Stock{XSub: strings.Join(xsub, ","), XPub: strings.Join(xpub, ","), Pull: strings.Join(pull, ",")}
 	return s, members
 }
 
-// hearStage cues failover.py until it begins, and then expects all that it sends.
-func (s *site) hearStage(native *client.Client, stage string) {
-	const count, cueInterval = 100, 20 * time.Millisecond
+// hearStage cues a script until it begins, and then expects all that it sends.
+func (s *site) hearStage(native *client.Client, stage string, count int) {
+	const cueInterval = 20 * time.Millisecond
 	sub, err := native.Subscribe(s.ctx, "stock")
 	s.must(err)
 	for heard := false; !heard; {
@@ -66,20 +70,50 @@ func (s *site) hearStage(native *client.Client, stage string) {
 	s.must(sub.Unsubscribe(s.ctx))
 }
 
-func TestStockSocketsFollowAFailover(t *testing.T) {
+func TestSocketsOnEveryMemberFollowAFailoverWithLeaderOnly(t *testing.T) {
 	t.Parallel()
 	for mode := broker.Routing; mode.Valid(); mode++ {
 		t.Run(mode.String(), func(t *testing.T) {
 			t.Parallel()
-			s, members := newClusterSite(t, mode)
+			s, members := newClusterSite(t, mode, true)
 			wait, native := s.python("failover.py"), s.connect()
-			s.hearStage(native, "before")
+			s.hearStage(native, "before", 100)
 			found, err := client.ClusterStatus(s.ctx, s.broker.Address())
 			s.must(err)
 			s.must(members[found.Leader].Close(s.ctx))
 			delete(members, found.Leader)
-			s.hearStage(native, "after")
+			s.hearStage(native, "after", 100)
 			wait()
 		})
 	}
+}
+
+func TestStockSocketsWorkOnFollowersThroughAFailover(t *testing.T) {
+	t.Parallel()
+	for mode := broker.Routing; mode.Valid(); mode++ {
+		t.Run(mode.String(), func(t *testing.T) {
+			t.Parallel()
+			s, members := newClusterSite(t, mode, false)
+			native := s.connect()
+			done := s.subscribeAcrossFailover(native, "done")
+			found, err := client.ClusterStatus(s.ctx, s.broker.Address())
+			s.must(err)
+			// One of the followers will lead next, so the sockets use both kinds of edge.
+			followers := slices.DeleteFunc(slices.Clone(memberNames), func(name string) bool { return name == found.Leader })
+			wait := s.python("members.py", followers...)
+			s.hearStage(native, "before", 5000)
+			s.receive(done)
+			s.must(members[found.Leader].Close(s.ctx))
+			delete(members, found.Leader)
+			s.hearStage(native, "after", 5000)
+			s.receive(done)
+			wait()
+		})
+	}
+}
+
+func (s *site) subscribeAcrossFailover(c *client.Client, filter string) *client.Subscription {
+	sub, err := c.Subscribe(s.ctx, filter)
+	s.must(err)
+	return sub
 }

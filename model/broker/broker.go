@@ -1,16 +1,17 @@
-// Package broker is the broker's state machine: the registry of who publishes
-// and subscribes to what, and a hub for the messages that pass through it.
+// Package broker is live messaging at the broker: the registry of who publishes
+// and subscribes to what, and a hub for the messages that pass through.
+//
+// A Broker holds nothing that clients cannot state again, so it is never reset.
+// The server makes a new one for each incarnation and each term of leadership.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package broker
 
 import (
-	"errors"
-	"slices"
+	"iter"
 
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
-	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/ring/registry"
@@ -18,246 +19,146 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// The tokens of the broker's Notify effects.
-const (
-	// TokenReady says that the grace is over.
-	TokenReady uint64 = iota + 1
-	// TokenStopped says that Shutdown has closed every connection.
-	TokenStopped
-)
-
+// A broker's phases follow one another in this order. Any may be skipped.
 type phase uint8
 
 const (
-	unstarted phase = iota
+	// idle takes no clients. A follower's broker stays so.
+	idle phase = iota
+	// inGrace takes registrations, and gives no credit.
 	inGrace
 	serving
+	// draining takes no more messages, and delivers those that it has.
 	draining
 	stopped
 )
 
-// Broker implements machine.Machine.
+// Broker is one epoch of live messaging.
 type Broker struct {
 	*machine.Env
 
-	config Config
-	epoch  uint64
-	phase  phase
-	// phaseEnds is the end of the grace, or of the draining.
-	phaseEnds machine.Time
-
-	// elector is nil on a single broker, which is never on standby.
-	elector Elector
-	standby bool
+	config    Config
+	epoch     uint64
+	phase     phase
+	graceEnds machine.Time
 
 	hub      *flow.Hub
-	conns    ordered.Map[machine.ConnID, *conn]
+	ring     *registry.Registry
 	sessions ordered.Map[message.PeerID, *Session]
-	// held is the registrations whose publishers have been told to wait.
-	held ordered.Map[flow.StreamKey, *registration]
+	// departed is the counts of the clients whose sessions have ended.
+	departed wire.Tally
 
-	ring          *registry.Registry
-	services      []Service
-	gateways      []Gateway
-	taps          *topic.Trie[Observer]
-	tapGeneration uint64
-	checked       ordered.Map[string, struct{}]
-	foundTaps     []Observer
+	// held is the registrations whose publishers have been told to wait, and
+	// relieved says that what they wait for may have gone.
+	held     ordered.Map[flow.StreamKey, *registration]
+	relieved bool
+
+	observers *topic.Trie[Observer]
+	// observerGeneration rises when observers changes, which outdates what
+	// inlets remember of it.
+	observerGeneration uint64
+	foundObservers     []Observer
+	checked            ordered.Map[string, struct{}]
 }
 
-// New returns a broker, or an error that names the setting at fault.
-func New(config Config) (*Broker, error) {
-	if err := config.Check(); err != nil {
-		return nil, err
-	}
-	config.Terms.Secured = config.Terms.Secured || config.Access != nil
-	b := &Broker{Env: machine.NewEnv(config.Seed), config: config, tapGeneration: 1}
-	b.Resolution, b.epoch = config.Terms.Resolution(), b.Random()
-	b.hub = flow.NewHub(b.Env, &b.config.Terms, flow.Limits{MembersPerFilter: config.MembersPerFilter, Marks: config.Marks})
-	b.taps = topic.NewTrie[Observer](config.Terms.Names())
-	b.addOverlay()
-	return b, nil
+// New returns an idle broker, for settings that have passed their Check.
+func New(env *machine.Env, config Config) *Broker {
+	b := &Broker{config: config, epoch: env.Random(), observerGeneration: 1}
+	b.Env = env.NewPart(b)
+	terms := &b.config.Terms
+	b.hub = flow.NewHub(b.Env, terms, flow.Limits{MembersPerFilter: config.MembersPerFilter, Marks: config.Marks})
+	b.ring = registry.New(b.Env, terms, b.epoch, terms.Secured)
+	b.observers = topic.NewTrie[Observer](terms.Names())
+	return b
 }
 
-// Config returns the broker's settings.
-func (b *Broker) Config() Config { return b.config }
+// Config returns the broker's settings, which must not be changed.
+func (b *Broker) Config() *Config { return &b.config }
 
-// Hub returns the broker's hub, for services and for invariant checks.
+// Hub returns the broker's hub.
 func (b *Broker) Hub() *flow.Hub { return b.hub }
 
-// Handle implements machine.Machine.
-func (b *Broker) Handle(now machine.Time, event machine.Event) {
-	if b.Now = now; b.elector != nil {
-		b.elector.Before()
-	}
-	c := b.conns.Get(event.Conn)
-	switch {
-	case event.Kind == machine.Tick:
-		b.sweep()
-	case c == nil && b.offerEvent(event):
-	case event.Kind == machine.Accepted:
-		b.accept(event)
-	case c == nil:
-	case event.Kind == machine.Received:
-		if err := c.link.Receive(event.Data, c.handle); err != nil {
-			b.disconnect(c, err)
-		}
-	case event.Kind == machine.Closed:
-		b.disconnect(c, errors.New(event.Cause))
-	}
-	if b.elector != nil {
-		b.elector.After()
-	}
-	b.settle()
+// Sessions visits every session.
+func (b *Broker) Sessions() iter.Seq2[message.PeerID, *Session] { return b.sessions.All() }
+
+// Session returns a client's session, or nil.
+func (b *Broker) Session(id message.PeerID) *Session { return b.sessions.Get(id) }
+
+// Serving reports whether the grace is over and no shutdown has begun.
+func (b *Broker) Serving() bool { return b.phase == serving }
+
+// Start begins the grace. A broker cannot tell its first start from a restart,
+// so it always gives an earlier broker's clients time to come back before it
+// lets anybody rely on what the registry lacks.
+func (b *Broker) Start() {
+	b.phase, b.graceEnds = inGrace, b.Now.Add(b.config.Grace)
+	b.Tick()
 }
 
-// PollSend implements machine.Machine.
-func (b *Broker) PollSend(now machine.Time, id machine.ConnID, out *machine.Outgoing) {
-	b.Now = now
-	out.Reset()
-	if c := b.conns.Get(id); c != nil {
-		c.link.Poll(out)
-	} else {
-		for _, service := range b.services {
-			service.PollSend(id, out)
-		}
-	}
-	b.settle()
-}
-
-// settle follows every input with whatever it has made possible.
-func (b *Broker) settle() {
-	if b.hub.TakeRelief() {
-		b.Relieve()
-	}
-	if b.phase == draining && (b.Due(b.phaseEnds) || b.drained()) && (b.elector == nil || b.elector.Resign()) {
-		b.stop()
-	}
-}
-
-func (b *Broker) sweep() {
-	b.ClearAlarm()
-	if b.phase == unstarted {
-		b.phase, b.phaseEnds = inGrace, b.Now.Add(b.config.Grace)
-	}
-	if b.phase == inGrace && !b.standby && b.Due(b.phaseEnds) {
+// Tick implements machine.Part.
+func (b *Broker) Tick() {
+	if b.phase == inGrace && b.Due(b.graceEnds) {
 		b.endGrace()
 	}
-	for _, c := range b.conns.All() {
-		if err := c.link.Sweep(); err != nil {
-			b.disconnect(c, err)
-		}
-	}
-	for _, s := range b.sessions.All() {
-		b.sweepSession(s)
-	}
-	b.hub.Sweep()
-	for _, service := range b.services {
-		service.Sweep()
-	}
+	b.ring.Settle()
 }
 
-// endGrace starts service. A broker cannot tell its first start from a
-// restart, so it always gives clients of an earlier run time to come back
-// before it lets anybody rely on what the registry lacks.
 func (b *Broker) endGrace() {
-	b.phase = serving
+	b.phase, b.relieved = serving, true
 	for _, s := range b.sessions.All() {
 		if s.conn != nil {
-			b.ready(s)
+			s.openUplink()
 		}
 	}
-	b.Notify(TokenReady)
+	b.ring.Serve()
 }
 
-// Shutdown stops taking messages, gives subscribers the reach time to confirm
-// those already taken, and then closes every connection.
-func (b *Broker) Shutdown(now machine.Time) {
-	b.Now = now
-	if b.phase < draining {
-		b.phase, b.phaseEnds = draining, now.Add(b.config.Terms.Reach)
-		b.hub.BeginClosing()
-		b.settle()
-	}
+// Drain stops taking messages. Those already taken go on to their subscribers.
+func (b *Broker) Drain() {
+	b.phase = draining
+	b.hub.BeginClosing()
 }
 
-func (b *Broker) drained() bool {
+// Drained reports whether every connected subscriber has confirmed all that the
+// broker holds for it.
+func (b *Broker) Drained() bool {
 	for _, feed := range b.hub.Feeds() {
 		if feed.Attached() && !feed.ConfirmedThrough(^uint64(0)) {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(b.gateways, func(g Gateway) bool { return !g.Drained() })
+	return true
 }
 
-var errShutdown = errors.New("the broker is shutting down")
-
-func (b *Broker) stop() {
-	b.phase = stopped
-	for _, c := range b.conns.All() {
-		if s := c.session; s != nil && s.uplink.Unconfirmed() {
-			s.uplink.Report(c.link, 0, false)
+// ConfirmUplinks tells each publisher how much the broker has taken. It precedes
+// an orderly Stop, so that nothing which was delivered is sent to the next broker.
+func (b *Broker) ConfirmUplinks() {
+	for _, s := range b.sessions.All() {
+		if s.conn != nil && s.uplink.Unconfirmed() {
+			s.uplink.Report(s.conn.Link, 0, false)
 		}
-		c.link.Close(errShutdown)
 	}
-	b.conns, b.sessions = ordered.Map[machine.ConnID, *conn]{}, ordered.Map[message.PeerID, *Session]{}
-	b.held = ordered.Map[flow.StreamKey, *registration]{}
-	for _, gateway := range b.gateways {
-		gateway.Stop()
-	}
-	b.Notify(TokenStopped)
 }
 
-// conn is a native connection. Its first frame gives it a session or a visitor.
-type conn struct {
-	broker  *Broker
-	link    *link.Link
-	session *Session
-	visitor Visitor
-	outlet  *flow.Outlet
-	ready   bool
+// Stop closes every client's connection. No session ends, so no client is told
+// that a peer has left: they will all meet again at the next broker.
+func (b *Broker) Stop(cause error) {
+	b.phase = stopped
+	for _, s := range b.sessions.All() {
+		if s.conn != nil {
+			s.conn.Close(cause)
+		}
+	}
+	b.Retire()
 }
 
-func (b *Broker) accept(event machine.Event) {
-	c := &conn{broker: b, link: link.Accept(b.Env, &b.config.Terms, event)}
-	if b.phase >= draining {
-		c.link.Close(errShutdown)
-		return
+// Tally returns the counts of all the clients that the broker has had, and what
+// its own hub has dropped.
+func (b *Broker) Tally() wire.Tally {
+	total := b.departed
+	for _, s := range b.sessions.All() {
+		total.Add(s.Tally())
 	}
-	b.conns.Put(event.Conn, c)
-}
-
-func (c *conn) handle(kind wire.Kind, fields []byte) error {
-	if c.visitor != nil {
-		return c.visitor.Frame(kind, fields)
-	}
-	if c.session == nil {
-		return c.first(kind, fields)
-	}
-	switch kind {
-	case wire.KindBatch:
-		return c.run(fields)
-	case wire.KindSync:
-		return wire.Handle(fields, c.sync)
-	case wire.KindCredit:
-		return wire.Handle(fields, c.outlet.Credit)
-	case wire.KindAttach:
-		return wire.Handle(fields, c.outlet.Attach)
-	case wire.KindDetach:
-		return wire.Handle(fields, c.detach)
-	case wire.KindRegister:
-		return wire.Handle(fields, c.register)
-	case wire.KindUnregister:
-		return wire.Handle(fields, c.unregister)
-	case wire.KindSubscribe:
-		return wire.Handle(fields, c.subscribe)
-	case wire.KindUnsubscribe:
-		return wire.Handle(fields, c.unsubscribe)
-	case wire.KindLookup:
-		return wire.Handle(fields, c.lookup)
-	case wire.KindLeave:
-		return wire.Handle(fields, c.leave)
-	default:
-		return c.broker.offerFrame(c.session, kind, fields)
-	}
+	total.Dropped += b.hub.Dropped()
+	return total
 }

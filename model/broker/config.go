@@ -13,8 +13,6 @@ import (
 
 // Config is a broker's settings. Start from DefaultConfig.
 type Config struct {
-	// Seed must differ between runs: the epoch follows from it.
-	Seed  uint64
 	Mode  message.Mode
 	Terms wire.Terms
 	// Grace is how long a new broker waits for an earlier one's clients. To

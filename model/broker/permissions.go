@@ -13,9 +13,9 @@ import (
 // message: a registration must be permitted, and a subscription carries bounds
 // that keep it from being matched with a topic that its holder may not read.
 
-// grant returns a user's permissions for one run of a client, which may also read
-// the replies to its own requests.
-func (b *Broker) grant(identity string, id message.PeerID) access.Grant {
+// Grant returns a user's permissions for one incarnation of a client, which may
+// also read the replies to its own requests.
+func (b *Broker) Grant(identity string, id message.PeerID) access.Grant {
 	grant := b.config.Access.User(identity)
 	if !grant.Subscribe.IsAll() && isKeyed(id) {
 		grant.Subscribe.Allow = append(slices.Clip(grant.Subscribe.Allow), topic.Filter{Pattern: message.ReplyTopic(id)})
@@ -24,14 +24,6 @@ func (b *Broker) grant(identity string, id message.PeerID) access.Grant {
 }
 
 func isKeyed(id message.PeerID) bool { return id&access.KeyedBit != 0 }
-
-// checkID refuses a client that claims an ID whose key it has not shown.
-func (c *conn) checkID(id message.PeerID) error {
-	if !isKeyed(id) {
-		return nil
-	}
-	return c.link.Prove(id)
-}
 
 // keepsFeeds reports whether messages may be kept for s after it has expired.
 // Anybody could come back under an ID that needs no proof.

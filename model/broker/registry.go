@@ -37,15 +37,15 @@ const (
 
 // reply answers a request. A refusal costs the client the request, not its
 // connection.
-func (c *conn) reply(err error) error {
-	c.link.Send(&wire.Reply{Refusal: wire.Refuse(err)})
+func (s *Session) reply(err error) error {
+	s.Send(&wire.Reply{Refusal: wire.Refuse(err)})
 	return nil
 }
 
-func (c *conn) register(request *wire.Register) error {
-	b, s := c.broker, c.session
+func (s *Session) register(request *wire.Register) error {
+	b := s.broker
 	if err := b.checkRegister(s, request); err != nil {
-		return c.reply(err)
+		return s.reply(err)
 	}
 	r := s.registrations.Get(request.Stream)
 	if r == nil {
@@ -55,9 +55,11 @@ func (c *conn) register(request *wire.Register) error {
 	if r.pressure != flow.Free {
 		s.Send(&wire.Hold{Stream: r.Number, On: true})
 	}
-	b.press(r)
-	b.forward(r)
-	return c.reply(nil)
+	b.applyPressure(r)
+	if forward := b.forwarding(r); b.config.Mode != message.Routing || forward.Checked {
+		s.Send(forward)
+	}
+	return s.reply(nil)
 }
 
 func (b *Broker) checkRegister(s *Session, request *wire.Register) error {
@@ -80,7 +82,8 @@ func (b *Broker) addRegistration(s *Session, request *wire.Register) *registrati
 	s.registrations.Put(key.Number, r)
 	if b.config.Mode == message.Routing {
 		s.listened = request.Address != ""
-		if r.Next = request.Next; request.Announce {
+		r.Next = request.Next
+		if request.Announce {
 			b.hub.Announce(r.Route)
 		} else {
 			b.hub.AnnounceAgain(r.Route)
@@ -96,11 +99,11 @@ func (b *Broker) addRegistration(s *Session, request *wire.Register) *registrati
 	return r
 }
 
-func (c *conn) unregister(request *wire.Unregister) error {
-	if r := c.session.registrations.Get(request.Stream); r != nil {
-		c.broker.removeRegistration(r)
+func (s *Session) unregister(request *wire.Unregister) error {
+	if r := s.registrations.Get(request.Stream); r != nil {
+		s.broker.removeRegistration(r)
 	}
-	return c.reply(nil)
+	return s.reply(nil)
 }
 
 // removeRegistration leaves r among the held, if it is: a publisher cannot get
@@ -117,16 +120,16 @@ func (b *Broker) subscription(key flow.FeedKey) *subscription {
 	return nil
 }
 
-func (c *conn) subscribe(request *wire.Subscribe) error {
-	b, s, spec := c.broker, c.session, request.Spec
+func (s *Session) subscribe(request *wire.Subscribe) error {
+	b, spec := s.broker, request.Spec
 	key := flow.FeedKey{Subscriber: s.ID, Subscription: spec.Subscription}
 	sub := cmp.Or(b.subscription(key), &subscription{key: key, session: s})
 	if err := b.checkSubscribe(sub, &spec); err != nil {
-		return c.reply(err)
+		return s.reply(err)
 	}
 	spec.Within = access.Within(s.Grant.Subscribe)
 	if err := b.hub.Expect(key, spec); err != nil {
-		return c.reply(err)
+		return s.reply(err)
 	}
 	s.filters += len(spec.Filters) - len(sub.spec.Filters)
 	sub.spec = spec
@@ -139,7 +142,7 @@ func (c *conn) subscribe(request *wire.Subscribe) error {
 	for _, publisher := range sub.publishers.All() {
 		b.introduce(publisher, sub, false)
 	}
-	return c.reply(nil)
+	return s.reply(nil)
 }
 
 func (b *Broker) checkSubscribe(sub *subscription, spec *wire.Spec) error {
@@ -158,17 +161,17 @@ func (b *Broker) checkSubscribe(sub *subscription, spec *wire.Spec) error {
 	return s.checkFilters(spec)
 }
 
-func (c *conn) unsubscribe(request *wire.Unsubscribe) error {
-	c.broker.endSubscription(flow.FeedKey{Subscriber: c.session.ID, Subscription: request.Subscription})
-	return c.reply(nil)
+func (s *Session) unsubscribe(request *wire.Unsubscribe) error {
+	s.broker.endSubscription(flow.FeedKey{Subscriber: s.ID, Subscription: request.Subscription})
+	return s.reply(nil)
 }
 
 // detach keeps the registry and the hub in step when a channel's end is final.
-func (c *conn) detach(detach *wire.Detach) error {
+func (s *Session) detach(detach *wire.Detach) error {
 	if detach.Final {
-		c.broker.endSubscription(flow.FeedKey{Subscriber: c.session.ID, Subscription: detach.Subscription})
+		s.broker.endSubscription(flow.FeedKey{Subscriber: s.ID, Subscription: detach.Subscription})
 	}
-	return c.outlet.Detach(detach)
+	return s.outlet.Detach(detach)
 }
 
 func (b *Broker) endSubscription(key flow.FeedKey) {
@@ -191,23 +194,24 @@ func (b *Broker) removeSubscription(sub *subscription, expired bool) {
 	}
 }
 
-func (c *conn) lookup(request *wire.Lookup) error {
-	b := c.broker
+func (s *Session) lookup(request *wire.Lookup) error {
+	b := s.broker
 	if err := b.config.Terms.Names().CheckFilter(request.Filter); err != nil {
-		return c.reply(err)
+		return s.reply(err)
 	}
 	const entryOverheadBytes = 16
 	reply, size := &wire.Reply{}, 0
 	for route := range b.hub.Routes(request.Filter) {
-		if !c.session.Grant.Sees(route.Topic) {
+		if !s.Grant.Sees(route.Topic) {
 			continue
 		}
 		found := message.Registration{Topic: route.Topic, Publisher: route.Publisher}
-		if s := b.sessions.Get(route.Publisher); s != nil {
-			found.Address = s.address
+		if publisher := b.sessions.Get(route.Publisher); publisher != nil {
+			found.Address = publisher.address
 		}
 		size += len(found.Topic) + len(found.Address) + entryOverheadBytes
-		if reply.More = len(reply.Found) >= request.Limit || size > maxFoundBytes; reply.More {
+		if len(reply.Found) >= request.Limit || size > maxFoundBytes {
+			reply.More = true
 			break
 		}
 		reply.Found = append(reply.Found, found)
@@ -215,6 +219,6 @@ func (c *conn) lookup(request *wire.Lookup) error {
 	slices.SortFunc(reply.Found, func(x, y message.Registration) int {
 		return cmp.Or(cmp.Compare(x.Topic, y.Topic), cmp.Compare(x.Publisher, y.Publisher))
 	})
-	c.link.Send(reply)
+	s.Send(reply)
 	return nil
 }

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"errors"
 	"fmt"
 
 	"example.com/tandem/model/access"
@@ -13,8 +12,8 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// Session is what the broker knows of one run of one client. It lasts across
-// connections, until the client leaves or is silent for a lease.
+// Session is what the broker knows of one incarnation of one client. It lasts
+// across connections, until the client leaves or is silent for a lease.
 type Session struct {
 	ID   message.PeerID
 	Name string
@@ -22,13 +21,18 @@ type Session struct {
 	Identity string
 	Grant    access.Grant
 
-	conn    *conn
+	broker *Broker
+	env    *machine.Env
+
+	// conn and outlet are nil while the client has no connection, and heard is
+	// then when the last one fell silent.
+	conn    *link.Conn
+	outlet  *flow.Outlet
+	heard   machine.Time
 	attempt uint64
-	// heard is when the last connection fell silent, while there is none.
-	heard machine.Time
-	// address is where the client listens, in direct mode.
+	// address is where the client listens, outside routing mode.
 	address string
-	// listened says, in routing mode, that it has published in another mode.
+	// listened says, in routing mode, that the client has published in another mode.
 	listened bool
 
 	registrations ordered.Map[uint64, *registration]
@@ -37,59 +41,45 @@ type Session struct {
 	// audience is the subscriptions that this client has been introduced to.
 	audience ordered.Map[flow.FeedKey, *subscription]
 
-	uplink flow.Intake
+	uplink     flow.Intake
+	uplinkOpen bool
 	// order is the last message taken from the uplink.
 	order uint64
-	// taken counts the messages that have been routed.
-	taken uint64
-	// swamping counts the registrations for whose sake credit is withheld.
-	swamping  int
+	// overruns counts the registrations for whose sake credit is withheld.
+	overruns  int
 	confirmBy machine.Time
+
+	// reported is the client's own counts, and routed the broker's count of its messages.
+	reported wire.Tally
+	routed   uint64
 }
 
-// Link returns the client's connection, or nil while it has none.
-func (s *Session) Link() *link.Link {
-	if s.conn == nil {
-		return nil
-	}
-	return s.conn.link
-}
-
-// Send sends frame if the client is connected. Nothing is kept for one that is
-// not: what it needs to know is worked out afresh when it returns.
-func (s *Session) Send(frame wire.Frame) {
-	if s.conn != nil {
-		s.conn.link.Send(frame)
-	}
-}
-
-// Session returns a client's session, or nil.
-func (b *Broker) Session(id message.PeerID) *Session { return b.sessions.Get(id) }
-
-func (c *conn) hello(kind wire.Kind, fields []byte) error {
-	b := c.broker
+// Hello takes a connection's first frame, and returns the session that it starts
+// or resumes. The connection's handler must then pass on its frames and its end.
+func (b *Broker) Hello(conn *link.Conn, kind wire.Kind, fields []byte) (*Session, error) {
 	hello, err := link.ReadHello(0, kind, fields)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := c.checkID(hello.From); err != nil {
-		return err
+	if isKeyed(hello.From) {
+		if err := conn.Prove(hello.From); err != nil {
+			return nil, err
+		}
 	}
-	s, err := b.admit(hello, c.link.Identity)
+	s, err := b.admit(hello, conn.Identity)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.conn, s.attempt, s.Name = c, hello.Attempt, hello.Name
-	s.uplink, s.confirmBy = flow.Intake{}, machine.Never
-	c.session, c.outlet = s, b.hub.Connect(s.ID, c.link)
-	c.link.Greet()
+	s.conn, s.outlet, s.attempt, s.Name = conn, b.hub.Connect(s.ID, conn.Link), hello.Attempt, hello.Name
+	s.uplink, s.uplinkOpen, s.confirmBy = flow.Intake{}, false, machine.Never
+	conn.Greet()
 	s.Send(&wire.Welcome{Version: wire.Version, Mode: b.config.Mode, Epoch: b.epoch, Terms: b.config.Terms})
 	b.reintroduce(s)
 	if b.phase == serving {
-		b.ready(s)
+		s.openUplink()
 	}
-	b.Log(machine.Debug, "client connected", "client", s.ID.String(), "name", s.Name, "remote", c.link.Remote)
-	return nil
+	b.Log(machine.Debug, "client connected", "client", s.ID.String(), "name", s.Name, "remote", conn.Remote)
+	return s, nil
 }
 
 // admit returns the session that hello starts or resumes, with no connection.
@@ -99,7 +89,8 @@ func (b *Broker) admit(hello *wire.Hello, identity string) (*Session, error) {
 	case s == nil && b.sessions.Len() >= b.config.Clients:
 		return nil, fmt.Errorf("%w: the broker has its limit of %d clients", message.ErrLimit, b.config.Clients)
 	case s == nil:
-		s = &Session{ID: hello.From, Identity: identity, Grant: b.grant(identity, hello.From)}
+		s = &Session{ID: hello.From, Identity: identity, Grant: b.Grant(identity, hello.From), broker: b}
+		s.env = b.NewPart(s)
 		b.sessions.Put(s.ID, s)
 	case s.Identity != identity:
 		return nil, fmt.Errorf("%w: client ID %s belongs to somebody else", message.ErrDenied, s.ID)
@@ -108,67 +99,86 @@ func (b *Broker) admit(hello *wire.Hello, identity string) (*Session, error) {
 		return nil, link.ErrSuperseded
 	case s.conn != nil:
 		b.Cover("broker.superseded")
-		b.disconnect(s.conn, link.ErrSuperseded)
+		s.conn.Close(link.ErrSuperseded)
 	}
 	return s, nil
 }
 
-// disconnect closes a connection. Its session's lease keeps running.
-func (b *Broker) disconnect(c *conn, cause error) {
-	level := machine.Debug
-	for _, kind := range []error{wire.ErrMalformed, message.ErrVersion, message.ErrLimit, message.ErrDenied} {
-		if errors.Is(cause, kind) {
-			level = machine.Warn
-		}
+// Frame takes one of live messaging's frames. An error is the client's breach
+// of the protocol.
+func (s *Session) Frame(kind wire.Kind, fields []byte) error {
+	switch kind {
+	case wire.KindBatch:
+		return s.batch(fields)
+	case wire.KindSync:
+		s.report()
+		return nil
+	case wire.KindCredit:
+		return wire.Handle(fields, s.outlet.Credit)
+	case wire.KindAttach:
+		return wire.Handle(fields, s.outlet.Attach)
+	case wire.KindDetach:
+		return wire.Handle(fields, s.detach)
+	case wire.KindRegister:
+		return wire.Handle(fields, s.register)
+	case wire.KindUnregister:
+		return wire.Handle(fields, s.unregister)
+	case wire.KindSubscribe:
+		return wire.Handle(fields, s.subscribe)
+	case wire.KindUnsubscribe:
+		return wire.Handle(fields, s.unsubscribe)
+	case wire.KindLookup:
+		return wire.Handle(fields, s.lookup)
+	case wire.KindLeave:
+		return wire.Apply(fields, s.leave)
+	default:
+		return nil
 	}
-	b.Log(level, "connection closed", "remote", c.link.Remote, "cause", cause.Error())
-	c.link.Close(cause)
-	b.conns.Delete(c.link.ID)
-	if c.visitor != nil {
-		c.visitor.Left(cause)
-	}
-	s := c.session
-	if s == nil {
+}
+
+// Disconnected follows the end of the client's connection. Its lease keeps running.
+func (s *Session) Disconnected() {
+	b := s.broker
+	s.outlet.Disconnect()
+	s.conn, s.outlet, s.heard = nil, nil, s.conn.Heard
+	if b.phase == stopped {
 		return
 	}
-	c.outlet.Disconnect()
-	s.conn, s.heard = nil, c.link.Heard
-	b.WakeAt(s.heard.Add(b.config.Terms.Lease))
+	s.env.WakeAt(s.heard.Add(b.config.Terms.Lease))
 	if b.config.Mode == message.Routing {
 		b.reintroduce(s)
 	}
-	for _, service := range b.services {
-		service.Disconnected(s)
-	}
+	b.ring.Disconnected(s.ID)
+	b.ring.Settle()
 }
 
-func (b *Broker) sweepSession(s *Session) {
+// Tick implements machine.Part.
+func (s *Session) Tick() {
+	b := s.broker
 	switch {
 	case s.conn != nil:
-		if b.Due(s.confirmBy) {
-			b.report(s)
+		if s.env.Due(s.confirmBy) {
+			s.report()
 		}
-	case b.Due(s.heard.Add(b.config.Terms.Lease)):
+	case s.env.Due(s.heard.Add(b.config.Terms.Lease)):
 		b.Cover("broker.expired")
 		b.Log(machine.Info, "client expired", "client", s.ID.String(), "name", s.Name)
-		b.clear(s, nil)
-		b.endSession(s)
+		s.clear(nil)
+		s.end()
 	}
 }
 
-func (c *conn) leave(leave *wire.Leave) error {
-	b, s := c.broker, c.session
-	b.clear(s, leave)
+func (s *Session) leave(leave *wire.Leave) {
+	s.clear(leave)
 	s.Send(&wire.Reply{})
-	b.disconnect(c, link.ErrLeft)
-	b.endSession(s)
-	return nil
+	s.conn.Close(link.ErrLeft)
+	s.end()
 }
 
-// clear removes all that a client has registered, and tells its peers. With no
+// clear removes all that the client has registered, and tells its peers. With no
 // leave, the client has expired.
-func (b *Broker) clear(s *Session, leave *wire.Leave) {
-	expired := leave == nil
+func (s *Session) clear(leave *wire.Leave) {
+	b, expired := s.broker, leave == nil
 	if expired {
 		leave = &wire.Leave{}
 	}
@@ -185,9 +195,22 @@ func (b *Broker) clear(s *Session, leave *wire.Leave) {
 	}
 }
 
-func (b *Broker) endSession(s *Session) {
+func (s *Session) end() {
+	b := s.broker
+	s.env.Retire()
 	b.sessions.Delete(s.ID)
-	for _, service := range b.services {
-		service.Ended(s)
+	b.departed.Add(s.Tally())
+	b.ring.Ended(s.ID)
+	b.ring.Settle()
+}
+
+// Conn returns the client's connection, or nil while it has none.
+func (s *Session) Conn() *link.Conn { return s.conn }
+
+// Send sends frame if the client is connected. Nothing is kept for a client that
+// is not: what it needs to know is worked out afresh when it returns.
+func (s *Session) Send(frame wire.Frame) {
+	if s.conn != nil {
+		s.conn.Send(frame)
 	}
 }

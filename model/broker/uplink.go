@@ -9,46 +9,44 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// Back-pressure on a publisher has two stages. When a feed fills, only the
-// streams that match it are held, and the publisher's others go on. If the runs
-// already on their way then swamp the feed, or the publisher ignores the Hold,
-// its whole uplink gets no more credit. Either way, whatever arrives within
-// credit is taken and confirmed at once, so nothing queues ahead of control.
+// A client's uplink is the channel on which it sends messages to the broker.
+//
+// Back-pressure on it has two stages. When a feed fills, only the streams that
+// match the feed are held, and the publisher's other streams go on. If the batches
+// already on their way then overrun the feed, or the publisher ignores the Hold,
+// the whole uplink gets no more credit. Either way, whatever arrives within
+// credit is taken and confirmed at once, so nothing queues ahead of control frames.
 
-// ready opens a client's uplink.
-func (b *Broker) ready(s *Session) {
-	limit := uint64(b.room(s))
-	s.conn.ready, s.uplink = true, flow.NewIntake(0, limit)
+func (s *Session) openUplink() {
+	limit := uint64(s.room())
+	s.uplinkOpen, s.uplink = true, flow.NewIntake(0, limit)
 	s.Send(&wire.Ready{Limit: limit})
 }
 
-func (b *Broker) room(s *Session) int {
-	if s.swamping > 0 || b.phase != serving {
+// room returns how many more bytes the client may send.
+func (s *Session) room() int {
+	if s.overruns > 0 || s.broker.phase != serving {
 		return 0
 	}
-	return b.config.UplinkBytes
+	return s.broker.config.UplinkBytes
 }
 
-func (b *Broker) report(s *Session) {
+// report confirms what has arrived, and grants credit.
+func (s *Session) report() {
 	s.confirmBy = machine.Never
-	if s.conn != nil && s.conn.ready {
-		s.uplink.Report(s.conn.link, b.room(s), s.swamping == 0)
+	if s.conn != nil && s.uplinkOpen {
+		s.uplink.Report(s.conn.Link, s.room(), s.overruns == 0)
 	}
 }
 
-func (c *conn) sync(*wire.Sync) error {
-	c.broker.report(c.session)
-	return nil
-}
-
-func (c *conn) run(fields []byte) error {
-	b, s := c.broker, c.session
+func (s *Session) batch(fields []byte) error {
+	b := s.broker
 	var frame wire.Batch
 	if err := frame.Decode(fields, b.config.Terms.PayloadBytes); err != nil {
 		return err
 	}
 	if b.phase >= draining {
-		return nil // it stays unconfirmed, and goes to the next broker
+		return nil // The batch stays unconfirmed, so the client sends it to the next broker.
 	}
 	if err := s.uplink.Accept(&frame); err != nil {
 		return err
@@ -56,46 +54,45 @@ func (c *conn) run(fields []byte) error {
 	r := s.registrations.Get(frame.Stream)
 	switch {
 	case frame.Type.IsMark():
-		// Only outside routing mode does an uplink discard, and only taps care.
+		// An uplink discards only outside routing mode, where only observers read it.
 		if r != nil && b.config.Mode != message.Routing {
-			b.tap(&r.Inlet, flow.BatchOf(r.Stream, &frame))
+			b.showObservers(&r.Inlet, flow.BatchOf(r.Stream, &frame))
 		}
 	case r == nil:
-		return fmt.Errorf("%w: a run on stream %d, which is not registered", wire.ErrMalformed, frame.Stream)
+		return fmt.Errorf("%w: a batch on stream %d, which is not registered", wire.ErrMalformed, frame.Stream)
 	case frame.Order <= s.order:
-		b.Cover("broker.repeated-run")
+		b.Cover("broker.repeated-batch")
 	default:
 		s.order = frame.Order + frame.Count - 1
-		b.take(r, flow.BatchOf(r.Stream, &frame))
+		b.route(r, flow.BatchOf(r.Stream, &frame))
 	}
-	if s.uplink.Due(b.room(s), b.config.UplinkBytes) {
-		b.report(s)
+	if s.uplink.Due(s.room(), b.config.UplinkBytes) {
+		s.report()
 	} else if s.confirmBy == machine.Never {
 		s.confirmBy = b.Now.Add(b.config.Terms.Heartbeat / 4)
-		b.WakeAt(s.confirmBy)
+		s.env.WakeAt(s.confirmBy)
 	}
 	return nil
 }
 
-// take passes on a run whose body is still in the read buffer.
-func (b *Broker) take(r *registration, batch flow.Batch) {
-	if b.config.Mode != message.Routing {
-		b.tap(&r.Inlet, batch) // subscribers have it from the publisher
-		b.press(r)
-		return
-	}
-	if batch.Type == wire.BatchDemand && !b.hub.Wanted(r.Route) && len(b.tapsOf(&r.Inlet)) == 0 {
+// route passes on a batch whose body is still in the read buffer.
+func (b *Broker) route(r *registration, batch flow.Batch) {
+	switch {
+	case b.config.Mode != message.Routing:
+		b.showObservers(&r.Inlet, batch) // Subscribers have it from the publisher.
+	case batch.Type == wire.BatchDemand && !b.hub.Wanted(r.Route) && len(b.observersOf(&r.Inlet)) == 0:
 		r.session.Send(&wire.Unrouted{Order: batch.Order})
 		r.Next = batch.Sequence + batch.Count
 		return
+	default:
+		r.session.routed += batch.Count
+		b.Publish(&r.Inlet, batch)
 	}
-	r.session.taken += batch.Count
-	b.Publish(&r.Inlet, batch)
-	b.press(r)
+	b.applyPressure(r)
 }
 
-// press tightens the pressure on r to what its subscribers now exert.
-func (b *Broker) press(r *registration) {
+// applyPressure raises the pressure on r to what its subscribers now exert.
+func (b *Broker) applyPressure(r *registration) {
 	pressure := b.pressureOn(r)
 	if pressure <= r.pressure {
 		return
@@ -105,26 +102,28 @@ func (b *Broker) press(r *registration) {
 		r.session.Send(&wire.Hold{Stream: r.Number, On: true})
 	}
 	if pressure == flow.Overrun {
-		r.session.swamping++
+		r.session.overruns++
 	}
 	r.pressure = pressure
 }
 
 func (b *Broker) pressureOn(r *registration) flow.Pressure {
-	for _, tap := range b.tapsOf(&r.Inlet) {
-		if tap.Full() {
-			return flow.Overrun
-		}
+	if b.config.Mode != message.Routing && !b.observerIsFull(&r.Inlet) {
+		return flow.Free // The hub's feeds get none of a direct publisher's messages.
 	}
-	if b.config.Mode != message.Routing {
-		return flow.Free
-	}
-	return b.hub.Pressure(r.Route)
+	return b.Pressure(&r.Inlet)
 }
 
-// Relieve lets go of the publishers that nobody holds back any longer. A tap
-// calls it when it stops being full.
-func (b *Broker) Relieve() {
+// Relieve says that an observer has stopped being full.
+func (b *Broker) Relieve() { b.relieved = true }
+
+// ReleaseHolds follows every input. It lets go of the clients that nobody holds
+// back any longer, and reports whether any pressure may have eased.
+func (b *Broker) ReleaseHolds() (eased bool) {
+	if !b.hub.TakeRelief() && !b.relieved {
+		return false
+	}
+	b.relieved = false
 	for key, r := range b.held.All() {
 		if b.pressureOn(r) != flow.Free {
 			continue
@@ -132,12 +131,10 @@ func (b *Broker) Relieve() {
 		b.held.Delete(key)
 		r.session.Send(&wire.Hold{Stream: r.Number})
 		if r.pressure == flow.Overrun {
-			r.session.swamping--
-			b.report(r.session)
+			r.session.overruns--
+			r.session.report()
 		}
 		r.pressure = flow.Free
 	}
-	for _, gateway := range b.gateways {
-		gateway.Relieved()
-	}
+	return true
 }

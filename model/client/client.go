@@ -130,6 +130,7 @@ func (c *Client) sweep() {
 	}
 	c.session.sweep()
 	c.subscriber.sweep()
+	c.TickParts()
 	c.publisher.sweep()
 	c.queues.sweep()
 }

@@ -132,6 +132,6 @@ func (c *Client) endClose(call *openCall, cause error) error {
 	}
 	c.overlay.reset()
 	c.phase, c.publisher.joining = closed, nil
-	c.ClearAlarm()
+	c.Retire()
 	return err
 }

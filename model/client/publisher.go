@@ -180,8 +180,7 @@ func (p *publisher) advance() {
 }
 
 func (p *publisher) sweep() {
-	p.hub.Sweep()
-	p.uplink.Sweep()
+	p.hub.TrimPool()
 }
 
 // rejoin registers every publication on a new connection. Those that have had

@@ -31,8 +31,8 @@ var (
 // two, and either carries anything.
 type channel struct {
 	service *Service
-	link    *link.Link
-	// dialer is nil if the peer dialled, in which case the broker runs the link.
+	conn    *link.Conn
+	// dialer is nil if the peer dialled.
 	dialer *dialer
 	// peer is nil until it has greeted.
 	peer *Greeting
@@ -61,7 +61,7 @@ func (s *Service) adopt(r *record) {
 	for _, c := range s.channels.All() {
 		// One who has been dropped, at either end, finds that out from the next greeting.
 		if c.early || c.peer != nil && s.self.Roster.has(c.peer.ID) && !r.roster.has(c.peer.ID) {
-			c.close(errChanged)
+			c.conn.Close(errChanged)
 		}
 	}
 	known := r.roster
@@ -75,7 +75,7 @@ func (s *Service) adopt(r *record) {
 	for name, d := range s.dialers.All() {
 		if m := known.named(name); m == nil || m.Address != d.address {
 			if s.dialers.Delete(name); d.channel != nil {
-				d.channel.close(errChanged)
+				d.channel.conn.Close(errChanged)
 			}
 		}
 	}
@@ -89,23 +89,33 @@ func (s *Service) adopt(r *record) {
 	s.WakeAt(s.Now)
 }
 
-func (s *Service) sweepChannels() {
+func (s *Service) redial() {
 	for _, d := range s.dialers.All() {
-		if c := d.channel; c != nil {
-			if err := c.link.Sweep(); err != nil {
-				c.close(err)
-			}
-		} else if !s.stopped && s.Due(d.dialAt) {
-			d.channel = &channel{service: s, link: link.Dial(s.Env, &s.terms, d.address, 0), dialer: d}
-			s.channels.Put(d.channel.link.ID, d.channel)
-			d.channel.link.Send(&s.self)
+		if d.channel == nil && !s.stopped && s.Due(d.dialAt) {
+			c := &channel{service: s, dialer: d}
+			d.channel, c.conn = c, link.DialConn(s.Env, &s.terms, d.address, c)
+			s.channels.Put(c.conn.ID, c)
+			c.conn.Send(&s.self)
 		}
 	}
 }
 
+// AcceptMember takes a connection whose first frame was Greeting.
+func (s *Service) AcceptMember(conn *link.Conn, fields []byte) error {
+	if s.self.ID == 0 {
+		return errNotStarted
+	}
+	c := &channel{service: s, conn: conn}
+	conn.Handler = c
+	conn.SetTerms(&s.terms)
+	conn.Send(&s.self) // A member that is refused may learn why from the greeting.
+	s.channels.Put(conn.ID, c)
+	return c.Frame(KindGreeting, fields)
+}
+
 func (s *Service) closeChannels(cause error) {
 	for _, c := range s.channels.All() {
-		c.close(cause)
+		c.conn.Close(cause)
 	}
 }
 
@@ -116,41 +126,17 @@ func (s *Service) route(id uint64) (found *channel) {
 		case c.peer == nil || c.peer.ID != id:
 		case c.dialer != nil:
 			return c
-		case found == nil || c.link.ID > found.link.ID:
+		case found == nil || c.conn.ID > found.conn.ID:
 			found = c
 		}
 	}
 	return found
 }
 
-func (c *channel) handle(event machine.Event) {
-	var err error
-	switch event.Kind {
-	case machine.Connected:
-		c.link.Opened(event)
-	case machine.Received:
-		err = c.link.Receive(event.Data, c.Frame)
-	default:
-		err = link.Failure(event)
-	}
-	if err != nil {
-		c.close(err)
-	}
-}
-
-func (c *channel) close(cause error) {
-	if c.dialer == nil {
-		c.service.broker.Dismiss(c.link, cause)
-	} else if !c.link.Closed() {
-		c.link.Close(cause)
-		c.Left(cause)
-	}
-}
-
-// Left implements broker.Visitor.
-func (c *channel) Left(cause error) {
+// Disconnected implements link.Handler.
+func (c *channel) Disconnected(cause error) {
 	s := c.service
-	s.channels.Delete(c.link.ID)
+	s.channels.Delete(c.conn.ID)
 	if d := c.dialer; d != nil {
 		if d.cause != cause.Error() && !s.stopped && !errors.Is(cause, errChanged) {
 			s.Log(machine.Warn, "no link to a member; dialling goes on", "member", d.name, "address", d.address, "cause", cause.Error())
@@ -160,7 +146,7 @@ func (c *channel) Left(cause error) {
 	}
 }
 
-// Frame implements broker.Visitor.
+// Frame implements link.Handler.
 func (c *channel) Frame(kind wire.Kind, fields []byte) error {
 	switch {
 	case c.peer == nil && kind == KindGreeting:
@@ -198,7 +184,7 @@ func (c *channel) greeted(peer *Greeting) error {
 		return errChanged
 	}
 	c.peer, c.early = peer, n == nil
-	c.link.Greet()
+	c.conn.Greet()
 	if d := c.dialer; d != nil && d.cause != "" {
 		s.Log(machine.Info, "linked to a member", "member", d.name)
 		d.cause = ""
@@ -221,14 +207,14 @@ func (c *channel) raft(frame *Raft) error {
 
 // send reports whether the frame was queued.
 func (c *channel) send(frame wire.Frame) bool {
-	if c.link.Closed() || c.outbox.Len() >= maxOutboxFrames || c.outboxBytes >= maxOutboxBytes {
+	if c.conn.Closed() || c.outbox.Len() >= maxOutboxFrames || c.outboxBytes >= maxOutboxBytes {
 		return false
 	}
 	data := wire.Append(nil, frame)
 	c.outbox.Push(data)
 	if c.outboxBytes += len(data); !c.offered {
 		c.offered = true
-		c.link.Offer(c)
+		c.conn.Offer(c)
 	}
 	return true
 }

@@ -14,15 +14,6 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// firstToken begins the disk tokens that the durable service leaves to its log.
-const firstToken = 1 << 63
-
-// disk is the requests in progress. They are answered in order.
-type disk struct {
-	lastToken uint64
-	waiting   ordered.Ring[request]
-}
-
 type request struct {
 	token uint64
 	next  sequel
@@ -34,42 +25,40 @@ type sequel interface {
 }
 
 func (s *Service) ask(r *machine.DiskRequest, next sequel) {
-	s.disk.lastToken++
-	r.Token = firstToken + s.disk.lastToken
-	s.disk.waiting.Push(request{r.Token, next})
-	s.Emit(machine.Effect{Kind: machine.Disk, Disk: r})
+	s.awaited.Push(request{s.AskDisk(r, s), next})
 }
 
 func (s *Service) write(changes machine.Changes, sync bool, next sequel) {
 	s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Changes: changes, Sync: sync}, next)
 }
 
-// diskDone leaves recovery from a failure to the durable service, which has
-// seen the result already and will call Start again.
-func (s *Service) diskDone(result *machine.DiskResult) bool {
-	if s.disk.waiting.Len() == 0 || s.disk.waiting.At(0).token != result.Token {
-		return false
+// Done implements machine.Waiter. It leaves recovery from a failure to the queues,
+// which have seen the result already and will call Start again.
+func (s *Service) Done(event machine.Event) {
+	result := event.Disk
+	if s.awaited.Len() == 0 || s.awaited.At(0).token != result.Token {
+		return // The request was made before the last Stop.
 	}
-	if next := s.disk.waiting.Pop().next; result.Failure != "" {
-		s.Stop(s.Now)
+	next := s.awaited.Pop().next
+	if result.Failure != "" {
+		s.Stop()
 	} else if next != nil {
 		next.proceed(s, result)
 	}
-	return true
 }
 
 // Stop implements queue.Log. The member is as good as down until it has read
 // its disk again, and says nothing that rested on an unfinished write.
-func (s *Service) Stop(machine.Time) {
+func (s *Service) Stop() {
 	n := s.node
-	s.node, s.disk.waiting = nil, ordered.Ring[request]{}
+	s.node, s.awaited = nil, ordered.Ring[request]{}
 	if n != nil {
 		n.endTransfers()
 	}
 }
 
 // Start implements queue.Log.
-func (s *Service) Start(_ machine.Time, applied uint64) {
+func (s *Service) Start(applied uint64) {
 	if !s.stopped {
 		l := &loader{applied: applied, cursor: queue.Cursor{From: []byte(RecordKey), To: []byte(logEnd)}}
 		s.ask(l.cursor.Read(s.config.PageBytes), l)
@@ -78,8 +67,8 @@ func (s *Service) Start(_ machine.Time, applied uint64) {
 
 // reload starts again from what has been handed to the disk.
 func (s *Service) reload() {
-	s.queues.Unload(s.Now)
-	s.queues.Load(s.Now)
+	s.queues.Unload()
+	s.queues.Load()
 }
 
 // loader reads the record and the log.
@@ -105,13 +94,11 @@ func (l *loader) proceed(s *Service, result *machine.DiskResult) {
 	default:
 		err = s.resume(&l.storage, l.applied)
 	}
-	if s.err = err; err != nil {
+	s.err = err
+	if err != nil {
 		s.Log(machine.Warn, "this member takes no part in the cluster", "cause", err.Error())
 	}
-	if !s.started && (err != nil || l.id != 0) {
-		s.started = true
-		s.Notify(TokenStarted)
-	}
+	s.started = s.started || err != nil || l.id != 0
 }
 
 func (l *loader) take(key, value []byte) error {

@@ -84,7 +84,7 @@ func (n *node) applyChange(e *pb.Entry) bool {
 	var next Roster
 	if err := errors.Join(proto.Unmarshal(e.GetData(), &change), wire.DecodeFields(change.GetContext(), &next, rosterFields)); err != nil {
 		s.err = fmt.Errorf("the log is damaged at entry %d: %w", e.GetIndex(), err)
-		s.Stop(s.Now)
+		s.Stop()
 		return false
 	}
 	n.roster, n.roster.Index = next, e.GetIndex()
@@ -121,12 +121,12 @@ func (n *node) operate(request *wire.Operate) (done bool, err error) {
 		return true, nil
 	}
 	next := n.roster.without(m.Name)
-	switch reached, voters := n.service.reach(&next); {
+	switch connected, voters := n.service.countVoters(&next); {
 	case voters == 0:
 		return false, fmt.Errorf("%w: %s is the cluster's last voter", message.ErrInvalid, m.Name)
-	case 2*reached <= voters:
+	case 2*connected <= voters:
 		return false, fmt.Errorf("%w: without %s only %d of %d voters would be connected, which is no majority",
-			message.ErrInvalid, m.Name, reached, voters)
+			message.ErrInvalid, m.Name, connected, voters)
 	case m.ID == n.id:
 		n.handOver() // The operator asks again of the successor.
 	default:
@@ -136,17 +136,17 @@ func (n *node) operate(request *wire.Operate) (done bool, err error) {
 	return false, nil
 }
 
-// reach counts a roster's voters, and those that this member is or is linked to.
-func (s *Service) reach(roster *Roster) (reached, voters int) {
+// countVoters counts a roster's voters, and those that this member is or is linked to.
+func (s *Service) countVoters(roster *Roster) (connected, voters int) {
 	for _, m := range roster.Members {
 		if !m.Voter {
 			continue
 		}
 		if voters++; m.ID == s.self.ID || s.route(m.ID) != nil {
-			reached++
+			connected++
 		}
 	}
-	return reached, voters
+	return connected, voters
 }
 
 // handOver passes the lead to the voter that is furthest on, if there is one.

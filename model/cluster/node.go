@@ -109,7 +109,7 @@ func (n *node) wait() {
 	n.campaignAfter(s.config.Election + s.beat()/2)
 }
 
-func (n *node) sweep() {
+func (n *node) tick() {
 	s := n.service
 	if n.state == raft.StateLeader {
 		if s.Due(n.beatAt) {
@@ -247,7 +247,7 @@ func (n *node) store(m *pb.Message) {
 		n.append(m.Entries, &changes)
 	}
 	s := n.service
-	switch waiting := &s.disk.waiting; {
+	switch waiting := &s.awaited; {
 	case promised || len(changes) > 0:
 		n.put(&changes)
 		n.appending++

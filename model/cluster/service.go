@@ -1,43 +1,42 @@
-// Package cluster makes several brokers act as one, with etcd's Raft.
+// Package cluster replicates the queues' log among several brokers, with etcd's Raft.
 //
-// Raft orders the commands of the durable service, and its leader is the only
-// broker that serves clients. Live messaging is not replicated at all: each
-// leadership is a new epoch of the broker, so a failover is the restart that
-// clients already survive.
+// It supplies that log and says who leads, and knows nothing of live messaging,
+// which is not replicated. The server gives each term of leadership a fresh live
+// broker, so a failover is the restart that clients already survive.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package cluster
 
 import (
+	"errors"
+
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"example.com/tandem/model/broker"
 	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/queue"
 	"example.com/tandem/model/wire"
 )
 
-// TokenStarted says that the disk has been read, and that Err has its verdict.
-const TokenStarted uint64 = 48
+// ErrNotLeader closes the connection of a peer that should go to the leader.
+var ErrNotLeader = errors.New("this member of the cluster is not its leader")
 
-// Service is a broker's membership of a cluster. It implements broker.Service,
-// broker.Elector and queue.Log.
+// Service is a broker's membership of a cluster. It implements queue.Log.
 type Service struct {
 	*machine.Env
-	broker.Passive
 
-	broker *broker.Broker
 	queues *queue.Service
 	config Config
-	// terms are those of links between members.
-	terms wire.Terms
+	terms  wire.Terms
 
-	disk disk
-	// created says that this run made the record, and started that it has read it.
+	// awaited is the disk requests in progress, which are answered in order.
+	awaited ordered.Ring[request]
+	// created says that this incarnation made the record, and started that it
+	// has read the record.
 	created, started bool
 	err              error
-	// self is the record as of the last load, which outlasts a failure.
+	// self is the record as of the last load, which outlasts a failure of the disk.
 	self Greeting
 	// node is nil while the member takes no part.
 	node *node
@@ -47,129 +46,96 @@ type Service struct {
 	// addresses is every member's.
 	addresses []string
 
-	lookouts, operators ordered.Map[machine.ConnID, *visitor]
-
+	watchers  ordered.Map[machine.ConnID, *link.Conn]
+	operators ordered.Map[machine.ConnID, *operator]
 	// announced is what clients were last told, and ledAt when there was last a leader.
 	announced wire.Members
 	ledAt     machine.Time
-	// serving is the term in which the broker serves, or zero.
-	serving uint64
+
 	// stopBy is when a shutdown gives up on its handover, or zero.
 	stopBy  machine.Time
 	stopped bool
 }
 
-// Add makes b a member, with a durable service, before its first input.
-func Add(b *broker.Broker, config Config, durable queue.Config) (*Service, error) {
-	if err := config.Check(); err != nil {
-		return nil, err
-	}
+// New returns a member, for settings that have passed their Check.
+func New(env *machine.Env, config Config) *Service {
 	const largestPayload = 1 << 30 // Another member's limit may be above this one's.
-	s := &Service{Env: b.Env, broker: b, config: config}
-	s.terms = wire.Terms{Heartbeat: config.Election, Lease: 4 * config.Election, PayloadBytes: largestPayload}
-	b.Resolution = min(b.Resolution, s.beat()/5)
-	durable.Log = s
-	s.queues = queue.Add(b, durable)
-	b.AddService(s)
-	b.SetElector(s)
-	return s, nil
+	s := &Service{config: config, terms: wire.Terms{Heartbeat: config.Election, Lease: 4 * config.Election, PayloadBytes: largestPayload}}
+	s.Env = env.NewPart(s)
+	s.Resolution = min(s.Resolution, s.beat()/5)
+	return s
 }
 
-// Config returns the member's settings.
-func (s *Service) Config() Config { return s.config }
+// Replicate names the queues whose log this is, before the first input.
+func (s *Service) Replicate(queues *queue.Service) { s.queues = queues }
 
-// Queues returns the durable service.
+// Queues returns the queues whose log this is.
 func (s *Service) Queues() *queue.Service { return s.queues }
+
+// Terms returns the timings and limits of links between members.
+func (s *Service) Terms() *wire.Terms { return &s.terms }
+
+// Started reports whether the member has read its disk. Err then has the verdict.
+func (s *Service) Started() bool { return s.started }
 
 // Err returns why the member cannot start on its disk, or nil.
 func (s *Service) Err() error { return s.err }
 
-// Event implements broker.Service.
-func (s *Service) Event(event machine.Event) bool {
-	if event.Kind == machine.DiskDone {
-		return s.diskDone(event.Disk)
-	}
-	c := s.channels.Get(event.Conn)
-	if c != nil {
-		c.handle(event)
-	}
-	return c != nil
-}
-
-// PollSend implements broker.Service.
-func (s *Service) PollSend(conn machine.ConnID, out *machine.Outgoing) {
-	if c := s.channels.Get(conn); c != nil {
-		c.link.Poll(out)
-	}
-}
-
-// Sweep implements broker.Service.
-func (s *Service) Sweep() {
-	s.sweepChannels()
+// Tick implements machine.Part.
+func (s *Service) Tick() {
+	s.redial()
 	if s.node != nil {
-		s.node.sweep()
+		s.node.tick()
 	}
 }
 
-// Before implements broker.Elector. A leader that has been frozen has probably
-// been replaced, and must not answer from what it remembers.
-func (s *Service) Before() {
-	if n := s.node; n != nil && s.serving != 0 && s.Now.Sub(n.beatAt) > s.config.Election && n.voters() > 1 {
-		s.Cover("cluster.overslept")
-		n.stepDown()
-		s.After()
+// StepDownIfOverdue precedes every event, and reports whether it ended a term. A
+// leader that has been frozen has probably been replaced, and must not answer
+// from what it remembers.
+func (s *Service) StepDownIfOverdue() bool {
+	n := s.node
+	if n == nil || !n.leads() || s.Now.Sub(n.beatAt) <= s.config.Election || n.voters() == 1 {
+		return false
 	}
+	s.Cover("cluster.overslept")
+	n.stepDown()
+	return true
 }
 
-// After implements broker.Elector. It does all that an event has made possible.
-func (s *Service) After() {
+// Advance follows every event with all that it has made possible.
+func (s *Service) Advance() {
 	if n := s.node; n != nil {
 		n.drain()
 		if n.installing {
 			s.reload()
 		}
 	}
-	s.queues.Advance(s.Now)
+	s.queues.Advance()
 	if n := s.node; n != nil {
 		n.compact()
 		n.tendTransfers()
 		n.tendRoster()
 	}
 	s.serveOperators()
-	s.queues.Advance(s.Now)
+	s.queues.Advance()
 	s.announce()
-	s.followRole()
 }
 
-func (s *Service) followRole() {
-	var term uint64
-	if role := s.Role(); role.Leading {
-		term = role.Term
-	}
-	if term == s.serving {
-		return
-	}
-	s.broker.StandBy()
-	if s.serving = term; term != 0 {
-		s.broker.Lead()
-	}
-}
-
-// Resign implements broker.Elector.
-func (s *Service) Resign() bool {
+// Resign is called at the end of a shutdown, until it reports that the broker may
+// stop. A leader hands over first, and stays until its successor is known, since
+// its vote may be needed.
+func (s *Service) Resign() (done bool) {
 	if s.stopBy == 0 {
 		s.stopBy = s.Now.Add(s.config.Election)
-		if s.serving == 0 || !s.node.handOver() {
+		if !s.Role().Leading || !s.node.handOver() {
 			s.stopBy = s.Now
 		}
-		s.After()
+		s.Advance()
 	}
-	// It stays until the successor is known, since its vote may be needed.
 	if s.announced.Leader == "" && !s.Due(s.stopBy) {
 		return false
 	}
 	s.stopped = true
-	s.queues.Unload(s.Now)
 	s.closeChannels(errStopping)
 	return true
 }
@@ -182,8 +148,8 @@ func (s *Service) Role() queue.Role {
 	return queue.Role{}
 }
 
-// Propose implements queue.Log.
-func (s *Service) Propose(_ machine.Time, command []byte, _ bool) {
+// Propose implements queue.Log. Raft syncs every command.
+func (s *Service) Propose(command []byte, _ bool) {
 	// The term may have ended within Committed, and its commands must not wait for another.
 	if s.Role().Leading {
 		s.node.gathered = append(s.node.gathered, &pb.Entry{Data: command})

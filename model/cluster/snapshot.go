@@ -35,11 +35,11 @@ func (n *node) tendTransfers() {
 	s := n.service
 	for _, t := range n.transfers.All() {
 		switch {
-		case t.channel == nil || t.channel.link.Closed():
+		case t.channel == nil || t.channel.conn.Closed():
 			n.finish(t, raft.SnapshotFailure)
 		case t.cursor.View == 0 && n.applied >= n.roster.Index:
 			logTerm, _ := n.Term(n.applied) // Nothing beyond what is applied is compacted.
-			view := firstToken + s.disk.lastToken
+			view := s.NewToken()
 			t.cursor = queue.Cursor{From: []byte(ledger.First), To: []byte(ledger.End), View: view}
 			t.page = Page{Transfer: view, Term: n.term, Index: n.applied, LogTerm: logTerm, Roster: n.roster}
 			s.Log(machine.Info, "sending a snapshot", "member", t.channel.peer.Name)
@@ -100,7 +100,7 @@ func (n *node) endTransfers() {
 	}
 	if a := n.arrival; a != nil {
 		n.arrival = nil
-		a.channel.link.Send(&Stored{Transfer: a.page.Transfer, Refused: true})
+		a.channel.conn.Send(&Stored{Transfer: a.page.Transfer, Refused: true})
 	}
 }
 
@@ -117,7 +117,7 @@ func (c *channel) page(page *Page) error {
 		return fmt.Errorf("%w: a snapshot's page holds more than a ledger's pairs", wire.ErrMalformed)
 	}
 	if n == nil || !n.expects(c, page) {
-		c.link.Send(&Stored{Transfer: page.Transfer, Refused: true})
+		c.conn.Send(&Stored{Transfer: page.Transfer, Refused: true})
 		return nil
 	}
 	var changes machine.Changes
@@ -145,10 +145,10 @@ func (n *node) expects(c *channel, page *Page) bool {
 func (a *arrival) proceed(s *Service, _ *machine.DiskResult) {
 	n, page := s.node, &a.page
 	if n.arrival != a {
-		a.channel.link.Send(&Stored{Transfer: page.Transfer, Refused: true})
+		a.channel.conn.Send(&Stored{Transfer: page.Transfer, Refused: true})
 		return
 	}
-	if a.channel.link.Send(&Stored{Transfer: page.Transfer}); page.More {
+	if a.channel.conn.Send(&Stored{Transfer: page.Transfer}); page.More {
 		return
 	}
 	_ = n.raft.Step(&pb.Message{
@@ -180,7 +180,7 @@ type installer struct {
 func (s *Service) install(r record) {
 	s.Cover("cluster.installing")
 	s.Log(machine.Info, "installing a snapshot")
-	s.queues.Unload(s.Now)
+	s.queues.Unload()
 	var changes machine.Changes
 	changes.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
 	s.write(changes, false, nil)
@@ -203,5 +203,5 @@ func (i *installer) proceed(s *Service, result *machine.DiskResult) {
 	i.record.put(&changes)
 	changes.Add(machine.Reclaim, []byte(stagePrefix), []byte(stageEnd))
 	s.write(changes, true, nil)
-	s.queues.Load(s.Now)
+	s.queues.Load()
 }

@@ -15,7 +15,7 @@ func (s *Service) Status() status.Cluster {
 	if leader := s.leader(); leader != nil {
 		found.Leader, leaderID = leader.Name, leader.ID
 	} else {
-		found.Trouble = s.trouble()
+		found.Trouble = s.whyLeaderless()
 	}
 	n := s.node
 	if n != nil {
@@ -34,7 +34,7 @@ func (s *Service) Status() status.Cluster {
 // Health returns why a client that came here would not be served, or nil.
 func (s *Service) Health() error {
 	if s.leader() == nil {
-		return errors.New(s.trouble())
+		return errors.New(s.whyLeaderless())
 	}
 	return nil
 }
@@ -45,9 +45,9 @@ func (s *Service) Section(grant access.Grant, limit int) status.Section {
 		return status.Section{}
 	}
 	found := s.Status()
-	reached, voters := s.reach(&s.self.Roster)
+	connected, voters := s.countVoters(&s.self.Roster)
 	var leading, logBytes int
-	if s.serving != 0 {
+	if s.Role().Leading {
 		leading = 1
 	}
 	if s.node != nil {
@@ -57,7 +57,7 @@ func (s *Service) Section(grant access.Grant, limit int) status.Section {
 		{Name: "leading", Help: "1 if this member is the leader.", Value: float64(leading)},
 		{Name: "term", Help: "The number of the latest election.", Value: float64(found.Term)},
 		{Name: "voters", Help: "Members that vote.", Value: float64(voters)},
-		{Name: "voters_connected", Help: "Voters that this member is, or is linked to.", Value: float64(reached)},
+		{Name: "voters_connected", Help: "Voters that this member is, or is linked to.", Value: float64(connected)},
 		{Name: "committed_index", Help: "The last entry known to be synced by a majority.", Value: float64(found.Committed)},
 		{Name: "log_bytes", Help: "The size of the log that is kept.", Value: float64(logBytes)},
 	}}

@@ -56,6 +56,26 @@ func (f *Consuming) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.AckDeadline)
 }
 
+// Pushing gives the push gateway a consumer, or changes where that one's
+// messages go. No client is sent one.
+type Pushing struct {
+	Consumer        uint64
+	Queue, Endpoint string
+	// Timeout is how long each post may take.
+	Timeout time.Duration
+}
+
+// Kind implements wire.Frame.
+func (*Pushing) Kind() wire.Kind { return KindPushing }
+
+// Fields implements wire.Frame.
+func (f *Pushing) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Consumer)
+	c.String(&f.Queue)
+	c.String(&f.Endpoint)
+	wire.Uint(c, &f.Timeout)
+}
+
 // Cancelled ends a consumer. With ErrStaleAck the client may attach again; any
 // other reason is final. Reports that the broker took before it have been answered.
 type Cancelled struct {

@@ -18,6 +18,7 @@ const (
 	KindReported
 	KindCancelled
 	KindFinish
+	KindPushing
 
 	// LastKind ends the range that is kept for durable subscriptions.
 	LastKind wire.Kind = 95

@@ -26,6 +26,7 @@ type Feed struct {
 	Dropped uint64
 
 	hub     *Hub
+	env     *machine.Env
 	backlog Backlog
 	flight  flight
 	// flightBytes is the flight's cost, which stays within flightLimit plus one
@@ -83,15 +84,17 @@ func (f *Feed) blocks() bool { return f.Spec.Overflow == message.Block && !f.sta
 // Attach starts a channel, on which everything unconfirmed is sent again.
 func (f *Feed) Attach(l *link.Link, number, limit uint64) {
 	if f.InFlight() {
-		f.hub.env.Cover("feed.resend")
+		f.env.Cover("feed.resend")
 	}
 	f.channel = channel{link: l, number: number, limit: limit}
+	f.watch()
 	f.offer()
 }
 
 // Detach forgets the channel, for whose credit publishers may have been waiting.
 func (f *Feed) Detach() {
 	f.hub.relieved, f.channel = true, channel{}
+	f.watch()
 }
 
 // Push queues a run, and applies the overflow policy.
@@ -139,7 +142,7 @@ func (f *Feed) Credit(credit *wire.Credit) {
 	f.flushing = f.flushing && (f.flight.Len() > 0 || !f.backlog.Empty())
 	if credit.Consuming {
 		if f.stalled {
-			f.hub.env.Cover("feed.woke")
+			f.env.Cover("feed.woke")
 		}
 		f.stalled, f.waitingSince = false, machine.Never
 		f.watch()
@@ -154,15 +157,15 @@ func (f *Feed) watch() {
 		f.waitingSince = machine.Never
 		return
 	}
-	f.waitingSince = min(f.waitingSince, f.hub.env.Now)
-	if !f.stalled && f.hub.env.Due(f.waitingSince.Add(f.Spec.Stall)) {
-		f.hub.env.Cover("feed.stalled")
+	f.waitingSince = min(f.waitingSince, f.env.Now)
+	if !f.stalled && f.env.Due(f.waitingSince.Add(f.Spec.Stall)) {
+		f.env.Cover("feed.stalled")
 		f.stalled, f.hub.relieved = true, true
 		f.Dropped += f.backlog.Shed(f.Spec.QueueBytes)
 	}
 	if f.stalled && f.hub.closing {
 		// Marks need no credit, so the subscriber can still learn its exact loss.
-		f.hub.env.Cover("feed.abandoned")
+		f.env.Cover("feed.abandoned")
 		f.Dropped += f.backlog.ShedAll()
 		f.offer()
 	}

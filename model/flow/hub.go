@@ -71,10 +71,12 @@ func NewHub(env *machine.Env, terms *wire.Terms, limits Limits) *Hub {
 // NewFeed returns a feed that shares the hub's pool but not its matching or
 // its life cycle. A client's uplink is one.
 func (h *Hub) NewFeed(key FeedKey, spec wire.Spec, flightBytes int) *Feed {
-	return &Feed{
+	f := &Feed{
 		Key: key, Spec: spec, hub: h, backlog: NewBacklog(spec.Overflow, h.limits.Marks),
 		flightLimit: flightBytes, waitingSince: machine.Never,
 	}
+	f.env = h.env.NewPart(f)
+	return f
 }
 
 // Feed returns the feed for key, or nil.
@@ -217,6 +219,9 @@ func (h *Hub) TakeRelief() bool {
 	h.relieved = false
 	return relieved
 }
+
+// TrimPool is called on each Tick, and frees the buffers that have lain idle.
+func (h *Hub) TrimPool() { h.Pool.trim(h.env.Now, h.terms.Heartbeat/2) }
 
 // BeginClosing flushes every feed. From now on a subscriber that stalls gets
 // marks in place of the messages that it has no room for.

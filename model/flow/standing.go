@@ -32,7 +32,7 @@ type standing struct {
 // Counts reports whether the subscriber is believed to be there, so that a
 // flush must wait for it.
 func (f *Feed) Counts() bool {
-	return f.Attached() || !f.standing.orphan || f.hub.env.Now < f.standing.excusedAt
+	return f.Attached() || !f.standing.orphan || f.env.Now < f.standing.excusedAt
 }
 
 // TrustedUntil returns how long the feed may go on without the registry's word.
@@ -134,12 +134,12 @@ func (h *Hub) disown(feed *Feed, excusedAt machine.Time) {
 	h.setOrphan(feed, true)
 	feed.standing.excusedAt = excusedAt
 	h.leaveAlone(feed)
-	h.env.WakeAt(excusedAt)
+	feed.env.WakeAt(excusedAt)
 }
 
 func (h *Hub) leaveAlone(feed *Feed) {
 	feed.standing.aloneSince = h.env.Now
-	h.env.WakeAt(h.env.Now.Add(h.terms.Resume))
+	feed.env.WakeAt(h.env.Now.Add(h.terms.Resume))
 }
 
 func (h *Hub) setOrphan(feed *Feed, orphan bool) {
@@ -164,22 +164,17 @@ func (h *Hub) remove(feed *Feed) {
 	// A route or a flush may still point here, and must find nothing to wait for.
 	feed.backlog, feed.flight, feed.flightBytes = Backlog{}, flight{}, 0
 	feed.standing = standing{orphan: true}
+	feed.env.Retire()
 }
 
-// Sweep is the hub's part of a Tick.
-func (h *Hub) Sweep() {
-	h.Pool.trim(h.env.Now, h.terms.Heartbeat/2)
-	for _, feed := range h.feeds.All() {
-		feed.Sweep()
-		if !feed.standing.orphan || feed.Attached() {
-			continue
-		}
-		if h.env.Due(feed.standing.excusedAt) && h.env.Due(feed.standing.aloneSince.Add(h.terms.Resume)) {
-			h.env.Cover("feed.lapsed")
-			h.remove(feed)
-		}
+// Tick implements machine.Part.
+func (f *Feed) Tick() {
+	f.watch()
+	if !f.standing.orphan || f.Attached() {
+		return
+	}
+	if f.env.Due(f.standing.excusedAt) && f.env.Due(f.standing.aloneSince.Add(f.hub.terms.Resume)) {
+		f.env.Cover("feed.lapsed")
+		f.hub.remove(f)
 	}
 }
-
-// Sweep is the feed's part of a Tick.
-func (f *Feed) Sweep() { f.watch() }

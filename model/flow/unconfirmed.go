@@ -73,5 +73,6 @@ func (f *Feed) Discard(wanted func(*Stream) bool) (discarded uint64) {
 	}
 	f.backlog.Retain(wanted)
 	f.hub.relieved = true
+	f.watch()
 	return discarded
 }

@@ -64,11 +64,12 @@ func (p *picture) rate(now, before uint64) float64 {
 }
 
 func (s *Service) paint() *picture {
+	totals := s.totals()
 	p := &picture{
 		peerByID: map[message.PeerID]*status.Peer{}, subscriptionByKey: map[flow.FeedKey]*subscription{},
 		published: map[flow.StreamKey]uint64{}, failures: map[dial]string{},
 		counts: &counts{
-			at: s.broker.Now, totals: s.gone, unheard: map[message.PeerID]bool{},
+			at: s.broker.Now, totals: totals.Tally, unheard: map[message.PeerID]bool{},
 			streams: map[flow.StreamKey]uint64{}, subscriptions: map[flow.FeedKey]uint64{},
 		},
 	}
@@ -78,27 +79,27 @@ func (s *Service) paint() *picture {
 	}
 	s.paintStock(p)
 	for _, session := range s.broker.Sessions() {
-		if report := s.client(session.ID).report; report != nil {
+		if report := s.reports[session.ID]; report != nil {
 			p.paintLinks(session, report.Feeds)
 		}
 	}
 	s.paintTopics(p)
-	p.counts.totals.Dropped += s.broker.Hub().Dropped()
+	p.totals.Refused = totals.Refused
 	p.sum()
 	p.sort()
 	return p
 }
 
 func (s *Service) paintClient(p *picture, session *broker.Session) {
-	c, tally, specs := s.client(session.ID), s.tallyOf(session), session.Subscriptions()
-	addTally(&p.counts.totals, tally)
+	report, tally, specs := s.reports[session.ID], session.Tally(), session.Subscriptions()
 	peer := &status.Peer{
 		ID: session.ID, Kind: "native", Name: status.Text(session.Name), User: status.Text(session.Identity),
 		Listens: status.Text(session.Listens()), State: status.Down,
 		Topics: session.Topics(), Subscriptions: len(specs), Published: tally.Published, Delivered: tally.Delivered,
 	}
-	if l := session.Link(); l != nil {
-		if peer.Address, peer.State = l.Remote, status.OK; c.probed {
+	if conn := session.Conn(); conn != nil {
+		peer.Address, peer.State = conn.Remote, status.OK
+		if s.probed[session.ID] != 0 {
 			peer.State = status.Silent
 		}
 	}
@@ -112,11 +113,11 @@ func (s *Service) paintClient(p *picture, session *broker.Session) {
 			sub.addFeed(feed.Report())
 		}
 	}
-	if c.report == nil {
+	if report == nil {
 		p.counts.unheard[session.ID] = true
 		return
 	}
-	p.paintReport(session.ID, c.report)
+	p.paintReport(session.ID, report)
 }
 
 func (p *picture) paintReport(id message.PeerID, report *wire.Report) {
@@ -136,15 +137,15 @@ func (p *picture) paintReport(id message.PeerID, report *wire.Report) {
 }
 
 func (s *Service) paintStock(p *picture) {
-	for _, peer := range s.stock.Peers() {
-		p.addPeer(&peer)
+	for _, session := range s.edge.Describe() {
+		p.addPeer(&session.Peer)
+		if len(session.Filters) > 0 {
+			p.addSubscription(session.Subscription, session.Filters)
+		}
 	}
-	for _, subscriber := range s.stock.Subscribers() {
-		p.addSubscription(subscriber.Subscription, subscriber.Prefixes)
+	for _, tap := range s.stock.DownTaps() {
+		p.addPeer(&tap)
 	}
-	totals := s.stock.Totals()
-	addTally(&p.counts.totals, wire.Tally{Published: totals.Published, Delivered: totals.Delivered, Dropped: totals.Dropped})
-	p.totals.Refused = totals.Refused
 }
 
 // paintLinks believes a publisher only about the subscriptions that it serves.

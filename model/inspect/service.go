@@ -16,16 +16,14 @@ import (
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/broker"
+	"example.com/tandem/model/edge"
+	"example.com/tandem/model/gateway/zmq"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/status"
-	"example.com/tandem/model/stock"
 	"example.com/tandem/model/wire"
 )
-
-// TokenStatus says that PollStatus has an answer for the driver.
-const TokenStatus uint64 = 41
 
 const (
 	// MaxLimit is the longest that a list in an answer may be.
@@ -36,16 +34,24 @@ const (
 	maxAnswerBytes = 4 << 20
 )
 
-// Contributor is a broker.Service with a section of its own in the status.
+// Contributor is a part of the broker that has a section of its own in the status.
 type Contributor interface {
 	// Section has at most limit rows, and only what grant may see.
 	Section(grant access.Grant, limit int) status.Section
 }
 
-// Service implements broker.Service.
+// Service answers the questions put to one broker, through all its terms.
 type Service struct {
-	broker *broker.Broker
-	stock  *stock.Service
+	*machine.Env
+
+	// token is what Notify says when PollStatus has an answer.
+	token        uint64
+	stock        *zmq.Gateway
+	contributors []Contributor
+	// broker and edge are the current term's, and earlier is the counts of the terms before.
+	broker  *broker.Broker
+	edge    *edge.Local
+	earlier edge.Counts
 
 	survey
 	// waiting is the questions for the next survey, and surveyed those for this.
@@ -79,16 +85,34 @@ type Answered struct {
 	Status status.Status
 }
 
-// New adds the service to b, before b's first input.
-func New(b *broker.Broker, sockets *stock.Service) *Service {
-	s := &Service{broker: b, stock: sockets, asked: map[message.PeerID]int{}}
-	b.AddService(s)
+// New returns a service that notifies its driver with token. Watch must follow.
+func New(env *machine.Env, token uint64, stock *zmq.Gateway) *Service {
+	s := &Service{token: token, stock: stock, asked: map[message.PeerID]int{}, survey: survey{probed: map[message.PeerID]probe{}}}
+	s.Env = env.NewPart(s)
 	return s
 }
 
-// AskStatus is an input from the driver. TokenStatus follows, unless it fails.
-func (s *Service) AskStatus(now machine.Time, id uint64, grant access.Grant, limit int) error {
-	s.broker.Now = now
+// AddSection gives the status another section, after those that it has.
+func (s *Service) AddSection(from Contributor) { s.contributors = append(s.contributors, from) }
+
+// Watch turns to the live broker and the edge of a new term.
+func (s *Service) Watch(live *broker.Broker, local *edge.Local) {
+	if s.broker != nil {
+		s.earlier = s.totals()
+	}
+	s.broker, s.edge = live, local
+}
+
+// totals returns the counts since the broker started.
+func (s *Service) totals() edge.Counts {
+	totals := s.earlier
+	totals.Add(s.edge.Totals())
+	totals.Tally.Add(s.broker.Tally())
+	return totals
+}
+
+// AskStatus is the driver's question. Its token follows, unless it fails.
+func (s *Service) AskStatus(id uint64, grant access.Grant, limit int) error {
 	return s.ask(question{wire.Ask{ID: id, Question: wire.Question{About: wire.AboutStatus, Limit: limit}}, asker{grant: grant}})
 }
 
@@ -100,36 +124,17 @@ func (s *Service) PollStatus() (Answered, bool) {
 	return s.answered.Pop(), true
 }
 
-// Health returns why the broker should be sent no clients, or nil.
-func (s *Service) Health() error {
-	if !s.broker.Serving() && !s.broker.OnStandby() {
-		return errors.New("the broker is starting or stopping")
-	}
-	for _, service := range s.broker.Services() {
-		if patient, ok := service.(interface{ Health() error }); ok && service != s {
-			if err := patient.Health(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// Frame implements broker.Service.
+// Frame takes a client's Ask or Report.
 func (s *Service) Frame(session *broker.Session, kind wire.Kind, fields []byte) error {
 	switch kind {
 	case wire.KindAsk:
-		return wire.Handle(fields, func(ask *wire.Ask) error {
+		return wire.Apply(fields, func(ask *wire.Ask) {
 			if err := s.ask(question{*ask, asker{session, session.Grant}}); err != nil {
 				session.Send(&wire.Answer{ID: ask.ID, Refusal: wire.Refuse(err)})
 			}
-			return nil
 		})
 	case wire.KindReport:
-		return wire.Handle(fields, func(report *wire.Report) error {
-			s.take(session, report)
-			return nil
-		})
+		return wire.Apply(fields, func(report *wire.Report) { s.take(session, report) })
 	default:
 		return nil
 	}
@@ -156,19 +161,20 @@ func (s *Service) ask(q question) error {
 	q.From = ""
 	s.asked[q.id()]++
 	s.waiting = append(s.waiting, q)
-	s.advance()
+	s.Tick()
 	return nil
 }
 
 func (s *Service) answerSurveyed(p *picture) {
 	for _, q := range s.surveyed {
-		if s.asked[q.id()]--; s.asked[q.id()] == 0 {
+		s.asked[q.id()]--
+		if s.asked[q.id()] == 0 {
 			delete(s.asked, q.id())
 		}
 		if q.session == nil {
 			s.answered.Push(Answered{q.ID, s.status(p, q.asker, q.Limit)})
-			s.broker.Notify(TokenStatus)
-		} else if q.session.Link() != nil {
+			s.Notify(s.token)
+		} else if q.session.Conn() != nil {
 			s.answer(q, p)
 		}
 	}
@@ -201,12 +207,3 @@ func (s *Service) compose(q question, p *picture, limit int) any {
 		return s.status(p, q.asker, limit)
 	}
 }
-
-// Sweep implements broker.Service.
-func (s *Service) Sweep() { s.advance() }
-
-// Event implements broker.Service. The service has no connections of its own.
-func (*Service) Event(machine.Event) bool { return false }
-
-// PollSend implements broker.Service.
-func (*Service) PollSend(machine.ConnID, *machine.Outgoing) {}

@@ -112,11 +112,7 @@ func (s *Service) status(p *picture, a asker, limit int) status.Status {
 }
 
 func (s *Service) appendSections(sections []status.Section, a asker, limit int) []status.Section {
-	for _, service := range s.broker.Services() {
-		contributor, ok := service.(Contributor)
-		if !ok {
-			continue
-		}
+	for _, contributor := range append([]Contributor{s.broker}, s.contributors...) {
 		section := contributor.Section(a.grant, limit)
 		if !a.isAdmin() {
 			section.Figures = nil

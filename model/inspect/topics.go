@@ -4,10 +4,10 @@ import (
 	"iter"
 
 	"example.com/tandem/model/access"
+	"example.com/tandem/model/edge"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/status"
-	"example.com/tandem/model/stock"
 	"example.com/tandem/model/topic"
 )
 
@@ -105,7 +105,7 @@ func (s *Service) holdersAtBroker(p *picture, route *flow.Route) (holders []*sub
 	}
 	_, taps := s.broker.AudienceOf(route.Topic)
 	for _, tap := range taps {
-		add(flow.FeedKey{Subscriber: stock.SinkID(tap)}, tap.Full())
+		add(flow.FeedKey{Subscriber: edge.PeerOf(tap)}, tap.Full())
 	}
 	return holders
 }

@@ -58,6 +58,9 @@ type Link struct {
 	closed  bool
 	awake   bool // the driver owes a PollSend
 
+	// pinged and ponged are the numbers of the last PING and the last PONG.
+	pinged, ponged uint32
+
 	splitter wire.Splitter
 	control  []byte
 	sources  ordered.Ring[Source]
@@ -101,6 +104,9 @@ func (l *Link) Greet() {
 	l.env.WakeAt(l.nextHeartbeat())
 }
 
+// SetTerms changes the timings and limits, for a peer that is not a client.
+func (l *Link) SetTerms(terms *wire.Terms) { l.terms = terms }
+
 // Closed reports whether Close has been called.
 func (l *Link) Closed() bool { return l.closed }
 
@@ -133,8 +139,7 @@ func (l *Link) Receive(data []byte, handle func(kind wire.Kind, fields []byte) e
 
 func (l *Link) dispatch(frame wire.RawFrame, handle func(wire.Kind, []byte) error) error {
 	if frame.Flags&wire.FlagCommand != 0 {
-		l.control = wire.AppendPong(l.control, frame.Body)
-		l.queued()
+		l.command(frame.Body)
 		return nil
 	}
 	if frame.Flags&wire.FlagMore != 0 || len(frame.Body) == 0 {

@@ -6,23 +6,41 @@ import (
 	"example.com/tandem/model/internal/ordered"
 )
 
-// Env is what all the parts of one machine share: the time of the current
-// input, the queue of effects, one alarm and a seeded generator. A machine
-// embeds it, which gives it PollEffect and Deadline.
+// Env is what the code of a machine works in: the time of the current input,
+// the queue of effects, a seeded generator and an alarm. A machine embeds its
+// Env, which gives it PollEffect and Deadline. Each Part of a machine has an
+// Env too, which shares everything but the alarm.
 type Env struct {
+	*shared
+	alarm
+}
+
+// shared is the state that all the Envs of one machine have in common.
+type shared struct {
 	// Now is the time of the input being handled.
 	Now Time
 	// Resolution rounds alarms up, so that many nearby ones cost one Tick.
 	Resolution time.Duration
 
-	effects ordered.Ring[Effect]
-	alarm   Time
-	random  uint64
-	dials   ConnID
+	wallAtZero int64
+	effects    ordered.Ring[Effect]
+	random     uint64
+	dials      ConnID
+	alarms     alarmHeap
+
+	owners    ordered.Map[ConnID, Owner]
+	waiters   map[uint64]Waiter
+	lastToken uint64
 }
 
-// NewEnv returns an Env whose random numbers follow from seed.
-func NewEnv(seed uint64) *Env { return &Env{alarm: Never, random: seed} }
+// NewEnv returns the Env of a new machine, whose random numbers follow from seed.
+func NewEnv(seed uint64) *Env { return &Env{shared: &shared{random: seed}, alarm: alarm{at: Never}} }
+
+// SetWall takes a Clock event.
+func (e *Env) SetWall(event Event) { e.wallAtZero = event.Wall - int64(e.Now) }
+
+// Wall returns the time of the current input as Unix nanoseconds.
+func (e *Env) Wall() int64 { return e.wallAtZero + int64(e.Now) }
 
 // PollEffect implements Machine.
 func (e *Env) PollEffect() (Effect, bool) {
@@ -31,9 +49,6 @@ func (e *Env) PollEffect() (Effect, bool) {
 	}
 	return e.effects.Pop(), true
 }
-
-// Deadline implements Machine.
-func (e *Env) Deadline() Time { return e.alarm }
 
 // Emit queues an effect.
 func (e *Env) Emit(effect Effect) { e.effects.Push(effect) }
@@ -66,31 +81,6 @@ func (e *Env) dial(effect Effect) ConnID {
 	e.Emit(effect)
 	return effect.Conn
 }
-
-// WakeAt asks for a Tick at or after t.
-func (e *Env) WakeAt(t Time) {
-	if t >= e.alarm {
-		return
-	}
-	if grid := Time(e.Resolution); grid > 0 && t > e.Now {
-		t += (grid - t%grid) % grid
-	}
-	e.alarm = min(e.alarm, t)
-}
-
-// Due reports whether t has come, and asks for a Tick then if it has not.
-// There are no timers to cancel: a machine answers a Tick by calling
-// ClearAlarm and then asking Due of every deadline that it still has.
-func (e *Env) Due(t Time) bool {
-	if t <= e.Now {
-		return true
-	}
-	e.WakeAt(t)
-	return false
-}
-
-// ClearAlarm forgets the Ticks asked for so far.
-func (e *Env) ClearAlarm() { e.alarm = Never }
 
 // Random returns the next number of a SplitMix64 sequence.
 func (e *Env) Random() uint64 {

@@ -61,3 +61,8 @@ const (
 	Pull               // listens as PULL, for stock PUSH sockets
 	Tap                // dials as SUB, to a stock PUB socket
 )
+
+// String returns the name under which operators know the port.
+func (p Port) String() string {
+	return [...]string{Native: "native", XSub: "xsub", XPub: "xpub", Pull: "pull", Tap: "tap"}[p]
+}

@@ -18,6 +18,7 @@ const longestAlarm = time.Hour
 // backlog is the leader's side of one queue.
 type backlog struct {
 	service *Service
+	env     *machine.Env
 	// queue is the ledger's, and may be ahead of what is safe.
 	queue  *ledger.Queue
 	tapped []topic.Filter
@@ -36,12 +37,12 @@ type backlog struct {
 	// suspectWaited is when a suspect stops waiting for an idle consumer.
 	suspectWaited machine.Time
 
-	alarm   machine.Time
 	deleted bool
 }
 
 func (s *Service) addBacklog(q *ledger.Queue) {
-	b := &backlog{service: s, queue: q, alarm: machine.Never}
+	b := &backlog{service: s, queue: q}
+	b.env = s.NewPart(b)
 	s.backlogs.Put(q.ID, b)
 	b.rewind()
 	b.tap()
@@ -73,7 +74,7 @@ func (s *Service) follow(change ledger.Change) {
 	case durable.UpdateQueue:
 		b.tap()
 		b.arrangePush()
-		b.sweep()
+		b.Tick()
 	case durable.PurgeQueue:
 		redriving := b.window == nil
 		b.abandonWindow(errPurged)
@@ -87,6 +88,7 @@ func (s *Service) follow(change ledger.Change) {
 		b.dropPayloads()
 		b.untap()
 		b.deleted = true
+		b.env.Retire()
 		s.backlogs.Delete(b.queue.ID)
 	}
 }
@@ -212,21 +214,14 @@ func (b *backlog) mark(h *held, action ledger.Action) *proposal {
 
 func (b *backlog) alarmAt(moment ledger.WallTime) {
 	s := b.service
-	b.wakeAt(s.Now.Add(min(time.Duration(moment-s.moment()), longestAlarm)))
+	b.env.WakeAt(s.Now.Add(min(time.Duration(moment-s.moment()), longestAlarm)))
 }
 
-func (b *backlog) wakeAt(t machine.Time) {
-	if s := b.service; t < b.alarm {
-		b.alarm, s.nextAlarm = t, min(s.nextAlarm, t)
-		s.WakeAt(t)
-	}
-}
-
-// sweep deals with all that time has brought, and sets the alarm afresh.
-func (b *backlog) sweep() {
-	b.alarm = machine.Never
+// Tick implements machine.Part. It deals with all that time has brought, and
+// leaves the rest to the next Advance.
+func (b *backlog) Tick() {
 	for c := range b.consumers.All() {
-		c.sweep()
+		c.checkLease()
 	}
 	w := b.window
 	if w == nil {

@@ -22,16 +22,26 @@ var (
 	errAnswer = fmt.Errorf("%w, or the delivery was already answered", durable.ErrStaleAck)
 )
 
+type consumerState uint8
+
+const (
+	// attached takes deliveries.
+	attached consumerState = iota
+	// finishing takes no more, and ends once it has answered those that it has.
+	finishing
+	// detached has left its session. It may still have a lease.
+	detached
+)
+
 // consumer is one attachment to a queue, with one lease on all that it holds.
 type consumer struct {
 	backlog *backlog
-	client  *client // nil for the one that pushes
+	session *Session
 	durable.Consume
 
 	deadline  time.Duration
 	leaseEnds machine.Time
-	// detached says that it takes no more. It may still have a lease.
-	detached bool
+	state     consumerState
 
 	lent      ordered.Map[uint64, *held] // by tag
 	lentBytes int64
@@ -39,11 +49,9 @@ type consumer struct {
 	taken     uint64
 	// aloneUntil is how long a suspect has the consumer to itself.
 	aloneUntil machine.Time
-	// failing says that its last post failed.
-	failing bool
 }
 
-func (c *client) consume(frame *durable.Consume) error {
+func (c *Session) consume(frame *durable.Consume) error {
 	s := c.service
 	if c.consumers.Has(frame.Consumer) {
 		return fmt.Errorf("%w: consumer %d is attached already", wire.ErrMalformed, frame.Consumer)
@@ -53,18 +61,23 @@ func (c *client) consume(frame *durable.Consume) error {
 		s.replyInTurn(c, &durable.Cancelled{Consumer: frame.Consumer, Reason: durable.Refuse(err)})
 		return nil
 	}
-	added := &consumer{backlog: b, client: c, Consume: *frame, deadline: b.queue.Config.AckDeadline}
-	c.consumers.Put(frame.Consumer, added)
-	b.consumers.Put(added, added)
-	added.renew()
-	b.stir()
+	added := c.attach(b, frame)
 	// The lease that this grants covers nothing until a delivery, and in an
 	// exactly-once queue each of those goes through the log.
-	c.link.Send(&durable.Consuming{Consumer: frame.Consumer, AckDeadline: added.deadline})
+	c.handler.Answer(&durable.Consuming{Consumer: frame.Consumer, AckDeadline: added.deadline})
 	return nil
 }
 
-func (c *client) backlogFor(frame *durable.Consume) (*backlog, error) {
+func (c *Session) attach(b *backlog, request *durable.Consume) *consumer {
+	added := &consumer{backlog: b, session: c, Consume: *request, deadline: b.queue.Config.AckDeadline}
+	c.consumers.Put(request.Consumer, added)
+	b.consumers.Put(added, added)
+	added.renew()
+	b.stir()
+	return added
+}
+
+func (c *Session) backlogFor(frame *durable.Consume) (*backlog, error) {
 	s := c.service
 	q := s.ledger.Queue(frame.Queue)
 	switch {
@@ -75,11 +88,11 @@ func (c *client) backlogFor(frame *durable.Consume) (*backlog, error) {
 	case q == nil || !s.backlogs.Has(q.ID):
 		return nil, ledger.NotFound("queue", frame.Queue)
 	}
-	if err := s.mayRead(c.grant(), &q.Config); err != nil {
+	if err := s.mayRead(c.user.Grant, &q.Config); err != nil {
 		return nil, err
 	}
 	switch {
-	case q.Owner != 0 && q.Owner != uint64(c.session.ID):
+	case q.Owner != 0 && q.Owner != uint64(c.user.ID):
 		return nil, fmt.Errorf("queue %q is %w: it is exclusive to another connection", frame.Queue, durable.ErrInUse)
 	case q.Config.PushEndpoint != "":
 		return nil, pushedError(q)
@@ -89,16 +102,16 @@ func (c *client) backlogFor(frame *durable.Consume) (*backlog, error) {
 
 func (c *consumer) renew() {
 	c.leaseEnds = c.backlog.service.Now.Add(c.deadline)
-	c.backlog.wakeAt(c.leaseEnds)
+	c.backlog.env.WakeAt(c.leaseEnds)
 }
 
 // room returns how many more messages the consumer would take.
 func (c *consumer) room() int {
-	if c.detached || c.lentBytes >= maxLentBytes {
+	if c.state != attached || c.lentBytes >= maxLentBytes {
 		return 0
 	}
 	if c.lent.Len() > 0 && c.backlog.service.Now < c.aloneUntil {
-		c.backlog.wakeAt(c.aloneUntil)
+		c.backlog.env.WakeAt(c.aloneUntil)
 		return 0
 	}
 	if room := c.Prefetch - c.lent.Len(); c.Limit == 0 || c.Limit-c.lastTag > uint64(room) {
@@ -142,9 +155,9 @@ type delivery struct {
 func (c *consumer) lend(h *held) {
 	b := c.backlog
 	// A queue also holds dead letters, and what earlier bindings brought.
-	if c.client != nil && !c.client.grant().Subscribe.Permits(h.Message.Topic) {
+	if !c.session.user.Grant.Subscribe.Permits(h.Message.Topic) {
 		h.window.shelve(h)
-		c.cancel(fmt.Errorf("%w: queue %q holds messages that %s may not read", message.ErrDenied, c.Queue, c.client.grant().Holder))
+		c.cancel(fmt.Errorf("%w: queue %q holds messages that %s may not read", message.ErrDenied, c.Queue, c.session.user.Grant.Holder))
 		return
 	}
 	c.lastTag++
@@ -166,12 +179,9 @@ func (c *consumer) lend(h *held) {
 }
 
 func (d delivery) send() {
-	switch c := d.consumer; {
-	case !c.lent.Has(d.tag):
-	case c.client == nil:
-		c.push(d)
-	case !c.client.closed:
-		c.client.post(d)
+	if c := d.consumer; c.lent.Has(d.tag) && !c.session.closed {
+		c.session.outbox.Push(d)
+		c.session.handler.Wake()
 	}
 }
 
@@ -197,7 +207,7 @@ func (c *consumer) reclaim(tag uint64) *held {
 	return h
 }
 
-func (c *client) report(frame *durable.Report) error {
+func (c *Session) report(frame *durable.Report) error {
 	from := c.consumers.Get(frame.Consumer)
 	if from == nil {
 		c.service.Cover("queue.stale-report")
@@ -222,7 +232,11 @@ func (c *client) report(frame *durable.Report) error {
 		if h := from.reclaim(answer.Tag); h != nil {
 			from.backlog.judge(h, answer.Verdict)
 		}
+		if c.user.Pusher && answer.Verdict == durable.Nack {
+			c.service.counts.failedPushes++
+		}
 	}
+	from.endIfFinished()
 	if frame.Leaving {
 		from.leave()
 	}
@@ -244,30 +258,33 @@ func (c *consumer) check(frame *durable.Report) error {
 	return nil
 }
 
-func (c *consumer) sweep() {
+func (c *consumer) checkLease() {
 	b := c.backlog
 	switch {
-	case c.client == nil:
+	case c.session.user.Pusher && c.state != detached:
 	case c.leaseEnds <= b.service.Now:
 		b.service.Cover("queue.lease-lapsed")
 		c.cancel(errLapsed)
 	default:
-		b.wakeAt(c.leaseEnds)
+		b.env.WakeAt(c.leaseEnds)
 	}
 }
 
 // detach ends deliveries.
 func (c *consumer) detach() {
-	if !c.detached && c.client != nil {
-		c.client.consumers.Delete(c.Consumer)
-		c.client.recall(c)
+	if c.state != detached {
+		c.session.consumers.Delete(c.Consumer)
+		c.session.recall(c)
 	}
-	c.detached = true
+	c.state = detached
 }
 
 // disconnect follows the loss of the consumer's connection. It may still be at
 // work, so in an exactly-once queue its lease runs its course.
 func (c *consumer) disconnect() {
+	if c.session.user.Pusher {
+		c.renew() // A pusher's lease starts only now.
+	}
 	c.detach()
 	if !c.backlog.queue.Config.ExactlyOnce || c.lent.Len() == 0 {
 		c.lose()
@@ -276,8 +293,8 @@ func (c *consumer) disconnect() {
 
 // cancel ends the consumer, and tells it why once its earlier reports are answered.
 func (c *consumer) cancel(reason error) {
-	if c.client != nil && !c.detached {
-		c.backlog.service.replyInTurn(c.client, &durable.Cancelled{Consumer: c.Consumer, Reason: durable.Refuse(reason)})
+	if c.state != detached {
+		c.backlog.service.replyInTurn(c.session, &durable.Cancelled{Consumer: c.Consumer, Reason: durable.Refuse(reason)})
 	}
 	c.lose()
 }

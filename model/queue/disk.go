@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// foreignTokens is the first of the disk tokens that are left to a Log.
-	foreignTokens = 1 << 63
 	// diskRetry is the pause between looks at a disk that has failed or is low.
 	diskRetry = 250 * time.Millisecond
 
@@ -36,8 +34,7 @@ const (
 
 // disk is the service's side of the disk contract.
 type disk struct {
-	phase     diskPhase
-	lastToken uint64
+	phase diskPhase
 	// awaited is the token of the catalog read or the reopening in progress.
 	awaited uint64
 	partial *ledger.Ledger
@@ -60,12 +57,8 @@ type reader interface {
 	take(page *ledger.Page, more bool) error
 }
 
-func (s *Service) ask(request *machine.DiskRequest) (token uint64) {
-	s.disk.lastToken++
-	request.Token = s.disk.lastToken
-	s.Emit(machine.Effect{Kind: machine.Disk, Disk: request})
-	return request.Token
-}
+// ask needs no waiter, because DiskDone sees every result.
+func (s *Service) ask(request *machine.DiskRequest) (token uint64) { return s.AskDisk(request, nil) }
 
 // flush hands the disk what the ledger has applied.
 func (s *Service) flush() {
@@ -91,7 +84,10 @@ func (s *Service) read(span ledger.Span, pairs, bytes int, r reader) {
 	s.disk.reads[s.ask(&machine.DiskRequest{Op: machine.DiskRead, From: span.From, To: span.To, MaxPairs: pairs, MaxBytes: bytes})] = r
 }
 
-func (s *Service) diskDone(result *machine.DiskResult) {
+// DiskDone is shown the result of every request to the disk, whoever made it,
+// because the service is what reopens a disk that has failed.
+func (s *Service) DiskDone(result *machine.DiskResult) {
+	defer s.Advance()
 	d := &s.disk
 	s.noteSpace(result.Low)
 	switch r := d.reads[result.Token]; {
@@ -169,18 +165,19 @@ func (s *Service) halt(cause error) {
 func (s *Service) drop(next diskPhase) {
 	s.abdicate()
 	if s.ledger != nil {
-		s.log.Stop(s.Now)
+		s.log.Stop()
 	}
 	d := &s.disk
 	s.ledger, d.partial, d.phase = nil, nil, next
 	d.needSync, d.syncs, d.synced = false, ordered.Ring[pendingSync]{}, 0
 }
 
-func (s *Service) sweepDisk() {
+func (s *Service) tickDisk() {
 	switch d := &s.disk; {
 	case d.phase == unstarted:
 		s.load()
 	case d.phase == failed && s.Due(d.retryAt):
+		s.retryDiskLater() // The disk may come back with its space still low.
 		s.reopen()
 	case d.phase != failed && d.phase != halted && d.low && s.Due(d.retryAt):
 		s.retryDiskLater()
@@ -190,16 +187,16 @@ func (s *Service) sweepDisk() {
 	}
 }
 
-// Unload drops the state, so that its key range can be replaced.
-func (s *Service) Unload(now machine.Time) {
-	if s.Now = now; s.disk.phase <= loaded {
+// Unload drops the state, at a shutdown or so that its key range can be replaced.
+func (s *Service) Unload() {
+	if s.disk.phase <= loaded {
 		s.drop(unloaded)
 	}
 }
 
 // Load reads the state again after Unload.
-func (s *Service) Load(now machine.Time) {
-	if s.Now = now; s.disk.phase == unloaded {
+func (s *Service) Load() {
+	if s.disk.phase == unloaded {
 		s.load()
 	}
 }
@@ -231,5 +228,5 @@ func (s *Service) restore(result *machine.DiskResult) {
 		return
 	}
 	s.ledger, s.disk.partial, s.disk.phase, s.disk.refusal = s.disk.partial, nil, loaded, wire.Refusal{}
-	s.log.Start(s.Now, s.ledger.Applied())
+	s.log.Start(s.ledger.Applied())
 }

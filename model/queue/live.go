@@ -34,7 +34,7 @@ type live struct {
 	// relaying is set while the service publishes, so that its tap ignores that.
 	relaying bool
 	// pressed is the clients that have confirmations withheld.
-	pressed ordered.Map[message.PeerID, *client]
+	pressed ordered.Map[message.PeerID, *Session]
 }
 
 type inletKey struct{ topic, sender string }
@@ -117,7 +117,7 @@ func (s *Service) Deliver(batch flow.Batch) {
 			s.propose(p, &command)
 		}
 	}
-	s.advance()
+	s.Advance()
 }
 
 // publishLive gives a client's accepted messages to live subscribers and to
@@ -127,7 +127,7 @@ func (s *Service) publishLive(p *proposal) (pressed []*broker.Inlet) {
 	var body []byte
 	for rest := p.outcome.Accepted; len(rest) > 0; {
 		first := rest[0]
-		in := s.inlet(inletKey{p.publications[first.Offer].Topic, p.client.session.Identity})
+		in := s.inlet(inletKey{p.publications[first.Offer].Topic, p.session.user.Name})
 		count := 0
 		for body = body[:0]; count < len(rest) && rest[count].ID == first.ID+uint64(count); count++ {
 			publication := &p.publications[rest[count].Offer]
@@ -171,10 +171,10 @@ func (s *Service) shutInlets() {
 }
 
 // confirm sends those of a client's confirmations that nothing holds back.
-func (s *Service) confirm(c *client) {
+func (s *Service) confirm(c *Session) {
 	for c.withheld.Len() > 0 && !c.closed {
 		if slices.ContainsFunc(c.withheld.At(0).pressed, s.pushesBack) {
-			s.live.pressed.Put(c.session.ID, c)
+			s.live.pressed.Put(c.user.ID, c)
 			s.WakeAt(s.Now.Add(pressureRetry))
 			return
 		}
@@ -185,7 +185,7 @@ func (s *Service) confirm(c *client) {
 	}
 }
 
-func (s *Service) sweepLive() {
+func (s *Service) retryConfirmations() {
 	for id, c := range s.live.pressed.All() {
 		s.live.pressed.Delete(id)
 		s.confirm(c)

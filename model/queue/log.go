@@ -1,7 +1,5 @@
 package queue
 
-import "example.com/tandem/model/machine"
-
 // Log puts commands in order. The service proposes commands to it, applies
 // those that it says are committed, and serves only while it leads. The
 // service calls it, never the other way round: whoever changes a log from
@@ -9,18 +7,18 @@ import "example.com/tandem/model/machine"
 type Log interface {
 	// Start says that the service has read its state from the disk, and that
 	// the state holds every entry up to applied. Committed goes on from there.
-	Start(now machine.Time, applied uint64)
+	Start(applied uint64)
 	// Stop says that the service has dropped its state, because the disk
 	// failed or Service.Unload was called. Start follows once it has read it
 	// again.
-	Stop(now machine.Time)
+	Stop()
 	// Role says who leads.
 	Role() Role
 	// Propose appends a command, which the log may keep. It is called only
 	// while the role says Leading. A term's commands are committed in order,
 	// and none is lost unless the term ends. A command that is not precious
 	// need not be synced.
-	Propose(now machine.Time, command []byte, precious bool)
+	Propose(command []byte, precious bool)
 	// Committed returns the next entry to apply.
 	Committed() (Entry, bool)
 }
@@ -30,12 +28,6 @@ type Role struct {
 	Leading bool
 	// Term differs between any two spells of leading since Start.
 	Term uint64
-	// Leader is the address at which clients find the leader, if that is known
-	// and it is another broker.
-	Leader string
-	// Refusal, if set, is why clients should give up rather than wait for a
-	// leader, such as that this broker is in a minority.
-	Refusal string
 }
 
 // Entry is a committed command.
@@ -56,13 +48,13 @@ type soloLog struct {
 	entries []Entry
 }
 
-func (l *soloLog) Start(_ machine.Time, applied uint64) { *l = soloLog{started: true, last: applied} }
+func (l *soloLog) Start(applied uint64) { *l = soloLog{started: true, last: applied} }
 
-func (l *soloLog) Stop(machine.Time) { *l = soloLog{} }
+func (l *soloLog) Stop() { *l = soloLog{} }
 
 func (l *soloLog) Role() Role { return Role{Leading: l.started, Term: 1} }
 
-func (l *soloLog) Propose(_ machine.Time, command []byte, precious bool) {
+func (l *soloLog) Propose(command []byte, precious bool) {
 	l.last++
 	l.entries = append(l.entries, Entry{Index: l.last, Command: command, Sync: precious})
 }

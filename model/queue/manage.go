@@ -14,18 +14,17 @@ import (
 // listBytes is the size at which an answer takes no more of a list.
 const listBytes = 256 << 10
 
-func (c *client) manage(request *durable.Manage) error {
+func (c *Session) manage(request *durable.Manage) {
 	answer := &durable.Managed{Call: request.Call}
 	if err := c.start(request, answer); err != nil {
 		answer.Refusal = durable.Refuse(err)
 		c.service.replyInTurn(c, answer)
 	}
-	return nil
 }
 
 // start checks a request and sets it going. Even one that only reads goes
 // through the log: that shows that this broker still leads.
-func (c *client) start(request *durable.Manage, answer *durable.Managed) error {
+func (c *Session) start(request *durable.Manage, answer *durable.Managed) error {
 	s := c.service
 	if err := s.complete(request); err != nil {
 		return err
@@ -33,7 +32,7 @@ func (c *client) start(request *durable.Manage, answer *durable.Managed) error {
 	if err := s.permit(c, request); err != nil {
 		return err
 	}
-	p := &proposal{client: c, request: request}
+	p := &proposal{session: c, request: request}
 	command := &ledger.Command{Kind: ledger.Settle}
 	switch {
 	case request.Operation == durable.RedriveQueue:
@@ -50,7 +49,7 @@ func (c *client) start(request *durable.Manage, answer *durable.Managed) error {
 		p.precious, command = true, &ledger.Command{Kind: ledger.Manage, Request: *request}
 	}
 	if request.Operation == durable.CreateQueue && request.Queue.Exclusive {
-		c.owner, command.Owner = true, uint64(c.session.ID)
+		c.ownsQueues, command.Owner = true, uint64(c.user.ID)
 	}
 	c.owed++
 	s.propose(p, command)
@@ -83,7 +82,7 @@ func (s *Service) complete(request *durable.Manage) error {
 // ledger may by now hold later commands that are not, so the answer waits for
 // those too.
 func (s *Service) managed(p *proposal) {
-	request, c := p.request, p.client
+	request, c := p.request, p.session
 	answer := &durable.Managed{Call: request.Call, Count: p.outcome.Count, Refusal: p.outcome.Refusal}
 	if request.Operation == durable.CreateTopic || request.Operation == durable.DeleteTopic {
 		s.announceSchema(request.Name)
@@ -99,8 +98,8 @@ func (s *Service) managed(p *proposal) {
 	last.replies = append(last.replies, reply{c, answer})
 }
 
-func (s *Service) describe(c *client, request *durable.Manage, answer *durable.Managed) error {
-	grant, name := c.grant(), request.Name
+func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.Managed) error {
+	grant, name := c.user.Grant, request.Name
 	switch request.Operation {
 	case durable.CreateQueue, durable.UpdateQueue:
 		answer.Queues = []durable.QueueInfo{{Config: request.Queue}}

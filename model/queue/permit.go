@@ -60,8 +60,8 @@ func (s *Service) maySee(grant access.Grant, config *durable.QueueConfig) error 
 }
 
 // permit returns why a client may not make a request, or nil.
-func (s *Service) permit(c *client, request *durable.Manage) error {
-	grant, existing := c.grant(), s.ledger.Queue(request.Name)
+func (s *Service) permit(c *Session, request *durable.Manage) error {
+	grant, existing := c.user.Grant, s.ledger.Queue(request.Name)
 	switch request.Operation {
 	case durable.ShowQueue:
 		if existing != nil {
@@ -75,7 +75,7 @@ func (s *Service) permit(c *client, request *durable.Manage) error {
 		}
 		fallthrough
 	case durable.PurgeQueue, durable.RedriveQueue, durable.DeleteQueue:
-		if existing != nil && existing.Owner != uint64(c.session.ID) {
+		if existing != nil && existing.Owner != uint64(c.user.ID) {
 			return s.mayAdminister(grant, &existing.Config)
 		}
 	case durable.ShowTopic:

@@ -22,7 +22,7 @@ type proposal struct {
 	outcome  ledger.Outcome
 
 	// client and one of the next three say who asked, and for what.
-	client       *client
+	session      *Session
 	publications []durable.Publication
 	request      *durable.Manage
 	redrive      *redrive
@@ -39,8 +39,8 @@ type proposal struct {
 }
 
 type reply struct {
-	client *client
-	frame  wire.Frame
+	session *Session
+	frame   wire.Frame
 }
 
 func (s *Service) propose(p *proposal, command *ledger.Command) {
@@ -50,7 +50,7 @@ func (s *Service) propose(p *proposal, command *ledger.Command) {
 	p.size = len(data)
 	s.pendingBytes += p.size
 	s.proposals.Push(p)
-	s.log.Propose(s.Now, data, p.precious)
+	s.log.Propose(data, p.precious)
 }
 
 // gathering returns the Settle command that is being put together.
@@ -78,7 +78,7 @@ func (s *Service) step(step ledger.Step) *proposal {
 }
 
 // replyInTurn sends a frame once everything proposed so far is safe.
-func (s *Service) replyInTurn(c *client, frame wire.Frame) {
+func (s *Service) replyInTurn(c *Session, frame wire.Frame) {
 	p := s.gathering()
 	p.replies = append(p.replies, reply{c, frame})
 	c.owed++
@@ -163,7 +163,7 @@ func (s *Service) concludeOne(p *proposal) {
 		d.send()
 	}
 	for _, r := range p.replies {
-		r.client.answer(r.frame)
+		r.session.answer(r.frame)
 	}
 	switch {
 	case p.outcome.Kind == ledger.Publish:

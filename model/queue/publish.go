@@ -2,7 +2,6 @@ package queue
 
 import (
 	"fmt"
-	"slices"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
@@ -14,17 +13,13 @@ import (
 // transient messages are refused.
 const maxTransientBytes = 64 << 20
 
-func (c *client) publish(fields []byte) error {
+func (c *Session) publish(frame *durable.Publish) error {
 	s := c.service
-	var frame durable.Publish
-	if err := wire.Decode(slices.Clone(fields), &frame); err != nil {
-		return err
-	}
 	command := ledger.Command{
-		Kind: ledger.Publish, Publisher: c.publisherName(), Floor: frame.Floor, Sender: c.session.Identity,
+		Kind: ledger.Publish, Publisher: c.publisherName(), Floor: frame.Floor, Sender: c.user.Name,
 		Offers: make([]ledger.Offer, len(frame.Messages)),
 	}
-	p := &proposal{client: c, publications: frame.Messages}
+	p := &proposal{session: c, publications: frame.Messages}
 	var permitted string // the last topic that passed
 	for i := range frame.Messages {
 		publication := &frame.Messages[i]
@@ -46,7 +41,7 @@ func (c *client) publish(fields []byte) error {
 
 // admit counts a publication against the window. An error is the client's
 // breach of the protocol.
-func (c *client) admit(p *durable.Publication) error {
+func (c *Session) admit(p *durable.Publication) error {
 	if c.unconfirmed.Messages >= durable.WindowMessages || c.unconfirmed.Bytes >= durable.WindowBytes {
 		return fmt.Errorf("%w: a publish beyond the window of unconfirmed messages", message.ErrLimit)
 	}
@@ -57,11 +52,11 @@ func (c *client) admit(p *durable.Publication) error {
 	return p.Record.Check(c.service.payloadBytes)
 }
 
-func (c *client) checkTopic(name string) error {
+func (c *Session) checkTopic(name string) error {
 	if err := c.service.names.CheckTopic(name); err != nil {
 		return err
 	}
-	return c.grant().CheckPublish(name)
+	return c.user.Grant.CheckPublish(name)
 }
 
 // offer turns a publication into what goes in the log, for proposal p.
@@ -121,7 +116,7 @@ func (s *Service) published(p *proposal) {
 	for _, b := range p.promised {
 		b.promised--
 	}
-	if p.client == nil {
+	if p.session == nil {
 		return
 	}
 	for _, receipt := range p.outcome.Receipts {
@@ -133,6 +128,6 @@ func (s *Service) published(p *proposal) {
 	for i := range p.publications {
 		held.amount.Add(1, int64(p.publications[i].Size()))
 	}
-	p.client.withheld.Push(held)
-	s.confirm(p.client)
+	p.session.withheld.Push(held)
+	s.confirm(p.session)
 }

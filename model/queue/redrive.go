@@ -13,7 +13,7 @@ import (
 // and can be run again. The queue delivers nothing meanwhile.
 type redrive struct {
 	backlog *backlog
-	client  *client
+	session *Session
 	answer  *durable.Managed
 	// origin, if set, is the one queue whose dead letters are wanted.
 	origin string
@@ -25,9 +25,9 @@ type redrive struct {
 
 // startRedrive takes the name of a queue that holds dead letters, or else of
 // the queue that they came from.
-func (c *client) startRedrive(q *ledger.Queue, answer *durable.Managed) error {
+func (c *Session) startRedrive(q *ledger.Queue, answer *durable.Managed) error {
 	s := c.service
-	r := &redrive{client: c, answer: answer}
+	r := &redrive{session: c, answer: answer}
 	if q.DeadLetters == 0 {
 		r.origin, q = q.Config.Name, s.ledger.Queue(q.Config.DeadLetter)
 	}
@@ -60,7 +60,7 @@ func (r *redrive) proceed(outcome *ledger.Outcome) {
 		b.rewind()
 		b.arrangePush()
 	}
-	r.client.answer(r.answer)
+	r.session.answer(r.answer)
 }
 
 func (r *redrive) take(page *ledger.Page, more bool) error {

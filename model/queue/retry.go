@@ -44,7 +44,7 @@ func (b *backlog) choose(h *held) *consumer {
 		b.suspectWaited = limit
 	}
 	if now < b.suspectWaited {
-		b.wakeAt(b.suspectWaited)
+		b.env.WakeAt(b.suspectWaited)
 		return nil
 	}
 	return b.nextInTurn(false)

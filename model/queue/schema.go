@@ -28,10 +28,10 @@ const compiledSchemas = 1024
 type schemas = ordered.Recent[*durable.Schema, Validator]
 
 func (s *Service) compile(schema *durable.Schema) (Validator, error) {
-	if s.config.Schemas == nil {
+	if s.compiler == nil {
 		return nil, fmt.Errorf("%w: this broker has no schema libraries", durable.ErrUnavailable)
 	}
-	validator, err := s.config.Schemas.Compile(*schema)
+	validator, err := s.compiler.Compile(*schema)
 	if err != nil {
 		return nil, fmt.Errorf("%w %s schema %q: %w", message.ErrInvalid, schema.Type, schema.Name, err)
 	}

@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"fmt"
 	"time"
 
 	"example.com/tandem/model/broker"
@@ -17,22 +16,12 @@ import (
 // tidyInterval is how often the leader looks for space to give back.
 const tidyInterval = 2 * time.Second
 
-// Config is a service's settings.
-type Config struct {
-	// Log orders the commands. Nil is a single broker's own.
-	Log Log
-	// Schemas compiles schemas. With nil, none can be made.
-	Schemas Compiler
-	// Epoch is the Unix time, in nanoseconds, at which the machine's clock read zero.
-	Epoch int64
-}
-
 // Service is the durable part of a broker.
 type Service struct {
 	*machine.Env
 
 	broker       *broker.Broker
-	config       Config
+	compiler     Compiler
 	log          Log
 	names        topic.Limits
 	payloadBytes int
@@ -44,7 +33,6 @@ type Service struct {
 	*reign
 
 	advancing bool
-	lastPost  uint64
 	counts    counts
 }
 
@@ -65,37 +53,35 @@ type reign struct {
 	// settling gathers the steps of the next Settle command.
 	settling *proposal
 
-	clients  ordered.Map[message.PeerID, *client]
+	sessions ordered.Map[message.PeerID, *Session]
 	backlogs ordered.Map[uint64, *backlog]
 	// stirred is the backlogs in which something may now be possible.
-	stirred ordered.Map[uint64, *backlog]
-	// nextAlarm is the earliest of the backlogs' alarms, or earlier.
-	nextAlarm machine.Time
-	nextTidy  machine.Time
+	stirred  ordered.Map[uint64, *backlog]
+	nextTidy machine.Time
 
 	transientBytes int64
-	posts          map[uint64]post
-	live           live
+	// pusher is the session of the push gateway, once it has opened one.
+	pusher *Session
+	live   live
 }
 
-// Add gives a broker a durable service, before its first input. The broker's
-// driver must carry out Disk and Post effects.
-func Add(b *broker.Broker, config Config) *Service {
-	terms := b.Config().Terms
-	s := &Service{Env: b.Env, broker: b, config: config, log: config.Log, names: terms.Names(), payloadBytes: terms.PayloadBytes}
-	if s.log == nil {
+// New returns a service that reads its disk at the first Tick. With a nil log it
+// is a single broker's. With a nil compiler no schema can be made.
+func New(env *machine.Env, terms wire.Terms, log Log, compiler Compiler) *Service {
+	s := &Service{log: log, compiler: compiler, names: terms.Names(), payloadBytes: terms.PayloadBytes}
+	if log == nil {
 		s.log = &soloLog{}
 	}
-	b.AddService(s)
+	s.Env = env.NewPart(s)
+	s.WakeAt(s.Now)
 	return s
 }
 
-// SetEpoch follows a step of the wall clock.
-func (s *Service) SetEpoch(epoch int64) { s.config.Epoch = epoch }
+// SetBroker names the live broker with which the queues exchange messages. It is
+// called whenever the log's role has changed, before the service can be serving.
+func (s *Service) SetBroker(live *broker.Broker) { s.broker = live }
 
-func (s *Service) moment() ledger.WallTime {
-	return ledger.WallTime(max(0, s.config.Epoch+int64(s.Now)))
-}
+func (s *Service) moment() ledger.WallTime { return ledger.WallTime(max(0, s.Wall())) }
 
 // Applied returns the index of the last entry in the ledger, if that is loaded.
 func (s *Service) Applied() (index uint64, loaded bool) {
@@ -108,29 +94,11 @@ func (s *Service) Applied() (index uint64, loaded bool) {
 // Serving reports whether clients are being served.
 func (s *Service) Serving() bool { return s.reign != nil && s.serving }
 
-// Event implements broker.Service. It leaves other owners' disk results to them.
-func (s *Service) Event(event machine.Event) bool {
-	switch event.Kind {
-	case machine.DiskDone:
-		s.diskDone(event.Disk)
-	case machine.Posted:
-		s.posted(event.Token, event.Cause)
-	default:
-		return false
-	}
-	s.advance()
-	return event.Kind == machine.Posted || event.Disk.Token < foreignTokens
-}
-
-// PollSend implements broker.Service.
-func (s *Service) PollSend(machine.ConnID, *machine.Outgoing) {}
-
-// Sweep implements broker.Service.
-func (s *Service) Sweep() {
-	s.sweepDisk()
+// Tick implements machine.Part.
+func (s *Service) Tick() {
+	s.tickDisk()
 	if s.Serving() {
-		s.sweepBacklogs()
-		s.sweepLive()
+		s.retryConfirmations()
 		if s.Due(s.nextTidy) {
 			s.nextTidy = s.Now.Add(tidyInterval)
 			s.WakeAt(s.nextTidy)
@@ -139,32 +107,11 @@ func (s *Service) Sweep() {
 			}
 		}
 	}
-	s.advance()
 }
 
-func (s *Service) sweepBacklogs() {
-	if !s.Due(s.nextAlarm) {
-		return
-	}
-	s.nextAlarm = machine.Never
-	for _, b := range s.backlogs.All() {
-		if b.alarm <= s.Now {
-			b.sweep()
-		}
-		s.nextAlarm = min(s.nextAlarm, b.alarm)
-	}
-	s.WakeAt(s.nextAlarm)
-}
-
-// Advance does whatever a change in the log has made possible. By the time it
-// returns, all that it applied has been handed to the disk.
-func (s *Service) Advance(now machine.Time) {
-	s.Now = now
-	s.advance()
-}
-
-// advance follows every input, and runs until nothing more can be done.
-func (s *Service) advance() {
+// Advance follows every input and every change in the log, and runs until nothing
+// more can be done. By then all that it applied has been handed to the disk.
+func (s *Service) Advance() {
 	if s.advancing {
 		return
 	}
@@ -187,7 +134,7 @@ func (s *Service) followRole() {
 		s.abdicate()
 	}
 	if s.reign == nil && role.Leading {
-		s.reign = &reign{term: role.Term, nextAlarm: machine.Never, posts: map[uint64]post{}}
+		s.reign = &reign{term: role.Term}
 		s.propose(&proposal{precious: true}, &ledger.Command{Kind: ledger.Begin, Term: role.Term})
 	}
 }
@@ -213,53 +160,18 @@ func (s *Service) abdicate() {
 	if s.reign == nil {
 		return
 	}
-	for _, c := range s.clients.All() {
+	for _, c := range s.sessions.All() {
 		c.closed = true
-		c.link.Send(s.suspension())
+		c.handler.Answer(s.suspension())
 	}
 	for _, b := range s.backlogs.All() {
 		b.untap()
+		b.env.Retire()
 	}
 	s.shutInlets()
 	s.reign, s.disk.reads = nil, nil
 	s.broker.Relieve()
 }
 
-// suspension tells a client why it is not served.
-func (s *Service) suspension() *durable.Suspended {
-	role := s.log.Role()
-	switch {
-	case s.disk.refusal.Code != 0:
-		return &durable.Suspended{Refusal: s.disk.refusal}
-	case role.Refusal != "":
-		return &durable.Suspended{Leader: role.Leader, Refusal: durable.Refuse(fmt.Errorf("%w: %s", durable.ErrUnavailable, role.Refusal))}
-	}
-	return &durable.Suspended{Leader: role.Leader}
-}
-
-// Absent stands in on a broker that has no disk, and tells clients so.
-type Absent struct{}
-
-// Frame implements broker.Service.
-func (Absent) Frame(session *broker.Session, kind wire.Kind, _ []byte) error {
-	if kind == durable.KindOpen {
-		err := fmt.Errorf("%w: the broker has no data directory; start it with --data DIR", durable.ErrUnavailable)
-		session.Send(&durable.Suspended{Refusal: durable.Refuse(err)})
-	}
-	return nil
-}
-
-// Event implements broker.Service.
-func (Absent) Event(machine.Event) bool { return false }
-
-// PollSend implements broker.Service.
-func (Absent) PollSend(machine.ConnID, *machine.Outgoing) {}
-
-// Sweep implements broker.Service.
-func (Absent) Sweep() {}
-
-// Disconnected implements broker.Service.
-func (Absent) Disconnected(*broker.Session) {}
-
-// Ended implements broker.Service.
-func (Absent) Ended(*broker.Session) {}
+// suspension tells a session that it is not served, and why if that has lasted.
+func (s *Service) suspension() *durable.Suspended { return &durable.Suspended{Refusal: s.disk.refusal} }

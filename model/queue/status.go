@@ -32,7 +32,7 @@ func (s *Service) info(q *ledger.Queue, grant access.Grant) durable.QueueInfo {
 	b := s.backlogs.Get(q.ID)
 	info.InFlight = int64(b.inFlight())
 	for c := range b.consumers.All() {
-		if !c.detached {
+		if c.state == attached {
 			info.Consumers++
 		}
 	}
@@ -51,7 +51,7 @@ func (b *backlog) inFlight() (count int) {
 
 // Health returns why durable calls are being refused, or nil. A low disk is not
 // ill health: consumers must still be sent here to free it.
-func (s *Service) Health() error { return durable.Err(s.suspension().Refusal) }
+func (s *Service) Health() error { return durable.Err(s.disk.refusal) }
 
 // Section is the service's part of the broker's status and metrics.
 func (s *Service) Section(grant access.Grant, limit int) status.Section {

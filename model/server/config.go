@@ -1,10 +1,14 @@
 package server
 
 import (
+	"cmp"
+	"fmt"
+
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/cluster"
+	"example.com/tandem/model/gateway/zmq"
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/queue"
-	"example.com/tandem/model/stock"
 )
 
 // Config is a broker's settings. Start from DefaultConfig.
@@ -15,7 +19,7 @@ type Config struct {
 	// that every part shares.
 	Live broker.Config
 	// Stock is the settings for unmodified ZeroMQ sockets.
-	Stock stock.Config
+	Stock zmq.Config
 	// Disk says that the driver carries out Disk and Post effects. Without a
 	// disk there are no queues and no backups.
 	Disk bool
@@ -27,5 +31,17 @@ type Config struct {
 
 // DefaultConfig returns the settings of a single broker in routing mode, with no disk.
 func DefaultConfig() Config {
-	return Config{Live: broker.DefaultConfig(), Stock: stock.DefaultConfig()}
+	return Config{Live: broker.DefaultConfig(), Stock: zmq.DefaultConfig()}
+}
+
+// check returns an error that names the first unusable setting.
+func (c Config) check() error {
+	switch err := cmp.Or(c.Live.Check(), c.Stock.Check()); {
+	case err != nil || c.Cluster == nil:
+		return err
+	case !c.Disk:
+		return fmt.Errorf("%w: a member of a cluster needs a data directory", message.ErrInvalid)
+	default:
+		return c.Cluster.Check()
+	}
 }

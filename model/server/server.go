@@ -1,160 +1,172 @@
-// Package server puts a broker together. It is the only place that does, for
-// real sockets, for replay and for the simulator.
+// Package server is a whole broker as one state machine. New is the only place
+// where a broker is put together, for real sockets, for replay and for the simulator.
+//
+//	native frames ───────────────┐        stock sockets    HTTP push
+//	     │         │             │              │              │
+//	   status      │             └────────── the edge ─────────┘
+//	               │                         │       │
+//	               └──── live messaging ─────┘     queues ─▶ log: one disk, or Raft
+//
+// The server decides nothing about messages. It finds the part that each input is
+// for, and tells the parts about one another when leadership changes.
+//
+//   - server.go makes the parts, and gives each event to its owner.
+//   - native.go gives each native connection and each frame to its owner.
+//   - lifecycle.go follows the start, the changes of leader and the shutdown.
+//   - status.go is what drivers and checkers may ask.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package server
 
 import (
-	"fmt"
-
-	"example.com/tandem/model/access"
 	"example.com/tandem/model/backup"
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/cluster"
-	"example.com/tandem/model/flow"
+	"example.com/tandem/model/edge"
+	"example.com/tandem/model/gateway/push"
+	"example.com/tandem/model/gateway/zmq"
 	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/machine"
-	"example.com/tandem/model/message"
 	"example.com/tandem/model/queue"
-	"example.com/tandem/model/ring/registry"
-	"example.com/tandem/model/status"
-	"example.com/tandem/model/stock"
 )
 
 // The tokens of the server's Notify effects.
 const (
 	// TokenStarted says that a single broker serves, or that a member has read
 	// its disk. StartError then has the verdict.
-	TokenStarted = broker.TokenReady
+	TokenStarted uint64 = iota + 1
 	// TokenStopped says that Shutdown has closed every connection.
-	TokenStopped = broker.TokenStopped
+	TokenStopped
 	// TokenStatus says that PollStatus has an answer.
-	TokenStatus = inspect.TokenStatus
+	TokenStatus
 )
 
-// Server is a whole broker. It implements machine.Machine.
+// Server implements machine.Machine.
 type Server struct {
-	live    *broker.Broker
-	stock   *stock.Service
-	queues  *queue.Service
-	member  *cluster.Service
+	env    *machine.Env
+	config Config
+	phase  phase
+	// drainEnds is when a shutdown stops waiting for subscribers.
+	drainEnds machine.Time
+
+	stock   *zmq.Gateway
 	inspect *inspect.Service
+	// queues and backups are nil without a disk.
+	queues  *queue.Service
+	backups *backup.Service
+	// member and carried are nil on a single broker.
+	member  *cluster.Service
+	carried *edge.Carried
+
+	// term is the term in which this broker leads, or zero. The three parts after
+	// it are made afresh whenever it changes. A follower's stay idle.
+	term  uint64
+	live  *broker.Broker
+	local *edge.Local
+	push  *push.Gateway
 }
 
 // New returns a broker, or an error that names the setting at fault.
-func New(config Config) (s *Server, err error) {
-	if config.Cluster != nil && !config.Disk {
-		return nil, fmt.Errorf("%w: a member of a cluster needs a data directory", message.ErrInvalid)
-	}
-	s, config.Live.Seed = &Server{}, config.Seed
-	if s.live, err = broker.New(config.Live); err != nil {
+func New(config Config) (*Server, error) {
+	if err := config.check(); err != nil {
 		return nil, err
 	}
-	if s.stock, err = stock.New(s.live, config.Stock); err != nil {
-		return nil, err
-	}
-	switch durable := (queue.Config{Schemas: config.Schemas}); {
+	terms := &config.Live.Terms
+	terms.Secured = terms.Secured || config.Live.Access != nil
+	s := &Server{env: machine.NewEnv(config.Seed), config: config}
+	s.env.Resolution = terms.Resolution()
+	s.stock = zmq.New(s.env, *terms, config.Stock)
+	s.inspect = inspect.New(s.env, TokenStatus, s.stock)
+	switch {
 	case config.Cluster != nil:
-		if s.member, err = cluster.Add(s.live, *config.Cluster, durable); err != nil {
-			return nil, err
-		}
-		s.queues = s.member.Queues()
+		s.member = cluster.New(s.env, *config.Cluster)
+		s.addQueues(s.member)
+		s.member.Replicate(s.queues)
+		s.carried = edge.NewCarried(s.env, s.member.Terms(), terms.PayloadBytes)
+		s.inspect.AddSection(clusterSection{s})
 	case config.Disk:
-		s.queues = queue.Add(s.live, durable)
-	default:
-		s.live.AddService(queue.Absent{})
+		s.addQueues(nil)
 	}
-	if s.queues != nil {
-		backup.Add(s.live, s.queues)
-	}
-	s.inspect = inspect.New(s.live, s.stock)
+	s.makeTermParts()
 	return s, nil
+}
+
+func (s *Server) addQueues(log queue.Log) {
+	s.queues = queue.New(s.env, s.config.Live.Terms, log, s.config.Schemas)
+	s.backups = backup.New(s.env, s.queues)
+	s.inspect.AddSection(s.queues)
+}
+
+func (s *Server) makeTermParts() {
+	s.live = broker.New(s.env, s.config.Live)
+	s.local = edge.NewLocal(s.live, s.queues)
+	s.inspect.Watch(s.live, s.local)
+	if s.queues != nil {
+		s.queues.SetBroker(s.live)
+		s.push = push.New(s.env, s.local)
+	}
 }
 
 // Handle implements machine.Machine.
 func (s *Server) Handle(now machine.Time, event machine.Event) {
-	if event.Kind != machine.Clock {
-		s.live.Handle(now, event)
+	s.env.Now = now
+	if event.Kind == machine.Clock {
+		s.env.SetWall(event)
 		return
 	}
-	s.stock.WallAtZero = event.Wall - int64(now)
-	if s.queues != nil {
-		s.queues.SetEpoch(s.stock.WallAtZero)
+	if s.phase == unstarted || s.member != nil && s.member.StepDownIfOverdue() {
+		s.phase = max(s.phase, starting)
+		s.advance()
+	}
+	s.dispatch(event)
+	s.advance()
+}
+
+// dispatch gives an event to the one part that it is for.
+func (s *Server) dispatch(event machine.Event) {
+	switch event.Kind {
+	case machine.Tick:
+		s.env.ClearAlarm()
+		s.env.TickParts()
+		s.live.Hub().TrimPool()
+	case machine.Accepted:
+		s.accept(event)
+	case machine.DiskDone:
+		s.queues.DiskDone(event.Disk)
+		s.env.Complete(event.Disk.Token, event)
+	case machine.Posted:
+		s.env.Complete(event.Token, event)
+	default:
+		if owner := s.env.Owner(event.Conn); owner != nil {
+			owner.Handle(event)
+		}
+	}
+}
+
+// accept gives a new connection its owner, by its port.
+func (s *Server) accept(event machine.Event) {
+	if event.Port == machine.Native {
+		s.acceptNative(event)
+	} else {
+		s.stock.Accept(event)
+	}
+	if owner := s.env.Owner(event.Conn); owner != nil && s.phase >= draining {
+		owner.Close(errShutdown)
 	}
 }
 
 // PollSend implements machine.Machine.
 func (s *Server) PollSend(now machine.Time, conn machine.ConnID, out *machine.Outgoing) {
-	s.live.PollSend(now, conn, out)
+	s.env.Now = now
+	out.Reset()
+	if owner := s.env.Owner(conn); owner != nil {
+		owner.PollSend(out)
+	}
+	s.advanceLive()
 }
 
 // PollEffect implements machine.Machine.
-func (s *Server) PollEffect() (machine.Effect, bool) {
-	effect, ok := s.live.PollEffect()
-	if effect.Kind == machine.Notify && s.member != nil {
-		switch effect.Token {
-		case broker.TokenReady:
-			return s.PollEffect()
-		case cluster.TokenStarted:
-			effect.Token = TokenStarted
-		}
-	}
-	return effect, ok
-}
+func (s *Server) PollEffect() (machine.Effect, bool) { return s.env.PollEffect() }
 
 // Deadline implements machine.Machine.
-func (s *Server) Deadline() machine.Time { return s.live.Deadline() }
-
-// Shutdown stops taking messages, gives subscribers the reach time to confirm
-// those already taken, and then closes every connection.
-func (s *Server) Shutdown(now machine.Time) { s.live.Shutdown(now) }
-
-// AskStatus asks for the status as grant may see it. TokenStatus follows, unless it fails.
-func (s *Server) AskStatus(now machine.Time, id uint64, grant access.Grant, limit int) error {
-	return s.inspect.AskStatus(now, id, grant, limit)
-}
-
-// PollStatus returns the next answer to AskStatus.
-func (s *Server) PollStatus() (inspect.Answered, bool) { return s.inspect.PollStatus() }
-
-// Health returns why the broker should be sent no clients, or nil.
-func (s *Server) Health() error { return s.inspect.Health() }
-
-// StartError returns why a member cannot start on its disk, or nil.
-func (s *Server) StartError() error {
-	if s.member == nil {
-		return nil
-	}
-	return s.member.Err()
-}
-
-// Leading reports whether this broker is the one that takes clients.
-func (s *Server) Leading() bool { return !s.live.OnStandby() }
-
-// Serving reports whether the broker leads, its grace is over, and no shutdown has begun.
-func (s *Server) Serving() bool { return s.live.Serving() }
-
-// Hub returns the hub of the current term, for invariant checks.
-func (s *Server) Hub() *flow.Hub { return s.live.Hub() }
-
-// Ring returns the current term's registry of overlay mode, for invariant checks.
-func (s *Server) Ring() *registry.Registry { return s.live.Ring() }
-
-// Queues returns the durable service, or nil if there is no disk.
-func (s *Server) Queues() *queue.Service { return s.queues }
-
-// Cluster returns the broker's membership, or nil on a single broker.
-func (s *Server) Cluster() *cluster.Service { return s.member }
-
-// Subscription describes the subscriptions of the stock socket at an address,
-// for invariant checks. It returns the zero value if there are none.
-func (s *Server) Subscription(address string) status.Subscription {
-	for _, peer := range s.stock.Peers() {
-		for _, subscriber := range s.stock.Subscribers() {
-			if peer.Address == address && peer.ID == subscriber.Subscriber {
-				return subscriber.Subscription
-			}
-		}
-	}
-	return status.Subscription{}
-}
+func (s *Server) Deadline() machine.Time { return s.env.Deadline() }

@@ -55,6 +55,19 @@ func Handle[T any, F interface {
 	return handler(frame)
 }
 
+// Apply is Handle for a handler that cannot fail.
+func Apply[T any, F interface {
+	*T
+	Frame
+}](fields []byte, handler func(F)) error {
+	frame := F(new(T))
+	if err := Decode(fields, frame); err != nil {
+		return err
+	}
+	handler(frame)
+	return nil
+}
+
 // AppendFields appends a value's fields to dst with no frame around them, as
 // they are kept on disk and in the log of commands.
 func AppendFields[T any](dst []byte, value *T, code func(*Codec, *T)) []byte {

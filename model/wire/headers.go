@@ -147,3 +147,15 @@ func (r *Record) fillHeaders(m *message.Message) {
 		}
 	}
 }
+
+// Framing returns how the message's topic and payload lie in ZeroMQ's frames.
+func (r *Record) Framing() message.Framing {
+	for rest := r.Headers; len(rest) > 0; {
+		tag, value, after, _ := nextHeader(rest)
+		if tag == tagFraming && len(value) > 0 {
+			return message.Framing(value[0])
+		}
+		rest = after
+	}
+	return message.Multipart
+}

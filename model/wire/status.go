@@ -91,6 +91,13 @@ const (
 // Tally counts messages.
 type Tally struct{ Published, Delivered, Dropped uint64 }
 
+// Add adds more to t.
+func (t *Tally) Add(more Tally) {
+	t.Published += more.Published
+	t.Delivered += more.Delivered
+	t.Dropped += more.Dropped
+}
+
 // Report holds the counts and queue sizes that only the client knows.
 type Report struct {
 	// Tally counts what has happened since the client's last Report.

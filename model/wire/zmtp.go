@@ -39,6 +39,12 @@ func AppendHeader(dst []byte, flags byte, size int) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, flags|FlagLong), uint64(size))
 }
 
+// FrameBytes returns the size on the wire of one of Tandem's frames with these fields.
+func FrameBytes(fields []byte) int {
+	var header [longHeaderBytes]byte
+	return len(AppendHeader(header[:0], 0, 1+len(fields))) + 1 + len(fields)
+}
+
 // RawFrame is one ZMTP frame.
 type RawFrame struct {
 	Flags byte

@@ -129,22 +129,20 @@ func describeEntry(entry cluster.Entry) string {
 }
 
 // Frame consumes the rest of the line, which is a frame's name and its fields.
-// Where two frames share a name, the package tells them apart: wire.Report.
+// Where frames share a name, that alone means the lowest kind, and the package
+// picks another: durable.Report.
 func (l *Line) Frame() wire.Frame {
 	name := l.Word()
-	var found []wire.Frame
 	for kind := range math.MaxUint8 {
 		frame := catalog.New(wire.Kind(kind))
 		if full := fmt.Sprintf("%T", frame); full == "*"+name || strings.HasSuffix(full, "."+name) {
-			found = append(found, frame)
+			setUsual(frame)
+			l.Fill(frame)
+			return frame
 		}
 	}
-	if len(found) != 1 {
-		l.world.Fatalf("%d frames are named %q", len(found), name)
-	}
-	setUsual(found[0])
-	l.Fill(found[0])
-	return found[0]
+	l.world.Fatalf("no frame is named %q", name)
+	return nil
 }
 
 // Batch consumes the rest of the line, which is the fields of a wire.Batch with

@@ -1,42 +1,59 @@
-package stock
+package zmq_test
 
 import (
 	"bytes"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
-	"example.com/tandem/model/broker"
-	"example.com/tandem/model/flow"
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/server"
+	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 )
 
-const sourceConn, sinkConn = 2, 4
+const sourceConn, sinkConn, clientConn = 2, 4, 6
 
 // bench is a broker with one stock socket on each side, and no driver.
 type bench struct {
-	*broker.Broker
-	service *Service
-	out     machine.Outgoing
-	closed  map[machine.ConnID]bool
+	*server.Server
+	out    machine.Outgoing
+	closed map[machine.ConnID]bool
 }
 
 func newBench(t testing.TB, adjust func(*wire.Terms)) *bench {
-	config := broker.DefaultConfig()
-	config.Grace = 0
-	adjust(&config.Terms)
-	core, err := broker.New(config)
+	config := server.DefaultConfig()
+	config.Live.Grace = 0
+	adjust(&config.Live.Terms)
+	s, err := server.New(config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := &bench{Broker: core, closed: map[machine.ConnID]bool{}}
-	if b.service, err = New(core, DefaultConfig()); err != nil {
-		t.Fatal(err)
-	}
+	b := &bench{Server: s, closed: map[machine.ConnID]bool{}}
 	b.Handle(0, machine.Event{Kind: machine.Tick})
 	b.Handle(0, machine.Event{Kind: machine.Accepted, Conn: sourceConn, Port: machine.XSub})
-	b.Handle(0, machine.Event{Kind: machine.Accepted, Conn: sinkConn, Port: machine.XPub})
+	b.Handle(0, machine.Event{Kind: machine.Accepted, Conn: sinkConn, Port: machine.XPub, Remote: "sink"})
 	return b
+}
+
+// subscribeNatively adds a native client that subscribes to everything and reads nothing.
+func (b *bench) subscribeNatively() {
+	b.Handle(0, machine.Event{Kind: machine.Accepted, Conn: clientConn})
+	spec := wire.Spec{Subscription: 1, Version: 1, Filters: []topic.Filter{access.Everything}, QueueBytes: 1 << 20, Stall: time.Second}
+	b.feed(clientConn, wire.Append(wire.Append(nil, &wire.Hello{Version: wire.Version, From: 1, Attempt: 1}), &wire.Subscribe{Spec: spec}))
+}
+
+// queuedNatively counts the messages that wait for that client.
+func (b *bench) queuedNatively() (count uint64) {
+	for _, feed := range b.Hub().Feeds() {
+		for batch := range feed.Unconfirmed() {
+			count += batch.Count
+		}
+	}
+	return count
 }
 
 // feed returns how many bytes the subscriber is then sent.
@@ -55,7 +72,11 @@ func (b *bench) feed(conn machine.ConnID, data []byte) (sent int) {
 
 func frames(bodies ...string) (data []byte) {
 	for i, body := range bodies {
-		data = append(wire.AppendHeader(data, moreIf(i < len(bodies)-1), len(body)), body...)
+		flags := wire.FlagMore
+		if i == len(bodies)-1 {
+			flags = 0
+		}
+		data = append(wire.AppendHeader(data, flags, len(body)), body...)
 	}
 	return data
 }
@@ -70,22 +91,23 @@ func everyShape() (data []byte) {
 	return data
 }
 
-type runCounter struct{ messages uint64 }
-
-func (c *runCounter) Deliver(batch flow.Batch) { c.messages += batch.Count }
-func (*runCounter) Full() bool                 { return false }
-
 func TestSteadyTrafficAllocatesNothing(t *testing.T) {
-	b, data, tap := newBench(t, func(*wire.Terms) {}), everyShape(), &runCounter{}
-	b.feed(sinkConn, frames("\x01a"))
-	if err := b.AddObserver(prefixFilter("a/"), tap); err != nil {
-		t.Fatal(err)
-	}
-	if sent := b.feed(sourceConn, data); sent == 0 || tap.messages != 100 {
-		t.Fatalf("the socket got %d bytes and the tap %d messages", sent, tap.messages)
+	b, data := newBench(t, func(*wire.Terms) {}), everyShape()
+	b.feed(sinkConn, slices.Concat(frames("\x01a/"), frames("\x01a 1"), frames("\x01b")))
+	b.feed(sourceConn, data)
+	if got := b.Subscription("sink").Delivered; got != 211 {
+		t.Fatalf("the socket got %d messages", got)
 	}
 	if count := testing.AllocsPerRun(20, func() { b.feed(sourceConn, data) }); count > 0 {
 		t.Errorf("a read of 300 messages allocates %v times", count)
+	}
+}
+
+func TestPrefixLongerThanAnyTopicMatchesTheWholeFrame(t *testing.T) {
+	b, long := newBench(t, func(*wire.Terms) {}), strings.Repeat("x", 300)
+	b.feed(sinkConn, frames("\x01"+long+"a"))
+	if sent := b.feed(sourceConn, slices.Concat(frames(long+"b"), frames(long+"a!"))); sent != len(frames(long+"a!")) {
+		t.Errorf("the socket got %d bytes", sent)
 	}
 }
 
@@ -95,33 +117,33 @@ func TestPeersBeyondALimitAreClosed(t *testing.T) {
 		data []byte
 	}{
 		"a frame that claims a terabyte": {sourceConn, wire.AppendHeader(nil, 0, 1<<40)},
-		"endless empty frames":           {sourceConn, bytes.Repeat([]byte{wire.FlagMore, 0}, maxFrames+1)},
+		"endless empty frames":           {sourceConn, bytes.Repeat([]byte{wire.FlagMore, 0}, 8193)},
 		"a message in many large frames": {sourceConn, frames(string(make([]byte, 150)), string(make([]byte, 150)))},
 		"too many prefixes":              {sinkConn, bytes.Join([][]byte{frames("\x01a"), frames("\x01b"), frames("\x01c")}, nil)},
 		"too long a prefix":              {sinkConn, frames("\x01" + string(make([]byte, 101)))},
 	} {
 		b := newBench(t, func(terms *wire.Terms) { terms.PayloadBytes, terms.TopicBytes, terms.Filters = 100, 100, 2 })
-		if b.feed(bad.conn, bad.data); !b.closed[bad.conn] || len(b.closed) != 1 || b.service.prefixes.Len() > 0 {
-			t.Errorf("%s: closed %v, with %d prefixes left", name, b.closed, b.service.prefixes.Len())
+		b.feed(bad.conn, bad.data)
+		if left := b.Subscription("sink"); !b.closed[bad.conn] || len(b.closed) != 1 || left.Subscriber != 0 {
+			t.Errorf("%s: closed %v, and left the subscription %+v", name, b.closed, left)
 		}
 	}
 }
 
 func TestEndlessTopicsAndPingsTakeBoundedMemory(t *testing.T) {
 	const limit = 8
-	b, tap := newBench(t, func(terms *wire.Terms) { terms.Topics = limit }), &runCounter{}
-	if err := b.AddObserver(prefixFilter(""), tap); err != nil {
-		t.Fatal(err)
-	}
+	b := newBench(t, func(terms *wire.Terms) { terms.Topics = limit })
+	b.subscribeNatively()
 	for i := range 1000 {
 		b.feed(sourceConn, append(frames(fmt.Sprint(i), ""), "\x04\x07\x04PING\x00\x00"...))
 	}
 	routes := 0
-	for range b.Hub().Routes(prefixFilter("")) {
+	for range b.Hub().Routes(access.Everything) {
 		routes++
 	}
-	if control := len(b.service.sources.At(0).control); routes != limit || tap.messages != 1000 || control > 2*maxControlBytes {
-		t.Errorf("%d topics are open, %d messages came through, and %d bytes of PONGs wait", routes, tap.messages, control)
+	b.PollSend(0, sourceConn, &b.out)
+	if routes != limit || b.queuedNatively() != 1000 || b.out.Len() > 2<<10 {
+		t.Errorf("%d topics are open, %d messages came through, and %d bytes of PONGs wait", routes, b.queuedNatively(), b.out.Len())
 	}
 }
 
@@ -130,9 +152,7 @@ func FuzzAnyBytesOnEitherSide(f *testing.F) {
 	f.Add([]byte("\x04\x0a\x09SUBSCRIBE"), frames("", "", ""), uint8(1))
 	f.Fuzz(func(t *testing.T, upstream, downstream []byte, cut uint8) {
 		b := newBench(t, func(*wire.Terms) {})
-		if err := b.AddObserver(prefixFilter(""), &runCounter{}); err != nil {
-			t.Fatal(err)
-		}
+		b.subscribeNatively()
 		b.feed(sinkConn, upstream)
 		at := min(int(cut), len(downstream))
 		if sent := b.feed(sourceConn, downstream[:at]) + b.feed(sourceConn, downstream[at:]); sent > len(downstream) {

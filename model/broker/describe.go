@@ -1,29 +1,18 @@
 package broker
 
 import (
-	"iter"
-
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
 
-// What the service that answers operators may read of the registry.
-
-// Services returns the broker's services.
-func (b *Broker) Services() []Service { return b.services }
-
-// Sessions visits every session.
-func (b *Broker) Sessions() iter.Seq2[message.PeerID, *Session] { return b.sessions.All() }
+// This file is what the status may read of a session.
 
 // Listens returns where the client accepts subscribers, if it does.
 func (s *Session) Listens() string { return s.address }
 
 // Topics returns how many registrations the client has.
 func (s *Session) Topics() int { return s.registrations.Len() }
-
-// Taken returns how many of the client's messages the broker has routed.
-func (s *Session) Taken() uint64 { return s.taken }
 
 // Serves reports whether the client has been introduced to a subscription.
 func (s *Session) Serves(key flow.FeedKey) bool { return s.audience.Has(key) }
@@ -35,4 +24,17 @@ func (s *Session) Subscriptions() []*wire.Spec {
 		specs[i] = &s.subscriptions.At(i).spec
 	}
 	return specs
+}
+
+// AddTally takes the counts that the client has reported since its last report.
+func (s *Session) AddTally(more wire.Tally) { s.reported.Add(more) }
+
+// Tally returns the client's counts. It goes by the broker's own count where
+// there is one, which also holds for a client that dies or never reports.
+func (s *Session) Tally() wire.Tally {
+	tally := s.reported
+	if s.broker.config.Mode == message.Routing {
+		tally.Published = s.routed
+	}
+	return tally
 }

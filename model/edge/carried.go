@@ -1,0 +1,138 @@
+package edge
+
+import (
+	"errors"
+	"strconv"
+	"time"
+
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/link"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/wire"
+)
+
+// The pause between dials of one leader doubles from the first to the longest.
+const (
+	firstPause   = 50 * time.Millisecond
+	longestPause = 2 * time.Second
+)
+
+var errNewLeader = errors.New("the cluster has a new leader")
+
+// Carried is the edge of a follower: its end of a trunk to whichever member leads.
+type Carried struct {
+	*machine.Env
+
+	// terms are those of links between members, and payloadBytes is the broker's
+	// own limit on a message.
+	terms        *wire.Terms
+	payloadBytes int
+	pool         flow.Pool
+
+	leader string
+	// conn is nil between dials.
+	conn   *link.Conn
+	dialAt machine.Time
+	pause  time.Duration
+
+	sessions              ordered.Map[uint64, *carriedSession]
+	lastSession, selected uint64
+	inDoubt               uint64
+
+	// topic, body and count are the batch that Publish is filling.
+	topic, body []byte
+	count       uint64
+	stream      flow.Stream
+}
+
+// NewCarried returns an edge that has no leader yet.
+func NewCarried(env *machine.Env, terms *wire.Terms, payloadBytes int) *Carried {
+	e := &Carried{terms: terms, payloadBytes: payloadBytes}
+	e.Env = env.NewPart(e)
+	return e
+}
+
+// Follow keeps a trunk open to an address, or to none if that is empty.
+func (e *Carried) Follow(leader string) {
+	if leader == e.leader {
+		return
+	}
+	e.leader = leader
+	if e.conn != nil {
+		e.conn.Close(errNewLeader)
+	}
+	e.dialAt, e.pause = e.Now, 0
+	e.Tick()
+}
+
+// Following reports whether the edge has been given a leader.
+func (e *Carried) Following() bool { return e.leader != "" }
+
+// Ready reports whether the leader has accepted the trunk. Only then may sessions be opened.
+func (e *Carried) Ready() bool { return e.conn != nil && e.conn.Greeted() }
+
+// Drained reports whether the leader has taken everything that sessions have published.
+func (e *Carried) Drained() bool {
+	for _, s := range e.sessions.All() {
+		if s.taken < s.published {
+			return false
+		}
+	}
+	return true
+}
+
+// InDoubt counts the published messages that the leader had not confirmed when
+// their session ended. Any of them may have been lost.
+func (e *Carried) InDoubt() uint64 { return e.inDoubt }
+
+// Tick implements machine.Part.
+func (e *Carried) Tick() {
+	if e.conn == nil && e.leader != "" && e.Due(e.dialAt) {
+		e.conn = link.DialConn(e.Env, e.terms, e.leader, e)
+		e.conn.Send(&Trunk{Version: Version})
+	}
+}
+
+// Frame implements link.Handler.
+func (e *Carried) Frame(kind wire.Kind, fields []byte) error {
+	switch s := e.sessions.Get(e.selected); {
+	case kind == wire.KindMembers:
+		return nil // A member greets every connection so, and this one knows who leads.
+	case !e.conn.Greeted():
+		return e.greeted(kind, fields)
+	case kind == KindSelect:
+		return wire.Apply(fields, func(frame *Select) { e.selected = frame.Session })
+	case s != nil:
+		return s.frame(kind, fields)
+	default:
+		return nil // The frame crossed a Close.
+	}
+}
+
+func (e *Carried) greeted(kind wire.Kind, fields []byte) error {
+	if err := checkGreeting(kind, fields); err != nil {
+		return err
+	}
+	e.conn.Greet()
+	e.pause = 0
+	return nil
+}
+
+// Disconnected implements link.Handler.
+func (e *Carried) Disconnected(cause error) {
+	if e.pause == 0 && !errors.Is(cause, errNewLeader) {
+		e.Log(machine.Info, "no trunk to the leader; stock sockets wait", "leader", e.leader, "cause", cause.Error())
+	}
+	e.conn, e.pause = nil, min(max(2*e.pause, firstPause), longestPause)
+	e.dialAt = e.Now.Add(e.pause)
+	e.WakeAt(e.dialAt)
+	before := e.inDoubt
+	for _, s := range e.sessions.All() {
+		s.end(errMoved)
+	}
+	if e.inDoubt > before {
+		e.Log(machine.Warn, "messages from stock sockets were on their way to the leader, and may be lost",
+			"messages", strconv.FormatUint(e.inDoubt-before, 10), "cause", cause.Error())
+	}
+}

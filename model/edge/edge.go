@@ -1,0 +1,144 @@
+// Package edge is the way into a broker for every protocol. A gateway decodes its
+// own protocol and calls a Session, which applies the permissions, the limits and
+// the back-pressure that all protocols share.
+//
+//	gateway ─▶ Session ─▶ Local ─▶ live messaging, queues         on the leader
+//	                        ▲
+//	gateway ─▶ Session ─▶ Carried ═══ one link, the trunk         on a follower
+//
+// A gateway cannot tell the two apart, so a program that knows nothing of
+// clusters may connect to any member.
+//
+// Start with this file, which is all that a gateway needs apart from outbox.go.
+// local.go, publish.go and subscribe.go are the local implementation. trunk.go
+// explains the link, and carried.go and remote.go are its two ends.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
+package edge
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+	"example.com/tandem/model/wire"
+)
+
+// Edge opens sessions. Local and Carried implement it.
+type Edge interface {
+	// Open starts a session. One that subscribes needs an outbox for its messages.
+	Open(peer Peer, handler Handler, outbox *Outbox) Session
+}
+
+// Peer is who a session acts for.
+type Peer struct {
+	// ID names the peer as a publisher. With zero, the edge makes one up.
+	ID message.PeerID
+	// Port is where the peer connected. A peer on a stock socket's port has that
+	// port's permissions, and any other peer has those of its User.
+	Port machine.Port
+	// User is the name that the driver proved, if any.
+	User    string
+	Address string
+	// Pusher marks the broker's own push gateway, which may read everything.
+	Pusher bool
+}
+
+// Session is one peer's use of the broker. No call blocks or fails. Results go
+// to the session's Handler, either during the call or after it.
+type Session interface {
+	// Publish sends a message that is not confirmed, and keeps none of its bytes.
+	// Messages are gathered into batches until Flush, which must follow within
+	// the same input and before any other call.
+	Publish(topic []byte, record *wire.Record)
+	Flush()
+	// Held reports whether the peer should stop publishing. The gateway asks after
+	// each Flush and each Wake.
+	Held() bool
+
+	// Subscribe has the messages that a filter matches put in the outbox. Each
+	// arrives once, however many of the session's filters match it.
+	Subscribe(request *Subscribe)
+	Unsubscribe(request *Unsubscribe)
+
+	// OpenQueues is answered by durable.Opened or durable.Suspended. The calls
+	// below take effect from the first until the second. They keep their
+	// arguments, and package durable says how each is answered.
+	OpenQueues()
+	PublishConfirmed(request *durable.Publish)
+	Consume(request *durable.Consume)
+	Settle(request *durable.Report)
+	Manage(request *durable.Manage)
+	Finish(request *durable.Finish)
+	// NextDelivery returns the next message for one of the session's consumers,
+	// or nil. Deliveries are pulled so that a slow socket costs no second buffer.
+	NextDelivery() *durable.Deliver
+
+	// Close ends the session, after all that it has published. The handler hears
+	// nothing more.
+	Close()
+}
+
+// Handler is a gateway's end of a session.
+type Handler interface {
+	// Answer takes Subscribed, Ended, or one of package durable's answers, which
+	// is valid only during the call.
+	Answer(frame wire.Frame)
+	// Wake says that the outbox or NextDelivery has something, or that Held may
+	// have changed.
+	Wake()
+}
+
+// errMoved ends the sessions of an edge that has lost its leadership or its leader.
+var errMoved = fmt.Errorf("%w: the broker that served this session has stopped serving", durable.ErrUnavailable)
+
+// CallQueues decodes one of a native client's durable frames, and makes the call
+// that it stands for. It ignores other kinds.
+func CallQueues(s Session, kind wire.Kind, fields []byte) error {
+	switch kind {
+	case durable.KindOpen:
+		s.OpenQueues()
+	case durable.KindPublish:
+		return wire.Apply(slices.Clone(fields), s.PublishConfirmed) // The queues keep the payloads.
+	case durable.KindConsume:
+		return wire.Apply(fields, s.Consume)
+	case durable.KindReport:
+		return wire.Apply(fields, s.Settle)
+	case durable.KindManage:
+		return wire.Apply(fields, s.Manage)
+	case durable.KindFinish:
+		return wire.Apply(fields, s.Finish)
+	}
+	return nil
+}
+
+// Subscribe asks for the messages that a filter matches. A Prefix filter matches
+// as ZeroMQ's subscriptions do: against a message's whole first frame, which may
+// go on past the topic.
+type Subscribe struct {
+	Filter topic.Filter
+	// Confirm asks for a Subscribed once the subscription is in effect. Without
+	// it, only a refusal is answered.
+	Confirm bool
+}
+
+// Subscribed answers Subscribe. Unless it is a refusal, every matching message
+// that is published from now on reaches the session, in every mode.
+type Subscribed struct {
+	Filter  topic.Filter
+	Refusal wire.Refusal
+	// Unreached counts the exceptions: direct publishers that did not answer
+	// within the reach time.
+	Unreached int
+}
+
+// Unsubscribe undoes Subscribe. It has no answer.
+type Unsubscribe struct{ Filter topic.Filter }
+
+// Ended says that the edge has closed the session. If the reason is
+// durable.ErrUnavailable, the leader has changed and the gateway may open
+// another. Any other reason is the peer's fault.
+type Ended struct{ Reason wire.Refusal }

@@ -1,0 +1,148 @@
+package edge
+
+import "example.com/tandem/model/wire"
+
+// The frames of a trunk. It also carries wire.Batch and package durable's frames.
+const (
+	KindTrunk wire.Kind = iota + 112
+	KindSelect
+	KindOpen
+	KindClose
+	KindEnded
+	KindSubscribe
+	KindSubscribed
+	KindUnsubscribe
+	KindPublishCredit
+	KindProgress
+	KindStop
+)
+
+// Version is that of the trunk's protocol.
+const Version = 1
+
+// Trunk is the first frame each way.
+type Trunk struct{ Version uint64 }
+
+// Kind implements wire.Frame.
+func (*Trunk) Kind() wire.Kind { return KindTrunk }
+
+// Fields implements wire.Frame.
+func (f *Trunk) Fields(c *wire.Codec) { wire.Uint(c, &f.Version) }
+
+// Select names the session that the frames after it belong to.
+type Select struct{ Session uint64 }
+
+// Kind implements wire.Frame.
+func (*Select) Kind() wire.Kind { return KindSelect }
+
+// Fields implements wire.Frame.
+func (f *Select) Fields(c *wire.Codec) { wire.Uint(c, &f.Session) }
+
+// Open starts the selected session, under a number that the follower never reuses.
+type Open struct {
+	Peer Peer
+	// Outbox has no bytes if the session has no outbox. Its stall time is not
+	// sent, because only the follower can see the peer's socket.
+	Outbox Limits
+}
+
+// Kind implements wire.Frame.
+func (*Open) Kind() wire.Kind { return KindOpen }
+
+// Fields implements wire.Frame.
+func (f *Open) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Peer.ID)
+	wire.Uint(c, &f.Peer.Port)
+	c.String(&f.Peer.User)
+	c.String(&f.Peer.Address)
+	c.Bool(&f.Peer.Pusher)
+	wire.Uint(c, &f.Outbox.Bytes)
+	wire.Uint(c, &f.Outbox.Overflow)
+}
+
+// Close is a session's last frame from the follower.
+type Close struct{}
+
+// Kind implements wire.Frame.
+func (*Close) Kind() wire.Kind { return KindClose }
+
+// Fields implements wire.Frame.
+func (*Close) Fields(*wire.Codec) {}
+
+// Kind implements wire.Frame.
+func (*Ended) Kind() wire.Kind { return KindEnded }
+
+// Fields implements wire.Frame.
+func (f *Ended) Fields(c *wire.Codec) { c.Refusal(&f.Reason) }
+
+// Kind implements wire.Frame.
+func (*Subscribe) Kind() wire.Kind { return KindSubscribe }
+
+// Fields implements wire.Frame.
+func (f *Subscribe) Fields(c *wire.Codec) {
+	c.Filter(&f.Filter)
+	c.Bool(&f.Confirm)
+}
+
+// Kind implements wire.Frame.
+func (*Subscribed) Kind() wire.Kind { return KindSubscribed }
+
+// Fields implements wire.Frame.
+func (f *Subscribed) Fields(c *wire.Codec) {
+	c.Filter(&f.Filter)
+	c.Refusal(&f.Refusal)
+	wire.Uint(c, &f.Unreached)
+}
+
+// Kind implements wire.Frame.
+func (*Unsubscribe) Kind() wire.Kind { return KindUnsubscribe }
+
+// Fields implements wire.Frame.
+func (f *Unsubscribe) Fields(c *wire.Codec) { c.Filter(&f.Filter) }
+
+// PublishCredit is the leader's credit for a session's publishes.
+type PublishCredit struct {
+	Limit uint64
+	// Taken counts the session's messages that the leader has passed on.
+	Taken uint64
+}
+
+// Kind implements wire.Frame.
+func (*PublishCredit) Kind() wire.Kind { return KindPublishCredit }
+
+// Fields implements wire.Frame.
+func (f *PublishCredit) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Limit)
+	wire.Uint(c, &f.Taken)
+}
+
+// Stop withdraws a session's credit, when the leader begins to shut down. The
+// follower sends it back after the session's last batch.
+type Stop struct{}
+
+// Kind implements wire.Frame.
+func (*Stop) Kind() wire.Kind { return KindStop }
+
+// Fields implements wire.Frame.
+func (*Stop) Fields(*wire.Codec) {}
+
+// Progress is the follower's credit for a session's messages and deliveries, and
+// the state of its outbox.
+type Progress struct {
+	Limit              uint64
+	QueuedBytes        int
+	Delivered, Dropped uint64
+	Stalled            bool
+}
+
+// Kind implements wire.Frame.
+func (*Progress) Kind() wire.Kind { return KindProgress }
+
+// Fields implements wire.Frame.
+func (f *Progress) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Limit)
+	wire.Uint(c, &f.QueuedBytes)
+	wire.Uint(c, &f.Delivered)
+	wire.Uint(c, &f.Dropped)
+	c.Bool(&f.Stalled)
+}

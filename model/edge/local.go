@@ -1,0 +1,180 @@
+package edge
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/broker"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue"
+	"example.com/tandem/model/wire"
+)
+
+var errNoDisk = fmt.Errorf("%w: the broker has no data directory; start it with --data DIR", durable.ErrUnavailable)
+
+// Local is the edge of the broker that leads. It lasts as long as its live broker.
+type Local struct {
+	*machine.Env
+
+	live *broker.Broker
+	// queues is nil on a broker with no disk.
+	queues *queue.Service
+	terms  *wire.Terms
+
+	sessions sessionSet
+	// held is the sessions that wait to publish, and joining those that wait for
+	// a subscription to take effect.
+	held, joining sessionSet
+	trunks        ordered.Map[machine.ConnID, *leaderEnd]
+	// departed is the counts of the sessions that have ended.
+	departed Counts
+
+	gathering gathering
+	encoded   encodedBatch
+}
+
+type sessionSet = ordered.Map[*localSession, *localSession]
+
+// NewLocal returns the edge of a live broker, and of queues unless that is nil.
+func NewLocal(live *broker.Broker, queues *queue.Service) *Local {
+	return &Local{Env: live.Env, live: live, queues: queues, terms: &live.Config().Terms}
+}
+
+// localSession implements Session.
+type localSession struct {
+	edge    *Local
+	peer    Peer
+	grant   access.Grant
+	handler Handler
+	closed  bool
+
+	publisher
+	subscriber
+	// queues is nil until OpenQueues has succeeded.
+	queues *queue.Session
+	// remote is the follower's outbox as it last reported, if the session is carried.
+	remote *Progress
+}
+
+// Open implements Edge.
+func (e *Local) Open(peer Peer, handler Handler, outbox *Outbox) Session {
+	return e.open(peer, handler, outbox)
+}
+
+func (e *Local) open(peer Peer, handler Handler, outbox *Outbox) *localSession {
+	s := &localSession{edge: e, peer: peer, handler: handler, subscriber: subscriber{outbox: outbox}}
+	switch {
+	case peer.Pusher:
+		s.grant = access.Unrestricted()
+	case s.isStock():
+		s.grant = e.live.Config().Access.Port(peer.Port)
+	default:
+		s.grant = e.live.Grant(peer.User, peer.ID)
+	}
+	if peer.ID == 0 {
+		s.peer.ID = message.PeerID(e.Random() | 1)
+	}
+	outbox.attach(peer, handler, s)
+	e.sessions.Put(s, s)
+	return s
+}
+
+// isStock reports whether the peer is an unmodified ZeroMQ socket.
+func (s *localSession) isStock() bool { return s.peer.Port != machine.Native }
+
+// Advance follows every input. If pressure has eased, it wakes the sessions that
+// may publish again.
+func (e *Local) Advance(eased bool) {
+	if eased {
+		e.releaseHeld()
+	}
+	for s := range e.joining.All() {
+		s.confirmJoins()
+	}
+	e.encoded.forget()
+}
+
+// Close ends every session and every trunk.
+func (e *Local) Close(cause error) {
+	for _, t := range e.trunks.All() {
+		t.conn.Close(cause)
+	}
+	for s := range e.sessions.All() {
+		s.end(errMoved)
+	}
+}
+
+// end closes the session and tells its handler why.
+func (s *localSession) end(reason error) {
+	if !s.closed {
+		s.Close()
+		s.handler.Answer(&Ended{Reason: durable.Refuse(reason)})
+	}
+}
+
+// Close implements Session.
+func (s *localSession) Close() {
+	if s.closed {
+		return
+	}
+	e := s.edge
+	e.departed.Add(s.counts())
+	s.closed = true
+	e.sessions.Delete(s)
+	e.held.Delete(s)
+	e.joining.Delete(s)
+	s.shutStreams()
+	s.unsubscribeAll()
+	if s.queues != nil {
+		s.queues.Close()
+	}
+}
+
+// OpenQueues implements Session.
+func (s *localSession) OpenQueues() {
+	switch {
+	case s.closed:
+	case s.edge.queues == nil:
+		s.handler.Answer(&durable.Suspended{Refusal: durable.Refuse(errNoDisk)})
+	default:
+		user := queue.User{ID: s.peer.ID, Name: s.peer.User, Grant: s.grant, Pusher: s.peer.Pusher}
+		s.queues = s.edge.queues.Open(user, s.handler)
+		// The queues may have had a delivery before NextDelivery could reach them.
+		s.handler.Wake()
+	}
+}
+
+// PublishConfirmed implements Session.
+func (s *localSession) PublishConfirmed(request *durable.Publish) { s.askQueues(request) }
+
+// Consume implements Session.
+func (s *localSession) Consume(request *durable.Consume) { s.askQueues(request) }
+
+// Settle implements Session.
+func (s *localSession) Settle(request *durable.Report) { s.askQueues(request) }
+
+// Manage implements Session.
+func (s *localSession) Manage(request *durable.Manage) { s.askQueues(request) }
+
+// Finish implements Session.
+func (s *localSession) Finish(request *durable.Finish) { s.askQueues(request) }
+
+func (s *localSession) askQueues(request wire.Frame) {
+	if s.queues == nil {
+		return
+	}
+	if err := s.queues.Request(request); err != nil {
+		s.end(err)
+	}
+}
+
+// NextDelivery implements Session.
+func (s *localSession) NextDelivery() *durable.Deliver {
+	if s.queues == nil {
+		return nil
+	}
+	return s.queues.NextDelivery()
+}

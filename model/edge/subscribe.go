@@ -1,0 +1,265 @@
+package edge
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/link"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+	"example.com/tandem/model/wire"
+)
+
+// JoinedTopicBytes is the most of a message's only frame that is its topic.
+const JoinedTopicBytes = 255
+
+// subscriber is the subscribing half of a local session. It makes the session a
+// broker.Observer.
+//
+// The broker matches topics, and a Prefix filter may go on into the payload. So
+// the session observes each filter's stem, which is the part that surely lies in
+// the topic, and checks the rest itself.
+type subscriber struct {
+	outbox *Outbox
+
+	filters     ordered.Map[topic.Filter, topic.Filter]
+	filterBytes int
+	// stems counts the filters behind each stem.
+	stems map[topic.Filter]int
+	// matcher holds each filter with whether it is longer than its stem. long
+	// counts those that are, and none has more than longest bytes.
+	matcher       *topic.Trie[bool]
+	long, longest int
+
+	joins ordered.Ring[join]
+}
+
+func stemOf(filter topic.Filter) topic.Filter {
+	if filter.Dialect == topic.Prefix {
+		filter.Pattern, _, _ = strings.Cut(filter.Pattern[:min(len(filter.Pattern), JoinedTopicBytes)], " ")
+	}
+	return filter
+}
+
+// Subscribe implements Session.
+func (s *localSession) Subscribe(request *Subscribe) {
+	if s.closed {
+		return
+	}
+	if err := s.addFilter(request); err != nil {
+		s.handler.Answer(&Subscribed{Filter: request.Filter, Refusal: wire.Refuse(err)})
+	} else if request.Confirm {
+		s.joins.Push(join{filter: request.Filter})
+		s.edge.joining.Put(s, s)
+	}
+}
+
+func (s *localSession) addFilter(request *Subscribe) error {
+	filter, stem, terms := request.Filter, stemOf(request.Filter), s.edge.terms
+	switch {
+	case s.outbox == nil:
+		return fmt.Errorf("%w: the session has no outbox", message.ErrInvalid)
+	case s.joins.Len() >= terms.Filters:
+		return fmt.Errorf("%w: %d subscriptions wait to take effect", message.ErrLimit, terms.Filters)
+	case s.filters.Has(filter):
+		return nil
+	case s.filters.Len() >= terms.Filters || s.filterBytes+len(filter.Pattern) > MaxNameBytes:
+		return fmt.Errorf("%w: a peer may have %d filters, of %d bytes in all", message.ErrLimit, terms.Filters, MaxNameBytes)
+	}
+	if err := terms.Names().CheckFilter(filter); err != nil {
+		return err
+	}
+	if err := s.grant.CheckSubscribe(stem); err != nil {
+		return err
+	}
+	if s.matcher == nil {
+		s.matcher, s.stems = topic.NewTrie[bool](terms.Names()), map[topic.Filter]int{}
+	}
+	if s.stems[stem] == 0 {
+		if err := s.edge.live.AddObserver(stem, s); err != nil {
+			return err
+		}
+	}
+	_ = s.matcher.Add(filter, filter != stem) // The filter has passed the same check.
+	s.filters.Put(filter, filter)
+	s.count(filter, 1)
+	return nil
+}
+
+// Unsubscribe implements Session.
+func (s *localSession) Unsubscribe(request *Unsubscribe) { s.removeFilter(request.Filter) }
+
+func (s *localSession) removeFilter(filter topic.Filter) {
+	if !s.filters.Has(filter) {
+		return
+	}
+	stem := stemOf(filter)
+	s.matcher.Remove(filter, filter != stem)
+	s.filters.Delete(filter)
+	s.count(filter, -1)
+	if s.stems[stem] == 0 {
+		delete(s.stems, stem)
+		s.edge.live.RemoveObserver(stem, s)
+	}
+}
+
+// count books a filter in or out.
+func (u *subscriber) count(filter topic.Filter, change int) {
+	stem := stemOf(filter)
+	u.filterBytes += change * len(filter.Pattern)
+	u.stems[stem] += change
+	if filter != stem {
+		u.long, u.longest = u.long+change, max(u.longest, len(filter.Pattern))
+	}
+}
+
+func (s *localSession) unsubscribeAll() {
+	for filter := range s.filters.All() {
+		s.removeFilter(filter)
+	}
+	if s.outbox != nil {
+		s.outbox.reader = nil
+		s.edge.live.Relieve()
+	}
+}
+
+// Full implements broker.Observer.
+func (s *localSession) Full() bool { return !s.closed && s.outbox.full() }
+
+func (s *localSession) outboxChanged(wasFull bool) {
+	if wasFull && !s.Full() {
+		s.edge.live.Relieve()
+	}
+}
+
+// Deliver implements broker.Observer.
+func (s *localSession) Deliver(batch flow.Batch) {
+	e, readable := s.edge, s.grant.Subscribe
+	switch {
+	case !readable.IsAll() && !readable.Permits(batch.Stream.Topic):
+	case batch.Type.IsMark():
+		// Only a client's uplink loses messages on the way here. A session's own
+		// marks stand for messages that stock sockets have had.
+		if e.live.Session(batch.Stream.Publisher) != nil || !s.isStock() {
+			s.outbox.state.dropped += batch.Count
+		}
+	case s.long == 0 || len(e.encoded.match(s.matcher, batch.Stream.Topic)) > 0:
+		s.outbox.push(e.encoded.of(&e.live.Hub().Pool, s.outbox.encoder, batch), e.terms.PayloadBytes)
+	default:
+		if matching := s.matchFirstFrames(batch); matching.Count > 0 {
+			own := encode(&e.live.Hub().Pool, s.outbox.encoder, matching)
+			s.outbox.push(own, e.terms.PayloadBytes)
+			own.buffer.Release()
+		}
+	}
+}
+
+// matchFirstFrames returns the messages whose first frame one of the long filters
+// matches. The body is valid until the next call.
+func (s *localSession) matchFirstFrames(batch flow.Batch) flow.Batch {
+	e, rest := &s.edge.encoded, batch.Body
+	batch.Body, batch.Count = e.body[:0], 0
+	var record wire.Record
+	for len(rest) > 0 {
+		size := record.Read(rest)
+		if separator, shared := record.Framing().Separator(); shared {
+			e.frame = append(append(e.frame[:0], batch.Stream.Topic...), separator...)
+			e.frame = append(e.frame, record.Payload[:min(len(record.Payload), s.longest)]...)
+			if slices.Contains(e.match(s.matcher, view(e.frame)), true) {
+				batch.Body, batch.Count = append(batch.Body, rest[:size]...), batch.Count+1
+			}
+		}
+		rest = rest[size:]
+	}
+	e.body = Recycle(batch.Body)
+	return batch
+}
+
+// encodedBatch is the last batch that was encoded. The broker gives a batch to one
+// session after another, and those with the same encoder share the result.
+type encodedBatch struct {
+	key encodedKey
+	chunk
+
+	// The rest is scratch for matching.
+	frame, body []byte
+	found       []bool
+}
+
+type encodedKey struct {
+	encoder         Encoder
+	stream          *flow.Stream
+	order, sequence uint64
+}
+
+func (e *encodedBatch) of(pool *flow.Pool, encoder Encoder, batch flow.Batch) chunk {
+	if key := (encodedKey{encoder, batch.Stream, batch.Order, batch.Sequence}); key != e.key {
+		e.forget()
+		e.key, e.chunk = key, encode(pool, encoder, batch)
+	}
+	return e.chunk
+}
+
+func (e *encodedBatch) forget() {
+	e.buffer.Release()
+	e.key, e.chunk = encodedKey{}, chunk{}
+}
+
+func (e *encodedBatch) match(matcher *topic.Trie[bool], name string) []bool {
+	e.found = matcher.Match(name, e.found[:0])
+	return e.found
+}
+
+// join is a subscription that waits to be confirmed.
+//
+// Outside routing mode, each matching publisher has been sent a Forward. A PING
+// follows it on the same link, so the PONG shows that the publisher forwards.
+type join struct {
+	filter topic.Filter
+	// deadline is zero until the PINGs have been sent.
+	deadline  machine.Time
+	pings     []ping
+	unreached int
+}
+
+type ping struct {
+	conn   *link.Conn
+	number uint32
+}
+
+// confirmJoins answers the subscriptions that have taken effect, in order. None
+// has during the grace, when publishers are still coming back.
+func (s *localSession) confirmJoins() {
+	e := s.edge
+	if !e.live.Serving() {
+		return
+	}
+	for i := s.joins.Len() - 1; i >= 0 && s.joins.At(i).deadline == 0; i-- {
+		e.pingForwarders(s.joins.At(i))
+	}
+	for s.joins.Len() > 0 && !s.closed {
+		j := s.joins.At(0)
+		j.pings = slices.DeleteFunc(j.pings, func(p ping) bool { return p.conn.Answered(p.number) })
+		if len(j.pings) > 0 && !e.Due(j.deadline) {
+			return
+		}
+		done := s.joins.Pop()
+		s.handler.Answer(&Subscribed{Filter: done.filter, Unreached: done.unreached + len(done.pings)})
+	}
+	e.joining.Delete(s)
+}
+
+func (e *Local) pingForwarders(j *join) {
+	j.deadline = e.Now.Add(e.terms.Reach)
+	for _, publisher := range e.live.Forwarders(stemOf(j.filter)) {
+		if conn := publisher.Conn(); conn != nil {
+			j.pings = append(j.pings, ping{conn, conn.Ping()})
+		} else {
+			j.unreached++
+		}
+	}
+}

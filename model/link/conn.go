@@ -1,0 +1,97 @@
+package link
+
+import (
+	"errors"
+
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// Handler is what a Conn is used for: a client's session, a link between
+// members, a backup and so on.
+type Handler interface {
+	// Frame takes a frame, whose fields are valid only during the call. An error
+	// closes the connection.
+	Frame(kind wire.Kind, fields []byte) error
+	// Disconnected says that the connection has been closed, by either end.
+	Disconnected(cause error)
+}
+
+// Conn is a link that runs itself within a broker. It is the machine.Owner of
+// its connection and has its own alarm, so its handler sees only frames.
+type Conn struct {
+	*Link
+	// Handler may be replaced, once a first frame has shown what the peer wants.
+	Handler Handler
+
+	accepted bool
+}
+
+// AcceptConn returns the Conn for an Accepted event.
+func AcceptConn(env *machine.Env, terms *wire.Terms, event machine.Event, handler Handler) *Conn {
+	c := &Conn{Handler: handler, accepted: true}
+	c.Link = Accept(env.NewPart(c), terms, event)
+	env.Own(c.ID, c)
+	return c
+}
+
+// DialConn starts a connection to another broker.
+func DialConn(env *machine.Env, terms *wire.Terms, address string, handler Handler) *Conn {
+	c := &Conn{Handler: handler}
+	c.Link = Dial(env.NewPart(c), terms, address, 0)
+	env.Own(c.ID, c)
+	return c
+}
+
+// Handle implements machine.Owner.
+func (c *Conn) Handle(event machine.Event) {
+	switch event.Kind {
+	case machine.Connected:
+		c.Opened(event)
+	case machine.Received:
+		if err := c.Receive(event.Data, c.frame); err != nil {
+			c.Close(err)
+		}
+	default:
+		c.Close(Failure(event))
+	}
+}
+
+// frame looks the handler up for each frame, since the last may have replaced it.
+func (c *Conn) frame(kind wire.Kind, fields []byte) error { return c.Handler.Frame(kind, fields) }
+
+// PollSend implements machine.Owner.
+func (c *Conn) PollSend(out *machine.Outgoing) { c.Poll(out) }
+
+// Tick implements machine.Part.
+func (c *Conn) Tick() {
+	if err := c.Sweep(); err != nil {
+		c.Close(err)
+	}
+}
+
+// Close implements machine.Owner. It tells the peer and the handler why.
+func (c *Conn) Close(cause error) {
+	if c.closed {
+		return
+	}
+	if c.accepted {
+		c.env.Log(Severity(cause), "connection closed", "remote", c.Remote, "cause", cause.Error())
+	}
+	c.Link.Close(cause)
+	c.env.Disown(c.ID)
+	c.env.Retire()
+	c.Handler.Disconnected(cause)
+}
+
+// Severity returns the level at which to log the end of a connection. Operators
+// need to hear only of a peer that broke a rule.
+func Severity(cause error) machine.Level {
+	for _, kind := range []error{wire.ErrMalformed, message.ErrVersion, message.ErrLimit, message.ErrDenied} {
+		if errors.Is(cause, kind) {
+			return machine.Warn
+		}
+	}
+	return machine.Debug
+}

@@ -1,0 +1,154 @@
+package queue
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/wire"
+)
+
+// maxOwed bounds a session's requests that are not yet answered. One more is a
+// breach of the protocol.
+const maxOwed = 1 << 16
+
+// User is who a session acts for.
+type User struct {
+	// ID names the publisher whose resends are recognized, and the owner of
+	// exclusive queues. A new session under an ID ends the last.
+	ID message.PeerID
+	// Name is the verified name, which becomes the messages' sender.
+	Name  string
+	Grant access.Grant
+	// Pusher asks for a consumer on every queue that has a push endpoint.
+	Pusher bool
+}
+
+// Handler takes a session's output. It must not call the session, other than NextDelivery.
+type Handler interface {
+	// Answer takes one of the frames that package durable has for a broker to send.
+	Answer(frame wire.Frame)
+	// Wake says that NextDelivery has something.
+	Wake()
+}
+
+// Session is one user's use of the queues. It ends with Close, or with Suspended
+// when the broker stops serving.
+type Session struct {
+	service *Service
+	user    User
+	handler Handler
+	closed  bool
+
+	owed int
+	// unconfirmed is how much of the window of publishes is in use.
+	unconfirmed ledger.Amount
+	// withheld is the confirmations that wait for slow live subscribers.
+	withheld ordered.Ring[confirmation]
+
+	consumers ordered.Map[uint64, *consumer]
+	// outbox holds deliveries until the handler takes them. The consumers'
+	// prefetch bounds it.
+	outbox ordered.Ring[delivery]
+	// ownsQueues says that the session has made an exclusive queue.
+	ownsQueues bool
+}
+
+// Open answers Opened and returns a session, or answers Suspended and returns nil.
+func (s *Service) Open(user User, handler Handler) *Session {
+	if !s.Serving() {
+		handler.Answer(s.suspension())
+		return nil
+	}
+	defer s.Advance()
+	if last := s.sessions.Get(user.ID); last != nil {
+		last.end()
+		if last.handler != handler {
+			last.handler.Answer(&durable.Suspended{})
+		}
+	}
+	c := &Session{service: s, user: user, handler: handler}
+	s.sessions.Put(user.ID, c)
+	handler.Answer(&durable.Opened{})
+	if user.Pusher {
+		s.setPusher(c)
+	}
+	return c
+}
+
+// Request takes one of the frames that package durable has for a client to send,
+// and keeps its memory. An error is a breach of the protocol.
+func (c *Session) Request(frame wire.Frame) error {
+	s := c.service
+	if c.closed {
+		return nil // The request crossed a Suspended.
+	}
+	if c.owed >= maxOwed {
+		return fmt.Errorf("%w: %d durable requests are in progress", message.ErrLimit, c.owed)
+	}
+	defer s.Advance()
+	switch frame := frame.(type) {
+	case *durable.Publish:
+		return c.publish(frame)
+	case *durable.Report:
+		return c.report(frame)
+	case *durable.Consume:
+		return c.consume(frame)
+	case *durable.Manage:
+		c.manage(frame)
+	case *durable.Finish:
+		c.owed++ // Finish has no answer, so counting it limits a client that repeats it.
+		s.propose(&proposal{}, &ledger.Command{Kind: ledger.Forget, Publisher: c.publisherName()})
+	}
+	return nil
+}
+
+// NextDelivery returns the oldest message that waits to be sent, or nil.
+func (c *Session) NextDelivery() *durable.Deliver {
+	if c.closed || c.outbox.Len() == 0 {
+		return nil
+	}
+	return c.outbox.Pop().frame()
+}
+
+// Close ends the session as the loss of its connection would.
+func (c *Session) Close() {
+	if !c.closed {
+		c.end()
+		c.service.Advance()
+	}
+}
+
+func (c *Session) end() {
+	s := c.service
+	s.sessions.Delete(c.user.ID)
+	c.closed, c.outbox = true, ordered.Ring[delivery]{}
+	for _, consumer := range c.consumers.All() {
+		consumer.disconnect()
+	}
+	if c.ownsQueues {
+		s.propose(&proposal{}, &ledger.Command{Kind: ledger.DeleteExclusive, Owner: uint64(c.user.ID)})
+	}
+}
+
+func (c *Session) publisherName() string { return ledger.PublisherName(c.user.ID, c.user.Name) }
+
+// answer sends one of the answers that the session is owed.
+func (c *Session) answer(frame wire.Frame) {
+	c.owed--
+	if !c.closed {
+		c.handler.Answer(frame)
+	}
+}
+
+// recall takes a consumer's deliveries out of the outbox.
+func (c *Session) recall(ended *consumer) {
+	for range c.outbox.Len() {
+		if d := c.outbox.Pop(); d.consumer != ended {
+			c.outbox.Push(d)
+		}
+	}
+}

@@ -1,0 +1,172 @@
+package server
+
+import (
+	"errors"
+
+	"example.com/tandem/model/cluster"
+	"example.com/tandem/model/edge"
+	"example.com/tandem/model/machine"
+)
+
+// A server's phases follow one another in this order. Changes of leader come and
+// go within them.
+type phase uint8
+
+const (
+	// unstarted has had no event yet.
+	unstarted phase = iota
+	// starting has yet to send TokenStarted.
+	starting
+	running
+	// draining takes no new connections or messages, and delivers what it has.
+	draining
+	stopped
+)
+
+var errShutdown = errors.New("the broker is shutting down")
+
+// advance follows every event with all that it has made possible.
+func (s *Server) advance() {
+	switch {
+	case s.phase == stopped:
+		return
+	case s.member != nil:
+		s.member.Advance()
+	case s.queues != nil:
+		s.queues.Advance()
+	}
+	s.followLeader()
+	if s.queues != nil && s.queues.Serving() && s.Leading() {
+		s.push.Resume()
+	}
+	s.advanceLive()
+}
+
+// advanceLive is the part of advance that a finished write can also call for.
+func (s *Server) advanceLive() {
+	if s.phase == stopped {
+		return
+	}
+	s.local.Advance(s.live.ReleaseHolds())
+	switch {
+	case s.phase == starting && s.hasStarted():
+		s.phase = running
+		s.env.Notify(TokenStarted)
+	case s.phase == draining && (s.env.Due(s.drainEnds) || s.drained()):
+		s.finishShutdown()
+	}
+}
+
+// hasStarted does not make a member wait for a leader, since it may be the first to start.
+func (s *Server) hasStarted() bool {
+	if s.member != nil {
+		return s.member.Started()
+	}
+	return s.live.Serving()
+}
+
+// followLeader brings live messaging and the gateways into line with who leads.
+func (s *Server) followLeader() {
+	if term := s.leadingTerm(); term != s.term {
+		s.endTerm(cluster.ErrNotLeader)
+		s.term = term
+		if s.Leading() {
+			s.live.Start()
+		}
+	}
+	if s.member != nil {
+		s.followWithTrunk()
+	}
+	s.stock.SetEdge(s.Edge(), s.Leading())
+}
+
+// leadingTerm returns the term in which this broker should take clients, or zero.
+func (s *Server) leadingTerm() uint64 {
+	const onlyTerm = 1
+	if s.member == nil {
+		return onlyTerm
+	}
+	if role := s.member.Role(); role.Leading && (s.phase < draining || role.Term == s.term) {
+		return role.Term
+	}
+	return 0
+}
+
+// endTerm drops everything that the broker knew as a leader. To clients this is a
+// restart: they state it all again to whichever broker leads next.
+func (s *Server) endTerm(cause error) {
+	if !s.Leading() {
+		return
+	}
+	s.term = 0
+	s.live.Stop(cause)
+	s.local.Close(cause)
+	s.makeTermParts()
+}
+
+// followWithTrunk dials the leader once a gateway needs it. A trunk is kept
+// through an election, which its leader may yet win.
+func (s *Server) followWithTrunk() {
+	switch leader := s.member.Members().Leader; {
+	case s.member.Role().Leading:
+		s.carried.Follow("")
+	case leader != "" && (s.stock.NeedsEdge() || s.carried.Following()):
+		s.carried.Follow(leader)
+	}
+}
+
+// Edge returns where gateways open sessions at present, or nil if they must wait.
+func (s *Server) Edge() edge.Edge {
+	switch {
+	case s.Leading():
+		return s.local
+	case s.carried != nil && s.carried.Ready():
+		return s.carried
+	default:
+		return nil
+	}
+}
+
+// Shutdown stops taking messages, gives subscribers the reach time to confirm
+// those already taken, and then closes every connection.
+func (s *Server) Shutdown(now machine.Time) {
+	s.env.Now = now
+	if s.phase >= draining {
+		return
+	}
+	s.phase, s.drainEnds = draining, now.Add(s.config.Live.Terms.Reach)
+	s.live.Drain()
+	s.local.Drain()
+	s.stock.Drain()
+	s.advanceLive()
+}
+
+func (s *Server) drained() bool {
+	return s.live.Drained() && s.local.Drained() && s.stock.Drained() && (s.carried == nil || s.carried.Drained())
+}
+
+// finishShutdown is called until it has stopped the server. A leader first hands over.
+func (s *Server) finishShutdown() {
+	s.drainEnds = s.env.Now
+	if s.member != nil {
+		resigned := s.member.Resign()
+		s.followLeader()
+		if !resigned {
+			return
+		}
+		s.carried.Follow("")
+	}
+	s.phase = stopped
+	if s.queues != nil {
+		// The queues stop first, so that no consumer's messages count as failed.
+		s.queues.Unload()
+	}
+	s.live.ConfirmUplinks()
+	s.endTerm(errShutdown)
+	s.stock.SetEdge(nil, false)
+	for _, owner := range s.env.Owners() {
+		owner.Close(errShutdown)
+	}
+	s.env.Retire()
+	s.env.Notify(TokenStopped)
+}

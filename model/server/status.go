@@ -1,0 +1,90 @@
+package server
+
+import (
+	"errors"
+
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/cluster"
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/inspect"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/queue"
+	"example.com/tandem/model/ring/registry"
+	"example.com/tandem/model/status"
+)
+
+// Leading reports whether this broker is the one that takes clients.
+func (s *Server) Leading() bool { return s.term != 0 }
+
+// Serving reports whether the broker leads, its grace is over, and no shutdown has begun.
+func (s *Server) Serving() bool { return s.live.Serving() }
+
+// StartError returns why a member cannot start on its disk, or nil.
+func (s *Server) StartError() error {
+	if s.member == nil {
+		return nil
+	}
+	return s.member.Err()
+}
+
+// Health returns why the broker should be sent no clients, or nil. A follower
+// that knows its leader is healthy.
+func (s *Server) Health() error {
+	switch {
+	case s.phase >= draining || !s.Serving() && (s.Leading() || s.member == nil):
+		return errors.New("the broker is starting or stopping")
+	case s.queues != nil && s.queues.Health() != nil:
+		return s.queues.Health()
+	case s.member != nil:
+		return s.member.Health()
+	default:
+		return nil
+	}
+}
+
+// AskStatus asks for the status as grant may see it. TokenStatus follows, unless it fails.
+func (s *Server) AskStatus(now machine.Time, id uint64, grant access.Grant, limit int) error {
+	s.env.Now = now
+	return s.inspect.AskStatus(id, grant, limit)
+}
+
+// PollStatus returns the next answer to AskStatus.
+func (s *Server) PollStatus() (inspect.Answered, bool) { return s.inspect.PollStatus() }
+
+// clusterSection is the cluster's section of the status, with the trunk's figure added.
+type clusterSection struct{ server *Server }
+
+// Section implements inspect.Contributor.
+func (c clusterSection) Section(grant access.Grant, limit int) status.Section {
+	section := c.server.member.Section(grant, limit)
+	section.Figures = append(section.Figures, status.Figure{
+		Name: "stock_in_doubt", Value: float64(c.server.carried.InDoubt()), Counter: true,
+		Help: "Messages from this member's stock sockets that were on their way to a leader when its link ended.",
+	})
+	return section
+}
+
+// The rest is for the simulator's checkers, which look inside the machine.
+
+// Hub returns the hub of the current term.
+func (s *Server) Hub() *flow.Hub { return s.live.Hub() }
+
+// Ring returns the current term's registry of overlay mode.
+func (s *Server) Ring() *registry.Registry { return s.live.Ring() }
+
+// Queues returns the queues, or nil if there is no disk.
+func (s *Server) Queues() *queue.Service { return s.queues }
+
+// Cluster returns the broker's membership, or nil on a single broker.
+func (s *Server) Cluster() *cluster.Service { return s.member }
+
+// Subscription describes the subscriptions of the stock socket at an address, on
+// whichever member, as the leader knows them. It is empty if there are none.
+func (s *Server) Subscription(address string) status.Subscription {
+	for _, session := range s.local.Describe() {
+		if session.Peer.Address == address {
+			return session.Subscription
+		}
+	}
+	return status.Subscription{}
+}
