@@ -19,11 +19,13 @@ type application struct {
 
 	node *Node
 	// calls holds the text by which the output names each call in progress.
-	calls                  map[client.CallID]string
-	subscription, consumer client.CallID
-	paused                 bool
+	calls                        map[client.CallID]string
+	subscription, consumer, last client.CallID
+	paused                       bool
 	// unpublished is the messages for which Publish has said to wait.
 	unpublished []*message.Message
+	// requests holds each live message that has been received, by payload, for reply.
+	requests map[string]message.Message
 	// leases holds each queue delivery, by payload.
 	leases map[string]client.Lease
 }
@@ -43,7 +45,9 @@ func addClient(w *World, l *Line) {
 		if err != nil {
 			w.Fatalf("%v", err)
 		}
-		return &application{Client: c, node: n, calls: map[client.CallID]string{}, leases: map[string]client.Lease{}}
+		return &application{
+			Client: c, node: n, calls: map[client.CallID]string{}, requests: map[string]message.Message{}, leases: map[string]client.Lease{},
+		}
 	})
 }
 
@@ -53,6 +57,8 @@ func addClient(w *World, l *Line) {
 //	register TOPIC, unregister TOPIC, lookup FILTER
 //	subscribe FILTER [overflow=POLICY] [queue-bytes=N] [stall=DURATION]
 //	publish TOPIC PAYLOAD...
+//	request TOPIC PAYLOAD, reply REQUEST PAYLOAD
+//	cancel               cancels the call that was started last
 //	pause, resume        stop and start taking deliveries
 func (a *application) Do(l *Line) {
 	switch l.Verb {
@@ -83,6 +89,15 @@ func (a *application) Do(l *Line) {
 		if len(a.unpublished) > 0 {
 			a.node.Printf("publish %s waits", Abbreviate(a.unpublished[0].Payload))
 		}
+	case "request":
+		m := &message.Message{Topic: l.Word(), Payload: Expand(l.Word())}
+		a.start("request "+Abbreviate(m.Payload), client.Call{Op: client.OpRequest, Message: m, UnixNanos: publishTime})
+	case "reply":
+		request := a.requests[l.Word()]
+		a.unpublished = append(a.unpublished, &message.Message{Topic: request.ReplyTo, CorrelationID: request.CorrelationID, Payload: Expand(l.Word())})
+		a.publish()
+	case "cancel":
+		a.Cancel(a.node.Now(), a.last)
 	case "pause", "resume":
 		a.paused = l.Verb == "pause"
 	default:
@@ -92,7 +107,7 @@ func (a *application) Do(l *Line) {
 
 func (a *application) start(text string, call client.Call) client.CallID {
 	id := a.Start(a.node.Now(), call)
-	a.calls[id] = text
+	a.calls[id], a.last = text, id
 	return id
 }
 
@@ -108,7 +123,7 @@ func (a *application) publish() (published []string) {
 		if err != nil {
 			a.printResult("publish "+Abbreviate(m.Payload), err, "")
 		} else if confirm != 0 {
-			a.calls[confirm] = "publish " + Abbreviate(m.Payload)
+			a.calls[confirm], a.last = "publish "+Abbreviate(m.Payload), confirm
 		} else {
 			published = append(published, Abbreviate(m.Payload))
 		}
@@ -147,7 +162,7 @@ func (a *application) doDurable(l *Line) {
 		if id, err := a.PublishConfirmed(a.node.Now(), m, publishTime, options); err != nil {
 			a.printResult(text, err, "")
 		} else {
-			a.calls[id] = text
+			a.calls[id], a.last = text, id
 		}
 	case l.Verb == "consume":
 		config := client.ConsumeConfig{Queue: l.Word()}
@@ -167,6 +182,10 @@ func (a *application) Poll() {
 	}
 	for result, ok := a.PollResult(); ok; result, ok = a.PollResult() {
 		call := a.calls[result.Call]
+		if result.Reply != nil {
+			a.printResult(call, nil, " "+Abbreviate(result.Reply.Payload))
+			continue
+		}
 		a.printResult(call, result.Err, a.node.world.Describe(&struct {
 			Unconfirmed uint64
 			Found       []message.Registration
@@ -215,6 +234,7 @@ func (a *application) receive() {
 		case delivery.Event.Kind != 0:
 			a.node.Printf("subscription event: %v", delivery.Event)
 		default:
+			a.requests[Abbreviate(delivery.Message.Payload)] = delivery.Message
 			a.node.Printf("receives %s on %s", Abbreviate(delivery.Message.Payload), delivery.Message.Topic)
 		}
 	}
