@@ -31,6 +31,7 @@ type Carried struct {
 	pool         flow.Pool
 
 	leader string
+	term   uint64
 	// conn is nil between dials.
 	conn   *link.Conn
 	dialAt machine.Time
@@ -53,12 +54,14 @@ func NewCarried(env *machine.Env, terms *wire.Terms, payloadBytes int) *Carried 
 	return e
 }
 
-// Follow keeps a trunk open to an address, or to none if that is empty.
-func (e *Carried) Follow(leader string) {
-	if leader == e.leader {
+// Follow keeps a trunk open to the leader of a term, or to none if the address is
+// empty. Each term gets a new trunk at once, so that subscriptions are back within
+// the leader's grace.
+func (e *Carried) Follow(leader string, term uint64) {
+	if leader == e.leader && term == e.term {
 		return
 	}
-	e.leader = leader
+	e.leader, e.term = leader, term
 	if e.conn != nil {
 		e.conn.Close(errNewLeader)
 	}

@@ -153,7 +153,7 @@ func (o *Outbox) Fill(out *machine.Outgoing) {
 	}
 	clear(o.lent)
 	o.lent = o.lent[:0]
-	wasFull := o.full()
+	before, wasFull := o.state, o.full()
 	for o.chunks.Len() > 0 && out.Len() < writeBytes {
 		if buffer := o.pop(&o.state.delivered); appendOrLend(out, buffer) {
 			o.lent = append(o.lent, buffer)
@@ -166,7 +166,9 @@ func (o *Outbox) Fill(out *machine.Outgoing) {
 		o.env.Cover("edge.caught-up")
 		o.state.stalled = false
 	}
-	o.changed(wasFull)
+	if o.state != before {
+		o.changed(wasFull)
+	}
 }
 
 // appendOrLend adds a buffer to a write. It copies and releases a small one. A

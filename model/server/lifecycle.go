@@ -104,14 +104,14 @@ func (s *Server) endTerm(cause error) {
 	s.makeTermParts()
 }
 
-// followWithTrunk dials the leader once a gateway needs it. A trunk is kept
-// through an election, which its leader may yet win.
+// followWithTrunk dials the leader once a gateway needs it. A trunk is kept while
+// no leader is known, since that may only be a link between members that has broken.
 func (s *Server) followWithTrunk() {
-	switch leader := s.member.Members().Leader; {
+	switch known := s.member.Members(); {
 	case s.member.Role().Leading:
-		s.carried.Follow("")
-	case leader != "" && (s.stock.NeedsEdge() || s.carried.Following()):
-		s.carried.Follow(leader)
+		s.carried.Follow("", 0)
+	case known.Leader != "" && (s.stock.NeedsEdge() || s.carried.Following()):
+		s.carried.Follow(known.Leader, known.Term)
 	}
 }
 
@@ -154,7 +154,7 @@ func (s *Server) finishShutdown() {
 		if !resigned {
 			return
 		}
-		s.carried.Follow("")
+		s.carried.Follow("", 0)
 	}
 	s.phase = stopped
 	if s.queues != nil {

@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"slices"
 	"strings"
 
 	"example.com/tandem/model/cluster"
@@ -12,8 +13,9 @@ import (
 type broker struct {
 	machine.Machine
 
-	server *server.Server
-	node   *Node
+	server   *server.Server
+	node     *Node
+	sessions []*session
 }
 
 // addBroker starts a broker. With members=(...) it is a member of that cluster,
@@ -49,6 +51,8 @@ func addBroker(w *World, l *Line) {
 //	pause-disk, resume-disk  hold the disk's requests, and let them go ahead
 //	post-succeeds            answers the oldest HTTP request
 //	post-fails CAUSE         does so with an error
+//	open NAME [FIELD ...]    opens a session with the edge, as a gateway would
+//	NAME ...                 uses that session; see session.go
 func (b *broker) Do(l *Line) {
 	n := b.node
 	switch l.Verb {
@@ -63,10 +67,24 @@ func (b *broker) Do(l *Line) {
 		token := n.posts[0].Token
 		n.posts = n.posts[1:]
 		n.handle(machine.Event{Kind: machine.Posted, Token: token, Cause: strings.Join(l.Words(), " ")})
+	case "open":
+		b.openSession(l)
 	default:
-		l.Unknown()
+		i := slices.IndexFunc(b.sessions, func(s *session) bool { return s.name == l.Verb })
+		if i < 0 {
+			l.Unknown()
+		}
+		b.sessions[i].do(l)
+		n.handle(machine.Event{Kind: machine.Tick})
 	}
 }
 
 // Poll implements Program.
-func (*broker) Poll() {}
+func (b *broker) Poll() {
+	for _, s := range b.sessions {
+		if s.poll() {
+			// A real gateway acts within an input, after which the server catches up.
+			b.node.handle(machine.Event{Kind: machine.Tick})
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/edge"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
@@ -23,6 +24,7 @@ import (
 // that the output leaves out. Any other field's usual value is zero.
 var usual = map[string]any{
 	"Hello.Version": uint64(wire.Version), "Welcome.Version": uint64(wire.Version), "Greeting.Version": uint64(cluster.Version),
+	"Trunk.Version":   uint64(edge.Version),
 	"Welcome.Terms":   wire.DefaultTerms(),
 	"Spec.QueueBytes": client.DefaultQueueBytes, "Spec.Stall": client.DefaultStall,
 	"Record.UnixNanos":        publishTime,
