@@ -70,7 +70,7 @@ func Backup(ctx context.Context, dir string, backup io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, disk.Close()) }()
-	if record := disk.get(cluster.RecordKey); disk.get(restoringKey) != nil || record != nil && !cluster.Whole(record) {
+	if record := disk.get(cluster.RecordKey); disk.get(restoringKey) != nil || record != nil && !cluster.HasCompleteState(record) {
 		return fmt.Errorf("%w: data directory %s is in the middle of being filled", message.ErrInvalid, dir)
 	}
 	out, cursor := archive.NewWriter(backup), queue.Cursor{From: []byte(ledger.First), To: []byte(ledger.End)}
@@ -79,7 +79,7 @@ func Backup(ctx context.Context, dir string, backup io.Writer) (err error) {
 		if err := errors.Join(disk.err, ctx.Err(), out.Add(page.Pairs)); err != nil {
 			return err
 		}
-		cursor.Pass(page.Pairs)
+		cursor.Advance(page.Pairs)
 		more = page.More
 	}
 	return out.Close()

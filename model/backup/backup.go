@@ -84,7 +84,7 @@ func (b *backup) Done(event machine.Event) {
 		b.conn.Close(errors.New(result.Failure))
 		return
 	}
-	b.cursor.Pass(result.Pairs)
+	b.cursor.Advance(result.Pairs)
 	b.page = &wire.Fetched{Pairs: result.Pairs, More: result.More}
 	b.conn.Offer(b)
 }

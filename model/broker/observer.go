@@ -115,7 +115,7 @@ type Inlet struct {
 }
 
 // Open returns the inlet for a stream. Hub().Shut ends it.
-func (b *Broker) Open(stream *flow.Stream) Inlet { return Inlet{Route: b.hub.Open(stream)} }
+func (b *Broker) Open(stream *flow.Stream) Inlet { return Inlet{Route: b.hub.OpenRoute(stream)} }
 
 // Publish gives a batch to the matching subscriptions and observers. It copies
 // the body, once, if any subscription wants it. Every subscription is attached to

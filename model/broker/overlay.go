@@ -51,7 +51,7 @@ func (s *Session) join(client registry.Client, join *ring.Join) {
 		err = fmt.Errorf("%w: %s may not relay, which takes permission to publish and subscribe on every topic", message.ErrDenied, s.Grant.Holder)
 	}
 	if err == nil {
-		err = s.conn.Prove(s.ID)
+		err = s.conn.VerifyID(s.ID)
 	}
 	if err != nil {
 		s.Send(&ring.Joined{Refusal: wire.Refuse(err)})

@@ -110,7 +110,7 @@ func (s *Session) unregister(request *wire.Unregister) error {
 // its credit back by unregistering.
 func (b *Broker) removeRegistration(r *registration) {
 	r.session.registrations.Delete(r.Number)
-	b.hub.Shut(r.Route)
+	b.hub.CloseRoute(r.Route)
 }
 
 func (b *Broker) subscription(key flow.FeedKey) *subscription {

@@ -62,7 +62,7 @@ func (b *Broker) Hello(conn *link.Conn, kind wire.Kind, fields []byte) (*Session
 		return nil, err
 	}
 	if isKeyed(hello.From) {
-		if err := conn.Prove(hello.From); err != nil {
+		if err := conn.VerifyID(hello.From); err != nil {
 			return nil, err
 		}
 	}

@@ -147,7 +147,7 @@ func (a *Admin) handleLink(event machine.Event) error {
 		if a.state == writing {
 			a.link.Heard = a.Now // The broker owes nothing while the caller is slow.
 		}
-		return a.link.Sweep()
+		return a.link.Tick()
 	case event.Conn != a.link.ID:
 	case event.Kind == machine.Connected:
 		a.link.Opened(event)

@@ -124,7 +124,7 @@ func (c *Client) sweep() {
 	c.publisher.sweepTrust()
 	c.overlay.sweep()
 	for _, k := range c.conns.All() {
-		if err := k.Sweep(); err != nil {
+		if err := k.Tick(); err != nil {
 			k.close(err)
 		}
 	}

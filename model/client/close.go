@@ -44,7 +44,7 @@ func (c *Client) startFlush(call *openCall) {
 // flushed reports whether every next hop that still counts has confirmed.
 func (c *Client) flushed(f *flush) bool {
 	for ; len(f.feeds) > 0; f.feeds = f.feeds[:len(f.feeds)-1] {
-		if feed := f.feeds[len(f.feeds)-1]; feed.Counts() && !feed.ConfirmedThrough(f.order) {
+		if feed := f.feeds[len(f.feeds)-1]; feed.PresumedAlive() && !feed.ConfirmedThrough(f.order) {
 			return false
 		}
 	}
@@ -55,7 +55,7 @@ func (c *Client) flushed(f *flush) bool {
 // left unconfirmed.
 func (c *Client) countUnconfirmed(call *openCall, stranded uint64, cause error) error {
 	f := &call.flush
-	f.feeds = slices.DeleteFunc(f.feeds, func(feed *flow.Feed) bool { return !feed.Counts() })
+	f.feeds = slices.DeleteFunc(f.feeds, func(feed *flow.Feed) bool { return !feed.PresumedAlive() })
 	call.result.Unconfirmed = stranded + flow.CountUnconfirmed(f.feeds, f.order) + c.queues.unconfirmed(f.sequence)
 	if call.result.Unconfirmed == 0 {
 		return nil

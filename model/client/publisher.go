@@ -136,10 +136,10 @@ func (p *publisher) startBatch(topic string, isRequest bool) error {
 	// The first socket to answer its Wake seals the batch. A lone message thus
 	// leaves at once, and those published during a write share the next write.
 	if pub.goesToBroker() {
-		p.uplink.Nudge()
+		p.uplink.WakeIfSendable()
 	}
 	for _, feed := range p.hub.Targets(pub.Route) {
-		feed.Nudge()
+		feed.WakeIfSendable()
 	}
 	return nil
 }

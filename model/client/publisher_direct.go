@@ -83,7 +83,7 @@ func (s *subscriberConn) handleFirst(kind wire.Kind, fields []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := s.conn.Prove(hello.From); err != nil {
+	if err := s.conn.VerifyID(hello.From); err != nil {
 		return err
 	}
 	s.hello = hello

@@ -113,7 +113,7 @@ func (p *publisher) add(topic string) (*publication, error) {
 	}
 	p.lastStream++
 	stream := &flow.Stream{StreamKey: flow.StreamKey{Publisher: p.id, Number: p.lastStream}, Topic: topic}
-	pub := &publication{Route: p.hub.Open(stream), publisher: p, next: 1, resendFrom: 1}
+	pub := &publication{Route: p.hub.OpenRoute(stream), publisher: p, next: 1, resendFrom: 1}
 	p.publications.Put(topic, pub)
 	p.streams.Put(pub.Number, pub)
 	pub.register(false)
@@ -250,7 +250,7 @@ func (p *publisher) advanceJoining() {
 	p.joining = slices.DeleteFunc(p.joining, func(pub *publication) bool {
 		for ; pub.state == joining && len(pub.awaited) > 0; pub.awaited = pub.awaited[:len(pub.awaited)-1] {
 			feed := pub.awaited[len(pub.awaited)-1]
-			if feed.Attached() || !feed.Counts() {
+			if feed.Attached() || !feed.PresumedAlive() {
 				continue
 			}
 			if !p.Due(min(pub.reachBy, feed.ReachBy())) {
@@ -316,6 +316,6 @@ func (pub *publication) remove() {
 	pub.state = gone
 	p.publications.Delete(pub.Topic)
 	p.streams.Delete(pub.Number)
-	p.hub.Shut(pub.Route)
+	p.hub.CloseRoute(pub.Route)
 	p.unblock()
 }

@@ -160,7 +160,7 @@ func (sub *subscription) setFilters(filters []topic.Filter) {
 	sub.spec.Version++
 	if narrower {
 		sub.unfollow(func(s *stream) bool { return !sub.spec.Matches(s.Topic) })
-		sub.backlog.Retain(func(s *flow.Stream) bool { return sub.spec.Matches(s.Topic) })
+		sub.backlog.KeepOnly(func(s *flow.Stream) bool { return sub.spec.Matches(s.Topic) })
 		sub.offerCredit()
 	}
 	if sub.state == subSent {

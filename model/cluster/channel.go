@@ -224,7 +224,7 @@ func (c *channel) Fill(_ *link.Link, out *machine.Outgoing) bool {
 	if c.offered = c.outbox.Len() > 0; c.offered {
 		data := c.outbox.Pop()
 		c.outboxBytes -= len(data)
-		out.Lend(data)
+		out.AppendShared(data)
 	}
 	return c.offered
 }

@@ -79,7 +79,7 @@ type loader struct {
 }
 
 func (l *loader) proceed(s *Service, result *machine.DiskResult) {
-	l.cursor.Pass(result.Pairs)
+	l.cursor.Advance(result.Pairs)
 	var err error
 	for pair, ok := result.Pairs.Next(); ok && err == nil; pair, ok = result.Pairs.Next() {
 		err = l.take(pair.Key, pair.Value)

@@ -53,7 +53,7 @@ func (t *transfer) proceed(s *Service, result *machine.DiskResult) {
 	if t.ended {
 		return
 	}
-	t.cursor.Pass(result.Pairs)
+	t.cursor.Advance(result.Pairs)
 	t.page.Pairs, t.page.More, t.owed = result.Pairs, result.More, true
 	if !t.channel.send(&t.page) {
 		s.node.finish(t, raft.SnapshotFailure)
@@ -189,7 +189,7 @@ func (s *Service) install(r record) {
 }
 
 func (i *installer) proceed(s *Service, result *machine.DiskResult) {
-	i.cursor.Pass(result.Pairs)
+	i.cursor.Advance(result.Pairs)
 	var changes machine.Changes
 	for pair, ok := result.Pairs.Next(); ok; pair, ok = result.Pairs.Next() {
 		changes.Add(machine.Put, pair.Key[len(stagePrefix):], pair.Value)

@@ -173,9 +173,9 @@ func snapshotAt(index, term uint64, roster *Roster) *pb.Snapshot {
 	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: &index, Term: &term, ConfState: roster.confState()}}
 }
 
-// Whole reports whether the ledger beside a stored record is the cluster's, as
+// HasCompleteState reports whether the ledger beside a stored record is the cluster's, as
 // it once stood.
-func Whole(stored []byte) bool {
+func HasCompleteState(stored []byte) bool {
 	var r record
 	return wire.DecodeFields(stored, &r, recordFields) == nil && !r.blank() && !r.installing
 }

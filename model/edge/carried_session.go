@@ -179,7 +179,7 @@ func (s *carriedSession) Fill(l *link.Link, out *machine.Outgoing) bool {
 		frame := s.waiting.Pop()
 		s.waitingBytes -= len(frame.Bytes) + wire.BatchOverhead
 		if appendOrLend(out, frame) {
-			l.Borrow(frame)
+			l.ReleaseAfterWrite(frame)
 		}
 	}
 	if s.reportDue {

@@ -110,7 +110,7 @@ func (o *Outbox) full() bool { return o.state.queuedBytes >= o.limits.Bytes && o
 func (o *Outbox) blocks() bool { return o.limits.Overflow == message.Block && !o.state.stalled }
 
 func (o *Outbox) push(c chunk, payloadBytes int) {
-	c.buffer.Hold()
+	c.buffer.Retain()
 	o.chunks.Push(c)
 	o.state.queuedBytes += c.cost()
 	if o.blocks() {
@@ -175,7 +175,7 @@ func (o *Outbox) Fill(out *machine.Outgoing) {
 // large one is lent, and the caller releases it when the write has finished.
 func appendOrLend(out *machine.Outgoing, buffer *flow.Buffer) (lent bool) {
 	if len(buffer.Bytes) >= lendBytes {
-		out.Lend(buffer.Bytes)
+		out.AppendShared(buffer.Bytes)
 		return true
 	}
 	out.Buffer = append(out.Buffer, buffer.Bytes...)

@@ -262,12 +262,12 @@ func (s *localSession) evict() {
 	st := s.streams.At(s.evictAt)
 	s.streams.Delete(st.Topic)
 	s.nameBytes -= len(st.Topic)
-	s.edge.live.Hub().Shut(st.Route)
+	s.edge.live.Hub().CloseRoute(st.Route)
 }
 
 func (s *localSession) shutStreams() {
 	for _, st := range s.streams.All() {
-		s.edge.live.Hub().Shut(st.Route)
+		s.edge.live.Hub().CloseRoute(st.Route)
 	}
 }
 

@@ -210,7 +210,7 @@ func (r *remoteSession) Fill(l *link.Link, out *machine.Outgoing) bool {
 func (r *remoteSession) sendChunk(l *link.Link, out *machine.Outgoing) {
 	o, wasFull := r.outbox, r.outbox.full()
 	if buffer := o.pop(&o.state.delivered); appendOrLend(out, buffer) {
-		l.Borrow(buffer)
+		l.ReleaseAfterWrite(buffer)
 	}
 	o.changed(wasFull)
 }

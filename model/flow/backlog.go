@@ -42,8 +42,8 @@ func (b *Backlog) Marks() int { return b.marks.len() }
 // Empty reports whether there is nothing to pop.
 func (b *Backlog) Empty() bool { return b.runs.Len() == 0 && b.marks.len() == 0 }
 
-// Holds reports whether any run or mark is of the stream.
-func (b *Backlog) Holds(stream StreamKey) bool {
+// Contains reports whether any run or mark is of the stream.
+func (b *Backlog) Contains(stream StreamKey) bool {
 	for batch := range b.All() {
 		if batch.Stream.StreamKey == stream {
 			return true
@@ -62,7 +62,7 @@ func (b *Backlog) Push(batch Batch) (discarded uint64) {
 		}
 		discarded = b.supersede(&batch)
 	}
-	batch.Buffer.Hold()
+	batch.Buffer.Retain()
 	b.bytes += batch.Cost()
 	b.runs.Push(batch)
 	return discarded
@@ -82,7 +82,7 @@ func (b *Backlog) supersede(batch *Batch) (discarded uint64) {
 		b.holes++
 		b.dropLeadingHoles()
 		if b.holes > b.runs.Len()/2 {
-			b.Retain(func(*Stream) bool { return true })
+			b.KeepOnly(func(*Stream) bool { return true })
 		}
 	}
 	if older := batch.Count - 1; older > 0 {
@@ -139,8 +139,8 @@ func (b *Backlog) ShedAll() (discarded uint64) {
 	return discarded
 }
 
-// Retain removes, with no mark, the runs of streams that are no longer wanted.
-func (b *Backlog) Retain(wanted func(*Stream) bool) {
+// KeepOnly removes, with no mark, the runs of streams that are no longer wanted.
+func (b *Backlog) KeepOnly(wanted func(*Stream) bool) {
 	for n := b.runs.Len() - b.holes; n > 0; n-- {
 		batch := b.popRun()
 		if batch.Type == wire.BatchDoubt || wanted(batch.Stream) {
@@ -171,7 +171,7 @@ func (b *Backlog) Take(taken *Batch, record *wire.Record) {
 	if b.takeRecord(front, record); front.Count == 0 {
 		b.popRun()
 	} else {
-		taken.Buffer.Hold()
+		taken.Buffer.Retain()
 	}
 }
 

@@ -116,8 +116,8 @@ func (f *Feed) overflow() {
 	f.Dropped += f.backlog.Shed(limit)
 }
 
-// Nudge wakes the feed's link if a run pushed now could be sent at once.
-func (f *Feed) Nudge() {
+// WakeIfSendable wakes the feed's link if a run pushed now could be sent at once.
+func (f *Feed) WakeIfSendable() {
 	if f.Attached() && f.hasCredit() {
 		f.channel.link.Wake()
 	}
@@ -254,7 +254,7 @@ func (f *Feed) send(out *machine.Outgoing) {
 		out.Buffer = append(out.Buffer, batch.Body...)
 		return
 	}
-	batch.Buffer.Hold()
-	ch.link.Borrow(batch.Buffer)
-	out.Lend(batch.Body)
+	batch.Buffer.Retain()
+	ch.link.ReleaseAfterWrite(batch.Buffer)
+	out.AppendShared(batch.Body)
 }

@@ -85,8 +85,8 @@ func (h *Hub) Feed(key FeedKey) *Feed { return h.feeds.Get(key) }
 // Feeds visits every feed.
 func (h *Hub) Feeds() iter.Seq2[FeedKey, *Feed] { return h.feeds.All() }
 
-// Open adds a route for stream.
-func (h *Hub) Open(stream *Stream) *Route {
+// OpenRoute adds a route for stream.
+func (h *Hub) OpenRoute(stream *Stream) *Route {
 	if h.routes == nil {
 		h.routes = topic.NewIndex[[]*Route]()
 	}
@@ -96,8 +96,8 @@ func (h *Hub) Open(stream *Stream) *Route {
 	return route
 }
 
-// Shut removes a route. Its runs stay in the feeds.
-func (h *Hub) Shut(route *Route) {
+// CloseRoute removes a route. Its runs stay in the feeds.
+func (h *Hub) CloseRoute(route *Route) {
 	routes, _ := h.routes.Get(route.Topic)
 	if routes = slices.DeleteFunc(routes, func(r *Route) bool { return r == route }); len(routes) > 0 {
 		h.routes.Put(route.Topic, routes)
@@ -167,7 +167,7 @@ func (h *Hub) Announce(route *Route) {
 // feed that still holds some of the stream must not get one, and needs none.
 func (h *Hub) AnnounceAgain(route *Route) {
 	for _, feed := range h.Targets(route) {
-		if !feed.backlog.Holds(route.StreamKey) {
+		if !feed.backlog.Contains(route.StreamKey) {
 			feed.announce(route)
 		}
 	}
@@ -210,7 +210,7 @@ func (h *Hub) Pressure(route *Route) Pressure {
 
 // Wanted reports whether a subscription that has not expired matches route.
 func (h *Hub) Wanted(route *Route) bool {
-	return slices.ContainsFunc(h.Targets(route), (*Feed).Counts)
+	return slices.ContainsFunc(h.Targets(route), (*Feed).PresumedAlive)
 }
 
 // TakeRelief reports whether any pressure may have eased since the last call.

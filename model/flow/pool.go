@@ -79,8 +79,8 @@ func (p *Pool) Copy(data []byte) *Buffer {
 	return b
 }
 
-// Hold adds a holder.
-func (b *Buffer) Hold() {
+// Retain adds a holder.
+func (b *Buffer) Retain() {
 	if b != nil {
 		b.holders++
 	}

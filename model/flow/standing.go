@@ -29,9 +29,9 @@ type standing struct {
 	excusedAt machine.Time
 }
 
-// Counts reports whether the subscriber is believed to be there, so that a
+// PresumedAlive reports whether the subscriber is believed to be there, so that a
 // flush must wait for it.
-func (f *Feed) Counts() bool {
+func (f *Feed) PresumedAlive() bool {
 	return f.Attached() || !f.standing.orphan || f.env.Now < f.standing.excusedAt
 }
 

@@ -71,7 +71,7 @@ func (f *Feed) Discard(wanted func(*Stream) bool) (discarded uint64) {
 			batch.Buffer.Release()
 		}
 	}
-	f.backlog.Retain(wanted)
+	f.backlog.KeepOnly(wanted)
 	f.hub.relieved = true
 	f.watch()
 	return discarded

@@ -32,7 +32,7 @@ type Conn struct {
 func AcceptConn(env *machine.Env, terms *wire.Terms, event machine.Event, handler Handler) *Conn {
 	c := &Conn{Handler: handler, accepted: true}
 	c.Link = Accept(env.NewPart(c), terms, event)
-	env.Own(c.ID, c)
+	env.SetOwner(c.ID, c)
 	return c
 }
 
@@ -40,7 +40,7 @@ func AcceptConn(env *machine.Env, terms *wire.Terms, event machine.Event, handle
 func DialConn(env *machine.Env, terms *wire.Terms, address string, handler Handler) *Conn {
 	c := &Conn{Handler: handler}
 	c.Link = Dial(env.NewPart(c), terms, address, 0)
-	env.Own(c.ID, c)
+	env.SetOwner(c.ID, c)
 	return c
 }
 
@@ -66,7 +66,7 @@ func (c *Conn) PollSend(out *machine.Outgoing) { c.Poll(out) }
 
 // Tick implements machine.Part.
 func (c *Conn) Tick() {
-	if err := c.Sweep(); err != nil {
+	if err := c.Link.Tick(); err != nil {
 		c.Close(err)
 	}
 }
@@ -80,7 +80,7 @@ func (c *Conn) Close(cause error) {
 		c.env.Log(Severity(cause), "connection closed", "remote", c.Remote, "cause", cause.Error())
 	}
 	c.Link.Close(cause)
-	c.env.Disown(c.ID)
+	c.env.RemoveOwner(c.ID)
 	c.env.Retire()
 	c.Handler.Disconnected(cause)
 }

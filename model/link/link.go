@@ -34,8 +34,8 @@ type Source interface {
 	Fill(l *Link, out *machine.Outgoing) bool
 }
 
-// Loan is memory that was lent to a write.
-type Loan interface{ Release() }
+// Releaser is memory that was lent to a write.
+type Releaser interface{ Release() }
 
 // Link is one connection.
 type Link struct {
@@ -64,7 +64,7 @@ type Link struct {
 	splitter wire.Splitter
 	control  []byte
 	sources  ordered.Ring[Source]
-	loans    []Loan
+	loans    []Releaser
 }
 
 // Dial starts a connection to a client or, if peer is zero, to a broker, which is
@@ -185,8 +185,8 @@ func (l *Link) Offer(source Source) {
 	l.Wake()
 }
 
-// Borrow keeps loan until the write that is being filled has finished.
-func (l *Link) Borrow(loan Loan) { l.loans = append(l.loans, loan) }
+// ReleaseAfterWrite keeps loan until the write that is being filled has finished.
+func (l *Link) ReleaseAfterWrite(loan Releaser) { l.loans = append(l.loans, loan) }
 
 // Wake asks the driver for a PollSend, unless one is owed already.
 func (l *Link) Wake() {
@@ -218,9 +218,9 @@ func (l *Link) Poll(out *machine.Outgoing) {
 	}
 }
 
-// Sweep is the link's part of a Tick. It sends a heartbeat if one is due, and
+// Tick is the link's part of a Tick. It sends a heartbeat if one is due, and
 // returns an error if the link should be closed.
-func (l *Link) Sweep() error {
+func (l *Link) Tick() error {
 	switch {
 	case len(l.control) > maxControlBytes:
 		return fmt.Errorf("%w: the peer left %d bytes of control frames unread", message.ErrLimit, len(l.control))

@@ -82,7 +82,7 @@ func (o *owner) Handle(now machine.Time, event machine.Event) {
 	case machine.Tick:
 		o.ClearAlarm()
 		if o.link != nil && !o.link.Closed() {
-			err = o.link.Sweep()
+			err = o.link.Tick()
 		}
 	}
 	if err != nil {
@@ -119,6 +119,6 @@ func (s *source) Fill(_ *link.Link, out *machine.Outgoing) bool {
 	s.sent++
 	batch := wire.Batch{Order: s.sent, Sequence: s.sent, Count: 1, Body: record.Append(nil)}
 	out.Buffer = batch.AppendHead(out.Buffer, "", "")
-	out.Lend(batch.Body)
+	out.AppendShared(batch.Body)
 	return true
 }

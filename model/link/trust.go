@@ -9,9 +9,9 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// Prove refuses a peer that calls itself id without having shown the driver the
+// VerifyID refuses a peer that calls itself id without having shown the driver the
 // key for it, if the terms demand proof.
-func (l *Link) Prove(id message.PeerID) error {
+func (l *Link) VerifyID(id message.PeerID) error {
 	if !l.terms.Secured || l.proven == id || l.carrier != nil {
 		return nil
 	}

@@ -23,8 +23,8 @@ func (o *Outgoing) Reset() {
 	o.Buffer, o.loans, o.lentBytes = o.Buffer[:0], o.loans[:0], 0
 }
 
-// Lend adds body, without copying it, after everything added so far.
-func (o *Outgoing) Lend(body []byte) {
+// AppendShared adds body, without copying it, after everything added so far.
+func (o *Outgoing) AppendShared(body []byte) {
 	o.loans = append(o.loans, loan{at: len(o.Buffer), body: body})
 	o.lentBytes += len(body)
 }

@@ -15,11 +15,11 @@ type Owner interface {
 	Close(cause error)
 }
 
-// Own gives a connection to its owner.
-func (e *Env) Own(conn ConnID, owner Owner) { e.owners.Put(conn, owner) }
+// SetOwner gives a connection to its owner.
+func (e *Env) SetOwner(conn ConnID, owner Owner) { e.owners.Put(conn, owner) }
 
-// Disown undoes Own.
-func (e *Env) Disown(conn ConnID) { e.owners.Delete(conn) }
+// RemoveOwner undoes Own.
+func (e *Env) RemoveOwner(conn ConnID) { e.owners.Delete(conn) }
 
 // Owner returns a connection's owner, or nil if it has been closed.
 func (e *Env) Owner(conn ConnID) Owner { return e.owners.Get(conn) }

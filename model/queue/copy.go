@@ -28,8 +28,8 @@ func (c *Cursor) Read(maxBytes int) *machine.DiskRequest {
 	return &machine.DiskRequest{Op: machine.DiskRead, From: c.From, To: c.To, View: c.View, MaxPairs: maxBytes, MaxBytes: maxBytes}
 }
 
-// Pass moves beyond a page that has been read.
-func (c *Cursor) Pass(page machine.Changes) {
+// Advance moves beyond a page that has been read.
+func (c *Cursor) Advance(page machine.Changes) {
 	var last []byte
 	for pair, ok := page.Next(); ok; pair, ok = page.Next() {
 		last = pair.Key

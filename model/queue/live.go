@@ -165,7 +165,7 @@ func (s *Service) inlet(key inletKey) *broker.Inlet {
 
 func (s *Service) shutInlets() {
 	for key, in := range s.live.inlets.All() {
-		s.broker.Hub().Shut(in.Route)
+		s.broker.Hub().CloseRoute(in.Route)
 		s.live.inlets.Delete(key)
 	}
 }

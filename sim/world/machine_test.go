@@ -56,7 +56,7 @@ func (p *probe) PollSend(_ machine.Time, conn machine.ConnID, out *machine.Outgo
 	out.Reset()
 	n := min(len(p.pending[conn]), 4096)
 	out.Buffer = append(out.Buffer, p.pending[conn][:n/2]...)
-	out.Lend(p.pending[conn][n/2 : n])
+	out.AppendShared(p.pending[conn][n/2 : n])
 	p.pending[conn] = p.pending[conn][n:]
 }
 

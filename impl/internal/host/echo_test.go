@@ -58,7 +58,7 @@ func (e *echo) PollSend(_ machine.Time, conn machine.ConnID, out *machine.Outgoi
 	}
 	for ; len(rest) > copied+lent; rest = rest[copied+lent:] {
 		out.Buffer = append(out.Buffer, rest[:copied]...)
-		out.Lend(rest[copied : copied+lent])
+		out.AppendShared(rest[copied : copied+lent])
 	}
 	e.unsent[conn] = rest
 }

@@ -58,7 +58,7 @@ type socketOwner interface {
 }
 
 func (g *Gateway) newSocket(owner socketOwner, conn machine.ConnID, port machine.Port, address string) socket {
-	g.env.Own(conn, owner)
+	g.env.SetOwner(conn, owner)
 	return socket{gateway: g, env: g.env.NewPart(owner), conn: conn, peer: edge.Peer{Port: port, Address: address}, heard: g.env.Now}
 }
 
@@ -121,7 +121,7 @@ func (c *socket) closed() bool { return c.env.Owner(c.conn) == nil }
 func (c *socket) hangUp(cause error) {
 	c.env.Log(link.Severity(cause), "stock socket closed", "port", c.peer.Port.String(), "remote", c.peer.Address, "cause", cause.Error())
 	c.env.Emit(machine.Effect{Kind: machine.Close, Conn: c.conn})
-	c.env.Disown(c.conn)
+	c.env.RemoveOwner(c.conn)
 	c.env.Retire()
 	if c.session != nil {
 		c.session.Close()

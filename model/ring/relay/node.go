@@ -176,12 +176,12 @@ func (n *Node) Poll(conn machine.ConnID, out *machine.Outgoing) {
 // Sweep is the node's part of a Tick.
 func (n *Node) Sweep() {
 	for _, o := range n.outbounds.All() {
-		if err := o.link.Sweep(); err != nil {
+		if err := o.link.Tick(); err != nil {
 			n.closeOutbound(o, err)
 		}
 	}
 	for _, in := range n.inbounds.All() {
-		if err := in.link.Sweep(); err != nil {
+		if err := in.link.Tick(); err != nil {
 			n.closeInbound(in, err)
 		}
 	}

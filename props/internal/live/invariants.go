@@ -102,7 +102,7 @@ func (r *run) checkNothingIsLeft() {
 	}
 	check := func(process *world.Process, hub *flow.Hub, connections int) {
 		for key, feed := range hub.Feeds() {
-			if still, ours := open[key]; ours && !still && feed.Counts() {
+			if still, ours := open[key]; ours && !still && feed.PresumedAlive() {
 				r.trial.Failf(guarantee.Recovers, process.Name(), "%s still serves a subscription of %s that ended long ago", process.Name(), key.Subscriber)
 			}
 		}

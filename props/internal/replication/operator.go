@@ -99,7 +99,7 @@ func (c *adminCall) Handle(now machine.Time, event machine.Event) {
 		c.outcome = link.Failure(event)
 	default:
 		c.ClearAlarm()
-		c.outcome = c.link.Sweep()
+		c.outcome = c.link.Tick()
 		c.silent = c.outcome != nil
 	}
 	if c.outcome != nil {

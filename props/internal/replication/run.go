@@ -141,7 +141,7 @@ func (r *run) watch() {
 func (r *run) compare(m *member) {
 	applied, loaded := m.Server.Queues().Applied()
 	seen, known := r.states[applied]
-	if !loaded || m.Disk.Next() != nil || m.Disk.Damaged() || m.comparedAt == applied && m.comparedIn == m.Process || !cluster.Whole(m.ClusterRecord()) {
+	if !loaded || m.Disk.Next() != nil || m.Disk.Damaged() || m.comparedAt == applied && m.comparedIn == m.Process || !cluster.HasCompleteState(m.ClusterRecord()) {
 		return
 	}
 	m.comparedAt, m.comparedIn = applied, m.Process
