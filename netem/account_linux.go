@@ -7,7 +7,6 @@ import (
 	"example.com/tandem/model/message"
 	"example.com/tandem/netem/internal/role"
 	"example.com/tandem/netem/latency"
-	"example.com/tandem/sim/scenario"
 )
 
 // clockSlack allows for netem's rounding of delays, and for slewing of the clock.
@@ -23,7 +22,7 @@ type account struct {
 }
 
 func (d *deployment) account() account {
-	publishers := map[message.PeerID]*member{}
+	publishers := map[message.PeerID]*labHost{}
 	for _, p := range d.publishers {
 		publishers[p.log.Peer] = p
 	}
@@ -42,7 +41,7 @@ func (d *deployment) account() account {
 			}
 			a.samples = append(a.samples, sample)
 		}
-		gaps, interruptions := s.troubles()
+		gaps, interruptions := s.countNotices()
 		a.gaps, a.interruptions = a.gaps+gaps, a.interruptions+interruptions
 		if expected := d.scenario.ExpectedBy(s.Subscriber); len(s.log.Deliveries)+gaps != expected {
 			accounted.fail("%s got %d messages and gaps of %d, out of %d", s.Name, len(s.log.Deliveries), gaps, expected)
@@ -52,11 +51,11 @@ func (d *deployment) account() account {
 	return a
 }
 
-func (m *member) published(delivery role.Delivery) bool {
+func (m *labHost) published(delivery role.Delivery) bool {
 	return delivery.ID.Sequence >= 1 && delivery.ID.Sequence <= uint64(len(m.log.Sends))
 }
 
-func (m *member) troubles() (gaps, interruptions int) {
+func (m *labHost) countNotices() (gaps, interruptions int) {
 	for _, notice := range m.log.Notices {
 		switch notice.Kind {
 		case message.Gap:
@@ -68,7 +67,7 @@ func (m *member) troubles() (gaps, interruptions int) {
 	return gaps, interruptions
 }
 
-func (d *deployment) sample(publisher, subscriber *member, delivery role.Delivery) latency.Sample {
+func (d *deployment) sample(publisher, subscriber *labHost, delivery role.Delivery) latency.Sample {
 	index := int(delivery.ID.Sequence - 1)
 	return latency.Sample{
 		Publisher: publisher.Name, Subscriber: subscriber.Name, Topic: publisher.Publisher.Topic, Sequence: delivery.ID.Sequence,
@@ -78,9 +77,9 @@ func (d *deployment) sample(publisher, subscriber *member, delivery role.Deliver
 }
 
 // leastDelay is the delay less the jitter of each link that a message must cross.
-func (d *deployment) leastDelay(publisher, subscriber *member) time.Duration {
+func (d *deployment) leastDelay(publisher, subscriber *labHost) time.Duration {
 	least := publisher.node.Link.LeastDelay() + subscriber.node.Link.LeastDelay()
-	if d.scenario.Mode == scenario.Routing {
+	if d.scenario.Mode == message.Routing {
 		least += 2 * d.broker.node.Link.LeastDelay()
 	}
 	return least

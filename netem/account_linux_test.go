@@ -9,8 +9,8 @@ import (
 	"example.com/tandem/model/message"
 	"example.com/tandem/netem/internal/network"
 	"example.com/tandem/netem/internal/role"
+	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/netem/latency"
-	"example.com/tandem/netem/verdict"
 )
 
 // flawless returns the logs of a run in which three messages each took 20 ms.
@@ -19,16 +19,16 @@ func flawless(t *testing.T) *deployment {
 	d := &deployment{scenario: s, began: time.Now().Add(-time.Minute)}
 	d.zero = d.began.Add(time.Second)
 	at := func(milliseconds int) int64 { return d.zero.UnixNano() + int64(milliseconds)*1e6 }
-	var members []*member
+	var hosts []*labHost
 	for i, spec := range specsOf(s.Hosts()) {
-		members = append(members, &member{Host: s.Hosts()[i], node: &network.Host{Spec: spec}, log: role.Log{
+		hosts = append(hosts, &labHost{Host: s.Hosts()[i], node: &network.Host{Spec: spec}, log: role.Log{
 			Peer: message.PeerID(i), Join: role.Span{Called: at(-500), Returned: at(-400)}, Leave: role.Span{Called: at(900), Returned: at(950)},
 		}})
 	}
-	d.broker, d.publishers, d.subscribers = members[0], members[1:2], members[2:]
+	d.broker, d.publishers, d.subscribers = hosts[0], hosts[1:2], hosts[2:]
 	for i := range 3 {
-		members[1].log.Sends = append(members[1].log.Sends, role.Send{Span: role.Span{Called: at(100*i + 1), Returned: at(100*i + 2)}})
-		members[2].log.Deliveries = append(members[2].log.Deliveries, role.Delivery{
+		hosts[1].log.Sends = append(hosts[1].log.Sends, role.Send{Span: role.Span{Called: at(100*i + 1), Returned: at(100*i + 2)}})
+		hosts[2].log.Deliveries = append(hosts[2].log.Deliveries, role.Delivery{
 			At: at(100*i + 20), ID: message.ID{Publisher: 1, Sequence: uint64(i + 1)}, Topic: "a",
 		})
 	}
@@ -72,7 +72,7 @@ func TestEachCheckCatchesItsFault(t *testing.T) {
 
 func TestAStalledRunIsSetAsideButStillChecked(t *testing.T) {
 	stalled := flawless(t)
-	stalled.stall = spoilingStall
+	stalled.stall = maxStall
 	stalled.subscribers[0].log.Deliveries = stalled.subscribers[0].log.Deliveries[:2]
 	result := &Result{prediction: latency.Distribution{20_000}}
 	result.add(stalled, 1)
@@ -90,7 +90,8 @@ func TestAStallThatCountsExcusesTheTailAndNotTheMedian(t *testing.T) {
 		d.subscribers[0].log.Deliveries[2].At += int64(d.stall)
 		result := &Result{prediction: latency.Distribution{predicted}}
 		result.add(d, 0)
-		if result.conclude(d.scenario); result.Verdict != want || len(result.Warnings) != 1 {
+		result.conclude(d.scenario)
+		if result.Verdict != want || len(result.Warnings) != 1 {
 			t.Errorf("predicted %v: %s, with the warnings %q", predicted, result.Verdict, result.Warnings)
 		}
 	}

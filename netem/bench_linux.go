@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"example.com/tandem/netem/report"
-	"example.com/tandem/netem/verdict"
+	"example.com/tandem/netem/internal/report"
+	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/sim/scenario"
 )
 

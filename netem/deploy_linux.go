@@ -21,12 +21,12 @@ import (
 
 const (
 	brokerPort = 5555
-	// answerPatience is longer than a host's own, so that its error comes first.
-	answerPatience = role.Patience + 10*time.Second
+	// answerTimeout is longer than a host's own timeout, so that the host's error comes first.
+	answerTimeout = role.StepTimeout + 10*time.Second
 )
 
-// member is a host of the scenario, running.
-type member struct {
+// labHost is a host of the scenario and its process.
+type labHost struct {
 	scenario.Host
 	node *network.Host
 	log  role.Log
@@ -37,12 +37,12 @@ type deployment struct {
 	scenario                *scenario.Scenario
 	network                 *network.Network
 	abort                   context.CancelCauseFunc
-	broker                  *member
-	publishers, subscribers []*member
+	broker                  *labHost
+	publishers, subscribers []*labHost
 	began                   time.Time
-	zero                    time.Time // of the scenario
+	zero                    time.Time // the scenario's time 0
 	frames                  shaper.Counts
-	stall                   time.Duration // the longest
+	stall                   time.Duration // the machine's longest stall
 }
 
 // deploy builds the scenario's network, starts its broker, and calls use. The
@@ -52,11 +52,12 @@ func (l *Lab) deploy(ctx context.Context, s *scenario.Scenario, seed uint64, use
 	defer abort(nil)
 	hosts := s.Hosts()
 	d := &deployment{scenario: s, abort: abort, began: time.Now()}
-	if d.network, err = l.site.Build(ctx, specsOf(hosts), seed); err != nil {
+	d.network, err = l.site.Build(ctx, specsOf(hosts), seed)
+	if err != nil {
 		return err
 	}
 	for i, host := range hosts {
-		switch m := (&member{Host: host, node: d.network.Hosts[i]}); {
+		switch m := (&labHost{Host: host, node: d.network.Hosts[i]}); {
 		case host.Publisher != nil:
 			d.publishers = append(d.publishers, m)
 		case host.Subscriber != nil:
@@ -65,11 +66,13 @@ func (l *Lab) deploy(ctx context.Context, s *scenario.Scenario, seed uint64, use
 			d.broker = m
 		}
 	}
-	if err = d.startBroker(); err == nil {
+	order := role.Order{Broker: d.brokerAddress(), Mode: s.Mode}
+	err = d.each("starting", []*labHost{d.broker}, answerTimeout, func(m *labHost) error { return m.node.Ask(order, &process.Ready{}) })
+	if err == nil {
 		err = use(d)
 	}
 	if ctx.Err() != nil {
-		err = context.Cause(ctx) // any other error is its echo
+		err = context.Cause(ctx) // Any other error is a consequence of this one.
 	}
 	return errors.Join(err, d.network.Close())
 }
@@ -85,13 +88,11 @@ func specsOf(hosts []scenario.Host) []network.Spec {
 		} else if host.Subscriber != nil {
 			name = "sub"
 		}
-		if counts[name]++; name != scenario.BrokerName {
+		counts[name]++
+		if name != scenario.BrokerName {
 			name += strconv.Itoa(counts[name])
 		}
-		specs = append(specs, network.Spec{Name: name, Link: shaper.Link{
-			Delay: host.Link.Delay, Jitter: host.Link.Jitter, Loss: host.Link.Loss,
-			BitsPerSecond: host.Link.BitsPerSecond, Queue: host.Link.Queue,
-		}})
+		specs = append(specs, network.Spec{Name: name, Link: shaper.Link(host.Link)})
 	}
 	return specs
 }
@@ -100,22 +101,14 @@ func (d *deployment) brokerAddress() string {
 	return "tcp://" + netip.AddrPortFrom(d.broker.node.Address, brokerPort).String()
 }
 
-func (d *deployment) startBroker() error {
-	order := role.Order{Broker: d.brokerAddress()}
-	if err := order.Mode.UnmarshalText([]byte(d.scenario.Mode)); err != nil {
-		return err
-	}
-	return d.each("starting", []*member{d.broker}, answerPatience, func(m *member) error { return m.ask(order, &process.Ready{}) })
-}
-
-// each takes a step with all the members at once. The first that fails or is
+// each runs a step on all the hosts at once. The first host that fails or is
 // late ends the whole run.
-func (d *deployment) each(doing string, members []*member, patience time.Duration, step func(*member) error) error {
+func (d *deployment) each(doing string, hosts []*labHost, timeout time.Duration, step func(*labHost) error) error {
 	var group errgroup.Group
-	for _, m := range members {
+	for _, m := range hosts {
 		group.Go(func() error {
-			late := time.AfterFunc(patience, func() {
-				d.abort(fmt.Errorf("%s was still %s after %v", m.Name, doing, patience.Round(time.Second)))
+			late := time.AfterFunc(timeout, func() {
+				d.abort(fmt.Errorf("%s was still %s after %v", m.Name, doing, timeout.Round(time.Second)))
 			})
 			defer late.Stop()
 			err := step(m)
@@ -126,13 +119,6 @@ func (d *deployment) each(doing string, members []*member, patience time.Duratio
 		})
 	}
 	return group.Wait()
-}
-
-func (m *member) ask(question, answer any) error {
-	if err := m.node.Send(question); err != nil {
-		return err
-	}
-	return m.node.Receive(answer)
 }
 
 // Prompt builds the scenario's network with Mininet, starts only its broker, and

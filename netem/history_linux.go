@@ -12,27 +12,21 @@ import (
 	"example.com/tandem/sim/scenario"
 )
 
-// roundTripsToJoin is about how many it takes to be introduced to a peer, to
+// roundTripsToJoin is about how many round trips a client needs to be introduced to a peer, to
 // connect, to greet it and to attach.
 const roundTripsToJoin = 6
 
-// guarantees puts the run before the checkers that judge the simulator.
+// guarantees passes the run's history to the same checkers that judge the simulator.
 func (d *deployment) guarantees() Check {
 	check := Check{Name: "guarantees", Passed: true}
-	h, err := d.history()
-	if err != nil {
-		check.fail("%v", err)
-	} else if violation := guarantee.Check(h); violation != nil {
+	if violation := guarantee.Check(d.history()); violation != nil {
 		check.fail("%v", violation)
 	}
 	return check
 }
 
-func (d *deployment) history() (*history.History, error) {
-	h := &history.History{Terms: wire.DefaultTerms(), Untimed: true, End: time.Since(d.began)}
-	if err := h.Mode.UnmarshalText([]byte(d.scenario.Mode)); err != nil {
-		return nil, err
-	}
+func (d *deployment) history() *history.History {
+	h := &history.History{Mode: d.scenario.Mode, Terms: wire.DefaultTerms(), Untimed: true, End: time.Since(d.began)}
 	for _, host := range d.scenario.Hosts() {
 		if disturbs(host.Link, h.Terms) {
 			h.Faults = append(h.Faults, history.Fault{Span: history.Span{End: h.End}, Kind: history.Disturbance, Hosts: []string{host.Name}})
@@ -43,13 +37,9 @@ func (d *deployment) history() (*history.History, error) {
 		h.Clients = append(h.Clients, d.publisherHistory(p))
 	}
 	for _, s := range d.subscribers {
-		c, err := d.subscriberHistory(s)
-		if err != nil {
-			return nil, err
-		}
-		h.Clients = append(h.Clients, c)
+		h.Clients = append(h.Clients, d.subscriberHistory(s))
 	}
-	return h, nil
+	return h
 }
 
 // disturbs reports whether a link is bad enough to be a fair cause of an
@@ -68,7 +58,7 @@ func (d *deployment) span(s role.Span) history.Span {
 }
 
 // clientHistory has the two calls that every client makes.
-func (d *deployment) clientHistory(m *member, join, leave history.Op) *history.Client {
+func (d *deployment) clientHistory(m *labHost, join, leave history.Op) *history.Client {
 	last := &history.Call{Span: d.span(m.log.Leave), Op: leave, Outcome: history.OK, Error: m.log.LeaveError, Unconfirmed: m.log.Unconfirmed}
 	if last.Error != "" {
 		last.Outcome = history.TimedOut
@@ -79,7 +69,7 @@ func (d *deployment) clientHistory(m *member, join, leave history.Op) *history.C
 	}
 }
 
-func (d *deployment) publisherHistory(m *member) *history.Client {
+func (d *deployment) publisherHistory(m *labHost) *history.Client {
 	c := d.clientHistory(m, history.Register, history.Close)
 	c.Calls[0].Topic, c.Lifetime.End = m.Publisher.Topic, d.at(m.log.Leave.Returned)
 	for i, send := range m.log.Sends {
@@ -91,11 +81,11 @@ func (d *deployment) publisherHistory(m *member) *history.Client {
 	return c
 }
 
-func (d *deployment) subscriberHistory(m *member) (*history.Client, error) {
+func (d *deployment) subscriberHistory(m *labHost) *history.Client {
 	c := d.clientHistory(m, history.Subscribe, history.Unsubscribe)
 	c.Calls[0].Filters = m.Subscriber.Filters
 	subscription := &history.Subscription{
-		Name: m.Name, QueueBytes: client.DefaultQueueBytes, Stall: client.DefaultStall, Work: m.Subscriber.Work,
+		Name: m.Name, QueueBytes: client.DefaultQueueBytes, Stall: client.DefaultStall, Work: m.Subscriber.Work, Overflow: m.Subscriber.Overflow,
 		// Unsubscribe is left out, since it would excuse whatever had not come by then.
 		Calls: c.Calls[:1], Ended: history.Never,
 	}
@@ -108,5 +98,5 @@ func (d *deployment) subscriberHistory(m *member) (*history.Client, error) {
 		subscription.Seen = slices.Insert(subscription.Seen, notice.After, history.Seen{At: d.at(notice.At), Event: notice.Event})
 	}
 	c.Subscriptions = []*history.Subscription{subscription}
-	return c, subscription.Overflow.UnmarshalText([]byte(m.Subscriber.Overflow))
+	return c
 }

@@ -12,6 +12,7 @@ import (
 	"example.com/tandem/netem/internal/role"
 	"example.com/tandem/netem/internal/shaper"
 	"example.com/tandem/netem/internal/stall"
+	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/netem/latency"
 	"example.com/tandem/sim/calibration"
 	"example.com/tandem/sim/scenario"
@@ -22,6 +23,9 @@ var (
 	Backends = []string{network.Netns, network.Mininet, network.Docker}
 	Shapers  = []string{network.Auto, network.Netem, network.TAP}
 )
+
+// The verdicts other than a match.
+const Mismatch, Inconclusive = verdict.Mismatch, verdict.Inconclusive
 
 // Options says how a lab works.
 type Options struct {

@@ -9,9 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/netem/internal/needs"
+	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/netem/latency"
-	"example.com/tandem/netem/verdict"
 	"example.com/tandem/sim/calibration"
 	"example.com/tandem/sim/scenario"
 )
@@ -64,7 +65,7 @@ func runSoundly(t *testing.T, lab *Lab, s *scenario.Scenario, deliveries int) *R
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !result.Sound() || result.Expected != deliveries || result.Delivered != deliveries {
+	if !result.ChecksPassed() || result.Expected != deliveries || result.Delivered != deliveries {
 		t.Errorf("delivered %d of %d, want %d; checks: %+v", result.Delivered, result.Expected, deliveries, result.Checks)
 	}
 	return result
@@ -179,7 +180,7 @@ func TestShippedScenariosCoverEveryKindInEveryMode(t *testing.T) {
 }
 
 func TestASweepDoublesUpToItsLargestSize(t *testing.T) {
-	scenarios, err := SweepPlan{Modes: []scenario.Mode{scenario.Direct}, MostSubscribers: 5, Messages: 10}.Scenarios()
+	scenarios, err := SweepPlan{Modes: []message.Mode{message.Direct}, MostSubscribers: 5, Messages: 10}.Scenarios()
 	var got []string
 	for _, s := range scenarios {
 		got = append(got, fmt.Sprint(patternOf(s), s.Expected()))

@@ -29,17 +29,17 @@ const CPUInterval = 500 * time.Millisecond
 // the netns back end, whose hosts are the lab's own children.
 func (l *Lab) Observe(ctx context.Context, s *scenario.Scenario) (*Observation, error) {
 	var o Observation
-	runtime.GC() // now, and not while hosts need the cores
+	runtime.GC() // Collect before the run, when the hosts do not need the cores.
 	err := l.deploy(ctx, s, l.options.Seed, func(d *deployment) error {
-		played := make(chan error)
-		go func() { played <- d.play(leastSilence) }()
+		executed := make(chan error)
+		go func() { executed <- d.execute(leastSilence) }()
 		ticker := time.NewTicker(CPUInterval)
 		defer ticker.Stop()
 		for {
 			select {
 			case <-ticker.C:
 				o.SubscriberCPU = append(o.SubscriberCPU, cpuTime(d.subscribers))
-			case err := <-played:
+			case err := <-executed:
 				o.Samples = d.account().samples
 				for _, call := range d.publishers[0].log.Sends {
 					o.Publishing = append(o.Publishing, time.Duration(call.Returned-call.Called))
@@ -56,8 +56,8 @@ func (l *Lab) Observe(ctx context.Context, s *scenario.Scenario) (*Observation, 
 
 // cpuTime adds up the scheduler's account of each thread. It is zero on a
 // kernel that keeps none.
-func cpuTime(members []*member) (total time.Duration) {
-	for _, m := range members {
+func cpuTime(hosts []*labHost) (total time.Duration) {
+	for _, m := range hosts {
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", m.node.ID()))
 		for _, path := range threads {
 			var used time.Duration

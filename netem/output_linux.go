@@ -11,8 +11,10 @@ import (
 	"strings"
 
 	"example.com/tandem/netem/internal/network"
+	"example.com/tandem/netem/internal/report"
+	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/netem/latency"
-	"example.com/tandem/netem/report"
+	"example.com/tandem/sim/scenario"
 )
 
 // resultVersion is the version of the JSON that the lab prints and saves.
@@ -70,7 +72,7 @@ func (r *Result) Save(directory string) error {
 	for i, run := range r.Runs {
 		err = errors.Join(err, writeFile(samplesFile(i), func(to io.Writer) error { return latency.WriteAll(to, run.samples) }))
 	}
-	// An earlier result with more runs must not leave samples that pass for these.
+	// An earlier result with more runs must not leave samples that could be taken for these.
 	for stale := len(r.Runs); os.Remove(samplesFile(stale)) == nil; stale++ {
 		continue
 	}
@@ -92,4 +94,37 @@ func writeFile(path string, write func(io.Writer) error) error {
 	}
 	buffered := bufio.NewWriter(file)
 	return errors.Join(write(buffered), buffered.Flush(), file.Close())
+}
+
+// warn adds a warning for each condition that makes the figures less reliable.
+func (r *Result) warn(s *scenario.Scenario) {
+	for _, check := range r.Checks {
+		r.warnIf(!check.Passed, "The check %s failed in %s.", check.Name, check.Detail)
+	}
+	r.warnIf(r.NegativeControl, "Negative control: the prediction was given delays %d%% too long.", controlPercent)
+	r.warnIf(!verdict.WithinStatedLoss(s), "The tolerances are stated for loss of up to 2%%.")
+	r.warnIf(len(r.SetAside) > 0, "Runs set aside and made again because the machine stalled: %d.", len(r.SetAside))
+	for i, run := range r.Runs {
+		r.warnIf(run.stalled(), "The machine stalled for %s ms or more in run %d.", report.Milliseconds(run.LongestStall), i+1)
+		r.warnIf(run.Gaps+run.Interruptions > 0,
+			"Run %d had %d interruptions, and gaps of %d messages. A lost message has no latency, and is in no figure.",
+			i+1, run.Interruptions, run.Gaps)
+		if run.Frames != nil {
+			r.warnOfShaper(i+1, run.Frames)
+		}
+	}
+}
+
+// warnOfShaper warns when the lab's own error comes near the tolerance.
+func (r *Result) warnOfShaper(run int, frames *Frames) {
+	r.warnIf(frames.Missed > 0, "In run %d the shaper fell behind and lost %d frames that the scenario would not have.", run, frames.Missed)
+	r.warnIf(frames.MeanLateness > r.Quantiles[0].Tolerance/2,
+		"In run %d frames left the shaper %s ms late on average: the machine has too few free cores for the traffic.",
+		run, report.Milliseconds(frames.MeanLateness))
+}
+
+func (r *Result) warnIf(condition bool, format string, arguments ...any) {
+	if condition {
+		r.Warnings = append(r.Warnings, fmt.Sprintf(format, arguments...))
+	}
 }

@@ -8,30 +8,36 @@ import (
 	"example.com/tandem/netem/internal/role"
 )
 
-// settling lets the traffic of joining die down before the first message.
-const settling = 300 * time.Millisecond
+// settleTime lets the traffic of joining die down before the first message.
+const settleTime = 300 * time.Millisecond
 
-// play runs the scenario and gathers the hosts' logs. A subscriber gives up on
+// execute runs the scenario and gathers the hosts' logs. A subscriber gives up on
 // missing messages after the given silence.
-func (d *deployment) play(silence time.Duration) (err error) {
+func (d *deployment) execute(silence time.Duration) (err error) {
 	if err := d.network.StartWatch(); err != nil {
 		return err
 	}
-	join := func(m *member) error { return m.ask(d.orderFor(m, silence), &process.Ready{}) }
-	if err := d.each("subscribing", d.subscribers, answerPatience, join); err != nil {
+	join := func(m *labHost) error {
+		order := role.Order{Broker: d.brokerAddress(), Host: m.Host, Silence: silence, LastDue: d.scenario.LastDue()}
+		if m.Subscriber != nil {
+			order.Expected = d.scenario.ExpectedBy(m.Subscriber)
+		}
+		return m.node.Ask(order, &process.Ready{})
+	}
+	if err := d.each("subscribing", d.subscribers, answerTimeout, join); err != nil {
 		return err
 	}
-	if err := d.each("registering", d.publishers, answerPatience, join); err != nil {
+	if err := d.each("registering", d.publishers, answerTimeout, join); err != nil {
 		return err
 	}
 	if err := d.measure(silence); err != nil {
 		return err
 	}
-	leave := func(m *member) error { return m.ask(process.Ready{}, &m.log) }
-	if err := d.each("closing", d.publishers, answerPatience, leave); err != nil {
+	leave := func(m *labHost) error { return m.node.Ask(process.Ready{}, &m.log) }
+	if err := d.each("closing", d.publishers, answerTimeout, leave); err != nil {
 		return err
 	}
-	if err := d.each("unsubscribing", d.subscribers, answerPatience, leave); err != nil {
+	if err := d.each("unsubscribing", d.subscribers, answerTimeout, leave); err != nil {
 		return err
 	}
 	d.frames, err = d.network.StopShaper()
@@ -40,32 +46,15 @@ func (d *deployment) play(silence time.Duration) (err error) {
 
 // measure lasts from the scenario's time 0 until every client is done.
 func (d *deployment) measure(silence time.Duration) (err error) {
-	if _, err := d.network.LongestStall(); err != nil { // earlier ones do not matter
+	if _, err := d.network.LongestStall(); err != nil { // This discards the stalls before time 0.
 		return err
 	}
-	d.zero = time.Now().Add(settling)
-	begin := func(m *member) error { return m.ask(role.Begin{Zero: d.zero}, &process.Ready{}) }
-	patience := d.scenario.LastDue() + silence + answerPatience
-	if err := d.each("running", slices.Concat(d.publishers, d.subscribers), patience, begin); err != nil {
+	d.zero = time.Now().Add(settleTime)
+	begin := func(m *labHost) error { return m.node.Ask(role.Begin{Zero: d.zero}, &process.Ready{}) }
+	timeout := d.scenario.LastDue() + silence + answerTimeout
+	if err := d.each("running", slices.Concat(d.publishers, d.subscribers), timeout, begin); err != nil {
 		return err
 	}
 	d.stall, err = d.network.LongestStall()
 	return err
-}
-
-func (d *deployment) orderFor(m *member, silence time.Duration) role.Order {
-	order := role.Order{Broker: d.brokerAddress()}
-	if p := m.Publisher; p != nil {
-		order.Publisher = &role.PublisherOrder{Topic: p.Topic, SizeBytes: p.SizeBytes}
-		for i := range p.Messages {
-			order.Publisher.Due = append(order.Publisher.Due, p.Due(i))
-		}
-		return order
-	}
-	s := m.Subscriber
-	order.Subscriber = &role.SubscriberOrder{
-		Filters: s.Filters, Overflow: s.Overflow, Work: s.Work,
-		Expected: d.scenario.ExpectedBy(s), Silence: silence, LastDue: d.scenario.LastDue(),
-	}
-	return order
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/netem/latency"
 	"example.com/tandem/sim/predict"
 	"example.com/tandem/sim/scenario"
@@ -26,7 +27,7 @@ func (l *Lab) predict(ctx context.Context, s *scenario.Scenario) (latency.Distri
 	}
 	seeds := uint64(1)
 	uneven := func(h scenario.Host) bool { return h.Link.Loss > 0 || h.Link.Jitter > 0 }
-	if s.Mode == scenario.Overlay || slices.ContainsFunc(s.Hosts(), uneven) { // a ring's order is left to chance too
+	if s.Mode == message.Overlay || slices.ContainsFunc(s.Hosts(), uneven) { // The order of a ring is random too.
 		seeds = maxSeeds
 	}
 	var pooled latency.Distribution

@@ -7,34 +7,35 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/netem/internal/process"
+	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/netem/latency"
-	"example.com/tandem/netem/verdict"
 	"example.com/tandem/sim/scenario"
 )
 
-// A subscriber gives up on a message after a silence of leastSilence, plus the
-// slowest predicted delivery so many times over.
+// A subscriber gives up on a message after a silence of leastSilence, plus
+// silenceFactor times the slowest predicted delivery.
 const (
 	leastSilence  = 30 * time.Second
 	silenceFactor = 4
 )
 
-// spoilingStall is how long the machine may stand still before a run is made again.
-const spoilingStall = 10 * time.Millisecond
+// maxStall is how long the machine may stall before a run is repeated.
+const maxStall = 10 * time.Millisecond
 
 // Result is the outcome of all runs of one scenario.
 type Result struct {
-	Version         int           `json:"version"`
-	Scenario        string        `json:"scenario"`
-	Mode            scenario.Mode `json:"mode"`
-	Backend         string        `json:"backend"`
-	Shaper          string        `json:"shaper"`
-	Priority        string        `json:"priority"`
-	Cores           int           `json:"cores"`
-	Hosts           int           `json:"hosts"`
-	Calibrated      bool          `json:"calibrated"`
-	NegativeControl bool          `json:"negative_control"`
+	Version         int          `json:"version"`
+	Scenario        string       `json:"scenario"`
+	Mode            message.Mode `json:"mode"`
+	Backend         string       `json:"backend"`
+	Shaper          string       `json:"shaper"`
+	Priority        string       `json:"priority"`
+	Cores           int          `json:"cores"`
+	Hosts           int          `json:"hosts"`
+	Calibrated      bool         `json:"calibrated"`
+	NegativeControl bool         `json:"negative_control"`
 
 	// Expected counts the deliveries of one run, and Delivered those of the
 	// run that had the fewest.
@@ -69,7 +70,7 @@ type Run struct {
 	samples []latency.Sample
 }
 
-func (r Run) stalled() bool { return r.LongestStall >= latency.Microseconds(spoilingStall) }
+func (r Run) stalled() bool { return r.LongestStall >= latency.Microseconds(maxStall) }
 
 // Frames is the TAP shaper's account of a run.
 type Frames struct {
@@ -93,16 +94,17 @@ func (l *Lab) Run(ctx context.Context, s *scenario.Scenario) (*Result, error) {
 	}
 	l.progress("%s: predicting", s.Name)
 	var err error
-	if r.prediction, err = l.predict(ctx, s); err != nil {
+	r.prediction, err = l.predict(ctx, s)
+	if err != nil {
 		return nil, fmt.Errorf("predict %s: %w", s.Name, err)
 	}
 	silence := leastSilence + silenceFactor*time.Duration(r.prediction.Quantile(1))*time.Microsecond
 	priority := process.RealTime
 	for seed := l.options.Seed; len(r.Runs) < l.options.Repeats; seed++ {
 		l.progress("%s: run %d of %d", s.Name, len(r.Runs)+1, l.options.Repeats)
-		runtime.GC() // now, and not while hosts need the cores
+		runtime.GC() // Collect before the run, when the hosts do not need the cores.
 		err := l.deploy(ctx, s, seed, func(d *deployment) error {
-			if err := d.play(silence); err != nil {
+			if err := d.execute(silence); err != nil {
 				return err
 			}
 			r.add(d, l.options.Repeats)
@@ -118,7 +120,7 @@ func (l *Lab) Run(ctx context.Context, s *scenario.Scenario) (*Result, error) {
 	return r, nil
 }
 
-// add takes in a run. So many may be set aside, after which stalled ones count too.
+// add records a run. Up to mostSetAside stalled runs are set aside, and later ones count.
 func (r *Result) add(d *deployment, mostSetAside int) {
 	a := d.account()
 	run := Run{
@@ -167,7 +169,7 @@ func (r *Result) conclude(s *scenario.Scenario) {
 	r.Predicted, r.Measured = r.prediction.Summary(), latency.Of(r.samples()...).Summary()
 	r.FirstMessage = latency.Of(first).Summary()
 	r.Judgement = verdict.Judge(r.prediction, runs, verdict.ToleranceFor(s))
-	if !r.Sound() {
+	if !r.ChecksPassed() {
 		r.Verdict = verdict.Mismatch
 	} else if r.Verdict == verdict.Mismatch && slices.ContainsFunc(r.Runs, Run.stalled) && r.Quantiles[0].Verdict != verdict.Mismatch {
 		// Stalls lengthen the tail of every run alike, which the noise does not show.
@@ -176,8 +178,8 @@ func (r *Result) conclude(s *scenario.Scenario) {
 	r.warn(s)
 }
 
-// Sound reports whether every check passed in every run.
-func (r *Result) Sound() bool {
+// ChecksPassed reports whether every check passed in every run.
+func (r *Result) ChecksPassed() bool {
 	return !slices.ContainsFunc(r.Checks, func(c Check) bool { return !c.Passed })
 }
 

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 
-	"example.com/tandem/netem/verdict"
+	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/sim/scenario"
 )
 
@@ -19,7 +20,7 @@ type Series struct {
 	Results []*Result `json:"results"`
 }
 
-var unfitForFileName = regexp.MustCompile(`[^\pL\pN_-]+`)
+var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_-]+`)
 
 // RunAll runs scenarios in turn. Each one's files go to a folder of its own in
 // the directory, unless that is empty. On an error it also returns the results so far.
@@ -28,7 +29,7 @@ func (l *Lab) RunAll(ctx context.Context, scenarios []*scenario.Scenario, direct
 	for i, s := range scenarios {
 		result, err := l.Run(ctx, s)
 		if err == nil && directory != "" {
-			err = result.Save(filepath.Join(directory, fmt.Sprintf("%02d-%.80s", i+1, unfitForFileName.ReplaceAllString(s.Name, "-"))))
+			err = result.Save(filepath.Join(directory, fmt.Sprintf("%02d-%.80s", i+1, unsafeInFileName.ReplaceAllString(s.Name, "-"))))
 		}
 		if err != nil {
 			return series, fmt.Errorf("%s: %w", s.Name, err)
@@ -42,9 +43,9 @@ func (l *Lab) RunAll(ctx context.Context, scenarios []*scenario.Scenario, direct
 	return series, nil
 }
 
-// Sound reports whether every check passed in every scenario.
-func (s *Series) Sound() bool {
-	return !slices.ContainsFunc(s.Results, func(r *Result) bool { return !r.Sound() })
+// ChecksPassed reports whether every check passed in every scenario.
+func (s *Series) ChecksPassed() bool {
+	return !slices.ContainsFunc(s.Results, func(r *Result) bool { return !r.ChecksPassed() })
 }
 
 // Count returns how many scenarios had the verdict.
@@ -61,10 +62,7 @@ func (s *Series) Count(v verdict.Verdict) int {
 // save writes a series' tables, data and plot to three files with one stem.
 func (s *Series) save(stem, tables string, plot func(io.Writer) error) error {
 	return errors.Join(
-		writeFile(stem+".md", func(to io.Writer) error {
-			_, err := io.WriteString(to, tables)
-			return err
-		}),
+		os.WriteFile(stem+".md", []byte(tables), 0o666),
 		writeJSON(stem+".json", s),
 		writeFile(stem+".svg", plot))
 }

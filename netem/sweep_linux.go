@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/tandem/netem/report"
+	"example.com/tandem/model/message"
+	"example.com/tandem/netem/internal/report"
 	"example.com/tandem/sim/scenario"
 )
 
@@ -28,7 +29,7 @@ subscribers: [{filter: sweep, count: %d}]
 
 // SweepPlan says what a sweep covers.
 type SweepPlan struct {
-	Modes           []scenario.Mode
+	Modes           []message.Mode
 	MostSubscribers int
 	Messages        int
 	PerSecond       float64 // 0 picks a rate for each size
@@ -111,7 +112,7 @@ func sweepRow(s *scenario.Scenario, r *Result) []string {
 	if patternOf(s) == paced {
 		rate = fmt.Sprintf("%g/s", s.Publishers[0].PerSecond)
 	}
-	row := []string{string(s.Mode), strconv.Itoa(s.Subscribers[0].Count), rate, fmt.Sprintf("%d/%d", r.Delivered, r.Expected)}
+	row := []string{s.Mode.String(), strconv.Itoa(s.Subscribers[0].Count), rate, fmt.Sprintf("%d/%d", r.Delivered, r.Expected)}
 	for _, value := range []float64{
 		r.Measured.Min, r.Measured.P50, r.Measured.P99, r.Measured.StandardDeviation, r.FirstMessage.P50, r.Predicted.P50,
 	} {
@@ -125,7 +126,7 @@ func (s Sweep) Save(directory string) error {
 	var points []report.Growth
 	for i, r := range s.Results {
 		points = append(points, report.Growth{
-			Panel: patternOf(s.Scenarios[i]), Series: string(r.Mode),
+			Panel: patternOf(s.Scenarios[i]), Series: r.Mode.String(),
 			Subscribers: s.Scenarios[i].Subscribers[0].Count, Quantile: r.Quantiles[0],
 		})
 	}

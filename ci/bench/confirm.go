@@ -4,27 +4,16 @@ import (
 	"fmt"
 	"strings"
 	"time"
-
-	"example.com/tandem/netem/bench"
 )
 
 // confirmRow publishes into one stored queue, or stream, that nobody reads.
 func confirmRow(members int, duration time.Duration) *row {
 	contend := func(name, system string, reference bool, start func(*trial) []string) *contender {
-		return &contender{name: name, reference: reference, run: func(t *trial) ([]float64, int64, error) {
-			addresses := start(t)
-			if t.err != nil {
-				return nil, 0, t.err
-			}
-			worker, err := bench.Start(t.ctx, []string{t.driver, "confirm", system, strings.Join(addresses, ","), duration.String()})
-			if err != nil {
-				return nil, 0, err
-			}
-			defer worker.Stop()
+		return &contender{name: name, reference: reference, run: func(t *trial) ([]float64, int64) {
 			var perSecond float64
 			var missing int64
-			err = worker.Await("done", &perSecond, &missing)
-			return []float64{perSecond / 1e3}, missing, err
+			t.await([]string{t.driver, "confirm", system, strings.Join(start(t), ","), duration.String()}, "done", &perSecond, &missing)
+			return []float64{perSecond / 1e3}, missing
 		}}
 	}
 	name := "Confirmed and synced, one broker"
@@ -41,7 +30,8 @@ func confirmRow(members int, duration time.Duration) *row {
 // addresses returns count free addresses, all different.
 func (t *trial) addresses(count int) (addresses []string) {
 	for seen := map[string]bool{}; len(addresses) < count; {
-		if address := t.address(); !seen[address] || t.err != nil {
+		address := t.address()
+		if !seen[address] || t.err != nil {
 			seen[address], addresses = true, append(addresses, address)
 		}
 	}

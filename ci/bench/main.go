@@ -39,14 +39,14 @@ func run(ctx context.Context) error {
 	if err != nil || *rounds < 1 {
 		return fmt.Errorf("-only must be a regular expression and -rounds positive: %w", err)
 	}
-	site, err := build(ctx)
+	workspace, err := build(ctx)
 	if err != nil {
 		return err
 	}
-	defer site.remove()
+	defer workspace.remove()
 
-	rows := slices.DeleteFunc(site.rows(*duration), func(r *row) bool { return !wanted.MatchString(r.name) })
-	// Rounds are outermost, so that a change in the machine's mood falls on
+	rows := slices.DeleteFunc(workspace.rows(*duration), func(r *row) bool { return !wanted.MatchString(r.name) })
+	// Rounds are outermost, so that a change in the machine's speed affects
 	// every contender alike.
 	for round := range *rounds {
 		for _, r := range rows {

@@ -12,7 +12,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"example.com/tandem/model/topic"
-	"example.com/tandem/netem/bench"
 )
 
 const (
@@ -27,15 +26,10 @@ const (
 func matchRow() *row {
 	r := &row{name: "Matching among a million, during updates", figures: []figure{{"thousand a second", 1, false}, {"MiB", 1, true}}}
 	for _, name := range []string{"Tandem", "NATS"} {
-		r.contenders = append(r.contenders, &contender{name: name, run: func(t *trial) ([]float64, int64, error) {
-			worker, err := bench.Start(t.ctx, []string{t.self, "match", name})
-			if err != nil {
-				return nil, 0, err
-			}
-			defer worker.Stop()
+		r.contenders = append(r.contenders, &contender{name: name, run: func(t *trial) ([]float64, int64) {
 			var perSecond, bytes float64
-			err = worker.Await("done", &perSecond, &bytes)
-			return []float64{perSecond / 1e3, bytes / (1 << 20)}, 0, err
+			t.await([]string{t.self, "match", name}, "done", &perSecond, &bytes)
+			return []float64{perSecond / 1e3, bytes / (1 << 20)}, 0
 		}})
 	}
 	return r

@@ -13,7 +13,7 @@ import (
 // row is one piece of work, done by Tandem, which comes first, and by others.
 type row struct {
 	name       string
-	site       *site
+	workspace  *workspace
 	figures    []figure
 	contenders []*contender
 }
@@ -29,10 +29,10 @@ type figure struct {
 
 type contender struct {
 	name string
-	// reference is shown, and is not what the target is set against.
+	// A reference is shown in the table, but the target is not set against it.
 	reference bool
 	// run returns a value for each figure, and the deliveries that were lost.
-	run    func(t *trial) (values []float64, lost int64, err error)
+	run    func(t *trial) (values []float64, lost int64)
 	values [][]float64 // by figure, then by round
 	lost   int64
 }
@@ -41,13 +41,14 @@ type contender struct {
 func (r *row) measure(ctx context.Context, round int) error {
 	for i := range r.contenders {
 		c := r.contenders[(i+round)%len(r.contenders)]
-		t := &trial{site: r.site, ctx: ctx}
-		values, lost, err := c.run(t)
+		t := &trial{workspace: r.workspace, ctx: ctx}
+		values, lost := c.run(t)
 		t.end()
-		if err != nil {
-			return fmt.Errorf("%s: %s: %w", r.name, c.name, err)
+		if t.err != nil {
+			return fmt.Errorf("%s: %s: %w", r.name, c.name, t.err)
 		}
-		if c.lost += lost; c.values == nil {
+		c.lost += lost
+		if c.values == nil {
 			c.values = make([][]float64, len(values))
 		}
 		for figure, value := range values {
@@ -62,7 +63,7 @@ const (
 	pacedRate            = 10_000
 )
 
-func (s *site) rows(duration time.Duration) (rows []*row) {
+func (s *workspace) rows(duration time.Duration) (rows []*row) {
 	modes := []struct {
 		name    string
 		systems []system
@@ -98,7 +99,7 @@ func (s *site) rows(duration time.Duration) (rows []*row) {
 	}
 	rows = append(rows, confirmRow(1, duration), confirmRow(3, duration), matchRow(), idleRow())
 	for _, r := range rows {
-		r.site = s
+		r.workspace = s
 	}
 	return rows
 }
@@ -123,15 +124,42 @@ func contend(systems []system, measure measurement, load bench.Load, values func
 	for _, system := range systems {
 		contenders = append(contenders, &contender{
 			name: system.name, reference: system.name == rawTCP.name || system.name == borrowing("").name,
-			run: func(t *trial) ([]float64, int64, error) {
+			run: func(t *trial) ([]float64, int64) {
+				var sample bench.Sample
 				rig := system.rig(t)
-				if t.err != nil {
-					return nil, 0, t.err
+				if t.err == nil {
+					sample, t.err = measure(rig, t.ctx, load)
 				}
-				sample, err := measure(rig, t.ctx, load)
-				return values(sample), sample.Lost, err
+				return values(sample), sample.Lost
 			},
 		})
 	}
 	return contenders
+}
+
+// idleTime lets a few heartbeats pass before memory is read.
+const idleTime = 3 * time.Second
+
+// idleRow reads a server's resident memory while each client has one
+// subscription of its own and sends nothing.
+func idleRow() *row {
+	contend := func(name string, start func(*trial) string) *contender {
+		return &contender{name: name, run: func(t *trial) ([]float64, int64) {
+			t.await([]string{t.driver, "idle", name, start(t)}, "ready")
+			if t.err != nil {
+				return nil, 0
+			}
+			time.Sleep(idleTime)
+			resident, err := bench.MemoryBytes(t.servers[0].Process.Pid, "VmRSS")
+			t.err = err
+			return []float64{float64(resident) / (1 << 20)}, 0
+		}}
+	}
+	return &row{
+		name: "10,000 idle clients", figures: []figure{{"MiB resident", 1, true}},
+		contenders: []*contender{
+			contend("Tandem", func(t *trial) string { return t.startTandem() }),
+			contend("NATS", (*trial).startNATS),
+		},
+	}
 }

@@ -17,7 +17,7 @@ func printTables(out io.Writer, rows []*row) {
 			for _, c := range r.contenders[1:] {
 				others = append(others, c.name+" "+c.describe(i))
 			}
-			fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n", r.name, f.unit, r.contenders[0].describe(i), strings.Join(others, "; "), r.judge(i))
+			fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n", r.name, f.unit, r.contenders[0].describe(i), strings.Join(others, "; "), r.compare(i))
 		}
 	}
 }
@@ -36,8 +36,8 @@ func (c *contender) describe(figure int) string {
 	return text
 }
 
-// judge sets Tandem against the best of its peers. Any loss is a miss.
-func (r *row) judge(figure int) string {
+// compare sets Tandem against the best of its peers. Any loss is a miss.
+func (r *row) compare(figure int) string {
 	f, ours, best := r.figures[figure], r.contenders[0], 0.0
 	for _, c := range r.contenders[1:] {
 		if value := c.median(figure); !c.reference && (best == 0 || (value < best) == f.lowerIsBetter) {

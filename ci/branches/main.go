@@ -87,7 +87,7 @@ func exempt(name string) bool {
 	return false
 }
 
-var reach = regexp.MustCompile(`\bCover\("([^"]+)"\)`)
+var coverCall = regexp.MustCompile(`\bCover\("([^"]+)"\)`)
 
 func namedBranches(dir string) (map[string]bool, error) {
 	names := map[string]bool{}
@@ -96,7 +96,7 @@ func namedBranches(dir string) (map[string]bool, error) {
 			return err
 		}
 		source, err := os.ReadFile(file)
-		for _, match := range reach.FindAllSubmatch(source, -1) {
+		for _, match := range coverCall.FindAllSubmatch(source, -1) {
 			names[string(match[1])] = true
 		}
 		return err

@@ -50,14 +50,15 @@ func run(patterns []string) error {
 	tried, caught := 0, 0
 	for i := 0; i < len(bugs); i += *every {
 		tried++
-		if how, err := bugs[i].hunt(root); err != nil {
+		if how, err := bugs[i].try(root); err != nil {
 			fmt.Printf("MISSED  %-40s %v\n", bugs[i].name, err)
 		} else {
 			fmt.Printf("caught  %-40s %s\n", bugs[i].name, how)
 			caught++
 		}
 	}
-	if fmt.Printf("%d of %d planted bugs were caught\n", caught, tried); caught < tried {
+	fmt.Printf("%d of %d planted bugs were caught\n", caught, tried)
+	if caught < tried {
 		return errors.New("not all were")
 	}
 	return nil
@@ -70,8 +71,8 @@ func (b *bug) picked(patterns []string) bool {
 	})
 }
 
-// hunt says how the bug was caught, or why it was not.
-func (b *bug) hunt(root string) (string, error) {
+// try plants the bug and says how the bug was caught, or why it was not.
+func (b *bug) try(root string) (string, error) {
 	scratch, err := os.MkdirTemp("", "tandem-plant")
 	if err != nil {
 		return "", err
@@ -96,7 +97,8 @@ func (b *bug) hunt(root string) (string, error) {
 		Seeds   uint64
 		Failure struct{ Guarantee, Text, File string }
 	}
-	switch err := json.Unmarshal(output, &result); {
+	err = json.Unmarshal(output, &result)
+	switch {
 	case err != nil:
 		return "", fmt.Errorf("tandem check gave no result: %w", errors.Join(exit, err))
 	case result.Verdict != "fail" || exit == nil:

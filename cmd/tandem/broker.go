@@ -75,7 +75,7 @@ func runBroker(command *cobra.Command, config *broker.Config, more *settings.Bro
 	case err != nil:
 		return explainListening(err)
 	}
-	log.sayReady(command, config.Mode, running)
+	log.logReady(command, config.Mode, running)
 	<-ctx.Done()
 	// Close has its own time limit, and a second signal ends the process at once.
 	return running.Close(context.WithoutCancel(ctx))

@@ -45,9 +45,9 @@ func (l *brokerLog) logger(command *cobra.Command) *slog.Logger {
 	return slog.New(slog.NewTextHandler(command.ErrOrStderr(), options))
 }
 
-// sayReady writes the line that scripts wait for, whatever the level. The other
-// ports come before it, so that whoever has read it knows them all.
-func (l *brokerLog) sayReady(command *cobra.Command, mode broker.Mode, running *broker.Broker) {
+// logReady writes the line that scripts wait for, whatever the level. The other
+// ports come before it, so that a script which has read it knows every address.
+func (l *brokerLog) logReady(command *cobra.Command, mode broker.Mode, running *broker.Broker) {
 	record := slog.NewRecord(time.Now(), slog.LevelInfo, "ready", 0)
 	record.Add("mode", mode.String(), "address", running.Address())
 	var others []string
@@ -59,7 +59,7 @@ func (l *brokerLog) sayReady(command *cobra.Command, mode broker.Mode, running *
 		}
 	}
 	if l.format == "json" {
-		_ = l.logger(command).Handler().Handle(command.Context(), record) // stderr has nowhere to report to
+		_ = l.logger(command).Handler().Handle(command.Context(), record) // A failure of stderr cannot be reported.
 		return
 	}
 	if len(others) > 0 {

@@ -79,7 +79,8 @@ func TestBrokerOnATakenPortNeverSaysReady(t *testing.T) {
 	}
 	defer taken.Close()
 	p := runTandem(t, statusFailed, "broker", "--listen", taken.Addr().String())
-	if p.awaitStderr(taken.Addr().String()); strings.Contains(p.stderr.String(), "ready") {
+	p.awaitStderr(taken.Addr().String())
+	if strings.Contains(p.stderr.String(), "ready") {
 		p.fatal("would mislead a script")
 	}
 }

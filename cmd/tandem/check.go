@@ -77,7 +77,8 @@ func (o *checkOptions) run(command *cobra.Command) error {
 		progress.clear()
 		notef(command, "seed %d of the %s suite violates %s; shrinking it", f.Seed, f.Suite, f.Violation.Guarantee)
 	}}
-	if plan.Targets, err = o.targets(command); err != nil {
+	plan.Targets, err = o.targets(command)
+	if err != nil {
 		return err
 	}
 	if o.protocol == checkOwnProtocol && (!o.exhaustive && o.only == "" || command.Flags().Changed("seeds")) {

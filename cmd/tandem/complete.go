@@ -16,6 +16,8 @@ import (
 // completionTime is how long a press of Tab may wait for the broker.
 const completionTime = time.Second
 
+var completeYAMLFiles = cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
+
 // completeTopics has the shell offer the broker's topics for the command's first
 // count arguments, or for all if count is negative.
 func (c *connector) completeTopics(count int) {
@@ -32,7 +34,7 @@ func (c *connector) completeTopics(count int) {
 	}
 }
 
-// topicsFrom gives up in silence: there is nowhere to put an error.
+// topicsFrom returns nothing on an error, because a shell has nowhere to show one.
 func (c *connector) topicsFrom(prefix string) (names []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), completionTime)
 	defer cancel()

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -17,12 +19,13 @@ import (
 )
 
 const (
+	defaultBroker  = "tcp://127.0.0.1:5555"
 	defaultTimeout = 30 * time.Second
 	// closeTimeout bounds closing a client, which a signal does not cut short.
 	closeTimeout = 5 * time.Second
 )
 
-// connector is the flags of a command that talks to a broker, and its way there.
+// connector holds the flags that say how a command reaches its broker.
 type connector struct {
 	command           *cobra.Command
 	broker            string
@@ -45,7 +48,8 @@ func newConnector(command *cobra.Command) *connector {
 // newAdminConnector adds --broker, --timeout and the credentials' flags to command.
 func newAdminConnector(command *cobra.Command) *connector {
 	c := &connector{command: command}
-	addBrokerFlag(command, &c.broker)
+	command.Flags().StringVar(&c.broker, "broker", cmp.Or(os.Getenv("TANDEM_BROKER"), defaultBroker),
+		"the broker's `address`: tcp://host:port, host:port or ipc://path; also $TANDEM_BROKER")
 	addCredentialFlags(command.Flags(), &c.credentials)
 	command.Flags().Var(flagvalue.Duration(&c.timeout, defaultTimeout), "timeout",
 		"how long to wait for the broker; 0 is no limit")
@@ -63,10 +67,7 @@ func (c *connector) addPeerFlags() {
 
 // bounded returns the command's context, limited by --timeout.
 func (c *connector) bounded() (context.Context, context.CancelFunc) {
-	if c.timeout == 0 {
-		return context.WithCancel(c.command.Context())
-	}
-	return context.WithTimeout(c.command.Context(), c.timeout)
+	return context.WithTimeout(c.command.Context(), cmp.Or(c.timeout, client.Forever))
 }
 
 // login returns the options that carry the command's credentials.
@@ -80,12 +81,11 @@ func (c *connector) login() ([]client.Option, error) {
 
 // connect waits for the broker. Whenever the broker is unreachable, now or later,
 // a line on stderr gives the cause.
-func (c *connector) connect(options ...client.Option) (*client.Client, error) {
+func (c *connector) connect() (*client.Client, error) {
 	login, err := c.login()
 	if err != nil {
 		return nil, err
 	}
-	options = append(login, options...)
 	ctx, cancel := c.bounded()
 	defer cancel()
 	connected, err := client.Connect(ctx, c.broker, append([]client.Option{
@@ -95,8 +95,19 @@ func (c *connector) connect(options ...client.Option) (*client.Client, error) {
 		client.WithAdvertise(c.advertise),
 		client.WithLogger(slog.New(slog.NewTextHandler(c.command.ErrOrStderr(), nil))),
 		client.OnEvent(c.report),
-	}, options...)...)
+	}, login...)...)
 	return connected, c.explain(err)
+}
+
+// withClient connects, runs task within --timeout, and closes the client.
+func (c *connector) withClient(task func(context.Context, *client.Client) error) error {
+	connected, err := c.connect()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := c.bounded()
+	defer cancel()
+	return errors.Join(c.explain(task(ctx, connected)), c.close(connected))
 }
 
 func (c *connector) report(event client.Event) {

@@ -66,7 +66,8 @@ users:
 		s.start(secure + "pub prices/eur 0").expectExit(1).awaitStderr("user desk may not publish")
 		s.start(secure + "TANDEM_TOKEN=wrong-secret sub #").expectExit(1).awaitStderr("does not know this token")
 		s.start(at + "sub #").expectExit(1).awaitStderr("requires TLS")
-		if server.awaitStderr("does not know this token"); strings.Contains(server.stderr.String(), "-secret") {
+		server.awaitStderr("does not know this token")
+		if strings.Contains(server.stderr.String(), "-secret") {
 			t.Fatalf("a token was logged:\n%s", &server.stderr)
 		}
 	}

@@ -53,13 +53,14 @@ func TestLatestSkipsWhatASlowReaderMissed(t *testing.T) {
 		b := startBroker(t, "--mode", mode)
 		sub, output := b.pipedSub("t", "--overflow", "latest")
 		b.pub(0, "", "t", "--size", strconv.Itoa(size), "--count", strconv.Itoa(count))
-		if err := output.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		if err := output.SetReadDeadline(time.Now().Add(waitLimit)); err != nil {
 			t.Fatal(err)
 		}
 		delivered, lines := 0, bufio.NewReader(output)
 		for line := ""; !strings.HasPrefix(line, fmt.Sprintf("t\t%d.", count)); delivered++ {
 			var err error
-			if line, err = lines.ReadString('\n'); err != nil {
+			line, err = lines.ReadString('\n')
+			if err != nil {
 				sub.fatal("never printed the newest: " + err.Error())
 			}
 		}

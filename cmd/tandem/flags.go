@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"io"
 	"math"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,13 +11,6 @@ import (
 	"example.com/tandem/cmd/tandem/internal/localfile"
 	"example.com/tandem/model/topic"
 )
-
-const defaultBroker = "tcp://127.0.0.1:5555"
-
-func addBrokerFlag(command *cobra.Command, address *string) {
-	command.Flags().StringVar(address, "broker", cmp.Or(os.Getenv("TANDEM_BROKER"), defaultBroker),
-		"the broker's `address`: tcp://host:port, host:port or ipc://path; also $TANDEM_BROKER")
-}
 
 func addDialectFlag(command *cobra.Command, dialect *topic.Dialect) {
 	addChoiceFlag(command, dialect, "dialect", "the syntax of filters", "mqtt", "amqp", "prefix")
@@ -32,8 +23,8 @@ func addChoiceFlag(command *cobra.Command, value flagvalue.Enum, name, usage str
 	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// readingFirst has command read its input, whose faults are bad input, before
-// it waits for a broker.
+// readingFirst makes command read its input before it waits for a broker. An
+// error in reading counts as bad input.
 func readingFirst(command *cobra.Command, read func(args []string) error) *cobra.Command {
 	run := command.RunE
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -17,7 +17,7 @@ import (
 
 func newLabCalibrateCommand() *cobra.Command {
 	var path string
-	options := netem.Options{Backend: netem.Backends[0], Shaper: netem.Shapers[0], ChildArguments: []string{"lab", "child"}}
+	options := labDefaults
 	command := &cobra.Command{
 		Use:   "calibrate",
 		Short: "Measure this machine's CPU costs, for tandem sim and tandem lab to predict with",
@@ -50,12 +50,9 @@ func labCalibrate(command *cobra.Command, options netem.Options, path string) er
 		return err
 	}
 	progress := newProgress(command)
-	constants, err := calibrate.Measure(command.Context(), lab.Observe, func(text string) {
-		progress.clear()
-		progress.showf("%s", text)
-	})
+	constants, err := calibrate.Measure(command.Context(), lab.Observe, progress.show)
 	progress.clear()
-	if err = errors.Join(err, lab.Close()); err != nil {
+	if err := errors.Join(err, lab.Close()); err != nil {
 		return err
 	}
 	fmt.Fprintf(command.OutOrStdout(), "%s", constants.Encode())
@@ -69,7 +66,8 @@ func labCalibrate(command *cobra.Command, options netem.Options, path string) er
 // labCalibrationPath finds out before the probes run whether their result can be stored.
 func labCalibrationPath(path string) (_ string, err error) {
 	if path == "" {
-		if path, err = calibration.Path(); err != nil {
+		path, err = calibration.Path()
+		if err != nil {
 			return "", err
 		}
 	}

@@ -13,13 +13,13 @@ import (
 	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/cmd/tandem/internal/localfile"
 	"example.com/tandem/netem"
-	"example.com/tandem/netem/report"
-	"example.com/tandem/netem/verdict"
 	"example.com/tandem/sim/calibration"
 	"example.com/tandem/sim/scenario"
 )
 
 const labMaxRepeats = 100
+
+var labDefaults = netem.Options{Backend: netem.Backends[0], Shaper: netem.Shapers[0], ChildArguments: []string{"lab", "child"}}
 
 // labFlags are the flags of every command that builds networks.
 type labFlags struct {
@@ -30,9 +30,7 @@ type labFlags struct {
 }
 
 func addLabFlags(command *cobra.Command, repeats int) *labFlags {
-	f := &labFlags{Options: netem.Options{
-		Backend: netem.Backends[0], Shaper: netem.Shapers[0], ChildArguments: []string{"lab", "child"},
-	}}
+	f := &labFlags{Options: labDefaults}
 	addChoiceFlag(command, flagvalue.OneOf{Value: &f.Backend, Names: netem.Backends}, "backend", "what makes the hosts", netem.Backends...)
 	addChoiceFlag(command, flagvalue.OneOf{Value: &f.Shaper, Names: netem.Shapers}, "shaper", "what shapes the links", netem.Shapers...)
 	flags := command.Flags()
@@ -58,7 +56,8 @@ func (f *labFlags) withLab(ctx context.Context, command *cobra.Command, scenario
 		}
 	}
 	var err error
-	if f.Calibration, err = calibration.Find(f.calibration); err != nil {
+	f.Calibration, err = calibration.Find(f.calibration)
+	if err != nil {
 		return badInput(err)
 	}
 	if f.out != "" {
@@ -68,10 +67,7 @@ func (f *labFlags) withLab(ctx context.Context, command *cobra.Command, scenario
 	}
 	progress := newProgress(command)
 	defer progress.clear()
-	f.Progress = func(text string) {
-		progress.clear()
-		progress.showf("%s", text)
-	}
+	f.Progress = progress.show
 	lab, err := netem.Open(ctx, f.Options)
 	if err == nil {
 		err = errors.Join(use(lab), lab.Close())
@@ -130,8 +126,7 @@ func labRun(command *cobra.Command, flags *labFlags, s *scenario.Scenario) error
 	} else {
 		page := result.Page()
 		labPrintPage(command, page)
-		fmt.Fprintf(command.OutOrStdout(), "\n%s\n%s\nverdict: %s\n",
-			report.Comparison(page.Judgement, len(page.Runs)).Markdown(), report.Distances(page.Judgement, len(page.Runs)), result.Verdict)
+		fmt.Fprintf(command.OutOrStdout(), "\n%s\nverdict: %s\n", page.Grounds(), result.Verdict)
 	}
 	if flags.out != "" {
 		err = errors.Join(err, result.Save(flags.out))
@@ -139,7 +134,7 @@ func labRun(command *cobra.Command, flags *labFlags, s *scenario.Scenario) error
 	if err != nil {
 		return err
 	}
-	return verdictStatus(result.Verdict == verdict.Mismatch, result.Verdict == verdict.Inconclusive)
+	return verdictStatus(result.Verdict == netem.Mismatch, result.Verdict == netem.Inconclusive)
 }
 
 func labPrompt(command *cobra.Command, flags *labFlags, s *scenario.Scenario) error {

@@ -42,7 +42,7 @@ func labScenario(t *testing.T, messages int) string {
 func labAwait(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	// Building an image can take minutes on a busy machine.
-	for deadline := time.Now().Add(5 * patience); !done(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(5 * waitLimit); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting until " + what)
 		}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/netem"
 	"example.com/tandem/netem/latency"
-	"example.com/tandem/netem/report"
 )
 
 func newLabReportCommand() *cobra.Command {
@@ -27,7 +27,7 @@ table of statistics and one self-contained page, report.html.`,
 		if err != nil {
 			return badInput(err)
 		}
-		page := report.OfLogs(strings.Join(args, ", "), samples)
+		page := netem.PageOfLogs(strings.Join(args, ", "), samples)
 		path, err := page.Save(*out)
 		if err != nil {
 			return err
@@ -47,7 +47,7 @@ table of statistics and one self-contained page, report.html.`,
 	return command
 }
 
-func labPrintPage(command *cobra.Command, page *report.Page) {
+func labPrintPage(command *cobra.Command, page *netem.Page) {
 	out := command.OutOrStdout()
 	fmt.Fprintln(out, escape(page.Title))
 	for _, fact := range page.Facts {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/units"
 	"example.com/tandem/netem"
-	"example.com/tandem/netem/verdict"
 	"example.com/tandem/sim/scenario"
 )
 
@@ -30,7 +30,7 @@ func newLabBenchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return verdictStatus(series.Count(verdict.Mismatch) > 0, series.Count(verdict.Inconclusive) > 0)
+		return verdictStatus(series.Count(netem.Mismatch) > 0, series.Count(netem.Inconclusive) > 0)
 	}
 	return command
 }
@@ -78,7 +78,7 @@ another check fails; the prediction is shown but not judged.`,
 		if err != nil {
 			return err
 		}
-		return verdictStatus(!series.Sound(), false)
+		return verdictStatus(!series.ChecksPassed(), false)
 	}
 	return command
 }
@@ -88,17 +88,18 @@ func labPlanSweep(plan netem.SweepPlan, modes []string, rate string) (scenarios 
 		return nil, errors.New("--subscribers and --messages must be at least 1")
 	}
 	if rate != "" {
-		if plan.PerSecond, err = units.ParseMessageRate(rate); err != nil {
+		plan.PerSecond, err = units.ParseMessageRate(rate)
+		if err != nil {
 			return nil, fmt.Errorf("--rate: %w", err)
 		}
 	}
 	for _, mode := range modes {
-		if !slices.Contains(scenario.Modes(), scenario.Mode(mode)) {
+		if !slices.ContainsFunc(scenario.Modes(), func(m message.Mode) bool { return m.String() == mode }) {
 			return nil, fmt.Errorf("--mode: %q is not one of %v", mode, scenario.Modes())
 		}
 	}
-	plan.Modes = slices.DeleteFunc(scenario.Modes(), func(mode scenario.Mode) bool {
-		return len(modes) > 0 && !slices.Contains(modes, string(mode))
+	plan.Modes = slices.DeleteFunc(scenario.Modes(), func(mode message.Mode) bool {
+		return len(modes) > 0 && !slices.Contains(modes, mode.String())
 	})
 	return plan.Scenarios()
 }

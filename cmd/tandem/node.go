@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tandem/cmd/tandem/internal/supervise"
+	"example.com/tandem/impl/client"
 )
 
 func newNodeCommand() *cobra.Command {
@@ -30,26 +31,19 @@ nobody a message. A line on stderr says when it has joined.`,
 		if *supervised {
 			command.SetContext(supervise.UntilEndOfInput(command.Context(), command.InOrStdin()))
 		}
-		if err := runNode(command, connector); !errors.Is(err, context.Canceled) {
-			return err
+		err := connector.withClient(func(ctx context.Context, connected *client.Client) error {
+			id, err := connected.JoinRing(ctx)
+			if err != nil {
+				return fmt.Errorf("join the ring: %w", err)
+			}
+			notef(command, "ready: node %s", id)
+			<-command.Context().Done()
+			return nil
+		})
+		if errors.Is(err, context.Canceled) {
+			return nil
 		}
-		return nil
-	}
-	return command
-}
-
-func runNode(command *cobra.Command, connector *connector) error {
-	connected, err := connector.connect()
-	if err != nil {
 		return err
 	}
-	ctx, cancel := connector.bounded()
-	defer cancel()
-	id, err := connected.JoinRing(ctx)
-	if err != nil {
-		return errors.Join(connector.explain(fmt.Errorf("join the ring: %w", err)), connector.close(connected))
-	}
-	notef(command, "ready: node %s", id)
-	<-command.Context().Done()
-	return connector.close(connected)
+	return command
 }

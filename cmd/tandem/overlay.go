@@ -19,11 +19,11 @@ func newOverlayCommand() *cobra.Command {
 		Example: `  tandem overlay nodes
   tandem overlay start 100000
   tandem overlay run --nodes 25 --messages 250000`,
-	}, newOverlayNodesCommand(), newOverlayRoutesCommand(), newOverlaySetupCommand(), newOverlayStartCommand(), newOverlayRunCommand())
+	},
+		newOverlayViewCommand("nodes", "List the nodes in ring order", printOverlayNodes),
+		newOverlayViewCommand("routes", "Print each node's table", printOverlayRoutes),
+		newOverlaySetupCommand(), newOverlayStartCommand(), newOverlayRunCommand())
 }
-
-// overlayAsk puts one question to the registry.
-type overlayAsk func(ctx context.Context, connected *client.Client) (client.Ring, error)
 
 // overlayCall is what the commands that drive a registry share.
 type overlayCall struct {
@@ -38,46 +38,32 @@ func newOverlayCall(command *cobra.Command) *overlayCall {
 	return call
 }
 
-func (call *overlayCall) ask(ask overlayAsk) (client.Ring, error) {
-	connected, err := call.connect()
-	if err != nil {
-		return client.Ring{}, err
-	}
-	ctx, cancel := call.bounded()
-	defer cancel()
-	answer, err := ask(ctx, connected)
-	return answer, errors.Join(call.explain(err), call.close(connected))
-}
-
-func (call *overlayCall) show(printAs func(*cobra.Command, client.Ring) error) error {
-	answer, err := call.ask(func(ctx context.Context, c *client.Client) (client.Ring, error) { return c.Ring(ctx) })
-	switch {
-	case err != nil:
+// ask puts one question to the registry.
+func (call *overlayCall) ask(question func(*client.Client, context.Context) (client.Ring, error)) (answer client.Ring, err error) {
+	err = call.withClient(func(ctx context.Context, c *client.Client) (err error) {
+		answer, err = question(c, ctx)
 		return err
-	case call.json:
-		return printJSON(call.command.OutOrStdout(), overlayRingOf(answer))
-	case len(answer.Nodes) == 0:
-		notef(call.command, "the ring is empty; `tandem node` joins it")
-		return nil
-	}
-	return printAs(call.command, answer)
+	})
+	return answer, err
 }
 
-func newOverlayNodesCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "nodes", Short: "List the nodes in ring order", Example: "  tandem overlay nodes", Args: arguments(0, 0),
-	}
+// newOverlayViewCommand returns a command that prints the ring in one way.
+func newOverlayViewCommand(name, summary string, printAs func(*cobra.Command, client.Ring) error) *cobra.Command {
+	command := &cobra.Command{Use: name, Short: summary, Example: "  tandem overlay " + name, Args: arguments(0, 0)}
 	call := newOverlayCall(command)
-	command.RunE = func(*cobra.Command, []string) error { return call.show(printOverlayNodes) }
-	return command
-}
-
-func newOverlayRoutesCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "routes", Short: "Print each node's table", Example: "  tandem overlay routes", Args: arguments(0, 0),
+	command.RunE = func(*cobra.Command, []string) error {
+		answer, err := call.ask((*client.Client).Ring)
+		switch {
+		case err != nil:
+			return err
+		case call.json:
+			return printJSON(command.OutOrStdout(), overlayRingOf(answer))
+		case len(answer.Nodes) == 0:
+			notef(command, "the ring is empty; `tandem node` joins it")
+			return nil
+		}
+		return printAs(command, answer)
 	}
-	call := newOverlayCall(command)
-	command.RunE = func(*cobra.Command, []string) error { return call.show(printOverlayRoutes) }
 	return command
 }
 
@@ -101,7 +87,7 @@ The ring needs no setup: by default its tables grow and shrink with it.`,
 	call, size := newOverlayCall(command), 0
 	addTableSizeFlag(command, &size)
 	command.RunE = func(*cobra.Command, []string) error {
-		answer, err := call.ask(func(ctx context.Context, c *client.Client) (client.Ring, error) { return c.SetupRing(ctx, size) })
+		answer, err := call.ask(func(c *client.Client, ctx context.Context) (client.Ring, error) { return c.SetupRing(ctx, size) })
 		if err != nil {
 			return err
 		}
@@ -134,7 +120,7 @@ and relayed. The exit status is 1 if the totals differ or a node was lost.`,
 		if err := checkOverlayCount(count); err != nil {
 			return err
 		}
-		answer, err := call.ask(func(_ context.Context, c *client.Client) (client.Ring, error) {
+		answer, err := call.ask(func(c *client.Client, _ context.Context) (client.Ring, error) {
 			return runOverlayTest(command, c, count)
 		})
 		if err != nil {

@@ -65,7 +65,7 @@ func printOverlayRoutes(command *cobra.Command, answer client.Ring) error {
 	fmt.Fprintln(table, "NODE\tVERSION\tPLACES AHEAD\tENTRY\tADDRESS\tLINK")
 	for i, n := range answer.Nodes {
 		for _, entry := range n.Table {
-			places, address := "-", "-" // it has just left
+			places, address := "-", "-" // They stay so if the entry's node has just left.
 			if at, ok := position[entry]; ok {
 				places, address = fmt.Sprint((at-i+len(answer.Nodes))%len(answer.Nodes)), escape(answer.Nodes[at].Address)
 			}

@@ -22,7 +22,7 @@ type overlayTraffic struct {
 	// the nodes that stayed to the end for which no receipt came back.
 	LostNodes      []client.NodeID `json:"lost_nodes"`
 	Unacknowledged uint64          `json:"unacknowledged"`
-	// These are of the local processes of run.
+	// Only `tandem overlay run` sets these, for the processes that it starts.
 	CPUSeconds    float64 `json:"cpu_seconds,omitempty"`
 	PeakNodeBytes int     `json:"peak_node_bytes,omitempty"`
 }

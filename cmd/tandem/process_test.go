@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is long because only a failing test meets it.
-const patience = time.Minute
+// waitLimit bounds every wait. It is long because only a failing test meets it.
+const waitLimit = time.Minute
 
 // TestMain lets the test binary stand in for the real one, so that processes
 // need no separate build and run under the race detector when the tests do.
@@ -42,7 +42,7 @@ func newProcess(t *testing.T, args ...string) *process {
 	p := &process{t: t, command: exec.CommandContext(t.Context(), binary, args...), exited: make(chan struct{})}
 	p.command.Env = append(os.Environ(), "TANDEM_TEST_MAIN=1", "TANDEM_BROKER=", "GORACE=atexit_sleep_ms=0")
 	p.command.Stdout, p.command.Stderr = &p.stdout, &p.stderr
-	p.command.WaitDelay = patience
+	p.command.WaitDelay = waitLimit
 	return p
 }
 
@@ -96,7 +96,7 @@ func (p *process) expectExit(status int) *process {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		p.fatal("did not exit")
 	}
 	if p.command.ProcessState.ExitCode() != status {
@@ -119,7 +119,7 @@ func (p *process) awaitStderr(pattern string) []string {
 
 func (p *process) await(stream *transcript, pattern string) []string {
 	p.t.Helper()
-	wanted, deadline := regexp.MustCompile(pattern), time.After(patience)
+	wanted, deadline := regexp.MustCompile(pattern), time.After(waitLimit)
 	for last := false; ; {
 		grown := stream.grown()
 		if found := wanted.FindStringSubmatch(stream.String()); found != nil {

@@ -51,6 +51,12 @@ func (p *progress) showf(format string, args ...any) {
 	p.drawn, p.columns = time.Now(), utf8.RuneCountInString(line)
 }
 
+// show replaces the line at once.
+func (p *progress) show(text string) {
+	p.clear()
+	p.showf("%s", text)
+}
+
 // clear takes the line away. Call it before printing anything else.
 func (p *progress) clear() {
 	p.mutex.Lock()

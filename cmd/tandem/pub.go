@@ -88,7 +88,8 @@ func (p *pubCommand) run(args []string) (err error) {
 		return badInput(err)
 	}
 	p.job.Timeout, p.job.Grace, p.job.Warn = p.timeout, closeTimeout, noter(p.command)
-	if p.job.Client, err = p.connect(); err != nil {
+	p.job.Client, err = p.connect()
+	if err != nil {
 		return err
 	}
 	p.job.Payloads, err = p.source(args)

@@ -36,13 +36,9 @@ func withBrokerTask(command *cobra.Command, task brokerTask) *cobra.Command {
 		command.ValidArgsFunction = cobra.NoFileCompletions
 	}
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		connected, err := c.connect()
-		if err != nil {
-			return err
-		}
-		ctx, cancel := c.bounded()
-		defer cancel()
-		return errors.Join(c.explain(task(ctx, connected, args, command.OutOrStdout())), c.close(connected))
+		return c.withClient(func(ctx context.Context, connected *client.Client) error {
+			return task(ctx, connected, args, command.OutOrStdout())
+		})
 	}
 	return command
 }

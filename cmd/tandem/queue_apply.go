@@ -29,7 +29,7 @@ messages. The keys are the flags of tandem queue create:
 		Example: `  tandem queue apply queues.yaml --dry-run
   tandem queue apply queues.yaml`,
 		Args:              arguments(1, 1),
-		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
+		ValidArgsFunction: completeYAMLFiles,
 	}
 	dryRun := command.Flags().Bool("dry-run", false, "print the difference, and change nothing")
 	withBrokerTask(command, func(ctx context.Context, c *client.Client, _ []string, out io.Writer) error {

@@ -81,7 +81,8 @@ func (b measuredBroker) publish(count, window int) {
 		}
 		if n < count {
 			_, _ = rand.Read(payload)
-			if pending[n%window], err = b.client.PublishAsync(b.Context(), client.Message{Topic: "t", Payload: payload}); err != nil {
+			pending[n%window], err = b.client.PublishAsync(b.Context(), client.Message{Topic: "t", Payload: payload})
+			if err != nil {
 				b.Fatal(err)
 			}
 		}

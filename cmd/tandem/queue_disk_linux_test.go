@@ -52,7 +52,7 @@ func TestAFullDiskRefusesPublishesAndRecovers(t *testing.T) {
 		poll := time.NewTicker(10 * time.Millisecond)
 		defer poll.Stop()
 		for start := time.Now(); publish(); <-poll.C {
-			if time.Since(start) > patience {
+			if time.Since(start) > waitLimit {
 				b.fatal("did not recover")
 			}
 		}

@@ -153,7 +153,7 @@ func TestKillsLoseNoConfirmedMessage(t *testing.T) {
 }
 
 func takeAndAck(t *testing.T, consumer *client.Consumer) *client.Delivery {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	d, err := consumer.Receive(ctx)
 	if err == nil {

@@ -93,8 +93,8 @@ func (o *replayOptions) replayFailure(command *cobra.Command, path string, file 
 func replayInColour(out io.Writer) bool { return isTerminal(out) && os.Getenv("NO_COLOR") == "" }
 
 func (o *replayOptions) draw(command *cobra.Command, picture *diagram.Diagram) error {
-	if out := command.OutOrStdout(); o.page == "" {
-		return picture.WriteText(out, replayInColour(out))
+	if o.page == "" {
+		return picture.WriteText(command.OutOrStdout(), replayInColour(command.OutOrStdout()))
 	}
 	var page bytes.Buffer
 	if err := picture.WritePage(&page); err != nil {
@@ -111,7 +111,8 @@ func (o *replayOptions) replayRecording(command *cobra.Command, path string, fil
 	picture, progress := &diagram.Diagram{Title: "Replay of " + path}, newProgress(command)
 	recording, steps := picture.Recording(), 0
 	result, err := replay.Run(command.Context(), file, func(step replay.Step) {
-		if steps++; steps%1024 == 0 {
+		steps++
+		if steps%1024 == 0 {
 			progress.showf("%d inputs", steps)
 		}
 		recording.Draw(step.Target, step.Method, step.Summary, step.Args, step.Outputs)

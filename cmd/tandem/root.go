@@ -68,7 +68,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 }
 
 // prepare makes every command in the tree set started when its own code begins,
-// and makes every group refuse a name that it lacks, which cobra lets pass.
+// and makes every group refuse an unknown subcommand, which cobra would accept.
 func prepare(command *cobra.Command, started *bool) {
 	if run := command.RunE; run != nil {
 		command.RunE = func(command *cobra.Command, args []string) error {

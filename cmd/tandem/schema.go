@@ -54,7 +54,8 @@ is application/json.`,
 			return err
 		}
 		if len(data) <= durable.MaxSchemaBytes {
-			if data, _, err = transform.Bytes(localfile.TextDecoder(), data); err != nil {
+			data, _, err = transform.Bytes(localfile.TextDecoder(), data)
+			if err != nil {
 				return err
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tandem/cmd/tandem/internal/localfile"
+	"example.com/tandem/model/message"
 	"example.com/tandem/netem/latency"
 	"example.com/tandem/sim/calibration"
 	"example.com/tandem/sim/predict"
@@ -41,11 +42,9 @@ A small scenario:
 		Example: `  tandem sim campus.yaml
   tandem sim campus.yaml --compare          # every mode, side by side
   tandem sim campus.yaml --seed 7 --json`,
-		Args: arguments(1, 1),
-		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-			return []string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
-		},
-		RunE: func(command *cobra.Command, args []string) error { return runSim(command, args[0], options) },
+		Args:              arguments(1, 1),
+		ValidArgsFunction: completeYAMLFiles,
+		RunE:              func(command *cobra.Command, args []string) error { return runSim(command, args[0], options) },
 	}
 	flags := command.Flags()
 	flags.Uint64Var(&options.seed, "seed", 1, "the `number` that decides jitter and loss")
@@ -71,7 +70,7 @@ func runSim(command *cobra.Command, path string, options simOptions) error {
 		return badInputf("--csv would overwrite %s, which is an input; name another file", options.csv)
 	}
 	var reports []simReport
-	modes := []scenario.Mode{s.Mode}
+	modes := []message.Mode{s.Mode}
 	if options.compare {
 		modes = scenario.Modes()
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/netem/latency"
 	"example.com/tandem/sim/calibration"
 	"example.com/tandem/sim/predict"
@@ -15,16 +16,16 @@ import (
 )
 
 type simReport struct {
-	Scenario      string        `json:"scenario"`
-	Mode          scenario.Mode `json:"mode"`
-	Seed          uint64        `json:"seed"`
-	Calibration   string        `json:"calibration"`
-	Expected      int           `json:"expected"`
-	Delivered     int           `json:"delivered"`
-	Lost          int           `json:"lost"`
-	Interruptions int           `json:"interruptions"`
-	TraceHash     string        `json:"trace_hash"`
-	Predicted     simLatency    `json:"predicted"`
+	Scenario      string       `json:"scenario"`
+	Mode          message.Mode `json:"mode"`
+	Seed          uint64       `json:"seed"`
+	Calibration   string       `json:"calibration"`
+	Expected      int          `json:"expected"`
+	Delivered     int          `json:"delivered"`
+	Lost          int          `json:"lost"`
+	Interruptions int          `json:"interruptions"`
+	TraceHash     string       `json:"trace_hash"`
+	Predicted     simLatency   `json:"predicted"`
 }
 
 // simLatency is in microseconds, and all zero if nothing was delivered.
@@ -55,7 +56,7 @@ func (r *simReport) rows() [][2]string {
 	}
 	p := r.Predicted
 	return [][2]string{
-		{"mode", string(r.Mode)},
+		{"mode", r.Mode.String()},
 		{"expected", strconv.Itoa(r.Expected)}, {"delivered", strconv.Itoa(r.Delivered)},
 		{"lost in gaps", strconv.Itoa(r.Lost)}, {"interruptions", strconv.Itoa(r.Interruptions)},
 		{"min", ms(p.Min)}, {"p50", ms(p.P50)}, {"p90", ms(p.P90)}, {"p99", ms(p.P99)}, {"max", ms(p.Max)}, {"mean", ms(p.Mean)},

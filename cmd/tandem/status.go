@@ -2,9 +2,9 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"io"
 	"syscall"
 	"time"
 
@@ -60,9 +60,7 @@ func (s *statusCommand) run() error {
 	if !s.json && !s.command.Flags().Changed("limit") {
 		s.limit = statusScreenRows
 	}
-	if s.limit == 0 {
-		s.limit = inspect.MaxLimit
-	}
+	s.limit = cmp.Or(s.limit, inspect.MaxLimit)
 	connected, err := s.connect()
 	if err != nil {
 		return err
@@ -99,9 +97,10 @@ func (s *statusCommand) show(connected *client.Client) error {
 	if s.watch && isTerminal(out) {
 		page.WriteString(clearScreen)
 	}
-	if writeStatus(&page, &found); s.watch {
+	writeStatus(&page, &found)
+	if s.watch {
 		page.WriteString("\n")
 	}
-	_, err = io.Copy(out, &page)
+	_, err = page.WriteTo(out)
 	return err
 }

@@ -54,7 +54,7 @@ func peerCells(p status.Peer) []any {
 	id, note := p.ID.String(), string(p.Cause)
 	switch {
 	case p.ID == 0:
-		id = "" // a tap that is down
+		id = "" // A tap that is down has no ID.
 	case p.Refused > 0:
 		note = fmt.Sprintf("%d refused", p.Refused)
 	case p.Listens != "":

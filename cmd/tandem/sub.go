@@ -61,7 +61,7 @@ as they are, so use --json for payloads that may hold a line break.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			err := s.run(args)
 			if errors.Is(err, context.Canceled) || errors.Is(err, syscall.EPIPE) {
-				return nil // A signal, or a reader such as head, has said that it is enough.
+				return nil // A signal, or a reader such as head that has exited, is a normal end.
 			}
 			return err
 		},
@@ -94,11 +94,12 @@ func (s *subCommand) run(patterns []string) error {
 			return badInput(err)
 		}
 	}
-	// Dying of a closed pipe would leave publishers waiting for the lease.
+	// If a closed pipe killed the process, publishers would wait out its lease.
 	signal.Ignore(syscall.SIGPIPE)
 	s.printer = newMessagePrinter(s.command.OutOrStdout(), s.json)
 	var err error
-	if s.latency, err = latency.OpenLog(s.latencyPath); err != nil {
+	s.latency, err = latency.OpenLog(s.latencyPath)
+	if err != nil {
 		return badInputf("--latency-log: %w", err)
 	}
 	connected, err := s.connect()
@@ -138,7 +139,8 @@ func (s *subCommand) printEach(ctx context.Context, subscription *client.Subscri
 			if err := cmp.Or(s.latency.Flush(), s.printer.flush()); err != nil {
 				return err
 			}
-			if message, err = subscription.Receive(ctx); err != nil {
+			message, err = subscription.Receive(ctx)
+			if err != nil {
 				return err
 			}
 		}
@@ -150,7 +152,8 @@ func (s *subCommand) printEach(ctx context.Context, subscription *client.Subscri
 			_ = s.printer.flush() // The next write repeats an error.
 		}
 		if ctx.Err() != nil {
-			if stopping = cmp.Or(stopping, time.Now()); time.Since(stopping) > drainTime {
+			stopping = cmp.Or(stopping, time.Now())
+			if time.Since(stopping) > drainTime {
 				break
 			}
 		}

@@ -27,7 +27,7 @@ func TestLatencyLogsSurviveARestartAndMakeAReport(t *testing.T) {
 		t.Fatalf("%v in\n%s", err, text)
 	}
 	for i, s := range samples {
-		if s.Topic != "=topic" || s.Sequence != uint64(i%3+1) || s.Latency() < 0 || s.Latency() > patience {
+		if s.Topic != "=topic" || s.Sequence != uint64(i%3+1) || s.Latency() < 0 || s.Latency() > waitLimit {
 			t.Errorf("row %d is %+v", i+1, s)
 		}
 	}

@@ -36,21 +36,20 @@ func (p *messagePrinter) print(m *client.Message) error {
 	if p.json != nil {
 		return p.json.Encode(newMessageJSON(m))
 	}
-	line := p.out.AvailableBuffer()
-	if p.terminal {
-		line = appendEscaped(append(appendEscaped(line, m.Topic), '\t'), m.Text())
-	} else {
-		line = append(append(append(line, m.Topic...), '\t'), m.Payload...)
-	}
+	line := appendField(p.out.AvailableBuffer(), m.Topic, p.terminal)
+	line = appendField(append(line, '\t'), m.Payload, p.terminal)
 	for _, frame := range m.Extra {
-		if line = append(line, '\t'); p.terminal {
-			line = appendEscaped(line, string(frame))
-		} else {
-			line = append(line, frame...)
-		}
+		line = appendField(append(line, '\t'), frame, p.terminal)
 	}
 	_, err := p.out.Write(append(line, '\n'))
 	return err
+}
+
+func appendField[T string | []byte](line []byte, field T, terminal bool) []byte {
+	if terminal {
+		return appendEscaped(line, string(field))
+	}
+	return append(line, field...)
 }
 
 // messageJSON has the topic and the payload as text where they are UTF-8, and

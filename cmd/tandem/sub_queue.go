@@ -60,7 +60,8 @@ func (s *subCommand) consume(connected *client.Client, filters []client.Filter) 
 	err = supervise.Abandonable(ctx, drainTime, func() error { return s.ackEach(ctx, consumer) })
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), cmp.Or(s.timeout, client.Forever))
 	defer cancel()
-	switch lost := consumer.Close(leaving); {
+	lost := consumer.Close(leaving)
+	switch {
 	case lost == nil:
 	case leaving.Err() == nil:
 		notef(s.command, "some printed messages may be delivered again: %v", lost)

@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -12,6 +14,7 @@ import (
 
 	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/cmd/tandem/internal/query"
+	"example.com/tandem/impl/client"
 	"example.com/tandem/model/inspect"
 )
 
@@ -34,7 +37,9 @@ a tree. Only those that you have a permission for are shown.`,
   tandem topic list --json --limit 0 | jq -r '.topics[].name'`,
 		Args:                  arguments(0, 1),
 		DisableFlagsInUseLine: true,
-		RunE:                  func(_ *cobra.Command, args []string) error { return l.run(strings.Join(args, "")) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			return l.withClient(func(ctx context.Context, c *client.Client) error { return l.run(ctx, c, strings.Join(args, "")) })
+		},
 	}
 	l.connector = newConnector(command)
 	l.completeTopics(1)
@@ -43,21 +48,11 @@ a tree. Only those that you have a permission for are shown.`,
 	return command
 }
 
-func (l *topicListCommand) run(prefix string) error {
-	connected, err := l.connect()
-	if err != nil {
-		return err
-	}
-	defer l.close(connected) // Nothing was published, so it cannot fail.
-	ctx, cancel := l.bounded()
-	defer cancel()
-	if l.limit == 0 {
-		l.limit = math.MaxInt
-	}
-	list, err := query.AllTopics(ctx, connected, prefix, l.limit)
+func (l *topicListCommand) run(ctx context.Context, connected *client.Client, prefix string) error {
+	list, err := query.AllTopics(ctx, connected, prefix, cmp.Or(l.limit, math.MaxInt))
 	switch {
 	case err != nil:
-		return l.explain(err)
+		return err
 	case list.More:
 		notef(l.command, "there are more than %d; give a longer prefix or a higher --limit", l.limit)
 	case len(list.Topics) == 0 && prefix == "":
@@ -71,7 +66,7 @@ func (l *topicListCommand) run(prefix string) error {
 	return writeTopicTree(l.command.OutOrStdout(), list.Topics)
 }
 
-// topicBranch is a topic, or a start that several share.
+// topicBranch is a topic, or a prefix that several topics share.
 type topicBranch struct {
 	path     string
 	topic    *query.Topic

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,7 +36,8 @@ if the filter is invalid.`,
 		Args:                  arguments(1, 1),
 		DisableFlagsInUseLine: true,
 		RunE: func(_ *cobra.Command, args []string) error {
-			return w.run(client.Filter{Dialect: w.dialect, Pattern: args[0]})
+			filter := client.Filter{Dialect: w.dialect, Pattern: args[0]}
+			return w.withClient(func(ctx context.Context, c *client.Client) error { return w.run(ctx, c, filter) })
 		},
 	}
 	w.connector = newConnector(command)
@@ -45,17 +47,10 @@ if the filter is invalid.`,
 	return command
 }
 
-func (w *whyCommand) run(filter client.Filter) error {
-	connected, err := w.connect()
-	if err != nil {
-		return err
-	}
-	defer w.close(connected) // Nothing was published, so it cannot fail.
-	ctx, cancel := w.bounded()
-	defer cancel()
+func (w *whyCommand) run(ctx context.Context, connected *client.Client, filter client.Filter) error {
 	diagnosis, err := query.Why(ctx, connected, filter)
 	if err != nil {
-		return w.explain(err)
+		return err
 	}
 	obstacle := slices.IndexFunc(diagnosis.Findings, func(f status.Finding) bool { return f.Reason != status.Quiet })
 	err = w.print(diagnosis, obstacle >= 0)

@@ -66,7 +66,7 @@ func (p Permissions) grant() access.Grant {
 }
 
 // compile parts the secrets, which stay with the driver, from the rules.
-func (a *Access) compile(mutualTLS bool) (*trust.Roster, *access.Policy, error) {
+func (a *Access) compile(mutualTLS bool) (*trust.Users, *access.Policy, error) {
 	policy := &access.Policy{
 		Users: map[string]access.Grant{},
 		Ports: map[machine.Port]access.Grant{
@@ -84,7 +84,7 @@ func (a *Access) compile(mutualTLS bool) (*trust.Roster, *access.Policy, error) 
 		policy.Others = access.Unrestricted()
 		return nil, policy, nil
 	}
-	roster := &trust.Roster{Anonymous: a.Anonymous != nil}
+	roster := &trust.Users{Anonymous: a.Anonymous != nil}
 	if a.Anonymous != nil {
 		policy.Users[""] = a.Anonymous.grant()
 	}

@@ -68,7 +68,7 @@ func (s *security) memberDialer(config Config) (trust.Dialer, error) {
 		dialer.TLS = config.TLS.Clone()
 		dialer.TLS.RootCAs = cmp.Or(config.TLS.RootCAs, config.TLS.ClientCAs)
 	}
-	if c.Token != "" || s.gate.Roster == nil || s.policy.User("").CheckAdmin(access.Everything) == nil {
+	if c.Token != "" || s.gate.Users == nil || s.policy.User("").CheckAdmin(access.Everything) == nil {
 		return dialer, nil
 	}
 	admins := slices.DeleteFunc(slices.Clone(config.Access.Users), func(user User) bool {

@@ -146,6 +146,6 @@ func (b *Broker) identify(r *http.Request) (access.Grant, error) {
 		}
 		return grant, nil
 	}
-	name, err := s.gate.Roster.Identify(trust.Token(token), nil)
+	name, err := s.gate.Users.Identify(trust.Token(token), nil)
 	return s.policy.User(name), err
 }

@@ -17,7 +17,7 @@ import (
 
 // security is a Config's rules, checked and ready for the driver and the model.
 type security struct {
-	gate   trust.Gate
+	gate   trust.Acceptor
 	policy *access.Policy // nil if there are no rules
 	// anonymous says that a native client need not prove a name.
 	anonymous bool
@@ -25,7 +25,7 @@ type security struct {
 }
 
 func newSecurity(config Config) (*security, error) {
-	s := &security{gate: trust.Gate{TLS: config.TLS.Clone()}, logger: cmp.Or(config.Logger, slog.Default())}
+	s := &security{gate: trust.Acceptor{TLS: config.TLS.Clone()}, logger: cmp.Or(config.Logger, slog.Default())}
 	err := s.setRules(config)
 	if err != nil && !errors.Is(err, message.ErrInvalid) {
 		err = fmt.Errorf("%w: %w", message.ErrInvalid, err)
@@ -55,19 +55,19 @@ func (s *security) setRules(config Config) (err error) {
 			return err
 		}
 	}
-	s.gate.Roster, s.policy, err = rules.compile(mutual)
+	s.gate.Users, s.policy, err = rules.compile(mutual)
 	return err
 }
 
 // takesTokensAlone is false under mutual TLS, so that HTTP, which has no
 // certificates, is no way around it.
 func (s *security) takesTokensAlone() bool {
-	return s.gate.Roster != nil && (s.gate.TLS == nil || s.gate.TLS.ClientAuth != tls.RequireAndVerifyClientCert)
+	return s.gate.Users != nil && (s.gate.TLS == nil || s.gate.TLS.ClientAuth != tls.RequireAndVerifyClientCert)
 }
 
 func (s *security) hostOptions(config Config, notify func(uint64)) host.Options {
 	return host.Options{
-		Logger: s.logger, Notify: notify, Gate: s.gate, HandshakeTimeout: config.HandshakeTimeout,
+		Logger: s.logger, Notify: notify, Acceptor: s.gate, HandshakeTimeout: config.HandshakeTimeout,
 		MaxConnections: config.Limits.Connections, MaxHandshakes: config.Limits.Handshakes,
 	}
 }

@@ -62,7 +62,7 @@ func Connect(ctx context.Context, address string, options ...Option) (*Client, e
 		calls: map[core.CallID]*outcome{}, subscriptions: map[core.CallID]*Subscription{}, waiting: map[uint64]chan struct{}{},
 	}
 	c.host = host.New(recorder.Wrap(machine), host.Options{
-		Logger: c.logger, Notify: c.notify, Dialer: settings.dialer, Gate: trust.Gate{Key: settings.dialer.Key},
+		Logger: c.logger, Notify: c.notify, Dialer: settings.dialer, Acceptor: trust.Acceptor{Key: settings.dialer.Key},
 		Streaming: func(bytes int) { headroom.note(bytes, time.Now()) },
 	})
 	c.eventsDone = spawn(func() { c.deliverEvents(settings.onEvent) })

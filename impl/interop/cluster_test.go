@@ -17,7 +17,7 @@ var memberNames = []string{"a", "b", "c"}
 
 // newClusterSite returns a site whose ports are lists, with every member's.
 func newClusterSite(t *testing.T, mode broker.Mode, leaderOnly bool) (*site, map[string]*broker.Broker) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	t.Cleanup(cancel)
 	s, addresses, members := &site{T: t, ctx: ctx}, map[string]string{}, map[string]*broker.Broker{}
 	reserved := map[string]net.Listener{}

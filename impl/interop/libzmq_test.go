@@ -52,7 +52,7 @@ func TestNativeClientsSeeEveryShape(t *testing.T) {
 			if m.Topic != want.topic || m.Text() != want.payload || m.Framing != want.framing || !slices.EqualFunc(m.Extra, want.extra, bytes.Equal) {
 				s.Errorf("got %.20q %.20q %v %.20q, want %.20q", m.Topic, m.Payload, m.Framing, m.Extra, want.topic)
 			}
-			if age := time.Since(m.Time); age.Abs() > patience {
+			if age := time.Since(m.Time); age.Abs() > waitLimit {
 				s.Errorf("a message is stamped %v", m.Time)
 			}
 		}

@@ -14,8 +14,8 @@ import (
 	"example.com/tandem/impl/client"
 )
 
-// patience bounds every wait. No test depends on its length.
-const patience = 2 * time.Minute
+// waitLimit bounds every wait. No test depends on its length.
+const waitLimit = 2 * time.Minute
 
 const anyPort = "127.0.0.1:0"
 
@@ -40,11 +40,11 @@ func inEveryMode(t *testing.T, config broker.Config, test func(s *site)) {
 }
 
 func newSite(t *testing.T, config broker.Config) *site {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	t.Cleanup(cancel)
 	config.Listen, config.Stock.XSub, config.Stock.XPub, config.Stock.Pull = anyPort, anyPort, anyPort, anyPort
 	// The long lease and reach keep a starved process from being taken for dead.
-	config.Logger, config.Grace, config.Lease, config.Reach = silent, -1, patience, 20*time.Second
+	config.Logger, config.Grace, config.Lease, config.Reach = silent, -1, waitLimit, 20*time.Second
 	s := &site{T: t, ctx: ctx}
 	var err error
 	s.broker, err = broker.Start(ctx, config)
@@ -72,7 +72,7 @@ func (s *site) connect(options ...client.Option) *client.Client {
 // subscribe fails the test at any gap or interruption.
 func (s *site) subscribe(c *client.Client, prefix string) *client.Subscription {
 	s.Helper()
-	sub, err := c.Subscribe(s.ctx, prefix, client.WithDialect(client.Prefix), client.WithStall(patience),
+	sub, err := c.Subscribe(s.ctx, prefix, client.WithDialect(client.Prefix), client.WithStall(waitLimit),
 		client.OnEvent(func(event client.Event) { s.Errorf("with no fault, the subscriber was told: %v", event) }))
 	s.must(err)
 	return sub
@@ -90,7 +90,8 @@ func (s *site) awaitStatus(wanted func(broker.Status) bool) broker.Status {
 	s.Helper()
 	for {
 		found, err := s.broker.Status(s.ctx, 100)
-		if s.must(err); wanted(found) {
+		s.must(err)
+		if wanted(found) {
 			return found
 		}
 	}

@@ -22,13 +22,15 @@ import (
 func (s *site) get(path, token string, want int) string {
 	s.Helper()
 	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, "http"+strings.TrimPrefix(s.broker.HTTPAddress(), "tcp")+path, nil)
-	if s.must(err); token != "" {
+	s.must(err)
+	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := http.DefaultClient.Do(request)
 	s.must(err)
 	body, err := io.ReadAll(response.Body)
-	if s.must(errors.Join(err, response.Body.Close())); response.StatusCode != want {
+	s.must(errors.Join(err, response.Body.Close()))
+	if response.StatusCode != want {
 		s.Fatalf("GET %s: %s, want %d\n%s", path, response.Status, want, body)
 	}
 	return string(body)
@@ -47,7 +49,7 @@ func (s *site) reasons(c *client.Client, pattern string) (reasons []status.Reaso
 func TestStatusNamesWhoHoldsPublishersBack(t *testing.T) {
 	inEveryMode(t, broker.Config{}, func(s *site) {
 		reader, writer := s.connect(), s.connect()
-		sub, err := reader.Subscribe(s.ctx, "load", client.WithQueueBytes(1000), client.WithStall(patience))
+		sub, err := reader.Subscribe(s.ctx, "load", client.WithQueueBytes(1000), client.WithStall(waitLimit))
 		s.must(err)
 		const count = 300
 		sent := make(chan error, 1)

@@ -34,7 +34,8 @@ func (s *site) stockSubscriber(prefix string) zmq4.Socket {
 func (s *site) expectFrames(socket zmq4.Socket, want ...[]byte) {
 	s.Helper()
 	got, err := socket.Recv()
-	if s.must(err); !slices.EqualFunc(got.Frames, want, bytes.Equal) {
+	s.must(err)
+	if !slices.EqualFunc(got.Frames, want, bytes.Equal) {
 		s.Fatalf("got %.40q, want %.40q", got.Frames, want)
 	}
 }

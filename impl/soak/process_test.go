@@ -17,8 +17,8 @@ import (
 	"example.com/tandem/impl/broker"
 )
 
-// patience bounds every wait.
-const patience = 2 * time.Minute
+// waitLimit bounds every wait.
+const waitLimit = 2 * time.Minute
 
 type verb uint8
 
@@ -95,10 +95,13 @@ func (s *server) perform(o order) (r reply) {
 	if o.Do == measure {
 		_, err = s.Status(context.Background(), 1)
 		r.memory = liveMemory()
-	} else if s.Broker, err = broker.Start(context.Background(), broker.Config{
-		Listen: "127.0.0.1:0", Mode: o.Mode, Grace: -1, Heartbeat: heartbeat, Logger: slog.New(slog.DiscardHandler),
-	}); err == nil {
-		r.Address = s.Address()
+	} else {
+		s.Broker, err = broker.Start(context.Background(), broker.Config{
+			Listen: "127.0.0.1:0", Mode: o.Mode, Grace: -1, Heartbeat: heartbeat, Logger: slog.New(slog.DiscardHandler),
+		})
+		if err == nil {
+			r.Address = s.Address()
+		}
 	}
 	if err != nil {
 		r.Failures = []string{err.Error()}

@@ -58,7 +58,7 @@ func (w *worker) perform(o order) (r reply) {
 		w.running.Wait()
 		r.Sent, r.Visits = w.sent, w.visits
 	default:
-		deadline := time.Now().Add(patience)
+		deadline := time.Now().Add(waitLimit)
 		for _, s := range w.subscribers {
 			w.settle(s, o.Sent, deadline, &r.account)
 		}
@@ -82,7 +82,7 @@ func (w *worker) failf(format string, args ...any) {
 
 // within runs a call that should succeed.
 func (w *worker) within(call func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	if err := call(ctx); err != nil {
 		w.failf("%v", err)
@@ -95,7 +95,7 @@ func (w *worker) connect() (c *client.Client) {
 		return err
 	})
 	if c == nil {
-		log.Fatalf("worker %d could not connect within %v", w.Worker, patience)
+		log.Fatalf("worker %d could not connect within %v", w.Worker, waitLimit)
 	}
 	return c
 }
@@ -150,7 +150,7 @@ func (w *worker) visit() {
 	w.publishBurst(writer, own)
 	w.send(writer, fmt.Sprint("visit/", rand.IntN(max(1, w.Clients/groupSize))))
 	w.within(writer.Close)
-	w.settle(s, map[string]uint64{own: burst}, time.Now().Add(patience), &account{})
+	w.settle(s, map[string]uint64{own: burst}, time.Now().Add(waitLimit), &account{})
 	w.within(reader.Close)
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -166,7 +166,8 @@ type subscriber struct {
 func (w *worker) subscribe(c *client.Client, overflow client.Overflow, topics ...string) *subscriber {
 	s := &subscriber{topics: topics, overflow: overflow}
 	options := []client.SubscribeOption{client.WithOverflow(overflow), client.WithQueueBytes(queueBytes), client.OnEvent(func(event client.Event) {
-		if s.lost.Add(event.Count); event.Kind == client.Interrupted {
+		s.lost.Add(event.Count)
+		if event.Kind == client.Interrupted {
 			s.interruptions.Add(1)
 		}
 	})}

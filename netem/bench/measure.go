@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// patience is how long a measurement may take beyond its duration.
-const patience = time.Minute
+// extraTime is how long a measurement may take beyond its duration.
+const extraTime = time.Minute
 
 // Rig is a system under test.
 type Rig struct {
@@ -83,7 +83,7 @@ type report struct {
 
 // run starts a process for each job, and the measurement through the first.
 func (r Rig) run(ctx context.Context, jobs []Job) ([]report, error) {
-	ctx, cancel := context.WithTimeout(ctx, jobs[0].Duration+patience)
+	ctx, cancel := context.WithTimeout(ctx, jobs[0].Duration+extraTime)
 	defer cancel()
 	var workers []*Process
 	defer func() {

@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"time"
 )
 
-// exitGrace is how long a worker has to leave by itself before it is killed.
+// exitGrace is how long a worker has to exit by itself before it is killed.
 const exitGrace = 3 * time.Second
 
 // Process is a running worker.
@@ -61,5 +62,15 @@ func (p *Process) Stop() {
 	_ = p.orders.Close()
 	kill := time.AfterFunc(exitGrace, func() { _ = p.command.Process.Kill() })
 	defer kill.Stop()
-	_ = p.command.Wait() // what it had to say has been read
+	_ = p.command.Wait() // The worker's report has been read already.
+}
+
+// MemoryBytes returns a figure that Linux keeps for a process, such as VmRSS.
+func MemoryBytes(pid int, name string) (bytes int, err error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err == nil {
+		_, kibibytes, _ := strings.Cut(string(status), name+":")
+		_, err = fmt.Sscan(kibibytes, &bytes)
+	}
+	return bytes << 10, err
 }

@@ -11,6 +11,6 @@ import (
 func sleepUntil(due time.Time) {
 	for left := time.Until(due); left > 0; left = time.Until(due) {
 		spec := unix.NsecToTimespec(int64(left))
-		_ = unix.Nanosleep(&spec, nil) // interrupted or not, the loop looks again
+		_ = unix.Nanosleep(&spec, nil) // The loop sleeps again after a signal.
 	}
 }

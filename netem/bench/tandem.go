@@ -10,7 +10,7 @@ import (
 )
 
 // TandemRig returns a rig for a worker command that knows its broker. Its topics
-// are new, so that measurements do not hear one another.
+// are new, so that measurements do not receive one another's messages.
 func TandemRig(worker []string) Rig {
 	base := fmt.Sprintf("bench/%08x", rand.Uint32())
 	return Rig{Worker: worker, Forth: Path{base + "/forth", base + "/forth"}, Back: Path{base + "/back", base + "/back"}}

@@ -34,7 +34,7 @@ const (
 	Pong Role = "pong"
 )
 
-// Messages shorter than any that is measured steer the run.
+// Messages shorter than any that is measured control the measurement.
 const (
 	probeBytes = 1
 	endBytes   = 2
@@ -92,7 +92,7 @@ func Work(job Job, endpoint Endpoint, orders io.Reader, report io.Writer) error 
 			begin()
 		}
 	}()
-	go func() { w.check(w.play()) }()
+	go func() { w.check(w.runRole()) }()
 	select {
 	case err := <-w.failed:
 		return err
@@ -122,7 +122,7 @@ func (w *worker) check(err error) {
 	}
 }
 
-func (w *worker) play() error {
+func (w *worker) runRole() error {
 	switch w.Role {
 	case Source:
 		return w.source()
@@ -192,7 +192,8 @@ func (w *worker) measure(payload []byte) {
 func (w *worker) sink(payload []byte) {
 	switch {
 	case len(payload) == w.Size:
-		if w.count++; w.Rate > 0 {
+		w.count++
+		if w.Rate > 0 {
 			w.measure(payload)
 		}
 	case len(payload) == probeBytes:
@@ -211,7 +212,8 @@ func (w *worker) ping() error {
 			return
 		}
 		w.measure(answer)
-		if w.count++; time.Now().UnixNano() > deadline.Load() {
+		w.count++
+		if time.Now().UnixNano() > deadline.Load() {
 			w.finish()
 			return
 		}

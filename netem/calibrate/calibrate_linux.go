@@ -64,7 +64,8 @@ func Measure(ctx context.Context, observe Observer, progress func(string)) (cali
 	for _, probe := range []*probe{&p.lone, &p.fan, &p.bulk, &p.tiny} {
 		progress("probing: " + probe.scenario.Name)
 		var err error
-		if probe.seen, err = observe(ctx, probe.scenario); err != nil {
+		probe.seen, err = observe(ctx, probe.scenario)
+		if err != nil {
 			return calibration.Calibration{}, fmt.Errorf("probe with %s: %w", probe.scenario.Name, err)
 		}
 	}

@@ -26,7 +26,7 @@ func (p *probes) derive(ctx context.Context, c *calibration.Calibration) error {
 		rest -= time.Duration(float64(c.Chill) / (pace * c.ChillEvery.Seconds()))
 	}
 	if rest <= 0 {
-		rest = c.Resume + c.Suspend + c.Upkeep // The kernel keeps no account.
+		rest = c.Resume + c.Suspend + c.Upkeep // The kernel does not report CPU time.
 	}
 	const most = 2 * time.Millisecond
 	wake := unknown{&p.lone, most, func(d time.Duration) { c.Wake = d }}
@@ -35,7 +35,7 @@ func (p *probes) derive(ctx context.Context, c *calibration.Calibration) error {
 		{&p.tiny, most, func(d time.Duration) { c.Message = d }},
 		wake,
 		{&p.fan, rest, func(d time.Duration) { c.Resume, c.Suspend, c.Upkeep = d/2, d/2, rest-d }},
-		wake, // again, since Resume has moved
+		wake, // Wake is solved again, since Resume has changed.
 	} {
 		if err := u.solve(ctx, c); err != nil {
 			return err
@@ -51,7 +51,7 @@ func (p *probes) cpuPerDelivery() time.Duration {
 	for i := 1; i < len(readings); i++ {
 		used = append(used, readings[i]-readings[i-1])
 	}
-	// The median passes over the intervals of joining and leaving.
+	// The median ignores the intervals of joining and leaving.
 	return time.Duration(float64(quantile(used, 50)) / (fanOut * pace * netem.CPUInterval.Seconds()))
 }
 

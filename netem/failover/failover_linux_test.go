@@ -23,7 +23,7 @@ import (
 
 var faultTime = flag.Duration("faults", 0, "how long to go on with faults, once there has been one of each kind")
 
-const patience = 2 * time.Minute
+const waitLimit = 2 * time.Minute
 
 // lab is three brokers' hosts and the clients'.
 type lab struct {
@@ -127,7 +127,8 @@ func newLab(t *testing.T) *lab {
 	for _, m := range l.members {
 		l.start(m, true)
 		t.Cleanup(func() {
-			if _ = m.command.Wait(); t.Failed() { // The test's context has ended it.
+			_ = m.command.Wait()
+			if t.Failed() { // The test's context has ended it.
 				t.Logf("the end of %s's log:\n%s", m.Name, m.log.Bytes()[max(0, m.log.Len()-4000):])
 			}
 		})
@@ -136,7 +137,8 @@ func newLab(t *testing.T) *lab {
 }
 
 func (l *lab) must(err error) {
-	if l.Helper(); err != nil {
+	l.Helper()
+	if err != nil {
 		l.Fatal(err)
 	}
 }
@@ -196,10 +198,11 @@ func (l *lab) awaitWhole() (state report) {
 		ailing := slices.ContainsFunc(state.Cluster.Members, func(m status.Member) bool {
 			return !m.Connected || m.Behind > closeBehind || m.Role != "leader" && m.Role != "follower"
 		})
-		if looks++; ailing || state.Cluster.Leader == "" || state.Cluster.Leader != state.Cluster.From {
+		looks++
+		if ailing || state.Cluster.Leader == "" || state.Cluster.Leader != state.Cluster.From {
 			looks = 0
 		}
-		if time.Since(began) > patience {
+		if time.Since(began) > waitLimit {
 			l.Fatalf("the cluster has not recovered: %+v", state.Cluster)
 		}
 	}

@@ -107,7 +107,7 @@ func serveHost(parent *process.Channel) error {
 			finish()
 			err = errors.Join(<-finished, parent.Send(answer))
 		} else {
-			ctx, cancel := context.WithTimeout(context.Background(), patience)
+			ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 			found, _ := client.ClusterStatus(ctx, brokers) // Without it, no leader is reported.
 			cancel()
 			err = parent.Send(report{Cluster: found, Now: time.Since(began)})

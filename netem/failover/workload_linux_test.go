@@ -82,7 +82,8 @@ func outcomeOf(err error) durability.Outcome {
 
 // finish ends a call's span, unless the call may yet take effect.
 func (w *workload) finish(span *history.Span, err error) durability.Outcome {
-	if span.End = w.now(); outcomeOf(err) == durability.InDoubt {
+	span.End = w.now()
+	if outcomeOf(err) == durability.InDoubt {
 		span.End = history.Never
 	}
 	return outcomeOf(err)
@@ -154,7 +155,8 @@ func (w *workload) consume(ctx, consuming context.Context, node, queue int) {
 		}
 		for err == nil {
 			var d *client.Delivery
-			if d, err = consumer.Receive(consuming); err == nil {
+			d, err = consumer.Receive(consuming)
+			if err == nil {
 				w.handle(ctx, d, node, queue)
 			}
 		}

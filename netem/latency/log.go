@@ -1,9 +1,11 @@
 package latency
 
 import (
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"example.com/tandem/model/message"
@@ -26,7 +28,7 @@ func OpenLog(path string) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := Append(file)
+	rows, err := appendTo(file)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
 	}
@@ -78,4 +80,25 @@ func (l *Log) explain(err error) error {
 		return fmt.Errorf("--latency-log: %s", err.Error())
 	}
 	return nil
+}
+
+// appendTo returns a writer that adds to a file, which must be empty or a latency log.
+func appendTo(file *os.File) (*Writer, error) {
+	status, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !status.Mode().IsRegular() || status.Size() == 0 {
+		w := NewWriter(file)
+		return w, w.Flush()
+	}
+	header := strings.Join(columns, ",") + "\n"
+	first, last := make([]byte, len(header)), make([]byte, 1)
+	if _, err := file.ReadAt(first, 0); err != nil || string(first) != header {
+		return nil, errors.New("it holds something other than a latency log; name another file")
+	}
+	if _, err := file.ReadAt(last, status.Size()-1); err != nil || last[0] != '\n' {
+		return nil, errors.New("its last line is cut short; delete that line, or name another file")
+	}
+	return &Writer{csv.NewWriter(file)}, nil
 }

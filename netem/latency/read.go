@@ -181,7 +181,8 @@ func ReadLogs(paths []string) ([]Sample, error) {
 		if err != nil {
 			return nil, err
 		}
-		if all = append(all, samples...); len(all) > MaxSamples {
+		all = append(all, samples...)
+		if len(all) > MaxSamples {
 			return nil, fmt.Errorf("the files hold more than %d samples; report on fewer at a time", MaxSamples)
 		}
 	}

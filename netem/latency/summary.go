@@ -64,7 +64,8 @@ func (d Distribution) mostCommon() Bucket {
 			from := math.Floor(value/width) * width
 			current = Bucket{From: from, To: from + width}
 		}
-		if current.Count++; current.Count > best.Count {
+		current.Count++
+		if current.Count > best.Count {
 			best = current
 		}
 	}

@@ -2,15 +2,13 @@ package latency
 
 import (
 	"encoding/csv"
-	"errors"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 	"unicode"
 )
 
-// formatVersion stands in each row, since a line above the header would trip up
+// formatVersion is in each row, since a line above the header would confuse
 // the tools that people read CSV with.
 const formatVersion = "1"
 
@@ -24,30 +22,8 @@ type Writer struct{ rows *csv.Writer }
 // NewWriter begins a file with its header. Nothing is sure to be written until Flush.
 func NewWriter(to io.Writer) *Writer {
 	w := &Writer{csv.NewWriter(to)}
-	_ = w.rows.Write(columns) // a failure sticks, and Flush returns it
+	_ = w.rows.Write(columns) // Flush returns any error.
 	return w
-}
-
-// Append returns a writer that adds to a file, which must be empty or have been
-// begun by a Writer. The file must be open for reading and appending.
-func Append(file *os.File) (*Writer, error) {
-	status, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !status.Mode().IsRegular() || status.Size() == 0 {
-		w := NewWriter(file)
-		return w, w.Flush()
-	}
-	header := strings.Join(columns, ",") + "\n"
-	first, last := make([]byte, len(header)), make([]byte, 1)
-	if _, err := file.ReadAt(first, 0); err != nil || string(first) != header {
-		return nil, errors.New("it holds something other than a latency log; name another file")
-	}
-	if _, err := file.ReadAt(last, status.Size()-1); err != nil || last[0] != '\n' {
-		return nil, errors.New("its last line is cut short; delete that line, or name another file")
-	}
-	return &Writer{csv.NewWriter(file)}, nil
 }
 
 // Write adds a row.

@@ -33,7 +33,7 @@ type Row struct {
 	Kind     Kind
 	From, To string
 	Text     string
-	// Arrived is when a Message did.
+	// Arrived is when a Message arrived.
 	Arrived time.Duration
 }
 
@@ -46,7 +46,7 @@ type Diagram struct {
 	// Steps says that times count steps, and are not on any clock.
 	Steps bool
 
-	lanes   []string // that come first, used or not
+	lanes   []string // these come first, even if no row uses them
 	rows    []*Row
 	omitted int
 	aliases []string

@@ -63,8 +63,8 @@ func describeBatch(batch *wire.Batch) string {
 	}
 }
 
-// dull fields are the same in every frame, or say little.
-var dull = map[string]bool{"Terms": true, "Epoch": true, "Stall": true, "QueueBytes": true, "Name": true, "Code": true}
+// omittedFields are the same in every frame, or say little.
+var omittedFields = map[string]bool{"Terms": true, "Epoch": true, "Stall": true, "QueueBytes": true, "Name": true, "Code": true}
 
 // describeFields lists the fields that are set.
 func describeFields(value reflect.Value) string {
@@ -73,11 +73,11 @@ func describeFields(value reflect.Value) string {
 	for i := range value.NumField() {
 		field, about := value.Field(i), value.Type().Field(i)
 		name := strings.ToLower(about.Name)
-		if !about.IsExported() || field.IsZero() || dull[about.Name] {
+		if !about.IsExported() || field.IsZero() || omittedFields[about.Name] {
 			continue
 		}
-		switch _, speaks := field.Interface().(fmt.Stringer); {
-		case field.Kind() == reflect.Struct && !speaks:
+		switch _, isStringer := field.Interface().(fmt.Stringer); {
+		case field.Kind() == reflect.Struct && !isStringer:
 			text.WriteString(describeFields(field))
 		case field.Kind() == reflect.Bool:
 			text.WriteString(" " + name)

@@ -13,7 +13,7 @@ type direction struct {
 
 type traffic struct {
 	sent, received Frames
-	underway       []*Row
+	inFlight       []*Row
 }
 
 // Observer returns a function for world.Config that draws what it is told.
@@ -33,12 +33,12 @@ func (d *Diagram) Observer() func(world.Record) {
 		case record.Kind == world.Sent:
 			t := way(&record, true)
 			for _, text := range t.sent.Feed(record.Data) {
-				t.underway = append(t.underway, d.Add(Row{At: record.At, Kind: Lost, From: name(record.Process), To: name(record.Peer), Text: text}))
+				t.inFlight = append(t.inFlight, d.Add(Row{At: record.At, Kind: Lost, From: name(record.Process), To: name(record.Peer), Text: text}))
 			}
 		case record.Kind == world.Input && record.Event.Kind == machine.Received:
 			t := way(&record, false)
-			for range min(len(t.received.Feed(record.Event.Data)), len(t.underway)) {
-				t.underway[0].Kind, t.underway[0].Arrived, t.underway = Message, record.At, t.underway[1:]
+			for range min(len(t.received.Feed(record.Event.Data)), len(t.inFlight)) {
+				t.inFlight[0].Kind, t.inFlight[0].Arrived, t.inFlight = Message, record.At, t.inFlight[1:]
 			}
 		case record.Kind == world.Input && record.Event.Kind == machine.Closed && record.Peer != nil:
 			d.Note(record.At, name(record.Process), "loses its link to "+name(record.Peer)+": "+record.Event.Cause)

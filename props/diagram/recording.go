@@ -62,7 +62,8 @@ func (r *Recording) Draw(target, method, summary string, args, outputs []any) {
 
 func argument[T any](values []any) (found T, ok bool) {
 	for _, value := range values {
-		if found, ok = value.(T); ok {
+		found, ok = value.(T)
+		if ok {
 			break
 		}
 	}

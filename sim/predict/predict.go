@@ -75,9 +75,7 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*Result, e
 	config := deploy.DefaultConfig()
 	config.Server.Disk = false
 	config.World = world.Config{Seed: options.Seed, Physics: &world.Physics{Calibration: options.Calibration, Shared: options.Shared}}
-	if err := config.Server.Live.Mode.UnmarshalText([]byte(s.Mode)); err != nil {
-		return nil, err
-	}
+	config.Server.Live.Mode = s.Mode
 	r := &run{Deployment: deploy.New(config), scenario: s, options: options, senders: map[message.PeerID]*publisher{}, result: Result{Expected: s.Expected()}}
 	r.build()
 	if err := r.setUp(ctx); err != nil {

@@ -20,7 +20,7 @@ type subscriber struct {
 
 func (r *run) launchSubscriber(h *host) {
 	call := client.Call{Op: client.OpSubscribe, Filters: slices.Clone(h.Subscriber.Filters)}
-	r.fail(h, call.Overflow.UnmarshalText([]byte(h.Subscriber.Overflow)))
+	call.Overflow = h.Subscriber.Overflow
 	s := &subscriber{run: r, host: h}
 	s.Client, s.subscription = r.join(h, call, s.consume)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/units"
 )
@@ -18,7 +19,7 @@ func readScenario(path string, root value) *Scenario {
 	file := filepath.Base(path)
 	s := &Scenario{
 		Name:     f["name"].Text(strings.TrimSuffix(file, filepath.Ext(file))),
-		Mode:     Mode(f["mode"].Choice(string(Routing), string(Direct), string(Overlay))),
+		Mode:     choose(f["mode"], Modes()...),
 		Switches: []Switch{{Name: RootSwitch, Parent: -1}},
 	}
 	link := readLink(f["link"], Link{Queue: DefaultQueue})
@@ -29,7 +30,8 @@ func readScenario(path string, root value) *Scenario {
 
 	hosts := 1
 	grow := func(v value, count int) {
-		if hosts += count; hosts > MaxHosts {
+		hosts += count
+		if hosts > MaxHosts {
 			v.Fail("makes %d hosts in all; the limit is %d", hosts, MaxHosts)
 		}
 	}
@@ -95,30 +97,17 @@ func readGroupName(v value, fallback string) string {
 	return name
 }
 
-func (s *Scenario) switchNames() []string {
-	names := make([]string, len(s.Switches))
-	for i, sw := range s.Switches {
-		names[i] = sw.Name
-	}
-	return names
-}
-
-func (s *Scenario) readSwitchIndex(v value) int {
-	names := s.switchNames()
-	return slices.Index(names, v.Choice(names...))
-}
-
 func (s *Scenario) readSwitch(v value, base Link) Switch {
 	f := v.Fields("name", "parent", "link")
 	name := readName(f["name"].Required("name: east"), RootSwitch)
-	if slices.Contains(s.switchNames(), name) {
+	if slices.ContainsFunc(s.Switches, func(other Switch) bool { return other.Name == name }) {
 		f["name"].Fail("there is already a switch named %q; choose another name", name)
 	}
-	return Switch{Name: name, Parent: s.readSwitchIndex(f["parent"]), Link: readLink(f["link"], base)}
+	return Switch{Name: name, Parent: chooseIndex(f["parent"], s.Switches), Link: readLink(f["link"], base)}
 }
 
 func (s *Scenario) readPlace(f map[string]value, base Link) Place {
-	return Place{Switch: s.readSwitchIndex(f["switch"]), Link: readLink(f["link"], base)}
+	return Place{Switch: chooseIndex(f["switch"], s.Switches), Link: readLink(f["link"], base)}
 }
 
 func (s *Scenario) readPublisher(v value, base Link) Publisher {
@@ -148,10 +137,10 @@ func (s *Scenario) readSubscriber(v value, base Link) Subscriber {
 		Place:    s.readPlace(f, base),
 		Name:     readGroupName(f["name"], "subscriber"),
 		Count:    count(f["count"], 1, MaxHosts),
-		Overflow: f["overflow"].Choice("block", "drop", "latest"),
+		Overflow: choose(f["overflow"], message.Block, message.Drop, message.Latest),
 		Work:     duration(f["work"], 0, time.Minute),
 	}
-	dialect, _ := topic.ParseDialect(f["dialect"].Choice("mqtt", "amqp", "prefix"))
+	dialect := choose(f["dialect"], topic.MQTT, topic.AMQP, topic.Prefix)
 	for _, item := range f["filter"].Required("filter: prices/#").List(MaxFilters) {
 		filter := topic.Filter{Dialect: dialect, Pattern: item.Text("")}
 		if err := topic.DefaultLimits().CheckFilter(filter); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"example.com/tandem/model/units"
@@ -84,3 +85,14 @@ func duration(v value, fallback, limit time.Duration) time.Duration {
 func count(v value, fallback, limit int) int {
 	return int(quantity(v, units.ParseCount, int64(fallback), 1, int64(limit), fmt.Sprintf("from 1 to %d", limit)))
 }
+
+// chooseIndex reads the name of one of the choices. The first is the default.
+func chooseIndex[T fmt.Stringer](v value, choices []T) int {
+	var names []string
+	for _, choice := range choices {
+		names = append(names, choice.String())
+	}
+	return slices.Index(names, v.Choice(names...))
+}
+
+func choose[T fmt.Stringer](v value, choices ...T) T { return choices[chooseIndex(v, choices)] }

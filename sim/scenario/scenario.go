@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
 )
 
@@ -44,24 +45,14 @@ const (
 // RootSwitch names the switch that every scenario has.
 const RootSwitch = "core"
 
-// Mode is the broker's mode.
-type Mode string
-
-// The modes.
-const (
-	Routing Mode = "routing"
-	Direct  Mode = "direct"
-	Overlay Mode = "overlay"
-)
-
-// Modes lists the modes.
-func Modes() []Mode { return []Mode{Routing, Direct, Overlay} }
+// Modes lists the modes that a scenario may name.
+func Modes() []message.Mode { return []message.Mode{message.Routing, message.Direct, message.Overlay} }
 
 // Scenario is a network, the processes on it and what happens to them. Parse
 // returns it with every default filled in and every link resolved.
 type Scenario struct {
 	Name        string // the file's name without its extension, unless it gives one
-	Mode        Mode
+	Mode        message.Mode
 	Switches    []Switch // the root first, and each after its parent
 	Broker      Place
 	Publishers  []Publisher
@@ -84,6 +75,8 @@ type Switch struct {
 	Parent int  // an index into Scenario.Switches; -1 for the root
 	Link   Link // to the parent
 }
+
+func (s Switch) String() string { return s.Name }
 
 // Place is where a host is plugged in.
 type Place struct {
@@ -120,7 +113,7 @@ type Subscriber struct {
 	Name     string
 	Count    int
 	Filters  []topic.Filter
-	Overflow string        // block, drop or latest
+	Overflow message.Overflow
 	Work     time.Duration // how long its code waits after taking each message
 }
 

@@ -15,8 +15,8 @@ import (
 const (
 	inFlight     = 256
 	confirmBytes = 100
-	// setupPatience covers a cluster's first election.
-	setupPatience = time.Minute
+	// setupTimeout covers a cluster's first election.
+	setupTimeout = time.Minute
 )
 
 // store is a durable queue or stream, named bench, on the topic bench.
@@ -33,7 +33,7 @@ func confirmWorker(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, setupPatience+duration)
+	ctx, cancel := context.WithTimeout(ctx, setupTimeout+duration)
 	defer cancel()
 	open := tandemStore
 	if args[0] == "nats" {
@@ -55,7 +55,10 @@ func confirmWorker(ctx context.Context, args []string) error {
 		}
 		if time.Since(began) >= duration {
 			pending = waits[(i+1)%inFlight] != nil
-		} else if waits[i], err = s.publish(payload); err != nil {
+			continue
+		}
+		waits[i], err = s.publish(payload)
+		if err != nil {
 			return err
 		}
 	}

@@ -109,3 +109,15 @@ func (a Address) IsLocal() bool {
 func (a Address) hostPort() string {
 	return net.JoinHostPort(a.Host, strconv.Itoa(int(a.Port)))
 }
+
+// ParseRemote returns the usual form of an address that others can dial.
+func ParseRemote(text string) (string, error) {
+	parsed, err := Parse(text)
+	if err != nil {
+		return "", err
+	}
+	if ip, _ := netip.ParseAddr(parsed.Host); parsed.Path == "" && (parsed.Port == 0 || ip.IsUnspecified()) {
+		return "", fmt.Errorf("%w address: nobody can dial %s; give a host and a port", message.ErrInvalid, parsed)
+	}
+	return parsed.String(), nil
+}

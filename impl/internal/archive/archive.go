@@ -84,7 +84,8 @@ func Read(source io.Reader, take func(pairs []byte) error) error {
 			return err
 		}
 		body := block.Next(block.Len() - crc32.Size)
-		if sum = crc32.Update(sum, castagnoli, body); sum != binary.BigEndian.Uint32(block.Bytes()) {
+		sum = crc32.Update(sum, castagnoli, body)
+		if sum != binary.BigEndian.Uint32(block.Bytes()) {
 			return fmt.Errorf("%w backup: page %d is damaged", message.ErrInvalid, page)
 		}
 		if len(body) == 4 {
@@ -112,7 +113,8 @@ func readHeader(in *bufio.Reader) error {
 }
 
 func readEnd(in *bufio.Reader) error {
-	switch _, err := in.ReadByte(); {
+	_, err := in.ReadByte()
+	switch {
 	case err == nil:
 		return fmt.Errorf("%w backup: there is more after its end", message.ErrInvalid)
 	case errors.Is(err, io.EOF):

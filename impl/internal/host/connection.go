@@ -17,13 +17,13 @@ type phase uint8
 const (
 	dialling phase = iota
 	open
-	leaving // the machine closed it, and its last bytes are on their way
+	closing // the machine closed it, and its last bytes are on their way
 	broken  // it failed, and the machine is told once no write is in progress
-	gone
+	finished
 )
 
-// connection is one socket. The host's lock guards its state. Its reader has the
-// last word: the socket stays open until the reader has seen all that arrived.
+// connection is one socket. The host's lock guards its state. The socket stays
+// open until its reader has seen all that arrived.
 type connection struct {
 	host       *Host
 	id         machine.ConnID
@@ -31,15 +31,15 @@ type connection struct {
 	direct     *directSocket // nil where the socket can only be used by blocking
 	cancelDial context.CancelFunc
 
-	phase   phase
-	reading bool
-	writing bool
-	waiting bool        // it is in the senders' queue
-	next    *connection // in that queue
-	goodbye []byte
-	saidBye bool
-	failure error
-	// resumed is there while reading is paused, and is closed when that ends.
+	phase      phase
+	reading    bool
+	writing    bool
+	waiting    bool        // the connection is in the senders' queue
+	next       *connection // in that queue
+	lastBytes  []byte
+	halfClosed bool
+	failure    error
+	// resumed is not nil while reading is paused, and is closed when that ends.
 	resumed chan struct{}
 }
 
@@ -59,27 +59,27 @@ func (c *connection) establish(socket net.Conn, event machine.Event) {
 
 func (c *connection) wasAccepted() bool { return c.id%2 == 0 }
 
-// beginGoodbye carries out a Close effect.
-func (c *connection) beginGoodbye(data []byte) {
+// beginClose carries out a Close effect.
+func (c *connection) beginClose(data []byte) {
 	delete(c.host.connections, c.id)
 	c.setPaused(false)
 	switch c.phase {
 	case dialling:
-		c.phase = gone
+		c.phase = finished
 		c.cancelDial()
 	case open:
-		c.phase, c.goodbye = leaving, data
+		c.phase, c.lastBytes = closing, data
 		_ = c.socket.SetDeadline(time.Now().Add(c.host.options.Linger))
 		c.advance()
-	case leaving, broken, gone:
+	case closing, broken, finished:
 	}
 }
 
-// sayGoodbye half-closes and leaves the rest to the reader. Closing a socket
+// halfClose half-closes and leaves the rest to the reader. Closing a socket
 // with unread input would send a reset, which can destroy the last bytes.
-func (c *connection) sayGoodbye() {
-	if len(c.goodbye) > 0 {
-		_, _ = c.socket.Write(c.goodbye)
+func (c *connection) halfClose() {
+	if len(c.lastBytes) > 0 {
+		_, _ = c.socket.Write(c.lastBytes)
 	}
 	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
@@ -105,9 +105,9 @@ func (c *connection) readEnded(err error) {
 		c.failure = err
 	}
 	c.abandon()
-	if c.phase == leaving && !errors.Is(err, io.EOF) {
+	if c.phase == closing && !errors.Is(err, io.EOF) {
 		// The linger is over, and TLS would give its last record more time.
-		c.host.goroutines.Go(func() { hangUp(c.socket) })
+		c.host.goroutines.Go(func() { closeSocket(c.socket) })
 	}
 	c.advance()
 }
@@ -127,12 +127,12 @@ func (c *connection) writeEnded(err error) {
 // advance takes the next step that a write in progress would have held up.
 func (c *connection) advance() {
 	switch {
-	case c.writing || c.phase == gone:
+	case c.writing || c.phase == finished:
 	case c.phase == open:
 		c.host.schedule(c)
-	case c.phase == leaving && !c.saidBye:
-		c.writing, c.saidBye = true, true
-		c.host.goroutines.Go(c.sayGoodbye)
+	case c.phase == closing && !c.halfClosed:
+		c.writing, c.halfClosed = true, true
+		c.host.goroutines.Go(c.halfClose)
 	case !c.reading:
 		c.finish()
 	}
@@ -140,11 +140,11 @@ func (c *connection) advance() {
 
 func (c *connection) finish() {
 	h := c.host
-	c.phase = gone
+	c.phase = finished
 	if c.wasAccepted() {
 		h.accepted--
 	}
-	h.goroutines.Go(func() { hangUp(c.socket) })
+	h.goroutines.Go(func() { closeSocket(c.socket) })
 	h.goroutines.Done()
 	if h.connections[c.id] == c {
 		delete(h.connections, c.id)
@@ -152,8 +152,8 @@ func (c *connection) finish() {
 	}
 }
 
-// hangUp closes the socket beneath any TLS, whose own Close can wait on the peer.
-func hangUp(socket net.Conn) {
+// closeSocket closes the socket beneath any TLS, whose own Close can wait on the peer.
+func closeSocket(socket net.Conn) {
 	if layered, ok := socket.(interface{ NetConn() net.Conn }); ok {
 		socket = layered.NetConn()
 	}

@@ -30,7 +30,7 @@ func (h *Host) startDial(dial machine.Effect) {
 		}
 		h.Unlock()
 		if !wanted && err == nil {
-			hangUp(socket)
+			closeSocket(socket)
 		}
 	})
 }
@@ -56,13 +56,13 @@ func (h *Host) dial(ctx context.Context, dial machine.Effect) (net.Conn, machine
 
 // within runs a handshake, and closes the socket if that fails or ctx ends first.
 func within(ctx context.Context, socket net.Conn, handshake func() error) error {
-	stop := context.AfterFunc(ctx, func() { hangUp(socket) })
+	stop := context.AfterFunc(ctx, func() { closeSocket(socket) })
 	err := handshake()
 	if !stop() {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		hangUp(socket)
+		closeSocket(socket)
 	}
 	return err
 }

@@ -24,7 +24,7 @@ type directSocket struct {
 	readErr    error
 
 	onWritable func(descriptor uintptr) bool
-	batch      *batch
+	write      *write
 	written    int
 }
 
@@ -64,7 +64,7 @@ func (d *directSocket) readOnce(descriptor uintptr) bool {
 			return true
 		case syscall.EINTR:
 		case syscall.EAGAIN:
-			d.buffer.giveBack()
+			d.buffer.release()
 			return false
 		default:
 			d.readCount, d.readErr = 0, errno
@@ -75,15 +75,15 @@ func (d *directSocket) readOnce(descriptor uintptr) bool {
 
 // tryWrite returns how much of b the socket took at once. It leaves errors to the
 // blocking write that follows any shortfall.
-func (d *directSocket) tryWrite(b *batch) int {
-	d.batch, d.written = b, 0
+func (d *directSocket) tryWrite(b *write) int {
+	d.write, d.written = b, 0
 	_ = d.raw.Write(d.onWritable)
-	d.batch = nil
+	d.write = nil
 	return d.written
 }
 
 func (d *directSocket) writeOnce(descriptor uintptr) bool {
-	b := d.batch
+	b := d.write
 	if len(b.unsent) == 1 {
 		d.written, _ = transfer(syscall.SYS_WRITE, descriptor, b.unsent[0])
 		return true

@@ -15,4 +15,4 @@ type (
 
 func newDirectSocket(net.Conn) *directSocket        { return nil }
 func (*directSocket) read(*readBuffer) (int, error) { return 0, errors.ErrUnsupported }
-func (*directSocket) tryWrite(*batch) int           { return 0 }
+func (*directSocket) tryWrite(*write) int           { return 0 }

@@ -15,8 +15,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience is how long a test waits for something that must happen.
-const patience = 30 * time.Second
+// waitLimit is how long a test waits for something that must happen.
+const waitLimit = 30 * time.Second
 
 // echo is a machine that sends accepted peers their own bytes back, reports
 // every other event, and has whatever effects a test gives it.
@@ -115,7 +115,7 @@ func (r *rig) expect(kind machine.EventKind) machine.Event {
 			r.t.Fatalf("got %+v, want an event of kind %d", event, kind)
 		}
 		return event
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		r.t.Fatalf("no event of kind %d", kind)
 		return machine.Event{}
 	}
@@ -128,7 +128,7 @@ func dialSilently(t testing.TB, bound string) net.Conn {
 	socket, err := target.Dial(t.Context())
 	must(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
-	must(t, socket.SetDeadline(time.Now().Add(patience)))
+	must(t, socket.SetDeadline(time.Now().Add(waitLimit)))
 	return socket
 }
 

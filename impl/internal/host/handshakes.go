@@ -8,18 +8,18 @@ import (
 	"time"
 )
 
-// handshakeGrace is how long a handshake is safe from being pushed out, so that a
-// crowd of good peers queues up instead of evicting one another.
+// handshakeGrace is how long a handshake is safe from eviction, so that many good
+// peers that arrive together wait in turn instead of evicting one another.
 const handshakeGrace = 500 * time.Millisecond
 
-var errPushedOut = errors.New("its handshake was the slowest when the limit on handshakes in progress was reached")
+var errEvicted = errors.New("its handshake was the slowest when the limit on handshakes in progress was reached")
 
 // handshakes bounds the handshakes in progress. Refusing newcomers at the limit
-// would let silent peers lock everyone out, so the oldest gives way instead.
+// would let silent peers lock everyone out, so the oldest is evicted instead.
 type handshakes struct {
-	places chan struct{}
-	mutex  sync.Mutex
-	byAge  list.List // of handshake
+	slots chan struct{}
+	mutex sync.Mutex
+	byAge list.List // of handshake
 }
 
 type handshake struct {
@@ -28,12 +28,12 @@ type handshake struct {
 }
 
 func newHandshakes(limit int) *handshakes {
-	return &handshakes{places: make(chan struct{}, limit)}
+	return &handshakes{slots: make(chan struct{}, limit)}
 }
 
-// enter waits for a place. The context ends if the place is taken away.
+// enter waits for a slot. The context ends if the slot is taken away.
 func (s *handshakes) enter(parent context.Context) (ctx context.Context, leave func()) {
-	s.waitForPlace()
+	s.waitForSlot()
 	ctx, cancel := context.WithCancelCause(parent)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -43,27 +43,27 @@ func (s *handshakes) enter(parent context.Context) (ctx context.Context, leave f
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		s.byAge.Remove(entry)
-		<-s.places
+		<-s.slots
 	}
 }
 
-func (s *handshakes) waitForPlace() {
+func (s *handshakes) waitForSlot() {
 	select {
-	case s.places <- struct{}{}:
+	case s.slots <- struct{}{}:
 		return
 	default:
 	}
 	for {
 		select {
-		case s.places <- struct{}{}:
+		case s.slots <- struct{}{}:
 			return
-		case <-time.After(s.pushOutOldest()):
+		case <-time.After(s.evictOldest()):
 		}
 	}
 }
 
-// pushOutOldest returns how long to wait for a place before trying again.
-func (s *handshakes) pushOutOldest() time.Duration {
+// evictOldest returns how long to wait for a slot before trying again.
+func (s *handshakes) evictOldest() time.Duration {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if entry := s.byAge.Front(); entry != nil {
@@ -71,7 +71,7 @@ func (s *handshakes) pushOutOldest() time.Duration {
 		if left := handshakeGrace - time.Since(oldest.began); left > 0 {
 			return left
 		}
-		oldest.cancel(errPushedOut)
+		oldest.cancel(errEvicted)
 	}
 	return handshakeGrace
 }

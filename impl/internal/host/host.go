@@ -24,7 +24,7 @@ type Host struct {
 	end        context.CancelFunc
 	goroutines sync.WaitGroup
 	handshakes *handshakes
-	complaints complaints
+	warnings   warnings
 
 	mutex        sync.Mutex // guards the machine, the fields below, and each connection's state
 	clock        clock
@@ -32,7 +32,7 @@ type Host struct {
 	armedFor     machine.Time
 	connections  map[machine.ConnID]*connection
 	lastAccepted machine.ConnID
-	accepted     int // places taken, of MaxConnections
+	accepted     int // slots taken, of MaxConnections
 	senders      senders
 	logLines     []machine.Effect
 	closed       bool
@@ -52,7 +52,7 @@ func New(m machine.Machine, options Options) *Host {
 	h.handshakes = newHandshakes(h.options.MaxHandshakes)
 	h.senders.limit = max(1, runtime.GOMAXPROCS(0)-1)
 	h.senders.run = h.runSender
-	h.goroutines.Go(h.keepTime)
+	h.goroutines.Go(h.runTimer)
 	h.Deliver(machine.Event{Kind: machine.Tick})
 	return h
 }
@@ -81,8 +81,8 @@ func (h *Host) Unlock() {
 // Wall returns the Unix time in nanoseconds at t. The caller holds the lock.
 func (h *Host) Wall(t machine.Time) int64 { return h.clock.wall(t) }
 
-// Close closes the listeners, lets connections that the machine has closed say
-// goodbye, ends the others, and returns once no goroutine is left. The machine
+// Close closes the listeners, lets connections that the machine has closed send
+// their last bytes, ends the others, and returns once no goroutine is left. The machine
 // gets no further event, but Lock, Unlock and Notify go on working.
 func (h *Host) Close() {
 	h.Lock()
@@ -139,7 +139,7 @@ func (h *Host) perform(effect *machine.Effect) {
 		h.options.Notify(effect.Token)
 	case machine.Close:
 		if c := h.connections[effect.Conn]; c != nil {
-			c.beginGoodbye(effect.Data)
+			c.beginClose(effect.Data)
 		}
 	case machine.Pause, machine.Resume:
 		if c := h.connections[effect.Conn]; c != nil {
@@ -174,7 +174,7 @@ func (h *Host) release() {
 	h.log(lines)
 }
 
-func (h *Host) keepTime() {
+func (h *Host) runTimer() {
 	defer h.timer.Stop()
 	for {
 		select {

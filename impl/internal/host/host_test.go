@@ -77,7 +77,7 @@ func TestStalledPeerHoldsUpNobody(t *testing.T) {
 }
 
 func TestGoodbyeFollowsTheWriteInProgressAndSurvivesUnreadInput(t *testing.T) {
-	r := newRig(t, Options{Linger: patience})
+	r := newRig(t, Options{Linger: waitLimit})
 	socket, conn := r.join(r.listen())
 	sent := noise(8 << 20)
 	r.send(conn, sent)
@@ -89,9 +89,9 @@ func TestGoodbyeFollowsTheWriteInProgressAndSurvivesUnreadInput(t *testing.T) {
 	must(t, err)
 	got, err := io.ReadAll(socket)
 	must(t, err)
-	body, saidBye := bytes.CutSuffix(got, []byte("bye"))
-	if !saidBye || !bytes.HasPrefix(sent[1:], body) || len(body) < len(sent)-4000 {
-		t.Fatalf("got %d of %d bytes; goodbye: %t", len(body), len(sent), saidBye)
+	body, halfClosed := bytes.CutSuffix(got, []byte("bye"))
+	if !halfClosed || !bytes.HasPrefix(sent[1:], body) || len(body) < len(sent)-4000 {
+		t.Fatalf("got %d of %d bytes; goodbye: %t", len(body), len(sent), halfClosed)
 	}
 	must(t, socket.Close())
 }

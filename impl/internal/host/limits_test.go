@@ -57,7 +57,8 @@ func TestDialToASilentListener(t *testing.T) {
 	defer func() { _ = socket.Close() }()
 	patient.cause(machine.Effect{Kind: machine.Close, Conn: 1})
 	_, _ = io.ReadAll(socket)
-	if patient.Close(); len(patient.echo.events) != 0 {
+	patient.Close()
+	if len(patient.echo.events) != 0 {
 		t.Fatalf("a Close was answered by %+v", <-patient.echo.events)
 	}
 
@@ -75,7 +76,8 @@ type exhausted struct {
 }
 
 func (e *exhausted) Accept() (net.Conn, error) {
-	if e.failures--; e.failures >= 0 {
+	e.failures--
+	if e.failures >= 0 {
 		return nil, syscall.EMFILE
 	}
 	return e.Listener.Accept()
@@ -94,9 +96,9 @@ func TestAcceptBacksOffAndRecovers(t *testing.T) {
 }
 
 func TestWarningsAreRationed(t *testing.T) {
-	var c complaints
+	var c warnings
 	now := time.Now()
-	for range complaintsPerSecond + 5 {
+	for range maxWarningsPerSecond + 5 {
 		c.allow(now)
 	}
 	if suppressed, ok := c.allow(now.Add(time.Second)); !ok || suppressed != 5 {

@@ -69,7 +69,7 @@ func (h *Host) accept(port machine.Port, listener net.Listener) {
 	for h.lifetime.Err() == nil {
 		socket, err := listener.Accept()
 		if err != nil {
-			h.complain("cannot accept connections", "address", local.String(), "cause", describe(err))
+			h.warnLimited("cannot accept connections", "address", local.String(), "cause", describe(err))
 			select {
 			case <-time.After(pause):
 			case <-h.lifetime.Done():
@@ -81,48 +81,48 @@ func (h *Host) accept(port machine.Port, listener net.Listener) {
 		ctx, leave := h.handshakes.enter(h.lifetime)
 		h.goroutines.Go(func() {
 			defer leave()
-			h.welcome(ctx, socket, port, local)
+			h.admit(ctx, socket, port, local)
 		})
 	}
 }
 
-// welcome takes an accepted socket through its handshake.
-func (h *Host) welcome(ctx context.Context, socket net.Conn, port machine.Port, local address.Address) {
+// admit takes an accepted socket through its handshake.
+func (h *Host) admit(ctx context.Context, socket net.Conn, port machine.Port, local address.Address) {
 	ctx, cancel := context.WithTimeout(ctx, h.options.HandshakeTimeout)
 	defer cancel()
 	event := machine.Event{Kind: machine.Accepted, Port: port}
 	event.Local, event.Remote = endpoints(socket, local)
-	placed := false
-	var guest trust.Guest
+	reserved := false
+	var peer trust.Accepted
 	err := within(ctx, socket, func() (err error) {
-		guest, err = h.options.Gate.Handshake(socket, port, func() error {
-			err := h.takePlace(port)
-			placed = err == nil
+		peer, err = h.options.Acceptor.Handshake(socket, port, func() error {
+			err := h.reserveSlot(port)
+			reserved = err == nil
 			return err
 		})
 		return err
 	})
-	event.Identity, event.Peer = guest.Identity, guest.Peer
+	event.Identity, event.Peer = peer.Identity, peer.Peer
 
 	h.Lock()
 	admitted := err == nil && !h.closed
 	if admitted {
 		h.lastAccepted += 2
 		c := &connection{host: h, id: h.lastAccepted}
-		c.establish(guest.Socket, event)
-	} else if placed {
+		c.establish(peer.Socket, event)
+	} else if reserved {
 		h.accepted--
 	}
 	h.Unlock()
 	if !admitted {
-		hangUp(socket)
+		closeSocket(socket)
 	}
 	if err != nil {
-		h.complain("turned a peer away", "peer", event.Remote, "address", event.Local, "cause", describe(err))
+		h.warnLimited("turned a peer away", "peer", event.Remote, "address", event.Local, "cause", describe(err))
 	}
 }
 
-func (h *Host) takePlace(port machine.Port) error {
+func (h *Host) reserveSlot(port machine.Port) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.accepted < h.options.MaxConnections {

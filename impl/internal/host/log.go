@@ -9,7 +9,7 @@ import (
 	"example.com/tandem/model/machine"
 )
 
-const complaintsPerSecond = 10
+const maxWarningsPerSecond = 10
 
 func (h *Host) log(lines []machine.Effect) {
 	for _, line := range lines {
@@ -21,16 +21,16 @@ func (h *Host) log(lines []machine.Effect) {
 	}
 }
 
-// complaints rations the warnings that a stranger can cause.
-type complaints struct {
+// warnings limits the rate of the warnings that an unauthenticated peer can cause.
+type warnings struct {
 	mutex      sync.Mutex
 	since      time.Time
 	logged     int
 	suppressed int
 }
 
-func (h *Host) complain(text string, attrs ...any) {
-	if suppressed, ok := h.complaints.allow(time.Now()); ok && h.lifetime.Err() == nil {
+func (h *Host) warnLimited(text string, attrs ...any) {
+	if suppressed, ok := h.warnings.allow(time.Now()); ok && h.lifetime.Err() == nil {
 		if suppressed > 0 {
 			attrs = append(attrs, "suppressed", suppressed)
 		}
@@ -39,13 +39,13 @@ func (h *Host) complain(text string, attrs ...any) {
 }
 
 // allow reports whether to log, and how many warnings were held back before.
-func (c *complaints) allow(now time.Time) (suppressed int, ok bool) {
+func (c *warnings) allow(now time.Time) (suppressed int, ok bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if now.Sub(c.since) >= time.Second {
 		c.since, c.logged = now, 0
 	}
-	if c.logged == complaintsPerSecond {
+	if c.logged == maxWarningsPerSecond {
 		c.suppressed++
 		return 0, false
 	}

@@ -23,16 +23,16 @@ type Options struct {
 	// HandshakeTimeout bounds a dial and its handshake, or an accepted peer's.
 	HandshakeTimeout time.Duration
 	// MaxHandshakes bounds accepted peers that have yet to finish the
-	// handshake. At the limit, the slowest makes way for the newest.
+	// handshake. At the limit, the oldest is evicted for the newest.
 	MaxHandshakes int
 	// MaxConnections bounds accepted peers. One more is refused.
 	MaxConnections int
-	// Linger bounds the goodbye on a connection that the machine closed.
+	// Linger bounds the last write and read on a connection that the machine closed.
 	Linger time.Duration
 	// Dialer is what this end shows and expects when it dials.
 	Dialer trust.Dialer
-	// Gate says who may come in.
-	Gate trust.Gate
+	// Acceptor says who may connect.
+	Acceptor trust.Acceptor
 }
 
 // The defaults.

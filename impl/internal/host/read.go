@@ -15,7 +15,7 @@ var (
 )
 
 // inlineReadBytes is the largest read whose consequences the reader sends
-// itself. A larger one is part of a stream, and it had better go back to reading.
+// itself. A larger read is part of a stream, so the reader goes back to reading.
 const inlineReadBytes = 16 << 10
 
 // readBuffer is borrowed from a pool for as long as it holds bytes.
@@ -25,13 +25,14 @@ type readBuffer struct {
 }
 
 func (b *readBuffer) borrow() []byte {
-	if b.bytes, _ = readPools[b.step].Get().(*[]byte); b.bytes == nil {
+	b.bytes, _ = readPools[b.step].Get().(*[]byte)
+	if b.bytes == nil {
 		b.bytes = new(make([]byte, readSizes[b.step]))
 	}
 	return *b.bytes
 }
 
-func (b *readBuffer) giveBack() {
+func (b *readBuffer) release() {
 	if b.bytes != nil {
 		readPools[b.step].Put(b.bytes)
 		b.bytes = nil
@@ -62,7 +63,7 @@ func (c *connection) read() {
 		if count > 0 {
 			resumed = c.received((*buffer.bytes)[:count])
 		}
-		buffer.giveBack()
+		buffer.release()
 		buffer.adapt(count)
 		if err != nil {
 			c.host.Lock()
@@ -85,7 +86,7 @@ func (c *connection) received(data []byte) (resumed <-chan struct{}) {
 	h.Lock()
 	if c.phase == open {
 		h.handle(machine.Event{Kind: machine.Received, Conn: c.id, Data: data})
-		h.senders.prompted = len(data) <= inlineReadBytes
+		h.senders.replyLikely = len(data) <= inlineReadBytes
 	}
 	return c.unlock()
 }

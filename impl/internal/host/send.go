@@ -17,11 +17,11 @@ import (
 //   - A write that has to block gets a goroutine, so it holds up nobody else.
 const (
 	// quietGap is about the cost of a write. A caller that returns sooner than
-	// this would spend most of its time writing, and gains from batches.
+	// this would spend most of its time writing, and gains from sharing writes.
 	quietGap = 10 * time.Microsecond
-	// maxHurried is how many such returns in a row still write for themselves.
-	// Waking a sender takes longer than that, so a short burst is better without.
-	maxHurried = 2
+	// maxRapidWrites is how many such returns in a row still write for themselves.
+	// Waking a sender takes longer than that, so a short burst is faster without one.
+	maxRapidWrites = 2
 	// maxInlineConnections bounds the writes that one caller is made to do.
 	maxInlineConnections = 32
 	// maxPooledBytes keeps a rare huge write from pinning its buffer.
@@ -29,14 +29,14 @@ const (
 )
 
 type senders struct {
-	waiting   queue
-	running   int
-	limit     int
-	starting  bool   // one has been started and has yet to take the lock
-	run       func() // Host.runSender, bound once so that starting it allocates nothing
-	lastWrite machine.Time
-	hurried   int  // writes since the last quiet gap
-	prompted  bool // a small read came after the last write, so the next is likely a reply
+	waiting     queue
+	running     int
+	limit       int
+	starting    bool   // a sender has been started and has yet to take the lock
+	run         func() // Host.runSender, bound once so that starting it allocates nothing
+	lastWrite   machine.Time
+	rapidWrites int  // writes since the last quiet gap
+	replyLikely bool // a small read came after the last write, so the next is likely a reply
 }
 
 func (h *Host) schedule(c *connection) {
@@ -51,11 +51,11 @@ func (h *Host) isQuiet() bool {
 		return false
 	}
 	switch {
-	case s.prompted:
+	case s.replyLikely:
 	case h.clock.read().Sub(s.lastWrite) >= quietGap:
-		s.hurried = 0
-	case s.hurried < maxHurried:
-		s.hurried++
+		s.rapidWrites = 0
+	case s.rapidWrites < maxRapidWrites:
+		s.rapidWrites++
 	default:
 		return false
 	}
@@ -66,7 +66,7 @@ func (h *Host) isQuiet() bool {
 // there is no more.
 func (h *Host) sendInline() {
 	for turns := 2 * h.senders.waiting.length; turns > 0 && h.senders.waiting.length > 0; turns-- {
-		h.takeTurn(h.senders.waiting.pop())
+		h.writeOnce(h.senders.waiting.pop())
 	}
 }
 
@@ -89,14 +89,14 @@ func (h *Host) runSender() {
 		if s.waiting.length > 0 {
 			h.addSender()
 		}
-		h.takeTurn(c)
+		h.writeOnce(c)
 	}
 	s.running--
 	h.release()
 }
 
-// takeTurn makes at most one write for c, and drops the lock while it does.
-func (h *Host) takeTurn(c *connection) {
+// writeOnce makes at most one write for c, and drops the lock while it does.
+func (h *Host) writeOnce(c *connection) {
 	b := h.poll(c)
 	if b == nil {
 		return
@@ -106,7 +106,7 @@ func (h *Host) takeTurn(c *connection) {
 		b.consume(c.direct.tryWrite(b))
 		h.Lock()
 	}
-	h.senders.lastWrite, h.senders.prompted = h.clock.now, false
+	h.senders.lastWrite, h.senders.replyLikely = h.clock.now, false
 	if len(b.unsent) > 0 {
 		h.goroutines.Go(func() { c.writeBlocking(b) })
 		return
@@ -117,11 +117,11 @@ func (h *Host) takeTurn(c *connection) {
 }
 
 // poll returns c's next write, which is then in progress, or nil.
-func (h *Host) poll(c *connection) *batch {
+func (h *Host) poll(c *connection) *write {
 	if c.phase != open || c.failure != nil {
 		return nil
 	}
-	b := batches.Get().(*batch)
+	b := writePool.Get().(*write)
 	h.machine.PollSend(h.clock.now, c.id, &b.outgoing)
 	c.writing = b.outgoing.Len() > 0
 	h.settle()
@@ -135,14 +135,15 @@ func (h *Host) poll(c *connection) *batch {
 }
 
 // writeBlocking finishes b, and goes on while the machine has more.
-func (c *connection) writeBlocking(b *batch) {
+func (c *connection) writeBlocking(b *write) {
 	h := c.host
 	for b != nil {
 		_, err := b.unsent.WriteTo(c.socket)
 		b.recycle()
 		b = nil
 		h.Lock()
-		if c.writing = false; err == nil && c.phase == open {
+		c.writing = false
+		if err == nil && c.phase == open {
 			b = h.poll(c)
 		} else {
 			c.writeEnded(err)
@@ -152,17 +153,17 @@ func (c *connection) writeBlocking(b *batch) {
 	}
 }
 
-// batch is one write's bytes and the scratch space for making it.
-type batch struct {
+// write is one write's bytes and the scratch space for making it.
+type write struct {
 	outgoing machine.Outgoing
 	segments [][]byte
 	unsent   net.Buffers // the tail of segments
 	vectors  writeVectors
 }
 
-var batches = sync.Pool{New: func() any { return new(batch) }}
+var writePool = sync.Pool{New: func() any { return new(write) }}
 
-func (b *batch) consume(count int) {
+func (b *write) consume(count int) {
 	for len(b.unsent) > 0 && count >= len(b.unsent[0]) {
 		count -= len(b.unsent[0])
 		b.unsent = b.unsent[1:]
@@ -172,12 +173,12 @@ func (b *batch) consume(count int) {
 	}
 }
 
-func (b *batch) recycle() {
+func (b *write) recycle() {
 	if cap(b.outgoing.Buffer) <= maxPooledBytes {
 		b.outgoing.Reset()
 		clear(b.segments)
 		b.segments, b.unsent = b.segments[:0], nil
-		batches.Put(b)
+		writePool.Put(b)
 	}
 }
 
@@ -200,7 +201,8 @@ func (q *queue) push(c *connection) {
 func (q *queue) pop() *connection {
 	c := q.first
 	q.first, c.next, c.waiting = c.next, nil, false
-	if q.length--; q.length == 0 {
+	q.length--
+	if q.length == 0 {
 		q.last = nil
 	}
 	return c

@@ -12,26 +12,26 @@ import (
 
 func TestWhoABrokerLetsIn(t *testing.T) {
 	ours, theirs := certtest.NewAuthority(), certtest.NewAuthority()
-	users, welcoming := &trust.Roster{}, &trust.Roster{Anonymous: true}
+	users, welcoming := &trust.Users{}, &trust.Users{Anonymous: true}
 	must(t, users.Add("ann", "old", "new"))
 	must(t, users.Add("bob"))
 	foreign := theirs.Client("bob")
 	foreign.RootCAs = ours.Pool
-	tokens, secure := trust.Gate{Roster: users}, trust.Gate{TLS: ours.Server(false), Roster: users}
-	mutual := trust.Gate{TLS: ours.Server(true), Roster: users}
+	tokens, secure := trust.Acceptor{Users: users}, trust.Acceptor{TLS: ours.Server(false), Users: users}
+	mutual := trust.Acceptor{TLS: ours.Server(true), Users: users}
 
 	for name, c := range map[string]struct {
-		gate              trust.Gate
+		gate              trust.Acceptor
 		dialer            trust.Dialer
 		identity, refusal string
 	}{
 		"token":                  {gate: tokens, dialer: trust.Dialer{Token: "old"}, identity: "ann"},
 		"second token over TLS":  {gate: secure, dialer: trust.Dialer{Token: "new", TLS: ours.Client("")}, identity: "ann"},
 		"certificate":            {gate: mutual, dialer: trust.Dialer{TLS: ours.Client("bob")}, identity: "bob"},
-		"certificate, no roster": {gate: trust.Gate{TLS: mutual.TLS}, dialer: trust.Dialer{TLS: ours.Client("eve")}, identity: "eve"},
-		"anonymous":              {gate: trust.Gate{Roster: welcoming}},
+		"certificate, no roster": {gate: trust.Acceptor{TLS: mutual.TLS}, dialer: trust.Dialer{TLS: ours.Client("eve")}, identity: "eve"},
+		"anonymous":              {gate: trust.Acceptor{Users: welcoming}},
 		"no token":               {gate: tokens, refusal: "requires a token"},
-		"wrong token":            {gate: trust.Gate{Roster: welcoming}, dialer: trust.Dialer{Token: "x"}, refusal: "not know this token"},
+		"wrong token":            {gate: trust.Acceptor{Users: welcoming}, dialer: trust.Dialer{Token: "x"}, refusal: "not know this token"},
 		"a token user's name":    {gate: mutual, dialer: trust.Dialer{TLS: ours.Client("ann")}, refusal: "requires a token"},
 		"unlisted certificate":   {gate: mutual, dialer: trust.Dialer{TLS: ours.Client("eve")}, refusal: `no user for the certificate of "eve"`},
 		"no certificate":         {gate: mutual, dialer: trust.Dialer{Token: "old", TLS: ours.Client("")}, refusal: "certificate required"},
@@ -42,7 +42,7 @@ func TestWhoABrokerLetsIn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.dialer.Key = trust.NewKey()
-			server, client := newRig(t, Options{Gate: c.gate}), newRig(t, Options{Dialer: c.dialer})
+			server, client := newRig(t, Options{Acceptor: c.gate}), newRig(t, Options{Dialer: c.dialer})
 			client.cause(machine.Effect{Kind: machine.Dial, Conn: 1, Address: server.listen()})
 			if c.refusal != "" {
 				if got := client.expect(machine.Closed); got.Refusal != machine.Untrusted || !strings.Contains(got.Cause, c.refusal) {
@@ -59,7 +59,7 @@ func TestWhoABrokerLetsIn(t *testing.T) {
 
 func TestClientsProveTheirIDsToEachOther(t *testing.T) {
 	publisher, subscriber := trust.NewKey(), trust.NewKey()
-	server := newRig(t, Options{Gate: trust.Gate{Key: publisher}})
+	server := newRig(t, Options{Acceptor: trust.Acceptor{Key: publisher}})
 	client := newRig(t, Options{Dialer: trust.Dialer{Key: subscriber}})
 	dial := machine.Effect{Kind: machine.Dial, Conn: 1, Address: server.listen(), Peer: publisher.ID(), Secure: true}
 	client.cause(dial)
@@ -83,9 +83,9 @@ func TestClientsProveTheirIDsToEachOther(t *testing.T) {
 }
 
 func TestOnlyABrokerIsShownTheToken(t *testing.T) {
-	users := &trust.Roster{}
+	users := &trust.Users{}
 	must(t, users.Add("ann", "secret"))
-	server := newRig(t, Options{Gate: trust.Gate{Roster: users}})
+	server := newRig(t, Options{Acceptor: trust.Acceptor{Users: users}})
 	client := newRig(t, Options{Dialer: trust.Dialer{Token: "secret"}})
 	client.cause(machine.Effect{Kind: machine.Dial, Conn: 1, Address: server.listen(), Peer: 7})
 	if cause := client.expect(machine.Closed).Cause; !strings.Contains(cause, "requires a token") {
@@ -94,7 +94,7 @@ func TestOnlyABrokerIsShownTheToken(t *testing.T) {
 }
 
 func TestAClaimWithoutItsSignatureProvesNothing(t *testing.T) {
-	r := newRig(t, Options{Gate: trust.Gate{Roster: &trust.Roster{Anonymous: true}}})
+	r := newRig(t, Options{Acceptor: trust.Acceptor{Users: &trust.Users{Anonymous: true}}})
 	_, err := zmtp.Connect(dialSilently(t, r.listen()), machine.Native, zmtp.Metadata{"X-Claim": strings.Repeat("k", 96)})
 	must(t, err)
 	if got := r.expect(machine.Accepted).Peer; got != 0 {

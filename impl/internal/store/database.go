@@ -28,24 +28,24 @@ const (
 	maxReclaims = 256
 )
 
-// commitKey holds the number of the last commit, to compare with the mark.
+// commitKey holds the number of the last commit, to compare with the sync point.
 var commitKey = []byte("\x00commit")
 
 // database is one opening of Pebble, up to its first failure.
 type database struct {
-	pebble *pebble.DB
-	fuse   *fuse
-	mark   *os.File
-	commit uint64
-	synced uint64
-	views  map[uint64]*pebble.Snapshot
+	pebble    *pebble.DB
+	failStop  *failStop
+	syncPoint *os.File
+	commit    uint64
+	synced    uint64
+	views     map[uint64]*pebble.Snapshot
 
 	reclaims   chan machine.Change
 	stopping   context.CancelFunc
 	reclaiming sync.WaitGroup
 }
 
-func pebbleOptions(files *fuse, memTable uint64, log *slog.Logger) *pebble.Options {
+func pebbleOptions(files *failStop, memTable uint64, log *slog.Logger) *pebble.Options {
 	options := &pebble.Options{
 		FS:                 files,
 		FormatMajorVersion: pebble.FormatTableFormatV6, // Its log tells damage from a torn tail.
@@ -59,19 +59,19 @@ func pebbleOptions(files *fuse, memTable uint64, log *slog.Logger) *pebble.Optio
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) { log.Debug("storage will retry", "cause", err) },
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				files.blow(fmt.Errorf("%w: %s: %w", ErrDamaged, filepath.Base(info.Path), info.Details))
+				files.fail(fmt.Errorf("%w: %s: %w", ErrDamaged, filepath.Base(info.Path), info.Details))
 			},
 		},
 	}
 	options.Levels[0].BlockSize = 32 << 10
-	options.Experimental.SpanPolicyFunc = partMessages
+	options.Experimental.SpanPolicyFunc = splitAtMessages
 	return options
 }
 
-// partMessages ends a table where the messages begin. The keys before them
+// splitAtMessages ends a table where the messages begin. The keys before them
 // change with every write, so tables that held both would all overlap, and each
 // compaction would copy the backlog again.
-func partMessages(first []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+func splitAtMessages(first []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
 	if string(first) < ledger.CatalogEnd {
 		end = []byte(ledger.CatalogEnd)
 	}
@@ -92,25 +92,27 @@ func lastCommit(db *pebble.DB) (uint64, error) {
 
 func openDatabase(files vfs.FS, dir string, room *space, log *slog.Logger) (*database, error) {
 	d := &database{
-		fuse:     newFuse(files, room.floor()),
+		failStop: newFailStop(files, room.floor()),
 		views:    map[uint64]*pebble.Snapshot{},
 		reclaims: make(chan machine.Change, maxReclaims),
 	}
 	var err error
-	if d.pebble, err = pebble.Open(filepath.Join(dir, pebbleDir), pebbleOptions(d.fuse, room.memTable, log)); err != nil {
-		return nil, errors.Join(d.fuse.blown(), err)
+	d.pebble, err = pebble.Open(filepath.Join(dir, pebbleDir), pebbleOptions(d.failStop, room.memTable, log))
+	if err != nil {
+		return nil, errors.Join(d.failStop.failure(), err)
 	}
-	if d.commit, err = lastCommit(d.pebble); err == nil {
-		err = d.fuse.blown()
+	d.commit, err = lastCommit(d.pebble)
+	if err == nil {
+		err = d.failStop.failure()
 	}
 	if err == nil {
-		d.mark, err = os.OpenFile(filepath.Join(dir, markFile), os.O_WRONLY|os.O_CREATE, 0o600)
+		d.syncPoint, err = os.OpenFile(filepath.Join(dir, syncPointFile), os.O_WRONLY|os.O_CREATE, 0o600)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.pebble.Close())
 	}
 	d.synced = d.commit
-	d.writeMark()
+	d.writeSyncPoint()
 	ctx, cancel := context.WithCancel(context.Background())
 	d.stopping = cancel
 	d.reclaiming.Go(func() { d.reclaim(ctx, log) })
@@ -138,16 +140,16 @@ func (d *database) write(requests []*machine.DiskRequest) error {
 		}
 	}
 	if batch.Empty() && !options.Sync {
-		return d.fuse.blown()
+		return d.failStop.failure()
 	}
 	d.commit++
-	err := errors.Join(batch.Set(commitKey, binary.AppendUvarint(nil, d.commit), nil), batch.Commit(options), d.fuse.blown())
+	err := errors.Join(batch.Set(commitKey, binary.AppendUvarint(nil, d.commit), nil), batch.Commit(options), d.failStop.failure())
 	if err != nil {
 		return err
 	}
 	if options.Sync {
 		d.synced = d.commit
-		d.writeMark()
+		d.writeSyncPoint()
 	}
 	for _, span := range reclaims {
 		select {
@@ -158,12 +160,12 @@ func (d *database) write(requests []*machine.DiskRequest) error {
 	return nil
 }
 
-func (d *database) writeMark() {
-	current := mark{Commit: d.synced}
-	if manifest := d.fuse.manifest.Load(); manifest != nil {
+func (d *database) writeSyncPoint() {
+	current := syncPoint{Commit: d.synced}
+	if manifest := d.failStop.manifest.Load(); manifest != nil {
 		current.Manifest = *manifest
 	}
-	_, _ = d.mark.WriteAt(current.encode(), 0) // A mark that lags is safe.
+	_, _ = d.syncPoint.WriteAt(current.encode(), 0) // A sync point that lags is safe.
 }
 
 func add(batch *pebble.Batch, change machine.Change) error {
@@ -200,7 +202,7 @@ func (d *database) read(request *machine.DiskRequest, result *machine.DiskResult
 		count++
 	}
 	err = iterator.Close()
-	if cause := d.fuse.blown(); cause != nil {
+	if cause := d.failStop.failure(); cause != nil {
 		return cause
 	}
 	return err
@@ -238,11 +240,11 @@ func (d *database) close() error {
 		err = errors.Join(err, d.unpin(view))
 	}
 	err = errors.Join(err, d.pebble.Close())
-	d.writeMark()
-	return errors.Join(err, d.mark.Close())
+	d.writeSyncPoint()
+	return errors.Join(err, d.syncPoint.Close())
 }
 
-// pebbleLogger keeps Pebble's chatter out of the operator's way.
+// pebbleLogger shows Pebble's routine messages only at debug level.
 type pebbleLogger struct{ log *slog.Logger }
 
 func (l pebbleLogger) Infof(format string, args ...any) {
@@ -253,5 +255,5 @@ func (l pebbleLogger) Errorf(format string, args ...any) {
 	l.log.Warn("storage", "cause", fmt.Sprintf(format, args...))
 }
 
-// Fatalf is left with Pebble's broken invariants: the fuse hides failed writes.
+// Fatalf is reached only for a broken invariant, because failStop hides failed writes.
 func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

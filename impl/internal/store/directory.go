@@ -18,11 +18,11 @@ const Format = 1
 
 // What a data directory holds.
 const (
-	formatFile  = "FORMAT"  // formatPrefix and a number; written last when the directory is made
-	lockFile    = "LOCK"    // held while a broker runs
-	markFile    = "SYNCED"  // how far the database is known to reach
-	ballastFile = "BALLAST" // space that is given up when the disk fills
-	pebbleDir   = "pebble"
+	formatFile    = "FORMAT"  // formatPrefix and a number; written last when the directory is made
+	lockFile      = "LOCK"    // held while a broker runs
+	syncPointFile = "SYNCED"  // how far the database is known to reach
+	ballastFile   = "BALLAST" // space that is given up when the disk fills
+	pebbleDir     = "pebble"
 
 	formatPrefix = "tandem data directory, format "
 	partSuffix   = ".part"
@@ -36,8 +36,8 @@ var (
 	ErrForeign = errors.New("holds files that are not Tandem's")
 )
 
-// claim locks dir, making it if need be, and reports whether it is new.
-func claim(dir string) (lock *flock.Flock, fresh bool, err error) {
+// lockDirectory locks dir, making it if need be, and reports whether it is new.
+func lockDirectory(dir string) (lock *flock.Flock, fresh bool, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, false, fmt.Errorf("cannot be made: %w", err)
 	}
@@ -53,7 +53,8 @@ func claim(dir string) (lock *flock.Flock, fresh bool, err error) {
 	if !locked {
 		return nil, false, ErrInUse
 	}
-	if fresh, err = inspect(dir); err != nil {
+	fresh, err = inspect(dir)
+	if err != nil {
 		return nil, false, errors.Join(err, lock.Unlock())
 	}
 	return lock, fresh, nil
@@ -89,7 +90,7 @@ func checkUnused(dir string) error {
 	for _, entry := range entries {
 		switch name := entry.Name(); name {
 		case lockFile, formatFile + partSuffix, "lost+found":
-		case pebbleDir, markFile, ballastFile:
+		case pebbleDir, syncPointFile, ballastFile:
 			if !unfinished {
 				return fmt.Errorf("%w: %s is missing", ErrDamaged, formatFile)
 			}

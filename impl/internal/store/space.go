@@ -32,7 +32,7 @@ type space struct {
 	available uint64
 	// lastAdded is the size of the last write, which may not be in a table yet.
 	lastAdded uint64
-	// lowUntil keeps it low for a while after a write that did not fit.
+	// lowUntil keeps low set for a while after a write that did not fit.
 	lowUntil time.Time
 }
 
@@ -51,13 +51,13 @@ func (s *space) measure() {
 		return
 	}
 	s.available = usage.AvailBytes
-	reserve, shaken := reserveMemTables*s.memTable, time.Now().Before(s.lowUntil)
+	reserve, recentlyFull := reserveMemTables*s.memTable, time.Now().Before(s.lowUntil)
 	path := filepath.Join(s.dir, ballastFile)
 	switch {
-	case !s.low && (usage.AvailBytes < reserve || shaken):
+	case !s.low && (usage.AvailBytes < reserve || recentlyFull):
 		s.low, s.ballasted = true, false
 		_ = s.files.Remove(path) // There may be none.
-	case !s.ballasted && !shaken && usage.AvailBytes >= reserve+2*s.memTable:
+	case !s.ballasted && !recentlyFull && usage.AvailBytes >= reserve+2*s.memTable:
 		s.low, s.ballasted = false, true
 		// Without a ballast the store still works, with less to fall back on.
 		if file, err := s.files.Create(path, vfs.WriteCategoryUnspecified); err == nil {
@@ -72,8 +72,8 @@ func (s *space) floor() uint64 { return reserveMemTables / 2 * s.memTable }
 
 var errWouldFill = errors.New("no space left on the device for what is being written")
 
-// shakenTime is long enough for clients to resend, and be refused.
-const shakenTime = time.Second
+// lowAfterRefusal is long enough for clients to resend, and be refused.
+const lowAfterRefusal = time.Second
 
 // admit refuses writes so large that they would jump past the reserve. The
 // machine learns that space is low only afterwards, and a disk that the
@@ -91,6 +91,6 @@ func (s *space) admit(requests []*machine.DiskRequest) error {
 		s.lastAdded = added
 		return nil
 	}
-	s.lowUntil, s.lastAdded = time.Now().Add(shakenTime), 0
+	s.lowUntil, s.lastAdded = time.Now().Add(lowAfterRefusal), 0
 	return errWouldFill
 }

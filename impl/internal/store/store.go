@@ -43,7 +43,7 @@ func Open(dir string, log *slog.Logger) (*Store, error) { return open(vfs.Defaul
 func open(files vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 	s := &Store{dir: dir, files: files, log: log}
 	s.arrived.L = &s.mu
-	lock, fresh, err := claim(dir)
+	lock, fresh, err := lockDirectory(dir)
 	if err != nil {
 		return nil, s.named(err)
 	}
@@ -62,7 +62,8 @@ func open(files vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 func (s *Store) named(err error) error { return fmt.Errorf("data directory %s %w", s.dir, err) }
 
 func (s *Store) create() (err error) {
-	if err = beginFormat(s.dir); err == nil {
+	err = beginFormat(s.dir)
+	if err == nil {
 		s.db, err = openDatabase(s.files, s.dir, s.space, s.log)
 	}
 	if err == nil {
@@ -91,7 +92,8 @@ func (s *Store) reopen() (err error) {
 		return err
 	}
 	s.space.measure()
-	if s.db, err = openDatabase(s.files, s.dir, s.space, s.log); err != nil {
+	s.db, err = openDatabase(s.files, s.dir, s.space, s.log)
+	if err != nil {
 		return fmt.Errorf("cannot be written: %w", err)
 	}
 	return nil
@@ -137,7 +139,7 @@ func (s *Store) take() []*machine.DiskRequest {
 }
 
 // groupLength returns how many of the first requests can be answered together:
-// a run of writes, which share a sync, or a run of anything else.
+// consecutive writes, which share a sync, or consecutive requests of other kinds.
 func groupLength(requests []*machine.DiskRequest) int {
 	writing, size := requests[0].Op == machine.DiskWrite, 0
 	for count, request := range requests {
@@ -177,7 +179,8 @@ func (s *Store) doOther(request *machine.DiskRequest, result *machine.DiskResult
 		// Damage does not heal, and more writes could make a repair harder.
 		if !errors.Is(s.failure, ErrDamaged) {
 			s.fail(errors.New("reopening"))
-			if s.failure = s.reopen(); s.failure != nil {
+			s.failure = s.reopen()
+			if s.failure != nil {
 				s.failure = s.named(s.failure)
 			}
 		}
@@ -208,7 +211,7 @@ func (s *Store) fail(err error) {
 	s.db = nil
 }
 
-// Close finishes the submitted requests and lets the directory go.
+// Close finishes the submitted requests and unlocks the directory.
 func (s *Store) Close() error {
 	s.closing.Lock()
 	defer s.closing.Unlock()
@@ -219,7 +222,7 @@ func (s *Store) Close() error {
 	s.worker.Wait()
 	var err error
 	if s.db != nil {
-		err = errors.Join(s.db.close(), s.db.fuse.blown())
+		err = errors.Join(s.db.close(), s.db.failStop.failure())
 		s.db, s.failure = nil, s.named(errors.New("is closed"))
 	}
 	return errors.Join(err, s.lock.Unlock())

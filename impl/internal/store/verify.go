@@ -15,16 +15,17 @@ import (
 // verify opens the database without writing to it and looks for damage. If it
 // finds none, it removes the tables that a failure left half made.
 func verify(files vfs.FS, dir string, log *slog.Logger) error {
-	options := pebbleOptions(newFuse(files, 0), largestMemTable, log)
+	options := pebbleOptions(newFailStop(files, 0), largestMemTable, log)
 	options.ReadOnly = true
-	marked := readMark(dir)
+	synced := readSyncPoint(dir)
 	var db *pebble.DB
-	err := marked.Manifest.verify(dir)
+	err := synced.Manifest.verify(dir)
 	if err == nil {
 		db, err = pebble.Open(filepath.Join(dir, pebbleDir), options)
 	}
 	if err == nil {
-		if err = verifyContents(db, marked.Commit); err == nil {
+		err = verifyContents(db, synced.Commit)
+		if err == nil {
 			removeStrayTables(files, filepath.Join(dir, pebbleDir), db)
 		}
 		err = errors.Join(err, db.Close())
@@ -38,13 +39,13 @@ func verify(files vfs.FS, dir string, log *slog.Logger) error {
 	return nil
 }
 
-func verifyContents(db *pebble.DB, marked uint64) error {
+func verifyContents(db *pebble.DB, synced uint64) error {
 	commit, err := lastCommit(db)
 	if err != nil {
 		return err
 	}
-	if commit < marked {
-		return fmt.Errorf("it ends at commit %d, but commit %d was synced", commit, marked)
+	if commit < synced {
+		return fmt.Errorf("it ends at commit %d, but commit %d was synced", commit, synced)
 	}
 	iterator, err := db.NewIter(nil)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package tape records what a state machine is given, so that the run can be
+// Package tape records what a state machine is given, so that its work can be
 // repeated offline.
 //
 // A recording is the line in Magic and then a gob stream of entries. An entry
@@ -59,11 +59,11 @@ type Recorder struct {
 	// Check, if set, is given each call's outputs in place of a file.
 	Check func(outputs []any)
 
-	logger  *slog.Logger
-	path    string
-	room    int64
-	encoder *gob.Encoder
-	flusher *time.Timer
+	logger    *slog.Logger
+	path      string
+	bytesLeft int64
+	encoder   *gob.Encoder
+	flusher   *time.Timer
 
 	mutex  sync.Mutex // guards the rest, against the flusher
 	file   *os.File
@@ -72,7 +72,7 @@ type Recorder struct {
 
 // Create starts a recording that only its owner may read. With no path it returns
 // nil. An earlier recording is kept as path.previous, since a supervisor restarts
-// a process that has crashed, and that is the run of interest.
+// a process that has crashed, and the crash is what the user wants to replay.
 func Create(path string, limit int64, logger *slog.Logger) (*Recorder, error) {
 	if path == "" {
 		return nil, nil
@@ -80,14 +80,14 @@ func Create(path string, limit int64, logger *slog.Logger) (*Recorder, error) {
 	if limit < 0 {
 		return nil, fmt.Errorf("record to %s: the size limit is negative", path)
 	}
-	if err := setAside(path); err != nil {
+	if err := keepPrevious(path); err != nil {
 		return nil, fmt.Errorf("record to %s: %w", path, err)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("record: %w", err)
 	}
-	r := &Recorder{logger: logger, path: path, room: cmp.Or(limit, DefaultLimit), file: file, buffer: bufio.NewWriterSize(file, 64<<10)}
+	r := &Recorder{logger: logger, path: path, bytesLeft: cmp.Or(limit, DefaultLimit), file: file, buffer: bufio.NewWriterSize(file, 64<<10)}
 	r.encoder, r.flusher = gob.NewEncoder((*limited)(r)), time.AfterFunc(flushEvery, r.flush)
 	if _, err := (*limited)(r).Write([]byte(Magic)); err != nil {
 		r.stop(err)
@@ -95,10 +95,10 @@ func Create(path string, limit int64, logger *slog.Logger) (*Recorder, error) {
 	return r, nil
 }
 
-func setAside(path string) error {
+func keepPrevious(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil // there is none, or creating it will say what is wrong
+		return nil // There is no such file, or creating it will report the error.
 	}
 	head := make([]byte, len(Family))
 	n, _ := file.Read(head)
@@ -124,7 +124,8 @@ var errFull = errors.New("it has reached its size limit")
 type limited Recorder
 
 func (l *limited) Write(data []byte) (int, error) {
-	if l.room -= int64(len(data)); l.room < 0 {
+	l.bytesLeft -= int64(len(data))
+	if l.bytesLeft < 0 {
 		return 0, errFull
 	}
 	if l.buffer.Buffered() == 0 {
@@ -173,7 +174,8 @@ func (r *Recorder) write(entry Entry, args []any) {
 // stop ends the recording, and nothing else. What has been written still replays.
 func (r *Recorder) stop(cause error) {
 	r.flusher.Stop()
-	if cause = errors.Join(cause, r.buffer.Flush(), r.file.Close()); cause != nil {
+	cause = errors.Join(cause, r.buffer.Flush(), r.file.Close())
+	if cause != nil {
 		// A log handler may call the machine, whose lock is held.
 		go r.logger.Warn("the recording has stopped", "file", r.path, "cause", cause.Error())
 	}

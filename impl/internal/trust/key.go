@@ -19,7 +19,7 @@ import (
 // which demands a TLS handshake.
 const claimText = "tandem client ID, version 1"
 
-// Key is the key pair of one run of a client.
+// Key is the key pair of one incarnation of a client.
 type Key struct {
 	private ed25519.PrivateKey
 	// certificate is only a wrapper for the key: nobody checks a name or a date.

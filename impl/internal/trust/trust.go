@@ -2,7 +2,7 @@
 // where secrets are handled. The model is given the resulting names.
 //
 // A client proves itself to a broker with a token or a certificate. Clients never
-// see each other's. Instead each run makes a key whose hash is its ID, the broker
+// see each other's credentials. Each incarnation makes a key whose hash is its ID, the broker
 // vouches for IDs, and two clients meet over TLS with those keys.
 package trust
 
@@ -25,13 +25,13 @@ const (
 // How the reason in a listener's ERROR command begins.
 const (
 	deniedPrefix  = "permission denied: "
-	crowdedPrefix = "limit exceeded: "
+	atLimitPrefix = "limit exceeded: "
 )
 
 func denied(reason string) error { return zmtp.Refusal(deniedPrefix + reason) }
 
 // Crowded returns the refusal of a listener that has no room.
-func Crowded(reason string) error { return zmtp.Refusal(crowdedPrefix + reason) }
+func Crowded(reason string) error { return zmtp.Refusal(atLimitPrefix + reason) }
 
 var errPlainPeer = denied("this end uses TLS, and the peer does not")
 
@@ -41,7 +41,7 @@ func Classify(err error) machine.Refusal {
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
 	operation, _ := errors.AsType[*net.OpError](err)
 	switch {
-	case strings.HasPrefix(string(refusal), crowdedPrefix):
+	case strings.HasPrefix(string(refusal), atLimitPrefix):
 		return machine.Crowded
 	case refusal != "", unverified, operation != nil && operation.Op == "remote error":
 		return machine.Untrusted

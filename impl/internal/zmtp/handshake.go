@@ -3,6 +3,7 @@
 package zmtp
 
 import (
+	"cmp"
 	"errors"
 	"net"
 
@@ -19,31 +20,20 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+// stockTypes is the socket type that this end presents on each port that is not native.
+var stockTypes = map[machine.Port]zmq4.SocketType{machine.XSub: zmq4.XSub, machine.XPub: zmq4.XPub, machine.Pull: zmq4.Pull, machine.Tap: zmq4.Sub}
+
 // Connect shakes hands as the end that dialled, and returns the peer's metadata.
 func Connect(conn net.Conn, port machine.Port, own Metadata) (Metadata, error) {
-	socketType := zmq4.Dealer
-	if port == machine.Tap {
-		socketType = zmq4.Sub
-	}
-	exchange := &mechanism{socketType: socketType, own: own}
+	exchange := &mechanism{socketType: cmp.Or(stockTypes[port], zmq4.Dealer), own: own}
 	err := open(conn, exchange, false)
 	return exchange.peer, err
 }
 
 // Accept shakes hands as the end that listened. admit sees the peer's metadata
-// and returns this end's, or an error. The peer is told of a Refusal.
-func Accept(conn net.Conn, port machine.Port, admit func(peer Metadata) (Metadata, error)) error {
-	socketType := zmq4.Router
-	switch port {
-	case machine.XSub:
-		socketType = zmq4.XSub
-	case machine.XPub:
-		socketType = zmq4.XPub
-	case machine.Pull:
-		socketType = zmq4.Pull
-	case machine.Native, machine.Tap:
-	}
-	return open(conn, &mechanism{socketType: socketType, admit: admit}, true)
+// and may return an error. If that is a Refusal, the peer is told.
+func Accept(conn net.Conn, port machine.Port, admit func(peer Metadata) error) error {
+	return open(conn, &mechanism{socketType: cmp.Or(stockTypes[port], zmq4.Router), admit: admit}, true)
 }
 
 func open(conn net.Conn, exchange *mechanism, listening bool) (err error) {
@@ -56,12 +46,7 @@ func open(conn net.Conn, exchange *mechanism, listening bool) (err error) {
 	guarded := &guard{Conn: conn}
 	_, err = zmq4.Open(guarded, exchange, exchange.socketType, nil, listening, nil)
 	flushErr := guarded.flush()
-	for _, cause := range []error{guarded.fault, exchange.fault, err} {
-		if cause != nil {
-			return cause
-		}
-	}
-	return flushErr
+	return cmp.Or(guarded.fault, exchange.fault, err, flushErr)
 }
 
 var errMalformed = errors.New("the peer's handshake is malformed")

@@ -33,7 +33,7 @@ func ready(properties string) string {
 
 func typed(socketType string) string { return string(appendProperty(nil, "Socket-Type", socketType)) }
 
-func admitAll(Metadata) (Metadata, error) { return nil, nil }
+func admitAll(Metadata) error { return nil }
 
 var faults = []struct{ name, says, want string }{
 	{"nothing", "", "hung up"},
@@ -82,11 +82,11 @@ func TestMetadataGoesInAndARefusalComesBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	listener := saying(dialler.heard.String())
-	_ = Accept(listener, machine.Native, func(peer Metadata) (Metadata, error) {
+	_ = Accept(listener, machine.Native, func(peer Metadata) error {
 		if peer["x-token"] != long {
 			t.Errorf("got %q", peer)
 		}
-		return nil, Refusal("no\x1b[2J")
+		return Refusal("no\x1b[2J")
 	})
 	_, err := Connect(saying(listener.heard.String()), machine.Native, nil)
 	if refusal, _ := errors.AsType[Refusal](err); refusal != "no?[2J" {

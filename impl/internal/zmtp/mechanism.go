@@ -17,7 +17,7 @@ import (
 type mechanism struct {
 	socketType zmq4.SocketType
 	own, peer  Metadata
-	admit      func(Metadata) (Metadata, error)
+	admit      func(Metadata) error
 	fault      error // the failure, without zmq4's wrapping
 }
 
@@ -28,7 +28,10 @@ func (*mechanism) Decrypt(w io.Writer, data []byte) (int, error) { return w.Writ
 func (m *mechanism) Handshake(conn *zmq4.Conn, listening bool) error {
 	if listening {
 		m.fault = m.answer(conn)
-	} else if m.fault = m.sendReady(conn); m.fault == nil {
+		return m.fault
+	}
+	m.fault = m.sendReady(conn)
+	if m.fault == nil {
 		m.fault = m.receiveReady(conn)
 	}
 	return m.fault
@@ -37,7 +40,7 @@ func (m *mechanism) Handshake(conn *zmq4.Conn, listening bool) error {
 func (m *mechanism) answer(conn *zmq4.Conn) error {
 	err := m.receiveReady(conn)
 	if err == nil {
-		m.own, err = m.admit(m.peer)
+		err = m.admit(m.peer)
 	}
 	if err == nil {
 		return m.sendReady(conn)
@@ -85,7 +88,7 @@ func (m *mechanism) receiveReady(conn *zmq4.Conn) error {
 	return nil
 }
 
-// printable keeps a peer's words from driving the terminal that shows them.
+// printable replaces the control characters in a peer's text, which a terminal would obey.
 func printable(text []byte) string {
 	return strings.Map(func(r rune) rune {
 		if r < ' ' || r > '~' {

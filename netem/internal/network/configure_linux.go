@@ -71,7 +71,7 @@ func (n *Network) configure(host *Host) error {
 	}
 	loopback, loopbackErr := host.space.LinkByName("lo")
 	device, deviceErr := host.space.LinkByName(hostInterface)
-	port, portErr := n.hub.LinkByName(host.port())
+	port, portErr := n.switchSpace.LinkByName(host.port())
 	if err := errors.Join(loopbackErr, deviceErr, portErr); err != nil {
 		return err
 	}
@@ -83,23 +83,23 @@ func (n *Network) configure(host *Host) error {
 		host.space.AddrReplace(device, &netlink.Addr{IPNet: address}),
 		host.space.LinkSetUp(loopback),
 		host.space.LinkSetUp(device),
-		n.hub.LinkSetUp(port),
+		n.switchSpace.LinkSetUp(port),
 		n.forward(shaper.HardwareAddress(host.number), port))
 	if err != nil {
 		return err
 	}
 	if n.site.Shaper() == TAP {
-		return n.introducePeers(host, device, shaper.Alias)
+		return n.addARPEntries(host, device, shaper.Alias)
 	}
 	return errors.Join(
 		addNetem(host.space, device, host.Link),
-		addNetem(n.hub, port, host.Link),
-		n.introducePeers(host, device, shaper.HardwareAddress))
+		addNetem(n.switchSpace, port, host.Link),
+		n.addARPEntries(host, device, shaper.HardwareAddress))
 }
 
-// introducePeers adds static ARP entries. All namespaces share one table, which
+// addARPEntries adds static ARP entries. All namespaces share one table, which
 // on a stock kernel has room to learn only 1,024.
-func (n *Network) introducePeers(host *Host, device netlink.Link, hardwareAddress func(int) net.HardwareAddr) error {
+func (n *Network) addARPEntries(host *Host, device netlink.Link, hardwareAddress func(int) net.HardwareAddr) error {
 	for _, peer := range n.Hosts {
 		if peer == host {
 			continue

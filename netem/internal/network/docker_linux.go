@@ -15,9 +15,9 @@ import (
 
 const (
 	ownerLabel = "tandem.lab.owner"
-	// removalPatience bounds the wait for Docker to remove a run's containers.
-	removalPatience = time.Minute
-	removalRetry    = 100 * time.Millisecond
+	// removalTimeout bounds the wait for Docker to remove a run's containers.
+	removalTimeout = time.Minute
+	removalRetry   = 100 * time.Millisecond
 )
 
 // containers is the back end in which each host is a Docker container that
@@ -52,7 +52,8 @@ func (c containers) start(ctx context.Context, n *Network) (err error) {
 			"--name", name, "--hostname", host.Name, "--label", ownerLabel + "=" + string(n.owner),
 			"--env", n.owner.Environment(), "--env", oneThread, c.image, programInImage,
 		}, n.site.arguments(AsHost)...)...)
-		if host.Child, err = n.spawn(host.Name, command); err != nil {
+		host.Child, err = n.spawn(host.Name, command)
+		if err != nil {
 			return err
 		}
 	}
@@ -72,7 +73,8 @@ func (c containers) start(ctx context.Context, n *Network) (err error) {
 		if err != nil || process.OwnerOf(host.processID) != n.owner {
 			return errors.New("the containers' processes cannot be seen from here; run the lab on the machine where Docker's daemon runs")
 		}
-		if host.space, err = namespaceOf(host.processID); err != nil {
+		host.space, err = namespaceOf(host.processID)
+		if err != nil {
 			return err
 		}
 	}
@@ -107,11 +109,11 @@ type labelled struct {
 	image string
 }
 
-// removeAll removes the chosen things of a kind, "container" or "image", and
-// returns how many there were. The daemon may be removing them too, so success
-// is their absence and not the word of the command.
+// removeAll removes the chosen objects of a kind, "container" or "image", and
+// returns how many there were. The daemon may be removing them too, so only
+// their absence counts as success, whatever the command reports.
 func removeAll(kind string, chosen func(labelled) bool) (int, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), removalPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), removalTimeout)
 	defer cancel()
 	var most int
 	var lastErr error
@@ -124,7 +126,8 @@ func removeAll(kind string, chosen func(labelled) bool) (int, error) {
 		if err != nil {
 			return most, fmt.Errorf("%w; run `tandem lab clean` once Docker answers", errors.Join(lastErr, err))
 		}
-		if _, lastErr = output(docker(ctx, append([]string{kind, "rm", "--force"}, ids...)...)); lastErr != nil {
+		_, lastErr = output(docker(ctx, append([]string{kind, "rm", "--force"}, ids...)...))
+		if lastErr != nil {
 			time.Sleep(removalRetry)
 		}
 	}
@@ -148,8 +151,8 @@ func list(ctx context.Context, kind string, chosen func(labelled) bool) ([]strin
 	var ids []string
 	for line := range strings.Lines(string(details)) {
 		fields := append(strings.Fields(line), "", "", "")
-		if thing := (labelled{fields[0], process.Owner(fields[1]), fields[2]}); thing.id != "" && chosen(thing) {
-			ids = append(ids, thing.id)
+		if object := (labelled{fields[0], process.Owner(fields[1]), fields[2]}); object.id != "" && chosen(object) {
+			ids = append(ids, object.id)
 		}
 	}
 	return ids, ctx.Err()

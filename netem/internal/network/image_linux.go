@@ -24,8 +24,8 @@ func buildImage(tag string, owner process.Owner, program string) error {
 	}
 	var buildContext bytes.Buffer
 	archive := tar.NewWriter(&buildContext)
-	recipe := fmt.Sprintf("FROM scratch\nLABEL %s=%s\nCOPY root /\n", ownerLabel, owner)
-	if err := addFile(archive, "Dockerfile", []byte(recipe)); err != nil {
+	dockerfile := fmt.Sprintf("FROM scratch\nLABEL %s=%s\nCOPY root /\n", ownerLabel, owner)
+	if err := addFile(archive, "Dockerfile", []byte(dockerfile)); err != nil {
 		return err
 	}
 	sources := map[string]string{programInImage: program}

@@ -15,8 +15,8 @@ import (
 //go:embed topology.py
 var mininetSource string
 
-// scriptPatience is how long the script gets to stop its hosts.
-const scriptPatience = 30 * time.Second
+// scriptTimeout is how long the script gets to stop its hosts.
+const scriptTimeout = 30 * time.Second
 
 // mininetBackend has Mininet make the hosts, the cables and the bridge.
 type mininetBackend struct{ python string }
@@ -40,7 +40,8 @@ func openMininet(ctx context.Context) (backend, error) {
 func (mininetBackend) close() error { return nil }
 
 func (m mininetBackend) start(ctx context.Context, n *Network) (err error) {
-	if n.mininet, err = startScript(m.python, n); err != nil {
+	n.mininet, err = startScript(m.python, n)
+	if err != nil {
 		return err
 	}
 	n.undo = append(n.undo, n.mininet.stop)
@@ -54,11 +55,12 @@ func (m mininetBackend) start(ctx context.Context, n *Network) (err error) {
 		return errors.New("the network could not be built with Mininet; its own message is above")
 	}
 	for i, host := range n.Hosts {
-		if host.space, err = namespaceOf(made[i].Process); err != nil {
+		host.space, err = namespaceOf(made[i].Process)
+		if err != nil {
 			return err
 		}
 		if made[i].Container == "" {
-			host.Child, err = n.spawnIn(host.space, host.Name, AsHost)
+			err = n.spawnHost(host)
 		} else {
 			host.Child, err = n.spawn(host.Name, exec.Command("docker", append([]string{
 				"exec", "--interactive", "--env", n.owner.Environment(), "--env", oneThread, made[i].Container, programInImage,
@@ -66,9 +68,6 @@ func (m mininetBackend) start(ctx context.Context, n *Network) (err error) {
 		}
 		if err != nil {
 			return err
-		}
-		if made[i].Container == "" {
-			host.processID = host.ID()
 		}
 	}
 	return n.awaitHosts()
@@ -127,7 +126,7 @@ func startScript(python string, n *Network) (*mininetScript, error) {
 	command.ExtraFiles = []*os.File{scriptOrders, scriptAnswers}
 	err := errors.Join(ordersErr, answersErr)
 	if err == nil {
-		err = n.hub.enter(command.Start)
+		err = n.switchSpace.enter(command.Start)
 	}
 	if err != nil {
 		_, _ = orders.Close(), answers.Close()
@@ -146,7 +145,7 @@ func (s *mininetScript) stop() error {
 	select {
 	case <-s.exited:
 		return nil
-	case <-time.After(scriptPatience):
+	case <-time.After(scriptTimeout):
 		return s.command.Process.Kill()
 	}
 }

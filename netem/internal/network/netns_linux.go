@@ -13,13 +13,13 @@ type namespaces struct{}
 
 func (namespaces) start(_ context.Context, n *Network) (err error) {
 	for _, host := range n.Hosts {
-		if host.space, err = newNamespace(); err != nil {
+		host.space, err = newNamespace()
+		if err != nil {
 			return err
 		}
-		if host.Child, err = n.spawnIn(host.space, host.Name, AsHost); err != nil {
+		if err := n.spawnHost(host); err != nil {
 			return err
 		}
-		host.processID = host.ID()
 	}
 	if err := n.awaitHosts(); err != nil {
 		return err
@@ -34,14 +34,14 @@ func (n *Network) cable() error {
 	snooping := false // or the bridge would send IGMP reports of its own
 	bridge := &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs(), MulticastSnooping: &snooping}
 	bridge.Name = bridgeName
-	if err := errors.Join(n.hub.LinkAdd(bridge), n.hub.LinkSetUp(bridge)); err != nil {
+	if err := errors.Join(n.switchSpace.LinkAdd(bridge), n.switchSpace.LinkSetUp(bridge)); err != nil {
 		return fmt.Errorf("make a bridge: %w; try `modprobe bridge`", err)
 	}
 	for _, host := range n.Hosts {
 		pair := netlink.NewVeth(netlink.NewLinkAttrs())
 		pair.Name, pair.MasterIndex = host.port(), bridge.Index
 		pair.PeerName, pair.PeerNamespace = hostInterface, netlink.NsFd(host.space.file)
-		if err := n.hub.LinkAdd(pair); err != nil {
+		if err := n.switchSpace.LinkAdd(pair); err != nil {
 			return fmt.Errorf("make a veth pair for %s: %w; try `modprobe veth`", host.Name, err)
 		}
 	}

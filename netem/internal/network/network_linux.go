@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os/exec"
 	"slices"
 	"sync"
+	"time"
 
 	"example.com/tandem/netem/internal/process"
 	"example.com/tandem/netem/internal/shaper"
@@ -23,27 +23,6 @@ const (
 	watchRank  = 3
 )
 
-// Spec describes a host. Mininet uses the name, so keep it to a few letters and digits.
-type Spec struct {
-	Name string
-	Link shaper.Link
-}
-
-// Host is a running host. Its Child is the process on it.
-type Host struct {
-	Spec
-	*process.Child
-	Address netip.Addr
-
-	number    int
-	processID int // not Child.ID in a container, and 0 where it is not known
-	space     *namespace
-}
-
-// port is the name of the bridge's end of the host's cable. Mininet attaches
-// only ports that are named after their switch.
-func (h *Host) port() string { return fmt.Sprintf("%s-eth%d", bridgeName, h.number+1) }
-
 // Network is a set of running hosts on one switch.
 type Network struct {
 	Hosts []*Host
@@ -52,7 +31,7 @@ type Network struct {
 
 	site        *Site
 	owner       process.Owner
-	hub         *namespace // where the switch is
+	switchSpace *namespace // where the switch is
 	shaper      *process.Child
 	watch       *process.Child
 	mininet     *mininetScript
@@ -85,10 +64,11 @@ func (s *Site) Build(ctx context.Context, specs []Spec, seed uint64) (*Network, 
 }
 
 func (n *Network) build(ctx context.Context, seed uint64) (err error) {
-	if n.hub, err = newNamespace(); err != nil {
+	n.switchSpace, err = newNamespace()
+	if err != nil {
 		return err
 	}
-	if err := n.hub.apply(switchSettings); err != nil {
+	if err := n.switchSpace.apply(switchSettings); err != nil {
 		return err
 	}
 	if err := n.site.backend.start(ctx, n); err != nil {
@@ -142,6 +122,15 @@ func (n *Network) spawnIn(space *namespace, name, as string) (child *process.Chi
 	return child, err
 }
 
+// spawnHost starts the process of a host that is not in a container.
+func (n *Network) spawnHost(host *Host) (err error) {
+	host.Child, err = n.spawnIn(host.space, host.Name, AsHost)
+	if err == nil {
+		host.processID = host.ID()
+	}
+	return err
+}
+
 func (n *Network) awaitHosts() error {
 	for _, host := range n.Hosts {
 		if err := host.Receive(&process.Ready{}); err != nil {
@@ -149,15 +138,6 @@ func (n *Network) awaitHosts() error {
 		}
 	}
 	return nil
-}
-
-// Run runs a command in the host's network, and returns what it printed.
-func (h *Host) Run(command *exec.Cmd) (printed string, err error) {
-	err = h.space.enter(func() (err error) {
-		printed, err = output(command)
-		return err
-	})
-	return printed, err
 }
 
 // StopShaper ends all traffic through the TAP shaper, and returns its counts.
@@ -194,6 +174,31 @@ func (n *Network) Close() error {
 	for _, host := range n.Hosts {
 		host.space.close()
 	}
-	n.hub.close()
+	n.switchSpace.close()
 	return errors.Join(append(failures, err)...)
+}
+
+// StartWatch starts a process that detects stalls of the machine. Without real-time
+// priority it could not tell a stall from busy hosts, so none is started.
+func (n *Network) StartWatch() (err error) {
+	if n.Priority != process.RealTime {
+		return nil
+	}
+	n.watch, err = n.spawnIn(n.switchSpace, "the watch for stalls", AsWatch)
+	if err != nil {
+		return err
+	}
+	if err := n.watch.Receive(&process.Ready{}); err != nil {
+		return err
+	}
+	process.Raise(n.watch.ID(), watchRank)
+	return nil
+}
+
+// LongestStall returns the longest stall since the last call, or 0 if none is watched for.
+func (n *Network) LongestStall() (longest time.Duration, err error) {
+	if n.watch != nil {
+		err = n.watch.Ask(process.Ready{}, &longest)
+	}
+	return longest, err
 }

@@ -33,8 +33,11 @@ func TestMain(m *testing.M) {
 	var err error
 	if os.Args[2] == AsShaper {
 		err = shaper.Serve(parent)
-	} else if err = parent.Send(process.Ready{}); err == nil {
-		_, err = io.Copy(io.Discard, os.Stdin)
+	} else {
+		err = parent.Send(process.Ready{})
+		if err == nil {
+			_, err = io.Copy(io.Discard, os.Stdin)
+		}
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -182,4 +185,13 @@ func runIn(t *testing.T, host *Host, arguments ...string) string {
 		t.Fatal(err)
 	}
 	return printed
+}
+
+// Run runs a command in the host's network, and returns what it printed.
+func (h *Host) Run(command *exec.Cmd) (printed string, err error) {
+	err = h.space.enter(func() (err error) {
+		printed, err = output(command)
+		return err
+	})
+	return printed, err
 }

@@ -55,31 +55,29 @@ func (n *Network) startShaper(seed uint64) (err error) {
 	for _, host := range n.Hosts {
 		order.Links = append(order.Links, host.Link)
 	}
-	if n.shaper, err = n.spawnIn(n.hub, "the shaper", AsShaper); err != nil {
+	n.shaper, err = n.spawnIn(n.switchSpace, "the shaper", AsShaper)
+	if err != nil {
 		return err
 	}
-	if err := n.shaper.Send(order); err != nil {
+	if err := n.shaper.Ask(order, &process.Ready{}); err != nil {
 		return err
 	}
-	if err := n.shaper.Receive(&process.Ready{}); err != nil {
-		return err
-	}
-	tap, tapErr := n.hub.LinkByName(shaper.Device)
-	bridge, bridgeErr := n.hub.LinkByName(bridgeName)
+	tap, tapErr := n.switchSpace.LinkByName(shaper.Device)
+	bridge, bridgeErr := n.switchSpace.LinkByName(bridgeName)
 	if err := errors.Join(tapErr, bridgeErr); err != nil {
 		return err
 	}
 	err = errors.Join(
 		// Frames are taken from a packet ring, so the device's own queue is idle.
-		n.hub.LinkSetTxQLen(tap, 1),
-		n.hub.QdiscAdd(&netlink.GenericQdisc{
+		n.switchSpace.LinkSetTxQLen(tap, 1),
+		n.switchSpace.QdiscAdd(&netlink.GenericQdisc{
 			QdiscType:  "noqueue",
 			QdiscAttrs: netlink.QdiscAttrs{LinkIndex: tap.Attrs().Index, Parent: netlink.HANDLE_ROOT},
 		}),
-		n.hub.LinkSetMaster(tap, bridge),
+		n.switchSpace.LinkSetMaster(tap, bridge),
 		// Frames come back with their senders' addresses, which have not moved.
-		n.hub.LinkSetLearning(tap, false),
-		n.hub.LinkSetUp(tap))
+		n.switchSpace.LinkSetLearning(tap, false),
+		n.switchSpace.LinkSetUp(tap))
 	for number := 0; err == nil && number < len(n.Hosts); number++ {
 		err = n.forward(shaper.Alias(number), tap)
 	}
@@ -91,7 +89,7 @@ func (n *Network) startShaper(seed uint64) (err error) {
 
 // forward has the bridge send frames for an address to one port.
 func (n *Network) forward(address net.HardwareAddr, port netlink.Link) error {
-	return n.hub.NeighSet(&netlink.Neigh{
+	return n.switchSpace.NeighSet(&netlink.Neigh{
 		LinkIndex: port.Attrs().Index, HardwareAddr: address,
 		Family: unix.AF_BRIDGE, Flags: netlink.NTF_MASTER, State: netlink.NUD_NOARP,
 	})

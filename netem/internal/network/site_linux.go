@@ -9,7 +9,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"example.com/tandem/netem/internal/process"
@@ -111,17 +113,39 @@ func (s *Site) command(as string) *exec.Cmd {
 const oneThread = "GOMAXPROCS=1"
 
 func (s *Site) arguments(as string) []string {
-	return append(append([]string(nil), s.options.Program[1:]...), as)
+	return append(slices.Clone(s.options.Program[1:]), as)
 }
 
-// output runs a command and returns what it printed, or its complaint.
+// output runs a command and returns what it printed, or its stderr.
 func output(command *exec.Cmd) (string, error) {
-	var complaint strings.Builder
-	command.Stderr = &complaint
+	var stderr strings.Builder
+	command.Stderr = &stderr
 	printed, err := command.Output()
 	if err != nil {
 		name := strings.Join(command.Args[:min(2, len(command.Args))], " ")
-		return "", fmt.Errorf("%s: %w: %s", name, err, strings.TrimSpace(complaint.String()))
+		return "", fmt.Errorf("%s: %w: %s", name, err, strings.TrimSpace(stderr.String()))
 	}
 	return strings.TrimSpace(string(printed)), nil
+}
+
+// Leftovers counts what Clean removed.
+type Leftovers struct {
+	Processes, Containers, Images int
+}
+
+// Clean removes what was made by runs that have died. It leaves live runs alone.
+func Clean(ctx context.Context) (Leftovers, error) {
+	if os.Geteuid() != 0 {
+		return Leftovers{}, errors.New("only root can see what the lab left behind; run this with sudo")
+	}
+	var removed Leftovers
+	var containerErr, imageErr, processErr error
+	// Without a daemon there is nothing to ask, and no container runs.
+	if _, err := output(docker(ctx, "version")); err == nil {
+		orphaned := func(object labelled) bool { return object.owner.Dead() }
+		removed.Containers, containerErr = removeAll("container", orphaned)
+		removed.Images, imageErr = removeAll("image", orphaned)
+	}
+	removed.Processes, processErr = process.KillMarked(process.Owner.Dead)
+	return removed, errors.Join(containerErr, imageErr, processErr)
 }

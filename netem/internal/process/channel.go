@@ -17,7 +17,7 @@ type Channel struct {
 	decoder *gob.Decoder
 }
 
-// Ready is a child's word that it has done what it was told.
+// Ready is a child's answer that it has done what it was told.
 type Ready struct{ Note string }
 
 // NewChannel returns one end of a channel.
@@ -30,3 +30,11 @@ func (c *Channel) Send(value any) error { return c.encoder.Encode(value) }
 
 // Receive waits for the next value, and returns io.EOF if there will be none.
 func (c *Channel) Receive(value any) error { return c.decoder.Decode(value) }
+
+// Ask sends a value and waits for the answer.
+func (c *Channel) Ask(question, answer any) error {
+	if err := c.Send(question); err != nil {
+		return err
+	}
+	return c.Receive(answer)
+}

@@ -13,21 +13,21 @@ import (
 )
 
 const (
-	// complaintLimit is how much of the end of a child's standard error is kept.
-	complaintLimit = 4096
-	// exitPatience is how long a child that has stopped talking gets to exit.
-	exitPatience = 2 * time.Second
+	// maxStderrBytes is how much of the end of a child's standard error is kept.
+	maxStderrBytes = 4096
+	// exitTimeout is how long a child has to exit once its pipes have closed.
+	exitTimeout = 2 * time.Second
 )
 
 // Child is a running process and the channel to it.
 type Child struct {
-	name      string
-	command   *exec.Cmd
-	channel   *Channel
-	input     io.Closer
-	output    io.Closer
-	complaint tail
-	exited    chan struct{}
+	name    string
+	command *exec.Cmd
+	channel *Channel
+	input   io.Closer
+	output  io.Closer
+	stderr  tail
+	exited  chan struct{}
 }
 
 // Start runs the command as a child of the given owner. The name is for errors.
@@ -39,8 +39,8 @@ func Start(name string, owner Owner, command *exec.Cmd) (*Child, error) {
 	}
 	// Ctrl-C is for the lab alone, which then ends its children in good order.
 	command.SysProcAttr.Setpgid = true
-	command.Stderr = &c.complaint
-	command.WaitDelay = exitPatience
+	command.Stderr = &c.stderr
+	command.WaitDelay = exitTimeout
 	// Wait would close a pipe from StdoutPipe, perhaps with answers still in it.
 	output, childOutput, err := os.Pipe()
 	if err != nil {
@@ -72,13 +72,16 @@ func (c *Child) Send(value any) error { return c.explain(c.channel.Send(value)) 
 // Receive waits for a value from the child.
 func (c *Child) Receive(value any) error { return c.explain(c.channel.Receive(value)) }
 
+// Ask sends a value to the child and waits for its answer.
+func (c *Child) Ask(question, answer any) error { return c.explain(c.channel.Ask(question, answer)) }
+
 // EndInput tells the child to finish.
 func (c *Child) EndInput() { _ = c.input.Close() }
 
 // Kill ends the child, which fails any Send or Receive. It does not wait, and
 // may be called at any time and more than once.
 func (c *Child) Kill() {
-	_ = c.command.Process.Kill() // fails only if it has exited
+	_ = c.command.Process.Kill() // Kill fails only if the child has exited.
 	_ = c.input.Close()
 	_ = c.output.Close()
 }
@@ -94,15 +97,15 @@ func (c *Child) explain(err error) error {
 	select {
 	case <-c.exited:
 		err = errors.New(c.command.ProcessState.String())
-	case <-time.After(exitPatience):
+	case <-time.After(exitTimeout):
 	}
-	if complaint := c.complaint.String(); complaint != "" {
-		return fmt.Errorf("%s failed (%w): %s", c.name, err, complaint)
+	if stderr := c.stderr.String(); stderr != "" {
+		return fmt.Errorf("%s failed (%w): %s", c.name, err, stderr)
 	}
 	return fmt.Errorf("%s failed: %w", c.name, err)
 }
 
-// tail keeps the last complaintLimit bytes written to it.
+// tail keeps the last maxStderrBytes bytes written to it.
 type tail struct {
 	mutex sync.Mutex
 	bytes []byte
@@ -112,7 +115,7 @@ func (t *tail) Write(bytes []byte) (int, error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.bytes = append(t.bytes, bytes...)
-	t.bytes = t.bytes[max(0, len(t.bytes)-complaintLimit):]
+	t.bytes = t.bytes[max(0, len(t.bytes)-maxStderrBytes):]
 	return len(bytes), nil
 }
 

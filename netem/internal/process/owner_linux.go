@@ -22,7 +22,7 @@ var owners atomic.Int64
 
 // NewOwner returns a mark that nothing else on this machine has.
 func NewOwner() Owner {
-	return Owner(fmt.Sprintf("%d-%d-%s-%d", processSpace(), os.Getpid(), startTime(os.Getpid()), owners.Add(1)))
+	return Owner(fmt.Sprintf("%d-%d-%s-%d", pidNamespace(), os.Getpid(), startTime(os.Getpid()), owners.Add(1)))
 }
 
 // Environment returns the variable that marks a process and its descendants.
@@ -31,7 +31,7 @@ func (o Owner) Environment() string { return ownerVariable + "=" + string(o) }
 // Dead reports whether the lab that made the mark is known to have ended.
 func (o Owner) Dead() bool {
 	parts := strings.Split(string(o), "-")
-	if len(parts) != 4 || parts[0] != strconv.FormatUint(processSpace(), 10) {
+	if len(parts) != 4 || parts[0] != strconv.FormatUint(pidNamespace(), 10) {
 		return false
 	}
 	id, err := strconv.Atoi(parts[1])
@@ -77,7 +77,7 @@ func startTime(id int) string {
 	return fields[startField]
 }
 
-func processSpace() uint64 {
+func pidNamespace() uint64 {
 	var status unix.Stat_t
 	_ = unix.Stat("/proc/self/ns/pid", &status) // a kernel without PID namespaces has just one
 	return status.Ino

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// headStart is how long before its time a pacer wakes. It covers the kernel's
+// spinTime is how long before its time a pacer wakes. It covers the kernel's
 // delay in waking an idle core, and the rest is spent spinning.
-const headStart = 100 * time.Microsecond
+const spinTime = 100 * time.Microsecond
 
 // pacer waits to within microseconds. Go's own timers round up to a
 // millisecond, and a sleeping system call would hold up the client's
@@ -30,7 +30,7 @@ func newPacer() (*pacer, error) {
 
 // until returns at the given time, and never before.
 func (p *pacer) until(due time.Time) error {
-	if sleep := time.Until(due) - headStart; sleep > 0 {
+	if sleep := time.Until(due) - spinTime; sleep > 0 {
 		if err := unix.TimerfdSettime(p.descriptor, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(sleep))}, nil); err != nil {
 			return fmt.Errorf("set a timer: %w", err)
 		}

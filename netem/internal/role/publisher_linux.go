@@ -10,26 +10,25 @@ import (
 	"example.com/tandem/impl/client"
 	"example.com/tandem/netem/internal/process"
 	"example.com/tandem/props/history"
+	"example.com/tandem/sim/scenario"
 )
 
-func connect(address string) (c *client.Client, err error) {
-	_, err = timed(func(ctx context.Context) (err error) {
-		c, err = client.Connect(ctx, address)
-		return err
-	})
-	return c, err
+func connect(address string) (*client.Client, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), StepTimeout)
+	defer cancel()
+	return client.Connect(ctx, address)
 }
 
-// warm returns room for a log whose pages are in memory already, so that
+// preallocate returns room for a log whose pages are in memory already, so that
 // keeping it costs the measurement nothing.
-func warm[T any](length int) []T {
+func preallocate[T any](length int) []T {
 	room := make([]T, length)
 	clear(room)
 	runtime.GC()
 	return room[:0]
 }
 
-func publish(lab *process.Channel, address string, order *PublisherOrder) error {
+func publish(lab *process.Channel, address string, order *scenario.Publisher) error {
 	pace, err := newPacer()
 	if err != nil {
 		return err
@@ -39,19 +38,20 @@ func publish(lab *process.Channel, address string, order *PublisherOrder) error 
 		return err
 	}
 	log := Log{Peer: c.ID()}
-	if log.Join, err = timed(func(ctx context.Context) error { return c.Register(ctx, order.Topic) }); err != nil {
+	log.Join, err = timed(func(ctx context.Context) error { return c.Register(ctx, order.Topic) })
+	if err != nil {
 		return err
 	}
 	payload := make([]byte, order.SizeBytes)
-	_, _ = rand.Read(payload) // it never fails
-	log.Sends = warm[Send](len(order.Due))
+	_, _ = rand.Read(payload) // Read never fails.
+	log.Sends = preallocate[Send](order.Messages)
 	var begin Begin
-	if err := report(lab, &begin); err != nil {
+	if err := lab.Ask(process.Ready{}, &begin); err != nil {
 		return err
 	}
-	for i, due := range order.Due {
+	for i := range order.Messages {
 		stamp(payload, i)
-		if err := pace.until(begin.Zero.Add(due)); err != nil {
+		if err := pace.until(begin.Zero.Add(order.Due(i))); err != nil {
 			return err
 		}
 		called := now()
@@ -61,8 +61,8 @@ func publish(lab *process.Channel, address string, order *PublisherOrder) error 
 		log.Sends = append(log.Sends, Send{Span: Span{called, now()}})
 	}
 	// Talking to the lab now would hold up the last message.
-	time.Sleep(afterword)
-	if err := report(lab, &process.Ready{}); err != nil {
+	time.Sleep(quietPeriod)
+	if err := lab.Ask(process.Ready{}, &process.Ready{}); err != nil {
 		return err
 	}
 	log.leave(c.Close)
@@ -73,7 +73,7 @@ func publish(lab *process.Channel, address string, order *PublisherOrder) error 
 	return lab.Send(log)
 }
 
-// stamp makes each message's payload its own, so that a mix-up shows in its digest.
+// stamp makes each payload unique, so that its digest shows if messages were swapped.
 func stamp(payload []byte, index int) {
 	var number [8]byte
 	binary.LittleEndian.PutUint64(number[:], uint64(index))

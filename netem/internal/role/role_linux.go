@@ -22,42 +22,28 @@ import (
 	"io"
 	"time"
 
+	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/topic"
 	"example.com/tandem/netem/internal/process"
+	"example.com/tandem/sim/scenario"
 )
 
-// Patience bounds each step of joining and leaving.
-const Patience = 2 * time.Minute
+// StepTimeout bounds each step of joining and leaving.
+const StepTimeout = 2 * time.Minute
 
-// afterword is how long a client stays quiet after its last message.
-const afterword = 50 * time.Millisecond
+// quietPeriod is how long a client stays quiet after its last message.
+const quietPeriod = 50 * time.Millisecond
 
 // Order gives a host its role. With neither a Publisher nor a Subscriber it is the broker.
 type Order struct {
-	Broker     string
-	Mode       message.Mode
-	Publisher  *PublisherOrder
-	Subscriber *SubscriberOrder
-}
-
-// PublisherOrder says what to publish.
-type PublisherOrder struct {
-	Topic     string
-	SizeBytes int
-	Due       []time.Duration // of each message, from Begin.Zero
-}
-
-// SubscriberOrder says what to subscribe to, and how much to wait for.
-type SubscriberOrder struct {
-	Filters  []topic.Filter
-	Overflow string
-	Work     time.Duration
-	Expected int
-	// Silence is how long it waits for any missing message once all are due.
-	Silence time.Duration
-	LastDue time.Duration
+	scenario.Host
+	Broker string
+	Mode   message.Mode
+	// A subscriber waits for Expected messages. From LastDue on, it gives up on the
+	// missing ones if none arrives for Silence.
+	Expected         int
+	LastDue, Silence time.Duration
 }
 
 // Begin names the moment that a scenario's times count from.
@@ -100,10 +86,11 @@ type Log struct {
 	Unconfirmed uint64
 }
 
-// leave makes the last call. Its failure is a finding, and not the end of the run.
+// leave makes the last call. A failure is logged for the checkers, and does not end the run.
 func (l *Log) leave(call func(context.Context) error) {
 	var err error
-	if l.Leave, err = timed(call); err != nil {
+	l.Leave, err = timed(call)
+	if err != nil {
 		l.LeaveError = err.Error()
 	}
 	if unconfirmed, ok := errors.AsType[*client.UnconfirmedError](err); ok {
@@ -113,9 +100,9 @@ func (l *Log) leave(call func(context.Context) error) {
 
 func now() int64 { return time.Now().UnixNano() }
 
-// timed runs a call with Patience, and notes when.
+// timed runs a call with StepTimeout, and notes when.
 func timed(call func(context.Context) error) (Span, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), StepTimeout)
 	defer cancel()
 	span := Span{Called: now()}
 	err := call(ctx)
@@ -133,32 +120,28 @@ func Serve(from io.Reader, to io.Writer) error {
 		ended <- err
 	}()
 	go func() {
-		if err := play(process.NewChannel(orders, to)); err != nil {
+		if err := runRole(process.NewChannel(orders, to)); err != nil {
 			ended <- err
 		}
 	}()
 	return <-ended
 }
 
-func play(lab *process.Channel) error {
+func runRole(lab *process.Channel) error {
 	var order Order
-	if err := errors.Join(lab.Send(process.Ready{}), lab.Receive(&order)); err != nil {
+	if err := lab.Ask(process.Ready{}, &order); err != nil {
 		return fmt.Errorf("talk to the lab: %w", err)
 	}
 	switch {
 	case order.Publisher != nil:
 		return publish(lab, order.Broker, order.Publisher)
 	case order.Subscriber != nil:
-		return subscribe(lab, order.Broker, order.Subscriber)
-	default:
-		return startBroker(lab, order.Broker, order.Mode)
+		return subscribe(lab, &order)
 	}
-}
-
-// report says that a step is done, and waits for the lab's next word.
-func report(lab *process.Channel, next any) error {
-	if err := lab.Send(process.Ready{}); err != nil {
+	// A new network has no clients of an earlier broker, so the broker needs no
+	// grace period. It runs until the process exits.
+	if _, err := broker.Start(context.Background(), broker.Config{Listen: order.Broker, Mode: order.Mode, Grace: -1}); err != nil {
 		return err
 	}
-	return lab.Receive(next)
+	return lab.Send(process.Ready{})
 }

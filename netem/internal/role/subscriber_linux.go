@@ -13,15 +13,15 @@ import (
 
 // recorder logs what a subscription yields, until it ends.
 type recorder struct {
-	order *SubscriberOrder
+	order *Order
 	log   Log
 	// covered counts the messages that were delivered or reported lost.
 	covered  atomic.Int64
 	complete chan struct{}
 }
 
-func subscribe(lab *process.Channel, address string, order *SubscriberOrder) error {
-	c, err := connect(address)
+func subscribe(lab *process.Channel, order *Order) error {
+	c, err := connect(order.Broker)
 	if err != nil {
 		return err
 	}
@@ -30,16 +30,16 @@ func subscribe(lab *process.Channel, address string, order *SubscriberOrder) err
 	if err != nil {
 		return err
 	}
-	r.log.Deliveries = warm[Delivery](order.Expected)
-	// It listens on after the last message, so that a duplicate would be seen.
+	r.log.Deliveries = preallocate[Delivery](order.Expected)
+	// The subscriber keeps receiving after the last message, so that a duplicate would be seen.
 	ended := make(chan error, 1)
 	go func() { ended <- r.record(subscription) }()
 	var begin Begin
-	if err := report(lab, &begin); err != nil {
+	if err := lab.Ask(process.Ready{}, &begin); err != nil {
 		return err
 	}
 	r.await(begin.Zero)
-	if err := report(lab, &process.Ready{}); err != nil {
+	if err := lab.Ask(process.Ready{}, &process.Ready{}); err != nil {
 		return err
 	}
 	// The client stays open, since in an overlay others may still depend on it.
@@ -51,14 +51,10 @@ func subscribe(lab *process.Channel, address string, order *SubscriberOrder) err
 }
 
 func (r *recorder) join(c *client.Client) (subscription *client.Subscription, err error) {
-	var overflow client.Overflow
-	if err := overflow.UnmarshalText([]byte(r.order.Overflow)); err != nil {
-		return nil, err
-	}
-	first, others := r.order.Filters[0], r.order.Filters[1:]
+	first, others := r.order.Subscriber.Filters[0], r.order.Subscriber.Filters[1:]
 	r.log.Join, err = timed(func(ctx context.Context) (err error) {
 		subscription, err = c.Subscribe(ctx, first.Pattern, client.WithDialect(first.Dialect), client.WithFilters(others...),
-			client.WithOverflow(overflow), client.OnEvent(r.notice))
+			client.WithOverflow(r.order.Subscriber.Overflow), client.OnEvent(r.notice))
 		return err
 	})
 	return subscription, err
@@ -68,14 +64,15 @@ func (r *recorder) record(subscription *client.Subscription) error {
 	pace, err := newPacer()
 	for err == nil {
 		var m client.Message
-		if m, err = subscription.Receive(context.Background()); err != nil {
+		m, err = subscription.Receive(context.Background())
+		if err != nil {
 			break
 		}
 		got := time.Now()
 		r.log.Deliveries = append(r.log.Deliveries, Delivery{At: got.UnixNano(), ID: m.ID, Topic: m.Topic, Digest: history.Digest(&m)})
 		r.cover(1)
-		if r.order.Work > 0 {
-			err = pace.until(got.Add(r.order.Work))
+		if r.order.Subscriber.Work > 0 {
+			err = pace.until(got.Add(r.order.Subscriber.Work))
 		}
 	}
 	return err
@@ -104,12 +101,13 @@ func (r *recorder) await(zero time.Time) {
 		select {
 		case <-r.complete:
 			// Talking to the lab now would take a core from slower subscribers.
-			time.Sleep(afterword)
+			time.Sleep(quietPeriod)
 			return
 		case <-time.After(wait):
 		}
 		before := seen
-		if seen = r.covered.Load(); seen == before {
+		seen = r.covered.Load()
+		if seen == before {
 			return
 		}
 	}

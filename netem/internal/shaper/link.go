@@ -24,23 +24,23 @@ func (l Link) LeastDelay() time.Duration {
 	return max(0, l.Delay-l.Jitter)
 }
 
-// fate is what a lane does with a frame.
-type fate int
+// outcome is what a link does with a frame.
+type outcome int
 
 const (
-	carried fate = iota
+	carried outcome = iota
 	lost
 	overflowed
 )
 
-// lane is one direction of a link.
-type lane struct {
+// direction is one way of a link.
+type direction struct {
 	Link
-	exits []time.Duration // when each frame now in the lane leaves it, in order
+	exits []time.Duration // when each frame in flight comes out, in order
 }
 
 // enter takes a frame at the time now, and says when it comes out.
-func (l *lane) enter(now time.Duration, size int, random *rand.Rand) (time.Duration, fate) {
+func (l *direction) enter(now time.Duration, size int, random *rand.Rand) (time.Duration, outcome) {
 	if l.Loss > 0 && random.Float64() < l.Loss {
 		return 0, lost
 	}

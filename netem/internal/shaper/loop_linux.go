@@ -19,8 +19,8 @@ const (
 	// spin is how early the loop wakes for a frame. It is about what the kernel
 	// takes to wake an idle core; more would take time from the hosts.
 	spin = 25 * time.Microsecond
-	// longestDeafness keeps the ring from filling while the loop ignores it.
-	longestDeafness = 10 * time.Millisecond
+	// maxRingWait keeps the ring from filling while the loop ignores it.
+	maxRingWait = 10 * time.Millisecond
 )
 
 // Order tells a shaper process what to shape. Host n has Links[n].
@@ -54,7 +54,8 @@ func Serve(parent *process.Channel) error {
 	if err := forward(star, frames, tap); err != nil {
 		return err
 	}
-	if star.counts.Missed, err = frames.missed(); err != nil {
+	star.counts.Missed, err = frames.missed()
+	if err != nil {
 		return err
 	}
 	return parent.Send(star.counts)
@@ -93,7 +94,8 @@ func forward(star *star, frames *capture, tap int) error {
 		clock := time.Now()
 		now := clock.Sub(start)
 		frames.drain(star, time.Duration(clock.UnixNano())-now)
-		if bytes := star.take(now); bytes != nil {
+		bytes := star.take(now)
+		if bytes != nil {
 			_, _, errno := unix.RawSyscall(unix.SYS_WRITE, uintptr(tap), uintptr(unsafe.Pointer(&bytes[0])), uintptr(len(bytes)))
 			if errno != 0 {
 				return fmt.Errorf("write to the TAP device: %w", errno)
@@ -107,7 +109,7 @@ func forward(star *star, frames *capture, tap int) error {
 		// A frame sent from now on needs two links. If the next wake-up comes
 		// sooner than that, senders need not be slowed by waking this process.
 		events := watched
-		if wait <= min(2*star.leastDelay, longestDeafness) {
+		if wait <= min(2*star.leastDelay, maxRingWait) {
 			events = watched[:1]
 		}
 		if err := poll(events, wait-spin); err != nil {

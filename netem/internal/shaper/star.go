@@ -20,19 +20,19 @@ type Counts struct {
 }
 
 type frame struct {
-	at     time.Duration // when it reaches the end of its present lane
+	at     time.Duration // when it reaches the end of the link that it is on
 	serial uint64        // keeps frames with the same time in order
 	to     int
 	bytes  []byte
 }
 
-// star holds the frames in flight between hosts on one switch. It works out
+// star is a star topology: it holds the frames in flight through one switch. It works out
 // every time from the moment when a frame was sent, so its caller's lateness
 // never adds up from link to link or from frame to frame.
 type star struct {
-	up, down   []lane
-	toSwitch   timetable
-	toHost     timetable
+	up, down   []direction
+	toSwitch   frameHeap
+	toHost     frameHeap
 	spare      []*frame
 	leastDelay time.Duration // of any link
 	serial     uint64
@@ -43,8 +43,8 @@ type star struct {
 func newStar(links []Link, seed uint64) *star {
 	s := &star{leastDelay: time.Hour, random: rand.New(rand.NewPCG(seed, 0))}
 	for _, link := range links {
-		s.up = append(s.up, lane{Link: link})
-		s.down = append(s.down, lane{Link: link})
+		s.up = append(s.up, direction{Link: link})
+		s.down = append(s.down, direction{Link: link})
 		s.leastDelay = min(s.leastDelay, link.LeastDelay())
 	}
 	return s
@@ -69,9 +69,9 @@ func (s *star) accept(sent time.Duration, bytes []byte) {
 	s.cross(f, &s.up[from], &s.toSwitch)
 }
 
-func (s *star) cross(f *frame, l *lane, next *timetable) {
-	exit, fate := l.enter(f.at, len(f.bytes), s.random)
-	switch fate {
+func (s *star) cross(f *frame, l *direction, next *frameHeap) {
+	exit, result := l.enter(f.at, len(f.bytes), s.random)
+	switch result {
 	case carried:
 		s.serial++
 		f.at, f.serial = exit, s.serial
@@ -113,30 +113,30 @@ func (s *star) wake() time.Duration {
 	return min(s.toHost.next(), s.toSwitch.next()+s.leastDelay)
 }
 
-// timetable is a heap of frames, the earliest first.
-type timetable []*frame
+// frameHeap is a heap of frames, the earliest first.
+type frameHeap []*frame
 
-func (t timetable) next() time.Duration {
+func (t frameHeap) next() time.Duration {
 	if len(t) == 0 {
 		return never
 	}
 	return t[0].at
 }
 
-func (t *timetable) take() *frame { return heap.Pop(t).(*frame) }
+func (t *frameHeap) take() *frame { return heap.Pop(t).(*frame) }
 
-func (t timetable) Len() int      { return len(t) }
-func (t timetable) Swap(i, j int) { t[i], t[j] = t[j], t[i] }
-func (t *timetable) Push(f any)   { *t = append(*t, f.(*frame)) }
+func (t frameHeap) Len() int      { return len(t) }
+func (t frameHeap) Swap(i, j int) { t[i], t[j] = t[j], t[i] }
+func (t *frameHeap) Push(f any)   { *t = append(*t, f.(*frame)) }
 
-func (t timetable) Less(i, j int) bool {
+func (t frameHeap) Less(i, j int) bool {
 	if t[i].at != t[j].at {
 		return t[i].at < t[j].at
 	}
 	return t[i].serial < t[j].serial
 }
 
-func (t *timetable) Pop() any {
+func (t *frameHeap) Pop() any {
 	last := len(*t) - 1
 	f := (*t)[last]
 	*t = (*t)[:last]

@@ -1,6 +1,6 @@
-// Package stall notices when the machine itself stands still, as a virtual one
-// does when its host takes a core away. It knows nothing of the run that it
-// watches, so setting a run aside on its word cannot favour a prediction.
+// Package stall detects pauses of the machine itself, which a virtual machine has
+// when its host takes a core away. It sees no latencies, so setting a run aside
+// for a stall cannot favour a prediction.
 package stall
 
 import (
@@ -18,9 +18,9 @@ import (
 // stall is seen as up to this much shorter than it was.
 const period = 20 * time.Millisecond
 
-// Serve is the watching process, which must outrank all others. It says that it
-// is ready, and then answers each word from its parent with the longest stall
-// since the word before.
+// Serve is the watching process, which needs the highest priority. It says that it
+// is ready, and then answers each request from its parent with the longest stall
+// since the previous request.
 func Serve(parent *process.Channel) error {
 	var cores unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &cores); err != nil {
@@ -45,10 +45,10 @@ func watch(core int, longest *atomic.Int64) {
 	runtime.LockOSThread()
 	var only unix.CPUSet
 	only.Set(core)
-	_ = unix.SchedSetaffinity(0, &only) // unpinned, it still sees the whole machine stall
+	_ = unix.SchedSetaffinity(0, &only) // An unpinned thread still sees a stall of the whole machine.
 	sleep := unix.NsecToTimespec(int64(period))
 	for woke := time.Now(); ; {
-		_ = unix.Nanosleep(&sleep, nil) // a signal only makes it early
+		_ = unix.Nanosleep(&sleep, nil) // A signal only ends the sleep early.
 		slept := woke
 		woke = time.Now()
 		late := int64(woke.Sub(slept) - period)

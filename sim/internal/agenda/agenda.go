@@ -1,4 +1,4 @@
-// Package agenda is the virtual clock: a queue of things that will happen.
+// Package agenda is the virtual clock: the event queue of a discrete-event simulation.
 package agenda
 
 import (

@@ -49,9 +49,9 @@ type Thread struct {
 	owed       time.Duration
 	readyAt    time.Duration
 	spinEnd    time.Duration
-	chills     int  // that it has paid for
+	chills     int  // how many cold starts the thread has paid for
 	active     bool // waiting for a core, or on one
-	suspending bool // it has paid for its suspension
+	suspending bool // the thread has paid the cost of Suspend
 }
 
 // NewThread returns an idle thread. An urgent one never waits for a core.
@@ -148,7 +148,7 @@ func (t *Thread) stop() {
 		c.waiting.Pop().start()
 	}
 	if t.helper != nil && !t.helper.active {
-		t.helper.chills = c.speed.chills // The process has paid.
+		t.helper.chills = c.speed.chills // The main thread has paid for the cold start.
 		t.helper.Post(t.costs.Upkeep, nil)
 	}
 }

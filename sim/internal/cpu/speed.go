@@ -54,7 +54,7 @@ func (m *speed) exponential() int64 {
 	return ln2*halvings + m.random.Int64N(ln2)
 }
 
-// warmUp returns what a thread pays for the chills since it last saw them.
+// warmUp returns what a thread pays if housekeeping has run since the thread last did.
 func (m *speed) warmUp(now time.Duration, seen *int) time.Duration {
 	if m.ChillEvery == 0 || m.Chill == 0 {
 		return 0

@@ -69,7 +69,7 @@ func (p *packet) Fire() {
 
 func (p *packet) recycle() { p.from.stack.spare = append(p.from.stack.spare, p) }
 
-// arrival is a packet that its host has got round to.
+// arrival is a packet that its host is ready to process.
 type arrival packet
 
 func (a *arrival) Fire() {

@@ -18,10 +18,10 @@ const (
 )
 
 type receiver struct {
-	received int64  // everything before this has come
-	early    []span // what has come beyond a hole, in order
-	latest   int64  // the start of the last segment to come early
-	read     int64
+	received   int64  // everything before this has come
+	outOfOrder []span // what has come beyond a hole, in order
+	latest     int64  // the start of the last segment to come early
+	read       int64
 
 	capacity   int64
 	advertised int64 // the end of the window, as last sent
@@ -59,11 +59,11 @@ func (c *socket) takeData(p *packet) int {
 	}
 	c.noteSegment(p.data.len())
 	before := c.received
-	if p.data.start <= c.received && len(c.early) == 0 {
+	if p.data.start <= c.received && len(c.outOfOrder) == 0 {
 		c.received = p.data.end
 	} else {
 		c.ackNow = true
-		c.keepEarly(p.data)
+		c.keepOutOfOrder(p.data)
 	}
 	return int(c.received - before)
 }
@@ -81,20 +81,20 @@ func (c *socket) noteSegment(bytes int) {
 	c.lastDataAt = c.clock.Now()
 }
 
-func (r *receiver) keepEarly(data span) {
+func (r *receiver) keepOutOfOrder(data span) {
 	r.latest = data.start
 	from := 0
-	for from < len(r.early) && r.early[from].end < data.start {
+	for from < len(r.outOfOrder) && r.outOfOrder[from].end < data.start {
 		from++
 	}
 	to := from
-	for ; to < len(r.early) && r.early[to].start <= data.end; to++ {
-		data = span{min(data.start, r.early[to].start), max(data.end, r.early[to].end)}
+	for ; to < len(r.outOfOrder) && r.outOfOrder[to].start <= data.end; to++ {
+		data = span{min(data.start, r.outOfOrder[to].start), max(data.end, r.outOfOrder[to].end)}
 	}
-	r.early = slices.Replace(r.early, from, to, data)
-	if r.early[0].start <= r.received {
-		r.received = r.early[0].end
-		r.early = slices.Delete(r.early, 0, 1)
+	r.outOfOrder = slices.Replace(r.outOfOrder, from, to, data)
+	if r.outOfOrder[0].start <= r.received {
+		r.received = r.outOfOrder[0].end
+		r.outOfOrder = slices.Delete(r.outOfOrder, 0, 1)
 	}
 }
 
@@ -147,11 +147,11 @@ func (c *socket) acknowledgeIn(p *packet) {
 	c.ackAlarm.Set(agenda.Never)
 
 	// The block with the latest segment goes first, and those before it follow.
-	last := slices.IndexFunc(c.early, func(s span) bool { return s.start <= c.latest && c.latest < s.end })
+	last := slices.IndexFunc(c.outOfOrder, func(s span) bool { return s.start <= c.latest && c.latest < s.end })
 	if last < 0 {
-		last = len(c.early) - 1
+		last = len(c.outOfOrder) - 1
 	}
-	for ; p.blockLen < min(maxBlocks, len(c.early)); p.blockLen++ {
-		p.blocks[p.blockLen] = c.early[(last-p.blockLen+len(c.early))%len(c.early)]
+	for ; p.blockLen < min(maxBlocks, len(c.outOfOrder)); p.blockLen++ {
+		p.blocks[p.blockLen] = c.outOfOrder[(last-p.blockLen+len(c.outOfOrder))%len(c.outOfOrder)]
 	}
 }

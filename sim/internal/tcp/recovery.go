@@ -9,19 +9,19 @@ import (
 type phase uint8
 
 const (
-	steady   phase = iota
-	mending        // fast recovery
-	timedOut       // slow start from one packet
+	steady phase = iota
+	fastRecovery
+	timedOut // slow start from one packet
 )
 
-// sureSacks is how many later packets prove a loss with no further wait.
-const sureSacks = 3
+// duplicateThreshold is how many later packets prove a loss with no further wait.
+const duplicateThreshold = 3
 
 type recovery struct {
-	phase    phase
-	until    int64 // the phase ends when this is confirmed
-	unproven int   // resends of this episode that are not known to be needless
-	undoable bool
+	phase         phase
+	until         int64 // the phase ends when this is confirmed
+	resendsToUndo int   // resends of this recovery that are not known to be spurious
+	undoable      bool
 
 	// RACK (RFC 8985): of the delivered segments, the one that was sent last.
 	newest    segment
@@ -52,12 +52,12 @@ func (c *socket) noteDelivery(seg *segment) {
 // recover acts on an acknowledgement: it finds losses, sets the window and the
 // timer, and resends.
 func (c *socket) recover(p *packet, advanced bool, delivered int) {
-	c.judgeProbe(p)
+	c.checkProbe(p)
 	if p.duplicate {
-		c.noteNeedlessResend()
+		c.noteSpuriousResend()
 	}
 	if c.loss.phase != steady && c.confirmed >= c.loss.until {
-		if c.loss.phase == mending {
+		if c.loss.phase == fastRecovery {
 			c.window.size = c.window.threshold
 		}
 		c.loss.phase = steady
@@ -67,8 +67,8 @@ func (c *socket) recover(p *packet, advanced bool, delivered int) {
 	if delivered > 0 && (c.counts[sacked] > 0 || c.loss.phase != steady) {
 		found, wait = c.findLosses()
 	}
-	if c.loss.phase == mending {
-		c.window.reduce(c.counts[flying], delivered, advanced && found == 0)
+	if c.loss.phase == fastRecovery {
+		c.window.reduce(c.counts[outstanding], delivered, advanced && found == 0)
 	} else if advanced {
 		c.window.grow(delivered)
 	}
@@ -80,19 +80,19 @@ func (c *socket) recover(p *packet, advanced bool, delivered int) {
 	c.resendLost()
 }
 
-// findLosses gives up on segments that one sent later has overtaken by long
-// enough. It returns their number, and how long until the rest are overdue.
+// findLosses marks as lost the segments that a later one overtook more than the
+// reordering window ago. It returns their number, and how long until the rest are overdue.
 func (c *socket) findLosses() (found int, wait time.Duration) {
-	var grace time.Duration
-	if c.loss.phase == steady && c.counts[sacked] < sureSacks {
-		grace = c.rtt.least / 4
+	var reorderWindow time.Duration
+	if c.loss.phase == steady && c.counts[sacked] < duplicateThreshold {
+		reorderWindow = c.rtt.least / 4
 	}
 	for i := range c.segments {
 		seg := &c.segments[i]
-		if seg.state != flying || !c.loss.newest.sentAfter(seg) {
+		if seg.state != outstanding || !c.loss.newest.sentAfter(seg) {
 			continue
 		}
-		if left := seg.sentAt + c.loss.newestRTT + grace - c.clock.Now(); left > 0 {
+		if left := seg.sentAt + c.loss.newestRTT + reorderWindow - c.clock.Now(); left > 0 {
 			wait = max(wait, left)
 		} else {
 			c.mark(seg, lost)
@@ -100,29 +100,29 @@ func (c *socket) findLosses() (found int, wait time.Duration) {
 		}
 	}
 	if found > 0 && c.loss.phase == steady {
-		c.beginEpisode()
-		c.loss.phase, c.loss.until = mending, c.sent
+		c.beginRecovery()
+		c.loss.phase, c.loss.until = fastRecovery, c.sent
 	}
 	return found, wait
 }
 
-func (c *socket) beginEpisode() {
+func (c *socket) beginRecovery() {
 	c.window.beginReduction()
-	c.loss.unproven, c.loss.undoable, c.loss.probeEnd = 0, true, 0
+	c.loss.resendsToUndo, c.loss.undoable, c.loss.probeEnd = 0, true, 0
 }
 
-// noteNeedlessResend restores the window if nothing was lost after all.
-func (c *socket) noteNeedlessResend() {
+// noteSpuriousResend restores the window if nothing was lost after all.
+func (c *socket) noteSpuriousResend() {
 	c.loss.probeEnd = 0
-	c.loss.unproven--
-	if c.loss.unproven == 0 && c.loss.undoable {
+	c.loss.resendsToUndo--
+	if c.loss.resendsToUndo == 0 && c.loss.undoable {
 		c.window.undoReduction()
 		c.loss.undoable, c.loss.phase = false, steady
 	}
 }
 
-// judgeProbe halves the window if a probe turns out to have mended a loss.
-func (c *socket) judgeProbe(p *packet) {
+// checkProbe halves the window if a probe turns out to have repaired a loss.
+func (c *socket) checkProbe(p *packet) {
 	switch {
 	case c.loss.probeEnd == 0 || p.ack < c.loss.probeEnd:
 	case !c.loss.probeResent || p.duplicate:

@@ -4,10 +4,10 @@ import "time"
 
 const (
 	firstTimeout = time.Second
-	// leastMargin is the least that Linux adds to the round trip for a time-out.
-	leastMargin    = 200 * time.Millisecond
-	longestTimeout = 120 * time.Second
-	maxBackoff     = 10
+	// minTimeoutMargin is the least that Linux adds to the round trip for a time-out.
+	minTimeoutMargin = 200 * time.Millisecond
+	longestTimeout   = 120 * time.Second
+	maxBackoff       = 10
 )
 
 // roundTrip estimates the round-trip time (RFC 6298).
@@ -32,7 +32,7 @@ func (r *roundTrip) sample(rtt time.Duration) {
 func (r *roundTrip) timeout() time.Duration {
 	timeout := firstTimeout
 	if r.smoothed > 0 {
-		timeout = r.smoothed + max(4*r.deviation, leastMargin)
+		timeout = r.smoothed + max(4*r.deviation, minTimeoutMargin)
 	}
 	return min(timeout<<r.backoff, longestTimeout)
 }

@@ -27,8 +27,8 @@ type sender struct {
 type segmentState uint8
 
 const (
-	flying segmentState = iota
-	lost                // and not yet sent again
+	outstanding segmentState = iota
+	lost                     // and not yet sent again
 	sacked
 	segmentStates
 )
@@ -62,9 +62,9 @@ func (c *socket) sendNew() {
 		return
 	}
 	before := len(c.segments)
-	for c.counts[flying] < c.window.size && c.sendSegment() {
+	for c.counts[outstanding] < c.window.size && c.sendSegment() {
 	}
-	full := c.counts[flying] >= c.window.size
+	full := c.counts[outstanding] >= c.window.size
 	if full || len(c.segments) > before {
 		c.noteWindowUse(full)
 	}
@@ -80,7 +80,7 @@ func (c *socket) sendSegment() bool {
 	}
 	c.sent, c.lastSentAt = data.end, c.clock.Now()
 	c.segments = append(c.segments, segment{span: data, sentAt: c.clock.Now()})
-	c.counts[flying]++
+	c.counts[outstanding]++
 	c.window.reductionSent++
 	c.transmit(data, false)
 	return true
@@ -88,7 +88,7 @@ func (c *socket) sendSegment() bool {
 
 // resendLost sends lost segments again, as far as the window allows.
 func (c *socket) resendLost() {
-	for i := 0; c.counts[lost] > 0 && c.counts[flying] < c.window.size; i++ {
+	for i := 0; c.counts[lost] > 0 && c.counts[outstanding] < c.window.size; i++ {
 		if c.segments[i].state != lost {
 			continue
 		}
@@ -107,10 +107,10 @@ func (c *socket) resend(i int) {
 		c.counts[c.segments[next].state]--
 	}
 	c.segments = slices.Delete(c.segments, i+1, next)
-	c.mark(seg, flying)
+	c.mark(seg, outstanding)
 	seg.resent, seg.sentAt, c.lastSentAt = true, c.clock.Now(), c.clock.Now()
 	c.window.reductionSent++
-	c.loss.unproven++
+	c.loss.resendsToUndo++
 	c.transmit(seg.span, false)
 }
 
@@ -128,7 +128,7 @@ func (c *socket) takeAck(p *packet) {
 		}
 		c.recover(p, advanced, delivered)
 	} else if p.duplicate {
-		c.noteNeedlessResend()
+		c.noteSpuriousResend()
 	}
 	c.sendNew()
 	c.bufferBytes = max(c.bufferBytes, sendBufferFor(c.window.size))
@@ -138,7 +138,7 @@ func (c *socket) takeAck(p *packet) {
 	}
 }
 
-// confirm drops the segments before ack, and returns how many are news.
+// confirm drops the segments before ack, and returns how many were not yet acknowledged.
 func (c *socket) confirm(ack int64) (delivered int) {
 	c.confirmed = max(c.confirmed, ack)
 	oldest, unambiguous := time.Duration(-1), true
@@ -164,7 +164,7 @@ func (c *socket) confirm(ack int64) (delivered int) {
 	return delivered
 }
 
-// confirmBlock marks the segments in a SACK block, and returns how many are news.
+// confirmBlock marks the segments in a SACK block, and returns how many were not yet acknowledged.
 func (c *socket) confirmBlock(block span) (delivered int) {
 	i, _ := slices.BinarySearchFunc(c.segments, block.start, func(seg segment, start int64) int {
 		return cmp.Compare(seg.start, start)

@@ -50,7 +50,7 @@ func (c *socket) armProbe(limit time.Duration) bool {
 	}
 	wait := 2*c.rtt.smoothed + timerMargin
 	if len(c.segments) == 1 {
-		wait = 2*c.rtt.smoothed + leastMargin // The peer may be delaying its answer.
+		wait = 2*c.rtt.smoothed + minTimeoutMargin // The peer may be delaying its answer.
 	}
 	c.setTimer(probeTimer, min(wait, limit))
 	return true
@@ -93,7 +93,7 @@ func (c *socket) onReorderTimer() {
 	wasSteady := c.loss.phase == steady
 	found, _ := c.findLosses()
 	if found > 0 && wasSteady {
-		c.window.reduce(c.counts[flying], 1, false)
+		c.window.reduce(c.counts[outstanding], 1, false)
 	}
 	c.resendLost()
 	c.armTimeout()
@@ -101,11 +101,11 @@ func (c *socket) onReorderTimer() {
 
 func (c *socket) onTimeout() {
 	if c.loss.phase == steady {
-		c.beginEpisode()
+		c.beginRecovery()
 	}
 	c.loss.phase, c.loss.until = timedOut, c.sent
 	for i := range c.segments {
-		if seg := &c.segments[i]; seg.state == flying || i == 0 {
+		if seg := &c.segments[i]; seg.state == outstanding || i == 0 {
 			c.mark(seg, lost)
 		}
 	}

@@ -45,7 +45,8 @@ func Measure(ctx context.Context, mode broker.Mode, progress func(published int)
 	defer func() { err = errors.Join(err, running.Close(ctx)) }()
 	clients := make([]*client.Client, 1+Subscribers)
 	for i := range clients {
-		if clients[i], err = client.Connect(ctx, running.Address()); err != nil {
+		clients[i], err = client.Connect(ctx, running.Address())
+		if err != nil {
 			return nil, err
 		}
 		defer func() { err = errors.Join(err, clients[i].Close(ctx)) }()

@@ -63,7 +63,8 @@ func AllTopics(ctx context.Context, c *client.Client, prefix string, limit int) 
 		}
 		list.Topics[at].Declared, list.Topics[at].Schema = true, config.Schema
 	}
-	if slices.SortFunc(list.Topics, byName); len(list.Topics) > limit {
+	slices.SortFunc(list.Topics, byName)
+	if len(list.Topics) > limit {
 		list.Topics, list.More = list.Topics[:limit], true
 	}
 	return list, err

@@ -42,10 +42,12 @@ func (b *Broker) Complete(flags *pflag.FlagSet, config *broker.Config, warn Warn
 func (b *Broker) Locate(err error) error { return b.file.locate(err) }
 
 func (b *Broker) configureSecurity(config *broker.Config, warn Warn) (err error) {
-	if config.TLS, err = b.readTLS(warn); err != nil {
+	config.TLS, err = b.readTLS(warn)
+	if err != nil {
 		return err
 	}
-	if config.Access, err = b.file.readAccess(); err != nil {
+	config.Access, err = b.file.readAccess()
+	if err != nil {
 		return err
 	}
 	token, err := findToken(b.TokenFile)
@@ -81,7 +83,8 @@ func (b *Broker) readTLS(warn Warn) (*tls.Config, error) {
 		GetCertificate:       func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair.current(), nil },
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair.current(), nil },
 	}
-	if config.ClientCAs, err = readAuthorities(b.ClientAuthority); config.ClientCAs != nil {
+	config.ClientCAs, err = readAuthorities(b.ClientAuthority)
+	if config.ClientCAs != nil {
 		config.ClientAuth = tls.RequireAndVerifyClientCert
 	}
 	return config, err
@@ -124,7 +127,8 @@ func (b *Broker) configureCluster(flags *pflag.FlagSet, config *broker.Config) (
 // ParseMember splits NAME=ADDRESS.
 func ParseMember(text string) (name, address string, err error) {
 	name, address, _ = strings.Cut(text, "=")
-	if name, address = strings.TrimSpace(name), strings.TrimSpace(address); name == "" || address == "" {
+	name, address = strings.TrimSpace(name), strings.TrimSpace(address)
+	if name == "" || address == "" {
 		return "", "", fmt.Errorf("%q is not NAME=ADDRESS", text)
 	}
 	return name, address, nil

@@ -45,7 +45,8 @@ func (c *Credentials) Options(flags *pflag.FlagSet, warn Warn) ([]client.Option,
 		return options, nil
 	}
 	config := &tls.Config{ServerName: c.ServerName}
-	if config.RootCAs, err = readAuthorities(c.Authority); err != nil {
+	config.RootCAs, err = readAuthorities(c.Authority)
+	if err != nil {
 		return nil, err
 	}
 	if c.Cert != "" || c.Key != "" {

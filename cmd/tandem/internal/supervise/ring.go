@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"example.com/tandem/impl/broker"
+	"example.com/tandem/netem/bench"
 )
 
 // exitTimeout is how long nodes have to leave the ring before they are killed.
@@ -76,7 +77,8 @@ func startLocalNode(ctx context.Context, address string) (localNode, error) {
 	node.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "TANDEM_TOKEN") || strings.HasPrefix(variable, "TANDEM_TLS")
 	})
-	if node.input, err = node.StdinPipe(); err != nil {
+	node.input, err = node.StdinPipe()
+	if err != nil {
 		return node, err
 	}
 	output, err := node.StderrPipe()
@@ -93,7 +95,8 @@ func (node localNode) awaitReady() error {
 		if err != nil {
 			return fmt.Errorf("a node ended before it had joined: %s", last)
 		}
-		if last = strings.TrimSpace(line); strings.Contains(line, "ready: node") {
+		last = strings.TrimSpace(line)
+		if strings.Contains(line, "ready: node") {
 			return nil
 		}
 	}
@@ -103,12 +106,8 @@ func (node localNode) awaitReady() error {
 // a system that does not say.
 func (r *Ring) PeakBytes() (peak int) {
 	for _, node := range r.nodes {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", node.Process.Pid))
-		_, rest, _ := strings.Cut(string(text), "VmHWM:")
-		var kibibytes int
-		if _, err := fmt.Sscan(rest, &kibibytes); err == nil {
-			peak = max(peak, kibibytes<<10)
-		}
+		bytes, _ := bench.MemoryBytes(node.Process.Pid, "VmHWM")
+		peak = max(peak, bytes)
 	}
 	return peak
 }

@@ -9,49 +9,50 @@ import (
 	"example.com/tandem/model/machine"
 )
 
-// Gate is the listening end's rules. The zero value lets everybody in, nameless.
-type Gate struct {
+// Acceptor is the listening end's rules. The zero value admits every peer, with no identity.
+type Acceptor struct {
 	// TLS, if set, is demanded on a broker's native ports.
 	TLS *tls.Config
-	// Roster, if set, says who may use them.
-	Roster *Roster
+	// Users, if set, says who may use them.
+	Users *Users
 	// Key lets a client take secure links from other clients. It takes plain ones
 	// too, with no ID proved: the model knows whether the broker allows those.
 	Key *Key
 }
 
-// Guest is a peer that has passed the gate.
-type Guest struct {
+// Accepted is a peer that has been authenticated.
+type Accepted struct {
 	Socket   net.Conn // the connection to go on with
 	Identity string
 	Peer     uint64
 }
 
-// Handshake greets an accepted socket. makeRoom has the last word, and is not
-// asked about a peer that is refused anyway. The caller sets the deadline.
-func (g *Gate) Handshake(socket net.Conn, port machine.Port, makeRoom func() error) (Guest, error) {
-	guest := Guest{Socket: socket}
+// Handshake greets an accepted socket. reserve may still refuse a peer that has
+// authenticated, and is not called for any other. The caller sets the deadline.
+func (a *Acceptor) Handshake(socket net.Conn, port machine.Port, reserve func() error) (Accepted, error) {
+	peer := Accepted{Socket: socket}
 	var secure *tls.Conn
-	if port == machine.Native && (g.TLS != nil || g.Key != nil) {
+	if port == machine.Native && (a.TLS != nil || a.Key != nil) {
 		var err error
-		if socket, secure, err = g.offerTLS(socket); err != nil {
-			return guest, err
+		socket, secure, err = a.offerTLS(socket)
+		if err != nil {
+			return peer, err
 		}
 	}
-	err := zmtp.Accept(socket, port, func(shown zmtp.Metadata) (zmtp.Metadata, error) {
+	err := zmtp.Accept(socket, port, func(shown zmtp.Metadata) error {
 		if port == machine.Native {
-			if err := g.identify(&guest, secure, shown); err != nil {
-				return nil, err
+			if err := a.identify(&peer, secure, shown); err != nil {
+				return err
 			}
 		}
-		return nil, makeRoom()
+		return reserve()
 	})
-	return guest, err
+	return peer, err
 }
 
 // offerTLS tells TLS from ZMTP by the first byte, so that even a peer that should
-// have used TLS can be told so in words that it understands.
-func (g *Gate) offerTLS(socket net.Conn) (net.Conn, *tls.Conn, error) {
+// have used TLS can be told so in a ZMTP error.
+func (a *Acceptor) offerTLS(socket net.Conn) (net.Conn, *tls.Conn, error) {
 	const tlsHandshake = 0x16
 	peeked := &peekedConn{Conn: socket, first: make([]byte, 1)}
 	if _, err := io.ReadFull(socket, peeked.first); err != nil {
@@ -60,30 +61,31 @@ func (g *Gate) offerTLS(socket net.Conn) (net.Conn, *tls.Conn, error) {
 	if peeked.first[0] != tlsHandshake {
 		return peeked, nil, nil
 	}
-	config := g.TLS
+	config := a.TLS
 	if config == nil {
-		config = g.Key.config(0)
+		config = a.Key.config(0)
 	}
 	secure := tls.Server(peeked, config)
 	return secure, secure, secure.Handshake()
 }
 
-func (g *Gate) identify(guest *Guest, secure *tls.Conn, shown zmtp.Metadata) (err error) {
+func (a *Acceptor) identify(peer *Accepted, secure *tls.Conn, shown zmtp.Metadata) (err error) {
 	var state tls.ConnectionState
 	if secure != nil {
-		guest.Socket, state = secure, secure.ConnectionState()
+		peer.Socket, state = secure, secure.ConnectionState()
 	}
 	switch {
-	case g.Key != nil:
-		guest.Peer = provenID(state)
+	case a.Key != nil:
+		peer.Peer = provenID(state)
 		return nil
-	case g.TLS != nil && secure == nil:
+	case a.TLS != nil && secure == nil:
 		return denied("the broker requires TLS")
 	}
-	if guest.Identity, err = g.Roster.Identify(Token(shown[tokenProperty]), &state); err != nil {
+	peer.Identity, err = a.Users.Identify(Token(shown[tokenProperty]), &state)
+	if err != nil {
 		return denied(err.Error())
 	}
-	guest.Peer = checkClaim(shown[claimProperty])
+	peer.Peer = checkClaim(shown[claimProperty])
 	return nil
 }
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/netem/latency"
-	"example.com/tandem/netem/verdict"
 )
 
 func samples(count int, subscriber string, nanoseconds func(i int) int64) []latency.Sample {

@@ -12,24 +12,27 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"example.com/tandem/netem/bench"
 )
 
-// site is a scratch directory with the programs built in it.
-type site struct {
+// workspace is a scratch directory with the programs built in it.
+type workspace struct {
 	directory          string
 	self, tandem, nats string
 	driver, libzmq     string
 }
 
-func build(ctx context.Context) (*site, error) {
+func build(ctx context.Context) (*workspace, error) {
 	directory, err := os.MkdirTemp("", "tandem-bench-")
 	if err != nil {
 		return nil, err
 	}
-	s := &site{directory: directory}
+	s := &workspace{directory: directory}
 	s.tandem, s.nats, s.libzmq = s.path("tandem"), s.path("nats-server"), s.path("libzmq")
 	s.driver = s.path("driver")
-	if s.self, err = os.Executable(); err != nil {
+	s.self, err = os.Executable()
+	if err != nil {
 		return nil, err
 	}
 	for _, command := range [][]string{
@@ -46,22 +49,23 @@ func build(ctx context.Context) (*site, error) {
 	return s, nil
 }
 
-func (s *site) path(name string) string { return filepath.Join(s.directory, name) }
+func (s *workspace) path(name string) string { return filepath.Join(s.directory, name) }
 
-func (s *site) remove() { _ = os.RemoveAll(s.directory) }
+func (s *workspace) remove() { _ = os.RemoveAll(s.directory) }
 
-// trial is one measurement's servers and files. The first error sticks, so that
-// setting up reads as a list.
+// trial is one measurement's servers and files. It keeps the first error, after
+// which its methods do nothing, so that a measurement need not check each step.
 type trial struct {
-	*site
+	*workspace
 	ctx     context.Context //nolint:containedctx // it is the trial's lifetime
 	servers []*exec.Cmd
+	worker  *bench.Process
 	scratch string
 	err     error
 }
 
-// serverPatience bounds a server's start.
-const serverPatience = 30 * time.Second
+// startTimeout bounds a server's start.
+const startTimeout = 30 * time.Second
 
 // serve starts servers together, and waits until each is ready.
 func (t *trial) serve(commands ...[]string) {
@@ -70,10 +74,12 @@ func (t *trial) serve(commands ...[]string) {
 	for _, command := range commands {
 		server := exec.CommandContext(t.ctx, command[0], command[1:]...)
 		log, err := server.StderrPipe()
-		if t.err = cmp.Or(t.err, err); t.err != nil {
+		t.err = cmp.Or(t.err, err)
+		if t.err != nil {
 			return
 		}
-		if t.err = server.Start(); t.err != nil {
+		t.err = server.Start()
+		if t.err != nil {
 			return
 		}
 		t.servers, logs = append(t.servers, server), append(logs, log)
@@ -84,15 +90,30 @@ func (t *trial) serve(commands ...[]string) {
 }
 
 func (t *trial) awaitReady(server *exec.Cmd, log io.Reader) {
-	defer time.AfterFunc(serverPatience, func() { _ = server.Process.Kill() }).Stop()
+	defer time.AfterFunc(startTimeout, func() { _ = server.Process.Kill() }).Stop()
 	last := ""
 	for lines := bufio.NewScanner(log); lines.Scan(); {
-		if last = lines.Text(); strings.Contains(last, "ready") {
+		last = lines.Text()
+		if strings.Contains(last, "ready") {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
 			return
 		}
 	}
 	t.err = fmt.Errorf("%s did not start: %s", filepath.Base(server.Path), last)
+}
+
+// await starts a worker, and reads its first line, which is word and then the
+// numbers. The worker runs until the trial ends.
+func (t *trial) await(command []string, word string, numbers ...any) {
+	if t.err != nil {
+		return
+	}
+	t.worker, t.err = bench.Start(t.ctx, command)
+	if t.err != nil {
+		t.worker = nil
+		return
+	}
+	t.err = t.worker.Await(word, numbers...)
 }
 
 // address returns a free address on loopback, as host:port.
@@ -115,6 +136,9 @@ func (t *trial) file(name string) string {
 }
 
 func (t *trial) end() {
+	if t.worker != nil {
+		t.worker.Stop()
+	}
 	for _, server := range t.servers {
 		_ = server.Process.Kill()
 		_ = server.Wait()

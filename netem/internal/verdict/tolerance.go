@@ -47,8 +47,8 @@ func ToleranceFor(s *scenario.Scenario) Tolerance {
 	}
 }
 
-// Promised reports whether the scenario's loss is within what tolerances are stated for.
-func Promised(s *scenario.Scenario) bool { return worstLoss(s) <= maxStatedLoss }
+// WithinStatedLoss reports whether the scenario's loss is within what tolerances are stated for.
+func WithinStatedLoss(s *scenario.Scenario) bool { return worstLoss(s) <= maxStatedLoss }
 
 func worstLoss(s *scenario.Scenario) float64 {
 	var worst float64

@@ -1,6 +1,4 @@
 // Package report turns measurements into tables, plots and a web page.
-//
-// It is exported for Tandem's own folders and is not part of the offered API.
 package report
 
 import (
@@ -10,8 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/netem/latency"
-	"example.com/tandem/netem/verdict"
 )
 
 // Table is rows of text under a header.
@@ -70,8 +68,8 @@ func Error(q verdict.Quantile) string {
 	return fmt.Sprintf("%+.1f%%", 100*(q.Predicted-q.Measured)/q.Measured)
 }
 
-// Comparison tabulates the grounds of a verdict.
-func Comparison(j *verdict.Judgement, runs int) Table {
+// comparison tabulates the grounds of a verdict.
+func comparison(j *verdict.Judgement, runs int) Table {
 	t := Table{Header: []string{"ms", "predicted", "measured", "error", "tolerance", "noise", "verdict"}}
 	for _, q := range j.Quantiles {
 		noise := "unknown"
@@ -84,8 +82,8 @@ func Comparison(j *verdict.Judgement, runs int) Table {
 	return t
 }
 
-// Distances describes how far apart the whole distributions are.
-func Distances(j *verdict.Judgement, runs int) string {
+// distances describes how far apart the whole distributions are.
+func distances(j *verdict.Judgement, runs int) string {
 	text := fmt.Sprintf("Kolmogorov-Smirnov %.3f, Wasserstein %s ms", j.Distance.KolmogorovSmirnov, Milliseconds(j.Distance.Wasserstein))
 	if runs > 1 {
 		text += fmt.Sprintf(" (between runs: %.3f and %s ms)", j.BetweenRuns.KolmogorovSmirnov, Milliseconds(j.BetweenRuns.Wasserstein))

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"html/template"
 	"image/color"
 	"io"
@@ -37,8 +38,19 @@ var (
 	dashes = []vg.Length{5, 3}
 )
 
-func newPlot() *plot.Plot {
-	p := plot.New()
+// chart is a plot that keeps the first error in drawing it, for writeSVG to return.
+type chart struct {
+	*plot.Plot
+	err error
+}
+
+func (c *chart) failed(err error) bool {
+	c.err = cmp.Or(c.err, err)
+	return err != nil
+}
+
+func newChart() *chart {
+	p := &chart{Plot: plot.New()}
 	sans := font.Font{Typeface: "Liberation", Variant: "Sans", Size: 10}
 	p.Title.TextStyle.Font, p.Legend.TextStyle.Font = font.From(sans, 12), sans
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
@@ -54,17 +66,16 @@ func newPlot() *plot.Plot {
 }
 
 // addLine draws a line, and names it in the legend unless the name is empty.
-func addLine(on *plot.Plot, name string, points plotter.XYs, style draw.LineStyle) error {
+func addLine(on *chart, name string, points plotter.XYs, style draw.LineStyle) {
 	line, err := plotter.NewLine(points)
-	if err != nil {
-		return err
+	if on.failed(err) {
+		return
 	}
 	line.LineStyle = style
 	on.Add(line)
 	if name != "" {
 		on.Legend.Add(name, line)
 	}
-	return nil
 }
 
 // evenTicks marks an axis at up to eight round values. The library's choice is
@@ -74,7 +85,8 @@ func evenTicks(least, most float64) []plot.Tick {
 	power := int(math.Floor(math.Log10((most - least) / mostTicks)))
 	var step float64
 	for _, multiple := range []float64{1, 2, 5, 10} {
-		if step = multiple * math.Pow10(power); step*mostTicks >= most-least {
+		step = multiple * math.Pow10(power)
+		if step*mostTicks >= most-least {
 			break
 		}
 	}
@@ -113,7 +125,7 @@ func roundTicks(least, most float64) []plot.Tick {
 }
 
 // writeSVG draws plots side by side.
-func writeSVG(to io.Writer, height vg.Length, plots ...*plot.Plot) error {
+func writeSVG(to io.Writer, height vg.Length, plots ...*chart) error {
 	const margin = 8
 	picture := vgsvg.New(plotWidth*vg.Length(len(plots)), height)
 	whole := draw.New(picture)
@@ -121,6 +133,9 @@ func writeSVG(to io.Writer, height vg.Length, plots ...*plot.Plot) error {
 	whole.Fill(whole.Path())
 	tiles := draw.Tiles{Rows: 1, Cols: len(plots), PadX: 3 * margin, PadTop: margin, PadBottom: margin, PadLeft: margin, PadRight: margin}
 	for i, p := range plots {
+		if p.err != nil {
+			return p.err
+		}
 		p.Draw(tiles.At(whole, i, 0))
 	}
 	var file bytes.Buffer
@@ -134,7 +149,7 @@ func writeSVG(to io.Writer, height vg.Length, plots ...*plot.Plot) error {
 }
 
 // inlineSVG draws a plot for use within a page. The library escapes its labels.
-func inlineSVG(p *plot.Plot) (template.HTML, error) {
+func inlineSVG(p *chart) (template.HTML, error) {
 	var file bytes.Buffer
 	if err := writeSVG(&file, plotHeight, p); err != nil {
 		return "", err

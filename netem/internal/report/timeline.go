@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -26,7 +25,7 @@ func (t timeline) add(place float64, s *latency.Sample) {
 }
 
 // draw shows each group's median within a band from its fastest to its slowest.
-func (t timeline) draw(on *plot.Plot, label string) error {
+func (t timeline) draw(on *chart, label string) {
 	var least, median, most plotter.XYs
 	for _, place := range slices.Sorted(maps.Keys(t)) {
 		d := t[place]
@@ -37,18 +36,18 @@ func (t timeline) draw(on *plot.Plot, label string) error {
 	}
 	slices.Reverse(most)
 	band, err := plotter.NewPolygon(append(least, most...))
-	if err != nil {
-		return err
+	if on.failed(err) {
+		return
 	}
 	band.Color, band.LineStyle.Color = paleBlue, paleBlue
 	on.Add(band)
 	on.Legend.Add("fastest to slowest", band)
 	on.X.Label.Text, on.Y.Label.Text, on.Legend.Top = label, latencyLabel, true
 	on.Y.Max += (on.Y.Max - on.Y.Min) / 6 // room for the legend
-	return addLine(on, "median", median, draw.LineStyle{Color: blue, Width: 1.3})
+	addLine(on, "median", median, draw.LineStyle{Color: blue, Width: 1.3})
 }
 
-func drawOverTime(on *plot.Plot, runs [][]latency.Sample) error {
+func drawOverTime(on *chart, runs [][]latency.Sample) {
 	starts := make([]int64, len(runs))
 	var span time.Duration
 	var lastSequence uint64
@@ -75,19 +74,20 @@ func drawOverTime(on *plot.Plot, runs [][]latency.Sample) error {
 			groups.add(math.Floor(place/width)*width, &run[i])
 		}
 	}
-	return groups.draw(on, label)
+	groups.draw(on, label)
 }
 
-func drawFirstMessages(on *plot.Plot, runs [][]latency.Sample) error {
+func drawFirstMessages(on *chart, runs [][]latency.Sample) {
 	groups := timeline{}
 	for _, run := range runs {
 		seen := map[[2]string]int{}
 		for i := range run {
 			stream := [2]string{run[i].Publisher, run[i].Subscriber}
-			if seen[stream]++; seen[stream] <= firstMessages {
+			seen[stream]++
+			if seen[stream] <= firstMessages {
 				groups.add(float64(seen[stream]), &run[i])
 			}
 		}
 	}
-	return groups.draw(on, "message")
+	groups.draw(on, "message")
 }

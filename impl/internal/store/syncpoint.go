@@ -12,13 +12,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// mark says how far the database is known to reach. Pebble takes a log or a
-// manifest with a bad tail for one that a crash interrupted, and would silently
-// go back in time; a mark ahead of what it finds shows that it did. The mark is
-// written after a sync and is not synced itself, so it can lag but never lead.
+// syncPoint says how far the database is known to reach. Pebble treats a log or a
+// manifest with a damaged tail as cut by a crash, and silently drops the commits in it.
+// A sync point beyond what Pebble finds reveals that loss. The sync point is written
+// after a sync and is not synced itself, so it can lag the database but never lead it.
 //
 // It is stored as its fields, big-endian, and then their CRC-32.
-type mark struct {
+type syncPoint struct {
 	Commit   uint64
 	Manifest manifestSum
 }
@@ -31,7 +31,7 @@ type manifestSum struct {
 
 const manifestName = "MANIFEST-%06d"
 
-func (m mark) encode() []byte {
+func (m syncPoint) encode() []byte {
 	data := binary.BigEndian.AppendUint64(make([]byte, 0, binary.Size(m)+crc32.Size), m.Commit)
 	data = binary.BigEndian.AppendUint64(data, m.Manifest.Number)
 	data = binary.BigEndian.AppendUint64(data, m.Manifest.Length)
@@ -39,11 +39,11 @@ func (m mark) encode() []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
 }
 
-// readMark returns the zero mark for one that a power loss left unreadable.
-func readMark(dir string) (m mark) {
-	data, _ := os.ReadFile(filepath.Join(dir, markFile))
+// readSyncPoint returns zero if a power loss has left the file unreadable.
+func readSyncPoint(dir string) (m syncPoint) {
+	data, _ := os.ReadFile(filepath.Join(dir, syncPointFile))
 	if _, err := binary.Decode(data, binary.BigEndian, &m); err != nil || string(m.encode()) != string(data) {
-		return mark{}
+		return syncPoint{}
 	}
 	return m
 }
@@ -53,7 +53,7 @@ func (s manifestSum) verify(dir string) error {
 	data, err := os.ReadFile(filepath.Join(dir, pebbleDir, name))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil // Either a newer one took over, or Pebble will miss it.
+		return nil // Either a newer manifest replaced it, or Pebble will report it missing.
 	case err != nil:
 		return err
 	case uint64(len(data)) < s.Length || crc32.ChecksumIEEE(data[:s.Length]) != s.Checksum:
@@ -62,30 +62,30 @@ func (s manifestSum) verify(dir string) error {
 	return nil
 }
 
-// manifestFile keeps its fuse's sum up to date.
+// manifestFile keeps the file system's manifest checksum up to date.
 type manifestFile struct {
-	*fusedFile
+	*failStopFile
 	written manifestSum
 }
 
-func watchManifest(file *fusedFile, path string) vfs.File {
+func watchManifest(file *failStopFile, path string) vfs.File {
 	var number uint64
 	if _, err := fmt.Sscanf(filepath.Base(path), "MANIFEST-%d", &number); err != nil {
 		return file
 	}
-	return &manifestFile{fusedFile: file, written: manifestSum{Number: number}}
+	return &manifestFile{failStopFile: file, written: manifestSum{Number: number}}
 }
 
 func (f *manifestFile) Write(data []byte) (int, error) {
 	f.written.Length += uint64(len(data))
 	f.written.Checksum = crc32.Update(f.written.Checksum, crc32.IEEETable, data)
-	return f.fusedFile.Write(data)
+	return f.failStopFile.Write(data)
 }
 
 func (f *manifestFile) Sync() error {
-	err := f.fusedFile.Sync()
-	if synced := f.written; f.fuse.blown() == nil {
-		f.fuse.manifest.Store(&synced)
+	err := f.failStopFile.Sync()
+	if synced := f.written; f.failStop.failure() == nil {
+		f.failStop.manifest.Store(&synced)
 	}
 	return err
 }

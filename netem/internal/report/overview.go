@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg/draw"
 
-	"example.com/tandem/netem/verdict"
+	"example.com/tandem/netem/internal/verdict"
 )
 
 const (
@@ -26,23 +26,22 @@ var (
 
 func plotted(microseconds float64) float64 { return max(leastPlotted, microseconds/1000) }
 
-func addMarks(on *plot.Plot, name string, series int, points plotter.XYs) error {
+func addMarks(on *chart, name string, series int, points plotter.XYs) {
 	marks, err := plotter.NewScatter(points)
-	if err != nil {
-		return err
+	if on.failed(err) {
+		return
 	}
 	marks.GlyphStyle = draw.GlyphStyle{
 		Color: seriesColours[series%len(seriesColours)], Shape: seriesShapes[series%len(seriesShapes)], Radius: 3.2,
 	}
 	on.Add(marks)
 	on.Legend.Add(name, marks)
-	return nil
 }
 
 // WriteAgreement draws, as SVG, the predicted against the measured quantiles of
 // many scenarios. There must be at least one.
 func WriteAgreement(to io.Writer, judgements []verdict.Judgement) error {
-	on := newPlot()
+	on := newChart()
 	on.Title.Text = "Simulator against real sockets, " + strconv.Itoa(len(judgements)) + " scenarios"
 	on.X.Label.Text, on.Y.Label.Text = "measured "+latencyLabel, "predicted "+latencyLabel
 	on.Legend.Top, on.Legend.Left = true, true
@@ -53,15 +52,11 @@ func WriteAgreement(to io.Writer, judgements []verdict.Judgement) error {
 		for _, j := range judgements {
 			points = append(points, plotter.XY{X: plotted(j.Quantiles[series].Measured), Y: plotted(j.Quantiles[series].Predicted)})
 		}
-		if err := addMarks(on, first.Name, series, points); err != nil {
-			return err
-		}
+		addMarks(on, first.Name, series, points)
 	}
 	least, most := min(on.X.Min, on.Y.Min)/1.3, max(on.X.Max, on.Y.Max)*1.3
 	diagonal := plotter.XYs{{X: least, Y: least}, {X: most, Y: most}}
-	if err := addLine(on, "exact", diagonal, draw.LineStyle{Color: darkGrey, Width: 0.6}); err != nil {
-		return err
-	}
+	addLine(on, "exact", diagonal, draw.LineStyle{Color: darkGrey, Width: 0.6})
 	return writeSVG(to, overviewHeight, on)
 }
 
@@ -75,19 +70,15 @@ type Growth struct {
 // WriteGrowth draws, as SVG, how latency grows with subscribers. There must be
 // at least one point. Marks are measured and lines are predicted.
 func WriteGrowth(to io.Writer, points []Growth) error {
-	var plots []*plot.Plot
+	var plots []*chart
 	for _, panel := range distinct(points, func(g Growth) string { return g.Panel }) {
-		on, err := growthPanel(panel, points)
-		if err != nil {
-			return err
-		}
-		plots = append(plots, on)
+		plots = append(plots, growthPanel(panel, points))
 	}
 	return writeSVG(to, overviewHeight, plots...)
 }
 
-func growthPanel(panel string, points []Growth) (*plot.Plot, error) {
-	on := newPlot()
+func growthPanel(panel string, points []Growth) *chart {
+	on := newChart()
 	on.Title.Text = panel + ": measured (marks) and predicted (lines)"
 	on.X.Label.Text, on.Y.Label.Text = "subscribers", points[0].Name+" "+latencyLabel
 	on.Legend.Top, on.Legend.Left = true, true
@@ -102,17 +93,13 @@ func growthPanel(panel string, points []Growth) (*plot.Plot, error) {
 			}
 		}
 		style := draw.LineStyle{Color: seriesColours[series%len(seriesColours)], Width: 1, Dashes: dashes}
-		if err := addLine(on, "", predicted, style); err != nil {
-			return nil, err
-		}
-		if err := addMarks(on, name, series, measured); err != nil {
-			return nil, err
-		}
+		addLine(on, "", predicted, style)
+		addMarks(on, name, series, measured)
 	}
 	logarithmic(&on.Y)
 	on.X.Scale, on.X.Tick.Marker = plot.LogScale{}, plot.ConstantTicks(distinct(sizes, func(t plot.Tick) plot.Tick { return t }))
 	on.X.Min, on.X.Max, on.Y.Min, on.Y.Max = on.X.Min/1.2, on.X.Max*1.2, on.Y.Min/1.2, on.Y.Max*1.2
-	return on, nil
+	return on
 }
 
 // distinct returns the items' keys in the order in which they first appear.

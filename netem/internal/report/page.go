@@ -11,12 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
-	"gonum.org/v1/plot"
-
+	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/netem/latency"
-	"example.com/tandem/netem/verdict"
 )
 
 // maxBoxes is the most boxes in one plot.
@@ -43,6 +42,11 @@ type Page struct {
 type figure struct {
 	Title, Caption string
 	SVG            template.HTML
+}
+
+// Grounds returns the comparison and the distances on which the verdict rests.
+func (p *Page) Grounds() string {
+	return comparison(p.Judgement, len(p.Runs)).Markdown() + "\n" + distances(p.Judgement, len(p.Runs))
 }
 
 // Statistics tabulates the prediction, the measurement, and each run of it.
@@ -76,10 +80,11 @@ func (p *Page) WriteHTML(to io.Writer) error {
 		Figures                []figure
 	}{Page: p, Statistics: statistics(distributions)}
 	if p.Judgement != nil {
-		view.Comparison, view.Distances = Comparison(p.Judgement, len(p.Runs)), Distances(p.Judgement, len(p.Runs))
+		view.Comparison, view.Distances = comparison(p.Judgement, len(p.Runs)), distances(p.Judgement, len(p.Runs))
 	}
 	if slices.ContainsFunc(p.Runs, func(run []latency.Sample) bool { return len(run) > 0 }) {
-		if view.Figures, err = p.figures(distributions); err != nil {
+		view.Figures, err = p.figures(distributions)
+		if err != nil {
 			return fmt.Errorf("draw the plots: %w", err)
 		}
 	}
@@ -107,25 +112,23 @@ func (p *Page) figures(distributions []named) ([]figure, error) {
 	var figures []figure
 	for _, f := range []struct {
 		title, caption string
-		draw           func(*plot.Plot) error
+		draw           func(*chart)
 	}{
 		{"Distribution", "The share of deliveries that took no longer, up to the 99th percentile.",
-			func(on *plot.Plot) error { return drawCumulative(on, distributions) }},
+			func(on *chart) { drawCumulative(on, distributions) }},
 		{"Tail", "The share of deliveries that took longer, out to the slowest.",
-			func(on *plot.Plot) error { return drawTail(on, distributions) }},
+			func(on *chart) { drawTail(on, distributions) }},
 		{"Spread", boxes + "The tail shows the rest.",
-			func(on *plot.Plot) error { return drawBoxes(on, distributions[:min(len(distributions), maxBoxes)]) }},
+			func(on *chart) { drawBoxes(on, distributions[:min(len(distributions), maxBoxes)]) }},
 		{"By subscriber", fmt.Sprintf("In order of median. Of more than %d, an even pick from the fastest to the slowest.", maxBoxes),
-			func(on *plot.Plot) error { return drawBoxes(on, bySubscriber(p.Runs)) }},
+			func(on *chart) { drawBoxes(on, bySubscriber(p.Runs)) }},
 		{"Over time", "By when the send was due, from the start of its run. A burst is due all at once, and goes by message number.",
-			func(on *plot.Plot) error { return drawOverTime(on, p.Runs) }},
+			func(on *chart) { drawOverTime(on, p.Runs) }},
 		{"The first messages", "By place in each stream from one publisher to one subscriber.",
-			func(on *plot.Plot) error { return drawFirstMessages(on, p.Runs) }},
+			func(on *chart) { drawFirstMessages(on, p.Runs) }},
 	} {
-		picture := newPlot()
-		if err := f.draw(picture); err != nil {
-			return nil, err
-		}
+		picture := newChart()
+		f.draw(picture)
 		svg, err := inlineSVG(picture)
 		if err != nil {
 			return nil, err
@@ -161,4 +164,33 @@ func evenPick[T any](items []T, most int) []T {
 		picked[i] = items[i*(len(items)-1)/(most-1)]
 	}
 	return picked
+}
+
+const clockWarning = "Each latency is the difference between two machines' clocks, so any offset between them adds to it. " +
+	"NTP leaves up to several milliseconds. The spread within one publisher and subscriber is not affected by a steady offset."
+
+// OfLogs returns the page for samples from a network whose clocks are not known to agree.
+func OfLogs(source string, samples []latency.Sample) *Page {
+	publishers, subscribers := map[string]bool{}, map[string]bool{}
+	negative := 0
+	for i := range samples {
+		publishers[samples[i].Publisher], subscribers[samples[i].Subscriber] = true, true
+		if samples[i].Latency() < 0 {
+			negative++
+		}
+	}
+	page := &Page{
+		Title: "Measured latency", Warnings: []string{clockWarning}, Runs: [][]latency.Sample{samples},
+		Facts: []Fact{
+			{"from", source},
+			{"publishers", strconv.Itoa(len(publishers))},
+			{"subscribers", strconv.Itoa(len(subscribers))},
+		},
+	}
+	if negative > 0 {
+		page.Warnings = append(page.Warnings, fmt.Sprintf(
+			"%d messages seem to have come before they were sent: the clock offset is at least %s ms.",
+			negative, Milliseconds(-latency.Of(samples)[0])))
+	}
+	return page
 }

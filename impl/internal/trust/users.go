@@ -35,9 +35,9 @@ func (t Token) Check() error {
 	return nil
 }
 
-// Roster turns credentials into users' names. It keeps only the tokens' hashes,
+// Users turns credentials into users' names. It keeps only the tokens' hashes,
 // which also makes the time of a look-up useless for guessing.
-type Roster struct {
+type Users struct {
 	// Anonymous lets in, with the empty name, clients that show no token and no
 	// listed certificate.
 	Anonymous bool
@@ -47,7 +47,7 @@ type Roster struct {
 }
 
 // Add lists a user. One with no tokens is known by a certificate in its name.
-func (r *Roster) Add(name string, tokens ...Token) error {
+func (r *Users) Add(name string, tokens ...Token) error {
 	if r.hasToken == nil {
 		r.byToken, r.hasToken = map[[sha256.Size]byte]string{}, map[string]bool{}
 	}
@@ -74,9 +74,9 @@ func (r *Roster) Add(name string, tokens ...Token) error {
 }
 
 // Identify names the user behind a token, which may be empty, and a TLS session,
-// which may be nil. A token decides alone. A nil Roster ignores tokens, and takes
-// any verified certificate at its word.
-func (r *Roster) Identify(token Token, session *tls.ConnectionState) (string, error) {
+// which may be nil. If there is a token, the certificate is ignored. A nil Users
+// ignores tokens, and accepts the name in any verified certificate.
+func (r *Users) Identify(token Token, session *tls.ConnectionState) (string, error) {
 	certified := certifiedName(session)
 	if r == nil {
 		return certified, nil

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -22,7 +21,7 @@ const (
 )
 
 // addCurves draws the runs first, the measurement over them, and the prediction on top.
-func addCurves(on *plot.Plot, distributions []named, curve func(latency.Distribution) plotter.XYs) error {
+func addCurves(on *chart, distributions []named, curve func(latency.Distribution) plotter.XYs) {
 	for _, d := range slices.Backward(distributions) {
 		name, style := "", draw.LineStyle{Color: paleBlue, Width: 1}
 		switch d.name {
@@ -36,17 +35,14 @@ func addCurves(on *plot.Plot, distributions []named, curve func(latency.Distribu
 		if len(d.Distribution) == 0 {
 			continue
 		}
-		if err := addLine(on, name, curve(d.Distribution), style); err != nil {
-			return err
-		}
+		addLine(on, name, curve(d.Distribution), style)
 	}
 	on.X.Label.Text = latencyLabel
-	return nil
 }
 
-func drawCumulative(on *plot.Plot, distributions []named) error {
+func drawCumulative(on *chart, distributions []named) {
 	on.Y.Label.Text, on.Y.Max = "deliveries (%)", 100
-	return addCurves(on, distributions, func(d latency.Distribution) plotter.XYs {
+	addCurves(on, distributions, func(d latency.Distribution) plotter.XYs {
 		points := make(plotter.XYs, curvePoints+1)
 		for i := range points {
 			share := 0.99 * float64(i) / curvePoints
@@ -56,10 +52,10 @@ func drawCumulative(on *plot.Plot, distributions []named) error {
 	})
 }
 
-func drawTail(on *plot.Plot, distributions []named) error {
+func drawTail(on *chart, distributions []named) {
 	on.Y.Label.Text, on.Y.Min, on.Legend.Top = "deliveries (%)", 1, true
 	logarithmic(&on.Y)
-	return addCurves(on, distributions, func(d latency.Distribution) plotter.XYs {
+	addCurves(on, distributions, func(d latency.Distribution) plotter.XYs {
 		points := make(plotter.XYs, curvePoints+1)
 		for i := range points {
 			slower := int(math.Round(math.Pow(float64(len(d)), 1-float64(i)/curvePoints)))
@@ -69,7 +65,7 @@ func drawTail(on *plot.Plot, distributions []named) error {
 	})
 }
 
-func drawBoxes(on *plot.Plot, distributions []named) error {
+func drawBoxes(on *chart, distributions []named) {
 	var names []string
 	least, most := math.Inf(1), math.Inf(-1)
 	for _, d := range slices.Backward(distributions) {
@@ -81,8 +77,8 @@ func drawBoxes(on *plot.Plot, distributions []named) error {
 			values = append(values, value/1000)
 		}
 		box, err := plotter.NewBoxPlot(min(22, 150/vg.Length(len(distributions))), float64(len(names)), values)
-		if err != nil {
-			return err
+		if on.failed(err) {
+			return
 		}
 		box.Horizontal, box.Outside, box.FillColor = true, nil, paleBlue
 		if d.name == predictedName {
@@ -95,5 +91,4 @@ func drawBoxes(on *plot.Plot, distributions []named) error {
 	on.NominalY(names...)
 	on.X.Label.Text, on.X.Min, on.X.Max = latencyLabel, least, most
 	on.Y.Min, on.Y.Max = -0.5, float64(len(names))-0.5
-	return nil
 }

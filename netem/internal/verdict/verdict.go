@@ -1,6 +1,4 @@
 // Package verdict judges a predicted distribution of latency against measured ones.
-//
-// It is exported for Tandem's own folders and is not part of the offered API.
 package verdict
 
 import (
@@ -111,12 +109,12 @@ func distance(a, b latency.Distribution) Distance {
 	if len(a) == 0 || len(b) == 0 {
 		return Distance{KolmogorovSmirnov: 1}
 	}
-	return Distance{stat.KolmogorovSmirnov(a, nil, b, nil), stat.WassersteinDistance(thin(a), thin(b), nil, nil)}
+	return Distance{stat.KolmogorovSmirnov(a, nil, b, nil), stat.WassersteinDistance(downsample(a), downsample(b), nil, nil)}
 }
 
-// thin stands in for a large distribution with the means of equal slices of it,
+// downsample stands in for a large distribution with the means of equal slices of it,
 // because gonum's Wasserstein distance takes quadratic time.
-func thin(d latency.Distribution) []float64 {
+func downsample(d latency.Distribution) []float64 {
 	const most = 2000
 	if len(d) <= most {
 		return d

@@ -12,7 +12,8 @@ import (
 func shaped(body, tail float64) latency.Distribution {
 	d := make(latency.Distribution, 100)
 	for i := range d {
-		if d[i] = body; i >= 95 {
+		d[i] = body
+		if i >= 95 {
 			d[i] = tail
 		}
 	}
