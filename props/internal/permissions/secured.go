@@ -19,10 +19,14 @@ var Secured = suite.New(suite.Definition[live.Plan]{
 	Draw:  func(t *rapid.T) live.Plan { return live.Draw(t, message.Routing, message.Direct) },
 	Check: live.Plan.Check,
 	Run: func(plan live.Plan, trial *suite.Trial) *guarantee.Violation {
-		// The denial keeps the scope from being seen to hold everything.
-		scope := access.Scope{Allow: everything, Deny: []topic.Filter{{Pattern: "never/used"}}}
-		config := deploy.DefaultConfig()
-		config.User, config.Server.Live.Access = "user", &access.Policy{Others: access.Grant{Publish: scope, Subscribe: scope}}
-		return live.Run(plan, trial, config)
+		return live.Run(plan, trial, securedDeployment())
 	},
 })
+
+func securedDeployment() deploy.Config {
+	// The denial keeps the scope from being seen to hold everything.
+	scope := access.Scope{Allow: everything, Deny: []topic.Filter{{Pattern: "never/used"}}}
+	config := deploy.DefaultConfig()
+	config.User, config.Server.Live.Access = "user", &access.Policy{Others: access.Grant{Publish: scope, Subscribe: scope}}
+	return config
+}

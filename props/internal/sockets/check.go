@@ -65,7 +65,16 @@ func (r *run) missing(who string, received [][][]byte, wants func(entry) bool) (
 }
 
 func (r *run) subscriptionOf(k *sink) status.Subscription {
-	return r.Brokers[0].Server.Subscription(k.local)
+	return r.leader().Server.Subscription(k.local)
+}
+
+// carriedBytes is what a cluster may add to a sink's queue: a second queue at its
+// follower, and a window on the trunk for the sink and for each source.
+func (r *run) carriedBytes() int {
+	if !r.plan.Cluster {
+		return 0
+	}
+	return r.Config.Server.Stock.QueueBytes + len(r.sources)*trunkBytes
 }
 
 // checkBounded allows for one read from each source, and for the uplink's window.
@@ -75,8 +84,8 @@ func (r *run) checkBounded() {
 	read := r.Config.World.BufferBytes
 	limit := r.Config.Server.Stock.QueueBytes + len(r.sources)*(mostBytes+read+read/smallestMessage*wire.BatchOverhead) + 3*uplinkBytes
 	for _, k := range r.sinks {
-		if queued := r.subscriptionOf(k).QueuedBytes; queued > limit {
-			r.trial.Failf(guarantee.Bounded, k.process.Name(), "the broker holds %d bytes for it, and may hold %d", queued, limit)
+		if queued := r.subscriptionOf(k).QueuedBytes; queued > limit+r.carriedBytes() {
+			r.trial.Failf(guarantee.Bounded, k.process.Name(), "the broker holds %d bytes for it, and may hold %d", queued, limit+r.carriedBytes())
 		}
 	}
 }
@@ -89,7 +98,7 @@ func (r *run) checkWhileFrozen() {
 			r.checkSink(k)
 		case r.plan.Pings && known.Subscriber != 0:
 			r.trial.Failf(Heartbeats, k.process.Name(), "it is kept long after its time to live")
-		case known.QueuedBytes > r.Config.Server.Stock.QueueBytes+wideBytes+2*mostBytes:
+		case known.QueuedBytes > r.Config.Server.Stock.QueueBytes+wideBytes+2*mostBytes+r.carriedBytes():
 			r.trial.Failf(guarantee.Bounded, k.process.Name(), "it has stalled, and the broker holds %d bytes for it", known.QueuedBytes)
 		}
 	}
@@ -141,15 +150,25 @@ func (r *run) checkStatus() {
 		silent = 1
 		defer r.idle.Pause()()
 	}
-	var found status.Status
+	found := r.askStatus()
+	t := found.Totals
+	if int(t.Published) > r.published || int(t.Published) < r.published && !r.everCut || t.SilentPeers != silent || t.Holding > 0 {
+		r.trial.Failf(Counted, "broker", "%d messages were published and %d peers are silent, but the status has %+v", r.published, silent, *t)
+	}
+	for _, p := range r.peers() {
+		listed := slices.ContainsFunc(found.Peers, func(row status.Peer) bool { return row.Address == p.local })
+		if p.broker != nil && listed != (p.conn != 0) {
+			r.trial.Failf(Counted, p.process.Name(), "the status is wrong about whether it is connected to %s", p.broker.Host.Name())
+		}
+	}
+}
+
+func (r *run) askStatus() (found status.Status) {
 	result := r.await(guarantee.Bounded, "the status did not come", func(done func(client.Result)) {
 		r.native.Call(client.Call{Op: client.OpAsk, Question: wire.Question{About: wire.AboutStatus, Limit: 100}}, done)
 	})
 	if err := json.Unmarshal([]byte(result.JSON), &found); err != nil {
 		r.trial.Failf(guarantee.Bounded, "native", "the status is malformed: %v", err)
 	}
-	t := found.Totals
-	if int(t.Published) > r.published || int(t.Published) < r.published && !r.everCut || t.SilentPeers != silent || t.Holding > 0 {
-		r.trial.Failf(Counted, "broker", "%d messages were published and %d peers are silent, but the status has %+v", r.published, silent, *t)
-	}
+	return found
 }

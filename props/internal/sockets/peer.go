@@ -21,11 +21,12 @@ type peer struct {
 	*machine.Env
 	node    *deploy.Node
 	process *world.Process
-	// address is where it dials. A tapped PUB has none.
+	// broker and address are where it dials. A tapped PUB has neither.
+	broker  *deploy.Broker
 	address string
 	pings   bool
 
-	conn     machine.ConnID // zero while it has none
+	conn     machine.ConnID // It is the latest connection, or zero.
 	local    string
 	splitter wire.Splitter
 	frames   [][]byte
@@ -49,8 +50,10 @@ func (p *peer) Handle(now machine.Time, event machine.Event) {
 			p.conn = 0
 		}
 	case machine.Received:
-		p.longestSilence, p.heard = max(p.longestSilence, now.Sub(p.heard)), now
-		p.receive(event.Data)
+		if event.Conn == p.conn {
+			p.longestSilence, p.heard = max(p.longestSilence, now.Sub(p.heard)), now
+			p.receive(event.Data)
+		}
 	default:
 		p.ClearAlarm()
 	}
@@ -81,9 +84,9 @@ func (p *peer) receive(data []byte) {
 }
 
 // PollSend gives a few messages at a time, so that a PING need not wait for them all.
-func (p *peer) PollSend(_ machine.Time, _ machine.ConnID, out *machine.Outgoing) {
+func (p *peer) PollSend(_ machine.Time, conn machine.ConnID, out *machine.Outgoing) {
 	const writeBytes = 2 << 10
-	for out.Reset(); len(p.outbox) > 0 && out.Len() < writeBytes; p.outbox = p.outbox[1:] {
+	for out.Reset(); conn == p.conn && len(p.outbox) > 0 && out.Len() < writeBytes; p.outbox = p.outbox[1:] {
 		out.Buffer = append(out.Buffer, p.outbox[0]...)
 	}
 }

@@ -5,13 +5,16 @@
 package sockets
 
 import (
+	"cmp"
 	"errors"
+	"math/rand/v2"
 	"slices"
 
 	"pgregory.net/rapid"
 
 	"example.com/tandem/model/message"
 	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 )
 
 // Suite is the suite called "stock".
@@ -41,8 +44,12 @@ type Plan struct {
 	FewTopics bool `json:"few_topics,omitempty"`
 	Pings     bool `json:"pings,omitempty"`
 	// Listens says that the native client subscribes to everything.
-	Listens bool    `json:"listens,omitempty"`
-	Rounds  []Round `json:"rounds,omitempty"`
+	Listens bool `json:"listens,omitempty"`
+	// Cluster has three members take the broker's place. Each digit of Placement,
+	// in base 3, is the member that one socket dials, counted from the first leader.
+	Cluster   bool    `json:"cluster,omitempty"`
+	Placement uint8   `json:"placement,omitempty"`
+	Rounds    []Round `json:"rounds,omitempty"`
 }
 
 // Round is changes of subscription, and then traffic.
@@ -50,6 +57,19 @@ type Round struct {
 	Changes []Change `json:"changes,omitempty"`
 	Bursts  []Burst  `json:"bursts,omitempty"`
 	Faults  []Fault  `json:"faults,omitempty"`
+	// Outage, in a cluster, comes between the changes and the traffic.
+	Outage *Outage `json:"outage,omitempty"`
+}
+
+// Outage is a fault of a member, or between two, with bursts of its own.
+type Outage struct {
+	Do deploy.Action `json:"do"`
+	// Member counts from the leader, and Peer from the member after that one.
+	Member uint8        `json:"member,omitempty"`
+	Peer   uint8        `json:"peer,omitempty"`
+	After  suite.Micros `json:"after_us,omitempty"`
+	For    suite.Micros `json:"for_us,omitempty"`
+	Bursts []Burst      `json:"bursts,omitempty"`
 }
 
 // Change is a subscription or a cancel, sent as a message or as a command.
@@ -97,13 +117,23 @@ var (
 // nativeTopics is how many of topics a native client may use.
 const nativeTopics = 4
 
+// maxOutage is the longest that an outage waits or lasts.
+const maxOutage = 5 * suite.Second
+
 func (p Plan) check() error {
 	const most = 16
-	if !p.Mode.Valid() || len(p.Rounds) > most ||
-		slices.ContainsFunc(p.Rounds, func(r Round) bool { return max(len(r.Changes), len(r.Bursts), len(r.Faults)) > most }) {
-		return errors.New("a plan has a known mode, and at most 16 of anything")
+	if !p.Mode.Valid() {
+		return errors.New("the mode is unknown")
 	}
-	return nil
+	err := suite.Within("the number of rounds", len(p.Rounds), most)
+	for _, r := range p.Rounds {
+		err = cmp.Or(err, suite.Within("the length of a round's list", max(len(r.Changes), len(r.Bursts), len(r.Faults)), most))
+		if o := r.Outage; o != nil {
+			err = cmp.Or(err, suite.Known(o.Do, outages), suite.Within("the number of bursts", len(o.Bursts), most),
+				suite.Within("after_us", o.After, maxOutage), suite.Within("for_us", o.For, maxOutage))
+		}
+	}
+	return err
 }
 
 func draw(t *rapid.T) Plan {
@@ -131,6 +161,22 @@ func draw(t *rapid.T) Plan {
 			r.Faults = append(r.Faults, Fault{Kind: choice() % faultKinds, Node: choice(), After: upTo(20)})
 		}
 		p.Rounds = append(p.Rounds, r)
+	}
+	p.Cluster = choice()%3 == 0
+	if p.Cluster {
+		p.Placement = choice()
+		d := suite.Dice(rand.New(rand.NewPCG(uint64(p.Seed), uint64(p.Placement))).IntN)
+		for i := range p.Rounds {
+			if d.OneIn(2) {
+				p.Rounds[i].Outage = &Outage{
+					Do: suite.Pick(d, outages...), Member: suite.Pick[uint8](d, 0, 0, 1, 2), Peer: uint8(d(2)),
+					After: d.UpTo(300, 5*suite.Millisecond), For: d.UpTo(20*suite.Millisecond, suite.Second, maxOutage),
+					// Only stock sockets publish. A native client sends its unconfirmed messages
+					// to the next leader too, and a SUB socket on a follower gets them twice.
+					Bursts: slices.DeleteFunc(slices.Clone(p.Rounds[i].Bursts), func(b Burst) bool { return b.Source%4 == 3 }),
+				}
+			}
+		}
 	}
 	return p
 }

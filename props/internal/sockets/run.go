@@ -39,6 +39,8 @@ type run struct {
 	sources      []*peer
 	sinks        []*sink
 	native, idle *native
+	// placement is the digits of the plan's that no socket has taken yet.
+	placement int
 
 	// sent is this round's messages, and cut the sources that may have lost some.
 	sent       sentLog
@@ -64,10 +66,14 @@ type sink struct {
 }
 
 func runPlan(plan Plan, trial *suite.Trial) *guarantee.Violation {
-	r := &run{Deployment: trial.Deploy(plan.deployment()), plan: plan, trial: trial}
+	r := &run{Deployment: trial.Deploy(plan.deployment()), plan: plan, trial: trial, placement: int(plan.Placement)}
 	r.start()
 	for _, round := range plan.Rounds {
 		r.prepare(round.Changes)
+		if plan.Cluster && round.Outage != nil {
+			r.playOutage(round.Outage)
+			r.prepare(nil)
+		}
 		r.play(round)
 	}
 	return nil
@@ -80,6 +86,9 @@ func (p Plan) deployment() deploy.Config {
 	live, stock := &config.Server.Live, &config.Server.Stock
 	live.Mode, live.Grace, live.UplinkBytes, live.Terms.PayloadBytes = p.Mode, 0, uplinkBytes, payloadBytes
 	stock.Taps, stock.Stall = []string{tapAddress}, stall
+	if p.Cluster {
+		config.Members = members
+	}
 	if p.Rough {
 		config.World.Split, config.World.Lag = 0.3, 200*time.Microsecond
 	}
@@ -99,13 +108,14 @@ func (p Plan) deployment() deploy.Config {
 }
 
 func (r *run) start() {
-	broker, tapped := r.Brokers[0], r.startPeer("tapped", "")
+	tapped := r.startPeer("tapped")
 	if _, err := tapped.process.Listen(tapAddress, machine.Native); err != nil {
 		panic(err)
 	}
-	r.sources = []*peer{r.startPeer("push", broker.Address(machine.Pull)), r.startPeer("pub", broker.Address(machine.XSub)), tapped}
+	r.RunUntil(callLimit, func() bool { return !r.plan.Cluster || r.Leader() != nil })
+	r.sources = []*peer{r.dial("push", machine.Pull), r.dial("pub", machine.XSub), tapped}
 	for _, name := range []string{"sub1", "sub2"} {
-		r.sinks = append(r.sinks, &sink{peer: r.startPeer(name, broker.Address(machine.XPub))})
+		r.sinks = append(r.sinks, &sink{peer: r.dial(name, machine.XPub)})
 	}
 	r.native, r.idle = r.startNative("native"), r.startNative("idle")
 	if !r.plan.Listens {
@@ -116,10 +126,15 @@ func (r *run) start() {
 	})
 }
 
-func (r *run) startPeer(name, address string) *peer {
-	p := &peer{Env: machine.NewEnv(0), node: r.AddNode(name), address: address, pings: r.plan.Pings}
+func (r *run) startPeer(name string) *peer {
+	p := &peer{Env: machine.NewEnv(0), node: r.AddNode(name), pings: r.plan.Pings}
 	p.process = r.StartProcess(p.node, world.Program{Machine: p})
 	return p
+}
+
+// peers returns the stock sockets, sources first.
+func (r *run) peers() []*peer {
+	return []*peer{r.sources[0], r.sources[1], r.sources[2], r.sinks[0].peer, r.sinks[1].peer}
 }
 
 func (r *run) startNative(name string) *native {
@@ -150,22 +165,20 @@ func (r *run) await(name, complaint string, start func(done func(client.Result))
 // prepare reconnects whoever was cut off, and changes the subscriptions.
 func (r *run) prepare(changes []Change) {
 	const tapsLongestPause = 500 * time.Millisecond
-	peers := r.sources[:len(r.sources):len(r.sources)]
 	for _, k := range r.sinks {
-		peers = append(peers, k.peer)
 		if k.conn == 0 {
 			k.counts = map[string]int{}
 		}
 	}
-	for _, p := range peers {
+	for _, p := range r.peers() {
 		if p.conn == 0 && p.address != "" {
 			p.process.Do(func() { p.Dial(machine.Native, p.address) })
 		}
 	}
 	r.Run(tapsLongestPause)
-	for i, p := range peers {
-		if isPub := i == 1 || i == 2; p.conn == 0 || isPub && (len(p.received) != 1 || string(p.received[0][0]) != "\x01") {
-			r.trial.Failf(guarantee.Recovers, p.process.Name(), "it is not connected, or was not asked for every message")
+	for i, p := range r.peers() {
+		if isPub := i == 1 || i == 2; len(p.process.Conns()) != 1 || isPub && (len(p.received) != 1 || string(p.received[0][0]) != "\x01") {
+			r.trial.Failf(guarantee.Recovers, p.process.Name(), "it has not exactly one connection, or was not asked for every message")
 		}
 	}
 	for _, change := range changes {
