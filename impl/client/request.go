@@ -16,7 +16,10 @@ func (c *Client) Request(ctx context.Context, topic string, payload []byte) (Mes
 // RequestMessage is Request for a message with attributes or a content type.
 // It sets ReplyTo and CorrelationID.
 func (c *Client) RequestMessage(ctx context.Context, m Message) (Message, error) {
-	result, err := c.call(ctx, core.Call{Op: core.OpRequest, Message: &m})
+	result, err := core.Result{}, ctx.Err()
+	if err == nil {
+		result, err = c.call(ctx, core.Call{Op: core.OpRequest, Message: &m})
+	}
 	if err != nil {
 		return Message{}, fmt.Errorf("request on %.80q: %w", m.Topic, err)
 	}

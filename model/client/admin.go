@@ -28,8 +28,7 @@ const (
 // searching to finished. So does any failure in a later state, because a backup
 // cannot go on from another broker.
 //
-//	searching --a page--> writing --Next--> fetching --the last page--> finished
-//	                         ^-----a page------'
+//	searching --a page--> writing <--> fetching --the last page--> finished
 type adminState uint8
 
 const (
@@ -49,8 +48,8 @@ type Admin struct {
 	terms  wire.Terms
 	search leaderSearch
 	state  adminState
-	// link is nil between rounds, and dialAt is then when the next round starts.
-	link    *link.Link
+	// conn is nil between rounds, and dialAt is then when the next round starts.
+	conn    *link.Conn
 	address string
 	dialAt  machine.Time
 	// tried is the addresses of this round, and led says that one named a leader.
@@ -90,8 +89,8 @@ func (a *Admin) Next(now machine.Time) (*AdminAnswer, error) {
 	case a.state == finished:
 		return nil, a.err
 	case a.state == writing:
-		a.state, a.link.Heard = fetching, now
-		a.link.Send(a.call)
+		a.state, a.conn.Heard = fetching, now
+		a.conn.Send(a.call)
 	}
 	return nil, ErrWait
 }
@@ -115,19 +114,16 @@ func (a *Admin) Cancel(now machine.Time, cause error) {
 // Handle implements machine.Machine.
 func (a *Admin) Handle(now machine.Time, event machine.Event) {
 	a.Now = now
+	if a.state == writing {
+		a.conn.Heard = now // The broker owes nothing while the caller is slow.
+	}
 	if event.Kind == machine.Tick {
 		a.ClearAlarm()
+		a.TickParts()
+	} else if owner := a.Owner(event.Conn); owner != nil {
+		owner.Handle(event)
 	}
-	if a.state == finished {
-		return
-	}
-	if a.link != nil {
-		// A broker may hang up in the same read that brings its answer.
-		if err := a.handleLink(event); err != nil && a.state != finished {
-			a.fail(err)
-		}
-	}
-	if a.link == nil && a.state == searching && a.Due(a.dialAt) {
+	if a.state == searching && a.conn == nil && a.Due(a.dialAt) {
 		a.dialNext()
 	}
 }
@@ -136,65 +132,64 @@ func (a *Admin) Handle(now machine.Time, event machine.Event) {
 func (a *Admin) PollSend(now machine.Time, id machine.ConnID, out *machine.Outgoing) {
 	a.Now = now
 	out.Reset()
-	if a.link != nil && a.link.ID == id {
-		a.link.Poll(out)
+	if owner := a.Owner(id); owner != nil {
+		owner.PollSend(out)
 	}
 }
 
-func (a *Admin) handleLink(event machine.Event) error {
-	switch {
-	case event.Kind == machine.Tick:
-		if a.state == writing {
-			a.link.Heard = a.Now // The broker owes nothing while the caller is slow.
-		}
-		return a.link.Tick()
-	case event.Conn != a.link.ID:
-	case event.Kind == machine.Connected:
-		a.link.Opened(event)
-	case event.Kind == machine.Received:
-		return a.link.Receive(event.Data, a.handleFrame)
-	case event.Kind == machine.Closed:
-		return link.Failure(event)
+// Frame implements link.Handler.
+func (a *Admin) Frame(kind wire.Kind, fields []byte) error {
+	switch _, isBackup := a.call.(*wire.Fetch); {
+	case a.state == finished || a.state == writing:
+	case kind == wire.KindMembers:
+		return wire.Apply(fields, func(frame *wire.Members) {
+			a.search.hear(frame, a.address)
+			a.led = a.led || frame.Leader != ""
+		})
+	case kind == wire.KindOperated && !isBackup:
+		return wire.Handle(fields, a.handleOperated)
+	case kind == wire.KindFetched && isBackup:
+		return wire.Apply(slices.Clone(fields), a.handleFetched)
 	}
 	return nil
 }
 
 var errFollower = errors.New("not the leader's answer")
 
-func (a *Admin) handleFrame(kind wire.Kind, fields []byte) error {
-	switch operate, _ := a.call.(*wire.Operate); {
-	case a.state == finished || a.state == writing:
-	case kind == wire.KindMembers:
-		return wire.Handle(fields, func(frame *wire.Members) error {
-			a.search.hear(frame, a.address)
-			a.led = a.led || frame.Leader != ""
-			return nil
-		})
-	case kind == wire.KindOperated && operate != nil:
-		return wire.Handle(fields, func(frame *wire.Operated) error {
-			answer := new(AdminAnswer)
-			if err := json.Unmarshal([]byte(frame.JSON), &answer.Cluster); err != nil {
-				return err
-			}
-			a.answer = answer
-			if operate.Operation == wire.ShowMembers && answer.Cluster.Leader != answer.Cluster.From {
-				return errFollower
-			}
-			a.finish(nil)
-			return nil
-		})
-	case kind == wire.KindFetched && operate == nil:
-		return wire.Handle(slices.Clone(fields), func(page *wire.Fetched) error {
-			a.state, a.answer, a.err = writing, &AdminAnswer{Fetched: *page}, nil
-			if page.More {
-				a.Notify(TokenResults)
-			} else {
-				a.finish(nil)
-			}
-			return nil
-		})
+func (a *Admin) handleOperated(frame *wire.Operated) error {
+	answer := new(AdminAnswer)
+	if err := json.Unmarshal([]byte(frame.JSON), &answer.Cluster); err != nil {
+		return err
 	}
+	a.answer = answer
+	if a.call.(*wire.Operate).Operation == wire.ShowMembers && answer.Cluster.Leader != answer.Cluster.From {
+		return errFollower
+	}
+	a.finish(nil)
 	return nil
+}
+
+func (a *Admin) handleFetched(page *wire.Fetched) {
+	a.state, a.answer, a.err = finished, &AdminAnswer{Fetched: *page}, nil
+	if page.More {
+		a.state = writing
+	}
+	a.Notify(TokenResults)
+}
+
+// Disconnected implements link.Handler.
+func (a *Admin) Disconnected(cause error) {
+	if a.state == finished {
+		return
+	}
+	// A broker always refuses by hanging up, so only its reason is worth showing.
+	reason := wire.Refuse(cause)
+	reason.Text = strings.TrimPrefix(reason.Text, "closed by the peer: ")
+	a.conn, a.err = nil, fmt.Errorf("%s: %w", a.address, reason.Err())
+	if a.state != searching || isRefusal(cause) || errors.Is(cause, message.ErrInvalid) {
+		a.answer = nil
+		a.finish(a.err)
+	}
 }
 
 // dialNext dials an address that this round has not tried, or ends the round.
@@ -202,9 +197,9 @@ func (a *Admin) dialNext() {
 	for range len(a.search.addresses()) + 1 { // The one more is for a hint.
 		if address := a.search.next(); !slices.Contains(a.tried, address) {
 			a.address, a.tried = address, append(a.tried, address)
-			a.link = link.Dial(a.Env, &a.terms, address, 0)
-			a.link.Greet()
-			a.link.Send(a.call)
+			a.conn = link.DialConn(a.Env, &a.terms, address, a)
+			a.conn.Greet()
+			a.conn.Send(a.call)
 			return
 		}
 	}
@@ -224,19 +219,7 @@ func (a *Admin) endRound() {
 	}
 }
 
-func (a *Admin) fail(cause error) {
-	a.link.Close(nil)
-	// A broker gives its refusal by hanging up, which is no news to the operator.
-	reason := wire.Refuse(cause)
-	reason.Text = strings.TrimPrefix(reason.Text, "closed by the peer: ")
-	a.link, a.err = nil, fmt.Errorf("%s: %w", a.address, reason.Err())
-	if a.state != searching || isRefusal(cause) || errors.Is(cause, message.ErrInvalid) {
-		a.answer = nil
-		a.finish(a.err)
-	}
-}
-
-// finish leaves the link to the driver, which closes it along with the machine.
+// finish leaves the connection to the driver, which closes it along with the machine.
 func (a *Admin) finish(err error) {
 	a.state, a.err = finished, err
 	a.Notify(TokenResults)

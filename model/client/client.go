@@ -40,6 +40,8 @@ type Client struct {
 	requester requester
 	// leaveBy is when a closing client stops waiting for the broker.
 	leaveBy machine.Time
+	// strandedAtFlush is how many stranded messages earlier flushes have reported.
+	strandedAtFlush uint64
 	// reported is the counts of messages that brokers have been told so far.
 	reported wire.Tally
 }
@@ -130,8 +132,8 @@ func (c *Client) sweep() {
 	}
 	c.session.sweep()
 	c.subscriber.sweep()
-	c.TickParts()
-	c.publisher.sweep()
+	c.TickParts() // Each of the publisher's feeds has an alarm of its own.
+	c.publisher.hub.TrimPool()
 	c.queues.sweep()
 }
 

@@ -71,7 +71,9 @@ func (c *Client) pollFlush(call *openCall) error {
 }
 
 func (c *Client) endFlush(call *openCall, cause error) error {
-	return c.countUnconfirmed(call, c.publisher.takeStranded(), cause)
+	stranded := c.publisher.stranded - c.strandedAtFlush
+	c.strandedAtFlush = c.publisher.stranded
+	return c.countUnconfirmed(call, stranded, cause)
 }
 
 // startClose ends the subscriptions first, so that a client which subscribes to

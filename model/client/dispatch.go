@@ -153,41 +153,41 @@ func (c *Client) receive(l *link.Link, data []byte) error {
 func (c *Client) handleBroker(kind wire.Kind, fields []byte) error {
 	switch {
 	case kind == wire.KindMembers:
-		return wire.Handle(fields, c.session.handleMembers)
+		return wire.Apply(fields, c.session.handleMembers)
 	case c.session.state < welcomed:
 		return c.handleWelcome(kind, fields)
 	case kind >= durable.KindOpen && kind <= durable.LastKind:
 		return c.queues.handle(kind, fields)
 	case kind == ring.KindOutcome:
-		return wire.Handle(fields, c.session.handleOutcome)
+		return wire.Apply(fields, c.session.handleOutcome)
 	case ring.IsKind(kind):
 		return c.overlay.handle(kind, fields)
 	}
 	switch kind {
 	case wire.KindReady:
-		return wire.Handle(fields, c.handleReady)
+		return wire.Apply(fields, c.handleReady)
 	case wire.KindProbe:
-		return wire.Handle(fields, c.handleProbe)
+		return wire.Apply(fields, c.handleProbe)
 	case wire.KindReply:
 		return wire.Handle(fields, c.session.handleReply)
 	case wire.KindAnswer:
-		return wire.Handle(fields, c.session.handleAnswer)
+		return wire.Apply(fields, c.session.handleAnswer)
 	case wire.KindCredit:
-		return wire.Handle(fields, c.publisher.handleCredit)
+		return wire.Apply(fields, c.publisher.handleCredit)
 	case wire.KindHold:
-		return wire.Handle(fields, c.publisher.handleHold)
+		return wire.Apply(fields, c.publisher.handleHold)
 	case wire.KindForward:
-		return wire.Handle(fields, c.publisher.handleForward)
+		return wire.Apply(fields, c.publisher.handleForward)
 	case wire.KindExpect:
 		return wire.Handle(fields, c.publisher.handleExpect)
 	case wire.KindForget:
-		return wire.Handle(fields, c.publisher.handleForget)
+		return wire.Apply(fields, c.publisher.handleForget)
 	case wire.KindUnrouted:
-		return wire.Handle(fields, c.requester.handleUnrouted)
+		return wire.Apply(fields, c.requester.handleUnrouted)
 	case wire.KindIntroduce:
 		return wire.Handle(fields, c.subscriber.handleIntroduce)
 	case wire.KindDismiss:
-		return wire.Handle(fields, c.subscriber.handleDismiss)
+		return wire.Apply(fields, c.subscriber.handleDismiss)
 	default:
 		return c.subscriber.broker.handle(kind, fields)
 	}
@@ -215,10 +215,9 @@ func (c *Client) handleWelcome(kind wire.Kind, fields []byte) error {
 	return nil
 }
 
-func (c *Client) handleReady(frame *wire.Ready) error {
+func (c *Client) handleReady(frame *wire.Ready) {
 	c.session.becomeReady()
 	c.publisher.uplinkLimit = frame.Limit
-	return nil
 }
 
 // lost implements connOwner for the broker's link.

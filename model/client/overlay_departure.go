@@ -11,7 +11,7 @@ const (
 	endingCircuits                 // the peers have yet to read each circuit to its end
 	awaitingRelease                // the registry has yet to take the node out of the ring
 	relayingLast                   // the node has others' packets, or may still be sent some
-	departed
+	outOfRing
 )
 
 // depart takes a closing client out of the ring at no cost to those that it relays
@@ -43,8 +43,8 @@ func (o *overlay) depart(clean bool) bool {
 		o.node.Leave()
 	}
 	if o.departure == relayingLast && (o.node.Drained() || o.Due(o.departBy)) {
-		o.departure = departed
+		o.departure = outOfRing
 		o.Tell(o.tester.Last())
 	}
-	return o.departure == departed
+	return o.departure == outOfRing
 }

@@ -22,8 +22,8 @@ var errHasSchema = errors.New("the topic has a schema")
 // batches up to the broker or straight to subscribers.
 //
 // The Client calls publish for each message, seal before any other input, rejoin
-// and brokerLost as the session changes, and advance and sweep. It passes on the
-// frames that have a handle method, and the connections that subscribers make.
+// and brokerLost as the session changes, advance after each input, and sweepTrust on
+// a Tick. It passes on the frames that have a handle method, and new connections.
 type publisher struct {
 	*shared
 	session  *session
@@ -49,9 +49,8 @@ type publisher struct {
 	rejoining   int
 	// resent says that some batch has gone to a broker more than once.
 	resent bool
-	// stranded counts the messages that can never be confirmed, and
-	// strandedAtFlush is that count when the last Flush ended.
-	stranded, strandedAtFlush uint64
+	// stranded counts the messages that can never be confirmed.
+	stranded uint64
 
 	// order is the number of the last message published, on any topic.
 	order uint64
@@ -179,10 +178,6 @@ func (p *publisher) advance() {
 	p.advanceDraining()
 }
 
-func (p *publisher) sweep() {
-	p.hub.TrimPool()
-}
-
 // rejoin registers every publication on a new connection. Those that have had
 // messages go first, so that a subscriber which may have missed some is introduced
 // by way of such a topic, and is told so.
@@ -217,33 +212,24 @@ func (p *publisher) brokerLost() {
 	p.unblock()
 }
 
-// takeStranded returns how many messages have been stranded since it was last called.
-func (p *publisher) takeStranded() uint64 {
-	count := p.stranded - p.strandedAtFlush
-	p.strandedAtFlush = p.stranded
-	return count
-}
-
-func (p *publisher) handleCredit(credit *wire.Credit) error {
+func (p *publisher) handleCredit(credit *wire.Credit) {
 	if p.uplink.Attached() {
 		p.uplink.Credit(credit)
 	} else {
 		p.uplinkLimit = max(p.uplinkLimit, credit.Limit)
 	}
-	return nil
 }
 
 // handleHold obeys only in routing mode. The broker slows a direct publisher by
 // the uplink's credit alone, because that has a stall time.
-func (p *publisher) handleHold(hold *wire.Hold) error {
+func (p *publisher) handleHold(hold *wire.Hold) {
 	if pub := p.streams.Get(hold.Stream); pub != nil {
 		pub.held = hold.On && p.mode == message.Routing
 		p.unblock()
 	}
-	return nil
 }
 
-func (p *publisher) handleForward(forward *wire.Forward) error {
+func (p *publisher) handleForward(forward *wire.Forward) {
 	if pub := p.streams.Get(forward.Stream); pub != nil {
 		pub.forwarded, pub.schema = forward.On, noSchema
 		if forward.Checked {
@@ -251,5 +237,4 @@ func (p *publisher) handleForward(forward *wire.Forward) error {
 		}
 		p.unblock()
 	}
-	return nil
 }

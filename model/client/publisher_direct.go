@@ -113,9 +113,8 @@ func (p *publisher) handleExpect(expect *wire.Expect) error {
 	return p.hub.Expect(flow.FeedKey{Subscriber: expect.Subscriber, Subscription: expect.Spec.Subscription}, expect.Spec)
 }
 
-func (p *publisher) handleForget(forget *wire.Forget) error {
+func (p *publisher) handleForget(forget *wire.Forget) {
 	p.hub.Forget(flow.FeedKey{Subscriber: forget.Subscriber, Subscription: forget.Subscription}, forget.Expired)
-	return nil
 }
 
 func (p *publisher) directFeeds() (feeds []*flow.Feed) {

@@ -99,32 +99,31 @@ func (q *queueClient) handle(kind wire.Kind, fields []byte) error {
 			k.askForLease()
 		}
 	case kind == durable.KindSuspended:
-		return wire.Handle(fields, q.handleSuspended)
+		return wire.Apply(fields, q.handleSuspended)
 	case q.state != queuesOpen:
 	case kind == durable.KindManaged:
-		return wire.Handle(fields, q.handleManaged)
+		return wire.Apply(fields, q.handleManaged)
 	case kind == durable.KindConfirm:
 		return wire.Handle(fields, q.handleConfirm)
 	case kind == durable.KindConsuming:
-		return wire.Handle(fields, q.handleConsuming)
+		return wire.Apply(fields, q.handleConsuming)
 	case kind == durable.KindDeliver:
 		return q.handleDeliver(fields)
 	case kind == durable.KindReported:
 		return wire.Handle(fields, q.handleReported)
 	case kind == durable.KindCancelled:
-		return wire.Handle(fields, q.handleCancelled)
+		return wire.Apply(fields, q.handleCancelled)
 	}
 	return nil
 }
 
-func (q *queueClient) handleSuspended(frame *durable.Suspended) error {
+func (q *queueClient) handleSuspended(frame *durable.Suspended) {
 	q.Cover("durable.suspended")
 	q.end(errSuspended)
 	q.openAt, q.trouble = q.Now.Add(reopenPause), nil
 	if err := durable.Err(frame.Refusal); err != nil {
 		q.refuseUnsent(err)
 	}
-	return nil
 }
 
 // end ends the durable session. Whatever is safe to send again waits for the next.

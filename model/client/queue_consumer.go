@@ -106,10 +106,10 @@ func (k *consumer) askForLease() {
 	q.session.conn.Send(frame)
 }
 
-func (q *queueClient) handleConsuming(frame *durable.Consuming) error {
+func (q *queueClient) handleConsuming(frame *durable.Consuming) {
 	k := q.leases.Get(frame.Consumer)
 	if k == nil {
-		return nil
+		return
 	}
 	k.term = min(max(frame.AckDeadline, time.Millisecond), durable.MaxWait)
 	k.validUntil = k.askedAt.Add(k.term)
@@ -118,7 +118,6 @@ func (q *queueClient) handleConsuming(frame *durable.Consuming) error {
 		k.state = consuming
 		q.calls.finish(q.calls.open.Get(k.id), nil)
 	}
-	return nil
 }
 
 func (q *queueClient) handleDeliver(fields []byte) error {
@@ -176,21 +175,20 @@ func (q *queueClient) next(id CallID, into *QueueDelivery) error {
 	return nil
 }
 
-func (q *queueClient) handleCancelled(frame *durable.Cancelled) error {
+func (q *queueClient) handleCancelled(frame *durable.Cancelled) {
 	k := q.leases.Get(frame.Consumer)
 	if k == nil {
-		return nil
+		return
 	}
 	reason := cmp.Or(durable.Err(frame.Reason), durable.ErrStaleAck)
 	if errors.Is(reason, durable.ErrStaleAck) {
 		q.Cover("durable.lease-ended")
 		k.dropLease(reason)
 		k.askForLease()
-		return nil
+		return
 	}
 	k.dropLease(fmt.Errorf("%w: %w", durable.ErrStaleAck, reason))
 	k.fail(reason)
-	return nil
 }
 
 // fail stops a consumer that has no lease. The caller must still close the

@@ -47,12 +47,11 @@ func (q *queueClient) sendManages() {
 	}
 }
 
-func (q *queueClient) handleManaged(answer *durable.Managed) error {
+func (q *queueClient) handleManaged(answer *durable.Managed) {
 	q.unanswered--
 	if call := q.managing.Get(answer.Call); call != nil {
 		q.managing.Delete(call.id)
 		call.result.Managed = answer
 		q.calls.finish(call, durable.Err(answer.Refusal))
 	}
-	return nil
 }

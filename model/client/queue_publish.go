@@ -27,15 +27,15 @@ type outbox struct {
 	frame        durable.Publish
 }
 
-// pendingState is who still cares about a confirmed publish.
+// pendingState is what is still owed for a confirmed publish. A receipt leads from
+// either earlier state to settled.
 //
-//	awaited --a receipt, or a failure-----------------> settled
-//	   '--Cancel--> abandoned --a receipt, or the session ends--^
+//	resultOwed --Cancel--> receiptOwed --the durable session ends--> settled
 type pendingState uint8
 
 const (
-	awaited   pendingState = iota // the caller waits for a result
-	abandoned                     // the caller has its result, but the broker owes a receipt
+	resultOwed  pendingState = iota // the caller waits for a result
+	receiptOwed                     // the caller has its result, but the broker owes a receipt
 	settled
 )
 
@@ -125,7 +125,7 @@ func (q *queueClient) handleConfirm(frame *durable.Confirm) error {
 // conclude moves p to a later state, and tells the caller if it is still waiting.
 func (q *queueClient) conclude(p *pending, state pendingState, id uint64, err error) {
 	switch {
-	case p.state != awaited:
+	case p.state != resultOwed:
 	case p.request != nil && err != nil:
 		q.calls.finish(p.request, err)
 	case err != nil:
@@ -153,7 +153,7 @@ func (q *queueClient) failPublishes(cause error, chosen func(*pending) bool) {
 		if p := q.pending.At(i); chosen(p) {
 			state := settled
 			if i < q.cursor {
-				state = abandoned
+				state = receiptOwed
 			}
 			q.conclude(p, state, 0, inDoubtIf(p.sent(), cause))
 		}
@@ -169,7 +169,7 @@ func (q *queueClient) abortPublish(call CallID, cause error) {
 // not sent again.
 func (q *queueClient) rewind() {
 	q.cursor = 0
-	q.failPublishes(ErrCanceled, func(p *pending) bool { return p.state == abandoned })
+	q.failPublishes(ErrCanceled, func(p *pending) bool { return p.state == receiptOwed })
 }
 
 var errForgotten = errors.New("the broker was away too long for a retry to be safe")
@@ -185,7 +185,7 @@ func (q *queueClient) resend() {
 // unconfirmed counts the publishes up to a sequence number that have no result.
 func (q *queueClient) unconfirmed(through uint64) (count uint64) {
 	for i := 0; i < q.pending.Len() && q.pending.At(i).Sequence <= through; i++ {
-		if q.pending.At(i).state == awaited {
+		if q.pending.At(i).state == resultOwed {
 			count++
 		}
 	}

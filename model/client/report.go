@@ -20,12 +20,11 @@ func (c *Client) takeTally() wire.Tally {
 }
 
 // handleProbe answers the broker's survey for an operator's status.
-func (c *Client) handleProbe(*wire.Probe) error {
+func (c *Client) handleProbe(*wire.Probe) {
 	report := &wire.Report{Tally: c.takeTally()}
 	c.publisher.describe(report)
 	c.subscriber.describe(report)
 	c.session.conn.Send(report)
-	return nil
 }
 
 // describe keeps the fullest feeds, if there are too many.

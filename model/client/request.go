@@ -99,9 +99,13 @@ func (r *requester) advance() {
 }
 
 func (r *requester) deliver(delivery *Delivery) {
-	if delivery.Event.Kind != 0 {
-		// No caller reads this subscription, and a loss must not be silent.
-		r.Log(machine.Warn, "tandem: "+delivery.Event.Kind.String(), "event", delivery.Event.String(), "filter", message.ReplyTopic(r.id))
+	// No caller reads this subscription, so its events are logged.
+	if event := delivery.Event; event.Kind != 0 {
+		level := machine.Warn
+		if event.Kind == message.Resumed {
+			level = machine.Info
+		}
+		r.Log(level, "tandem: "+event.Kind.String(), "filter", message.ReplyTopic(r.id), "event", event.String())
 		return
 	}
 	reply := &delivery.Message
@@ -116,7 +120,7 @@ func (r *requester) deliver(delivery *Delivery) {
 // subscribes again.
 func (r *requester) unsubscribed(cause error) {
 	r.subscriber.unsubscribe(r.replies.id())
-	r.replies, r.subscribed, r.unsent = nil, false, nil
+	r.replies, r.subscribed, r.requestBlocked = nil, false, false
 	for _, call := range r.calls.open.All() {
 		if call.Op == OpRequest {
 			r.abort(call, r.cannotSubscribe(cause))
@@ -124,11 +128,10 @@ func (r *requester) unsubscribed(cause error) {
 	}
 }
 
-func (r *requester) handleUnrouted(frame *wire.Unrouted) error {
+func (r *requester) handleUnrouted(frame *wire.Unrouted) {
 	if call := r.published.Get(frame.Order); call != nil {
 		r.finish(call, message.ErrNoResponder)
 	}
-	return nil
 }
 
 func (r *requester) abort(call *openCall, cause error) {

@@ -74,10 +74,9 @@ func (s *session) sweep() {
 	s.sweepWatch()
 }
 
-func (s *session) handleMembers(frame *wire.Members) error {
+func (s *session) handleMembers(frame *wire.Members) {
 	s.search.hear(frame, s.address)
 	s.WakeAt(s.Now)
-	return nil
 }
 
 func readWelcome(kind wire.Kind, fields []byte) (*wire.Welcome, error) {

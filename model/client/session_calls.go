@@ -46,12 +46,11 @@ func (s *session) pollAsk(call *openCall) error {
 	return ErrWait
 }
 
-func (s *session) handleAnswer(answer *wire.Answer) error {
+func (s *session) handleAnswer(answer *wire.Answer) {
 	if call := s.calls.find(answer.ID, OpAsk); call != nil {
 		call.result.JSON = answer.JSON
 		s.calls.finish(call, answer.Refusal.Err())
 	}
-	return nil
 }
 
 var errUnanswered = errors.New("the connection to the broker was lost before it answered")
@@ -68,10 +67,9 @@ func (s *session) pollRing(call *openCall) error {
 	return ErrWait
 }
 
-func (s *session) handleOutcome(outcome *ring.Outcome) error {
+func (s *session) handleOutcome(outcome *ring.Outcome) {
 	if call := s.calls.find(outcome.Call, OpRing); call != nil {
 		call.result.Outcome = outcome
 		s.calls.finish(call, outcome.Refusal.Err())
 	}
-	return nil
 }

@@ -55,12 +55,12 @@ func (w *leaderWatch) receive(l *link.Link, data []byte) error {
 			return nil
 		}
 		l.Greet()
-		return wire.Handle(fields, w.handleMembers)
+		return wire.Apply(fields, w.handleMembers)
 	})
 }
 
 // handleMembers moves the session to the leader that the watched member names.
-func (w *leaderWatch) handleMembers(frame *wire.Members) error {
+func (w *leaderWatch) handleMembers(frame *wire.Members) {
 	switch s, term := w.session, w.session.search.term; {
 	case frame.Refusal != "":
 		w.conn.close(nil) // A member that is cut off would be the last to hear of a leader.
@@ -76,5 +76,4 @@ func (w *leaderWatch) handleMembers(frame *wire.Members) error {
 		}
 		s.redialNow()
 	}
-	return nil
 }

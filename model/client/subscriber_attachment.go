@@ -131,10 +131,10 @@ func (a *attachment) confirm(version uint64) {
 	a.sendCreditIfDue()
 }
 
-// detached follows the loss of the source's connection. A dial that fails before
+// connLost follows the loss of the source's connection. A dial that fails before
 // the channel was open is not reported until the reach time is up, because the
 // publisher may have closed cleanly, with the broker's notice on its way.
-func (a *attachment) detached() {
+func (a *attachment) connLost() {
 	wasAttached := a.state == attached
 	a.state, a.intake = detached, flow.Intake{}
 	switch s := a.sub.subscriber; {

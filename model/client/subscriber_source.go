@@ -57,12 +57,11 @@ func (s *subscriber) handleIntroduce(notice *wire.Introduce) error {
 }
 
 // handleDismiss takes the broker's word that a publisher has gone.
-func (s *subscriber) handleDismiss(notice *wire.Dismiss) error {
+func (s *subscriber) handleDismiss(notice *wire.Dismiss) {
 	sub := s.subscriptions.Get(notice.Subscription)
 	if sub != nil && notice.Publisher != 0 && sub.attachments.Has(notice.Publisher) {
 		sub.attachments.Get(notice.Publisher).dismissed(notice)
 	}
-	return nil
 }
 
 // follow returns the source for an introduced publisher.
@@ -133,7 +132,7 @@ func (src *source) detachAll(cause string) {
 	src.conn, src.backoff.cause = nil, cause
 	src.channels, src.reads = ordered.Map[uint64, *attachment]{}, 0
 	for _, a := range src.attachments.All() {
-		a.detached()
+		a.connLost()
 	}
 }
 
@@ -157,29 +156,25 @@ func (src *source) handle(kind wire.Kind, fields []byte) error {
 	case wire.KindBatch:
 		return src.handleBatch(fields)
 	case wire.KindSync:
-		return wire.Handle(fields, func(frame *wire.Sync) error {
+		return wire.Apply(fields, func(frame *wire.Sync) {
 			if a := src.channels.Get(frame.Channel); a != nil && a.state == attached {
 				a.sendCredit()
 			}
-			return nil
 		})
 	case wire.KindAttached:
-		return wire.Handle(fields, func(frame *wire.Attached) error {
+		return wire.Apply(fields, func(frame *wire.Attached) {
 			if a := src.channels.Get(frame.Channel); a != nil {
 				a.confirm(frame.Version)
 			}
-			return nil
 		})
 	case wire.KindEnded:
-		return wire.Handle(fields, func(frame *wire.Ended) error {
+		return wire.Apply(fields, func(frame *wire.Ended) {
 			if a := src.channels.Get(frame.Channel); a != nil && !src.isBroker() {
 				a.end()
 			}
-			return nil
 		})
-	default:
-		return nil
 	}
+	return nil
 }
 
 func (src *source) handleBatch(fields []byte) error {
