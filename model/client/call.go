@@ -124,9 +124,8 @@ var ErrCanceled = errors.New("canceled")
 // openCall is a call in progress. Each Op uses only some of the fields.
 type openCall struct {
 	Call
-	id        CallID
-	startedAt machine.Time
-	result    Result
+	id     CallID
+	result Result
 
 	publication *publication
 	// version is that of the filters which a call on a subscription waits for.
@@ -134,9 +133,11 @@ type openCall struct {
 	request *registryRequest
 	// sentOn is the connection on which the call's frame last left, or zero.
 	sentOn machine.ConnID
-	// order is the number under which an OpRequest was published.
-	order uint64
-	flush flush
+	// wallAtZero stamps an OpRequest whenever it is published, and order is the
+	// number that it then gets.
+	wallAtZero int64
+	order      uint64
+	flush      flush
 }
 
 // callTable is the calls in progress, and the results that wait for PollResult.

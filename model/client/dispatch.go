@@ -15,7 +15,7 @@ import (
 // Start begins a call, whose Result comes from PollResult.
 func (c *Client) Start(now machine.Time, what Call) CallID {
 	c.begin(now)
-	call := &openCall{Call: what, id: c.calls.newID(), startedAt: now}
+	call := &openCall{Call: what, id: c.calls.newID()}
 	c.calls.open.Put(call.id, call)
 	if err := c.start(call); err != nil {
 		c.calls.finish(call, err)

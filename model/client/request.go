@@ -36,6 +36,7 @@ type requester struct {
 }
 
 func (r *requester) start(call *openCall) error {
+	call.wallAtZero = call.UnixNanos - int64(r.Now)
 	m := call.Message
 	m.ReplyTo, m.CorrelationID = message.ReplyTopic(r.id), strconv.FormatUint(call.id, correlationBase)
 	if r.replies == nil {
@@ -58,7 +59,7 @@ func (r *requester) cannotSubscribe(cause error) error {
 
 // publish sends or fails a request, unless the request must wait.
 func (r *requester) publish(call *openCall) {
-	unixNanos := call.UnixNanos + int64(r.Now.Sub(call.startedAt))
+	unixNanos := call.wallAtZero + int64(r.Now)
 	order, err := r.publisher.publish(call.Message, unixNanos, true)
 	if err == nil {
 		call.order = order
