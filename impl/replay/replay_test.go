@@ -69,6 +69,12 @@ func exchange(ctx context.Context, t *testing.T, pub, sub *client.Client) {
 		must(pub.PublishMessage(ctx, client.Message{Topic: "live/a", Payload: []byte("the payload"), Attributes: map[string]string{"a": "1", "b": "2"}}))
 		must(live.Receive(ctx))
 	}
+	must(sub.SubscribeFunc(ctx, "echo", func(request client.Message) {
+		if err := sub.Reply(ctx, request, request.Payload); err != nil {
+			t.Error(err)
+		}
+	}))
+	must(pub.Request(ctx, "echo", []byte("a request")))
 	must(sub.Status(ctx, 10))
 	must(sub.Why(ctx, client.Filter{Pattern: "live/b"}))
 	if sub.Mode() == broker.Overlay {
@@ -78,6 +84,8 @@ func exchange(ctx context.Context, t *testing.T, pub, sub *client.Client) {
 	must(pub.PublishConfirmed(ctx, client.Message{Topic: "kept"}))
 	consumer := must(sub.Consume(ctx, "q"))
 	check(t, must(consumer.Receive(ctx)).Ack(ctx))
+	must(pub.PublishConfirmed(ctx, client.Message{Topic: "kept"}))
+	check(t, must(consumer.Receive(ctx)).AckAsync())
 	check(t, consumer.Close(ctx))
 }
 
