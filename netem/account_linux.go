@@ -41,8 +41,16 @@ func (d *deployment) account() account {
 			}
 			a.samples = append(a.samples, sample)
 		}
-		gaps, interruptions := s.countNotices()
-		a.gaps, a.interruptions = a.gaps+gaps, a.interruptions+interruptions
+		gaps := 0
+		for _, notice := range s.log.Notices {
+			switch notice.Kind {
+			case message.Gap:
+				gaps += int(notice.Count)
+			case message.Interrupted:
+				a.interruptions++
+			}
+		}
+		a.gaps += gaps
 		if expected := d.scenario.ExpectedBy(s.Subscriber); len(s.log.Deliveries)+gaps != expected {
 			accounted.fail("%s got %d messages and gaps of %d, out of %d", s.Name, len(s.log.Deliveries), gaps, expected)
 		}
@@ -53,18 +61,6 @@ func (d *deployment) account() account {
 
 func (m *labHost) published(delivery role.Delivery) bool {
 	return delivery.ID.Sequence >= 1 && delivery.ID.Sequence <= uint64(len(m.log.Sends))
-}
-
-func (m *labHost) countNotices() (gaps, interruptions int) {
-	for _, notice := range m.log.Notices {
-		switch notice.Kind {
-		case message.Gap:
-			gaps += int(notice.Count)
-		case message.Interrupted:
-			interruptions++
-		}
-	}
-	return gaps, interruptions
 }
 
 func (d *deployment) sample(publisher, subscriber *labHost, delivery role.Delivery) latency.Sample {

@@ -16,17 +16,10 @@ import (
 var shipped embed.FS
 
 // Shipped returns the scenarios of the benchmark.
-func Shipped() ([]*scenario.Scenario, error) {
-	names, err := fs.Glob(shipped, "scenarios/*.yaml")
-	if err != nil {
-		return nil, err
-	}
-	var scenarios []*scenario.Scenario
+func Shipped() (scenarios []*scenario.Scenario, err error) {
+	names, _ := fs.Glob(shipped, "scenarios/*.yaml") // The pattern is valid, and embedded files can always be read.
 	for _, name := range names {
-		text, err := shipped.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
+		text, _ := shipped.ReadFile(name)
 		s, err := scenario.Parse(name, text)
 		if err != nil {
 			return nil, err

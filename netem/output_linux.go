@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"example.com/tandem/netem/internal/network"
@@ -70,7 +71,7 @@ func (r *Result) Save(directory string) error {
 		writeFile(filepath.Join(directory, "report.html"), r.Page().WriteHTML),
 		writeJSON(filepath.Join(directory, "result.json"), r))
 	for i, run := range r.Runs {
-		err = errors.Join(err, writeFile(samplesFile(i), func(to io.Writer) error { return latency.WriteAll(to, run.samples) }))
+		err = errors.Join(err, latency.Save(samplesFile(i), slices.Values(run.samples)))
 	}
 	// An earlier result with more runs must not leave samples that could be taken for these.
 	for stale := len(r.Runs); os.Remove(samplesFile(stale)) == nil; stale++ {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"example.com/tandem/netem/bench"
 )
@@ -20,16 +21,13 @@ func (t *trial) startTandem(flags ...string) string {
 	return address
 }
 
-func tandem(mode string) system {
-	return system{"Tandem", func(t *trial) bench.Rig {
-		return bench.TandemRig([]string{t.driver, "tandem", t.startTandem("--mode", mode)})
-	}}
-}
+// borrowing names Tandem with the one setting that is not a default.
+const borrowing = "Tandem borrowing"
 
-// borrowing is Tandem with the one setting that is not a default.
-func borrowing(mode string) system {
-	return system{"Tandem borrowing", func(t *trial) bench.Rig {
-		return bench.TandemRig([]string{t.driver, "tandem-borrowing", t.startTandem("--mode", mode)})
+func tandem(name, mode string) system {
+	worker := strings.ReplaceAll(strings.ToLower(name), " ", "-")
+	return system{name, func(t *trial) bench.Rig {
+		return bench.TandemRig([]string{t.driver, worker, t.startTandem("--mode", mode)})
 	}}
 }
 
@@ -86,5 +84,5 @@ var natsCore = system{"NATS", func(t *trial) bench.Rig {
 
 var rawTCP = system{"raw TCP", func(t *trial) bench.Rig {
 	forth, back := t.address(), t.address()
-	return bench.Rig{Worker: []string{t.driver, "tcp"}, Forth: bench.Path{Out: forth, In: forth}, Back: bench.Path{Out: back, In: back}}
+	return bench.Rig{Worker: []string{t.driver, "tcp", "no-server"}, Forth: bench.Path{Out: forth, In: forth}, Back: bench.Path{Out: back, In: back}}
 }}

@@ -68,8 +68,8 @@ func (s *workspace) rows(duration time.Duration) (rows []*row) {
 		name    string
 		systems []system
 	}{
-		{"Direct", []system{tandem("direct"), libzmqDirect, rawTCP}},
-		{"Routing", []system{tandem("routing"), libzmqProxy, natsCore}},
+		{"Direct", []system{tandem("Tandem", "direct"), libzmqDirect, rawTCP}},
+		{"Routing", []system{tandem("Tandem", "routing"), libzmqProxy, natsCore}},
 	}
 	for _, mode := range modes {
 		for _, size := range []struct {
@@ -81,7 +81,7 @@ func (s *workspace) rows(duration time.Duration) (rows []*row) {
 				load := bench.Load{Subscribers: subscribers, Size: size.bytes, Duration: duration}
 				systems := mode.systems
 				if size.bytes > small {
-					systems = append(slices.Clone(systems), borrowing(strings.ToLower(mode.name)))
+					systems = append(slices.Clone(systems), tandem(borrowing, strings.ToLower(mode.name)))
 				}
 				rows = append(rows, rateRow(fmt.Sprintf("%s, %s, 1→%d", mode.name, size.name, subscribers), load, size.target, systems))
 			}
@@ -123,7 +123,7 @@ func latencyRow(name string, measure measurement, load bench.Load, systems []sys
 func contend(systems []system, measure measurement, load bench.Load, values func(bench.Sample) []float64) (contenders []*contender) {
 	for _, system := range systems {
 		contenders = append(contenders, &contender{
-			name: system.name, reference: system.name == rawTCP.name || system.name == borrowing("").name,
+			name: system.name, reference: system.name == rawTCP.name || system.name == borrowing,
 			run: func(t *trial) ([]float64, int64) {
 				var sample bench.Sample
 				rig := system.rig(t)

@@ -109,10 +109,7 @@ func (b *bug) writeOverlay(root, scratch string) (string, error) {
 			return "", err
 		}
 	}
-	data, err := json.Marshal(map[string]any{"Replace": replace})
-	if err != nil {
-		return "", err
-	}
+	data, _ := json.Marshal(map[string]any{"Replace": replace}) // Strings always encode.
 	overlay := filepath.Join(scratch, "overlay.json")
 	return overlay, os.WriteFile(overlay, data, 0o666)
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
 
@@ -90,4 +91,33 @@ func appendEscaped(out []byte, text string) []byte {
 		text = text[size:]
 	}
 	return out
+}
+
+// printRows aligns cells, which may be users' text, in columns.
+func printRows(out io.Writer, rows [][]any) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = escape(fmt.Sprint(cell))
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}
+
+// printList prints a table, or one JSON object that has the list under key and
+// so has room for more fields.
+func printList(out io.Writer, asJSON bool, key string, objects any, rows [][]any) error {
+	if asJSON {
+		return printJSON(out, map[string]any{key: objects})
+	}
+	return printRows(out, rows)
+}
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
 }

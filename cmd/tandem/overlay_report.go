@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -48,12 +47,11 @@ func overlayRingOf(answer client.Ring) overlayRing {
 }
 
 func printOverlayNodes(command *cobra.Command, answer client.Ring) error {
-	table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NODE\tADDRESS\tSTATE\tCLIENT\tNAME")
+	rows := [][]any{{"NODE", "ADDRESS", "STATE", "CLIENT", "NAME"}}
 	for _, n := range answer.Nodes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", n.ID, escape(n.Address), n.State, n.Client, escape(n.Name))
+		rows = append(rows, []any{n.ID, n.Address, n.State, n.Client, n.Name})
 	}
-	return table.Flush()
+	return printRows(command.OutOrStdout(), rows)
 }
 
 func printOverlayRoutes(command *cobra.Command, answer client.Ring) error {
@@ -61,24 +59,23 @@ func printOverlayRoutes(command *cobra.Command, answer client.Ring) error {
 	for i, n := range answer.Nodes {
 		position[n.ID] = i
 	}
-	table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NODE\tVERSION\tPLACES AHEAD\tENTRY\tADDRESS\tLINK")
+	rows := [][]any{{"NODE", "VERSION", "PLACES AHEAD", "ENTRY", "ADDRESS", "LINK"}}
 	for i, n := range answer.Nodes {
 		for _, entry := range n.Table {
 			places, address := "-", "-" // They stay so if the entry's node has just left.
 			if at, ok := position[entry]; ok {
-				places, address = fmt.Sprint((at-i+len(answer.Nodes))%len(answer.Nodes)), escape(answer.Nodes[at].Address)
+				places, address = fmt.Sprint((at-i+len(answer.Nodes))%len(answer.Nodes)), answer.Nodes[at].Address
 			}
-			fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\n", n.ID, n.TableVersion, places, entry, address, overlayLinkState(n, entry))
+			rows = append(rows, []any{n.ID, n.TableVersion, places, entry, address, overlayLinkState(n, entry)})
 		}
 	}
-	return table.Flush()
+	return printRows(command.OutOrStdout(), rows)
 }
 
 func overlayLinkState(n client.RingNode, entry client.NodeID) string {
 	for _, failure := range n.Failures {
 		if failure.ID == entry {
-			return "failed: " + escape(failure.Cause)
+			return "failed: " + failure.Cause
 		}
 	}
 	if n.State == client.NodeConnected || n.State == client.NodeFailing {

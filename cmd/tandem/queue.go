@@ -23,7 +23,17 @@ that match its bindings until a consumer acknowledges them. The broker needs
 		Example: `  tandem queue create resize --bind 'images/#'
   tandem pub --confirm images/new cat.png
   tandem sub --queue resize`,
-	}, newQueueCreateCommand(), newQueueApplyCommand(), newQueueListCommand(), newQueueShowCommand(), newQueuePurgeCommand(), newQueueRedriveCommand(), newQueueDeleteCommand())
+	}, newQueueCreateCommand(), newQueueApplyCommand(), newQueueListCommand(), newQueueShowCommand(),
+		withQueueCount(&cobra.Command{
+			Use: "purge NAME", Short: "Delete a queue's messages", Example: "  tandem queue purge resize",
+		}, "purged", (*client.Client).PurgeQueue),
+		withQueueCount(&cobra.Command{
+			Use: "redrive NAME", Short: "Send dead letters back to their queues", Long: redriveHelp,
+			Example: "  tandem queue redrive resize.dead\n  tandem queue redrive resize",
+		}, "sent back", (*client.Client).RedriveQueue),
+		withQueueCount(&cobra.Command{
+			Use: "delete NAME", Short: "Delete a queue and its messages", Example: "  tandem queue delete resize",
+		}, "deleted", (*client.Client).DeleteQueue))
 }
 
 // brokerTask is the work of a command that asks the broker one thing.
@@ -83,44 +93,19 @@ its settings, use tandem queue apply.`,
 	})
 }
 
-// countingTask prints how many messages an operation on a queue affected.
-func countingTask(format string, operation func(*client.Client, context.Context, string) (int64, error)) brokerTask {
-	return func(ctx context.Context, c *client.Client, args []string, out io.Writer) error {
+const redriveHelp = `Send dead letters back to the queues that they came from, with their attempts
+reset. NAME is a queue that holds dead letters, or else the queue whose dead
+letters are wanted back.`
+
+// withQueueCount has command apply an operation to the queue that it is given, and
+// print how many messages that affected.
+func withQueueCount(command *cobra.Command, label string, operation func(*client.Client, context.Context, string) (int64, error)) *cobra.Command {
+	command.Args = arguments(1, 1)
+	return withBrokerTask(command, func(ctx context.Context, c *client.Client, args []string, out io.Writer) error {
 		count, err := operation(c, ctx, args[0])
 		if err == nil || count > 0 {
-			fmt.Fprintf(out, format+"\n", count)
+			fmt.Fprintf(out, "messages %s: %d\n", label, count)
 		}
 		return err
-	}
-}
-
-func newQueuePurgeCommand() *cobra.Command {
-	return withBrokerTask(&cobra.Command{
-		Use:     "purge NAME",
-		Short:   "Delete a queue's messages",
-		Example: `  tandem queue purge resize`,
-		Args:    arguments(1, 1),
-	}, countingTask("messages purged: %d", (*client.Client).PurgeQueue))
-}
-
-func newQueueRedriveCommand() *cobra.Command {
-	return withBrokerTask(&cobra.Command{
-		Use:   "redrive NAME",
-		Short: "Send dead letters back to their queues",
-		Long: `Send dead letters back to the queues that they came from, with their attempts
-reset. NAME is a queue that holds dead letters, or else the queue whose dead
-letters are wanted back.`,
-		Example: `  tandem queue redrive resize.dead
-  tandem queue redrive resize`,
-		Args: arguments(1, 1),
-	}, countingTask("messages sent back: %d", (*client.Client).RedriveQueue))
-}
-
-func newQueueDeleteCommand() *cobra.Command {
-	return withBrokerTask(&cobra.Command{
-		Use:     "delete NAME",
-		Short:   "Delete a queue and its messages",
-		Example: `  tandem queue delete resize`,
-		Args:    arguments(1, 1),
-	}, countingTask("messages deleted: %d", (*client.Client).DeleteQueue))
+	})
 }

@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -13,28 +11,6 @@ import (
 	"example.com/tandem/cmd/tandem/internal/queuefile"
 	"example.com/tandem/impl/client"
 )
-
-// printRows aligns cells, which may be users' text, in columns.
-func printRows(out io.Writer, rows [][]any) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = escape(fmt.Sprint(cell))
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	return table.Flush()
-}
-
-// printList prints a table, or one JSON object that has the list under key and
-// so has room for more fields.
-func printList(out io.Writer, asJSON bool, key string, objects any, rows [][]any) error {
-	if asJSON {
-		return printJSON(out, map[string]any{key: objects})
-	}
-	return printRows(out, rows)
-}
 
 func newQueueListCommand() *cobra.Command {
 	command := &cobra.Command{

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -109,22 +107,16 @@ func simulate(command *cobra.Command, s *scenario.Scenario, constants calibratio
 	return newSimReport(s, run, result), err
 }
 
-func writeSimSamples(path string, hosts []scenario.Host, samples []predict.Sample) (err error) {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	writer := latency.NewWriter(file)
-	for _, sample := range samples {
-		from := &hosts[sample.Publisher]
-		err := writer.Write(&latency.Sample{
-			Publisher: from.Name, Subscriber: hosts[sample.Subscriber].Name, Topic: from.Publisher.Topic,
-			Sequence: uint64(sample.Sequence), Due: int64(sample.Due), Sent: int64(sample.Sent), Received: int64(sample.Received),
-		})
-		if err != nil {
-			return err
+func writeSimSamples(path string, hosts []scenario.Host, samples []predict.Sample) error {
+	return latency.Save(path, func(yield func(latency.Sample) bool) {
+		for _, sample := range samples {
+			from := &hosts[sample.Publisher]
+			if !yield(latency.Sample{
+				Publisher: from.Name, Subscriber: hosts[sample.Subscriber].Name, Topic: from.Publisher.Topic,
+				Sequence: uint64(sample.Sequence), Due: int64(sample.Due), Sent: int64(sample.Sent), Received: int64(sample.Received),
+			}) {
+				return
+			}
 		}
-	}
-	return writer.Flush()
+	})
 }

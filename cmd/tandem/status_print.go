@@ -118,13 +118,6 @@ func joinAny[T any](values []T) string {
 	return strings.Join(texts, " ")
 }
 
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}
-
 func statusRate(perSecond float64) string {
 	if perSecond > 0 && perSecond < 10 {
 		return fmt.Sprintf("%.1f/s", perSecond)

@@ -54,12 +54,8 @@ var (
 	format1Verdicts = map[uint8]string{1: "Ack", 2: "Nack", 3: "Reject"}
 )
 
-// describe reads one entry of format 1 and shows it to observe.
-func (p *player) describe(observe func(Step)) error {
-	var entry tape.Entry
-	if err := p.decoder.Decode(&entry); err != nil {
-		return err
-	}
+// describe reads the arguments of an entry of format 1, and shows the step to observe.
+func (p *player) describe(entry tape.Entry, observe func(Step)) error {
 	args := &arguments{decoder: p.decoder, left: entry.Args}
 	step := describeStep(entry, args)
 	for args.left > 0 && args.err == nil {

@@ -14,7 +14,10 @@ import (
 	"reflect"
 	"strings"
 
+	"example.com/tandem/impl/internal/schema"
 	"example.com/tandem/impl/internal/tape"
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/server"
 )
 
 // IsRecording reports whether the reader's next bytes begin a recording.
@@ -71,7 +74,11 @@ func Run(ctx context.Context, r *bufio.Reader, observe func(Step)) (Result, erro
 	}
 	p.verifier = &tape.Recorder{Check: func(outputs []any) { p.last.Outputs = outputs }}
 	for !p.Whole && p.Difference == "" && p.Panic == "" {
-		err := errors.Join(ctx.Err(), step(observe))
+		var entry tape.Entry
+		err := errors.Join(ctx.Err(), p.decoder.Decode(&entry))
+		if err == nil {
+			err = step(entry, observe)
+		}
 		if cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); cut && p.Of != "" {
 			break
 		} else if cut {
@@ -83,11 +90,7 @@ func Run(ctx context.Context, r *bufio.Reader, observe func(Step)) (Result, erro
 	return p.Result, nil
 }
 
-func (p *player) play(observe func(Step)) error {
-	var entry tape.Entry
-	if err := p.decoder.Decode(&entry); err != nil {
-		return err
-	}
+func (p *player) play(entry tape.Entry, observe func(Step)) error {
 	switch entry.Method {
 	case tape.End:
 		p.Whole = true
@@ -108,9 +111,12 @@ func (p *player) play(observe func(Step)) error {
 }
 
 func (p *player) call(entry tape.Entry) error {
-	method, err := p.method(entry)
-	if err != nil {
-		return err
+	var method reflect.Value
+	if target, made := p.targets[entry.Target]; made {
+		method = reflect.ValueOf(target).MethodByName(entry.Method)
+	}
+	if !method.IsValid() || entry.Args > method.Type().NumIn() {
+		return fmt.Errorf("this build has no input called %s %s", entry.Target, entry.Method)
 	}
 	p.last = Step{Target: entry.Target, Method: entry.Method}
 	args := make([]reflect.Value, method.Type().NumIn())
@@ -137,12 +143,36 @@ func (p *player) call(entry tape.Entry) error {
 	return nil
 }
 
-// method returns the method that an entry names.
-func (p *player) method(entry tape.Entry) (reflect.Value, error) {
-	if target := reflect.ValueOf(p.targets[entry.Target]); target.IsValid() {
-		if method := target.MethodByName(entry.Method); method.IsValid() && entry.Args <= method.Type().NumIn() {
-			return method, nil
-		}
+// assemble makes the machine as its driver did.
+func (p *player) assemble(target string) error {
+	switch target {
+	case tape.ClientTarget:
+		return build(p, target, p.newClient)
+	case tape.ServerTarget:
+		return build(p, target, p.newServer)
 	}
-	return reflect.Value{}, fmt.Errorf("this build has no input called %s %s", entry.Target, entry.Method)
+	return fmt.Errorf("this build cannot replay a machine that has a part called %q", target)
+}
+
+// build makes a target from the settings that follow in the recording.
+func build[Config any](p *player, target string, from func(Config) (any, error)) (err error) {
+	var config Config
+	if err := p.decoder.Decode(&config); err != nil {
+		return err
+	}
+	p.targets[target], err = from(config)
+	return err
+}
+
+func (p *player) newServer(config server.Config) (any, error) {
+	config.Schemas = schema.Compiler{}
+	s, err := server.New(config)
+	p.Of, p.targets[""] = "broker", p.verifier.Wrap(s)
+	return s, err
+}
+
+func (p *player) newClient(config client.Config) (any, error) {
+	c, err := client.New(config)
+	p.Of, p.targets[""] = "client", p.verifier.Wrap(c)
+	return tape.Client{Client: c, Recorder: p.verifier}, err
 }

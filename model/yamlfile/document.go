@@ -31,16 +31,11 @@ type Format struct {
 
 // Read returns the top of the YAML in data, naming file in any *Error.
 func (f *Format) Read(file string, data []byte) (Value, error) {
-	top := (&reader{format: f, file: file}).document(data)
-	return top, top.Err()
-}
-
-// document decodes the YAML and returns its top.
-func (r *reader) document(data []byte) Value {
+	r := &reader{format: f, file: file}
 	top := Value{reader: r}
-	if len(data) > r.format.MaxBytes {
-		top.Fail("the file is larger than the limit of %d bytes; %s", r.format.MaxBytes, r.format.TooLarge)
-		return top
+	if len(data) > f.MaxBytes {
+		top.Fail("the file is larger than the limit of %d bytes; %s", f.MaxBytes, f.TooLarge)
+		return top, top.Err()
 	}
 	text := plainText(data)
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -52,7 +47,7 @@ func (r *reader) document(data []byte) Value {
 		}
 		if err != nil {
 			r.syntaxError(err, text)
-			return top
+			return top, top.Err()
 		}
 		next := top.at("", document.Content[0], document.Content[0].Line)
 		if next.IsNull() {
@@ -64,9 +59,9 @@ func (r *reader) document(data []byte) Value {
 		top = next
 	}
 	if !top.Present() {
-		top.Fail("the file is empty; %s", r.format.Empty)
+		top.Fail("the file is empty; %s", f.Empty)
 	}
-	return top
+	return top, top.Err()
 }
 
 // plainText undoes what editors and web pages do to a file: UTF-16, a byte

@@ -13,9 +13,6 @@ import (
 	"example.com/tandem/sim/scenario"
 )
 
-// Observer runs a scenario once. It is netem.Lab's Observe.
-type Observer func(context.Context, *scenario.Scenario) (*netem.Observation, error)
-
 // probe is a scenario that lets one or two costs decide its outcome.
 type probe struct {
 	scenario *scenario.Scenario
@@ -57,9 +54,9 @@ func newProbes() *probes {
 	}
 }
 
-// Measure runs the probes, which takes about 20 seconds, and works out this
+// Measure runs the probes with observe, which takes about 20 seconds, and works out this
 // machine's constants. Progress is told of each step.
-func Measure(ctx context.Context, observe Observer, progress func(string)) (calibration.Calibration, error) {
+func Measure(ctx context.Context, observe func(context.Context, *scenario.Scenario) (*netem.Observation, error), progress func(string)) (calibration.Calibration, error) {
 	p := newProbes()
 	for _, probe := range []*probe{&p.lone, &p.fan, &p.bulk, &p.tiny} {
 		progress("probing: " + probe.scenario.Name)

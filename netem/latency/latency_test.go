@@ -1,7 +1,10 @@
 package latency
 
 import (
+	"errors"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,15 +16,6 @@ const (
 )
 
 var sample = Sample{"p", "s", "a/b", 7, 1800000000000000001, 1800000000000000500, 1800000000002500001}
-
-func written(t *testing.T, samples ...Sample) string {
-	t.Helper()
-	var file strings.Builder
-	if err := WriteAll(&file, samples); err != nil {
-		t.Fatal(err)
-	}
-	return file.String()
-}
 
 func TestVersionOneIsWrittenAsDocumented(t *testing.T) {
 	if got := written(t, sample); got != header+row {
@@ -86,4 +80,15 @@ func TestSummary(t *testing.T) {
 	if one := (Distribution{-5}).Summary(); one.StandardDeviation != 0 || one.MostCommon != (Bucket{-5, -4, 1}) {
 		t.Errorf("one sample gave %+v", one)
 	}
+}
+
+func written(t *testing.T, samples ...Sample) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "samples.csv")
+	saveErr := Save(path, slices.Values(samples))
+	text, err := os.ReadFile(path)
+	if err := errors.Join(saveErr, err); err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }

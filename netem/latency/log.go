@@ -89,7 +89,7 @@ func appendTo(file *os.File) (*Writer, error) {
 		return nil, err
 	}
 	if !status.Mode().IsRegular() || status.Size() == 0 {
-		w := NewWriter(file)
+		w := newWriter(file)
 		return w, w.Flush()
 	}
 	header := strings.Join(columns, ",") + "\n"

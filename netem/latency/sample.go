@@ -4,8 +4,11 @@
 package latency
 
 import (
+	"math"
 	"slices"
 	"time"
+
+	"gonum.org/v1/gonum/stat"
 )
 
 // Sample is one delivery of one message to one subscriber. Times are in
@@ -41,4 +44,81 @@ func Of(runs ...[]Sample) Distribution {
 	}
 	slices.Sort(d)
 	return d
+}
+
+// bucketsInRange is roughly how many buckets span the minimum to the 99th percentile.
+const bucketsInRange = 25
+
+// Summary describes a distribution. An empty one gives all zeros.
+type Summary struct {
+	Count             int     `json:"count"`
+	Mean              float64 `json:"mean_us"`
+	StandardDeviation float64 `json:"stddev_us"`
+	Min               float64 `json:"min_us"`
+	P25               float64 `json:"p25_us"`
+	P50               float64 `json:"p50_us"`
+	P75               float64 `json:"p75_us"`
+	P90               float64 `json:"p90_us"`
+	P99               float64 `json:"p99_us"`
+	Max               float64 `json:"max_us"`
+	MostCommon        Bucket  `json:"most_common_bucket"`
+}
+
+// Bucket counts the latencies from From up to, but not including, To.
+type Bucket struct {
+	From  float64 `json:"from_us"`
+	To    float64 `json:"to_us"`
+	Count int     `json:"count"`
+}
+
+// Quantile returns the least latency that the given share of all do not exceed.
+func (d Distribution) Quantile(share float64) float64 {
+	if len(d) == 0 {
+		return 0
+	}
+	return stat.Quantile(share, stat.Empirical, d, nil)
+}
+
+// Summary returns the distribution's statistics.
+func (d Distribution) Summary() Summary {
+	if len(d) == 0 {
+		return Summary{}
+	}
+	s := Summary{
+		Count: len(d), Mean: stat.Mean(d, nil), Min: d[0], Max: d[len(d)-1], MostCommon: d.mostCommon(),
+		P25: d.Quantile(0.25), P50: d.Quantile(0.5), P75: d.Quantile(0.75), P90: d.Quantile(0.9), P99: d.Quantile(0.99),
+	}
+	if len(d) > 1 {
+		s.StandardDeviation = stat.StdDev(d, nil)
+	}
+	return s
+}
+
+// mostCommon takes its buckets' width from the bulk of the distribution, since
+// one outlier would otherwise put everything else in a single bucket.
+func (d Distribution) mostCommon() Bucket {
+	width := roundWidth((d.Quantile(0.99) - d[0]) / bucketsInRange)
+	var best, current Bucket
+	for _, value := range d {
+		if current.Count == 0 || value >= current.To {
+			from := math.Floor(value/width) * width
+			current = Bucket{From: from, To: from + width}
+		}
+		current.Count++
+		if current.Count > best.Count {
+			best = current
+		}
+	}
+	return best
+}
+
+// roundWidth returns the first of 1, 2, 5, 10, 20, 50... that is at least least.
+func roundWidth(least float64) float64 {
+	for decade := 1.0; ; decade *= 10 {
+		for _, step := range []float64{1, 2, 5} {
+			if step*decade >= least {
+				return step * decade
+			}
+		}
+	}
 }

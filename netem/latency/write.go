@@ -2,7 +2,10 @@ package latency
 
 import (
 	"encoding/csv"
+	"errors"
 	"io"
+	"iter"
+	"os"
 	"strconv"
 	"strings"
 	"unicode"
@@ -19,8 +22,8 @@ var columns = []string{
 // Writer writes samples as CSV.
 type Writer struct{ rows *csv.Writer }
 
-// NewWriter begins a file with its header. Nothing is sure to be written until Flush.
-func NewWriter(to io.Writer) *Writer {
+// newWriter begins a file with its header. Nothing is sure to be written until Flush.
+func newWriter(to io.Writer) *Writer {
 	w := &Writer{csv.NewWriter(to)}
 	_ = w.rows.Write(columns) // Flush returns any error.
 	return w
@@ -41,15 +44,17 @@ func (w *Writer) Flush() error {
 	return w.rows.Error()
 }
 
-// WriteAll writes a whole file.
-func WriteAll(to io.Writer, samples []Sample) error {
-	w := NewWriter(to)
-	for i := range samples {
-		if err := w.Write(&samples[i]); err != nil {
-			return err
-		}
+// Save writes a whole file.
+func Save(path string, samples iter.Seq[Sample]) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
 	}
-	return w.Flush()
+	w := newWriter(file)
+	for sample := range samples {
+		_ = w.Write(&sample) // Flush returns any error.
+	}
+	return errors.Join(w.Flush(), file.Close())
 }
 
 // quoteText puts an apostrophe before text that a spreadsheet would run as a

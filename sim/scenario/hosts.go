@@ -42,21 +42,6 @@ func (s *Scenario) Hosts() []Host {
 	return hosts
 }
 
-// Path returns the links that a packet crosses from one place to another.
-func (s *Scenario) Path(from, to Place) []Link {
-	up, down := []Link{from.Link}, []Link{to.Link}
-	for a, b := from.Switch, to.Switch; a != b; {
-		// A parent has a lower index than its children.
-		if a > b {
-			up, a = append(up, s.Switches[a].Link), s.Switches[a].Parent
-		} else {
-			down, b = append(down, s.Switches[b].Link), s.Switches[b].Parent
-		}
-	}
-	slices.Reverse(down)
-	return append(up, down...)
-}
-
 // Expected returns the number of deliveries in a run that loses nothing.
 func (s *Scenario) Expected() int {
 	total := 0

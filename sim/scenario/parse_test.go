@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"example.com/tandem/model/yamlfile"
 )
 
 const sample = `mode: direct
@@ -53,7 +55,7 @@ func TestExpansion(t *testing.T) {
 	base := Link{Delay: 5e6, Jitter: 5e5, Loss: 0.005, BitsPerSecond: 1e8, Queue: DefaultQueue}
 	broker, trunk, far := base, base, base
 	broker.Delay, trunk.Delay, far.Loss = 20e6, 30e6, 0
-	equal(t, "path", s.Path(hosts[0].Place, hosts[5].Place), []Link{broker, trunk, far})
+	equal(t, "links", []Link{hosts[0].Link, s.Switches[hosts[5].Switch].Link, hosts[5].Link}, []Link{broker, trunk, far})
 	equal(t, "expected", s.Expected(), 3*2*2000)
 	equal(t, "last due", s.LastDue(), 9995*time.Millisecond)
 	equal(t, "faults", s.Faults, []Fault{
@@ -108,7 +110,7 @@ func TestMistakes(t *testing.T) {
 		{sample, "# nothing\n", "x.yaml: the file is empty"},
 	} {
 		_, err := Parse("x.yaml", []byte(strings.Replace(sample, c.old, c.new, 1)))
-		if _, located := errors.AsType[*Error](err); !located || !strings.Contains(err.Error(), c.want) {
+		if _, located := errors.AsType[*yamlfile.Error](err); !located || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %q: got %v; want %q", c.new, err, c.want)
 		}
 	}

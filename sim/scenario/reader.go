@@ -11,10 +11,6 @@ import (
 	"example.com/tandem/model/yamlfile"
 )
 
-// Error is a mistake in a scenario file. It has the File, the Line (from 1, or 0
-// for the whole file), the Key, such as publishers[2].rate, and the Problem.
-type Error = yamlfile.Error
-
 type value = yamlfile.Value
 
 var format = yamlfile.Format{
@@ -33,7 +29,7 @@ func insideLink(key string) yamlfile.Hint {
 	return yamlfile.Hint{Key: "link", Text: fmt.Sprintf("it belongs inside a link, as in link: {%s: ...}", key)}
 }
 
-// Load reads the scenario in a file. A mistake in it is an *Error.
+// Load reads the scenario in a file. A mistake in it is an *yamlfile.Error.
 func Load(path string) (*Scenario, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -47,7 +43,7 @@ func Load(path string) (*Scenario, error) {
 	return Parse(path, data)
 }
 
-// Parse reads a scenario from data, naming file in any *Error.
+// Parse reads a scenario from data, naming file in any *yamlfile.Error.
 func Parse(file string, data []byte) (*Scenario, error) {
 	root, err := format.Read(file, data)
 	if err != nil {

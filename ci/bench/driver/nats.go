@@ -2,25 +2,15 @@ package main
 
 import (
 	"context"
-	"os"
 
 	"github.com/nats-io/nats.go"
 
 	"example.com/tandem/netem/bench"
 )
 
-// natsWorker takes the server's address and a job.
-func natsWorker(_ context.Context, args []string) error {
-	job, err := bench.ParseJob(args[1:])
-	if err != nil {
-		return err
-	}
-	conn, err := nats.Connect(args[0])
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	return bench.Work(job, &natsEndpoint{conn, job}, os.Stdin, os.Stdout)
+func openNATS(_ context.Context, address string, job bench.Job) (bench.Endpoint, error) {
+	conn, err := nats.Connect(address)
+	return &natsEndpoint{conn, job}, err
 }
 
 type natsEndpoint struct {

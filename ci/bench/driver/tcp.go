@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"net"
-	"os"
 	"sync"
 	"time"
 
@@ -28,20 +27,16 @@ type tcpEndpoint struct {
 	pending []byte
 }
 
-func tcpWorker(ctx context.Context, args []string) error {
-	job, err := bench.ParseJob(args)
-	if err != nil {
-		return err
-	}
+func openTCP(ctx context.Context, _ string, job bench.Job) (bench.Endpoint, error) {
 	t := &tcpEndpoint{ctx: ctx, job: job}
 	if job.Out != "" {
 		listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", job.Out)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		go t.accept(listener)
 	}
-	return bench.Work(job, t, os.Stdin, os.Stdout)
+	return t, nil
 }
 
 func (t *tcpEndpoint) accept(listener net.Listener) {

@@ -113,13 +113,9 @@ func readHeader(in *bufio.Reader) error {
 }
 
 func readEnd(in *bufio.Reader) error {
-	_, err := in.ReadByte()
-	switch {
-	case err == nil:
+	extra, err := io.Copy(io.Discard, io.LimitReader(in, 1))
+	if extra > 0 {
 		return fmt.Errorf("%w backup: there is more after its end", message.ErrInvalid)
-	case errors.Is(err, io.EOF):
-		return nil
-	default:
-		return err
 	}
+	return err
 }

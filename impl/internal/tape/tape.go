@@ -103,19 +103,15 @@ func keepPrevious(path string) error {
 	head := make([]byte, len(Family))
 	n, _ := file.Read(head)
 	file.Close()
+	info, err := os.Lstat(path)
 	switch {
-	case n == 0 && isEmptyFile(path):
+	case err == nil && info.Mode().IsRegular() && info.Size() == 0:
 		return os.Remove(path)
 	case string(head[:n]) == Family:
 		return os.Rename(path, path+".previous")
 	default:
 		return errors.New("it exists, and is not a recording")
 	}
-}
-
-func isEmptyFile(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.Mode().IsRegular() && info.Size() == 0
 }
 
 var errFull = errors.New("it has reached its size limit")

@@ -38,9 +38,6 @@ func (b *Broker) Complete(flags *pflag.FlagSet, config *broker.Config, warn Warn
 	return b.configureCluster(flags, config)
 }
 
-// Locate adds a place in the settings file to an error that a setting there caused.
-func (b *Broker) Locate(err error) error { return b.file.locate(err) }
-
 func (b *Broker) configureSecurity(config *broker.Config, warn Warn) (err error) {
 	config.TLS, err = b.readTLS(warn)
 	if err != nil {

@@ -52,9 +52,10 @@ type appliedSetting struct {
 	name, text string
 }
 
-// locate adds the file, line and key to an error that appeared only when the
+// Locate adds the file, line and key to an error that appeared only when the
 // settings were used, if the error names a setting or its value.
-func (f *settingsFile) locate(err error) error {
+func (b *Broker) Locate(err error) error {
+	f := b.file
 	if f == nil || f.Err() != nil {
 		return err
 	}
@@ -91,21 +92,6 @@ func applySettings(flags *pflag.FlagSet, warn Warn) (*settingsFile, error) {
 	if path == "" {
 		return nil, nil
 	}
-	file, err := readSettings(path)
-	if err != nil {
-		return nil, err
-	}
-	names = slices.DeleteFunc(names, func(name string) bool { return name == FileFlag })
-	file.sections = file.Fields(slices.Concat([]string{"version"}, accessSections, names)...)
-	for _, name := range names {
-		if v := file.sections[name]; v.Present() && !flags.Changed(name) {
-			file.apply(flags, flags.Lookup(name), v)
-		}
-	}
-	return file, file.Err()
-}
-
-func readSettings(path string) (*settingsFile, error) {
 	data, err := localfile.Read(path, maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("reading the settings: %w", err)
@@ -115,7 +101,15 @@ func readSettings(path string) (*settingsFile, error) {
 		return nil, err
 	}
 	root.CheckVersion(fileVersion)
-	return &settingsFile{Value: root, folder: filepath.Dir(path)}, root.Err()
+	file := &settingsFile{Value: root, folder: filepath.Dir(path)}
+	names = slices.DeleteFunc(names, func(name string) bool { return name == FileFlag })
+	file.sections = file.Fields(slices.Concat([]string{"version"}, accessSections, names)...)
+	for _, name := range names {
+		if v := file.sections[name]; v.Present() && !flags.Changed(name) {
+			file.apply(flags, flags.Lookup(name), v)
+		}
+	}
+	return file, file.Err()
 }
 
 func (f *settingsFile) apply(flags *pflag.FlagSet, flag *pflag.Flag, v yamlfile.Value) {
