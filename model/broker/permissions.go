@@ -13,9 +13,9 @@ import (
 // message: a registration must be permitted, and a subscription carries bounds
 // that keep it from being matched with a topic that its holder may not read.
 
-// Grant returns a user's permissions for one incarnation of a client, which may
+// grant returns a user's permissions for one incarnation of a client, which may
 // also read the replies to its own requests.
-func (b *Broker) Grant(identity string, id message.PeerID) access.Grant {
+func (b *Broker) grant(identity string, id message.PeerID) access.Grant {
 	grant := b.config.Access.User(identity)
 	if !grant.Subscribe.IsAll() && isKeyed(id) {
 		grant.Subscribe.Allow = append(slices.Clip(grant.Subscribe.Allow), topic.Filter{Pattern: message.ReplyTopic(id)})

@@ -89,7 +89,7 @@ func (b *Broker) admit(hello *wire.Hello, identity string) (*Session, error) {
 	case s == nil && b.sessions.Len() >= b.config.Clients:
 		return nil, fmt.Errorf("%w: the broker has its limit of %d clients", message.ErrLimit, b.config.Clients)
 	case s == nil:
-		s = &Session{ID: hello.From, Identity: identity, Grant: b.Grant(identity, hello.From), broker: b}
+		s = &Session{ID: hello.From, Identity: identity, Grant: b.grant(identity, hello.From), broker: b}
 		s.env = b.NewPart(s)
 		b.sessions.Put(s.ID, s)
 	case s.Identity != identity:

@@ -40,7 +40,7 @@ func (s *localSession) outboxState() (state outboxState) {
 	if s.outbox != nil {
 		state = s.outbox.state
 	}
-	if far := s.remote; far != nil {
+	if far := s.atFollower; far != nil {
 		state.queuedBytes, state.dropped = state.queuedBytes+far.QueuedBytes, state.dropped+far.Dropped
 		state.delivered, state.stalled = far.Delivered, far.Stalled
 	}

@@ -4,14 +4,14 @@
 //
 //	gateway ─▶ Session ─▶ Local ─▶ live messaging, queues         on the leader
 //	                        ▲
-//	gateway ─▶ Session ─▶ Carried ═══ one link, the trunk         on a follower
+//	gateway ─▶ Session ─▶ Follower ═══ one link, the trunk        on a follower
 //
 // A gateway cannot tell the two apart, so a program that knows nothing of
 // clusters may connect to any member.
 //
 // Start with this file, which is all that a gateway needs apart from outbox.go.
 // local.go, publish.go and subscribe.go are the local implementation. trunk.go
-// explains the link, and carried.go and remote.go are its two ends.
+// explains the link, and follower.go and leader.go are its two ends.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package edge
@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
@@ -27,7 +28,7 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// Edge opens sessions. Local and Carried implement it.
+// Edge opens sessions. Local and Follower implement it.
 type Edge interface {
 	// Open starts a session. One that subscribes needs an outbox for its messages.
 	Open(peer Peer, handler Handler, outbox *Outbox) Session
@@ -37,13 +38,14 @@ type Edge interface {
 type Peer struct {
 	// ID names the peer as a publisher. With zero, the edge makes one up.
 	ID message.PeerID
-	// Port is where the peer connected. A peer on a stock socket's port has that
-	// port's permissions, and any other peer has those of its User.
+	// Port is where the peer connected.
 	Port machine.Port
 	// User is the name that the driver proved, if any.
 	User    string
 	Address string
-	// Pusher marks the broker's own push gateway, which may read everything.
+	// Grant is what the peer may do, by the rules of the member that it connected to.
+	Grant access.Grant
+	// Pusher marks the broker's own push gateway.
 	Pusher bool
 }
 
@@ -56,7 +58,7 @@ type Session interface {
 	Publish(topic []byte, record *wire.Record)
 	Flush()
 	// Held reports whether the peer should stop publishing. The gateway asks after
-	// each Flush and each Wake.
+	// each Flush and each Wake. Once it has reported true, a Wake marks the end.
 	Held() bool
 
 	// Subscribe has the messages that a filter matches put in the outbox. Each
@@ -65,7 +67,7 @@ type Session interface {
 	Unsubscribe(request *Unsubscribe)
 
 	// OpenQueues is answered by durable.Opened or durable.Suspended. The calls
-	// below take effect from the first until the second. They keep their
+	// below take effect after Opened and until Suspended. They keep their
 	// arguments, and package durable says how each is answered.
 	OpenQueues()
 	PublishConfirmed(request *durable.Publish)
@@ -121,7 +123,8 @@ func CallQueues(s Session, kind wire.Kind, fields []byte) error {
 type Subscribe struct {
 	Filter topic.Filter
 	// Confirm asks for a Subscribed once the subscription is in effect. Without
-	// it, only a refusal is answered.
+	// it, only a filter that is invalid or over a limit is answered, and one that is
+	// not permitted just brings nothing.
 	Confirm bool
 }
 

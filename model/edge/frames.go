@@ -55,6 +55,10 @@ func (f *Open) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Peer.Port)
 	c.String(&f.Peer.User)
 	c.String(&f.Peer.Address)
+	c.String(&f.Peer.Grant.Holder)
+	c.Scope(&f.Peer.Grant.Publish)
+	c.Scope(&f.Peer.Grant.Subscribe)
+	c.Scope(&f.Peer.Grant.Admin)
 	c.Bool(&f.Peer.Pusher)
 	wire.Uint(c, &f.Outbox.Bytes)
 	wire.Uint(c, &f.Outbox.Overflow)
@@ -116,8 +120,8 @@ func (f *PublishCredit) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Taken)
 }
 
-// Stop withdraws a session's credit, when the leader begins to shut down. The
-// follower sends it back after the session's last batch.
+// Stop says that its sender is shutting down. The receiver sends it back after the
+// session's last batch.
 type Stop struct{}
 
 // Kind implements wire.Frame.

@@ -3,7 +3,6 @@ package edge
 import (
 	"fmt"
 
-	"example.com/tandem/model/access"
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/internal/ordered"
@@ -25,15 +24,15 @@ type Local struct {
 	terms  *wire.Terms
 
 	sessions sessionSet
-	// held is the sessions that wait to publish, and joining those that wait for
+	// held is the sessions that wait to publish, and subscribing those that wait for
 	// a subscription to take effect.
-	held, joining sessionSet
-	trunks        ordered.Map[machine.ConnID, *leaderEnd]
+	held, subscribing sessionSet
+	trunks            ordered.Map[machine.ConnID, *leaderTrunk]
 	// departed is the counts of the sessions that have ended.
 	departed Counts
 
-	gathering gathering
-	encoded   encodedBatch
+	pendingBatch pendingBatch
+	encoded      encodedBatch
 }
 
 type sessionSet = ordered.Map[*localSession, *localSession]
@@ -47,7 +46,6 @@ func NewLocal(live *broker.Broker, queues *queue.Service) *Local {
 type localSession struct {
 	edge    *Local
 	peer    Peer
-	grant   access.Grant
 	handler Handler
 	closed  bool
 
@@ -55,8 +53,8 @@ type localSession struct {
 	subscriber
 	// queues is nil until OpenQueues has succeeded.
 	queues *queue.Session
-	// remote is the follower's outbox as it last reported, if the session is carried.
-	remote *Progress
+	// atFollower is the last report on the follower's outbox, if a trunk carries the session.
+	atFollower *Progress
 }
 
 // Open implements Edge.
@@ -66,14 +64,6 @@ func (e *Local) Open(peer Peer, handler Handler, outbox *Outbox) Session {
 
 func (e *Local) open(peer Peer, handler Handler, outbox *Outbox) *localSession {
 	s := &localSession{edge: e, peer: peer, handler: handler, subscriber: subscriber{outbox: outbox}}
-	switch {
-	case peer.Pusher:
-		s.grant = access.Unrestricted()
-	case s.isStock():
-		s.grant = e.live.Config().Access.Port(peer.Port)
-	default:
-		s.grant = e.live.Grant(peer.User, peer.ID)
-	}
 	if peer.ID == 0 {
 		s.peer.ID = message.PeerID(e.Random() | 1)
 	}
@@ -85,14 +75,14 @@ func (e *Local) open(peer Peer, handler Handler, outbox *Outbox) *localSession {
 // isStock reports whether the peer is an unmodified ZeroMQ socket.
 func (s *localSession) isStock() bool { return s.peer.Port != machine.Native }
 
-// Advance follows every input. If pressure has eased, it wakes the sessions that
-// may publish again.
-func (e *Local) Advance(eased bool) {
-	if eased {
+// Advance follows every input. It lets go of the publishers, native or not, that
+// nobody holds back any longer, and confirms the subscriptions that are in effect.
+func (e *Local) Advance() {
+	for e.live.ReleaseHolds() {
 		e.releaseHeld()
 	}
-	for s := range e.joining.All() {
-		s.confirmJoins()
+	for s := range e.subscribing.All() {
+		s.confirmSubscriptions()
 	}
 	e.encoded.forget()
 }
@@ -125,9 +115,10 @@ func (s *localSession) Close() {
 	s.closed = true
 	e.sessions.Delete(s)
 	e.held.Delete(s)
-	e.joining.Delete(s)
+	e.subscribing.Delete(s)
 	s.shutStreams()
 	s.unsubscribeAll()
+	s.outbox.detach()
 	if s.queues != nil {
 		s.queues.Close()
 	}
@@ -140,7 +131,7 @@ func (s *localSession) OpenQueues() {
 	case s.edge.queues == nil:
 		s.handler.Answer(&durable.Suspended{Refusal: durable.Refuse(errNoDisk)})
 	default:
-		user := queue.User{ID: s.peer.ID, Name: s.peer.User, Grant: s.grant, Pusher: s.peer.Pusher}
+		user := queue.User{ID: s.peer.ID, Name: s.peer.User, Grant: s.peer.Grant, Pusher: s.peer.Pusher}
 		s.queues = s.edge.queues.Open(user, s.handler)
 		// The queues may have had a delivery before NextDelivery could reach them.
 		s.handler.Wake()

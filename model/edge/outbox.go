@@ -13,12 +13,14 @@ import (
 const (
 	// writeBytes is the size at which a write stops taking more chunks.
 	writeBytes = 256 << 10
-	// lendBytes is the size from which a chunk is lent to the write, not copied.
-	lendBytes = 8 << 10
-	// surgeBytes is how far past its limit, and the largest message, a blocking
+	// shareBytes is the size from which a write reads a buffer in place.
+	shareBytes = 8 << 10
+	// mergedBytes bounds a chunk that is made of smaller ones.
+	mergedBytes = 4 << 10
+	// overshootBytes is how far past its limit, and the largest message, a blocking
 	// outbox may be pushed by messages that were on their way when it filled.
 	// Beyond that the oldest go.
-	surgeBytes = 64 << 20
+	overshootBytes = 64 << 20
 )
 
 // Encoder is a protocol's way of writing messages. Outboxes that have the same
@@ -49,13 +51,16 @@ type Outbox struct {
 	limits  Limits
 	encoder Encoder
 
-	// address, handler and reader belong to the session that fills the outbox.
-	address string
-	handler Handler
-	reader  progressReader
+	// address, handler and listener belong to the session that fills the outbox.
+	address  string
+	handler  Handler
+	listener outboxListener
 
 	chunks ordered.Ring[chunk]
-	lent   []*flow.Buffer
+	// ownsLast says that no other outbox shares the last chunk's buffer.
+	ownsLast bool
+	// writing is the buffers that the write in progress reads.
+	writing []*flow.Buffer
 	// writeBegan is when the write in progress began, or was asked for.
 	writeBegan machine.Time
 	state      outboxState
@@ -69,8 +74,8 @@ type outboxState struct {
 	stalled            bool
 }
 
-// progressReader is a session that needs to know when its outbox has drained or stalled.
-type progressReader interface{ outboxChanged(wasFull bool) }
+// outboxListener is a session that needs to know when its outbox has drained or stalled.
+type outboxListener interface{ outboxChanged(wasFull bool) }
 
 // chunk is whole messages, as an Encoder wrote them.
 type chunk struct {
@@ -78,11 +83,14 @@ type chunk struct {
 	count  uint64
 }
 
-func encode(pool *flow.Pool, encoder Encoder, batch flow.Batch) chunk {
-	// Most protocols repeat the topic, and need less than a record does for the rest.
-	buffer := pool.Get(len(batch.Body) + int(batch.Count)*len(batch.Stream.Topic) + wire.BatchOverhead/4)
-	buffer.Bytes = encoder.Encode(buffer.Bytes, batch)
-	return chunk{buffer, batch.Count}
+// chunkEncoder makes chunks whose buffers are no larger than they need be.
+type chunkEncoder struct{ scratch []byte }
+
+func (e *chunkEncoder) encode(pool *flow.Pool, encoder Encoder, batch flow.Batch) chunk {
+	e.scratch = encoder.Encode(e.scratch, batch)
+	c := chunk{pool.Copy(e.scratch), batch.Count}
+	e.scratch = Recycle(e.scratch)
+	return c
 }
 
 func (c chunk) cost() int { return len(c.buffer.Bytes) + wire.BatchOverhead }
@@ -95,10 +103,16 @@ func NewOutbox(env *machine.Env, limits Limits, encoder Encoder) *Outbox {
 }
 
 // attach gives the outbox to a new session.
-func (o *Outbox) attach(peer Peer, handler Handler, reader progressReader) {
+func (o *Outbox) attach(peer Peer, handler Handler, listener outboxListener) {
 	if o != nil {
-		o.address, o.handler, o.reader = peer.Address, handler, reader
+		o.address, o.handler, o.listener = peer.Address, handler, listener
 		o.state.delivered, o.state.dropped = 0, 0
+	}
+}
+
+func (o *Outbox) detach() {
+	if o != nil {
+		o.listener = nil
 	}
 }
 
@@ -109,17 +123,41 @@ func (o *Outbox) full() bool { return o.state.queuedBytes >= o.limits.Bytes && o
 
 func (o *Outbox) blocks() bool { return o.limits.Overflow == message.Block && !o.state.stalled }
 
-func (o *Outbox) push(c chunk, payloadBytes int) {
-	c.buffer.Retain()
-	o.chunks.Push(c)
-	o.state.queuedBytes += c.cost()
+func (o *Outbox) push(pool *flow.Pool, c chunk, payloadBytes int) {
+	if !o.merge(pool, c) {
+		c.buffer.Retain()
+		o.chunks.Push(c)
+		o.state.queuedBytes, o.ownsLast = o.state.queuedBytes+c.cost(), false
+	}
 	if o.blocks() {
-		o.shed(o.limits.Bytes + surgeBytes + payloadBytes)
+		o.shed(o.limits.Bytes + overshootBytes + payloadBytes)
 	} else {
 		o.shed(o.limits.Bytes)
 	}
 	o.beginWrite()
 	o.handler.Wake()
+}
+
+// merge copies a small chunk onto the end of the last, and reports whether it did.
+// Messages that alternate between topics each come as a batch of their own, and
+// would otherwise cost many times their size.
+func (o *Outbox) merge(pool *flow.Pool, c chunk) bool {
+	if o.chunks.Len() == 0 {
+		return false
+	}
+	last := o.chunks.At(o.chunks.Len() - 1)
+	if len(last.buffer.Bytes)+len(c.buffer.Bytes) > min(mergedBytes, o.limits.Bytes/4) {
+		return false
+	}
+	if !o.ownsLast {
+		own := pool.Get(mergedBytes)
+		own.Bytes = append(own.Bytes, last.buffer.Bytes...)
+		last.buffer.Release()
+		last.buffer, o.ownsLast = own, true
+	}
+	last.buffer.Bytes, last.count = append(last.buffer.Bytes, c.buffer.Bytes...), last.count+c.count
+	o.state.queuedBytes += len(c.buffer.Bytes)
+	return true
 }
 
 // shed discards the oldest chunks beyond a limit. It spares the newest.
@@ -148,15 +186,15 @@ func (o *Outbox) beginWrite() {
 // Fill adds messages to the connection's next write. It is called at every
 // PollSend, since that is also the sign that the last write has finished.
 func (o *Outbox) Fill(out *machine.Outgoing) {
-	for _, buffer := range o.lent {
+	for _, buffer := range o.writing {
 		buffer.Release()
 	}
-	clear(o.lent)
-	o.lent = o.lent[:0]
+	clear(o.writing)
+	o.writing = o.writing[:0]
 	before, wasFull := o.state, o.full()
 	for o.chunks.Len() > 0 && out.Len() < writeBytes {
-		if buffer := o.pop(&o.state.delivered); appendOrLend(out, buffer) {
-			o.lent = append(o.lent, buffer)
+		if buffer := o.pop(&o.state.delivered); copyOrShare(out, buffer) {
+			o.writing = append(o.writing, buffer)
 		}
 	}
 	o.writeBegan = machine.Never
@@ -171,10 +209,10 @@ func (o *Outbox) Fill(out *machine.Outgoing) {
 	}
 }
 
-// appendOrLend adds a buffer to a write. It copies and releases a small one. A
-// large one is lent, and the caller releases it when the write has finished.
-func appendOrLend(out *machine.Outgoing, buffer *flow.Buffer) (lent bool) {
-	if len(buffer.Bytes) >= lendBytes {
+// copyOrShare adds a buffer to a write. It copies and releases a small one. A
+// large one is shared, and the caller releases it when the write has finished.
+func copyOrShare(out *machine.Outgoing, buffer *flow.Buffer) (shared bool) {
+	if len(buffer.Bytes) >= shareBytes {
 		out.AppendShared(buffer.Bytes)
 		return true
 	}
@@ -197,14 +235,14 @@ func (o *Outbox) Tick() {
 }
 
 func (o *Outbox) changed(wasFull bool) {
-	if o.reader != nil {
-		o.reader.outboxChanged(wasFull)
+	if o.listener != nil {
+		o.listener.outboxChanged(wasFull)
 	}
 }
 
 // Discard empties the outbox of a connection that has ended. It precedes the
-// session's Close, so that the messages count as dropped. Lent buffers are left
-// to the collector, since a write may still be reading them.
+// session's Close, so that the messages count as dropped. The buffers that a write
+// may still be reading are left to the collector.
 func (o *Outbox) Discard() {
 	for o.chunks.Len() > 0 {
 		o.pop(&o.state.dropped).Release()

@@ -46,31 +46,31 @@ type stream struct {
 	overrun bool
 }
 
-// route is where the messages on one topic go.
-type route uint8
+// audience is who gets the messages on one topic.
+type audience uint8
 
 const (
-	// unrouted is the state before the first message.
-	unrouted route = iota
-	// denied goes nowhere, and counts as refused.
+	// undecided is the state before the first message.
+	undecided audience = iota
+	// denied is a topic that the peer may not publish on.
 	denied
-	// unwanted goes nowhere, since nobody subscribes.
-	unwanted
-	// toBroker goes down a stream, to every kind of subscriber.
-	toBroker
-	// toSessions goes straight to the edge's own subscribers, who need no stream.
-	toSessions
+	// nobody subscribes to the topic.
+	nobody
+	// anySubscriber includes native clients or the queues, which need a stream.
+	anySubscriber
+	// sessionsOnly is the edge's own subscribers, who can do without a stream.
+	sessionsOnly
 )
 
-// gathering is the batch that Publish is filling. Nobody can subscribe before
-// the Flush, so a message with the same topic as the last takes the same route.
+// pendingBatch is the batch that Publish is filling. Nobody can subscribe before
+// the Flush, so a message with the same topic as the last has the same audience.
 // All sessions share one, which is empty between inputs.
-type gathering struct {
-	topic []byte
-	route route
-	// stream is nil if the topic has none, and unlisted then stands in for it.
-	stream   *stream
-	unlisted flow.Stream
+type pendingBatch struct {
+	topic    []byte
+	audience audience
+	// stream is nil if the topic has none, and adHoc then stands in for it.
+	stream *stream
+	adHoc  flow.Stream
 
 	body  []byte
 	count uint64
@@ -81,106 +81,106 @@ func (s *localSession) Publish(topic []byte, record *wire.Record) {
 	if s.closed {
 		return
 	}
-	g := &s.edge.gathering
-	if g.route == unrouted || !bytes.Equal(topic, g.topic) {
+	b := &s.edge.pendingBatch
+	if b.audience == undecided || !bytes.Equal(topic, b.topic) {
 		s.sendBatch()
-		g.topic = append(g.topic[:0], topic...)
-		g.route, g.stream = s.findRoute(view(g.topic), record)
+		b.topic = append(b.topic[:0], topic...)
+		b.audience, b.stream = s.findAudience(view(b.topic), record)
 	}
-	if g.route == denied {
+	if b.audience == denied {
 		s.refuse("the port may not publish on this topic")
 		return
 	}
 	s.published++
 	switch {
-	case g.route == unwanted && g.stream != nil:
-		g.stream.Next++
-	case g.route == unwanted:
+	case b.audience == nobody && b.stream != nil:
+		b.stream.Next++
+	case b.audience == nobody:
 	case !record.Fits(s.edge.terms.PayloadBytes):
 		s.publishOversize(record)
 	default:
-		g.add(record)
-		if len(g.body) >= batchBytes {
+		b.add(record)
+		if len(b.body) >= batchBytes {
 			s.sendBatch()
 		}
 	}
 }
 
-func (g *gathering) add(record *wire.Record) {
-	g.body = record.Append(g.body)
-	g.count++
+func (b *pendingBatch) add(record *wire.Record) {
+	b.body = record.Append(b.body)
+	b.count++
 }
 
 // Flush implements Session.
 func (s *localSession) Flush() {
 	s.sendBatch()
-	g := &s.edge.gathering
-	*g = gathering{topic: Recycle(g.topic), body: Recycle(g.body)}
+	b := &s.edge.pendingBatch
+	*b = pendingBatch{topic: Recycle(b.topic), body: Recycle(b.body)}
 }
 
-// findRoute opens a stream for the topic if that is worth it. With only sessions
+// findAudience opens a stream for the topic if that is worth it. With only sessions
 // of the edge to read it, a stream merely lists the topic for operators. That is
 // not worth an eviction, nor worth doing for a single frame that may be all data.
-func (s *localSession) findRoute(name string, first *wire.Record) (route, *stream) {
+func (s *localSession) findAudience(name string, first *wire.Record) (audience, *stream) {
 	live := s.edge.live
 	if st := s.streams.Get(name); st != nil {
-		return routeOf(live.Audience(&st.Inlet)), st
+		return audienceOf(live.Audience(&st.Inlet)), st
 	}
-	if !s.grant.Publish.IsAll() && !s.grant.Publish.Permits(name) {
+	if !s.peer.Grant.Publish.IsAll() && !s.peer.Grant.Publish.Permits(name) {
 		return denied, nil
 	}
-	found := routeOf(live.AudienceOf(name))
+	found := audienceOf(live.AudienceOf(name))
 	if len(name) > s.edge.terms.TopicBytes {
-		if found == toBroker {
+		if found == anySubscriber {
 			s.refuse("it is over the limit on topic bytes, so only stock sockets get it")
 		}
-		return toSessions, nil
+		return sessionsOnly, nil
 	}
-	if found != toBroker && (first.Framing() == message.Joined || s.crowded(name)) {
+	if found != anySubscriber && (first.Framing() == message.Joined || s.atTopicLimit(name)) {
 		return found, nil
 	}
-	for s.crowded(name) {
+	for s.atTopicLimit(name) {
 		s.evict()
 	}
-	return found, s.openStream(string(s.edge.gathering.topic))
+	return found, s.openStream(string(s.edge.pendingBatch.topic))
 }
 
-func routeOf(subscribed bool, observers []broker.Observer) route {
-	isQueues := func(observer broker.Observer) bool {
+func audienceOf(subscribed bool, observers []broker.Observer) audience {
+	isNotSession := func(observer broker.Observer) bool {
 		_, isSession := observer.(*localSession)
 		return !isSession
 	}
 	switch {
-	case subscribed || slices.ContainsFunc(observers, isQueues):
-		return toBroker
+	case subscribed || slices.ContainsFunc(observers, isNotSession):
+		return anySubscriber
 	case len(observers) > 0:
-		return toSessions
+		return sessionsOnly
 	default:
-		return unwanted
+		return nobody
 	}
 }
 
 // sendBatch passes on what has been gathered.
 func (s *localSession) sendBatch() {
-	switch g := &s.edge.gathering; {
-	case g.count == 0:
-	case g.stream == nil:
+	switch b := &s.edge.pendingBatch; {
+	case b.count == 0:
+	case b.stream == nil:
 		s.sendToSessions()
 	default:
 		s.sendToBroker(wire.BatchMessages)
 	}
 }
 
-// takeBatch empties the gathering. The batch is valid until the next Publish.
+// takeBatch empties the pending batch. The batch is valid until the next Publish.
 func (s *localSession) takeBatch() flow.Batch {
-	g := &s.edge.gathering
-	batch := flow.Batch{Order: s.order + 1, Count: g.count, Body: g.body}
-	s.order, g.body, g.count = s.order+g.count, g.body[:0], 0
+	b := &s.edge.pendingBatch
+	batch := flow.Batch{Order: s.order + 1, Count: b.count, Body: b.body}
+	s.order, b.body, b.count = s.order+b.count, b.body[:0], 0
 	return batch
 }
 
 func (s *localSession) sendToBroker(kind wire.BatchType) {
-	live, st, batch := s.edge.live, s.edge.gathering.stream, s.takeBatch()
+	live, st, batch := s.edge.live, s.edge.pendingBatch.stream, s.takeBatch()
 	batch.Stream, batch.Type, batch.Sequence = st.Stream, kind, st.Next
 	live.Publish(&st.Inlet, batch)
 	if !st.overrun && live.Pressure(&st.Inlet) == flow.Overrun {
@@ -189,13 +189,13 @@ func (s *localSession) sendToBroker(kind wire.BatchType) {
 }
 
 func (s *localSession) sendToSessions() {
-	e, g, batch := s.edge, &s.edge.gathering, s.takeBatch()
-	g.unlisted = flow.Stream{Topic: view(g.topic), Sender: s.peer.User}
-	batch.Stream = &g.unlisted
+	e, b, batch := s.edge, &s.edge.pendingBatch, s.takeBatch()
+	b.adHoc = flow.Stream{Topic: view(b.topic), Sender: s.peer.User}
+	batch.Stream = &b.adHoc
 	e.encoded.forget()
 	_, observers := e.live.AudienceOf(batch.Stream.Topic)
 	for _, observer := range observers {
-		if to, ok := observer.(*localSession); ok && to.takes(batch, e.terms) {
+		if to, ok := observer.(*localSession); ok && to.accepts(batch, e.terms) {
 			to.Deliver(batch)
 			if to.Full() && !slices.Contains(s.fullOutboxes, to) {
 				s.fullOutboxes = append(s.fullOutboxes, to)
@@ -204,9 +204,9 @@ func (s *localSession) sendToSessions() {
 	}
 }
 
-// takes reports whether the peer can take a batch that may be beyond the limits.
+// accepts reports whether the peer can take a batch that may be beyond the limits.
 // Between stock sockets every message passes, as it would through ZeroMQ's proxy.
-func (s *localSession) takes(batch flow.Batch, terms *wire.Terms) bool {
+func (s *localSession) accepts(batch flow.Batch, terms *wire.Terms) bool {
 	if s.isStock() {
 		return true
 	}
@@ -218,32 +218,32 @@ func (s *localSession) takes(batch flow.Batch, terms *wire.Terms) bool {
 // publishOversize sends a message that is over the limit on payloads to stock
 // sockets, and a gap in its place to native subscribers.
 func (s *localSession) publishOversize(record *wire.Record) {
-	g := &s.edge.gathering
+	b := &s.edge.pendingBatch
 	s.sendBatch()
-	g.add(record)
+	b.add(record)
 	s.sendToSessions()
-	if g.route == toBroker {
+	if b.audience == anySubscriber {
 		s.edge.Cover("edge.oversize")
 		s.refuse("it is over the limit on payload size, so only stock sockets get it")
 	}
-	if g.stream != nil {
+	if b.stream != nil {
 		// The mark stands for the same message, so it has the same place in the order.
-		s.order, g.count = s.order-1, 1
+		s.order, b.count = s.order-1, 1
 		s.sendToBroker(wire.BatchLost)
 	}
 }
 
-// refuse counts a message that is not passed on, and logs the session's first.
+// refuse counts a message that is kept from some or all subscribers, and logs the session's first.
 func (s *localSession) refuse(cause string) {
 	const shownBytes = 80
 	s.refused++
-	if name := s.edge.gathering.topic; s.refused == 1 {
+	if name := s.edge.pendingBatch.topic; s.refused == 1 {
 		s.edge.Log(machine.Warn, "refused a stock socket's message; status counts the rest",
 			"port", s.peer.Port.String(), "remote", s.peer.Address, "topic", string(name[:min(len(name), shownBytes)]), "cause", cause)
 	}
 }
 
-func (s *localSession) crowded(name string) bool {
+func (s *localSession) atTopicLimit(name string) bool {
 	return s.streams.Len() >= s.edge.terms.Topics || s.nameBytes+len(name) > MaxNameBytes
 }
 

@@ -30,12 +30,12 @@ type subscriber struct {
 	filterBytes int
 	// stems counts the filters behind each stem.
 	stems map[topic.Filter]int
-	// matcher holds each filter with whether it is longer than its stem. long
+	// matcher holds each filter with whether it is longer than its stem. longFilters
 	// counts those that are, and none has more than longest bytes.
-	matcher       *topic.Trie[bool]
-	long, longest int
+	matcher              *topic.Trie[bool]
+	longFilters, longest int
 
-	joins ordered.Ring[join]
+	pending ordered.Ring[pendingSubscribe]
 }
 
 func stemOf(filter topic.Filter) topic.Filter {
@@ -53,8 +53,8 @@ func (s *localSession) Subscribe(request *Subscribe) {
 	if err := s.addFilter(request); err != nil {
 		s.handler.Answer(&Subscribed{Filter: request.Filter, Refusal: wire.Refuse(err)})
 	} else if request.Confirm {
-		s.joins.Push(join{filter: request.Filter})
-		s.edge.joining.Put(s, s)
+		s.pending.Push(pendingSubscribe{filter: request.Filter})
+		s.edge.subscribing.Put(s, s)
 	}
 }
 
@@ -63,7 +63,7 @@ func (s *localSession) addFilter(request *Subscribe) error {
 	switch {
 	case s.outbox == nil:
 		return fmt.Errorf("%w: the session has no outbox", message.ErrInvalid)
-	case s.joins.Len() >= terms.Filters:
+	case s.pending.Len() >= terms.Filters:
 		return fmt.Errorf("%w: %d subscriptions wait to take effect", message.ErrLimit, terms.Filters)
 	case s.filters.Has(filter):
 		return nil
@@ -73,7 +73,7 @@ func (s *localSession) addFilter(request *Subscribe) error {
 	if err := terms.Names().CheckFilter(filter); err != nil {
 		return err
 	}
-	if err := s.grant.CheckSubscribe(stem); err != nil {
+	if err := s.peer.Grant.CheckSubscribe(stem); err != nil && request.Confirm {
 		return err
 	}
 	if s.matcher == nil {
@@ -86,7 +86,7 @@ func (s *localSession) addFilter(request *Subscribe) error {
 	}
 	_ = s.matcher.Add(filter, filter != stem) // The filter has passed the same check.
 	s.filters.Put(filter, filter)
-	s.count(filter, 1)
+	s.adjustCounts(filter, 1)
 	return nil
 }
 
@@ -100,30 +100,26 @@ func (s *localSession) removeFilter(filter topic.Filter) {
 	stem := stemOf(filter)
 	s.matcher.Remove(filter, filter != stem)
 	s.filters.Delete(filter)
-	s.count(filter, -1)
+	s.adjustCounts(filter, -1)
 	if s.stems[stem] == 0 {
 		delete(s.stems, stem)
 		s.edge.live.RemoveObserver(stem, s)
 	}
 }
 
-// count books a filter in or out.
-func (u *subscriber) count(filter topic.Filter, change int) {
+// adjustCounts follows the addition or removal of a filter.
+func (u *subscriber) adjustCounts(filter topic.Filter, change int) {
 	stem := stemOf(filter)
 	u.filterBytes += change * len(filter.Pattern)
 	u.stems[stem] += change
 	if filter != stem {
-		u.long, u.longest = u.long+change, max(u.longest, len(filter.Pattern))
+		u.longFilters, u.longest = u.longFilters+change, max(u.longest, len(filter.Pattern))
 	}
 }
 
 func (s *localSession) unsubscribeAll() {
 	for filter := range s.filters.All() {
 		s.removeFilter(filter)
-	}
-	if s.outbox != nil {
-		s.outbox.reader = nil
-		s.edge.live.Relieve()
 	}
 }
 
@@ -138,21 +134,21 @@ func (s *localSession) outboxChanged(wasFull bool) {
 
 // Deliver implements broker.Observer.
 func (s *localSession) Deliver(batch flow.Batch) {
-	e, readable := s.edge, s.grant.Subscribe
+	e, readable, pool := s.edge, s.peer.Grant.Subscribe, &s.edge.live.Hub().Pool
 	switch {
 	case !readable.IsAll() && !readable.Permits(batch.Stream.Topic):
 	case batch.Type.IsMark():
-		// Only a client's uplink loses messages on the way here. A session's own
-		// marks stand for messages that stock sockets have had.
+		// A client's mark stands for messages that its uplink lost. A session's stands
+		// for one that was too large, which stock sockets have had all the same.
 		if e.live.Session(batch.Stream.Publisher) != nil || !s.isStock() {
 			s.outbox.state.dropped += batch.Count
 		}
-	case s.long == 0 || len(e.encoded.match(s.matcher, batch.Stream.Topic)) > 0:
-		s.outbox.push(e.encoded.of(&e.live.Hub().Pool, s.outbox.encoder, batch), e.terms.PayloadBytes)
+	case s.longFilters == 0 || len(e.encoded.match(s.matcher, batch.Stream.Topic)) > 0:
+		s.outbox.push(pool, e.encoded.of(pool, s.outbox.encoder, batch), e.terms.PayloadBytes)
 	default:
 		if matching := s.matchFirstFrames(batch); matching.Count > 0 {
-			own := encode(&e.live.Hub().Pool, s.outbox.encoder, matching)
-			s.outbox.push(own, e.terms.PayloadBytes)
+			own := e.encoded.encode(pool, s.outbox.encoder, matching)
+			s.outbox.push(pool, own, e.terms.PayloadBytes)
 			own.buffer.Release()
 		}
 	}
@@ -184,6 +180,7 @@ func (s *localSession) matchFirstFrames(batch flow.Batch) flow.Batch {
 type encodedBatch struct {
 	key encodedKey
 	chunk
+	chunkEncoder
 
 	// The rest is scratch for matching.
 	frame, body []byte
@@ -199,7 +196,7 @@ type encodedKey struct {
 func (e *encodedBatch) of(pool *flow.Pool, encoder Encoder, batch flow.Batch) chunk {
 	if key := (encodedKey{encoder, batch.Stream, batch.Order, batch.Sequence}); key != e.key {
 		e.forget()
-		e.key, e.chunk = key, encode(pool, encoder, batch)
+		e.key, e.chunk = key, e.encode(pool, encoder, batch)
 	}
 	return e.chunk
 }
@@ -214,11 +211,11 @@ func (e *encodedBatch) match(matcher *topic.Trie[bool], name string) []bool {
 	return e.found
 }
 
-// join is a subscription that waits to be confirmed.
+// pendingSubscribe is a subscription that waits to be confirmed.
 //
 // Outside routing mode, each matching publisher has been sent a Forward. A PING
 // follows it on the same link, so the PONG shows that the publisher forwards.
-type join struct {
+type pendingSubscribe struct {
 	filter topic.Filter
 	// deadline is zero until the PINGs have been sent.
 	deadline  machine.Time
@@ -231,29 +228,29 @@ type ping struct {
 	number uint32
 }
 
-// confirmJoins answers the subscriptions that have taken effect, in order. None
+// confirmSubscriptions answers the subscriptions that have taken effect, in order. None
 // has during the grace, when publishers are still coming back.
-func (s *localSession) confirmJoins() {
+func (s *localSession) confirmSubscriptions() {
 	e := s.edge
 	if !e.live.Serving() {
 		return
 	}
-	for i := s.joins.Len() - 1; i >= 0 && s.joins.At(i).deadline == 0; i-- {
-		e.pingForwarders(s.joins.At(i))
+	for i := s.pending.Len() - 1; i >= 0 && s.pending.At(i).deadline == 0; i-- {
+		e.pingForwarders(s.pending.At(i))
 	}
-	for s.joins.Len() > 0 && !s.closed {
-		j := s.joins.At(0)
+	for s.pending.Len() > 0 && !s.closed {
+		j := s.pending.At(0)
 		j.pings = slices.DeleteFunc(j.pings, func(p ping) bool { return p.conn.Answered(p.number) })
 		if len(j.pings) > 0 && !e.Due(j.deadline) {
 			return
 		}
-		done := s.joins.Pop()
+		done := s.pending.Pop()
 		s.handler.Answer(&Subscribed{Filter: done.filter, Unreached: done.unreached + len(done.pings)})
 	}
-	e.joining.Delete(s)
+	e.subscribing.Delete(s)
 }
 
-func (e *Local) pingForwarders(j *join) {
+func (e *Local) pingForwarders(j *pendingSubscribe) {
 	j.deadline = e.Now.Add(e.terms.Reach)
 	for _, publisher := range e.live.Forwarders(stemOf(j.filter)) {
 		if conn := publisher.Conn(); conn != nil {

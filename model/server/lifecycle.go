@@ -39,15 +39,16 @@ func (s *Server) advance() {
 	if s.queues != nil && s.queues.Serving() && s.Leading() {
 		s.push.Resume()
 	}
-	s.advanceLive()
+	s.advanceAfterWrite()
 }
 
-// advanceLive is the part of advance that a finished write can also call for.
-func (s *Server) advanceLive() {
+// advanceAfterWrite is the part of advance that a PollSend can also make possible:
+// the release of publishers, and the end of a start or a shutdown.
+func (s *Server) advanceAfterWrite() {
 	if s.phase == stopped {
 		return
 	}
-	s.local.Advance(s.live.ReleaseHolds())
+	s.local.Advance()
 	switch {
 	case s.phase == starting && s.hasStarted():
 		s.phase = running
@@ -67,26 +68,26 @@ func (s *Server) hasStarted() bool {
 
 // followLeader brings live messaging and the gateways into line with who leads.
 func (s *Server) followLeader() {
-	if term := s.leadingTerm(); term != s.term {
+	if term := s.wantedTerm(); term != s.leaderTerm {
 		s.endTerm(cluster.ErrNotLeader)
-		s.term = term
+		s.leaderTerm = term
 		if s.Leading() {
 			s.live.Start()
 		}
 	}
 	if s.member != nil {
-		s.followWithTrunk()
+		s.updateTrunk()
 	}
 	s.stock.SetEdge(s.Edge(), s.Leading())
 }
 
-// leadingTerm returns the term in which this broker should take clients, or zero.
-func (s *Server) leadingTerm() uint64 {
+// wantedTerm returns the term in which this broker should take clients, or zero.
+func (s *Server) wantedTerm() uint64 {
 	const onlyTerm = 1
 	if s.member == nil {
 		return onlyTerm
 	}
-	if role := s.member.Role(); role.Leading && (s.phase < draining || role.Term == s.term) {
+	if role := s.member.Role(); role.Leading && (s.phase < draining || role.Term == s.leaderTerm) {
 		return role.Term
 	}
 	return 0
@@ -98,20 +99,20 @@ func (s *Server) endTerm(cause error) {
 	if !s.Leading() {
 		return
 	}
-	s.term = 0
+	s.leaderTerm = 0
 	s.live.Stop(cause)
 	s.local.Close(cause)
 	s.makeTermParts()
 }
 
-// followWithTrunk dials the leader once a gateway needs it. A trunk is kept while
+// updateTrunk dials the leader once a gateway needs it. A trunk is kept while
 // no leader is known, since that may only be a link between members that has broken.
-func (s *Server) followWithTrunk() {
+func (s *Server) updateTrunk() {
 	switch known := s.member.Members(); {
 	case s.member.Role().Leading:
-		s.carried.Follow("", 0)
-	case known.Leader != "" && (s.stock.NeedsEdge() || s.carried.Following()):
-		s.carried.Follow(known.Leader, known.Term)
+		s.follower.Follow("", 0)
+	case known.Leader != "" && (s.stock.NeedsEdge() || s.follower.Following()):
+		s.follower.Follow(known.Leader, known.Term)
 	}
 }
 
@@ -120,14 +121,14 @@ func (s *Server) Edge() edge.Edge {
 	switch {
 	case s.Leading():
 		return s.local
-	case s.carried != nil && s.carried.Ready():
-		return s.carried
+	case s.follower != nil && s.follower.Ready():
+		return s.follower
 	default:
 		return nil
 	}
 }
 
-// Shutdown stops taking messages, gives subscribers the reach time to confirm
+// Shutdown stops taking messages, gives subscribers up to Terms.Reach to confirm
 // those already taken, and then closes every connection.
 func (s *Server) Shutdown(now machine.Time) {
 	s.env.Now = now
@@ -138,11 +139,14 @@ func (s *Server) Shutdown(now machine.Time) {
 	s.live.Drain()
 	s.local.Drain()
 	s.stock.Drain()
-	s.advanceLive()
+	if s.follower != nil {
+		s.follower.Drain()
+	}
+	s.advanceAfterWrite()
 }
 
 func (s *Server) drained() bool {
-	return s.live.Drained() && s.local.Drained() && s.stock.Drained() && (s.carried == nil || s.carried.Drained())
+	return s.live.Drained() && s.local.Drained() && s.stock.Drained() && (s.follower == nil || s.follower.Drained())
 }
 
 // finishShutdown is called until it has stopped the server. A leader first hands over.
@@ -154,7 +158,7 @@ func (s *Server) finishShutdown() {
 		if !resigned {
 			return
 		}
-		s.carried.Follow("", 0)
+		s.follower.Follow("", 0)
 	}
 	s.phase = stopped
 	if s.queues != nil {

@@ -23,19 +23,19 @@ var (
 	errNoDisk    = fmt.Errorf("%w request: this broker has no data directory", message.ErrInvalid)
 )
 
-// stranger handles a connection until its first frame.
-type stranger struct {
+// newConn handles a connection until its first frame.
+type newConn struct {
 	server *Server
 	conn   *link.Conn
 }
 
 func (s *Server) acceptNative(event machine.Event) {
-	c := &stranger{server: s}
+	c := &newConn{server: s}
 	c.conn = link.AcceptConn(s.env, &s.config.Live.Terms, event, c)
 }
 
 // Frame implements link.Handler. It gives the connection its lasting handler.
-func (c *stranger) Frame(kind wire.Kind, fields []byte) error {
+func (c *newConn) Frame(kind wire.Kind, fields []byte) error {
 	s, conn := c.server, c.conn
 	if err := c.check(kind); err != nil {
 		return err
@@ -64,7 +64,7 @@ func (c *stranger) Frame(kind wire.Kind, fields []byte) error {
 }
 
 // check refuses a first frame that this broker has no part for, or that the peer may not send.
-func (c *stranger) check(kind wire.Kind) error {
+func (c *newConn) check(kind wire.Kind) error {
 	s := c.server
 	switch kind {
 	case cluster.KindGreeting, edge.KindTrunk, wire.KindOperate, wire.KindWatch:
@@ -85,7 +85,7 @@ func (c *stranger) check(kind wire.Kind) error {
 }
 
 // Disconnected implements link.Handler.
-func (*stranger) Disconnected(error) {}
+func (*newConn) Disconnected(error) {}
 
 // client handles a native client's connection. Live messaging has frames of its
 // own. For durable calls the client is a gateway like any other, and so also the
@@ -124,7 +124,7 @@ func (c *client) Frame(kind wire.Kind, fields []byte) error {
 		return c.live.RingFrame(kind, fields)
 	case kind >= durable.KindOpen && kind <= durable.LastKind:
 		if c.durable == nil {
-			c.durable = c.server.local.Open(edge.Peer{ID: c.live.ID, User: c.live.Identity, Address: c.conn.Remote}, c, nil)
+			c.durable = c.server.local.Open(edge.Peer{ID: c.live.ID, User: c.live.Identity, Address: c.conn.Remote, Grant: c.live.Grant}, c, nil)
 		}
 		return edge.CallQueues(c.durable, kind, fields)
 	default:

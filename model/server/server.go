@@ -49,21 +49,23 @@ type Server struct {
 	// drainEnds is when a shutdown stops waiting for subscribers.
 	drainEnds machine.Time
 
+	// stock is the gateway for stock sockets.
 	stock   *zmq.Gateway
 	inspect *inspect.Service
 	// queues and backups are nil without a disk.
 	queues  *queue.Service
 	backups *backup.Service
-	// member and carried are nil on a single broker.
-	member  *cluster.Service
-	carried *edge.Carried
+	// member is the broker's part in Raft, and follower is its edge while another
+	// member leads. Both are nil on a single broker.
+	member   *cluster.Service
+	follower *edge.Follower
 
-	// term is the term in which this broker leads, or zero. The three parts after
+	// leaderTerm is the term in which this broker leads, or zero. The three parts after
 	// it are made afresh whenever it changes. A follower's stay idle.
-	term  uint64
-	live  *broker.Broker
-	local *edge.Local
-	push  *push.Gateway
+	leaderTerm uint64
+	live       *broker.Broker
+	local      *edge.Local
+	push       *push.Gateway
 }
 
 // New returns a broker, or an error that names the setting at fault.
@@ -75,14 +77,14 @@ func New(config Config) (*Server, error) {
 	terms.Secured = terms.Secured || config.Live.Access != nil
 	s := &Server{env: machine.NewEnv(config.Seed), config: config}
 	s.env.Resolution = terms.Resolution()
-	s.stock = zmq.New(s.env, *terms, config.Stock)
+	s.stock = zmq.New(s.env, *terms, config.Live.Access, config.Stock)
 	s.inspect = inspect.New(s.env, TokenStatus, s.stock)
 	switch {
 	case config.Cluster != nil:
 		s.member = cluster.New(s.env, *config.Cluster)
 		s.addQueues(s.member)
 		s.member.Replicate(s.queues)
-		s.carried = edge.NewCarried(s.env, s.member.Terms(), terms.PayloadBytes)
+		s.follower = edge.NewFollower(s.env, s.member.Terms(), terms.PayloadBytes)
 		s.inspect.AddSection(clusterSection{s})
 	case config.Disk:
 		s.addQueues(nil)
@@ -162,7 +164,7 @@ func (s *Server) PollSend(now machine.Time, conn machine.ConnID, out *machine.Ou
 	if owner := s.env.Owner(conn); owner != nil {
 		owner.PollSend(out)
 	}
-	s.advanceLive()
+	s.advanceAfterWrite()
 }
 
 // PollEffect implements machine.Machine.

@@ -14,7 +14,7 @@ import (
 )
 
 // Leading reports whether this broker is the one that takes clients.
-func (s *Server) Leading() bool { return s.term != 0 }
+func (s *Server) Leading() bool { return s.leaderTerm != 0 }
 
 // Serving reports whether the broker leads, its grace is over, and no shutdown has begun.
 func (s *Server) Serving() bool { return s.live.Serving() }
@@ -58,7 +58,7 @@ type clusterSection struct{ server *Server }
 func (c clusterSection) Section(grant access.Grant, limit int) status.Section {
 	section := c.server.member.Section(grant, limit)
 	section.Figures = append(section.Figures, status.Figure{
-		Name: "stock_in_doubt", Value: float64(c.server.carried.InDoubt()), Counter: true,
+		Name: "stock_in_doubt", Value: float64(c.server.follower.InDoubt()), Counter: true,
 		Help: "Messages from this member's stock sockets that were on their way to a leader when its link ended.",
 	})
 	return section

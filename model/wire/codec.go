@@ -164,11 +164,12 @@ func (c *Codec) Filter(field *topic.Filter) {
 }
 
 // Bounds codes a list of scopes, each a list of allowed and of denied filters.
-func (c *Codec) Bounds(field *access.Bounds) {
-	List(c, (*[]access.Scope)(field), func(c *Codec, scope *access.Scope) {
-		List(c, &scope.Allow, (*Codec).Filter)
-		List(c, &scope.Deny, (*Codec).Filter)
-	})
+func (c *Codec) Bounds(field *access.Bounds) { List(c, (*[]access.Scope)(field), (*Codec).Scope) }
+
+// Scope codes the filters that a scope allows, and then those that it denies.
+func (c *Codec) Scope(field *access.Scope) {
+	List(c, &field.Allow, (*Codec).Filter)
+	List(c, &field.Deny, (*Codec).Filter)
 }
 
 // MaxListLength bounds every list in a frame.

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/edge"
 	"example.com/tandem/model/machine"
@@ -34,7 +35,7 @@ type target struct {
 // New returns a gateway that lasts as long as e.
 func New(env *machine.Env, e edge.Edge) *Gateway {
 	g := &Gateway{env: env}
-	g.session = e.Open(edge.Peer{Pusher: true}, g, nil)
+	g.session = e.Open(edge.Peer{Grant: access.Unrestricted(), Pusher: true}, g, nil)
 	return g
 }
 

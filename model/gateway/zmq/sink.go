@@ -26,20 +26,20 @@ type sink struct {
 }
 
 func (g *Gateway) newSink(conn machine.ConnID, address string) *sink {
-	k := &sink{outbox: edge.NewOutbox(g.env, edge.Limits{Bytes: g.config.QueueBytes, Overflow: g.config.Overflow, Stall: g.config.Stall}, &g.encoder)}
-	k.socket = g.newSocket(k, conn, machine.XPub, address)
-	g.sinks.Put(conn, k)
-	return k
+	s := &sink{outbox: edge.NewOutbox(g.env, edge.Limits{Bytes: g.config.QueueBytes, Overflow: g.config.Overflow, Stall: g.config.Stall}, &g.encoder)}
+	s.socket = g.newSocket(s, conn, machine.XPub, address)
+	g.sinks.Put(conn, s)
+	return s
 }
 
-// connect opens a session with all the sink's prefixes, if the gateway has an edge.
-func (k *sink) connect() {
-	if k.gateway.edge == nil {
+// openSession opens a session with all the sink's prefixes, if the gateway has an edge.
+func (s *sink) openSession() {
+	if s.gateway.edge == nil {
 		return
 	}
-	session := k.gateway.edge.Open(k.peer, k, k.outbox)
-	k.session = session
-	for prefix := range k.prefixes.All() {
+	session := s.gateway.edge.Open(s.peer, s, s.outbox)
+	s.session = session
+	for prefix := range s.prefixes.All() {
 		session.Subscribe(&edge.Subscribe{Filter: prefixFilter(prefix)})
 	}
 }
@@ -49,25 +49,25 @@ func prefixFilter(prefix string) topic.Filter {
 }
 
 // Handle implements machine.Owner.
-func (k *sink) Handle(event machine.Event) {
+func (s *sink) Handle(event machine.Event) {
 	if event.Kind != machine.Received {
-		k.Close(errors.New(event.Cause))
+		s.Close(errors.New(event.Cause))
 		return
 	}
-	k.heard = k.env.Now
-	if err := k.receive(event.Data); err != nil {
-		k.Close(err)
+	s.heard = s.env.Now
+	if err := s.receive(event.Data); err != nil {
+		s.Close(err)
 	}
-	k.splitter.Trim()
+	s.splitter.Trim()
 }
 
-func (k *sink) receive(data []byte) error {
-	for !k.closed() {
-		frame, ok, err := k.splitter.Next(&data, len(commandSubscribe)+k.gateway.terms.TopicBytes)
+func (s *sink) receive(data []byte) error {
+	for !s.closed() {
+		frame, ok, err := s.splitter.Next(&data, len(commandSubscribe)+s.gateway.terms.TopicBytes)
 		if !ok {
 			return err
 		}
-		if err := k.frame(frame); err != nil {
+		if err := s.frame(frame); err != nil {
 			return err
 		}
 	}
@@ -76,77 +76,77 @@ func (k *sink) receive(data []byte) error {
 
 // frame takes subscriptions in both their forms: ZMTP 3.1's commands, and the
 // messages of 3.0. Whatever else an XSUB socket sends upstream is ignored.
-func (k *sink) frame(frame wire.RawFrame) error {
+func (s *sink) frame(frame wire.RawFrame) error {
 	subscribe, cancel := "\x01", "\x00"
 	if frame.Flags&wire.FlagCommand != 0 {
 		subscribe, cancel = commandSubscribe, commandCancel
-		k.command(frame.Body)
+		s.command(frame.Body)
 	} else {
-		isFirst := !k.continues
-		k.continues = frame.Flags&wire.FlagMore != 0
+		isFirst := !s.continues
+		s.continues = frame.Flags&wire.FlagMore != 0
 		if !isFirst {
 			return nil
 		}
 	}
 	if prefix, ok := bytes.CutPrefix(frame.Body, []byte(subscribe)); ok {
-		return k.subscribe(string(prefix))
+		return s.subscribe(string(prefix))
 	}
 	if prefix, ok := bytes.CutPrefix(frame.Body, []byte(cancel)); ok {
-		k.cancel(string(prefix))
+		s.cancel(string(prefix))
 	}
 	return nil
 }
 
-func (k *sink) subscribe(prefix string) error {
-	if count := k.prefixes.Get(prefix); count > 0 {
-		k.prefixes.Put(prefix, count+1)
+func (s *sink) subscribe(prefix string) error {
+	if count := s.prefixes.Get(prefix); count > 0 {
+		s.prefixes.Put(prefix, count+1)
 		return nil
 	}
-	if limit := k.gateway.terms.Filters; k.prefixes.Len() >= limit || k.prefixBytes+len(prefix) > edge.MaxNameBytes {
+	if limit := s.gateway.terms.Filters; s.prefixes.Len() >= limit || s.prefixBytes+len(prefix) > edge.MaxNameBytes {
 		return fmt.Errorf("%w: a stock socket may have %d subscriptions, of %d bytes in all", message.ErrLimit, limit, edge.MaxNameBytes)
 	}
-	k.prefixes.Put(prefix, 1)
-	k.prefixBytes += len(prefix)
-	if k.session != nil {
-		k.session.Subscribe(&edge.Subscribe{Filter: prefixFilter(prefix)})
+	s.prefixes.Put(prefix, 1)
+	s.prefixBytes += len(prefix)
+	if s.session != nil {
+		s.session.Subscribe(&edge.Subscribe{Filter: prefixFilter(prefix)})
 	}
 	return nil
 }
 
-func (k *sink) cancel(prefix string) {
-	switch count := k.prefixes.Get(prefix); count {
+func (s *sink) cancel(prefix string) {
+	switch count := s.prefixes.Get(prefix); count {
 	case 0:
 	case 1:
-		k.prefixes.Delete(prefix)
-		k.prefixBytes -= len(prefix)
-		if k.session != nil {
-			k.session.Unsubscribe(&edge.Unsubscribe{Filter: prefixFilter(prefix)})
+		s.prefixes.Delete(prefix)
+		s.prefixBytes -= len(prefix)
+		if s.session != nil {
+			s.session.Unsubscribe(&edge.Unsubscribe{Filter: prefixFilter(prefix)})
 		}
 	default:
-		k.prefixes.Put(prefix, count-1)
+		s.prefixes.Put(prefix, count-1)
 	}
 }
 
 // Wake implements edge.Handler.
-func (k *sink) Wake() { k.wakeDriver() }
+func (s *sink) Wake() { s.wakeDriver() }
 
 // PollSend implements machine.Owner.
-func (k *sink) PollSend(out *machine.Outgoing) {
-	k.sendControl(out)
-	k.outbox.Fill(out)
-	k.awake = out.Len() > 0
+func (s *sink) PollSend(out *machine.Outgoing) {
+	s.sendControl(out)
+	s.outbox.Fill(out)
+	s.awake = out.Len() > 0
 }
 
 // Tick implements machine.Part.
-func (k *sink) Tick() {
-	if err := k.checkAlive(); err != nil {
-		k.Close(err)
+func (s *sink) Tick() {
+	if err := s.checkAlive(); err != nil {
+		s.Close(err)
 	}
 }
 
 // Close implements machine.Owner.
-func (k *sink) Close(cause error) {
-	k.gateway.sinks.Delete(k.conn)
-	k.outbox.Discard()
-	k.hangUp(cause)
+func (s *sink) Close(cause error) {
+	s.gateway.sinks.Delete(s.conn)
+	s.outbox.Discard()
+	s.hangUp(cause)
 }

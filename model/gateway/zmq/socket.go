@@ -11,7 +11,6 @@ import (
 	"example.com/tandem/model/edge"
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
-	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
 
@@ -35,6 +34,7 @@ const (
 // on to the application as a message.
 type socket struct {
 	gateway *Gateway
+	owner   socketOwner
 	env     *machine.Env
 	conn    machine.ConnID
 	peer    edge.Peer
@@ -45,8 +45,8 @@ type socket struct {
 	control  []byte
 	awake    bool // the driver owes a PollSend
 
-	heard machine.Time
-	pings bool
+	heard      machine.Time
+	sendsPings bool
 	// timeToLive is the silence after which the peer asked to be taken for dead.
 	timeToLive time.Duration
 }
@@ -55,75 +55,78 @@ type socket struct {
 type socketOwner interface {
 	machine.Owner
 	machine.Part
+	edge.Handler
 }
 
 func (g *Gateway) newSocket(owner socketOwner, conn machine.ConnID, port machine.Port, address string) socket {
 	g.env.SetOwner(conn, owner)
-	return socket{gateway: g, env: g.env.NewPart(owner), conn: conn, peer: edge.Peer{Port: port, Address: address}, heard: g.env.Now}
+	peer := edge.Peer{Port: port, Address: address, Grant: g.policy.Port(port)}
+	return socket{gateway: g, owner: owner, env: g.env.NewPart(owner), conn: conn, peer: peer, heard: g.env.Now}
 }
 
-// Answer implements edge.Handler. ZMTP has no way to refuse one subscription, so
-// one that is not permitted just brings nothing.
-func (c *socket) Answer(frame wire.Frame) {
-	var err error
+// Answer implements edge.Handler. ZMTP has no way to refuse one subscription, so a
+// refusal costs the peer its connection.
+func (s *socket) Answer(frame wire.Frame) {
 	switch frame := frame.(type) {
 	case *edge.Subscribed:
-		err = frame.Refusal.Err()
+		s.owner.Close(frame.Refusal.Err())
 	case *edge.Ended:
-		c.session, err = nil, durable.Err(frame.Reason)
-	}
-	if owner := c.env.Owner(c.conn); err != nil && !errors.Is(err, message.ErrDenied) && !errors.Is(err, durable.ErrUnavailable) {
-		owner.Close(err)
+		s.session = nil
+		if err := durable.Err(frame.Reason); errors.Is(err, durable.ErrUnavailable) {
+			s.owner.Wake()
+		} else {
+			s.owner.Close(err)
+		}
 	}
 }
 
-func (c *socket) command(body []byte) {
+func (s *socket) command(body []byte) {
 	fields, ok := bytes.CutPrefix(body, []byte(commandPing))
 	if !ok || len(fields) < 2 {
 		return
 	}
-	c.pings, c.timeToLive = true, time.Duration(binary.BigEndian.Uint16(fields))*timeToLiveUnit
-	if c.timeToLive > 0 {
-		c.env.WakeAt(c.heard.Add(c.timeToLive))
+	s.sendsPings, s.timeToLive = true, time.Duration(binary.BigEndian.Uint16(fields))*timeToLiveUnit
+	if s.timeToLive > 0 {
+		s.env.WakeAt(s.heard.Add(s.timeToLive))
 	}
-	c.pong(body)
+	s.pong(body)
 }
 
-func (c *socket) pong(ping []byte) {
-	if len(c.control) < maxControlBytes {
-		c.control = wire.AppendPong(c.control, ping)
-		c.wakeDriver()
-	}
-}
-
-func (c *socket) wakeDriver() {
-	if !c.awake {
-		c.awake = true
-		c.env.Emit(machine.Effect{Kind: machine.Wake, Conn: c.conn})
+func (s *socket) pong(ping []byte) {
+	if len(s.control) < maxControlBytes {
+		s.control = wire.AppendPong(s.control, ping)
+		s.wakeDriver()
 	}
 }
 
-func (c *socket) sendControl(out *machine.Outgoing) {
-	out.Buffer, c.control = append(out.Buffer, c.control...), c.control[:0]
+func (s *socket) wakeDriver() {
+	if !s.awake {
+		s.awake = true
+		s.env.Emit(machine.Effect{Kind: machine.Wake, Conn: s.conn})
+	}
 }
 
-func (c *socket) checkAlive() error {
-	if c.timeToLive > 0 && c.env.Due(c.heard.Add(c.timeToLive)) {
-		c.env.Cover("stock.silent")
-		return fmt.Errorf("silent for %v, the time to live of its heartbeats", c.timeToLive)
+func (s *socket) sendControl(out *machine.Outgoing) {
+	out.Buffer, s.control = append(out.Buffer, s.control...), s.control[:0]
+}
+
+func (s *socket) checkAlive() error {
+	if s.timeToLive > 0 && s.env.Due(s.heard.Add(s.timeToLive)) {
+		s.env.Cover("stock.silent")
+		return fmt.Errorf("silent for %v, the time to live of its heartbeats", s.timeToLive)
 	}
 	return nil
 }
 
-func (c *socket) closed() bool { return c.env.Owner(c.conn) == nil }
+func (s *socket) closed() bool { return s.env.Owner(s.conn) == nil }
 
 // hangUp closes the connection and the session. ZMTP has no way to tell the peer why.
-func (c *socket) hangUp(cause error) {
-	c.env.Log(link.Severity(cause), "stock socket closed", "port", c.peer.Port.String(), "remote", c.peer.Address, "cause", cause.Error())
-	c.env.Emit(machine.Effect{Kind: machine.Close, Conn: c.conn})
-	c.env.RemoveOwner(c.conn)
-	c.env.Retire()
-	if c.session != nil {
-		c.session.Close()
+func (s *socket) hangUp(cause error) {
+	s.env.Log(link.Severity(cause), "stock socket closed", "port", s.peer.Port.String(), "remote", s.peer.Address, "cause", cause.Error())
+	s.env.Emit(machine.Effect{Kind: machine.Close, Conn: s.conn})
+	s.env.RemoveOwner(s.conn)
+	s.env.Retire()
+	if s.session != nil {
+		s.session.Close()
 	}
 }

@@ -41,140 +41,141 @@ type source struct {
 	tap         *tap // nil unless the broker dialled
 	state       sourceState
 	keepAliveAt machine.Time
-	// unread is what arrived while the source was paused, which allows one more read.
-	unread []byte
+	// framesRead and bytesRead count toward the limits on one message.
+	framesRead, bytesRead int
+	// deferred is the frames that came while the source was paused, which allows one more read.
+	deferred []byte
 
-	// The message that is arriving. Its last frame is never copied.
-	frames, messageBytes    int
+	// The message that is being assembled. Its last frame is never copied.
+	frames                  int
 	topic, payload, headers []byte
 	record                  wire.Record
 }
 
 func (g *Gateway) newSource(conn machine.ConnID, port machine.Port, address string) *source {
-	p := &source{}
-	p.socket = g.newSocket(p, conn, port, address)
-	g.sources.Put(conn, p)
-	return p
+	s := &source{}
+	s.socket = g.newSocket(s, conn, port, address)
+	g.sources.Put(conn, s)
+	return s
 }
 
 // opened asks a PUB socket for everything. Native filters have no prefix form,
 // and a later subscriber then waits for no round trip to the publisher.
-func (p *source) opened() {
-	p.state = reading
-	if p.peer.Port != machine.Pull {
-		p.control = append(p.control, subscribeToAll...)
-		p.wakeDriver()
+func (s *source) opened() {
+	s.state = reading
+	if s.peer.Port != machine.Pull {
+		s.control = append(s.control, subscribeToAll...)
+		s.wakeDriver()
 	}
-	p.connect()
+	s.openSession()
 }
 
-// connect opens a session, if the gateway has an edge.
-func (p *source) connect() {
-	if e := p.gateway.edge; e != nil && p.state != dialling {
-		p.session = e.Open(p.peer, p, nil)
+// openSession opens a session, if the gateway has an edge.
+func (s *source) openSession() {
+	if e := s.gateway.edge; e != nil && s.state != dialling {
+		s.session = e.Open(s.peer, s, nil)
 	}
-	p.Wake()
+	s.updatePause()
 }
 
 // Wake implements edge.Handler.
-func (p *source) Wake() {
-	if unread := p.unread; len(unread) > 0 && !p.mustWait() {
-		p.unread = nil
-		p.receive(unread)
+func (s *source) Wake() { s.updatePause() }
+
+func (s *source) publishDeferred() {
+	deferred, session := s.deferred, s.session
+	s.deferred = nil
+	var splitter wire.Splitter
+	for len(deferred) > 0 {
+		frame, _, _ := splitter.Next(&deferred, len(deferred)) // The frames are whole, and have been checked.
+		s.assemble(session, frame)
 	}
-	p.pace()
+	session.Flush()
 }
 
 // Handle implements machine.Owner.
-func (p *source) Handle(event machine.Event) {
-	switch {
-	case event.Kind == machine.Connected:
-		p.tap.opened()
-		p.opened()
-	case event.Kind != machine.Received:
-		p.ended(errors.New(event.Cause))
-	case p.state == paused:
-		p.unread = append(p.unread, event.Data...)
+func (s *source) Handle(event machine.Event) {
+	switch event.Kind {
+	case machine.Connected:
+		s.tap.opened()
+		s.opened()
+	case machine.Received:
+		s.heard, s.record.UnixNanos = s.env.Now, s.env.Wall()
+		s.env.WakeAt(s.heard.Add(idleTime))
+		session := s.session
+		err := s.receive(session, event.Data)
+		if session != nil {
+			session.Flush()
+		}
+		if err != nil && !s.closed() {
+			s.Close(err)
+		}
+		s.updatePause()
 	default:
-		p.heard = p.env.Now
-		p.env.WakeAt(p.heard.Add(idleTime))
-		p.receive(event.Data)
-		p.pace()
+		s.Close(errors.New(event.Cause))
 	}
 }
 
-// ended passes on a peer's last messages even if it is being held back.
-func (p *source) ended(cause error) {
-	switch {
-	case len(p.unread) == 0:
-	case p.session != nil:
-		p.receive(p.unread)
-	default:
-		p.env.Log(machine.Warn, "a stock socket left while there was no leader, and its last messages are lost", "remote", p.peer.Address)
-	}
-	if !p.closed() {
-		p.Close(cause)
-	}
-}
-
-func (p *source) receive(data []byte) {
-	session := p.session
-	err := p.publishAll(session, data)
-	session.Flush()
-	if err != nil && !p.closed() {
-		p.Close(err)
-	}
-}
-
-func (p *source) publishAll(session edge.Session, data []byte) error {
-	limit := p.gateway.terms.PayloadBytes + p.gateway.terms.TopicBytes
-	p.record.UnixNanos = p.env.Wall()
+func (s *source) receive(session edge.Session, data []byte) error {
+	limit := s.gateway.terms.PayloadBytes + s.gateway.terms.TopicBytes
 	for {
-		frame, ok, err := p.splitter.Next(&data, limit)
+		frame, ok, err := s.splitter.Next(&data, limit)
 		if !ok {
 			return err
 		}
 		if frame.Flags&wire.FlagCommand != 0 {
-			p.command(frame.Body)
+			s.command(frame.Body)
 			continue
 		}
-		p.frames, p.messageBytes = p.frames+1, p.messageBytes+len(frame.Body)
-		switch {
-		case p.messageBytes > limit || p.frames > maxFrames:
+		s.framesRead, s.bytesRead = s.framesRead+1, s.bytesRead+len(frame.Body)
+		if s.bytesRead > limit || s.framesRead > maxFrames {
 			return fmt.Errorf("%w: a message may have %d frames and %d bytes", message.ErrLimit, maxFrames, limit)
-		case frame.Flags&wire.FlagMore != 0:
-			p.keep(frame.Body)
-		default:
-			session.Publish(p.finish(frame.Body), &p.record)
-			p.frames, p.messageBytes, p.headers = 0, 0, p.headers[:0]
+		}
+		if frame.Flags&wire.FlagMore == 0 {
+			s.framesRead, s.bytesRead = 0, 0
+		}
+		if s.state == paused {
+			s.deferred = append(wire.AppendHeader(s.deferred, frame.Flags&wire.FlagMore, len(frame.Body)), frame.Body...)
+		} else {
+			s.assemble(session, frame)
 		}
 	}
 }
 
+// assemble adds a frame to the message that is arriving, and publishes that if it is whole.
+func (s *source) assemble(session edge.Session, frame wire.RawFrame) {
+	s.frames++
+	if frame.Flags&wire.FlagMore != 0 {
+		s.keep(frame.Body)
+		return
+	}
+	session.Publish(s.finish(frame.Body), &s.record)
+	s.frames, s.headers = 0, s.headers[:0]
+}
+
 // keep copies a frame that has more after it.
-func (p *source) keep(frame []byte) {
-	switch p.frames {
+func (s *source) keep(frame []byte) {
+	switch s.frames {
 	case 1:
-		p.topic = append(p.topic[:0], frame...)
+		s.topic = append(s.topic[:0], frame...)
 	case 2:
-		p.payload = append(p.payload[:0], frame...)
+		s.payload = append(s.payload[:0], frame...)
 	default:
-		p.headers = wire.AppendShape(p.headers, message.Multipart, [][]byte{frame})
+		s.headers = wire.AppendShape(s.headers, message.Multipart, [][]byte{frame})
 	}
 }
 
 // finish takes a message's last frame. It fills in the record, and returns the topic.
-func (p *source) finish(frame []byte) (topic []byte) {
-	topic, p.record.Payload = p.topic, frame
-	if p.frames == 1 {
+func (s *source) finish(frame []byte) (topic []byte) {
+	topic, s.record.Payload = s.topic, frame
+	if s.frames == 1 {
 		var framing message.Framing
-		topic, p.record.Payload, framing = splitSingle(frame)
-		p.headers = wire.AppendShape(p.headers, framing, nil)
-	} else if p.frames > 2 {
-		p.keep(frame)
-		p.record.Payload = p.payload
+		topic, s.record.Payload, framing = splitSingle(frame)
+		s.headers = wire.AppendShape(s.headers, framing, nil)
+	} else if s.frames > 2 {
+		s.keep(frame)
+		s.record.Payload = s.payload
 	}
-	p.record.Headers = p.headers
+	s.record.Headers = s.headers
 	return topic
 }
 
@@ -187,60 +188,74 @@ func splitSingle(frame []byte) (topic, payload []byte, framing message.Framing) 
 	return frame[:end], frame[end:], message.Joined
 }
 
-func (p *source) mustWait() bool { return p.session == nil || p.session.Held() || p.gateway.draining }
+func (s *source) mustWait() bool { return s.session == nil || s.session.Held() || s.gateway.draining }
 
-// pace pauses or resumes reading.
-func (p *source) pace() {
-	if p.closed() {
+// updatePause pauses or resumes reading.
+func (s *source) updatePause() {
+	if len(s.deferred) > 0 && !s.mustWait() {
+		s.publishDeferred()
+	}
+	if s.closed() {
 		return
 	}
-	switch wait := p.mustWait(); {
-	case wait && p.state == reading:
-		p.state, p.keepAliveAt = paused, p.env.Now.Add(keepAlivePause)
-		p.env.WakeAt(p.keepAliveAt)
-		p.env.Emit(machine.Effect{Kind: machine.Pause, Conn: p.conn})
-	case !wait && p.state == paused:
-		p.state, p.heard = reading, p.env.Now
-		p.env.WakeAt(p.heard.Add(min(idleTime, cmp.Or(p.timeToLive, idleTime))))
-		p.env.Emit(machine.Effect{Kind: machine.Resume, Conn: p.conn})
+	switch wait := s.mustWait(); {
+	case wait && s.state == paused && s.sendsPings:
+		s.env.WakeAt(s.keepAliveAt) // The first PING may have come during the pause.
+	case wait && s.state == reading:
+		s.state, s.keepAliveAt = paused, s.env.Now.Add(keepAlivePause)
+		s.env.WakeAt(s.keepAliveAt)
+		s.env.Emit(machine.Effect{Kind: machine.Pause, Conn: s.conn})
+	case !wait && s.state == paused:
+		s.state, s.heard = reading, s.env.Now
+		s.env.WakeAt(s.heard.Add(min(idleTime, cmp.Or(s.timeToLive, idleTime))))
+		s.env.Emit(machine.Effect{Kind: machine.Resume, Conn: s.conn})
 	}
 }
 
 // PollSend implements machine.Owner.
-func (p *source) PollSend(out *machine.Outgoing) {
-	p.sendControl(out)
-	p.awake = out.Len() > 0
+func (s *source) PollSend(out *machine.Outgoing) {
+	s.sendControl(out)
+	s.awake = out.Len() > 0
 }
 
 // Tick implements machine.Part.
-func (p *source) Tick() {
-	if p.state == paused {
-		p.keepAlive()
+func (s *source) Tick() {
+	if s.state == paused {
+		s.keepAlive()
 		return
 	}
-	if p.env.Due(p.heard.Add(idleTime)) && p.frames == 0 {
-		p.topic, p.payload, p.headers, p.record = nil, nil, nil, wire.Record{}
-		p.splitter.Trim()
+	if s.env.Due(s.heard.Add(idleTime)) && s.frames == 0 {
+		s.topic, s.payload, s.headers, s.record = nil, nil, nil, wire.Record{}
+		s.splitter.Trim()
 	}
-	if err := p.checkAlive(); err != nil {
-		p.Close(err)
-	}
-}
-
-func (p *source) keepAlive() {
-	if p.pings && p.env.Due(p.keepAliveAt) {
-		p.env.Cover("stock.kept-alive")
-		p.pong([]byte(commandPing + "\x00\x00"))
-		p.keepAliveAt = p.env.Now.Add(keepAlivePause)
-		p.env.WakeAt(p.keepAliveAt)
+	if err := s.checkAlive(); err != nil {
+		s.Close(err)
 	}
 }
 
-// Close implements machine.Owner.
-func (p *source) Close(cause error) {
-	p.gateway.sources.Delete(p.conn)
-	p.hangUp(cause)
-	if p.tap != nil {
-		p.tap.closed(cause)
+func (s *source) keepAlive() {
+	if s.sendsPings && s.env.Due(s.keepAliveAt) {
+		s.env.Cover("stock.kept-alive")
+		s.pong([]byte(commandPing + "\x00\x00"))
+		s.keepAliveAt = s.env.Now.Add(keepAlivePause)
+		s.env.WakeAt(s.keepAliveAt)
+	}
+}
+
+// Close implements machine.Owner. A peer's last messages are passed on even if it
+// is being held back.
+func (s *source) Close(cause error) {
+	if len(s.deferred) > 0 && s.session == nil {
+		s.env.Log(machine.Warn, "a stock socket closed while there was no leader, and its last messages are lost", "remote", s.peer.Address)
+	} else if len(s.deferred) > 0 {
+		s.publishDeferred()
+	}
+	if s.closed() {
+		return // Those messages have cost the peer its session.
+	}
+	s.gateway.sources.Delete(s.conn)
+	s.hangUp(cause)
+	if s.tap != nil {
+		s.tap.closed(cause)
 	}
 }

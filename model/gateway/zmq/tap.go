@@ -9,8 +9,8 @@ import (
 
 // The pause between a tap's dials doubles from the first to the longest.
 const (
-	firstPause   = 25 * time.Millisecond
-	longestPause = 400 * time.Millisecond
+	firstBackoff   = 25 * time.Millisecond
+	longestBackoff = 400 * time.Millisecond
 )
 
 // tap keeps a source connected to a PUB socket that has bound. Only the leader
@@ -21,7 +21,7 @@ type tap struct {
 	address string
 	source  *source // nil between dials
 	dialAt  machine.Time
-	pause   time.Duration
+	backoff time.Duration
 	// cause is why the last dial or connection ended, until another succeeds.
 	cause string
 }
@@ -42,7 +42,7 @@ func (t *tap) Tick() {
 
 func (t *tap) opened() {
 	t.env.Log(machine.Info, "tap connected", "address", t.address)
-	t.cause, t.pause = "", 0
+	t.cause, t.backoff = "", 0
 }
 
 func (t *tap) closed(cause error) {
@@ -50,8 +50,8 @@ func (t *tap) closed(cause error) {
 		t.env.Log(machine.Warn, "tap is down; dialling goes on", "address", t.address, "cause", cause.Error())
 	}
 	t.source, t.cause = nil, cause.Error()
-	t.pause = min(max(2*t.pause, firstPause), longestPause)
-	t.dialAt = t.env.Now.Add(t.pause)
+	t.backoff = min(max(2*t.backoff, firstBackoff), longestBackoff)
+	t.dialAt = t.env.Now.Add(t.backoff)
 	t.env.WakeAt(t.dialAt)
 }
 

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/edge"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
@@ -58,6 +59,7 @@ type Gateway struct {
 	env    *machine.Env
 	config Config
 	terms  wire.Terms
+	policy *access.Policy
 
 	// edge is nil while there is no leader to reach.
 	edge     edge.Edge
@@ -71,8 +73,8 @@ type Gateway struct {
 }
 
 // New returns a gateway that has no edge yet, for settings that have passed their Check.
-func New(env *machine.Env, terms wire.Terms, config Config) *Gateway {
-	g := &Gateway{env: env, config: config, terms: terms}
+func New(env *machine.Env, terms wire.Terms, policy *access.Policy, config Config) *Gateway {
+	g := &Gateway{env: env, config: config, terms: terms, policy: policy}
 	for _, address := range config.Taps {
 		g.taps = append(g.taps, newTap(g, address))
 	}
@@ -87,7 +89,7 @@ func (g *Gateway) Accept(event machine.Event) {
 	case g.config.LeaderOnly && !g.leading:
 		g.env.Emit(machine.Effect{Kind: machine.Close, Conn: event.Conn})
 	case event.Port == machine.XPub:
-		g.newSink(event.Conn, event.Remote).connect()
+		g.newSink(event.Conn, event.Remote).openSession()
 	default:
 		g.newSource(event.Conn, event.Port, event.Remote).opened()
 	}
@@ -108,18 +110,18 @@ func (g *Gateway) SetEdge(e edge.Edge, leading bool) {
 			"gets or sends each message once for each, unless the members have --stock-leader-only")
 	}
 	// Sinks go first, so that they miss nothing that a source has kept waiting.
-	for _, k := range g.sinks.All() {
+	for _, sink := range g.sinks.All() {
 		if g.config.LeaderOnly && !leading {
-			k.Close(errNotLeading)
+			sink.Close(errNotLeading)
 		} else {
-			k.connect()
+			sink.openSession()
 		}
 	}
-	for _, p := range g.sources.All() {
-		if (g.config.LeaderOnly || p.tap != nil) && !leading {
-			p.Close(errNotLeading)
+	for _, source := range g.sources.All() {
+		if (g.config.LeaderOnly || source.tap != nil) && !leading {
+			source.Close(errNotLeading)
 		} else {
-			p.connect()
+			source.openSession()
 		}
 	}
 	for _, t := range g.taps {
@@ -130,15 +132,15 @@ func (g *Gateway) SetEdge(e edge.Edge, leading bool) {
 // Drain stops reading from sources, at the start of a shutdown.
 func (g *Gateway) Drain() {
 	g.draining = true
-	for _, p := range g.sources.All() {
-		p.pace()
+	for _, source := range g.sources.All() {
+		source.updatePause()
 	}
 }
 
 // Drained reports whether every sink that keeps up has been sent all its messages.
 func (g *Gateway) Drained() bool {
-	for _, k := range g.sinks.All() {
-		if k.outbox.Busy() {
+	for _, sink := range g.sinks.All() {
+		if sink.outbox.Busy() {
 			return false
 		}
 	}

@@ -170,3 +170,51 @@ func BenchmarkStockToStock(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*messages), "ns/message")
 }
+
+// manyTopics is a read in the shape of ZeroMQ's weather example, whose topic changes with each message.
+func manyTopics(messages int) (data []byte) {
+	for i := range messages {
+		data = append(data, frames(fmt.Sprint(10000+i%100, " 72 40"))...)
+	}
+	return data
+}
+
+func TestMessagesOnManyTopicsCostAboutTheirSizeInAQueue(t *testing.T) {
+	b, data := newBench(t, func(*wire.Terms) {}), manyTopics(5000)
+	b.feed(sinkConn, frames("\x01"))
+	b.Handle(0, machine.Event{Kind: machine.Received, Conn: sourceConn, Data: data})
+	if queued := b.Subscription("sink").QueuedBytes; queued < len(data) || queued > len(data)*11/10 {
+		t.Errorf("%d bytes count as %d", len(data), queued)
+	}
+	if sent := b.feed(sourceConn, nil); sent != len(data) {
+		t.Errorf("%d bytes in became %d bytes out", len(data), sent)
+	}
+}
+
+func TestASourceThatIsPausedBeforeItsFirstPingIsKeptAlive(t *testing.T) {
+	b := newBench(t, func(*wire.Terms) {})
+	b.feed(sinkConn, frames("\x01"))
+	b.PollSend(0, sourceConn, &b.out)
+	for _, data := range [][]byte{frames("fills the queue", string(make([]byte, 9<<20))), []byte("\x04\x07\x04PING\x00\x00")} {
+		b.Handle(0, machine.Event{Kind: machine.Received, Conn: sourceConn, Data: data})
+	}
+	pongs := 0
+	for now := machine.Time(0); now < machine.Time(time.Second/2); now = b.Deadline() {
+		b.Handle(now, machine.Event{Kind: machine.Tick})
+		b.PollSend(now, sourceConn, &b.out)
+		pongs += bytes.Count(b.out.Buffer, []byte("PONG"))
+	}
+	if pongs < 5 {
+		t.Errorf("the source got %d PONGs in half a second", pongs)
+	}
+}
+
+func BenchmarkManyTopics(b *testing.B) {
+	const messages = 1000
+	bench, data := newBench(b, func(*wire.Terms) {}), manyTopics(messages)
+	bench.feed(sinkConn, frames("\x01100"))
+	for b.Loop() {
+		bench.feed(sourceConn, data)
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*messages), "ns/message")
+}

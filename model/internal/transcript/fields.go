@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/durable"
@@ -25,6 +26,7 @@ import (
 var usual = map[string]any{
 	"Hello.Version": uint64(wire.Version), "Welcome.Version": uint64(wire.Version), "Greeting.Version": uint64(cluster.Version),
 	"Trunk.Version":   uint64(edge.Version),
+	"Peer.Grant":      access.Unrestricted(),
 	"Welcome.Terms":   wire.DefaultTerms(),
 	"Spec.QueueBytes": client.DefaultQueueBytes, "Spec.Stall": client.DefaultStall,
 	"Record.UnixNanos":        publishTime,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/edge"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/machine"
@@ -30,7 +31,7 @@ func (b *broker) openSession(l *Line) {
 	options := struct {
 		Peer   edge.Peer
 		Limits edge.Limits
-	}{Limits: edge.Limits{Bytes: 1 << 20}}
+	}{Peer: edge.Peer{Grant: access.Unrestricted()}, Limits: edge.Limits{Bytes: 1 << 20}}
 	l.Fill(&options)
 	e := b.server.Edge()
 	if e == nil {

@@ -14,14 +14,14 @@ import (
 
 // The pause between dials of one leader doubles from the first to the longest.
 const (
-	firstPause   = 50 * time.Millisecond
-	longestPause = 2 * time.Second
+	firstBackoff   = 50 * time.Millisecond
+	longestBackoff = 2 * time.Second
 )
 
-var errNewLeader = errors.New("the cluster has a new leader")
+var errLeaderChanged = errors.New("this member has stopped following that leader")
 
-// Carried is the edge of a follower: its end of a trunk to whichever member leads.
-type Carried struct {
+// Follower is the edge of a follower: its end of a trunk to whichever member leads.
+type Follower struct {
 	*machine.Env
 
 	// terms are those of links between members, and payloadBytes is the broker's
@@ -29,15 +29,16 @@ type Carried struct {
 	terms        *wire.Terms
 	payloadBytes int
 	pool         flow.Pool
+	encoder      chunkEncoder
 
 	leader string
 	term   uint64
 	// conn is nil between dials.
-	conn   *link.Conn
-	dialAt machine.Time
-	pause  time.Duration
+	conn    *link.Conn
+	dialAt  machine.Time
+	backoff time.Duration
 
-	sessions              ordered.Map[uint64, *carriedSession]
+	sessions              ordered.Map[uint64, *followerSession]
 	lastSession, selected uint64
 	inDoubt               uint64
 
@@ -47,9 +48,9 @@ type Carried struct {
 	stream      flow.Stream
 }
 
-// NewCarried returns an edge that has no leader yet.
-func NewCarried(env *machine.Env, terms *wire.Terms, payloadBytes int) *Carried {
-	e := &Carried{terms: terms, payloadBytes: payloadBytes}
+// NewFollower returns an edge that has no leader yet.
+func NewFollower(env *machine.Env, terms *wire.Terms, payloadBytes int) *Follower {
+	e := &Follower{terms: terms, payloadBytes: payloadBytes}
 	e.Env = env.NewPart(e)
 	return e
 }
@@ -57,28 +58,39 @@ func NewCarried(env *machine.Env, terms *wire.Terms, payloadBytes int) *Carried 
 // Follow keeps a trunk open to the leader of a term, or to none if the address is
 // empty. Each term gets a new trunk at once, so that subscriptions are back within
 // the leader's grace.
-func (e *Carried) Follow(leader string, term uint64) {
+func (e *Follower) Follow(leader string, term uint64) {
 	if leader == e.leader && term == e.term {
 		return
 	}
 	e.leader, e.term = leader, term
 	if e.conn != nil {
-		e.conn.Close(errNewLeader)
+		e.conn.Close(errLeaderChanged)
 	}
-	e.dialAt, e.pause = e.Now, 0
+	e.dialAt, e.backoff = e.Now, 0
 	e.Tick()
 }
 
 // Following reports whether the edge has been given a leader.
-func (e *Carried) Following() bool { return e.leader != "" }
+func (e *Follower) Following() bool { return e.leader != "" }
 
 // Ready reports whether the leader has accepted the trunk. Only then may sessions be opened.
-func (e *Carried) Ready() bool { return e.conn != nil && e.conn.Greeted() }
+func (e *Follower) Ready() bool { return e.conn != nil && e.conn.Greeted() }
 
-// Drained reports whether the leader has taken everything that sessions have published.
-func (e *Carried) Drained() bool {
+// Drain asks the leader for the last of each session's messages, at the start of a shutdown.
+func (e *Follower) Drain() {
 	for _, s := range e.sessions.All() {
-		if s.taken < s.published {
+		if s.stop == flowing {
+			s.stop = stopSent
+			s.send(&Stop{})
+		}
+	}
+}
+
+// Drained reports whether the leader has taken all that the sessions have published,
+// and has sent all that it had for them.
+func (e *Follower) Drained() bool {
+	for _, s := range e.sessions.All() {
+		if s.confirmed < s.published || s.stop == stopSent {
 			return false
 		}
 	}
@@ -87,10 +99,10 @@ func (e *Carried) Drained() bool {
 
 // InDoubt counts the published messages that the leader had not confirmed when
 // their session ended. Any of them may have been lost.
-func (e *Carried) InDoubt() uint64 { return e.inDoubt }
+func (e *Follower) InDoubt() uint64 { return e.inDoubt }
 
 // Tick implements machine.Part.
-func (e *Carried) Tick() {
+func (e *Follower) Tick() {
 	if e.conn == nil && e.leader != "" && e.Due(e.dialAt) {
 		e.conn = link.DialConn(e.Env, e.terms, e.leader, e)
 		e.conn.Send(&Trunk{Version: Version})
@@ -98,7 +110,7 @@ func (e *Carried) Tick() {
 }
 
 // Frame implements link.Handler.
-func (e *Carried) Frame(kind wire.Kind, fields []byte) error {
+func (e *Follower) Frame(kind wire.Kind, fields []byte) error {
 	switch s := e.sessions.Get(e.selected); {
 	case kind == wire.KindMembers:
 		return nil // A member greets every connection so, and this one knows who leads.
@@ -113,22 +125,22 @@ func (e *Carried) Frame(kind wire.Kind, fields []byte) error {
 	}
 }
 
-func (e *Carried) greeted(kind wire.Kind, fields []byte) error {
+func (e *Follower) greeted(kind wire.Kind, fields []byte) error {
 	if err := checkGreeting(kind, fields); err != nil {
 		return err
 	}
 	e.conn.Greet()
-	e.pause = 0
+	e.backoff = 0
 	return nil
 }
 
 // Disconnected implements link.Handler.
-func (e *Carried) Disconnected(cause error) {
-	if e.pause == 0 && !errors.Is(cause, errNewLeader) {
+func (e *Follower) Disconnected(cause error) {
+	if e.backoff == 0 && !errors.Is(cause, errLeaderChanged) {
 		e.Log(machine.Info, "no trunk to the leader; stock sockets wait", "leader", e.leader, "cause", cause.Error())
 	}
-	e.conn, e.pause = nil, min(max(2*e.pause, firstPause), longestPause)
-	e.dialAt = e.Now.Add(e.pause)
+	e.conn, e.backoff = nil, min(max(2*e.backoff, firstBackoff), longestBackoff)
+	e.dialAt = e.Now.Add(e.backoff)
 	e.WakeAt(e.dialAt)
 	before := e.inDoubt
 	for _, s := range e.sessions.All() {
