@@ -13,7 +13,6 @@ import (
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/queue"
 	"example.com/tandem/model/queue/ledger"
 )
 
@@ -73,7 +72,7 @@ func Backup(ctx context.Context, dir string, backup io.Writer) (err error) {
 	if record := disk.get(cluster.RecordKey); disk.get(restoringKey) != nil || record != nil && !cluster.HasCompleteState(record) {
 		return fmt.Errorf("%w: data directory %s is in the middle of being filled", message.ErrInvalid, dir)
 	}
-	out, cursor := archive.NewWriter(backup), queue.Cursor{From: []byte(ledger.First), To: []byte(ledger.End)}
+	out, cursor := archive.NewWriter(backup), machine.NewCursor(ledger.First, ledger.End, 0)
 	for more := true; more; {
 		page := disk.do(cursor.Read(backupPageBytes))
 		if err := errors.Join(disk.err, ctx.Err(), out.Add(page.Pairs)); err != nil {
@@ -110,7 +109,7 @@ func (o *offline) write(changes machine.Changes, sync bool) {
 
 // first returns the first value in a range, or nil.
 func (o *offline) first(from, to string) []byte {
-	pair, _ := o.do((&queue.Cursor{From: []byte(from), To: []byte(to)}).Read(1)).Pairs.Next()
+	pair, _ := o.do(machine.NewCursor(from, to, 0).Read(1)).Pairs.Next()
 	return pair.Value
 }
 

@@ -37,7 +37,7 @@ func New(env *machine.Env, queues *queue.Service) *Service { return &Service{env
 type backup struct {
 	service    *Service
 	conn       *link.Conn
-	cursor     queue.Cursor
+	cursor     *machine.Cursor
 	generation uint64
 	// reading is set from a Fetch until its page has been written.
 	reading bool
@@ -55,7 +55,7 @@ func (s *Service) Accept(conn *link.Conn) error {
 	}
 	s.inProgress++
 	b := &backup{service: s, conn: conn, generation: s.queues.Generation()}
-	b.cursor = queue.Cursor{From: []byte(ledger.First), To: []byte(ledger.End), View: s.env.NewToken()}
+	b.cursor = machine.NewCursor(ledger.First, ledger.End, s.env.NewToken())
 	conn.Handler = b
 	conn.Greet()
 	s.env.AskDisk(&machine.DiskRequest{Op: machine.DiskPin, View: b.cursor.View}, nil)

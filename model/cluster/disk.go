@@ -9,7 +9,6 @@ import (
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/queue"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/wire"
 )
@@ -60,7 +59,7 @@ func (s *Service) Stop() {
 // Start implements queue.Log.
 func (s *Service) Start(applied uint64) {
 	if !s.stopped {
-		l := &loader{applied: applied, cursor: queue.Cursor{From: []byte(RecordKey), To: []byte(logEnd)}}
+		l := &loader{applied: applied, cursor: machine.NewCursor(RecordKey, logEnd, 0)}
 		s.ask(l.cursor.Read(s.config.PageBytes), l)
 	}
 }
@@ -75,7 +74,7 @@ func (s *Service) reload() {
 type loader struct {
 	storage
 	applied uint64
-	cursor  queue.Cursor
+	cursor  *machine.Cursor
 }
 
 func (l *loader) proceed(s *Service, result *machine.DiskResult) {

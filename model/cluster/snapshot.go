@@ -7,7 +7,6 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"example.com/tandem/model/machine"
-	"example.com/tandem/model/queue"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/wire"
 )
@@ -23,7 +22,7 @@ import (
 type transfer struct {
 	to      uint64
 	channel *channel
-	cursor  queue.Cursor
+	cursor  *machine.Cursor
 	page    Page
 	// owed says that the page has been sent, and its Stored has not come.
 	owed  bool
@@ -37,10 +36,10 @@ func (n *node) tendTransfers() {
 		switch {
 		case t.channel == nil || t.channel.conn.Closed():
 			n.finish(t, raft.SnapshotFailure)
-		case t.cursor.View == 0 && n.applied >= n.roster.Index:
+		case t.cursor == nil && n.applied >= n.roster.Index:
 			logTerm, _ := n.Term(n.applied) // Nothing beyond what is applied is compacted.
 			view := s.NewToken()
-			t.cursor = queue.Cursor{From: []byte(ledger.First), To: []byte(ledger.End), View: view}
+			t.cursor = machine.NewCursor(ledger.First, ledger.End, view)
 			t.page = Page{Transfer: view, Term: n.term, Index: n.applied, LogTerm: logTerm, Roster: n.roster}
 			s.Log(machine.Info, "sending a snapshot", "member", t.channel.peer.Name)
 			s.ask(&machine.DiskRequest{Op: machine.DiskPin, View: view}, nil)
@@ -88,7 +87,7 @@ func (n *node) finish(t *transfer, outcome raft.SnapshotStatus) {
 func (n *node) endTransfer(to uint64) {
 	if t := n.transfers.Get(to); t != nil {
 		n.transfers.Delete(to)
-		if t.ended = true; t.cursor.View != 0 {
+		if t.ended = true; t.cursor != nil {
 			n.service.ask(&machine.DiskRequest{Op: machine.DiskUnpin, View: t.cursor.View}, nil)
 		}
 	}
@@ -174,7 +173,7 @@ func (n *node) accept(snapshot *pb.Snapshot, changes *machine.Changes) {
 // installer copies the stage over the ledger.
 type installer struct {
 	record record
-	cursor queue.Cursor
+	cursor *machine.Cursor
 }
 
 func (s *Service) install(r record) {
@@ -184,7 +183,7 @@ func (s *Service) install(r record) {
 	var changes machine.Changes
 	changes.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
 	s.write(changes, false, nil)
-	i := &installer{record: r, cursor: queue.Cursor{From: []byte(stagePrefix), To: []byte(stageEnd)}}
+	i := &installer{record: r, cursor: machine.NewCursor(stagePrefix, stageEnd, 0)}
 	s.ask(i.cursor.Read(s.config.PageBytes), i)
 }
 

@@ -70,14 +70,15 @@ func TestBacklogAccountsForEveryMessage(t *testing.T) {
 				a.pop()
 			case step == 1:
 				limit := rapid.IntRange(1, 600).Draw(t, "limit")
-				if a.backlog.Shed(limit); a.backlog.Bytes() > max(limit, wire.BatchOverhead+16) {
+				a.backlog.Shed(limit)
+				if a.backlog.Bytes() > max(limit, wire.BatchOverhead+16) {
 					t.Fatalf("%d bytes are left after shedding to %d", a.backlog.Bytes(), limit)
 				}
 			default:
 				a.push()
 			}
-			if a.backlog.conflate && a.backlog.runs.Len() > 2*len(a.streams)+1 {
-				t.Fatalf("%d slots hold %d topics", a.backlog.runs.Len(), len(a.streams))
+			if a.backlog.conflate && a.backlog.batches.Len() > 2*len(a.streams)+1 {
+				t.Fatalf("%d slots hold %d topics", a.backlog.batches.Len(), len(a.streams))
 			}
 		}
 		for !a.backlog.Empty() {
@@ -94,8 +95,8 @@ func TestMarksBeyondTheLimitBecomeDoubt(t *testing.T) {
 	for number := range uint64(5) {
 		backlog.Mark(Batch{Stream: &Stream{StreamKey: StreamKey{Number: number}}, Type: wire.BatchLost, Sequence: 1, Count: 1})
 	}
-	if first := backlog.Pop(); first.Type != wire.BatchDoubt || first.Count != 3 || backlog.Marks() != 2 {
-		t.Errorf("got %+v, and %d more", first, backlog.Marks())
+	if first := backlog.Pop(); first.Type != wire.BatchDoubt || first.Count != 3 || backlog.marks.len() != 2 {
+		t.Errorf("got %+v, and %d more", first, backlog.marks.len())
 	}
 }
 
@@ -106,7 +107,8 @@ func TestPoolRecyclesAndNeverGivesTooLittle(t *testing.T) {
 		if cap(buffer.Bytes) < size || cap(buffer.Bytes) > max(72, 2*size) {
 			t.Errorf("asked for %d bytes and got %d", size, cap(buffer.Bytes))
 		}
-		if buffer.Release(); size < maxPoolBytes && pool.Get(size) != buffer {
+		buffer.Release()
+		if size < maxPoolBytes && pool.Get(size) != buffer {
 			t.Errorf("a buffer of %d bytes was not reused", size)
 		}
 	}

@@ -16,9 +16,9 @@ type FeedKey struct {
 
 // Feed is a source's queue for one subscription. It outlives connections.
 //
-// A run first waits in the backlog, where the overflow policy may discard it.
-// Once sent it is in flight, and stays there, in the same order, until it is
-// confirmed: the flight is the resend buffer.
+// A batch first waits in the backlog, where the overflow policy may discard it. Once sent
+// it is in flight, and stays there, in the same order, until it is confirmed. The batches
+// in flight are the resend buffer.
 type Feed struct {
 	Key  FeedKey
 	Spec wire.Spec
@@ -28,9 +28,9 @@ type Feed struct {
 	hub     *Hub
 	env     *machine.Env
 	backlog Backlog
-	flight  flight
+	flight  ordered.Ring[Batch]
 	// flightBytes is the flight's cost, which stays within flightLimit plus one
-	// run whatever credit the receiver grants.
+	// batch whatever credit the receiver grants.
 	flightBytes, flightLimit int
 
 	channel  channel
@@ -40,31 +40,35 @@ type Feed struct {
 	waitingSince machine.Time
 	stalled      bool
 
-	standing standing
+	// awaitedUntil is Never while the registry lists the subscription. For an unlisted
+	// one it is when a flush stops waiting for a subscriber that has no channel.
+	awaitedUntil machine.Time
+	// aloneSince is when the feed was made, or last lost its channel or its listing.
+	aloneSince machine.Time
 }
-
-type flight = ordered.Ring[Batch]
 
 // channel is a feed's state on its current connection.
 type channel struct {
 	link   *link.Link
 	number uint64
-	// cursor is how many runs of the flight have been sent on this channel.
-	cursor                         int
+	// cursor is how many of the batches in flight have been sent on this channel.
+	cursor int
+	// These count bytes of credit: sent, confirmed, granted, and covered by a Sync.
 	sent, confirmed, limit, synced uint64
-	offered                        bool
+	// offered says that the feed is among the link's sources.
+	offered bool
 }
 
 // NoStall is the stall time of a feed that never discards anything.
 const NoStall = 0
 
-// lendBytes is the size from which a body is lent to the write, not copied.
-const lendBytes = 8 << 10
+// shareBytes is the size from which a write refers to a body and does not copy it.
+const shareBytes = 8 << 10
 
 // Attached reports whether the feed has a channel.
 func (f *Feed) Attached() bool { return f.channel.link != nil }
 
-// QueuedBytes returns the cost of everything that the feed holds.
+// QueuedBytes returns the cost of the backlog and of the batches in flight.
 func (f *Feed) QueuedBytes() int { return f.backlog.Bytes() + f.flightBytes }
 
 // InFlight reports whether anything has been sent and not confirmed.
@@ -79,6 +83,8 @@ func (f *Feed) Holding() bool {
 	return (f.backlog.Bytes() >= f.Spec.QueueBytes || f.wouldLag()) && f.blocks()
 }
 
+func (f *Feed) empty() bool { return !f.InFlight() && f.backlog.Empty() }
+
 func (f *Feed) blocks() bool { return f.Spec.Overflow == message.Block && !f.stalled }
 
 // Attach starts a channel, on which everything unconfirmed is sent again.
@@ -87,17 +93,17 @@ func (f *Feed) Attach(l *link.Link, number, limit uint64) {
 		f.env.Cover("feed.resend")
 	}
 	f.channel = channel{link: l, number: number, limit: limit}
-	f.watch()
+	f.checkStall()
 	f.offer()
 }
 
 // Detach forgets the channel, for whose credit publishers may have been waiting.
 func (f *Feed) Detach() {
 	f.hub.relieved, f.channel = true, channel{}
-	f.watch()
+	f.checkStall()
 }
 
-// Push queues a run, and applies the overflow policy.
+// Push queues a batch, and applies the overflow policy.
 func (f *Feed) Push(batch Batch) {
 	f.Dropped += f.backlog.Push(batch)
 	if f.backlog.Bytes() >= f.Spec.QueueBytes || f.wouldLag() {
@@ -109,14 +115,14 @@ func (f *Feed) Push(batch Batch) {
 func (f *Feed) overflow() {
 	limit := f.Spec.QueueBytes
 	if f.blocks() {
-		// Publishers stop of their own accord, well short of this.
-		limit += surgeBytes + f.hub.terms.PayloadBytes
-		f.watch()
+		// Publishers that obey a Hold stop well short of this limit.
+		limit += maxOverrunBytes + f.hub.terms.PayloadBytes
+		f.checkStall()
 	}
 	f.Dropped += f.backlog.Shed(limit)
 }
 
-// WakeIfSendable wakes the feed's link if a run pushed now could be sent at once.
+// WakeIfSendable wakes the feed's link if a batch pushed now could be sent at once.
 func (f *Feed) WakeIfSendable() {
 	if f.Attached() && f.hasCredit() {
 		f.channel.link.Wake()
@@ -139,19 +145,19 @@ func (f *Feed) Credit(credit *wire.Credit) {
 	if lagged && !f.wouldLag() {
 		f.hub.relieved, f.waitingSince = true, machine.Never
 	}
-	f.flushing = f.flushing && (f.flight.Len() > 0 || !f.backlog.Empty())
+	f.flushing = f.flushing && !f.empty()
 	if credit.Consuming {
 		if f.stalled {
 			f.env.Cover("feed.woke")
 		}
 		f.stalled, f.waitingSince = false, machine.Never
-		f.watch()
+		f.checkStall()
 	}
 	f.offer()
 }
 
-// watch runs the stall clock while anybody waits for this subscriber.
-func (f *Feed) watch() {
+// checkStall times how long anybody has waited for this subscriber to consume.
+func (f *Feed) checkStall() {
 	awaited := f.Holding() || f.hub.closing && f.backlog.Bytes() > 0
 	if !awaited || f.Spec.Stall == NoStall {
 		f.waitingSince = machine.Never
@@ -171,15 +177,15 @@ func (f *Feed) watch() {
 	}
 }
 
-// Flush asks for prompt confirmation of everything that the feed holds.
+// Flush asks for prompt confirmation of everything in the feed.
 func (f *Feed) Flush() {
-	f.flushing = f.flight.Len() > 0 || !f.backlog.Empty()
-	f.watch()
+	f.flushing = !f.empty()
+	f.checkStall()
 	f.offer()
 }
 
 func (f *Feed) offer() {
-	if ch := &f.channel; ch.link != nil && !ch.offered && (f.canResend() || f.canLaunch() || f.wantsSync()) {
+	if ch := &f.channel; ch.link != nil && !ch.offered && (f.canResend() || f.canSendNext() || f.wantsSync()) {
 		ch.offered = true
 		ch.link.Offer(f)
 	}
@@ -190,11 +196,11 @@ func (f *Feed) canResend() bool {
 	return cursor < f.flight.Len() && (f.hasCredit() || f.flight.At(cursor).Type.IsMark())
 }
 
-func (f *Feed) canLaunch() bool {
+func (f *Feed) canSendNext() bool {
 	if f.backlog.Empty() || f.channel.cursor < f.flight.Len() {
 		return false
 	}
-	return f.hasCredit() && f.flightBytes < f.flightLimit || f.hub.closing && f.backlog.Marks() > 0
+	return f.hasCredit() && f.flightBytes < f.flightLimit || f.hub.closing && f.backlog.marks.len() > 0
 }
 
 func (f *Feed) wantsSync() bool {
@@ -210,8 +216,8 @@ func (f *Feed) Fill(l *link.Link, out *machine.Outgoing) bool {
 		return false
 	case f.canResend():
 		f.send(out)
-	case f.canLaunch():
-		f.launch()
+	case f.canSendNext():
+		f.moveToFlight()
 		f.send(out)
 	case f.wantsSync():
 		ch.synced = ch.sent
@@ -223,18 +229,18 @@ func (f *Feed) Fill(l *link.Link, out *machine.Outgoing) bool {
 	return true
 }
 
-// launch moves the backlog's next run into the flight.
-func (f *Feed) launch() {
-	held := f.Holding()
+// moveToFlight puts the backlog's next batch in flight.
+func (f *Feed) moveToFlight() {
+	wasHolding := f.Holding()
 	batch := f.backlog.Pop()
 	f.flight.Push(batch)
 	f.flightBytes += batch.Cost()
-	if held && !f.Holding() {
+	if wasHolding && !f.Holding() {
 		f.hub.relieved, f.waitingSince = true, machine.Never
 	}
 }
 
-// send writes the run at the cursor.
+// send writes the batch at the cursor.
 func (f *Feed) send(out *machine.Outgoing) {
 	ch := &f.channel
 	batch := f.flight.At(ch.cursor)
@@ -250,11 +256,33 @@ func (f *Feed) send(out *machine.Outgoing) {
 		return
 	}
 	out.Buffer = frame.AppendHead(out.Buffer, batch.Stream.Topic, batch.Stream.Sender)
-	if len(batch.Body) < lendBytes {
+	if len(batch.Body) < shareBytes {
 		out.Buffer = append(out.Buffer, batch.Body...)
 		return
 	}
 	batch.Buffer.Retain()
 	ch.link.ReleaseAfterWrite(batch.Buffer)
 	out.AppendShared(batch.Body)
+}
+
+// wouldLag reports whether a batch pushed now would fall behind its copies in other
+// feeds. On the ring, feeds that send a batch together share one packet, and a feed that
+// sends it later needs a packet of its own. A Block feed there therefore holds publishers
+// back as soon as another batch could not leave at once.
+func (f *Feed) wouldLag() bool {
+	ch := &f.channel
+	if ch.link == nil || ch.link.Carrier() == nil {
+		return false
+	}
+	waiting := f.backlog.Bytes()
+	return ch.sent+uint64(waiting) >= ch.limit || f.flightBytes+waiting >= f.flightLimit
+}
+
+// Report describes the feed for an operator.
+func (f *Feed) Report() wire.FeedReport {
+	return wire.FeedReport{
+		Subscriber: f.Key.Subscriber, Subscription: f.Key.Subscription,
+		QueuedBytes: uint32(f.QueuedBytes()), Dropped: f.Dropped,
+		Attached: f.Attached(), Holding: f.Holding(), Stalled: f.Stalled(),
+	}
 }

@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	// overrunBytes is how far past its limit a feed may be pushed, by runs that
+	// overrunBytes is how far past its limit a feed may be pushed, by batches that
 	// were on their way when it filled, before their publishers lose all credit.
 	overrunBytes = 4 << 20
-	// surgeBytes is how far past its limit a feed may be pushed at all. Beyond
+	// maxOverrunBytes is how far past its limit a feed may be pushed at all. Beyond
 	// it the oldest messages go, with a gap, whatever the policy.
-	surgeBytes = 256 << 20
+	maxOverrunBytes = 256 << 20
 )
 
 // Limits are a hub's own settings. The rest come with wire.Terms.
@@ -45,10 +45,12 @@ type Hub struct {
 	outlets ordered.Map[message.PeerID, *Outlet]
 	// generation rises when filters changes, which outdates routes' targets.
 	generation uint64
-	orphans    int
-	relieved   bool
-	closing    bool
-	scratch    []*Feed
+	// unlisted counts the feeds whose subscriptions the registry does not list.
+	unlisted int
+	// relieved says that pressure may have eased since the last TakeRelief.
+	relieved bool
+	closing  bool
+	scratch  []*Feed
 	// droppedBefore counts what the feeds that are gone had discarded.
 	droppedBefore uint64
 }
@@ -73,7 +75,7 @@ func NewHub(env *machine.Env, terms *wire.Terms, limits Limits) *Hub {
 func (h *Hub) NewFeed(key FeedKey, spec wire.Spec, flightBytes int) *Feed {
 	f := &Feed{
 		Key: key, Spec: spec, hub: h, backlog: NewBacklog(spec.Overflow, h.limits.Marks),
-		flightLimit: flightBytes, waitingSince: machine.Never,
+		flightLimit: flightBytes, waitingSince: machine.Never, awaitedUntil: machine.Never,
 	}
 	f.env = h.env.NewPart(f)
 	return f
@@ -96,10 +98,11 @@ func (h *Hub) OpenRoute(stream *Stream) *Route {
 	return route
 }
 
-// CloseRoute removes a route. Its runs stay in the feeds.
+// CloseRoute removes a route. Its batches stay in the feeds.
 func (h *Hub) CloseRoute(route *Route) {
 	routes, _ := h.routes.Get(route.Topic)
-	if routes = slices.DeleteFunc(routes, func(r *Route) bool { return r == route }); len(routes) > 0 {
+	routes = slices.DeleteFunc(routes, func(r *Route) bool { return r == route })
+	if len(routes) > 0 {
 		h.routes.Put(route.Topic, routes)
 	} else {
 		h.routes.Delete(route.Topic)
@@ -146,7 +149,7 @@ func (h *Hub) Matches(name string) bool {
 	return len(found) > 0
 }
 
-// Send queues run on every feed that matches its route.
+// Send queues a batch on every feed that matches its route.
 func (h *Hub) Send(route *Route, batch Batch) {
 	route.Next = max(route.Next, batch.Sequence+batch.Count)
 	for _, feed := range h.Targets(route) {
@@ -154,17 +157,17 @@ func (h *Hub) Send(route *Route, batch Batch) {
 	}
 }
 
-// Announce tells route's subscribers where it stands, so that those who had
-// followed it elsewhere can count what they missed.
+// Announce tells a route's subscribers its next sequence number, so that those that
+// followed the stream at another source can count what they missed.
 func (h *Hub) Announce(route *Route) {
 	for _, feed := range h.Targets(route) {
 		feed.announce(route)
 	}
 }
 
-// AnnounceAgain is Announce for a stream that this hub has had before, for those
-// who came back while it was away. A position goes ahead of the backlog, so a
-// feed that still holds some of the stream must not get one, and needs none.
+// AnnounceAgain is Announce for a stream that this hub has had before, for subscribers
+// that came back while it was away. A position goes ahead of the backlog, so a feed that
+// still has some of the stream must not get one, and needs none.
 func (h *Hub) AnnounceAgain(route *Route) {
 	for _, feed := range h.Targets(route) {
 		if !feed.backlog.Contains(route.StreamKey) {
@@ -187,13 +190,13 @@ type Pressure uint8
 const (
 	// Free lets the publisher go on.
 	Free Pressure = iota
-	// Held stops it on this route.
+	// Held stops the publisher on this route.
 	Held
-	// Overrun stops it on all its routes.
+	// Overrun stops the publisher on all its routes.
 	Overrun
 )
 
-// Pressure returns the greatest that any of route's feeds exerts.
+// Pressure returns the greatest pressure that any of route's feeds exerts.
 func (h *Hub) Pressure(route *Route) Pressure {
 	pressure := Free
 	for _, feed := range h.Targets(route) {
@@ -213,6 +216,9 @@ func (h *Hub) Wanted(route *Route) bool {
 	return slices.ContainsFunc(h.Targets(route), (*Feed).PresumedAlive)
 }
 
+// Relieve says that pressure from outside the hub may have eased.
+func (h *Hub) Relieve() { h.relieved = true }
+
 // TakeRelief reports whether any pressure may have eased since the last call.
 func (h *Hub) TakeRelief() bool {
 	relieved := h.relieved
@@ -230,4 +236,13 @@ func (h *Hub) BeginClosing() {
 	for _, feed := range h.feeds.All() {
 		feed.Flush()
 	}
+}
+
+// Dropped counts what overflow has discarded in every feed that the hub has had.
+func (h *Hub) Dropped() uint64 {
+	dropped := h.droppedBefore
+	for _, feed := range h.feeds.All() {
+		dropped += feed.Dropped
+	}
+	return dropped
 }

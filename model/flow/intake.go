@@ -9,7 +9,7 @@ import (
 
 // Intake is the receiving end of a channel. It counts what has arrived, and
 // confirms and grants lazily: a report goes out for each quarter of the window,
-// and otherwise when its owner's timer or the source asks.
+// and otherwise when the intake's owner or the source asks.
 type Intake struct {
 	Channel uint64
 
@@ -21,7 +21,7 @@ type Intake struct {
 // NewIntake returns an intake whose source has been granted limit.
 func NewIntake(channel, limit uint64) Intake { return Intake{Channel: channel, limit: limit} }
 
-// Accept counts a run, or refuses one that had no credit. Marks need none: a
+// Accept counts a batch, or refuses one that had no credit. Marks need none: a
 // closing source sends them to a receiver that has stalled.
 func (in *Intake) Accept(batch *wire.Batch) error {
 	if in.Starved() && !batch.Type.IsMark() {

@@ -5,18 +5,15 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// marks is a queue of losses, in which those that adjoin on a stream are one.
+// marks is a queue of losses. Losses that adjoin on a stream are merged into one mark.
 type marks struct {
 	limit  int
 	queue  ordered.Ring[Batch]
 	popped uint64               // the position of the queue's front
 	newest map[StreamKey]uint64 // the position of each stream's last mark
-	// doubt stands for the marks that came when there were limit already.
+	// doubt stands for all the marks that came while the queue was at its limit.
 	doubt Batch
 }
-
-// noStream is the stream of a RunDoubt.
-func noStream() *Stream { return &Stream{} }
 
 func (m *marks) len() int {
 	if m.doubt.Stream != nil {
@@ -34,7 +31,7 @@ func (m *marks) add(mark Batch) {
 	}
 	if m.queue.Len() >= m.limit || mark.Type == wire.BatchDoubt {
 		if m.doubt.Stream == nil {
-			m.doubt = Batch{Stream: noStream(), Type: wire.BatchDoubt, Order: mark.Order}
+			m.doubt = Batch{Stream: &Stream{}, Type: wire.BatchDoubt, Order: mark.Order}
 		}
 		m.doubt.Count += mark.Count
 		return

@@ -14,15 +14,15 @@ type Outlet struct {
 	hub        *Hub
 	link       *link.Link
 	subscriber message.PeerID
-	// asked holds each subscription's Attach until the registry has vouched
-	// for that version. The two race, and either may come first.
+	// asked keeps each subscription's Attach until the registry has announced that version
+	// of it. The two race, and either may come first.
 	asked ordered.Map[uint64, wire.Attach]
 	// serving holds the attached feeds by channel.
 	serving ordered.Map[uint64, *Feed]
 }
 
-// Connect returns the outlet for a subscriber's new link. Its last one must
-// have been disconnected.
+// Connect returns the outlet for a subscriber's new link. The subscriber's previous
+// outlet must have been disconnected.
 func (h *Hub) Connect(subscriber message.PeerID, l *link.Link) *Outlet {
 	if h.outlets.Has(subscriber) {
 		panic("flow: a subscriber has two outlets")
@@ -62,7 +62,8 @@ func (o *Outlet) Attach(attach *wire.Attach) error {
 		return fmt.Errorf("%w: more than %d subscriptions wait to be attached", message.ErrLimit, o.hub.terms.Subscriptions)
 	}
 	o.asked.Put(attach.Subscription, *attach)
-	if o.serve(attach.Subscription); o.asked.Has(attach.Subscription) {
+	o.serve(attach.Subscription)
+	if o.asked.Has(attach.Subscription) {
 		o.hub.env.Cover("outlet.attach-before-expect")
 	}
 	return nil
@@ -92,7 +93,7 @@ func (o *Outlet) Detach(detach *wire.Detach) error {
 	return nil
 }
 
-// Credit takes a report. One for a channel that has just closed is ignored.
+// Credit passes a report to its feed, unless the channel has just closed.
 func (o *Outlet) Credit(credit *wire.Credit) error {
 	if feed := o.serving.Get(credit.Channel); feed != nil {
 		feed.Credit(credit)
@@ -109,6 +110,6 @@ func (o *Outlet) drop(subscription uint64) {
 	if feed := o.feed(subscription); feed != nil && feed.Attached() {
 		o.serving.Delete(feed.channel.number)
 		feed.Detach()
-		o.hub.leaveAlone(feed)
+		feed.startResumeTime()
 	}
 }

@@ -14,8 +14,8 @@ const (
 	maxPoolBytes = 8 << 20
 )
 
-// Pool recycles the buffers that hold runs, so that a steady flow allocates
-// nothing. Sizes go by powers of two, so a small run that waits for a long
+// Pool recycles the buffers that hold batches, so that a steady flow allocates
+// nothing. Sizes go by powers of two, so a small batch that waits for a long
 // time never pins a large buffer. The zero value is ready.
 type Pool struct {
 	free  [poolClasses][]*Buffer
@@ -37,8 +37,8 @@ func (p *Pool) trim(now machine.Time, interval time.Duration) {
 	}
 }
 
-// Buffer is bytes with a count of holders. It does not change while shared.
-// The methods of a nil Buffer do nothing.
+// Buffer is bytes with a reference count. It does not change while it is shared. The
+// methods of a nil Buffer do nothing.
 type Buffer struct {
 	Bytes []byte
 
@@ -51,7 +51,7 @@ type Buffer struct {
 // size is a power of two.
 func classBytes(class int) int { return 9 << (class + smallestClassBits - 3) }
 
-// Get returns an empty buffer with room for size bytes, and one holder.
+// Get returns an empty buffer with room for size bytes, and one reference.
 func (p *Pool) Get(size int) *Buffer {
 	p.used = true
 	class := max(0, bits.Len(uint(size))-1-smallestClassBits)
@@ -79,19 +79,20 @@ func (p *Pool) Copy(data []byte) *Buffer {
 	return b
 }
 
-// Retain adds a holder.
+// Retain adds a reference.
 func (b *Buffer) Retain() {
 	if b != nil {
 		b.holders++
 	}
 }
 
-// Release removes a holder. The last one returns the buffer to its pool.
+// Release removes a reference. The last one returns the buffer to its pool.
 func (b *Buffer) Release() {
 	if b == nil {
 		return
 	}
-	if b.holders--; b.holders < 0 {
+	b.holders--
+	if b.holders < 0 {
 		panic("flow: a buffer was released more often than it was held")
 	}
 	if p := b.pool; b.holders == 0 && p != nil && p.bytes+cap(b.Bytes) <= maxPoolBytes {

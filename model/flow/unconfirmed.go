@@ -6,7 +6,7 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// Unconfirmed visits the runs, and the marks that count lost messages, which
+// Unconfirmed visits the batches, and the marks that count lost messages, which
 // the receiver has yet to confirm, oldest first on each stream.
 func (f *Feed) Unconfirmed() iter.Seq[*Batch] {
 	return func(yield func(*Batch) bool) {
@@ -46,7 +46,8 @@ func CountUnconfirmed(feeds []*Feed, order uint64) (total uint64) {
 				continue
 			}
 			key := batch.Stream.StreamKey
-			if lacks[key] += batch.Count; lacks[key] > most[key] {
+			lacks[key] += batch.Count
+			if lacks[key] > most[key] {
 				total += lacks[key] - most[key]
 				most[key] = lacks[key]
 			}
@@ -73,6 +74,6 @@ func (f *Feed) Discard(wanted func(*Stream) bool) (discarded uint64) {
 	}
 	f.backlog.KeepOnly(wanted)
 	f.hub.relieved = true
-	f.watch()
+	f.checkStall()
 	return discarded
 }

@@ -12,7 +12,7 @@ type Carrier interface {
 	// Wake and Close are as the effects of those names.
 	Wake()
 	Close(last []byte)
-	// Share takes what out holds and then a run, which it may send along with
+	// Share takes what out holds and then a batch, which it may send along with
 	// other links' copies.
 	Share(out *machine.Outgoing, batch *wire.Batch, topic, sender string)
 }

@@ -18,8 +18,8 @@ type Handler interface {
 	Disconnected(cause error)
 }
 
-// Conn is a link that runs itself within a broker. It is the machine.Owner of
-// its connection and has its own alarm, so its handler sees only frames.
+// Conn is a link inside a broker. It is the machine.Owner of its connection and has its
+// own alarm, so its handler sees only frames.
 type Conn struct {
 	*Link
 	// Handler may be replaced, once a first frame has shown what the peer wants.
@@ -58,7 +58,7 @@ func (c *Conn) Handle(event machine.Event) {
 	}
 }
 
-// frame looks the handler up for each frame, since the last may have replaced it.
+// frame looks the handler up for each frame, since the previous frame may have replaced it.
 func (c *Conn) frame(kind wire.Kind, fields []byte) error { return c.Handler.Frame(kind, fields) }
 
 // PollSend implements machine.Owner.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
@@ -19,7 +20,7 @@ func ReadHello(self message.PeerID, kind wire.Kind, fields []byte) (*wire.Hello,
 	if kind != wire.KindHello {
 		return nil, fmt.Errorf("%w: the first frame must be Hello, not %s", wire.ErrMalformed, kind)
 	}
-	// The version comes first and is judged first, whatever follows it.
+	// The version is the first field and is checked first, whatever follows it.
 	hello := &wire.Hello{Version: wire.Version}
 	err := wire.Decode(fields, hello)
 	switch {
@@ -35,4 +36,29 @@ func ReadHello(self message.PeerID, kind wire.Kind, fields []byte) (*wire.Hello,
 		return nil, fmt.Errorf("%w: this address belongs to %s, not to %s", message.ErrInvalid, self, hello.To)
 	}
 	return hello, nil
+}
+
+// VerifyID refuses a peer that calls itself id without having shown the driver the
+// key for it, if the terms demand proof.
+func (l *Link) VerifyID(id message.PeerID) error {
+	if !l.terms.Secured || l.proven == id || l.carrier != nil {
+		return nil
+	}
+	l.env.Cover("link.unproven")
+	return fmt.Errorf("%w: no proof of the key for client ID %s", message.ErrDenied, id)
+}
+
+// Failure returns a Closed event as an error, of the kind that a refusal has.
+func Failure(event machine.Event) error {
+	var refusal wire.Refusal
+	switch event.Refusal {
+	case machine.Untrusted:
+		refusal = wire.Refuse(message.ErrDenied)
+	case machine.Crowded:
+		refusal = wire.Refuse(message.ErrLimit)
+	default:
+		return errors.New(event.Cause)
+	}
+	refusal.Text = event.Cause
+	return refusal.Err()
 }

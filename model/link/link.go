@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// greetingBytes is the largest frame that a stranger may send.
+	// greetingBytes is the largest frame that a peer may send before Greet.
 	greetingBytes = 4 << 10
 	// maxControlBytes bounds the control frames that wait for a peer which is
 	// not reading. At the limit the peer loses its connection.
@@ -34,7 +34,7 @@ type Source interface {
 	Fill(l *Link, out *machine.Outgoing) bool
 }
 
-// Releaser is memory that was lent to a write.
+// Releaser is memory that a write refers to, and that has an owner to go back to.
 type Releaser interface{ Release() }
 
 // Link is one connection.
@@ -53,7 +53,7 @@ type Link struct {
 
 	began   machine.Time
 	spoke   machine.Time
-	open    bool // the handshake is done
+	open    bool // the ZMTP handshake is done
 	greeted bool // the peer has said who it is
 	closed  bool
 	awake   bool // the driver owes a PollSend
@@ -98,7 +98,8 @@ func (l *Link) Opened(event machine.Event) {
 	}
 }
 
-// Greet lifts the limits on a stranger's time and frame size.
+// Greet accepts the peer's first frame, which lifts the limits on time and frame size
+// that apply to an unidentified peer.
 func (l *Link) Greet() {
 	l.greeted = true
 	l.env.WakeAt(l.nextHeartbeat())
@@ -173,20 +174,20 @@ func (l *Link) Send(frame wire.Frame) {
 
 func (l *Link) queued() {
 	if len(l.control) > maxControlBytes {
-		l.open = false // frames are being dropped, so none may follow
+		l.open = false // Frames are being dropped, so no later one may be sent.
 		l.env.WakeAt(l.env.Now)
 	}
 	l.Wake()
 }
 
-// Offer gives source turns on the link until it runs dry.
+// Offer gives source turns on the link until it has no more frames.
 func (l *Link) Offer(source Source) {
 	l.sources.Push(source)
 	l.Wake()
 }
 
-// ReleaseAfterWrite keeps loan until the write that is being filled has finished.
-func (l *Link) ReleaseAfterWrite(loan Releaser) { l.loans = append(l.loans, loan) }
+// ReleaseAfterWrite releases memory once the write that is being filled has finished.
+func (l *Link) ReleaseAfterWrite(memory Releaser) { l.loans = append(l.loans, memory) }
 
 // Wake asks the driver for a PollSend, unless one is owed already.
 func (l *Link) Wake() {
@@ -198,8 +199,8 @@ func (l *Link) Wake() {
 
 // Poll fills an empty out with the next write.
 func (l *Link) Poll(out *machine.Outgoing) {
-	for _, loan := range l.loans {
-		loan.Release()
+	for _, memory := range l.loans {
+		memory.Release()
 	}
 	clear(l.loans)
 	l.loans = l.loans[:0]
@@ -213,13 +214,14 @@ func (l *Link) Poll(out *machine.Outgoing) {
 			l.sources.Push(source)
 		}
 	}
-	if l.awake = out.Len() > 0; l.awake {
+	l.awake = out.Len() > 0
+	if l.awake {
 		l.spoke = l.env.Now
 	}
 }
 
-// Tick is the link's part of a Tick. It sends a heartbeat if one is due, and
-// returns an error if the link should be closed.
+// Tick sends a heartbeat if one is due, and returns an error if the link should be
+// closed. The link's owner calls it from its own Tick.
 func (l *Link) Tick() error {
 	switch {
 	case len(l.control) > maxControlBytes:
@@ -249,9 +251,9 @@ func (l *Link) nextHeartbeat() machine.Time {
 	return due - due%machine.Time(l.terms.Heartbeat/4)
 }
 
-// Close ends the link after its control frames and a Goodbye with the reason,
-// which may be nil. Loans are left to the collector: a write may still be
-// reading them.
+// Close ends the link after its control frames and a Goodbye with the reason, which may
+// be nil. Shared memory is not released but left to the garbage collector, because a
+// write may still be reading it.
 func (l *Link) Close(reason error) {
 	if l.closed {
 		return

@@ -27,6 +27,7 @@ func (l *Link) Ping() uint32 {
 // Answered reports whether the peer has answered a Ping.
 func (l *Link) Answered(ping uint32) bool { return l.ponged >= ping }
 
+// command takes a ZMTP command. It records a PONG, and answers a PING.
 func (l *Link) command(body []byte) {
 	if context, isPong := bytes.CutPrefix(body, []byte(pongCommand)); isPong && len(context) == 4 {
 		l.ponged = binary.BigEndian.Uint32(context)

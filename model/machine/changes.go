@@ -21,7 +21,7 @@ const (
 	Reclaim                           // is DeleteRange, and asks for the space back soon
 )
 
-// Change is one item of a Batch. Its slices point into the batch.
+// Change is one item of a Changes, and its slices point into that buffer.
 type Change struct {
 	Kind       ChangeKind
 	Key, Value []byte

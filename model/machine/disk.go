@@ -1,11 +1,13 @@
 package machine
 
+import "slices"
+
 // DiskOp says what a DiskRequest asks for.
 //
 // The disk is an ordered map of byte strings, and keeps these promises:
 //
 //  1. Requests take effect, and are answered, in the order of asking.
-//  2. A batch is applied whole or not at all.
+//  2. The changes of one write are applied whole or not at all.
 //  3. When a write with Sync succeeds, it and all earlier ones are safe.
 //  4. A crash, a power loss or a failure keeps the safe writes and some
 //     prefix of the others.
@@ -15,7 +17,7 @@ type DiskOp uint8
 
 // The operations, each with the fields that it sets.
 const (
-	// DiskWrite (Batch, Sync) changes the map. An empty batch is a way to
+	// DiskWrite (Changes, Sync) changes the map. An empty write is a way to
 	// sync, or to learn whether space is still low.
 	DiskWrite DiskOp = iota + 1
 	// DiskRead (From, To, MaxPairs, MaxBytes, View) returns the first pairs
@@ -23,7 +25,7 @@ const (
 	DiskRead
 	// DiskPin (View) keeps the map as it is now, for reads that name the view.
 	DiskPin
-	// DiskUnpin (View) lets it go. A Reopen lets all views go.
+	// DiskUnpin (View) releases a view. A Reopen releases all views.
 	DiskUnpin
 	// DiskReopen recovers from a failure, as a restart would.
 	DiskReopen
@@ -55,4 +57,31 @@ type DiskResult struct {
 	Low bool
 	// Failure is empty on success. A failed write may yet have taken effect.
 	Failure string
+}
+
+// Cursor reads the keys from From up to To, a page at a time.
+type Cursor struct {
+	From, To []byte
+	View     uint64
+}
+
+// NewCursor returns a cursor at the start of a range of keys. View 0 is the current map.
+func NewCursor(from, to string, view uint64) *Cursor {
+	return &Cursor{From: []byte(from), To: []byte(to), View: view}
+}
+
+// Read returns the request for the next page.
+func (c *Cursor) Read(maxBytes int) *DiskRequest {
+	return &DiskRequest{Op: DiskRead, From: c.From, To: c.To, View: c.View, MaxPairs: maxBytes, MaxBytes: maxBytes}
+}
+
+// Advance moves the cursor beyond a page that has been read.
+func (c *Cursor) Advance(page Changes) {
+	var last []byte
+	for pair, ok := page.Next(); ok; pair, ok = page.Next() {
+		last = pair.Key
+	}
+	if last != nil {
+		c.From = append(slices.Clone(last), 0)
+	}
 }

@@ -34,7 +34,9 @@ type shared struct {
 }
 
 // NewEnv returns the Env of a new machine, whose random numbers follow from seed.
-func NewEnv(seed uint64) *Env { return &Env{shared: &shared{random: seed}, alarm: alarm{at: Never}} }
+func NewEnv(seed uint64) *Env {
+	return &Env{shared: &shared{random: seed, waiters: map[uint64]Waiter{}}, alarm: alarm{at: Never}}
+}
 
 // SetWall takes a Clock event.
 func (e *Env) SetWall(event Event) { e.wallAtZero = event.Wall - int64(e.Now) }

@@ -44,7 +44,7 @@ func (t Time) Add(d time.Duration) Time { return t + Time(d) }
 // Sub returns the time that passed from earlier to t.
 func (t Time) Sub(earlier Time) time.Duration { return time.Duration(t - earlier) }
 
-// ConnID names a connection for the life of a machine. The machine gives odd
+// ConnID names a connection for one incarnation of a machine. The machine gives odd
 // numbers to those that it dials, and the driver gives even ones, from 2, to
 // those that it accepts.
 type ConnID uint64

@@ -1,18 +1,18 @@
 package machine
 
-// Outgoing is one write's worth of bytes: small frames copied end to end, with
-// large bodies lent in between so that they are not copied at all. The driver
-// reuses it. Lent bytes stay valid until the connection's next PollSend.
+// Outgoing is one write's worth of bytes: small frames copied end to end, with references
+// to large bodies in between, which are not copied. The driver reuses it. A shared body
+// stays valid until the connection's next PollSend.
 type Outgoing struct {
 	// Buffer holds the copied bytes. The machine appends to it.
 	Buffer []byte
 
-	loans     []loan
+	loans     []sharedBody
 	lentBytes int
 }
 
-// loan is a body that belongs before Buffer[at].
-type loan struct {
+// sharedBody is a body that belongs before Buffer[at].
+type sharedBody struct {
 	at   int
 	body []byte
 }
@@ -25,7 +25,7 @@ func (o *Outgoing) Reset() {
 
 // AppendShared adds body, without copying it, after everything added so far.
 func (o *Outgoing) AppendShared(body []byte) {
-	o.loans = append(o.loans, loan{at: len(o.Buffer), body: body})
+	o.loans = append(o.loans, sharedBody{at: len(o.Buffer), body: body})
 	o.lentBytes += len(body)
 }
 

@@ -11,14 +11,14 @@ type Owner interface {
 	Handle(event Event)
 	// PollSend fills an empty out with the connection's next write.
 	PollSend(out *Outgoing)
-	// Close ends the connection, and calls Disown.
+	// Close ends the connection, and calls RemoveOwner.
 	Close(cause error)
 }
 
 // SetOwner gives a connection to its owner.
 func (e *Env) SetOwner(conn ConnID, owner Owner) { e.owners.Put(conn, owner) }
 
-// RemoveOwner undoes Own.
+// RemoveOwner undoes SetOwner.
 func (e *Env) RemoveOwner(conn ConnID) { e.owners.Delete(conn) }
 
 // Owner returns a connection's owner, or nil if it has been closed.
@@ -49,9 +49,6 @@ func (e *Env) Request(effect Effect, waiter Waiter) (token uint64) {
 		effect.Token = token
 	}
 	if waiter != nil {
-		if e.waiters == nil {
-			e.waiters = map[uint64]Waiter{}
-		}
 		e.waiters[token] = waiter
 	}
 	e.Emit(effect)
