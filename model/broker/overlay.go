@@ -94,9 +94,9 @@ func (b *Broker) Section(grant access.Grant, limit int) status.Section {
 		}
 	}
 	section.Figures = []status.Figure{
-		{Name: "nodes", Help: "Nodes in the ring.", Value: float64(len(rows))},
-		{Name: "troubled_nodes", Help: "Nodes that cannot reach the broker or an entry of their table.", Value: float64(unwell)},
-		{Name: "table_size", Help: "Powers of two in each node's table.", Value: float64(b.ring.TableSize())},
+		status.Gauge("nodes", len(rows), "Nodes in the ring."),
+		status.Gauge("troubled_nodes", unwell, "Nodes that cannot reach the broker or an entry of their table."),
+		status.Gauge("table_size", b.ring.TableSize(), "Powers of two in each node's table."),
 	}
 	return section
 }

@@ -12,7 +12,7 @@ import (
 const (
 	// MaxMembers bounds a cluster, counting members that do not vote.
 	MaxMembers = 9
-	// maxAddressBytes keeps a whole roster within a stranger's first frame.
+	// maxAddressBytes keeps a whole roster within the limit on a connection's first frame.
 	maxAddressBytes = 270
 )
 

@@ -13,21 +13,24 @@ import (
 	"example.com/tandem/model/wire"
 )
 
+// request is a disk request in progress.
 type request struct {
 	token uint64
-	next  sequel
+	next  continuation
+	// responses is what Raft may send once this request and all before it have succeeded.
+	responses []*pb.Message
 }
 
-// sequel is what follows a request that has succeeded.
-type sequel interface {
-	proceed(s *Service, result *machine.DiskResult)
+// continuation is what follows a request that has succeeded.
+type continuation interface {
+	diskDone(s *Service, result *machine.DiskResult)
 }
 
-func (s *Service) ask(r *machine.DiskRequest, next sequel) {
-	s.awaited.Push(request{s.AskDisk(r, s), next})
+func (s *Service) ask(r *machine.DiskRequest, next continuation) {
+	s.awaited.Push(request{token: s.AskDisk(r, s), next: next})
 }
 
-func (s *Service) write(changes machine.Changes, sync bool, next sequel) {
+func (s *Service) write(changes machine.Changes, sync bool, next continuation) {
 	s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Changes: changes, Sync: sync}, next)
 }
 
@@ -38,11 +41,16 @@ func (s *Service) Done(event machine.Event) {
 	if s.awaited.Len() == 0 || s.awaited.At(0).token != result.Token {
 		return // The request was made before the last Stop.
 	}
-	next := s.awaited.Pop().next
+	done := s.awaited.Pop()
 	if result.Failure != "" {
 		s.Stop()
-	} else if next != nil {
-		next.proceed(s, result)
+		return
+	}
+	if done.next != nil {
+		done.next.diskDone(s, result)
+	}
+	if s.node != nil {
+		s.node.send(done.responses...)
 	}
 }
 
@@ -77,7 +85,7 @@ type loader struct {
 	cursor  *machine.Cursor
 }
 
-func (l *loader) proceed(s *Service, result *machine.DiskResult) {
+func (l *loader) diskDone(s *Service, result *machine.DiskResult) {
 	l.cursor.Advance(result.Pairs)
 	var err error
 	for pair, ok := result.Pairs.Next(); ok && err == nil; pair, ok = result.Pairs.Next() {
@@ -131,13 +139,18 @@ func (s *Service) create(applied uint64) error {
 	if applied > 0 && s.queues.Empty() {
 		changes.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
 	}
-	r.put(&changes)
-	s.write(changes, true, nil)
-	s.reload()
+	s.replaceRecord(&r, changes)
 	return nil
 }
 
-// newID is above every founder's.
+// replaceRecord syncs a record along with other changes, and starts again from it.
+func (s *Service) replaceRecord(r *record, changes machine.Changes) {
+	r.put(&changes)
+	s.write(changes, true, nil)
+	s.reload()
+}
+
+// newID returns a random ID that is above every founder's.
 func (s *Service) newID() uint64 { return s.Random()>>2 | 1<<62 }
 
 // found begins the log after a snapshot, so that whoever joins is sent one. A
@@ -150,7 +163,8 @@ func (s *Service) found(r *record, applied uint64) {
 		r.base, r.origin.Seed = applied, s.newID()
 		for i := range r.roster.Members {
 			m := &r.roster.Members[i]
-			if m.ID, m.Voter = 0, m.Name == r.name; m.Voter {
+			m.ID, m.Voter = 0, m.Name == r.name
+			if m.Voter {
 				m.ID = r.id
 			}
 		}
@@ -181,41 +195,20 @@ func (s *Service) resume(stored *storage, applied uint64) error {
 	return err
 }
 
-// renew gives up this member's ID and log, and waits to be taken in as new.
-func (s *Service) renew(origin Origin, cause string) {
+// rejoin discards this member's ID and log, and waits for a leader to add it as a new
+// member.
+func (s *Service) rejoin(origin Origin, cause string) {
 	s.Log(machine.Warn, "this member has no vote until the cluster has rebuilt it", "cause", cause)
 	r := record{format: recordFormat, name: s.config.Name, id: s.newID(), origin: origin}
 	var changes machine.Changes
 	changes.Add(machine.DeleteRange, []byte(logPrefix), []byte(logEnd))
-	r.put(&changes)
-	s.write(changes, true, nil)
-	s.reload()
+	s.replaceRecord(&r, changes)
 }
 
-// responses is what Raft may say once a write is safe.
-type responses []*pb.Message
+// appended is what Raft may send once a write of the log is safe.
+type appended []*pb.Message
 
-func (r responses) proceed(s *Service, _ *machine.DiskResult) {
-	for _, m := range r {
-		s.node.send(m)
-	}
-}
-
-// appended is the responses to a write of the log.
-type appended responses
-
-func (a appended) proceed(s *Service, _ *machine.DiskResult) {
+func (a appended) diskDone(s *Service, _ *machine.DiskResult) {
 	s.node.appending--
-	responses(a).proceed(s, nil)
-}
-
-// both is two sequels, of which the first may be nil.
-type both [2]sequel
-
-func (b both) proceed(s *Service, result *machine.DiskResult) {
-	for _, next := range b {
-		if next != nil && s.node != nil {
-			next.proceed(s, result)
-		}
-	}
+	s.node.send(a...)
 }

@@ -36,14 +36,15 @@ func (n *node) mayChange() bool {
 	return n.leads() && s.queues.Serving() && n.applied >= n.changing && s.self.Roster.Index == n.roster.Index
 }
 
-func (n *node) tendRoster() {
+// advanceRoster proposes the next step in the diagram above, for any member that is due one.
+func (n *node) advanceRoster() {
 	for _, m := range n.roster.Members {
 		d := n.service.dialers.Get(m.Name)
-		if !n.mayChange() || d == nil || d.channel == nil || d.channel.peer == nil {
+		if !n.mayChange() || d == nil || d.link == nil || d.link.peer == nil {
 			continue
 		}
-		// Only who answers at the member's own address can take its place.
-		switch peer := d.channel.peer; {
+		// Only the broker that answers at the member's own address can take its place.
+		switch peer := d.link.peer; {
 		case peer.ID == m.ID:
 			if !m.Voter && n.upToDate(m.ID) {
 				m.Voter = true
@@ -69,12 +70,12 @@ func (n *node) upToDate(id uint64) bool {
 func (n *node) change(kind pb.ConfChangeType, id uint64, next Roster) {
 	change := &pb.ConfChange{Type: &kind, NodeId: &id, Context: wire.AppendFields(nil, &next, rosterFields)}
 	if n.raft.ProposeConfChange(change) == nil {
-		n.drain()
+		n.handleReady()
 		n.changing = n.last()
 	}
 }
 
-// applyChange reports whether the entry made sense.
+// applyChange applies a change of roster, and reports whether the entry could be read.
 func (n *node) applyChange(e *pb.Entry) bool {
 	if e.GetIndex() <= n.roster.Index {
 		return true // The roster reached the disk, and the ledger's index did not.
@@ -100,12 +101,12 @@ func (n *node) applyChange(e *pb.Entry) bool {
 // voters, and might wait for ever for one that the new roster can do without.
 type adoption struct{ record record }
 
-func (a *adoption) proceed(s *Service, _ *machine.DiskResult) {
+func (a *adoption) diskDone(s *Service, _ *machine.DiskResult) {
 	s.adopt(&a.record)
 	s.Log(machine.Info, "the membership has changed", "members", a.record.roster.String())
 }
 
-// operate takes one step towards what an operator asked, and reports whether it is so.
+// operate takes one step towards what an operator asked, and reports whether it is done.
 func (n *node) operate(request *wire.Operate) (done bool, err error) {
 	m := n.roster.named(request.Name)
 	switch {
@@ -142,7 +143,8 @@ func (s *Service) countVoters(roster *Roster) (connected, voters int) {
 		if !m.Voter {
 			continue
 		}
-		if voters++; m.ID == s.self.ID || s.route(m.ID) != nil {
+		voters++
+		if m.ID == s.self.ID || s.route(m.ID) != nil {
 			connected++
 		}
 	}

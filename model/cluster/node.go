@@ -25,7 +25,7 @@ const (
 	maxInflightPages    = 8
 )
 
-// node is one run of Raft, from a load of the disk to a failure or a snapshot.
+// node is one incarnation of Raft, from a load of the disk to a failure or a snapshot.
 type node struct {
 	*storage
 
@@ -56,7 +56,7 @@ type node struct {
 	goal uint64
 
 	transfers ordered.Map[uint64, *transfer]
-	arrival   *arrival
+	incoming  *incoming
 }
 
 func newNode(s *Service, stored *storage, applied uint64) (*node, error) {
@@ -66,7 +66,7 @@ func newNode(s *Service, stored *storage, applied uint64) (*node, error) {
 	page := uint64(s.config.PageBytes)
 	var err error
 	n.raft, err = raft.NewRawNode(&raft.Config{
-		ID: stored.id, Storage: stored, Applied: applied, Logger: quiet{},
+		ID: stored.id, Storage: stored, Applied: applied, Logger: quietLogger{},
 		ElectionTick: beatsPerCheck, HeartbeatTick: 1, PreVote: true, CheckQuorum: true, ReadOnlyOption: raft.ReadOnlySafe,
 		AsyncStorageWrites: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
 		MaxSizePerMsg: page, MaxCommittedSizePerReady: maxInflightPages * page,
@@ -74,7 +74,7 @@ func newNode(s *Service, stored *storage, applied uint64) (*node, error) {
 	})
 	n.forgetAt = machine.Never
 	n.campaignAfter(s.config.Election / 2)
-	if n.voters() == 1 {
+	if n.onlyOneVoter() {
 		n.campaignAt = s.Now
 	}
 	s.WakeAt(s.Now)
@@ -85,14 +85,7 @@ func (s *Service) beat() time.Duration { return s.config.Election / beatsPerElec
 
 func (n *node) leads() bool { return n.state == raft.StateLeader && n.resigned != n.term }
 
-func (n *node) voters() (count int) {
-	for _, m := range n.roster.Members {
-		if m.Voter {
-			count++
-		}
-	}
-	return count
-}
+func (n *node) onlyOneVoter() bool { return len(n.roster.confState().Voters) == 1 }
 
 // campaignAfter adds up to half a timeout, so that candidates seldom collide.
 func (n *node) campaignAfter(wait time.Duration) {
@@ -101,8 +94,8 @@ func (n *node) campaignAfter(wait time.Duration) {
 	s.WakeAt(n.campaignAt)
 }
 
-// wait puts off the next election, after word from a leader or a vote for one.
-func (n *node) wait() {
+// postponeElection puts off the next election, after word from a leader or a vote for one.
+func (n *node) postponeElection() {
 	s := n.service
 	n.forgetAt = s.Now.Add(s.config.Election)
 	s.WakeAt(n.forgetAt)
@@ -145,27 +138,28 @@ func (n *node) stepDown() {
 func (n *node) receive(m *pb.Message) {
 	kind := m.GetType()
 	if kind == pb.MsgHeartbeat && m.GetTerm() >= n.term && m.GetCommit() > n.last() {
-		n.service.renew(n.origin, fmt.Sprintf("it once confirmed entry %d, and its disk ends at %d", m.GetCommit(), n.last()))
+		n.service.rejoin(n.origin, fmt.Sprintf("it once confirmed entry %d, and its disk ends at %d", m.GetCommit(), n.last()))
 		return
 	}
 	if (kind == pb.MsgHeartbeat || kind == pb.MsgApp) && m.GetTerm() >= n.term {
-		n.wait()
+		n.postponeElection()
 	}
 	if kind == pb.MsgVote {
-		n.drain() // The frame before may have made this member a candidate.
+		n.handleReady() // The frame before may have made this member a candidate.
 	}
-	if n.outranks(m) {
+	if n.couldBeat(m) {
 		s := n.service
 		s.Cover("cluster.outranked")
 		n.campaignAt = min(n.campaignAt, s.Now.Add(s.beat()))
 		s.WakeAt(n.campaignAt)
 	}
-	_ = n.raft.Step(m) // It refuses only answers from those who are no longer members.
+	_ = n.raft.Step(m) // Raft refuses only answers from former members.
 }
 
-// outranks reports whether m comes from a rival whom this member will not vote
-// for, and could beat. To wait for the next turn would cost a whole timeout.
-func (n *node) outranks(m *pb.Message) bool {
+// couldBeat reports whether m comes from a candidate that this member will not vote for,
+// and could defeat. This member then campaigns early, because waiting for its turn would
+// cost a whole timeout.
+func (n *node) couldBeat(m *pb.Message) bool {
 	lastTerm, _ := n.Term(n.last()) // The last entry's is always known.
 	lead := cmp.Or(cmp.Compare(lastTerm, m.GetLogTerm()), cmp.Compare(n.last(), m.GetIndex()))
 	switch {
@@ -182,7 +176,8 @@ func (n *node) outranks(m *pb.Message) bool {
 // little: none is applied until this disk has it too.
 func (n *node) propose() {
 	entries := n.gathered
-	if n.gathered = nil; len(entries) == 0 || !n.leads() {
+	n.gathered = nil
+	if len(entries) == 0 || !n.leads() {
 		return
 	}
 	if n.raft.Step(&pb.Message{Type: new(pb.MsgProp), From: new(n.id), Entries: entries}) != nil {
@@ -190,8 +185,8 @@ func (n *node) propose() {
 	}
 }
 
-// drain carries out what Raft has decided. It does not call the durable service.
-func (n *node) drain() {
+// handleReady carries out what Raft has decided. It does not call the durable service.
+func (n *node) handleReady() {
 	if n.appending == 0 {
 		n.propose()
 	}
@@ -222,7 +217,7 @@ func (n *node) become(state raft.StateType, leader uint64) {
 	case was == raft.StateLeader:
 		n.gathered = nil
 		n.endTransfers()
-		n.wait()
+		n.postponeElection()
 	case state == raft.StateCandidate:
 		n.campaignAfter(s.config.Election) // Votes wait for disks, which may be slow.
 	}
@@ -232,12 +227,13 @@ func (n *node) become(state raft.StateType, leader uint64) {
 // store hands the disk a change. Writes are pipelined, and the disk merges
 // those that wait into one sync.
 func (n *node) store(m *pb.Message) {
+	// A new term or vote must be synced before any member hears of it.
 	promised := m.Term != nil && (m.GetTerm() != n.term || m.GetVote() != n.vote)
 	if m.Term != nil {
 		n.term, n.vote, n.commit = m.GetTerm(), m.GetVote(), m.GetCommit()
 	}
 	if promised && n.vote != 0 && n.vote != n.id {
-		n.wait()
+		n.postponeElection()
 	}
 	var changes machine.Changes
 	if m.Snapshot != nil {
@@ -253,58 +249,60 @@ func (n *node) store(m *pb.Message) {
 		n.appending++
 		s.write(changes, true, appended(m.Responses))
 	case len(m.Responses) == 0:
-	case waiting.Len() > 0: // They may speak of entries that are still being written.
+	case waiting.Len() > 0: // The responses may refer to entries that are still being written.
 		last := waiting.At(waiting.Len() - 1)
-		last.next = both{last.next, responses(m.Responses)}
+		last.responses = append(last.responses, m.Responses...)
 	default:
-		responses(m.Responses).proceed(s, nil)
+		n.send(m.Responses...)
 	}
 }
 
-func (n *node) send(m *pb.Message) {
-	if m.GetTo() == n.id {
-		_ = n.raft.Step(m)
-		return
-	}
-	c := n.service.route(m.GetTo())
-	switch {
-	case m.GetType() == pb.MsgSnap:
-		n.endTransfer(m.GetTo())
-		n.transfers.Put(m.GetTo(), &transfer{to: m.GetTo(), channel: c})
-	case c == nil || !c.send(frameOf(m)):
-		n.raft.ReportUnreachable(m.GetTo())
+func (n *node) send(messages ...*pb.Message) {
+	for _, m := range messages {
+		switch to, c := m.GetTo(), n.service.route(m.GetTo()); {
+		case to == n.id:
+			_ = n.raft.Step(m)
+		case m.GetType() == pb.MsgSnap:
+			n.endTransfer(to)
+			n.transfers.Put(to, &transfer{to: to, link: c})
+		case c == nil || !c.send(frameOf(m)):
+			n.raft.ReportUnreachable(to)
+		}
 	}
 }
 
 // committed returns the next entry for the durable service to apply.
 func (n *node) committed() (queue.Entry, bool) {
-	n.drain()
+	n.handleReady()
 	if n.applying.Len() == 0 || n.installing {
 		return queue.Entry{}, false
 	}
 	m := *n.applying.At(0)
 	e := m.Entries[n.applied+1-m.Entries[0].GetIndex()]
 	entry := queue.Entry{Index: e.GetIndex()}
-	if n.applied++; e.GetType() == pb.EntryNormal {
+	n.applied++
+	if e.GetType() == pb.EntryNormal {
 		entry.Command = e.GetData()
 	} else if !n.applyChange(e) {
 		return queue.Entry{}, false
 	}
 	if e == m.Entries[len(m.Entries)-1] {
-		responses(n.applying.Pop().Responses).proceed(n.service, nil)
+		n.send(n.applying.Pop().Responses...)
 	}
 	return entry, true
 }
 
-// compact needs no sync: the disk keeps its order, and the ledger came first.
+// compact drops old entries of the log. It needs no sync, because the disk keeps writes
+// in order and the ledger's came first.
 func (n *node) compact() {
 	config := &n.service.config
 	keep := config.RetainBytes
 	if n.bytes <= keep+keep/4 {
 		return
 	}
-	if n.state == raft.StateLeader && n.awaited() {
-		if keep = config.HoldBytes; n.bytes <= keep+keep/4 {
+	if n.state == raft.StateLeader && n.memberLags() {
+		keep = config.HoldBytes
+		if n.bytes <= keep+keep/4 {
 			return
 		}
 	}
@@ -316,8 +314,8 @@ func (n *node) compact() {
 	}
 }
 
-// awaited reports whether a connected member lacks entries that compaction would drop.
-func (n *node) awaited() bool {
+// memberLags reports whether a connected member lacks entries that compaction would drop.
+func (n *node) memberLags() bool {
 	base, _ := n.cut(n.service.config.RetainBytes, n.applied)
 	for _, m := range n.roster.Members {
 		if n.service.route(m.ID) != nil && n.progress(m.ID).Match < base {

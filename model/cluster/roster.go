@@ -86,7 +86,7 @@ func originFields(c *wire.Codec, o *Origin) {
 	wire.Uint(c, &o.Seed)
 }
 
-// founding returns the roster on which founders agree without a word, and its hash.
+// founding returns the roster on which founders agree without a message, and its hash.
 func founding(members []Member) (roster Roster, hash uint64) {
 	for _, m := range members {
 		roster = roster.with(Member{Name: m.Name, Address: m.Address, Voter: true})
@@ -117,7 +117,8 @@ func (m Member) role(leader uint64) string {
 func (r *Roster) String() string {
 	names := make([]string, len(r.Members))
 	for i, m := range r.Members {
-		if names[i] = m.Name; !m.Voter {
+		names[i] = m.Name
+		if !m.Voter {
 			names[i] += " (" + m.role(0) + ")"
 		}
 	}

@@ -41,9 +41,9 @@ type Service struct {
 	// node is nil while the member takes no part.
 	node *node
 
-	channels ordered.Map[machine.ConnID, *channel]
-	dialers  ordered.Map[string, *dialer]
-	// addresses is every member's.
+	links   ordered.Map[machine.ConnID, *peerLink]
+	dialers ordered.Map[string, *dialer]
+	// addresses has the address of every member.
 	addresses []string
 
 	watchers  ordered.Map[machine.ConnID, *link.Conn]
@@ -69,13 +69,10 @@ func New(env *machine.Env, config Config) *Service {
 // Replicate names the queues whose log this is, before the first input.
 func (s *Service) Replicate(queues *queue.Service) { s.queues = queues }
 
-// Queues returns the queues whose log this is.
-func (s *Service) Queues() *queue.Service { return s.queues }
-
 // Terms returns the timings and limits of links between members.
 func (s *Service) Terms() *wire.Terms { return &s.terms }
 
-// Started reports whether the member has read its disk. Err then has the verdict.
+// Started reports whether the member has read its disk. Err then says whether it can start.
 func (s *Service) Started() bool { return s.started }
 
 // Err returns why the member cannot start on its disk, or nil.
@@ -94,7 +91,7 @@ func (s *Service) Tick() {
 // from what it remembers.
 func (s *Service) StepDownIfOverdue() bool {
 	n := s.node
-	if n == nil || !n.leads() || s.Now.Sub(n.beatAt) <= s.config.Election || n.voters() == 1 {
+	if n == nil || !n.leads() || s.Now.Sub(n.beatAt) <= s.config.Election || n.onlyOneVoter() {
 		return false
 	}
 	s.Cover("cluster.overslept")
@@ -105,7 +102,7 @@ func (s *Service) StepDownIfOverdue() bool {
 // Advance follows every event with all that it has made possible.
 func (s *Service) Advance() {
 	if n := s.node; n != nil {
-		n.drain()
+		n.handleReady()
 		if n.installing {
 			s.reload()
 		}
@@ -113,8 +110,8 @@ func (s *Service) Advance() {
 	s.queues.Advance()
 	if n := s.node; n != nil {
 		n.compact()
-		n.tendTransfers()
-		n.tendRoster()
+		n.advanceTransfers()
+		n.advanceRoster()
 	}
 	s.serveOperators()
 	s.queues.Advance()
@@ -136,7 +133,7 @@ func (s *Service) Resign() (done bool) {
 		return false
 	}
 	s.stopped = true
-	s.closeChannels(errStopping)
+	s.closeLinks(errStopping)
 	return true
 }
 

@@ -20,47 +20,47 @@ import (
 
 // transfer is a snapshot on its way out.
 type transfer struct {
-	to      uint64
-	channel *channel
-	cursor  *machine.Cursor
-	page    Page
-	// owed says that the page has been sent, and its Stored has not come.
-	owed  bool
-	ended bool
+	to     uint64
+	link   *peerLink
+	cursor *machine.Cursor
+	page   Page
+	// awaitsStored says that the page has been sent, and its Stored has not come.
+	awaitsStored bool
 }
 
-// tendTransfers runs when all that has been applied has been handed to the disk.
-func (n *node) tendTransfers() {
+// advanceTransfers starts new transfers and ends those whose link has gone. Everything
+// that has been applied must have been handed to the disk first.
+func (n *node) advanceTransfers() {
 	s := n.service
 	for _, t := range n.transfers.All() {
 		switch {
-		case t.channel == nil || t.channel.conn.Closed():
+		case t.link == nil || t.link.conn.Closed():
 			n.finish(t, raft.SnapshotFailure)
 		case t.cursor == nil && n.applied >= n.roster.Index:
 			logTerm, _ := n.Term(n.applied) // Nothing beyond what is applied is compacted.
 			view := s.NewToken()
 			t.cursor = machine.NewCursor(ledger.First, ledger.End, view)
 			t.page = Page{Transfer: view, Term: n.term, Index: n.applied, LogTerm: logTerm, Roster: n.roster}
-			s.Log(machine.Info, "sending a snapshot", "member", t.channel.peer.Name)
+			s.Log(machine.Info, "sending a snapshot", "member", t.link.peer.Name)
 			s.ask(&machine.DiskRequest{Op: machine.DiskPin, View: view}, nil)
 			s.ask(t.cursor.Read(s.config.PageBytes), t)
 		}
 	}
 }
 
-func (t *transfer) proceed(s *Service, result *machine.DiskResult) {
-	if t.ended {
-		return
+func (t *transfer) diskDone(s *Service, result *machine.DiskResult) {
+	if s.node.transfers.Get(t.to) != t {
+		return // The transfer has ended.
 	}
 	t.cursor.Advance(result.Pairs)
-	t.page.Pairs, t.page.More, t.owed = result.Pairs, result.More, true
-	if !t.channel.send(&t.page) {
+	t.page.Pairs, t.page.More, t.awaitsStored = result.Pairs, result.More, true
+	if !t.link.send(&t.page) {
 		s.node.finish(t, raft.SnapshotFailure)
 	}
 	t.page.Pairs = nil
 }
 
-func (c *channel) stored(frame *Stored) error {
+func (c *peerLink) stored(frame *Stored) error {
 	s, n := c.service, c.service.node
 	if n == nil {
 		return nil
@@ -69,9 +69,9 @@ func (c *channel) stored(frame *Stored) error {
 	case t == nil || t.page.Transfer != frame.Transfer:
 	case frame.Refused:
 		n.finish(t, raft.SnapshotFailure)
-	case !t.owed:
+	case !t.awaitsStored:
 	case t.page.More:
-		t.page.Number, t.owed = t.page.Number+1, false
+		t.page.Number, t.awaitsStored = t.page.Number+1, false
 		s.ask(t.cursor.Read(s.config.PageBytes), t)
 	default:
 		n.finish(t, raft.SnapshotFinish)
@@ -87,7 +87,7 @@ func (n *node) finish(t *transfer, outcome raft.SnapshotStatus) {
 func (n *node) endTransfer(to uint64) {
 	if t := n.transfers.Get(to); t != nil {
 		n.transfers.Delete(to)
-		if t.ended = true; t.cursor != nil {
+		if t.cursor != nil {
 			n.service.ask(&machine.DiskRequest{Op: machine.DiskUnpin, View: t.cursor.View}, nil)
 		}
 	}
@@ -97,19 +97,19 @@ func (n *node) endTransfers() {
 	for to := range n.transfers.All() {
 		n.endTransfer(to)
 	}
-	if a := n.arrival; a != nil {
-		n.arrival = nil
-		a.channel.conn.Send(&Stored{Transfer: a.page.Transfer, Refused: true})
+	if a := n.incoming; a != nil {
+		n.incoming = nil
+		a.link.conn.Send(&Stored{Transfer: a.page.Transfer, Refused: true})
 	}
 }
 
-// arrival is a snapshot on its way in, as of its latest page.
-type arrival struct {
-	channel *channel
-	page    Page
+// incoming is a snapshot on its way in, as of its latest page.
+type incoming struct {
+	link *peerLink
+	page Page
 }
 
-func (c *channel) page(page *Page) error {
+func (c *peerLink) page(page *Page) error {
 	s, n := c.service, c.service.node
 	pairs := machine.Changes(page.Pairs)
 	if !ledger.IsPage(pairs) {
@@ -127,35 +127,38 @@ func (c *channel) page(page *Page) error {
 		changes.Add(machine.Put, append([]byte(stagePrefix), pair.Key...), pair.Value)
 	}
 	page.Pairs = nil
-	n.arrival = &arrival{channel: c, page: *page}
-	n.wait()
-	s.write(changes, false, n.arrival)
+	n.incoming = &incoming{link: c, page: *page}
+	n.postponeElection()
+	s.write(changes, false, n.incoming)
 	return nil
 }
 
-func (n *node) expects(c *channel, page *Page) bool {
-	if n.drain(); n.installing || page.Term != n.term || c.peer.ID != n.leader {
+func (n *node) expects(c *peerLink, page *Page) bool {
+	n.handleReady()
+	if n.installing || page.Term != n.term || c.peer.ID != n.leader {
 		return false
 	}
-	a := n.arrival
-	return page.Number == 0 || a != nil && a.channel == c && a.page.Transfer == page.Transfer && a.page.Number+1 == page.Number
+	a := n.incoming
+	return page.Number == 0 || a != nil && a.link == c && a.page.Transfer == page.Transfer && a.page.Number+1 == page.Number
 }
 
-func (a *arrival) proceed(s *Service, _ *machine.DiskResult) {
+func (a *incoming) diskDone(s *Service, _ *machine.DiskResult) {
 	n, page := s.node, &a.page
-	if n.arrival != a {
-		a.channel.conn.Send(&Stored{Transfer: page.Transfer, Refused: true})
+	if n.incoming != a {
+		a.link.conn.Send(&Stored{Transfer: page.Transfer, Refused: true})
 		return
 	}
-	if a.channel.conn.Send(&Stored{Transfer: page.Transfer}); page.More {
+	a.link.conn.Send(&Stored{Transfer: page.Transfer})
+	if page.More {
 		return
 	}
 	_ = n.raft.Step(&pb.Message{
-		Type: new(pb.MsgSnap), From: new(a.channel.peer.ID), To: new(n.id), Term: new(page.Term),
+		Type: new(pb.MsgSnap), From: new(a.link.peer.ID), To: new(n.id), Term: new(page.Term),
 		Snapshot: snapshotAt(page.Index, page.LogTerm, &page.Roster),
 	})
-	n.drain()
-	if n.arrival = nil; !n.installing {
+	n.handleReady()
+	n.incoming = nil
+	if !n.installing {
 		var changes machine.Changes
 		changes.Add(machine.Reclaim, []byte(stagePrefix), []byte(stageEnd))
 		s.write(changes, false, nil)
@@ -165,7 +168,7 @@ func (a *arrival) proceed(s *Service, _ *machine.DiskResult) {
 // accept puts the staged snapshot in the place of the log.
 func (n *node) accept(snapshot *pb.Snapshot, changes *machine.Changes) {
 	n.base, n.baseTerm = snapshot.GetMetadata().GetIndex(), snapshot.GetMetadata().GetTerm()
-	n.roster, n.origin, n.installing = n.arrival.page.Roster, n.arrival.channel.peer.Origin, true
+	n.roster, n.origin, n.installing = n.incoming.page.Roster, n.incoming.link.peer.Origin, true
 	n.entries, n.bytes = nil, 0
 	changes.Add(machine.DeleteRange, []byte(logPrefix), []byte(logEnd))
 }
@@ -187,7 +190,7 @@ func (s *Service) install(r record) {
 	s.ask(i.cursor.Read(s.config.PageBytes), i)
 }
 
-func (i *installer) proceed(s *Service, result *machine.DiskResult) {
+func (i *installer) diskDone(s *Service, result *machine.DiskResult) {
 	i.cursor.Advance(result.Pairs)
 	var changes machine.Changes
 	for pair, ok := result.Pairs.Next(); ok; pair, ok = result.Pairs.Next() {

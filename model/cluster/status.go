@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"errors"
-	"fmt"
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/status"
@@ -46,25 +45,20 @@ func (s *Service) Section(grant access.Grant, limit int) status.Section {
 	}
 	found := s.Status()
 	connected, voters := s.countVoters(&s.self.Roster)
-	var leading, logBytes int
-	if s.Role().Leading {
-		leading = 1
-	}
+	var logBytes int
 	if s.node != nil {
 		logBytes = s.node.bytes
 	}
 	section := status.Section{Name: "cluster", Columns: []string{"member", "address", "role", "connected", "behind"}, Figures: []status.Figure{
-		{Name: "leading", Help: "1 if this member is the leader.", Value: float64(leading)},
-		{Name: "term", Help: "The number of the latest election.", Value: float64(found.Term)},
-		{Name: "voters", Help: "Members that vote.", Value: float64(voters)},
-		{Name: "voters_connected", Help: "Voters that this member is, or is linked to.", Value: float64(connected)},
-		{Name: "committed_index", Help: "The last entry known to be synced by a majority.", Value: float64(found.Committed)},
-		{Name: "log_bytes", Help: "The size of the log that is kept.", Value: float64(logBytes)},
+		status.Gauge("leading", status.OneIf(s.Role().Leading), "1 if this member is the leader."),
+		status.Gauge("term", found.Term, "The number of the latest election."),
+		status.Gauge("voters", voters, "Members that vote."),
+		status.Gauge("voters_connected", connected, "Voters that this member is, or is linked to."),
+		status.Gauge("committed_index", found.Committed, "The last entry known to be synced by a majority."),
+		status.Gauge("log_bytes", logBytes, "The size of the log that is kept."),
 	}}
 	for _, m := range found.Members[:min(limit, len(found.Members))] {
-		section.Rows = append(section.Rows, []status.Text{
-			status.Text(m.Name), status.Text(m.Address), status.Text(m.Role), status.Text(fmt.Sprint(m.Connected)), status.Text(fmt.Sprint(m.Behind)),
-		})
+		section.AddRow(m.Name, m.Address, m.Role, m.Connected, m.Behind)
 	}
 	return section
 }

@@ -28,7 +28,7 @@ const (
 	recordFormat = 1
 	// entryOverhead is about what an entry costs in memory beyond its data.
 	entryOverhead = 160
-	// recordRoom is enough for most records, which follow entries in their batch.
+	// recordRoom is enough for most records, which follow entries in their write.
 	recordRoom = 256
 )
 
@@ -137,7 +137,8 @@ func (s *storage) Entries(from, to, maxBytes uint64) ([]*pb.Entry, error) {
 	}
 	entries, size := s.entries[from-s.base-1:to-s.base-1], uint64(0)
 	for i, e := range entries {
-		if size += uint64(cost(e)); i > 0 && size > maxBytes {
+		size += uint64(cost(e))
+		if i > 0 && size > maxBytes {
 			return slices.Clip(entries[:i]), nil
 		}
 	}
@@ -173,8 +174,8 @@ func snapshotAt(index, term uint64, roster *Roster) *pb.Snapshot {
 	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: &index, Term: &term, ConfState: roster.confState()}}
 }
 
-// HasCompleteState reports whether the ledger beside a stored record is the cluster's, as
-// it once stood.
+// HasCompleteState reports whether the ledger beside a stored record is a state that the
+// cluster once had, and is neither missing nor half installed.
 func HasCompleteState(stored []byte) bool {
 	var r record
 	return wire.DecodeFields(stored, &r, recordFields) == nil && !r.blank() && !r.installing

@@ -87,8 +87,8 @@ func (s *Service) whyLeaderless() string {
 	switch {
 	case s.err != nil:
 		return who + " takes no part in the cluster: " + s.err.Error()
-	case s.queues.Trouble() != "":
-		return who + " cannot use its disk: " + s.queues.Trouble()
+	case s.queues.Health() != nil:
+		return who + " cannot use its disk: " + s.queues.Health().Error()
 	case s.node == nil:
 		return who + " is loading its data"
 	case s.node.blank():

@@ -42,9 +42,9 @@ func (p *Pool) trim(now machine.Time, interval time.Duration) {
 type Buffer struct {
 	Bytes []byte
 
-	holders int
-	class   int
-	pool    *Pool
+	references int
+	class      int
+	pool       *Pool
 }
 
 // classBytes has an eighth to spare, for the framing around a payload whose
@@ -59,17 +59,17 @@ func (p *Pool) Get(size int) *Buffer {
 		class++
 	}
 	if class >= poolClasses {
-		return &Buffer{Bytes: make([]byte, 0, size), holders: 1}
+		return &Buffer{Bytes: make([]byte, 0, size), references: 1}
 	}
 	if last := len(p.free[class]) - 1; last >= 0 {
 		b := p.free[class][last]
 		p.free[class][last] = nil
 		p.free[class] = p.free[class][:last]
 		p.bytes -= cap(b.Bytes)
-		b.holders = 1
+		b.references = 1
 		return b
 	}
-	return &Buffer{Bytes: make([]byte, 0, classBytes(class)), holders: 1, class: class, pool: p}
+	return &Buffer{Bytes: make([]byte, 0, classBytes(class)), references: 1, class: class, pool: p}
 }
 
 // Copy returns a buffer that holds data.
@@ -82,7 +82,7 @@ func (p *Pool) Copy(data []byte) *Buffer {
 // Retain adds a reference.
 func (b *Buffer) Retain() {
 	if b != nil {
-		b.holders++
+		b.references++
 	}
 }
 
@@ -91,11 +91,11 @@ func (b *Buffer) Release() {
 	if b == nil {
 		return
 	}
-	b.holders--
-	if b.holders < 0 {
+	b.references--
+	if b.references < 0 {
 		panic("flow: a buffer was released more often than it was held")
 	}
-	if p := b.pool; b.holders == 0 && p != nil && p.bytes+cap(b.Bytes) <= maxPoolBytes {
+	if p := b.pool; b.references == 0 && p != nil && p.bytes+cap(b.Bytes) <= maxPoolBytes {
 		b.Bytes = b.Bytes[:0]
 		p.free[b.class] = append(p.free[b.class], b)
 		p.bytes += cap(b.Bytes)

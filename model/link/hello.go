@@ -41,7 +41,7 @@ func ReadHello(self message.PeerID, kind wire.Kind, fields []byte) (*wire.Hello,
 // VerifyID refuses a peer that calls itself id without having shown the driver the
 // key for it, if the terms demand proof.
 func (l *Link) VerifyID(id message.PeerID) error {
-	if !l.terms.Secured || l.proven == id || l.carrier != nil {
+	if !l.terms.Secured || l.verified == id || l.carrier != nil {
 		return nil
 	}
 	l.env.Cover("link.unproven")

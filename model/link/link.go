@@ -48,15 +48,15 @@ type Link struct {
 	env     *machine.Env
 	terms   *wire.Terms
 	carrier Carrier
-	// proven is the ID whose key the peer showed to the driver, or zero.
-	proven message.PeerID
+	// verified is the ID whose key the peer showed to the driver, or zero.
+	verified message.PeerID
 
-	began   machine.Time
-	spoke   machine.Time
-	open    bool // the ZMTP handshake is done
-	greeted bool // the peer has said who it is
-	closed  bool
-	awake   bool // the driver owes a PollSend
+	began    machine.Time
+	lastSent machine.Time
+	open     bool // the ZMTP handshake is done
+	greeted  bool // the peer has said who it is
+	closed   bool
+	awake    bool // the driver owes a PollSend
 
 	// pinged and ponged are the numbers of the last PING and the last PONG.
 	pinged, ponged uint32
@@ -64,7 +64,7 @@ type Link struct {
 	splitter wire.Splitter
 	control  []byte
 	sources  ordered.Ring[Source]
-	loans    []Releaser
+	inUse    []Releaser
 }
 
 // Dial starts a connection to a client or, if peer is zero, to a broker, which is
@@ -84,14 +84,14 @@ func Accept(env *machine.Env, terms *wire.Terms, event machine.Event) *Link {
 
 func newLink(env *machine.Env, terms *wire.Terms, id machine.ConnID) *Link {
 	env.WakeAt(env.Now.Add(terms.Lease))
-	return &Link{ID: id, env: env, terms: terms, began: env.Now, Heard: env.Now, spoke: env.Now}
+	return &Link{ID: id, env: env, terms: terms, began: env.Now, Heard: env.Now, lastSent: env.Now}
 }
 
 // Opened takes a Connected event.
 func (l *Link) Opened(event machine.Event) {
 	l.Local, l.Remote, l.Identity = event.Local, event.Remote, event.Identity
-	l.proven = message.PeerID(event.Peer)
-	l.open, l.Heard, l.spoke = true, l.env.Now, l.env.Now
+	l.verified = message.PeerID(event.Peer)
+	l.open, l.Heard, l.lastSent = true, l.env.Now, l.env.Now
 	l.env.WakeAt(l.nextHeartbeat())
 	if len(l.control) > 0 {
 		l.Wake()
@@ -187,7 +187,7 @@ func (l *Link) Offer(source Source) {
 }
 
 // ReleaseAfterWrite releases memory once the write that is being filled has finished.
-func (l *Link) ReleaseAfterWrite(memory Releaser) { l.loans = append(l.loans, memory) }
+func (l *Link) ReleaseAfterWrite(memory Releaser) { l.inUse = append(l.inUse, memory) }
 
 // Wake asks the driver for a PollSend, unless one is owed already.
 func (l *Link) Wake() {
@@ -199,11 +199,11 @@ func (l *Link) Wake() {
 
 // Poll fills an empty out with the next write.
 func (l *Link) Poll(out *machine.Outgoing) {
-	for _, memory := range l.loans {
+	for _, memory := range l.inUse {
 		memory.Release()
 	}
-	clear(l.loans)
-	l.loans = l.loans[:0]
+	clear(l.inUse)
+	l.inUse = l.inUse[:0]
 	if !l.open {
 		return
 	}
@@ -216,7 +216,7 @@ func (l *Link) Poll(out *machine.Outgoing) {
 	}
 	l.awake = out.Len() > 0
 	if l.awake {
-		l.spoke = l.env.Now
+		l.lastSent = l.env.Now
 	}
 }
 
@@ -238,7 +238,7 @@ func (l *Link) Tick() error {
 			l.control = nil
 			l.Send(&wire.Heartbeat{})
 		}
-		l.spoke = l.env.Now
+		l.lastSent = l.env.Now
 		l.env.WakeAt(l.nextHeartbeat())
 	}
 	return nil
@@ -247,7 +247,7 @@ func (l *Link) Tick() error {
 // nextHeartbeat is rounded down to a coarse grid, so that ten thousand idle
 // links cost a few Ticks a second between them.
 func (l *Link) nextHeartbeat() machine.Time {
-	due := l.spoke.Add(l.terms.Heartbeat)
+	due := l.lastSent.Add(l.terms.Heartbeat)
 	return due - due%machine.Time(l.terms.Heartbeat/4)
 }
 

@@ -7,8 +7,8 @@ type Outgoing struct {
 	// Buffer holds the copied bytes. The machine appends to it.
 	Buffer []byte
 
-	loans     []sharedBody
-	lentBytes int
+	shared      []sharedBody
+	sharedBytes int
 }
 
 // sharedBody is a body that belongs before Buffer[at].
@@ -19,28 +19,28 @@ type sharedBody struct {
 
 // Reset empties o and keeps its memory.
 func (o *Outgoing) Reset() {
-	clear(o.loans)
-	o.Buffer, o.loans, o.lentBytes = o.Buffer[:0], o.loans[:0], 0
+	clear(o.shared)
+	o.Buffer, o.shared, o.sharedBytes = o.Buffer[:0], o.shared[:0], 0
 }
 
 // AppendShared adds body, without copying it, after everything added so far.
 func (o *Outgoing) AppendShared(body []byte) {
-	o.loans = append(o.loans, sharedBody{at: len(o.Buffer), body: body})
-	o.lentBytes += len(body)
+	o.shared = append(o.shared, sharedBody{at: len(o.Buffer), body: body})
+	o.sharedBytes += len(body)
 }
 
 // Len returns the number of bytes to write.
-func (o *Outgoing) Len() int { return len(o.Buffer) + o.lentBytes }
+func (o *Outgoing) Len() int { return len(o.Buffer) + o.sharedBytes }
 
 // AppendSegments appends the pieces to write, in order, to segments.
 func (o *Outgoing) AppendSegments(segments [][]byte) [][]byte {
 	from := 0
-	for _, l := range o.loans {
-		if l.at > from {
-			segments = append(segments, o.Buffer[from:l.at])
+	for _, ref := range o.shared {
+		if ref.at > from {
+			segments = append(segments, o.Buffer[from:ref.at])
 		}
-		segments = append(segments, l.body)
-		from = l.at
+		segments = append(segments, ref.body)
+		from = ref.at
 	}
 	if from < len(o.Buffer) {
 		segments = append(segments, o.Buffer[from:])

@@ -12,7 +12,7 @@ import (
 	"example.com/tandem/model/topic"
 )
 
-// longestAlarm keeps far-off moments from overflowing the machine's clock.
+// longestAlarm keeps far-off times from overflowing the machine's clock.
 const longestAlarm = time.Hour
 
 // backlog is the leader's side of one queue.
@@ -20,22 +20,24 @@ type backlog struct {
 	service *Service
 	env     *machine.Env
 	// queue is the ledger's, and may be ahead of what is safe.
-	queue  *ledger.Queue
-	tapped []topic.Filter
+	queue *ledger.Queue
+	// observed is the filters that the queue has among the live broker's observers.
+	observed []topic.Filter
 
 	// window is nil while the queue is being redriven.
 	window *window
 	// amount is the backlog, less what the leader has proposed to remove.
 	amount ledger.Amount
-	// payloads holds those of the transient messages, by place.
+	// payloads holds the payloads of the transient messages, by place.
 	payloads ordered.Map[uint64, []byte]
 
 	consumers ordered.Map[*consumer, *consumer]
 	turn      int
-	// promised counts the immediate messages that are on their way.
+	// promised counts the immediate messages that have reserved room with a consumer.
 	promised int
-	// suspectWaited is when a suspect stops waiting for an idle consumer.
-	suspectWaited machine.Time
+	// isolationWait is when a message that is to be isolated stops waiting for an idle
+	// consumer, or zero.
+	isolationWait machine.Time
 
 	deleted bool
 }
@@ -45,14 +47,14 @@ func (s *Service) addBacklog(q *ledger.Queue) {
 	b.env = s.NewPart(b)
 	s.backlogs.Put(q.ID, b)
 	b.rewind()
-	b.tap()
-	b.arrangePush()
+	b.observe()
+	b.updatePusher()
 }
 
 // rewind starts a new window, at the head of the queue.
 func (b *backlog) rewind() {
 	b.window, b.amount = newWindow(b), b.queue.Amount
-	b.stir()
+	b.markDirty()
 }
 
 // abandonWindow ends every lease, and forgets every message in memory.
@@ -65,15 +67,15 @@ func (b *backlog) abandonWindow(reason error) {
 	}
 }
 
-// follow brings the leader into line with a change to the catalog.
-func (s *Service) follow(change ledger.Change) {
+// applyChange updates the leader's state after a change to the catalog.
+func (s *Service) applyChange(change ledger.Change) {
 	b := s.backlogs.Get(change.Queue.ID)
 	switch change.Operation {
 	case durable.CreateQueue:
 		s.addBacklog(change.Queue)
 	case durable.UpdateQueue:
-		b.tap()
-		b.arrangePush()
+		b.observe()
+		b.updatePusher()
 		b.Tick()
 	case durable.PurgeQueue:
 		redriving := b.window == nil
@@ -81,12 +83,12 @@ func (s *Service) follow(change ledger.Change) {
 		b.dropPayloads()
 		if !redriving {
 			b.rewind()
-			b.arrangePush()
+			b.updatePusher()
 		}
 	case durable.DeleteQueue:
 		b.abandonWindow(ledger.NotFound("queue", b.queue.Config.Name))
 		b.dropPayloads()
-		b.untap()
+		b.stopObserving()
 		b.deleted = true
 		b.env.Retire()
 		s.backlogs.Delete(b.queue.ID)
@@ -104,7 +106,7 @@ func (b *backlog) dropPayload(place uint64) {
 	b.payloads.Delete(place)
 }
 
-func (b *backlog) stir() { b.service.stirred.Put(b.queue.ID, b) }
+func (b *backlog) markDirty() { b.service.dirty.Put(b.queue.ID, b) }
 
 func (b *backlog) arrive(arrival ledger.Arrival, p *proposal) {
 	if arrival.Message.Transient {
@@ -115,7 +117,7 @@ func (b *backlog) arrive(arrival ledger.Arrival, p *proposal) {
 	if b.window != nil && arrival.Place >= b.window.start {
 		b.amount.Add(1, arrival.Message.Size)
 		b.window.arrive(arrival)
-		b.stir()
+		b.markDirty()
 	}
 }
 
@@ -126,10 +128,10 @@ func (b *backlog) dispatch() {
 	}
 	b.shed()
 	for l := b.window.next(); l != nil; l = b.window.next() {
-		if h := l.ready.items[0]; b.endOf(h) <= b.service.moment() {
-			b.retire(l.ready.take())
-		} else if c := b.choose(h); c != nil {
-			c.lend(l.ready.take())
+		if m := l.ready.items[0]; b.endOf(m) <= b.service.wallNow() {
+			b.expire(l.ready.take())
+		} else if c := b.choose(m); c != nil {
+			c.deliver(l.ready.take())
 		} else {
 			break
 		}
@@ -148,7 +150,7 @@ func (b *backlog) shed() {
 		case l.ready.Len() > 0:
 			b.service.Cover("queue.shed")
 			b.remove(l.ready.take(), ledger.Drop)
-		case l.behind() && l.hasRoom() || l.fetching.Messages > 0:
+		case l.loading():
 			return
 		case i == len(w.lanes)-1 && w.delayed.Len() > 0:
 			b.remove(w.delayed.take(), ledger.Drop)
@@ -160,65 +162,65 @@ func (b *backlog) shed() {
 
 // endOf returns when a message stops waiting, by its expiry or by retention.
 // Neither cuts short a lease that an earlier leader gave.
-func (b *backlog) endOf(h *held) ledger.WallTime {
+func (b *backlog) endOf(m *cachedMessage) ledger.WallTime {
 	stay := b.queue.Config.Retention
-	if h.Message.Expiry > 0 {
-		stay = min(stay, h.Message.Expiry)
+	if m.Message.Expiry > 0 {
+		stay = min(stay, m.Message.Expiry)
 	}
-	end := h.Message.Queued.Add(stay)
-	if h.Progress.Lease > 0 {
-		return max(end, h.Progress.NotBefore)
+	end := m.Message.Queued.Add(stay)
+	if m.Progress.Lease > 0 {
+		return max(end, m.Progress.NotBefore)
 	}
 	return end
 }
 
-// retire removes a message whose time is up.
-func (b *backlog) retire(h *held) {
-	if expiry := h.Message.Expiry; expiry > 0 && expiry <= b.queue.Config.Retention {
-		b.deadLetter(h, durable.Expired)
+// expire removes a message whose expiry or retention has passed.
+func (b *backlog) expire(m *cachedMessage) {
+	if expiry := m.Message.Expiry; expiry > 0 && expiry <= b.queue.Config.Retention {
+		b.deadLetter(m, durable.Expired)
 		return
 	}
 	b.service.Cover("queue.retention")
-	b.remove(h, ledger.Drop)
+	b.remove(m, ledger.Drop)
 }
 
 func (b *backlog) stepOn(item *ledger.Item, action ledger.Action) ledger.Step {
 	return ledger.Step{Action: action, Queue: b.queue.ID, Place: item.Place, Summary: item.Message.Summary, HasProgress: item.HasProgress}
 }
 
-// remove proposes the end of a message's stay, and returns the proposal.
-func (b *backlog) remove(h *held, action ledger.Action) *proposal {
-	step := b.stepOn(&h.Item, action)
+// remove proposes to take a message out of the queue, and returns the proposal.
+func (b *backlog) remove(m *cachedMessage, action ledger.Action) *proposal {
+	step := b.stepOn(&m.Item, action)
 	if action == ledger.DeadLetter {
-		step.Message = h.Message
+		step.Message = m.Message
 	}
-	if !step.Transient || b.payloads.Has(h.Place) {
+	if !step.Transient || b.payloads.Has(m.Place) {
 		b.amount.Add(-1, step.Size)
-		b.dropPayload(h.Place)
+		b.dropPayload(m.Place)
 	}
 	p := b.service.step(step)
 	if step.Key != "" {
-		p.removed = append(p.removed, h)
+		p.removed = append(p.removed, m)
 	}
-	b.stir()
+	b.markDirty()
 	return p
 }
 
-// mark proposes to store a message's progress, and returns the proposal.
-func (b *backlog) mark(h *held, action ledger.Action) *proposal {
-	h.HasProgress = true
-	step := b.stepOn(&h.Item, action)
-	step.Progress = h.Progress
+// saveProgress proposes to store a message's progress, and returns the proposal.
+func (b *backlog) saveProgress(m *cachedMessage, action ledger.Action) *proposal {
+	m.HasProgress = true
+	step := b.stepOn(&m.Item, action)
+	step.Progress = m.Progress
 	return b.service.step(step)
 }
 
-func (b *backlog) alarmAt(moment ledger.WallTime) {
+func (b *backlog) alarmAt(at ledger.WallTime) {
 	s := b.service
-	b.env.WakeAt(s.Now.Add(min(time.Duration(moment-s.moment()), longestAlarm)))
+	b.env.WakeAt(s.Now.Add(min(time.Duration(at-s.wallNow()), longestAlarm)))
 }
 
-// Tick implements machine.Part. It deals with all that time has brought, and
-// leaves the rest to the next Advance.
+// Tick implements machine.Part. It ends leases, back-offs and messages whose time is up,
+// and leaves deliveries to the next Advance.
 func (b *backlog) Tick() {
 	for c := range b.consumers.All() {
 		c.checkLease()
@@ -227,27 +229,27 @@ func (b *backlog) Tick() {
 	if w == nil {
 		return
 	}
-	for w.delayed.Len() > 0 && w.delayed.items[0].Progress.NotBefore <= b.service.moment() {
-		w.shelve(w.delayed.take())
+	for w.delayed.Len() > 0 && w.delayed.items[0].Progress.NotBefore <= b.service.wallNow() {
+		w.enqueue(w.delayed.take())
 	}
-	b.retireFrom(&w.delayed)
+	b.expireFrom(&w.delayed)
 	if w.delayed.Len() > 0 {
 		b.alarmAt(w.delayed.items[0].Progress.NotBefore)
 	}
 	for i := range w.lanes {
-		b.retireFrom(&w.lanes[i].ready)
+		b.expireFrom(&w.lanes[i].ready)
 	}
-	b.stir()
+	b.markDirty()
 }
 
-// retireFrom retires those of some waiting messages whose time is up, oldest first.
-func (b *backlog) retireFrom(waiting *heldHeap) {
-	now, soonest := b.service.moment(), ledger.WallTime(durable.Forever)
-	var over []*held
-	waiting.items = slices.DeleteFunc(waiting.items, func(h *held) bool {
-		end := b.endOf(h)
+// expireFrom expires the waiting messages whose time is up, oldest first.
+func (b *backlog) expireFrom(waiting *messageHeap) {
+	now, soonest := b.service.wallNow(), ledger.WallTime(durable.Forever)
+	var over []*cachedMessage
+	waiting.items = slices.DeleteFunc(waiting.items, func(m *cachedMessage) bool {
+		end := b.endOf(m)
 		if end <= now {
-			over, waiting.bytes = append(over, h), waiting.bytes-h.Message.Size
+			over, waiting.bytes = append(over, m), waiting.bytes-m.Message.Size
 		} else {
 			soonest = min(soonest, end)
 		}
@@ -259,8 +261,8 @@ func (b *backlog) retireFrom(waiting *heldHeap) {
 	if len(over) > 0 {
 		heap.Init(waiting)
 		slices.SortFunc(over, byPlace)
-		for _, h := range over {
-			b.retire(h)
+		for _, m := range over {
+			b.expire(m)
 		}
 	}
 }

@@ -4,17 +4,18 @@ import (
 	"example.com/tandem/model/queue/ledger"
 )
 
-// chain is an ordering key that is taken. Only its oldest message is ever in
-// memory; the next is read when the removal of that one is safe.
+// chain is an ordering key that has a message in memory or being read. Only the key's
+// oldest message is ever in memory. The next is read once the removal of that message is
+// safe.
 type chain struct {
 	window *window
 	key    string
-	// passed says that the cursors may have passed more of its messages, since
-	// the last read was asked for or beyond what that found.
+	// passed says that the lanes' cursors may have passed more of the key's messages,
+	// either since the last read was asked for or beyond what that read found.
 	passed bool
 
-	// from is where the read in progress starts, and expected is what it was
-	// counted as, in its lane.
+	// from is where the read in progress starts, and expected is the message that its lane
+	// has counted in fetching.
 	from     uint64
 	expected ledger.Summary
 }
@@ -34,7 +35,7 @@ func (c *chain) take(page *ledger.Page, more bool) error {
 		return nil
 	}
 	w.lanes[c.expected.Priority].fetching.Add(-1, c.expected.Size)
-	w.backlog.stir()
+	w.backlog.markDirty()
 	item, err := page.Next()
 	switch {
 	case err != nil:
@@ -42,7 +43,7 @@ func (c *chain) take(page *ledger.Page, more bool) error {
 	case item.Message == nil && c.passed:
 		c.fetch(c.from, &c.expected)
 	case item.Message == nil || item.Place >= w.lanes[item.Message.Priority].cursor:
-		// Its pointer will bring it in, in its turn: a busy key must not run
+		// The lane's cursor will reach the message in its turn. A busy key must not get
 		// ahead of the rest of the queue.
 		delete(w.chains, c.key)
 	default:
@@ -54,7 +55,7 @@ func (c *chain) take(page *ledger.Page, more bool) error {
 
 // passKeyOn lets the next message with the same ordering key follow one that
 // has been removed, for whatever reason.
-func (w *window) passKeyOn(removed *held) {
+func (w *window) passKeyOn(removed *cachedMessage) {
 	switch c := w.chains[removed.Message.Key]; {
 	case w.abandoned:
 	case c.passed:

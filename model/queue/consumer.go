@@ -13,8 +13,8 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// maxLentBytes stops a consumer short of its prefetch if its messages are large.
-const maxLentBytes = 32 << 20
+// maxUnackedBytes stops a consumer short of its prefetch if its messages are large.
+const maxUnackedBytes = 32 << 20
 
 var (
 	errLapsed = fmt.Errorf("%w, because the consumer was silent for the ack deadline", durable.ErrStaleAck)
@@ -43,12 +43,13 @@ type consumer struct {
 	leaseEnds machine.Time
 	state     consumerState
 
-	lent      ordered.Map[uint64, *held] // by tag
-	lentBytes int64
-	lastTag   uint64
-	taken     uint64
-	// aloneUntil is how long a suspect has the consumer to itself.
-	aloneUntil machine.Time
+	unacked      ordered.Map[uint64, *cachedMessage] // by tag
+	unackedBytes int64
+	lastTag      uint64
+	// taken is the last tag that the consumer's application has received.
+	taken uint64
+	// isolatedUntil is until when an isolated message has the consumer to itself.
+	isolatedUntil machine.Time
 }
 
 func (c *Session) consume(frame *durable.Consume) error {
@@ -72,8 +73,8 @@ func (c *Session) attach(b *backlog, request *durable.Consume) *consumer {
 	added := &consumer{backlog: b, session: c, Consume: *request, deadline: b.queue.Config.AckDeadline}
 	c.consumers.Put(request.Consumer, added)
 	b.consumers.Put(added, added)
-	added.renew()
-	b.stir()
+	added.renewLease()
+	b.markDirty()
 	return added
 }
 
@@ -100,21 +101,21 @@ func (c *Session) backlogFor(frame *durable.Consume) (*backlog, error) {
 	return s.backlogs.Get(q.ID), nil
 }
 
-func (c *consumer) renew() {
+func (c *consumer) renewLease() {
 	c.leaseEnds = c.backlog.service.Now.Add(c.deadline)
 	c.backlog.env.WakeAt(c.leaseEnds)
 }
 
 // room returns how many more messages the consumer would take.
 func (c *consumer) room() int {
-	if c.state != attached || c.lentBytes >= maxLentBytes {
+	if c.state != attached || c.unackedBytes >= maxUnackedBytes {
 		return 0
 	}
-	if c.lent.Len() > 0 && c.backlog.service.Now < c.aloneUntil {
-		c.backlog.env.WakeAt(c.aloneUntil)
+	if c.unacked.Len() > 0 && c.backlog.service.Now < c.isolatedUntil {
+		c.backlog.env.WakeAt(c.isolatedUntil)
 		return 0
 	}
-	if room := c.Prefetch - c.lent.Len(); c.Limit == 0 || c.Limit-c.lastTag > uint64(room) {
+	if room := c.Prefetch - c.unacked.Len(); c.Limit == 0 || c.Limit-c.lastTag > uint64(room) {
 		return room
 	}
 	return int(c.Limit - c.lastTag)
@@ -136,7 +137,7 @@ func (b *backlog) spare() (total int) {
 func (b *backlog) nextInTurn(idle bool) *consumer {
 	for range b.consumers.Len() {
 		b.turn = (b.turn + 1) % b.consumers.Len()
-		if c := b.consumers.At(b.turn); c.room() > 0 && (!idle || c.lent.Len() == 0) {
+		if c := b.consumers.At(b.turn); c.room() > 0 && (!idle || c.unacked.Len() == 0) {
 			return c
 		}
 	}
@@ -152,25 +153,25 @@ type delivery struct {
 	redelivered bool
 }
 
-func (c *consumer) lend(h *held) {
+func (c *consumer) deliver(m *cachedMessage) {
 	b := c.backlog
 	// A queue also holds dead letters, and what earlier bindings brought.
-	if !c.session.user.Grant.Subscribe.Permits(h.Message.Topic) {
-		h.window.shelve(h)
+	if !c.session.user.Grant.Subscribe.Permits(m.Message.Topic) {
+		m.window.enqueue(m)
 		c.cancel(fmt.Errorf("%w: queue %q holds messages that %s may not read", message.ErrDenied, c.Queue, c.session.user.Grant.Holder))
 		return
 	}
 	c.lastTag++
-	c.lent.Put(c.lastTag, h)
-	c.lentBytes += h.Message.Size
-	d := delivery{consumer: c, tag: c.lastTag, message: h.Message, attempt: h.Progress.Attempts + 1, redelivered: h.returned}
-	var first *proposal // what must be safe before the message leaves
+	c.unacked.Put(c.lastTag, m)
+	c.unackedBytes += m.Message.Size
+	d := delivery{consumer: c, tag: c.lastTag, message: m.Message, attempt: m.Progress.Attempts + 1, redelivered: m.returned}
+	var first *proposal // This must be safe before the message is sent.
 	switch {
 	case c.NoAck:
-		first = b.remove(h, ledger.Acknowledge)
+		first = b.remove(m, ledger.Acknowledge)
 	case b.queue.Config.ExactlyOnce:
-		h.Progress.Lease = c.deadline
-		first = b.mark(h, ledger.SaveProgress)
+		m.Progress.Lease = c.deadline
+		first = b.saveProgress(m, ledger.SaveProgress)
 	default:
 		d.send()
 		return
@@ -179,7 +180,7 @@ func (c *consumer) lend(h *held) {
 }
 
 func (d delivery) send() {
-	if c := d.consumer; c.lent.Has(d.tag) && !c.session.closed {
+	if c := d.consumer; c.unacked.Has(d.tag) && !c.session.closed {
 		c.session.outbox.Push(d)
 		c.session.handler.Wake()
 	}
@@ -193,44 +194,44 @@ func (d delivery) frame() *durable.Deliver {
 	}
 }
 
-// reclaim takes back the message with a tag, or returns nil.
-func (c *consumer) reclaim(tag uint64) *held {
-	h := c.lent.Get(tag)
-	if h != nil {
-		c.lent.Delete(tag)
-		c.lentBytes -= h.Message.Size
-		c.backlog.stir()
+// takeBack takes back the message with a tag, or returns nil.
+func (c *consumer) takeBack(tag uint64) *cachedMessage {
+	m := c.unacked.Get(tag)
+	if m != nil {
+		c.unacked.Delete(tag)
+		c.unackedBytes -= m.Message.Size
+		c.backlog.markDirty()
 	}
-	if c.lent.Len() == 0 {
-		c.aloneUntil = 0
+	if c.unacked.Len() == 0 {
+		c.isolatedUntil = 0
 	}
-	return h
+	return m
 }
 
 func (c *Session) report(frame *durable.Report) error {
 	from := c.consumers.Get(frame.Consumer)
 	if from == nil {
 		c.service.Cover("queue.stale-report")
-		return nil // It crossed a Cancelled.
+		return nil // The report crossed a Cancelled.
 	}
 	if err := from.check(frame); err != nil {
 		return err
 	}
 	for _, answer := range frame.Answers {
-		if !from.lent.Has(answer.Tag) {
+		if !from.unacked.Has(answer.Tag) {
 			from.cancel(errAnswer)
 			return nil
 		}
 	}
-	from.renew()
+	from.renewLease()
 	for ; from.taken < frame.Taken; from.taken++ {
 		if from.NoAck {
-			from.reclaim(from.taken + 1)
+			from.takeBack(from.taken + 1)
 		}
 	}
 	for _, answer := range frame.Answers {
-		if h := from.reclaim(answer.Tag); h != nil {
-			from.backlog.judge(h, answer.Verdict)
+		if m := from.takeBack(answer.Tag); m != nil {
+			from.backlog.applyVerdict(m, answer.Verdict)
 		}
 		if c.user.Pusher && answer.Verdict == durable.Nack {
 			c.service.counts.failedPushes++
@@ -279,14 +280,14 @@ func (c *consumer) detach() {
 	c.state = detached
 }
 
-// disconnect follows the loss of the consumer's connection. It may still be at
-// work, so in an exactly-once queue its lease runs its course.
+// disconnect follows the loss of the consumer's connection. The consumer may
+// still be at work, so in an exactly-once queue its lease is left to run out.
 func (c *consumer) disconnect() {
 	if c.session.user.Pusher {
-		c.renew() // A pusher's lease starts only now.
+		c.renewLease() // A pusher's lease starts only now.
 	}
 	c.detach()
-	if !c.backlog.queue.Config.ExactlyOnce || c.lent.Len() == 0 {
+	if !c.backlog.queue.Config.ExactlyOnce || c.unacked.Len() == 0 {
 		c.lose()
 	}
 }
@@ -299,4 +300,4 @@ func (c *consumer) cancel(reason error) {
 	c.lose()
 }
 
-func byPlace(a, b *held) int { return cmp.Compare(a.Place, b.Place) }
+func byPlace(a, b *cachedMessage) int { return cmp.Compare(a.Place, b.Place) }

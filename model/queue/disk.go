@@ -2,7 +2,6 @@ package queue
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"example.com/tandem/model/durable"
@@ -26,7 +25,7 @@ const (
 	unstarted diskPhase = iota
 	loading
 	loaded
-	unloaded  // on the log's orders
+	unloaded  // by Unload
 	failed    // until it is time to reopen
 	reopening // and then loading
 	halted    // the stored state makes no sense
@@ -37,13 +36,17 @@ type disk struct {
 	phase diskPhase
 	// awaited is the token of the catalog read or the reopening in progress.
 	awaited uint64
+	// partial is the ledger that is being loaded, and catalog is how far that has got.
 	partial *ledger.Ledger
+	catalog *machine.Cursor
 
-	needSync bool
+	// mustSync says that the next write holds a command of which there is no safe copy.
+	mustSync bool
 	syncs    ordered.Ring[pendingSync]
 	// synced is the last index that is known to be safe here.
 	synced uint64
-	reads  map[uint64]reader
+	// reads is the leader's reads in progress, by token.
+	reads map[uint64]reader
 
 	low     bool
 	retryAt machine.Time
@@ -66,11 +69,11 @@ func (s *Service) flush() {
 		return
 	}
 	if changes := s.ledger.TakeWrites(); len(changes) > 0 {
-		token := s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Changes: changes, Sync: s.disk.needSync})
-		if s.disk.needSync {
+		token := s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Changes: changes, Sync: s.disk.mustSync})
+		if s.disk.mustSync {
 			s.disk.syncs.Push(pendingSync{token, s.ledger.Applied()})
 		}
-		s.disk.needSync = false
+		s.disk.mustSync = false
 	}
 }
 
@@ -78,9 +81,6 @@ func (s *Service) flush() {
 // has been applied, and comes only once that is safe.
 func (s *Service) read(span ledger.Span, pairs, bytes int, r reader) {
 	s.flush()
-	if s.disk.reads == nil {
-		s.disk.reads = map[uint64]reader{}
-	}
 	s.disk.reads[s.ask(&machine.DiskRequest{Op: machine.DiskRead, From: span.From, To: span.To, MaxPairs: pairs, MaxBytes: bytes})] = r
 }
 
@@ -137,7 +137,7 @@ func (s *Service) diskFailed(result *machine.DiskResult) {
 		s.reopen()
 		return
 	}
-	// It has not come straight back, so callers should not be kept waiting.
+	// The disk has not recovered at once, so callers should not be kept waiting.
 	kind := durable.ErrUnavailable
 	if result.Low {
 		kind = durable.ErrDiskFull
@@ -163,13 +163,13 @@ func (s *Service) halt(cause error) {
 }
 
 func (s *Service) drop(next diskPhase) {
-	s.abdicate()
+	s.stopLeading()
 	if s.ledger != nil {
 		s.log.Stop()
 	}
 	d := &s.disk
 	s.ledger, d.partial, d.phase = nil, nil, next
-	d.needSync, d.syncs, d.synced = false, ordered.Ring[pendingSync]{}, 0
+	d.mustSync, d.syncs, d.synced = false, ordered.Ring[pendingSync]{}, 0
 }
 
 func (s *Service) tickDisk() {
@@ -205,28 +205,34 @@ func (s *Service) Load() {
 // large backlog.
 func (s *Service) load() {
 	s.disk.phase, s.disk.partial = loading, ledger.New()
-	s.readCatalog([]byte(ledger.First))
+	s.disk.catalog = machine.NewCursor(ledger.First, ledger.CatalogEnd, 0)
+	s.readCatalog()
 }
 
-func (s *Service) readCatalog(from []byte) {
-	s.disk.awaited = s.ask(&machine.DiskRequest{
-		Op: machine.DiskRead, From: from, To: []byte(ledger.CatalogEnd), MaxPairs: pagePairs, MaxBytes: pageBytes,
-	})
+func (s *Service) readCatalog() {
+	request := s.disk.catalog.Read(pageBytes)
+	request.MaxPairs = pagePairs
+	s.disk.awaited = s.ask(request)
 }
 
 func (s *Service) restore(result *machine.DiskResult) {
-	var last []byte
+	s.disk.catalog.Advance(result.Pairs)
 	for pair, ok := result.Pairs.Next(); ok; pair, ok = result.Pairs.Next() {
 		if err := s.disk.partial.Restore(pair.Key, pair.Value); err != nil {
 			s.halt(err)
 			return
 		}
-		last = pair.Key
 	}
 	if result.More {
-		s.readCatalog(append(slices.Clone(last), 0))
+		s.readCatalog()
 		return
 	}
 	s.ledger, s.disk.partial, s.disk.phase, s.disk.refusal = s.disk.partial, nil, loaded, wire.Refusal{}
 	s.log.Start(s.ledger.Applied())
 }
+
+// Generation changes whenever the disk is reopened, which releases its pinned views.
+func (s *Service) Generation() uint64 { return s.disk.awaited }
+
+// Empty reports whether the state is loaded and has no queue, topic or schema.
+func (s *Service) Empty() bool { return s.ledger != nil && s.ledger.Empty() }

@@ -25,16 +25,17 @@ const (
 	pressureRetry = 5 * time.Millisecond
 )
 
-// live joins queues to live messaging, both ways: plain publishes reach queues
-// through a tap, and confirmed ones reach live subscribers once they are safe.
+// live joins queues to live messaging, both ways. Plain publishes reach queues because
+// the service is an observer of the live broker, and confirmed publishes reach live
+// subscribers once they are safe.
 type live struct {
-	// taps counts the bindings that use each filter.
-	taps   map[topic.Filter]int
-	inlets ordered.Map[inletKey, *broker.Inlet]
-	// relaying is set while the service publishes, so that its tap ignores that.
+	// bindings counts the bindings that use each filter.
+	bindings map[topic.Filter]int
+	inlets   ordered.Map[inletKey, *broker.Inlet]
+	// relaying is set while the service publishes, so that Deliver ignores those messages.
 	relaying bool
-	// pressed is the clients that have confirmations withheld.
-	pressed ordered.Map[message.PeerID, *Session]
+	// waiting is the sessions that have confirmations withheld.
+	waiting ordered.Map[message.PeerID, *Session]
 }
 
 type inletKey struct{ topic, sender string }
@@ -42,9 +43,10 @@ type inletKey struct{ topic, sender string }
 // confirmation is a Confirm that waits until the subscribers of its messages
 // have caught up. That fills the publisher's window, and so slows it down.
 type confirmation struct {
-	frame   *durable.Confirm
-	amount  ledger.Amount
-	pressed []*broker.Inlet
+	frame  *durable.Confirm
+	amount ledger.Amount
+	// blockedBy is the streams whose subscribers pushed back.
+	blockedBy []*broker.Inlet
 }
 
 // filtersOf returns the filters that cover all that a queue takes.
@@ -59,40 +61,39 @@ func filtersOf(config *durable.QueueConfig) []topic.Filter {
 	return filters
 }
 
-// tap brings the taps into line with the queue's bindings. The new go in
+// observe makes the service an observer of the queue's bindings. The new filters go in
 // before the old come out, so that a filter in both never lapses.
-func (b *backlog) tap() {
+func (b *backlog) observe() {
 	s, filters := b.service, filtersOf(&b.queue.Config)
-	if s.live.taps == nil {
-		s.live.taps = map[topic.Filter]int{}
-	}
 	for _, filter := range filters {
-		if s.live.taps[filter]++; s.live.taps[filter] > 1 {
+		s.live.bindings[filter]++
+		if s.live.bindings[filter] > 1 {
 			continue
 		}
 		if err := s.broker.AddObserver(filter, s); err != nil {
 			s.Log(machine.Warn, "a binding takes only confirmed messages", "queue", b.queue.Config.Name, "cause", err.Error())
 		}
 	}
-	b.untap()
-	b.tapped = filters
+	b.stopObserving()
+	b.observed = filters
 }
 
-func (b *backlog) untap() {
+func (b *backlog) stopObserving() {
 	s := b.service
-	for _, filter := range b.tapped {
-		if s.live.taps[filter]--; s.live.taps[filter] == 0 {
-			delete(s.live.taps, filter)
+	for _, filter := range b.observed {
+		s.live.bindings[filter]--
+		if s.live.bindings[filter] == 0 {
+			delete(s.live.bindings, filter)
 			s.broker.RemoveObserver(filter, s)
 		}
 	}
-	b.tapped = nil
+	b.observed = nil
 }
 
-// Full implements broker.Tap.
-func (s *Service) Full() bool { return s.reign != nil && s.pendingBytes >= maxPendingBytes }
+// Full implements broker.Observer.
+func (s *Service) Full() bool { return s.leaderState != nil && s.pendingBytes >= maxPendingBytes }
 
-// Deliver implements broker.Tap.
+// Deliver implements broker.Observer.
 func (s *Service) Deliver(batch flow.Batch) {
 	if !s.Serving() || s.live.relaying {
 		return
@@ -122,7 +123,7 @@ func (s *Service) Deliver(batch flow.Batch) {
 
 // publishLive gives a client's accepted messages to live subscribers and to
 // other services. It returns the streams on which those push back.
-func (s *Service) publishLive(p *proposal) (pressed []*broker.Inlet) {
+func (s *Service) publishLive(p *proposal) (blockedBy []*broker.Inlet) {
 	s.live.relaying = true
 	var body []byte
 	for rest := p.outcome.Accepted; len(rest) > 0; {
@@ -138,12 +139,12 @@ func (s *Service) publishLive(p *proposal) (pressed []*broker.Inlet) {
 		}
 		s.broker.Publish(in, flow.Batch{Stream: in.Stream, Order: first.ID, Sequence: max(in.Next, 1), Count: uint64(count), Body: body})
 		if s.pushesBack(in) {
-			pressed = append(pressed, in)
+			blockedBy = append(blockedBy, in)
 		}
 		rest = rest[count:]
 	}
 	s.live.relaying = false
-	return pressed
+	return blockedBy
 }
 
 func (s *Service) pushesBack(in *broker.Inlet) bool {
@@ -155,15 +156,15 @@ func (s *Service) inlet(key inletKey) *broker.Inlet {
 		return in
 	}
 	if s.live.inlets.Len() >= maxInlets {
-		s.shutInlets()
+		s.closeInlets()
 	}
-	// A random number keeps the stream apart from those of earlier runs.
+	// A random number keeps the stream apart from those of earlier incarnations.
 	in := s.broker.Open(&flow.Stream{StreamKey: flow.StreamKey{Number: s.Random()}, Topic: key.topic, Sender: key.sender})
 	s.live.inlets.Put(key, &in)
 	return &in
 }
 
-func (s *Service) shutInlets() {
+func (s *Service) closeInlets() {
 	for key, in := range s.live.inlets.All() {
 		s.broker.Hub().CloseRoute(in.Route)
 		s.live.inlets.Delete(key)
@@ -173,8 +174,8 @@ func (s *Service) shutInlets() {
 // confirm sends those of a client's confirmations that nothing holds back.
 func (s *Service) confirm(c *Session) {
 	for c.withheld.Len() > 0 && !c.closed {
-		if slices.ContainsFunc(c.withheld.At(0).pressed, s.pushesBack) {
-			s.live.pressed.Put(c.user.ID, c)
+		if slices.ContainsFunc(c.withheld.At(0).blockedBy, s.pushesBack) {
+			s.live.waiting.Put(c.user.ID, c)
 			s.WakeAt(s.Now.Add(pressureRetry))
 			return
 		}
@@ -186,8 +187,8 @@ func (s *Service) confirm(c *Session) {
 }
 
 func (s *Service) retryConfirmations() {
-	for id, c := range s.live.pressed.All() {
-		s.live.pressed.Delete(id)
+	for id, c := range s.live.waiting.All() {
+		s.live.waiting.Delete(id)
 		s.confirm(c)
 	}
 }

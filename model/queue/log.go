@@ -1,5 +1,7 @@
 package queue
 
+import "example.com/tandem/model/internal/ordered"
+
 // Log puts commands in order. The service proposes commands to it, applies
 // those that it says are committed, and serves only while it leads. The
 // service calls it, never the other way round: whoever changes a log from
@@ -12,13 +14,13 @@ type Log interface {
 	// failed or Service.Unload was called. Start follows once it has read it
 	// again.
 	Stop()
-	// Role says who leads.
+	// Role says who leads. The service calls it only between Start and Stop.
 	Role() Role
 	// Propose appends a command, which the log may keep. It is called only
 	// while the role says Leading. A term's commands are committed in order,
-	// and none is lost unless the term ends. A command that is not precious
-	// need not be synced.
-	Propose(command []byte, precious bool)
+	// and none is lost unless the term ends. A command without mustSync
+	// may be lost in a crash.
+	Propose(command []byte, mustSync bool)
 	// Committed returns the next entry to apply.
 	Committed() (Entry, bool)
 }
@@ -26,7 +28,7 @@ type Log interface {
 // Role is a broker's part in a log.
 type Role struct {
 	Leading bool
-	// Term differs between any two spells of leading since Start.
+	// Term differs between any two periods of leadership since Start.
 	Term uint64
 }
 
@@ -43,28 +45,24 @@ type Entry struct {
 // soloLog is a single broker's log. It commits at once and stores nothing:
 // the state that the commands produce is the only copy.
 type soloLog struct {
-	started bool
 	last    uint64
-	entries []Entry
+	entries ordered.Ring[Entry]
 }
 
-func (l *soloLog) Start(applied uint64) { *l = soloLog{started: true, last: applied} }
+func (l *soloLog) Start(applied uint64) { *l = soloLog{last: applied} }
 
 func (l *soloLog) Stop() { *l = soloLog{} }
 
-func (l *soloLog) Role() Role { return Role{Leading: l.started, Term: 1} }
+func (l *soloLog) Role() Role { return Role{Leading: true, Term: 1} }
 
-func (l *soloLog) Propose(command []byte, precious bool) {
+func (l *soloLog) Propose(command []byte, mustSync bool) {
 	l.last++
-	l.entries = append(l.entries, Entry{Index: l.last, Command: command, Sync: precious})
+	l.entries.Push(Entry{Index: l.last, Command: command, Sync: mustSync})
 }
 
 func (l *soloLog) Committed() (Entry, bool) {
-	if len(l.entries) == 0 {
+	if l.entries.Len() == 0 {
 		return Entry{}, false
 	}
-	entry := l.entries[0]
-	l.entries[0] = Entry{}
-	l.entries = l.entries[1:]
-	return entry, true
+	return l.entries.Pop(), true
 }

@@ -2,10 +2,9 @@ package queue
 
 import (
 	"fmt"
-	"iter"
-	"slices"
 
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/wire"
@@ -22,8 +21,8 @@ func (c *Session) manage(request *durable.Manage) {
 	}
 }
 
-// start checks a request and sets it going. Even one that only reads goes
-// through the log: that shows that this broker still leads.
+// start checks a request and proposes it. Even a request that only reads goes through the
+// log, which proves that this broker still leads.
 func (c *Session) start(request *durable.Manage, answer *durable.Managed) error {
 	s := c.service
 	if err := s.complete(request); err != nil {
@@ -46,12 +45,12 @@ func (c *Session) start(request *durable.Manage, answer *durable.Managed) error 
 		}
 		fallthrough
 	case !request.Operation.Reads():
-		p.precious, command = true, &ledger.Command{Kind: ledger.Manage, Request: *request}
+		p.mustSync, command = true, &ledger.Command{Kind: ledger.Manage, Request: *request}
 	}
 	if request.Operation == durable.CreateQueue && request.Queue.Exclusive {
 		c.ownsQueues, command.Owner = true, uint64(c.user.ID)
 	}
-	c.owed++
+	c.unanswered++
 	s.propose(p, command)
 	return nil
 }
@@ -98,6 +97,7 @@ func (s *Service) managed(p *proposal) {
 	last.replies = append(last.replies, reply{c, answer})
 }
 
+// describe fills in an answer. A list starts after the request's Name.
 func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.Managed) error {
 	grant, name := c.user.Grant, request.Name
 	switch request.Operation {
@@ -110,7 +110,13 @@ func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.
 		}
 		answer.Queues = []durable.QueueInfo{s.info(q, grant)}
 	case durable.ListQueues:
-		answer.Queues, answer.Next = page(s.visibleQueues(grant), name, durable.QueueInfoFields)
+		byName := map[string]durable.QueueInfo{}
+		for _, q := range s.ledger.Queues() {
+			if q.Config.Name > name && s.maySee(grant, &q.Config) == nil {
+				byName[q.Config.Name] = s.info(q, grant)
+			}
+		}
+		answer.Queues, answer.Next = page(byName, durable.QueueInfoFields)
 	case durable.ShowTopic:
 		declared, exists := s.ledger.Topic(name)
 		if !exists {
@@ -118,7 +124,13 @@ func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.
 		}
 		answer.Topics = []durable.TopicConfig{declared}
 	case durable.ListTopics:
-		answer.Topics, answer.Next = page(s.visibleTopics(grant), name, durable.TopicFields)
+		byName := map[string]durable.TopicConfig{}
+		for other, declared := range s.ledger.Topics() {
+			if other > name && grant.Sees(other) {
+				byName[other] = declared
+			}
+		}
+		answer.Topics, answer.Next = page(byName, durable.TopicFields)
 	case durable.ShowSchema:
 		schema := s.ledger.Schema(name)
 		if schema == nil {
@@ -126,22 +138,21 @@ func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.
 		}
 		answer.Schemas = []durable.Schema{*schema}
 	case durable.ListSchemas:
-		answer.Schemas, answer.Next = page(s.visibleSchemas(grant), name, durable.SchemaFields)
+		byName := map[string]durable.Schema{}
+		for other, schema := range s.ledger.Schemas() {
+			if other > name && s.seesSchema(grant, other) {
+				byName[other] = *schema
+			}
+		}
+		answer.Schemas, answer.Next = page(byName, durable.SchemaFields)
 	}
 	return nil
 }
 
-// page returns, in order, the first items whose names come after a given one,
-// and the name to go on from if there are more.
-func page[T any](all iter.Seq2[string, T], after string, code func(*wire.Codec, *T)) (items []T, next string) {
-	var names []string
-	byName := map[string]T{}
-	for name, item := range all {
-		if name > after {
-			names, byName[name] = append(names, name), item
-		}
-	}
-	slices.Sort(names)
+// page returns the first items in the order of their names, and the name to go on from if
+// there are more.
+func page[T any](byName map[string]T, code func(*wire.Codec, *T)) (items []T, next string) {
+	names := ordered.SortedKeys(byName)
 	var encoded []byte
 	for i, name := range names {
 		if len(encoded) >= listBytes || i == wire.MaxListLength {

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"fmt"
-	"iter"
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
@@ -13,10 +12,10 @@ import (
 // Permissions are on topics, so the right to a queue is the right to all the
 // topics that feed it.
 
-// feeds returns the filters that feed a queue: its own or, if it has none,
+// sourceFilters returns the filters that feed a queue: its own or, if it has none,
 // those of the queues that dead-letter into it. A queue that nothing is known
 // to feed could hold anything.
-func (s *Service) feeds(config *durable.QueueConfig) []topic.Filter {
+func (s *Service) sourceFilters(config *durable.QueueConfig) []topic.Filter {
 	filters := filtersOf(config)
 	if len(filters) > 0 {
 		return filters
@@ -32,11 +31,11 @@ func (s *Service) feeds(config *durable.QueueConfig) []topic.Filter {
 	return filters
 }
 
-func (s *Service) checkFeeds(config *durable.QueueConfig, scope access.Scope, check func(topic.Filter) error) error {
+func (s *Service) checkSources(config *durable.QueueConfig, scope access.Scope, check func(topic.Filter) error) error {
 	if scope.IsAll() {
 		return nil
 	}
-	for _, filter := range s.feeds(config) {
+	for _, filter := range s.sourceFilters(config) {
 		if err := check(filter); err != nil {
 			return fmt.Errorf("queue %q: %w", config.Name, err)
 		}
@@ -45,11 +44,11 @@ func (s *Service) checkFeeds(config *durable.QueueConfig, scope access.Scope, ch
 }
 
 func (s *Service) mayRead(grant access.Grant, config *durable.QueueConfig) error {
-	return s.checkFeeds(config, grant.Subscribe, grant.CheckRead)
+	return s.checkSources(config, grant.Subscribe, grant.CheckRead)
 }
 
 func (s *Service) mayAdminister(grant access.Grant, config *durable.QueueConfig) error {
-	return s.checkFeeds(config, grant.Admin, grant.CheckAdmin)
+	return s.checkSources(config, grant.Admin, grant.CheckAdmin)
 }
 
 func (s *Service) maySee(grant access.Grant, config *durable.QueueConfig) error {
@@ -121,40 +120,19 @@ func (s *Service) seesSchema(grant access.Grant, name string) bool {
 	if !grant.Admin.IsEmpty() {
 		return true
 	}
-	for _, declared := range s.visibleTopics(grant) {
-		if declared.Schema == name {
+	for _, declared := range s.ledger.Topics() {
+		if declared.Schema == name && grant.Sees(declared.Name) {
 			return true
 		}
 	}
 	return false
 }
 
-func (s *Service) visibleQueues(grant access.Grant) iter.Seq2[string, durable.QueueInfo] {
-	return func(yield func(string, durable.QueueInfo) bool) {
-		for _, q := range s.ledger.Queues() {
-			if s.maySee(grant, &q.Config) == nil && !yield(q.Config.Name, s.info(q, grant)) {
-				return
-			}
+func (s *Service) visibleQueues(grant access.Grant) (visible []durable.QueueInfo) {
+	for _, q := range s.ledger.Queues() {
+		if s.maySee(grant, &q.Config) == nil {
+			visible = append(visible, s.info(q, grant))
 		}
 	}
-}
-
-func (s *Service) visibleTopics(grant access.Grant) iter.Seq2[string, durable.TopicConfig] {
-	return func(yield func(string, durable.TopicConfig) bool) {
-		for name, declared := range s.ledger.Topics() {
-			if grant.Sees(name) && !yield(name, declared) {
-				return
-			}
-		}
-	}
-}
-
-func (s *Service) visibleSchemas(grant access.Grant) iter.Seq2[string, durable.Schema] {
-	return func(yield func(string, durable.Schema) bool) {
-		for name, schema := range s.ledger.Schemas() {
-			if s.seesSchema(grant, name) && !yield(name, *schema) {
-				return
-			}
-		}
-	}
+	return visible
 }

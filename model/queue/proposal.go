@@ -15,13 +15,16 @@ const (
 // proposal is a command on its way through the log, with what the leader will
 // do once the command is safe. Nobody hears of a command any sooner.
 type proposal struct {
-	precious bool
+	// mustSync says that a crash may not lose the command.
+	mustSync bool
 	size     int
-	index    uint64
-	needSync bool
-	outcome  ledger.Outcome
 
-	// client and one of the next three say who asked, and for what.
+	// These are set once the command is applied. awaitsSync is the entry's Sync.
+	index      uint64
+	awaitsSync bool
+	outcome    ledger.Outcome
+
+	// session and one of the next three say who asked, and for what.
 	session      *Session
 	publications []durable.Publication
 	request      *durable.Manage
@@ -33,7 +36,7 @@ type proposal struct {
 
 	steps []ledger.Step
 	// removed is the messages with ordering keys that the steps remove.
-	removed    []*held
+	removed    []*cachedMessage
 	deliveries []delivery
 	replies    []reply
 }
@@ -45,12 +48,12 @@ type reply struct {
 
 func (s *Service) propose(p *proposal, command *ledger.Command) {
 	s.proposeSteps()
-	command.Time = s.moment()
+	command.Time = s.wallNow()
 	data := command.Encode()
 	p.size = len(data)
 	s.pendingBytes += p.size
 	s.proposals.Push(p)
-	s.log.Propose(data, p.precious)
+	s.log.Propose(data, p.mustSync)
 }
 
 // gathering returns the Settle command that is being put together.
@@ -64,7 +67,7 @@ func (s *Service) gathering() *proposal {
 	return s.settling
 }
 
-// step adds to that command, and returns it.
+// step adds a step to the Settle command that is being gathered, and returns its proposal.
 func (s *Service) step(step ledger.Step) *proposal {
 	p := s.gathering()
 	p.steps = append(p.steps, step)
@@ -73,7 +76,7 @@ func (s *Service) step(step ledger.Step) *proposal {
 	if step.Message != nil {
 		p.size += int(step.Size)
 	}
-	p.precious = p.precious || !step.Transient || step.Message != nil
+	p.mustSync = p.mustSync || !step.Transient || step.Message != nil
 	return p
 }
 
@@ -81,7 +84,7 @@ func (s *Service) step(step ledger.Step) *proposal {
 func (s *Service) replyInTurn(c *Session, frame wire.Frame) {
 	p := s.gathering()
 	p.replies = append(p.replies, reply{c, frame})
-	c.owed++
+	c.unanswered++
 }
 
 func (s *Service) proposeSteps() bool {
@@ -104,10 +107,10 @@ func (s *Service) applyCommitted() (progress bool) {
 			s.halt(err)
 			return false
 		}
-		s.disk.needSync = s.disk.needSync || entry.Sync
+		s.disk.mustSync = s.disk.mustSync || entry.Sync
 		if s.isOwn(&outcome) {
 			p := *s.proposals.At(s.applied)
-			p.index, p.needSync, p.outcome = entry.Index, entry.Sync, outcome
+			p.index, p.awaitsSync, p.outcome = entry.Index, entry.Sync, outcome
 			s.applied++
 		}
 	}
@@ -115,19 +118,19 @@ func (s *Service) applyCommitted() (progress bool) {
 }
 
 // isOwn reports whether an outcome is that of this leader's oldest unapplied
-// proposal. From its Begin on, all are.
+// proposal. From the term's Begin on, every outcome is.
 func (s *Service) isOwn(outcome *ledger.Outcome) bool {
-	if s.reign == nil || outcome.Kind == 0 || s.applied == s.proposals.Len() {
+	if s.leaderState == nil || outcome.Kind == 0 || s.applied == s.proposals.Len() {
 		return false
 	}
 	return s.serving || outcome.Kind == ledger.Begin && outcome.Term == s.term
 }
 
-// conclude acts on the proposals that are now safe, in order.
-func (s *Service) conclude() (progress bool) {
+// finishSafe acts on the proposals that are now safe, in order.
+func (s *Service) finishSafe() (progress bool) {
 	for s.applied > 0 {
 		p := *s.proposals.At(0)
-		if p.needSync && p.index > s.disk.synced {
+		if p.awaitsSync && p.index > s.disk.synced {
 			break
 		}
 		progress = true
@@ -135,7 +138,7 @@ func (s *Service) conclude() (progress bool) {
 		s.applied--
 		wasFull := s.Full()
 		s.pendingBytes -= p.size
-		s.concludeOne(p)
+		s.finish(p)
 		if wasFull && !s.Full() {
 			s.broker.Relieve()
 		}
@@ -143,12 +146,12 @@ func (s *Service) conclude() (progress bool) {
 	return progress
 }
 
-func (s *Service) concludeOne(p *proposal) {
+func (s *Service) finish(p *proposal) {
 	if p.outcome.Kind == ledger.Begin {
 		s.beginServing()
 	}
 	for _, change := range p.outcome.Changed {
-		s.follow(change)
+		s.applyChange(change)
 	}
 	s.counts.queued += int64(len(p.outcome.Arrivals))
 	for _, arrival := range p.outcome.Arrivals {
@@ -156,8 +159,8 @@ func (s *Service) concludeOne(p *proposal) {
 			b.arrive(arrival, p)
 		}
 	}
-	for _, h := range p.removed {
-		h.window.passKeyOn(h)
+	for _, m := range p.removed {
+		m.window.passKeyOn(m)
 	}
 	for _, d := range p.deliveries {
 		d.send()
@@ -171,15 +174,15 @@ func (s *Service) concludeOne(p *proposal) {
 	case p.request != nil:
 		s.managed(p)
 	case p.redrive != nil:
-		p.redrive.proceed(&p.outcome)
+		p.redrive.nextPage(&p.outcome)
 	}
 }
 
-// dispatch runs the backlogs that have been stirred.
+// dispatch dispatches each dirty backlog.
 func (s *Service) dispatch() (progress bool) {
-	for id, b := range s.stirred.All() {
-		s.stirred.Delete(id)
+	for id, b := range s.dirty.All() {
+		s.dirty.Delete(id)
 		b.dispatch()
 	}
-	return s.proposeSteps() || s.stirred.Len() > 0
+	return s.proposeSteps() || s.dirty.Len() > 0
 }

@@ -26,15 +26,16 @@ func (c *Session) publish(frame *durable.Publish) error {
 		if err := c.admit(publication); err != nil {
 			return err
 		}
-		var veto error
+		var refusal error
 		if publication.Topic != permitted || permitted == "" {
-			if veto = c.checkTopic(publication.Topic); veto == nil {
+			refusal = c.checkTopic(publication.Topic)
+			if refusal == nil {
 				permitted = publication.Topic
 			}
 		}
-		command.Offers[i] = s.offer(publication, veto, p)
+		command.Offers[i] = s.offer(publication, refusal, p)
 	}
-	c.owed++
+	c.unanswered++
 	s.propose(p, &command)
 	return nil
 }
@@ -60,30 +61,30 @@ func (c *Session) checkTopic(name string) error {
 }
 
 // offer turns a publication into what goes in the log, for proposal p.
-func (s *Service) offer(publication *durable.Publication, veto error, p *proposal) ledger.Offer {
+func (s *Service) offer(publication *durable.Publication, refusal error, p *proposal) ledger.Offer {
 	var m message.Message
 	publication.Record.Fill(&m)
-	if veto == nil {
-		veto = s.vet(publication, &m, p)
+	if refusal == nil {
+		refusal = s.checkAtLeader(publication, &m, p)
 	}
-	offer := ledger.Offer{Publication: *publication, Refusal: durable.Refuse(veto)}
+	offer := ledger.Offer{Publication: *publication, Refusal: durable.Refuse(refusal)}
 	switch {
-	case veto != nil:
+	case refusal != nil:
 		offer.Topic, offer.Record = offer.Topic[:min(len(offer.Topic), s.names.TopicBytes)], wire.Record{}
 	case m.Transient:
 		offer.Record.Payload, offer.OmittedBytes = nil, int64(len(m.Payload))
 		s.transientBytes += offer.OmittedBytes
 		p.transientBytes += offer.OmittedBytes
 	default:
-		p.precious = true
+		p.mustSync = true
 	}
 	return offer
 }
 
-// vet applies the checks that only the leader can make.
-func (s *Service) vet(publication *durable.Publication, m *message.Message, p *proposal) error {
+// checkAtLeader applies the checks that only the leader can make.
+func (s *Service) checkAtLeader(publication *durable.Publication, m *message.Message, p *proposal) error {
 	if err := s.conforms(publication.Topic, m); err != nil {
-		s.counts.misfits++
+		s.counts.schemaViolations++
 		return err
 	}
 	switch {
@@ -124,10 +125,10 @@ func (s *Service) published(p *proposal) {
 			s.counts.refused += int64(receipt.Count)
 		}
 	}
-	held := confirmation{frame: &durable.Confirm{Receipts: p.outcome.Receipts}, pressed: s.publishLive(p)}
+	pending := confirmation{frame: &durable.Confirm{Receipts: p.outcome.Receipts}, blockedBy: s.publishLive(p)}
 	for i := range p.publications {
-		held.amount.Add(1, int64(p.publications[i].Size()))
+		pending.amount.Add(1, int64(p.publications[i].Size()))
 	}
-	p.session.withheld.Push(held)
+	p.session.withheld.Push(pending)
 	s.confirm(p.session)
 }

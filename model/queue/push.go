@@ -23,13 +23,13 @@ func pushedError(q *ledger.Queue) error {
 func (s *Service) setPusher(pusher *Session) {
 	s.pusher = pusher
 	for _, b := range s.backlogs.All() {
-		b.arrangePush()
+		b.updatePusher()
 	}
 }
 
-// arrangePush brings the queue's consumers into line with its endpoint. Posts
+// updatePusher brings the queue's consumers into line with its endpoint. Posts
 // that are under way when the endpoint is removed are seen through.
-func (b *backlog) arrangePush() {
+func (b *backlog) updatePusher() {
 	s, config := b.service, &b.queue.Config
 	wanted := config.PushEndpoint != ""
 	var pushing *consumer
@@ -54,11 +54,11 @@ func (b *backlog) arrangePush() {
 		pushing.state = finishing
 		pushing.endIfFinished()
 	}
-	b.stir()
+	b.markDirty()
 }
 
 func (c *consumer) endIfFinished() {
-	if c.state == finishing && c.lent.Len() == 0 {
+	if c.state == finishing && c.unacked.Len() == 0 {
 		c.cancel(errNotPushed)
 	}
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // redrive sends dead letters back to the queues that they came from, a page at
-// a time. Each page moves atomically, so one that is cut short loses nothing
-// and can be run again. The queue delivers nothing meanwhile.
+// a time. Each page moves atomically, so a redrive that is cut short loses
+// nothing and can be repeated. The queue delivers nothing meanwhile.
 type redrive struct {
 	backlog *backlog
 	session *Session
@@ -41,14 +41,14 @@ func (c *Session) startRedrive(q *ledger.Queue, answer *durable.Managed) error {
 	}
 	b.abandonWindow(errPurged)
 	r.backlog, r.rest, r.end = b, ledger.QueueSpan(q.ID), q.Next
-	c.owed++
+	c.unanswered++
 	s.gathering().redrive = r
 	s.proposeSteps()
 	return nil
 }
 
-// proceed follows the command that moved the last page, or the opening barrier.
-func (r *redrive) proceed(outcome *ledger.Outcome) {
+// nextPage follows the command that moved the last page, or the opening barrier.
+func (r *redrive) nextPage(outcome *ledger.Outcome) {
 	b := r.backlog
 	r.answer.Count += outcome.Count
 	r.answer.Refusal = outcome.Refusal
@@ -58,7 +58,7 @@ func (r *redrive) proceed(outcome *ledger.Outcome) {
 	}
 	if !b.deleted {
 		b.rewind()
-		b.arrangePush()
+		b.updatePusher()
 	}
 	r.session.answer(r.answer)
 }
@@ -81,6 +81,6 @@ func (r *redrive) take(page *ledger.Page, more bool) error {
 		}
 	}
 	r.rest.From, r.done = slices.Clone(page.Resume), !more
-	b.service.propose(&proposal{precious: true, redrive: r}, &ledger.Command{Kind: ledger.Settle, Steps: steps})
+	b.service.propose(&proposal{mustSync: true, redrive: r}, &ledger.Command{Kind: ledger.Settle, Steps: steps})
 	return nil
 }

@@ -8,156 +8,156 @@ import (
 	"example.com/tandem/model/queue/ledger"
 )
 
-// A consumer that dies holding several messages does not say which one killed
-// it. So none is dead-lettered for it; all become suspects, and each is next
-// given to a consumer by itself, where the blame is plain. A consumer that
-// works in batches would wait for ever that way, so solitude has a time limit,
-// which grows with every loss until it outlasts the handler.
+// A consumer that dies with several unacknowledged messages does not say which one
+// crashed it. None is dead-lettered for that. Instead each is isolated: it is next given
+// to a consumer alone, so that another crash shows its cause. A consumer that works in
+// batches would wait for ever that way, so isolation has a time limit, which grows with
+// every lost consumer until it outlasts the handler.
 const (
-	firstSolitude   = 250 * time.Millisecond
-	solitudeGrowth  = 4
-	longestSolitude = time.Hour
+	firstIsolation   = 250 * time.Millisecond
+	isolationGrowth  = 4
+	longestIsolation = time.Hour
 )
 
-func solitude(losses int) time.Duration {
-	limit := firstSolitude
-	for ; losses > 1 && limit < longestSolitude; losses-- {
-		limit *= solitudeGrowth
+func isolationLimit(losses int) time.Duration {
+	limit := firstIsolation
+	for ; losses > 1 && limit < longestIsolation; losses-- {
+		limit *= isolationGrowth
 	}
-	return min(limit, longestSolitude)
+	return min(limit, longestIsolation)
 }
 
 // choose returns the consumer that should have h now, or nil.
-func (b *backlog) choose(h *held) *consumer {
+func (b *backlog) choose(m *cachedMessage) *consumer {
 	now := b.service.Now
-	if h.Progress.Losses == 0 {
-		b.suspectWaited = 0
+	if m.Progress.Losses == 0 {
+		b.isolationWait = 0
 		return b.nextInTurn(false)
 	}
-	limit := now.Add(solitude(h.Progress.Losses))
+	limit := now.Add(isolationLimit(m.Progress.Losses))
 	if c := b.nextInTurn(true); c != nil {
 		b.service.Cover("queue.suspect-alone")
-		c.aloneUntil, b.suspectWaited = limit, 0
+		c.isolatedUntil, b.isolationWait = limit, 0
 		return c
 	}
-	if b.suspectWaited == 0 {
-		b.suspectWaited = limit
+	if b.isolationWait == 0 {
+		b.isolationWait = limit
 	}
-	if now < b.suspectWaited {
-		b.env.WakeAt(b.suspectWaited)
+	if now < b.isolationWait {
+		b.env.WakeAt(b.isolationWait)
 		return nil
 	}
 	return b.nextInTurn(false)
 }
 
-func (b *backlog) judge(h *held, verdict durable.Verdict) {
+func (b *backlog) applyVerdict(m *cachedMessage, verdict durable.Verdict) {
 	switch verdict {
 	case durable.Ack:
-		b.remove(h, ledger.Acknowledge)
+		b.remove(m, ledger.Acknowledge)
 	case durable.Nack:
-		h.Progress.Losses = 0 // It was handled, and killed nobody.
-		b.fail(h, true)
+		m.Progress.Losses = 0 // The consumer answered, so this message did not crash it.
+		b.fail(m, true)
 	case durable.Reject:
-		h.Progress.Attempts++
-		b.deadLetter(h, durable.Rejected)
+		m.Progress.Attempts++
+		b.deadLetter(m, durable.Rejected)
 	}
 }
 
-// fail counts an attempt. Only one that was surely the message's own failure
-// can be its last.
-func (b *backlog) fail(h *held, surely bool) {
-	h.Progress.Attempts++
-	if limit := b.queue.Config.MaxAttempts; surely && limit > 0 && h.Progress.Attempts-h.Progress.Excused >= limit {
-		b.deadLetter(h, durable.Exhausted)
+// fail counts an attempt. The attempt can be the last only if the failure was surely the
+// message's own.
+func (b *backlog) fail(m *cachedMessage, surely bool) {
+	m.Progress.Attempts++
+	if limit := b.queue.Config.MaxAttempts; surely && limit > 0 && m.Progress.Attempts-m.Progress.Excused >= limit {
+		b.deadLetter(m, durable.Exhausted)
 		return
 	}
-	b.backOff(h)
+	b.backOff(m)
 }
 
-func (b *backlog) backOff(h *held) {
+func (b *backlog) backOff(m *cachedMessage) {
 	config := &b.queue.Config
 	wait := config.MinBackoff
-	for n := h.Progress.Attempts; n > 1 && wait < config.MaxBackoff; n-- {
+	for n := m.Progress.Attempts; n > 1 && wait < config.MaxBackoff; n-- {
 		wait *= 2
 	}
-	h.Progress.NotBefore, h.Progress.Lease = b.service.moment().Add(min(wait, config.MaxBackoff)), 0
-	h.returned = true
-	b.mark(h, ledger.Retry)
-	h.window.shelve(h)
+	m.Progress.NotBefore, m.Progress.Lease = b.service.wallNow().Add(min(wait, config.MaxBackoff)), 0
+	m.returned = true
+	b.saveProgress(m, ledger.Retry)
+	m.window.enqueue(m)
 }
 
-func (b *backlog) deadLetter(h *held, reason durable.Reason) {
+func (b *backlog) deadLetter(m *cachedMessage, reason durable.Reason) {
 	config := &b.queue.Config
-	if h.Message.Dead.Reason != "" && config.DeadLetter == config.Name {
-		b.backOff(h) // It has nowhere further to go, and must not be lost.
+	if m.Message.Dead.Reason != "" && config.DeadLetter == config.Name {
+		b.backOff(m) // The message has no further queue to go to, and must not be lost.
 		return
 	}
 	b.service.Cover("queue.dead-letter")
-	dead := *h.Message
-	dead.Dead = durable.DeadLetter{Reason: reason, Queue: config.Name, Attempts: h.Progress.Attempts}
-	h.Message = &dead
-	b.remove(h, ledger.DeadLetter)
+	dead := *m.Message
+	dead.Dead = durable.DeadLetter{Reason: reason, Queue: config.Name, Attempts: m.Progress.Attempts}
+	m.Message = &dead
+	b.remove(m, ledger.DeadLetter)
 }
 
 // putBack returns a message with nothing counted against it.
-func (b *backlog) putBack(h *held) {
-	if h.Progress.Lease > 0 {
-		h.Progress.Lease = 0
-		b.mark(h, ledger.SaveProgress)
+func (b *backlog) putBack(m *cachedMessage) {
+	if m.Progress.Lease > 0 {
+		m.Progress.Lease = 0
+		b.saveProgress(m, ledger.SaveProgress)
 	}
-	h.window.shelve(h)
+	m.window.enqueue(m)
 }
 
-// end removes the consumer, and returns what it held that must go back: those
-// messages that its application had taken, and those that it had not.
-func (c *consumer) end() (taken, buffered []*held) {
+// end removes the consumer, and returns its messages that must go back to the queue:
+// those that its application had taken, and those that it had not.
+func (c *consumer) end() (taken, buffered []*cachedMessage) {
 	c.detach()
 	c.backlog.consumers.Delete(c)
-	for tag := range c.lent.All() {
-		switch h := c.reclaim(tag); {
-		case c.NoAck || h.window.abandoned:
+	for tag := range c.unacked.All() {
+		switch m := c.takeBack(tag); {
+		case c.NoAck || m.window.abandoned:
 		case tag <= c.taken:
-			taken = append(taken, h)
+			taken = append(taken, m)
 		default:
-			buffered = append(buffered, h)
+			buffered = append(buffered, m)
 		}
 	}
 	slices.SortFunc(taken, byPlace)
 	return taken, buffered
 }
 
-// leave is a consumer's own, orderly end.
+// leave ends a consumer at its own request.
 func (c *consumer) leave() {
 	taken, buffered := c.end()
-	for _, h := range taken {
-		c.backlog.judge(h, durable.Nack)
+	for _, m := range taken {
+		c.backlog.applyVerdict(m, durable.Nack)
 	}
-	for _, h := range buffered {
-		c.backlog.putBack(h)
+	for _, m := range buffered {
+		c.backlog.putBack(m)
 	}
 }
 
-// lose is any other end. The last report may be out of date, so a message that
-// seems only to have been buffered is a suspect too.
+// lose ends a consumer for any other reason. Its last report may be out of date, so a
+// message that seems only to have been buffered is isolated too.
 func (c *consumer) lose() {
 	b := c.backlog
 	taken, buffered := c.end()
 	if len(taken)+len(buffered) == 1 {
-		h := slices.Concat(taken, buffered)[0]
-		h.Progress.Losses++
-		b.fail(h, true)
+		m := slices.Concat(taken, buffered)[0]
+		m.Progress.Losses++
+		b.fail(m, true)
 		return
 	}
-	for _, h := range taken {
-		h.Progress.Losses++
+	for _, m := range taken {
+		m.Progress.Losses++
 		if len(taken) > 1 {
-			h.Progress.Excused++
+			m.Progress.Excused++
 		}
-		b.fail(h, false)
+		b.fail(m, false)
 	}
-	for _, h := range buffered {
-		h.Progress.Losses++
-		h.returned = true
-		b.putBack(h)
+	for _, m := range buffered {
+		m.Progress.Losses++
+		m.returned = true
+		b.putBack(m)
 	}
 }

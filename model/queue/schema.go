@@ -57,7 +57,6 @@ func (s *Service) conforms(name string, m *message.Message) error {
 		if validator, err = s.compile(schema); err != nil {
 			return err
 		}
-		s.schemas.Limit = compiledSchemas
 		s.schemas.Put(schema, validator)
 	}
 	if err := validator.Validate(m.Payload, m.ContentType); err != nil {

@@ -1,3 +1,17 @@
+// Package queue is the broker's durable service: subscriptions that keep
+// messages until a consumer acknowledges them.
+//
+// It has two halves. The ledger (package ledger) is what brokers agree on: a
+// deterministic function of a log of commands, kept in one key range of the
+// disk. Applying a command never reads the disk. The service, in this package,
+// runs on the broker that leads. It pages the head of each queue into memory,
+// leases messages to consumers, and turns whatever must last into a command.
+// All that it has in memory can be dropped at any time and read again.
+//
+// A command is safe once it would survive a crash: synced on a single broker, or
+// committed in a cluster. No client hears of a command before it is safe.
+//
+// It is exported for Tandem's own folders and is not part of the offered API.
 package queue
 
 import (
@@ -13,8 +27,8 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// tidyInterval is how often the leader looks for space to give back.
-const tidyInterval = 2 * time.Second
+// garbageInterval is how often the leader looks for space to give back.
+const garbageInterval = 2 * time.Second
 
 // Service is the durable part of a broker.
 type Service struct {
@@ -29,22 +43,22 @@ type Service struct {
 	ledger       *ledger.Ledger // nil until it has been read
 	schemas      schemas
 
-	// reign is nil unless this broker leads.
-	*reign
+	// leaderState is nil unless this broker leads.
+	*leaderState
 
 	advancing bool
 	counts    counts
 }
 
-// reign is all that a leader holds for the length of one term.
-type reign struct {
+// leaderState is all that a leader keeps in memory for the length of one term.
+type leaderState struct {
 	term uint64
 	// serving says that the term's Begin has been applied, and so has every
 	// command of earlier terms that ever will be.
 	serving bool
 	began   ledger.WallTime
 
-	// proposals are in the order of the log. The first applied of them have
+	// proposals are in the order of the log. applied counts those at the front that have
 	// their outcomes, and wait only for the disk.
 	proposals ordered.Ring[*proposal]
 	applied   int
@@ -55,9 +69,9 @@ type reign struct {
 
 	sessions ordered.Map[message.PeerID, *Session]
 	backlogs ordered.Map[uint64, *backlog]
-	// stirred is the backlogs in which something may now be possible.
-	stirred  ordered.Map[uint64, *backlog]
-	nextTidy machine.Time
+	// dirty is the backlogs that have changed since they were last dispatched.
+	dirty          ordered.Map[uint64, *backlog]
+	nextCollection machine.Time
 
 	transientBytes int64
 	// pusher is the session of the push gateway, once it has opened one.
@@ -72,7 +86,7 @@ func New(env *machine.Env, terms wire.Terms, log Log, compiler Compiler) *Servic
 	if log == nil {
 		s.log = &soloLog{}
 	}
-	s.Env = env.NewPart(s)
+	s.Env, s.schemas.Limit = env.NewPart(s), compiledSchemas
 	s.WakeAt(s.Now)
 	return s
 }
@@ -81,7 +95,8 @@ func New(env *machine.Env, terms wire.Terms, log Log, compiler Compiler) *Servic
 // called whenever the log's role has changed, before the service can be serving.
 func (s *Service) SetBroker(live *broker.Broker) { s.broker = live }
 
-func (s *Service) moment() ledger.WallTime { return ledger.WallTime(max(0, s.Wall())) }
+// wallNow returns the wall-clock time of the current input.
+func (s *Service) wallNow() ledger.WallTime { return ledger.WallTime(max(0, s.Wall())) }
 
 // Applied returns the index of the last entry in the ledger, if that is loaded.
 func (s *Service) Applied() (index uint64, loaded bool) {
@@ -92,17 +107,17 @@ func (s *Service) Applied() (index uint64, loaded bool) {
 }
 
 // Serving reports whether clients are being served.
-func (s *Service) Serving() bool { return s.reign != nil && s.serving }
+func (s *Service) Serving() bool { return s.leaderState != nil && s.serving }
 
 // Tick implements machine.Part.
 func (s *Service) Tick() {
 	s.tickDisk()
 	if s.Serving() {
 		s.retryConfirmations()
-		if s.Due(s.nextTidy) {
-			s.nextTidy = s.Now.Add(tidyInterval)
-			s.WakeAt(s.nextTidy)
-			if s.ledger.HasGarbage(s.moment()) {
+		if s.Due(s.nextCollection) {
+			s.nextCollection = s.Now.Add(garbageInterval)
+			s.WakeAt(s.nextCollection)
+			if s.ledger.HasGarbage(s.wallNow()) {
 				s.propose(&proposal{}, &ledger.Command{Kind: ledger.CollectGarbage})
 			}
 		}
@@ -119,8 +134,8 @@ func (s *Service) Advance() {
 	for busy := true; busy && s.ledger != nil; {
 		s.followRole()
 		busy = s.applyCommitted()
-		if s.reign != nil {
-			busy = s.conclude() || busy
+		if s.leaderState != nil {
+			busy = s.finishSafe() || busy
 			busy = s.dispatch() || busy
 		}
 	}
@@ -130,17 +145,18 @@ func (s *Service) Advance() {
 
 func (s *Service) followRole() {
 	role := s.log.Role()
-	if s.reign != nil && (!role.Leading || role.Term != s.term) {
-		s.abdicate()
+	if s.leaderState != nil && (!role.Leading || role.Term != s.term) {
+		s.stopLeading()
 	}
-	if s.reign == nil && role.Leading {
-		s.reign = &reign{term: role.Term}
-		s.propose(&proposal{precious: true}, &ledger.Command{Kind: ledger.Begin, Term: role.Term})
+	if s.leaderState == nil && role.Leading {
+		s.leaderState = &leaderState{term: role.Term, live: live{bindings: map[topic.Filter]int{}}}
+		s.disk.reads = map[uint64]reader{}
+		s.propose(&proposal{mustSync: true}, &ledger.Command{Kind: ledger.Begin, Term: role.Term})
 	}
 }
 
 func (s *Service) beginServing() {
-	s.serving, s.began = true, s.moment()
+	s.serving, s.began = true, s.wallNow()
 	for _, q := range s.ledger.Queues() {
 		s.addBacklog(q)
 	}
@@ -150,14 +166,14 @@ func (s *Service) beginServing() {
 	for name := range s.ledger.Topics() {
 		s.announceSchema(name)
 	}
-	s.nextTidy = s.Now.Add(tidyInterval)
-	s.WakeAt(s.nextTidy)
+	s.nextCollection = s.Now.Add(garbageInterval)
+	s.WakeAt(s.nextCollection)
 }
 
-// abdicate drops everything that only a leader has. To clients it is as if
+// stopLeading drops everything that only a leader has. To clients it is as if
 // their connections had broken: they resend, and attach again.
-func (s *Service) abdicate() {
-	if s.reign == nil {
+func (s *Service) stopLeading() {
+	if s.leaderState == nil {
 		return
 	}
 	for _, c := range s.sessions.All() {
@@ -165,11 +181,11 @@ func (s *Service) abdicate() {
 		c.handler.Answer(s.suspension())
 	}
 	for _, b := range s.backlogs.All() {
-		b.untap()
+		b.stopObserving()
 		b.env.Retire()
 	}
-	s.shutInlets()
-	s.reign, s.disk.reads = nil, nil
+	s.closeInlets()
+	s.leaderState, s.disk.reads = nil, nil
 	s.broker.Relieve()
 }
 

@@ -11,14 +11,14 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// maxOwed bounds a session's requests that are not yet answered. One more is a
+// maxUnanswered bounds a session's requests that are not yet answered. One more is a
 // breach of the protocol.
-const maxOwed = 1 << 16
+const maxUnanswered = 1 << 16
 
 // User is who a session acts for.
 type User struct {
 	// ID names the publisher whose resends are recognized, and the owner of
-	// exclusive queues. A new session under an ID ends the last.
+	// exclusive queues. A new session under an ID ends the previous one.
 	ID message.PeerID
 	// Name is the verified name, which becomes the messages' sender.
 	Name  string
@@ -43,7 +43,7 @@ type Session struct {
 	handler Handler
 	closed  bool
 
-	owed int
+	unanswered int
 	// unconfirmed is how much of the window of publishes is in use.
 	unconfirmed ledger.Amount
 	// withheld is the confirmations that wait for slow live subscribers.
@@ -86,8 +86,8 @@ func (c *Session) Request(frame wire.Frame) error {
 	if c.closed {
 		return nil // The request crossed a Suspended.
 	}
-	if c.owed >= maxOwed {
-		return fmt.Errorf("%w: %d durable requests are in progress", message.ErrLimit, c.owed)
+	if c.unanswered >= maxUnanswered {
+		return fmt.Errorf("%w: %d durable requests are in progress", message.ErrLimit, c.unanswered)
 	}
 	defer s.Advance()
 	switch frame := frame.(type) {
@@ -100,7 +100,7 @@ func (c *Session) Request(frame wire.Frame) error {
 	case *durable.Manage:
 		c.manage(frame)
 	case *durable.Finish:
-		c.owed++ // Finish has no answer, so counting it limits a client that repeats it.
+		c.unanswered++ // Finish has no answer, so counting it limits a client that repeats it.
 		s.propose(&proposal{}, &ledger.Command{Kind: ledger.Forget, Publisher: c.publisherName()})
 	}
 	return nil
@@ -138,7 +138,7 @@ func (c *Session) publisherName() string { return ledger.PublisherName(c.user.ID
 
 // answer sends one of the answers that the session is owed.
 func (c *Session) answer(frame wire.Frame) {
-	c.owed--
+	c.unanswered--
 	if !c.closed {
 		c.handler.Answer(frame)
 	}

@@ -3,7 +3,6 @@ package queue
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
@@ -15,10 +14,10 @@ import (
 // anybody but an admin.
 const hiddenEndpoint = "(hidden)"
 
-// counts are totals since the broker started; figures says what each means.
+// counts are totals since the broker started. Section says what each means.
 type counts struct {
-	queued, refused, unstored, misfits, failedPushes, diskFailures int64
-	steps                                                          [ledger.Redrive + 1]int64
+	queued, refused, unstored, schemaViolations, failedPushes, diskFailures int64
+	steps                                                                   [ledger.Redrive + 1]int64
 }
 
 func (s *Service) info(q *ledger.Queue, grant access.Grant) durable.QueueInfo {
@@ -43,7 +42,7 @@ func (s *Service) info(q *ledger.Queue, grant access.Grant) durable.QueueInfo {
 func (b *backlog) inFlight() (count int) {
 	for c := range b.consumers.All() {
 		if !c.NoAck {
-			count += c.lent.Len()
+			count += c.unacked.Len()
 		}
 	}
 	return count
@@ -57,59 +56,39 @@ func (s *Service) Health() error { return durable.Err(s.disk.refusal) }
 func (s *Service) Section(grant access.Grant, limit int) status.Section {
 	section := status.Section{Name: "queues", Columns: []string{"QUEUE", "MESSAGES", "BYTES", "IN FLIGHT", "CONSUMERS", "DEAD-LETTERED"}}
 	var queues []durable.QueueInfo
-	var sum durable.QueueInfo
 	if s.ledger != nil {
-		for _, q := range s.visibleQueues(grant) {
-			queues = append(queues, q)
-			sum.Messages, sum.Bytes = sum.Messages+q.Messages, sum.Bytes+q.Bytes
-			sum.InFlight, sum.Consumers = sum.InFlight+q.InFlight, sum.Consumers+q.Consumers
-		}
+		queues = s.visibleQueues(grant)
 	}
 	slices.SortFunc(queues, func(a, b durable.QueueInfo) int {
 		return cmp.Or(cmp.Compare(b.Messages, a.Messages), cmp.Compare(a.Config.Name, b.Config.Name))
 	})
-	for _, q := range queues[:min(len(queues), limit)] {
-		row := []status.Text{status.Text(q.Config.Name)}
-		for _, n := range []int64{q.Messages, q.Bytes, q.InFlight, q.Consumers, q.Totals.DeadLettered} {
-			row = append(row, status.Text(strconv.FormatInt(n, 10)))
+	var sum durable.QueueInfo
+	for i, q := range queues {
+		sum.Messages, sum.Bytes = sum.Messages+q.Messages, sum.Bytes+q.Bytes
+		sum.InFlight, sum.Consumers = sum.InFlight+q.InFlight, sum.Consumers+q.Consumers
+		if i < limit {
+			section.AddRow(q.Config.Name, q.Messages, q.Bytes, q.InFlight, q.Consumers, q.Totals.DeadLettered)
 		}
-		section.Rows = append(section.Rows, row)
 	}
-	gauge := func(name, help string, value int64) {
-		section.Figures = append(section.Figures, status.Figure{Name: name, Help: help, Value: float64(value)})
+	c := &s.counts
+	section.Figures = []status.Figure{
+		status.Gauge("serving", status.OneIf(s.Serving()), "1 while this broker serves durable subscriptions."),
+		status.Gauge("disk_low", status.OneIf(s.disk.low), "1 while publishes are refused for lack of disk space."),
+		status.Gauge("declared", len(queues), "Durable subscriptions."),
+		status.Gauge("backlog_messages", sum.Messages, "Messages not yet acknowledged."),
+		status.Gauge("backlog_bytes", sum.Bytes, "The size of those messages."),
+		status.Gauge("in_flight_messages", sum.InFlight, "Messages that consumers hold."),
+		status.Gauge("consumers", sum.Consumers, "Attached consumers."),
+		status.Counter("queued", c.queued, "Messages put in a queue, once for each queue."),
+		status.Counter("acked", c.steps[ledger.Acknowledge], "Messages acknowledged."),
+		status.Counter("retried", c.steps[ledger.Retry], "Failed attempts after which the message stayed."),
+		status.Counter("dead_lettered", c.steps[ledger.DeadLetter], "Messages moved to a dead-letter queue."),
+		status.Counter("dropped", c.steps[ledger.Drop], "Messages taken by retention or by drop-oldest."),
+		status.Counter("refused", c.refused, "Confirmed publishes that were refused."),
+		status.Counter("unstored", c.unstored, "Plain publishes kept out of the queues by a schema, the disk or their publisher's overflow."),
+		status.Counter("schema_misfits", c.schemaViolations, "Messages that did not fit their topic's schema."),
+		status.Counter("failed_pushes", c.failedPushes, "Pushes that failed."),
+		status.Counter("disk_failures", c.diskFailures, "Times that storage failed and was reopened."),
 	}
-	gauge("serving", "1 while this broker serves durable subscriptions.", oneIf(s.Serving()))
-	gauge("disk_low", "1 while publishes are refused for lack of disk space.", oneIf(s.disk.low))
-	gauge("declared", "Durable subscriptions.", int64(len(queues)))
-	gauge("backlog_messages", "Messages not yet acknowledged.", sum.Messages)
-	gauge("backlog_bytes", "The size of those messages.", sum.Bytes)
-	gauge("in_flight_messages", "Messages that consumers hold.", sum.InFlight)
-	gauge("consumers", "Attached consumers.", sum.Consumers)
-	section.Figures = append(section.Figures, s.counts.figures()...)
 	return section
-}
-
-func (c *counts) figures() []status.Figure {
-	counter := func(name, help string, value int64) status.Figure {
-		return status.Figure{Name: name, Help: help, Value: float64(value), Counter: true}
-	}
-	return []status.Figure{
-		counter("queued", "Messages put in a queue, once for each queue.", c.queued),
-		counter("acked", "Messages acknowledged.", c.steps[ledger.Acknowledge]),
-		counter("retried", "Failed attempts after which the message stayed.", c.steps[ledger.Retry]),
-		counter("dead_lettered", "Messages moved to a dead-letter queue.", c.steps[ledger.DeadLetter]),
-		counter("dropped", "Messages taken by retention or by drop-oldest.", c.steps[ledger.Drop]),
-		counter("refused", "Confirmed publishes that were refused.", c.refused),
-		counter("unstored", "Plain publishes kept out of the queues by a schema, the disk or their publisher's overflow.", c.unstored),
-		counter("schema_misfits", "Messages that did not fit their topic's schema.", c.misfits),
-		counter("failed_pushes", "Pushes that failed.", c.failedPushes),
-		counter("disk_failures", "Times that storage failed and was reopened.", c.diskFailures),
-	}
-}
-
-func oneIf(condition bool) int64 {
-	if condition {
-		return 1
-	}
-	return 0
 }

@@ -16,10 +16,9 @@ var (
 	maxDelayed = ledger.Amount{Messages: 1 << 16, Bytes: 32 << 20}
 )
 
-// window is the part of a queue that is in memory and not with a consumer. It
-// moves along each lane once, so whatever is behind a lane's cursor is either
-// held in memory, or waiting behind a held message with the same ordering key,
-// or gone.
+// window is the part of a queue that is in memory and not with a consumer. It moves along
+// each lane once, so whatever is behind a lane's cursor is either in memory, or waiting
+// behind a message in memory with the same ordering key, or gone.
 type window struct {
 	backlog *backlog
 	// abandoned says that another window has taken its place.
@@ -28,13 +27,13 @@ type window struct {
 	start uint64
 
 	lanes   [ledger.Priorities]lane
-	delayed heldHeap
+	delayed messageHeap
 	// chains has the ordering keys that have a message in memory or on its way.
 	chains map[string]*chain
 }
 
-// held is a message in memory.
-type held struct {
+// cachedMessage is a message in memory.
+type cachedMessage struct {
 	ledger.Item
 	window *window
 	// rank orders it in the heap that it is in.
@@ -43,34 +42,34 @@ type held struct {
 	returned bool
 }
 
-// heldHeap gives out the lowest rank first.
-type heldHeap struct {
-	items []*held
+// messageHeap gives out the lowest rank first.
+type messageHeap struct {
+	items []*cachedMessage
 	bytes int64
 }
 
-func (q *heldHeap) Len() int           { return len(q.items) }
-func (q *heldHeap) Less(i, j int) bool { return q.items[i].rank < q.items[j].rank }
-func (q *heldHeap) Swap(i, j int)      { q.items[i], q.items[j] = q.items[j], q.items[i] }
+func (q *messageHeap) Len() int           { return len(q.items) }
+func (q *messageHeap) Less(i, j int) bool { return q.items[i].rank < q.items[j].rank }
+func (q *messageHeap) Swap(i, j int)      { q.items[i], q.items[j] = q.items[j], q.items[i] }
 
-func (q *heldHeap) Push(item any) {
-	h := item.(*held)
-	q.items, q.bytes = append(q.items, h), q.bytes+h.Message.Size
+func (q *messageHeap) Push(item any) {
+	m := item.(*cachedMessage)
+	q.items, q.bytes = append(q.items, m), q.bytes+m.Message.Size
 }
 
-func (q *heldHeap) Pop() any {
+func (q *messageHeap) Pop() any {
 	last := len(q.items) - 1
-	h := q.items[last]
-	q.items[last], q.items, q.bytes = nil, q.items[:last], q.bytes-h.Message.Size
-	return h
+	m := q.items[last]
+	q.items[last], q.items, q.bytes = nil, q.items[:last], q.bytes-m.Message.Size
+	return m
 }
 
-func (q *heldHeap) add(h *held, rank uint64) {
-	h.rank = rank
-	heap.Push(q, h)
+func (q *messageHeap) add(m *cachedMessage, rank uint64) {
+	m.rank = rank
+	heap.Push(q, m)
 }
 
-func (q *heldHeap) take() *held { return heap.Pop(q).(*held) }
+func (q *messageHeap) take() *cachedMessage { return heap.Pop(q).(*cachedMessage) }
 
 // lane is the messages of one priority.
 type lane struct {
@@ -83,7 +82,7 @@ type lane struct {
 	// readEnd is where the read in progress stops.
 	readEnd uint64
 
-	ready heldHeap
+	ready messageHeap
 	// fetching is the messages whose pointers have been passed and whose
 	// bodies are being read.
 	fetching ledger.Amount
@@ -102,6 +101,9 @@ func newWindow(b *backlog) *window {
 }
 
 func (l *lane) behind() bool { return l.reading || l.cursor < l.end }
+
+// loading reports whether more of the lane's messages are about to come from the disk.
+func (l *lane) loading() bool { return l.behind() && l.hasRoom() || l.fetching.Messages > 0 }
 
 // room returns how much more the lane may take into memory.
 func (l *lane) room() ledger.Amount {
@@ -144,7 +146,7 @@ func (l *lane) refill() {
 	}
 	b := l.window.backlog
 	l.reading, l.readEnd = true, l.end
-	// One pair more, since a message with progress takes two.
+	// The read asks for one pair more, since a message with progress takes two.
 	b.service.read(ledger.LaneSpan(b.queue.ID, l.priority, l.cursor, l.end), int(room.Messages)+1, min(int(room.Bytes)+minPageBytes, pageBytes), l)
 }
 
@@ -152,10 +154,11 @@ func (l *lane) refill() {
 const minPageBytes = 256
 
 func (l *lane) take(page *ledger.Page, more bool) error {
-	if l.reading = false; l.window.abandoned {
+	l.reading = false
+	if l.window.abandoned {
 		return nil
 	}
-	l.window.backlog.stir()
+	l.window.backlog.markDirty()
 	for l.hasRoom() {
 		item, err := page.Next()
 		if err != nil || item.Message == nil {
@@ -196,46 +199,46 @@ func (l *lane) pass(item ledger.Item) {
 // admit takes in a whole message that may be delivered.
 func (w *window) admit(item ledger.Item) {
 	b := w.backlog
-	h := &held{Item: item, window: w, returned: item.HasProgress}
+	m := &cachedMessage{Item: item, window: w, returned: item.HasProgress}
 	if item.Message.Transient {
 		if !b.payloads.Has(item.Place) {
 			b.service.Cover("queue.transient-lost")
-			b.remove(h, ledger.Drop)
+			b.remove(m, ledger.Drop)
 			return
 		}
 		whole := *item.Message
-		whole.Record.Payload, h.Message = b.payloads.Get(item.Place), &whole
+		whole.Record.Payload, m.Message = b.payloads.Get(item.Place), &whole
 	}
 	if lease := item.Progress.Lease; lease > 0 {
 		b.service.Cover("queue.lease-inherited")
-		h.Progress.NotBefore = max(h.Progress.NotBefore, b.service.began.Add(lease))
+		m.Progress.NotBefore = max(m.Progress.NotBefore, b.service.began.Add(lease))
 	}
-	w.shelve(h)
+	w.enqueue(m)
 }
 
-// shelve puts a message with those that wait for a consumer or for their time.
-func (w *window) shelve(h *held) {
+// enqueue puts a message with those that wait for a consumer or for their time.
+func (w *window) enqueue(m *cachedMessage) {
 	b := w.backlog
-	if h.Progress.NotBefore > b.service.moment() {
-		h.Message = h.Message.Detached()
-		w.delayed.add(h, uint64(h.Progress.NotBefore))
-		b.alarmAt(h.Progress.NotBefore)
+	if m.Progress.NotBefore > b.service.wallNow() {
+		m.Message = m.Message.Detached()
+		w.delayed.add(m, uint64(m.Progress.NotBefore))
+		b.alarmAt(m.Progress.NotBefore)
 	} else {
-		w.lanes[h.Message.Priority].ready.add(h, h.Place)
+		w.lanes[m.Message.Priority].ready.add(m, m.Place)
 	}
-	b.alarmAt(b.endOf(h))
-	b.stir()
+	b.alarmAt(b.endOf(m))
+	b.markDirty()
 }
 
 // next returns the lane whose first message should go next, or nil. It waits
-// for a lane that is being read, lest a lower priority overtake it.
+// for a lane that is being read, so that no lower priority overtakes it.
 func (w *window) next() *lane {
 	for i := len(w.lanes) - 1; i >= 0; i-- {
 		l := &w.lanes[i]
 		if l.ready.Len() > 0 {
 			return l
 		}
-		if l.behind() && l.hasRoom() || l.fetching.Messages > 0 {
+		if l.loading() {
 			return nil
 		}
 	}

@@ -6,6 +6,7 @@
 package status
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -173,4 +174,31 @@ func (t *Text) UnmarshalText(text []byte) error {
 	plain, err := strconv.Unquote(string(text))
 	*t = Text(plain)
 	return err
+}
+
+// Gauge returns a figure that may rise and fall.
+func Gauge[N int | int64 | uint64](name string, value N, help string) Figure {
+	return Figure{Name: name, Help: help, Value: float64(value)}
+}
+
+// Counter returns a figure that never falls.
+func Counter[N int64 | uint64](name string, value N, help string) Figure {
+	return Figure{Name: name, Help: help, Value: float64(value), Counter: true}
+}
+
+// OneIf turns a condition into a count.
+func OneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// AddRow adds a row to the section's table.
+func (s *Section) AddRow(cells ...any) {
+	row := make([]Text, len(cells))
+	for i, cell := range cells {
+		row[i] = Text(fmt.Sprint(cell))
+	}
+	s.Rows = append(s.Rows, row)
 }

@@ -27,16 +27,16 @@ var (
 	errChanged    = errors.New("the membership has changed")
 )
 
-// channel is a link to another member. Each dials all the others, so a pair has
-// two, and either carries anything.
-type channel struct {
+// peerLink is a link to another member. Each member dials all the others, so a pair has
+// two links, and either may carry any frame.
+type peerLink struct {
 	service *Service
 	conn    *link.Conn
 	// dialer is nil if the peer dialled.
 	dialer *dialer
-	// peer is nil until it has greeted.
+	// peer is nil until the other member's Greeting has come.
 	peer *Greeting
-	// early says that it greeted while there was no node to judge its roster.
+	// early says that the Greeting came while there was no node to check its roster.
 	early bool
 
 	outbox      ordered.Ring[[]byte]
@@ -44,22 +44,23 @@ type channel struct {
 	offered     bool
 }
 
-// dialer keeps a channel open to a member's address.
+// dialer keeps a link open to a member's address.
 type dialer struct {
 	name, address string
-	channel       *channel
+	link          *peerLink
 	dialAt        machine.Time
-	// cause is why the last channel ended, until another is greeted.
+	// cause is why the last link ended, until another is greeted.
 	cause string
 }
 
-// adopt makes the channels agree with a record.
+// adopt makes the links and the dialers agree with a record.
 func (s *Service) adopt(r *record) {
 	if r.id != s.self.ID {
-		s.closeChannels(errChanged)
+		s.closeLinks(errChanged)
 	}
-	for _, c := range s.channels.All() {
-		// One who has been dropped, at either end, finds that out from the next greeting.
+	for _, c := range s.links.All() {
+		// A member that has been removed, at either end, learns that from the next
+		// greeting.
 		if c.early || c.peer != nil && s.self.Roster.has(c.peer.ID) && !r.roster.has(c.peer.ID) {
 			c.conn.Close(errChanged)
 		}
@@ -74,8 +75,9 @@ func (s *Service) adopt(r *record) {
 	}
 	for name, d := range s.dialers.All() {
 		if m := known.named(name); m == nil || m.Address != d.address {
-			if s.dialers.Delete(name); d.channel != nil {
-				d.channel.conn.Close(errChanged)
+			s.dialers.Delete(name)
+			if d.link != nil {
+				d.link.conn.Close(errChanged)
 			}
 		}
 	}
@@ -91,10 +93,10 @@ func (s *Service) adopt(r *record) {
 
 func (s *Service) redial() {
 	for _, d := range s.dialers.All() {
-		if d.channel == nil && !s.stopped && s.Due(d.dialAt) {
-			c := &channel{service: s, dialer: d}
-			d.channel, c.conn = c, link.DialConn(s.Env, &s.terms, d.address, c)
-			s.channels.Put(c.conn.ID, c)
+		if d.link == nil && !s.stopped && s.Due(d.dialAt) {
+			c := &peerLink{service: s, dialer: d}
+			d.link, c.conn = c, link.DialConn(s.Env, &s.terms, d.address, c)
+			s.links.Put(c.conn.ID, c)
 			c.conn.Send(&s.self)
 		}
 	}
@@ -105,24 +107,24 @@ func (s *Service) AcceptMember(conn *link.Conn, fields []byte) error {
 	if s.self.ID == 0 {
 		return errNotStarted
 	}
-	c := &channel{service: s, conn: conn}
+	c := &peerLink{service: s, conn: conn}
 	conn.Handler = c
 	conn.SetTerms(&s.terms)
 	conn.Send(&s.self) // A member that is refused may learn why from the greeting.
-	s.channels.Put(conn.ID, c)
+	s.links.Put(conn.ID, c)
 	return c.Frame(KindGreeting, fields)
 }
 
-func (s *Service) closeChannels(cause error) {
-	for _, c := range s.channels.All() {
+func (s *Service) closeLinks(cause error) {
+	for _, c := range s.links.All() {
 		c.conn.Close(cause)
 	}
 }
 
-// route returns the channel to a member: this one's own, or else the newest.
-func (s *Service) route(id uint64) (found *channel) {
-	for i := range s.channels.Len() {
-		switch c := s.channels.At(i); {
+// route returns the link to a member: the one that this member dialled, or else the newest.
+func (s *Service) route(id uint64) (found *peerLink) {
+	for i := range s.links.Len() {
+		switch c := s.links.At(i); {
 		case c.peer == nil || c.peer.ID != id:
 		case c.dialer != nil:
 			return c
@@ -134,20 +136,20 @@ func (s *Service) route(id uint64) (found *channel) {
 }
 
 // Disconnected implements link.Handler.
-func (c *channel) Disconnected(cause error) {
+func (c *peerLink) Disconnected(cause error) {
 	s := c.service
-	s.channels.Delete(c.conn.ID)
+	s.links.Delete(c.conn.ID)
 	if d := c.dialer; d != nil {
 		if d.cause != cause.Error() && !s.stopped && !errors.Is(cause, errChanged) {
 			s.Log(machine.Warn, "no link to a member; dialling goes on", "member", d.name, "address", d.address, "cause", cause.Error())
 		}
-		d.channel, d.cause, d.dialAt = nil, cause.Error(), s.Now.Add(2*s.beat())
+		d.link, d.cause, d.dialAt = nil, cause.Error(), s.Now.Add(2*s.beat())
 		s.WakeAt(d.dialAt)
 	}
 }
 
 // Frame implements link.Handler.
-func (c *channel) Frame(kind wire.Kind, fields []byte) error {
+func (c *peerLink) Frame(kind wire.Kind, fields []byte) error {
 	switch {
 	case c.peer == nil && kind == KindGreeting:
 		return wire.Handle(fields, c.greeted)
@@ -164,7 +166,7 @@ func (c *channel) Frame(kind wire.Kind, fields []byte) error {
 	}
 }
 
-func (c *channel) greeted(peer *Greeting) error {
+func (c *peerLink) greeted(peer *Greeting) error {
 	s, n := c.service, c.service.node
 	ours, theirs := s.self.Origin, peer.Origin
 	switch {
@@ -174,13 +176,13 @@ func (c *channel) greeted(peer *Greeting) error {
 		return fmt.Errorf("%w: the broker at this address is member %q", message.ErrInvalid, peer.Name)
 	case n != nil && ours.Founders == theirs.Founders && ours.Seed == 0 && theirs.Seed != 0 && s.queues.Empty():
 		s.Cover("cluster.yielded")
-		s.renew(theirs, "member "+peer.Name+" brought data to the founding, and this one has none")
+		s.rejoin(theirs, "member "+peer.Name+" brought data to the founding, and this one has none")
 		return errChanged
 	case ours != theirs && ours != Origin{} && theirs != Origin{}:
 		return fmt.Errorf("%w: members %s and %s belong to different clusters", message.ErrInvalid, s.self.Name, peer.Name)
 	case n != nil && !n.blank() && peer.Roster.Index > n.roster.Index && !peer.Roster.has(n.id):
 		s.Cover("cluster.dropped")
-		s.renew(ours, "it has been removed")
+		s.rejoin(ours, "it has been removed")
 		return errChanged
 	}
 	c.peer, c.early = peer, n == nil
@@ -192,7 +194,7 @@ func (c *channel) greeted(peer *Greeting) error {
 	return nil
 }
 
-func (c *channel) raft(frame *Raft) error {
+func (c *peerLink) raft(frame *Raft) error {
 	switch pb.MessageType(frame.Type) {
 	case pb.MsgApp, pb.MsgAppResp, pb.MsgHeartbeat, pb.MsgHeartbeatResp, pb.MsgTimeoutNow,
 		pb.MsgPreVote, pb.MsgPreVoteResp, pb.MsgVote, pb.MsgVoteResp:
@@ -206,13 +208,14 @@ func (c *channel) raft(frame *Raft) error {
 }
 
 // send reports whether the frame was queued.
-func (c *channel) send(frame wire.Frame) bool {
+func (c *peerLink) send(frame wire.Frame) bool {
 	if c.conn.Closed() || c.outbox.Len() >= maxOutboxFrames || c.outboxBytes >= maxOutboxBytes {
 		return false
 	}
 	data := wire.Append(nil, frame)
 	c.outbox.Push(data)
-	if c.outboxBytes += len(data); !c.offered {
+	c.outboxBytes += len(data)
+	if !c.offered {
 		c.offered = true
 		c.conn.Offer(c)
 	}
@@ -220,8 +223,9 @@ func (c *channel) send(frame wire.Frame) bool {
 }
 
 // Fill implements link.Source.
-func (c *channel) Fill(_ *link.Link, out *machine.Outgoing) bool {
-	if c.offered = c.outbox.Len() > 0; c.offered {
+func (c *peerLink) Fill(_ *link.Link, out *machine.Outgoing) bool {
+	c.offered = c.outbox.Len() > 0
+	if c.offered {
 		data := c.outbox.Pop()
 		c.outboxBytes -= len(data)
 		out.AppendShared(data)
