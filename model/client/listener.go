@@ -10,8 +10,7 @@ import (
 // listenerState is how far the client's own port is. A failure lasts for one input,
 // in which whatever was waiting for the port fails too.
 //
-//	listenerClosed --> listenerOpening --> listenerOpen
-//	      ^-- listenerFailed <--'
+//	listenerClosed --> listenerOpening --> listenerOpen, or listenerFailed
 type listenerState uint8
 
 const (

@@ -17,9 +17,7 @@ import (
 // membership is the registry's last word on a client's place in the ring. The
 // client applies again on each connection, and a member stays one meanwhile.
 //
-//	applying --Joined--> member
-//	  ^  '--a refusal--> excluded
-//	  '--a new connection--'
+//	excluded --a new connection--> applying --Joined--> member, or excluded
 type membership uint8
 
 const (

@@ -52,7 +52,8 @@ type publisher struct {
 	// stranded counts the messages that can never be confirmed.
 	stranded uint64
 
-	// order is the number of the last message published, on any topic.
+	// order is the number of the last message published on any topic, and is in the
+	// message's ID. Each stream also numbers its own messages, by sequence.
 	order uint64
 	// batch gathers the messages of filling until a socket is ready for them.
 	batch   flow.Batch

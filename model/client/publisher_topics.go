@@ -13,12 +13,9 @@ import (
 // publicationState is where a publication is in its life. A new connection repeats
 // the registration, but leaves the state as it is.
 //
-//	unsent --> asking --> joining --> active
-//	   |          '----------+----------'
-//	   | withdraw            | withdraw
-//	   v                     v
-//	  gone <-- unregistering <-- draining
+//	unsent --> asking --> joining --> active --> draining --> unregistering --> gone
 //
+// An OpUnregister leads from unsent to gone, and from the next three to draining.
 // A refusal leads from draining to gone, and from the states before it to refused.
 type publicationState uint8
 
