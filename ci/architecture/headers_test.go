@@ -15,8 +15,9 @@ import (
 // plainHeaderFolders is where the header of an if or a switch may do nothing but
 // declare variables. A reader who skims conditions then misses no change of state.
 var plainHeaderFolders = []string{
+	"impl/broker", "model/backup", "model/broker", "model/cluster", "model/flow", "model/inspect", "model/link", "model/machine", "model/queue",
 	"ci/architecture", "impl/client", "model/client",
-	"model/access", "model/durable", "model/internal", "model/message", "model/queue/ledger",
+	"model/access", "model/durable", "model/internal", "model/message",
 	"model/ring", "model/status", "model/topic", "model/wire",
 }
 

@@ -65,7 +65,7 @@ func (p Permissions) grant() access.Grant {
 	return access.Grant{Publish: access.Scope(p.Publish), Subscribe: access.Scope(p.Subscribe), Admin: access.Scope(p.Admin)}
 }
 
-// compile parts the secrets, which stay with the driver, from the rules.
+// compile separates the secrets, which stay with the driver, from the rules.
 func (a *Access) compile(mutualTLS bool) (*trust.Users, *access.Policy, error) {
 	policy := &access.Policy{
 		Users: map[string]access.Grant{},

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,18 +49,17 @@ func Restore(ctx context.Context, dir string, backup io.Reader) (err error) {
 		disk.write(pairs, false)
 		return errors.Join(disk.err, ctx.Err())
 	})
-	if end.Add(machine.Delete, []byte(restoringKey), nil); err != nil {
+	end.Add(machine.Delete, []byte(restoringKey), nil)
+	if err != nil {
 		end.Add(machine.Reclaim, []byte(firstKey), []byte(endKey))
 	}
-	if disk.write(end, true); err == nil {
-		err = disk.err
-	}
-	return err
+	disk.write(end, true)
+	return cmp.Or(err, disk.err)
 }
 
-// Backup writes a backup of a data directory that no broker has open. That
-// of a member has what the member had applied, which may not be everything.
-// For a broker that is running, see client.Backup.
+// Backup writes a backup of a data directory that no broker has open. A member's
+// directory has only what the member had applied, which may not be everything. For a
+// broker that is running, see client.Backup.
 func Backup(ctx context.Context, dir string, backup io.Writer) (err error) {
 	if entries, err := os.ReadDir(dir); err != nil || len(entries) == 0 {
 		return errors.Join(fmt.Errorf("%w: %s is not a data directory", message.ErrInvalid, dir), err)

@@ -49,7 +49,8 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 
 // startMachine checks every setting before it touches the data directory.
 func (b *Broker) startMachine(config Config) (err error) {
-	if b.security, err = newSecurity(config); err != nil {
+	b.security, err = newSecurity(config)
+	if err != nil {
 		return err
 	}
 	settings, err := config.model(b.security)
@@ -59,19 +60,23 @@ func (b *Broker) startMachine(config Config) (err error) {
 	// A recording holds the settings without the schema libraries, which are code.
 	recorded := settings
 	settings.Schemas = schema.Compiler{}
-	if b.server, err = server.New(settings); err != nil {
+	b.server, err = server.New(settings)
+	if err != nil {
 		return err
 	}
 	b.stock, b.stock.Taps = config.Stock, settings.Stock.Taps
 	options := b.security.hostOptions(config, b.notify)
-	if options.Dialer, err = b.security.memberDialer(config); err != nil {
+	options.Dialer, err = b.security.memberDialer(config)
+	if err != nil {
 		return err
 	}
-	if b.storage, err = openStorage(config, options.Logger); err != nil {
+	b.storage, err = openStorage(config, options.Logger)
+	if err != nil {
 		return err
 	}
 	options.Effect = b.storage.perform
-	if b.recorder, err = tape.Create(config.Record, int64(config.RecordBytes), options.Logger); err != nil {
+	b.recorder, err = tape.Create(config.Record, int64(config.RecordBytes), options.Logger)
+	if err != nil {
 		return errors.Join(err, b.storage.close())
 	}
 	b.recorder.In(tape.ServerTarget, tape.New, recorded)
@@ -82,7 +87,8 @@ func (b *Broker) startMachine(config Config) (err error) {
 
 // open opens every port, and waits until the machine has started.
 func (b *Broker) open(ctx context.Context, config Config) (err error) {
-	if b.address, err = b.listen(machine.Native, cmp.Or(config.Listen, DefaultAddress)); err != nil {
+	b.address, err = b.listen(machine.Native, cmp.Or(config.Listen, DefaultAddress))
+	if err != nil {
 		return err
 	}
 	if err := b.openStock(); err != nil {

@@ -19,7 +19,7 @@ const (
 type clocked struct {
 	machine.Machine
 	// started is when the machine's clock read zero, and wallAtZero is the Unix
-	// time of that moment as the machine knows it.
+	// time of that instant as the machine knows it.
 	started    time.Time
 	wallAtZero int64
 	checkAt    machine.Time

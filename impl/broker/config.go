@@ -110,7 +110,8 @@ const heartbeatsPerLease = 5
 // model returns the settings of the broker's state machine.
 func (c Config) model(security *security) (m server.Config, err error) {
 	m = server.Config{Seed: rand.Uint64(), Live: c.live(security), Disk: c.Data != ""}
-	if m.Stock, err = c.Stock.model(security); err != nil {
+	m.Stock, err = c.Stock.model(security)
+	if err != nil {
 		return m, err
 	}
 	m.Cluster, err = c.Cluster.model()

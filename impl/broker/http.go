@@ -93,11 +93,12 @@ func (b *Broker) serveHealth(w http.ResponseWriter, _ *http.Request) {
 func (b *Broker) serveStatus(w http.ResponseWriter, r *http.Request) {
 	limit := httpRows
 	if text := r.URL.Query().Get("limit"); text != "" {
-		var err error
-		if limit, err = strconv.Atoi(text); err != nil {
+		asked, err := strconv.Atoi(text)
+		if err != nil {
 			http.Error(w, "limit must be a whole number", http.StatusBadRequest)
 			return
 		}
+		limit = asked
 	}
 	if found, ok := b.statusOver(w, r, limit); ok {
 		w.Header().Set("Content-Type", "application/json")
@@ -139,7 +140,8 @@ func (b *Broker) statusOver(w http.ResponseWriter, r *http.Request, limit int) (
 func (b *Broker) identify(r *http.Request) (access.Grant, error) {
 	s := b.security
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !s.takesTokensAlone() || token == "" || !strings.EqualFold(scheme, "Bearer") {
+	token = strings.TrimSpace(token)
+	if !s.takesTokensAlone() || token == "" || !strings.EqualFold(scheme, "Bearer") {
 		grant := s.policy.HTTP()
 		if grant.Admin.IsEmpty() {
 			return grant, errors.New("this needs the bearer token of a user with an admin permission")

@@ -29,25 +29,19 @@ func (m statusMetrics) Collect(metrics chan<- prometheus.Metric) {
 }
 
 func totalFigures(t *status.Totals) []status.Figure {
-	gauge := func(name string, value int, help string) status.Figure {
-		return status.Figure{Name: name, Help: help, Value: float64(value)}
-	}
-	counter := func(name string, value uint64, help string) status.Figure {
-		return status.Figure{Name: name, Help: help, Value: float64(value), Counter: true}
-	}
 	return []status.Figure{
-		gauge("peers", t.Peers, "Native clients and stock sockets."),
-		gauge("peers_silent", t.SilentPeers, "Peers that have no connection or did not answer."),
-		gauge("topics", t.Topics, "Topics that have publishers."),
-		gauge("subscriptions", t.Subscriptions, "Live subscriptions."),
-		gauge("subscriptions_holding", t.Holding, "Subscriptions that are making publishers wait."),
-		gauge("subscriptions_stalled", t.Stalled, "Subscriptions that have stopped consuming."),
-		gauge("direct_links", t.DirectLinks, "Pairs of a direct publisher and a subscription."),
-		gauge("direct_links_down", t.DownLinks, "Such pairs with no connection."),
-		gauge("queued_bytes", t.QueuedBytes, "Bytes that wait in subscriptions' queues, at the broker and at clients."),
-		counter("messages_published", t.Published, "Messages published."),
-		counter("messages_delivered", t.Delivered, "Messages handed to subscribers."),
-		counter("messages_dropped", t.Dropped, "Messages that subscriptions lost to a full queue."),
-		counter("messages_refused", t.Refused, "Messages from stock sockets that were not permitted or too large."),
+		status.Gauge("peers", t.Peers, "Native clients and stock sockets."),
+		status.Gauge("peers_silent", t.SilentPeers, "Peers that have no connection or did not answer."),
+		status.Gauge("topics", t.Topics, "Topics that have publishers."),
+		status.Gauge("subscriptions", t.Subscriptions, "Live subscriptions."),
+		status.Gauge("subscriptions_holding", t.Holding, "Subscriptions that are making publishers wait."),
+		status.Gauge("subscriptions_stalled", t.Stalled, "Subscriptions that have stopped consuming."),
+		status.Gauge("direct_links", t.DirectLinks, "Pairs of a direct publisher and a subscription."),
+		status.Gauge("direct_links_down", t.DownLinks, "Such pairs with no connection."),
+		status.Gauge("queued_bytes", t.QueuedBytes, "Bytes that wait in subscriptions' queues, at the broker and at clients."),
+		status.Counter("messages_published", t.Published, "Messages published."),
+		status.Counter("messages_delivered", t.Delivered, "Messages handed to subscribers."),
+		status.Counter("messages_dropped", t.Dropped, "Messages that subscriptions lost to a full queue."),
+		status.Counter("messages_refused", t.Refused, "Messages from stock sockets that were not permitted or too large."),
 	}
 }

@@ -44,7 +44,7 @@ func badPeers() map[string]struct {
 		"unknown flags":   {[]byte{0xf0, 0}, "unknown ZMTP flags"},
 		"many frames":     {[]byte{wire.FlagMore, 1, 1}, "one frame"},
 		"cut-off field":   {append(frames(hello(2)), 0, 2, byte(wire.KindRegister), 0x80), "cut short"},
-		"lying run":       {(&wire.Batch{Order: 1, Sequence: 1, Count: 9}).AppendHead(frames(hello(3)), "t", ""), "record is cut short"},
+		"lying batch":     {(&wire.Batch{Order: 1, Sequence: 1, Count: 9}).AppendHead(frames(hello(3)), "t", ""), "record is cut short"},
 		"falls silent":    {frames(hello(4)), "silent for"},
 		"somebody else's": {frames(&wire.Hello{Version: wire.Version, From: 5, To: 6}), "this address belongs to"},
 	}

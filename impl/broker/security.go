@@ -82,7 +82,7 @@ func (s *security) checkPort(port machine.Port) error {
 	return nil
 }
 
-// listen opens one of the broker's ports, and warns if strangers can use it.
+// listen opens one of the broker's ports, and warns if anybody on the network can use it.
 func (b *Broker) listen(port machine.Port, at string) (string, error) {
 	s := b.security
 	if port != machine.Native {

@@ -85,7 +85,8 @@ func TestHTTPIsNoWayAroundMutualTLS(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if response.Body.Close(); response.StatusCode != want {
+		response.Body.Close()
+		if response.StatusCode != want {
 			t.Errorf("mutual %t: got %s", mutual, response.Status)
 		}
 	}

@@ -85,7 +85,8 @@ func (b *Broker) openStock() (err error) {
 		if *port.address == "" {
 			continue
 		}
-		if *port.address, err = b.listen(port.kind, *port.address); err != nil {
+		*port.address, err = b.listen(port.kind, *port.address)
+		if err != nil {
 			return fmt.Errorf("%s: %w", port.kind, err)
 		}
 	}

@@ -48,17 +48,16 @@ type Broker struct {
 	// departed is the counts of the clients whose sessions have ended.
 	departed wire.Tally
 
-	// held is the registrations whose publishers have been told to wait, and
-	// relieved says that what they wait for may have gone.
-	held     ordered.Map[flow.StreamKey, *registration]
-	relieved bool
+	// held is the registrations whose publishers have been sent a Hold.
+	held ordered.Map[flow.StreamKey, *registration]
 
 	observers *topic.Trie[Observer]
 	// observerGeneration rises when observers changes, which outdates what
 	// inlets remember of it.
 	observerGeneration uint64
 	foundObservers     []Observer
-	checked            ordered.Map[string, struct{}]
+	// checked is the topics that have a schema.
+	checked ordered.Map[string, struct{}]
 }
 
 // New returns an idle broker, for settings that have passed their Check.
@@ -104,7 +103,8 @@ func (b *Broker) Tick() {
 }
 
 func (b *Broker) endGrace() {
-	b.phase, b.relieved = serving, true
+	b.phase = serving
+	b.Relieve()
 	for _, s := range b.sessions.All() {
 		if s.conn != nil {
 			s.openUplink()

@@ -6,7 +6,7 @@ import (
 )
 
 // pair records that a publisher matches a subscription, and reports whether
-// that is news. A pair lasts until one side ends, even if the topic that made
+// the pair is new. A pair lasts until one side ends, even if the topic that made
 // it is unregistered: short-lived topics then cost no dials.
 func (b *Broker) pair(publisher *Session, sub *subscription) bool {
 	if sub.publishers.Has(publisher.ID) {
@@ -26,13 +26,13 @@ func (b *Broker) introduce(publisher *Session, sub *subscription, late bool) {
 		Publisher: publisher.ID, Sender: publisher.Identity,
 	}
 	if b.config.Mode == message.Routing {
-		// What a publisher sent late is still on its uplink, unless it has an
-		// address from an earlier broker in another mode, and sent it that way.
+		// The publisher's messages from before its late registration are still on its
+		// uplink, unless it sent them directly, under an earlier broker in another mode.
 		notice.Absent, notice.Late = publisher.conn == nil, late && publisher.listened
 	} else {
 		notice.Address, notice.Late = publisher.address, late
 		notice.Node = uint64(b.ring.Node(publisher.ID))
-		notice.Within = mayHear(sub.session, publisher)
+		notice.Within = directBounds(sub.session, publisher)
 		publisher.Send(&wire.Expect{Subscriber: sub.key.Subscriber, Spec: sub.specFor(publisher)})
 	}
 	sub.session.Send(notice)

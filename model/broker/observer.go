@@ -58,7 +58,8 @@ func (b *Broker) Forwarders(filter topic.Filter) (sessions []*Session) {
 	seen := map[*Session]bool{}
 	for r := range b.registrations(filter) {
 		if !seen[r.session] {
-			seen[r.session], sessions = true, append(sessions, r.session)
+			seen[r.session] = true
+			sessions = append(sessions, r.session)
 		}
 	}
 	return sessions
@@ -114,14 +115,14 @@ type Inlet struct {
 	generation uint64
 }
 
-// Open returns the inlet for a stream. Hub().Shut ends it.
+// Open returns the inlet for a stream. Hub().CloseRoute ends it.
 func (b *Broker) Open(stream *flow.Stream) Inlet { return Inlet{Route: b.hub.OpenRoute(stream)} }
 
 // Publish gives a batch to the matching subscriptions and observers. It copies
 // the body, once, if any subscription wants it. Every subscription is attached to
 // the broker in every mode, so the queues and the edge can always publish this way.
 func (b *Broker) Publish(in *Inlet, batch flow.Batch) {
-	b.showObservers(in, batch)
+	b.deliverToObservers(in, batch)
 	if len(b.hub.Targets(in.Route)) > 0 {
 		batch.Buffer = b.hub.Pool.Copy(batch.Body)
 		batch.Body = batch.Buffer.Bytes
@@ -130,7 +131,7 @@ func (b *Broker) Publish(in *Inlet, batch flow.Batch) {
 	batch.Buffer.Release()
 }
 
-func (b *Broker) showObservers(in *Inlet, batch flow.Batch) {
+func (b *Broker) deliverToObservers(in *Inlet, batch flow.Batch) {
 	for _, observer := range b.observersOf(in) {
 		observer.Deliver(batch)
 	}

@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/message"
@@ -81,21 +80,16 @@ func (b *Broker) Section(grant access.Grant, limit int) status.Section {
 		return status.Section{}
 	}
 	section := status.Section{Name: "ring", Columns: []string{"node", "client", "address", "state", "entries"}}
-	rows, unwell := b.ring.Rows(), 0
+	rows, troubled := b.ring.Rows(), 0
 	for i, row := range rows {
-		if row.State == ring.Failing || row.State == ring.Absent {
-			unwell++
-		}
+		troubled += status.OneIf(row.State == ring.Failing || row.State == ring.Absent)
 		if i < limit {
-			section.Rows = append(section.Rows, []status.Text{
-				status.Text(row.Node.String()), status.Text(row.Client.String()), status.Text(row.Address),
-				status.Text(row.State.String()), status.Text(strconv.Itoa(len(row.Table))),
-			})
+			section.AddRow(row.Node.String(), row.Client.String(), row.Address, row.State.String(), len(row.Table))
 		}
 	}
 	section.Figures = []status.Figure{
 		status.Gauge("nodes", len(rows), "Nodes in the ring."),
-		status.Gauge("troubled_nodes", unwell, "Nodes that cannot reach the broker or an entry of their table."),
+		status.Gauge("troubled_nodes", troubled, "Nodes that cannot reach the broker or an entry of their table."),
 		status.Gauge("table_size", b.ring.TableSize(), "Powers of two in each node's table."),
 	}
 	return section

@@ -25,22 +25,13 @@ func (b *Broker) grant(identity string, id message.PeerID) access.Grant {
 
 func isKeyed(id message.PeerID) bool { return id&access.KeyedBit != 0 }
 
-// keepsFeeds reports whether messages may be kept for s after it has expired.
-// Anybody could come back under an ID that needs no proof.
+// keepsFeeds reports whether messages may be kept for s after it has expired. They may
+// not if its ID needs no proof, since anybody could come back under that ID.
 func (b *Broker) keepsFeeds(s *Session) bool { return !b.config.Terms.Secured || isKeyed(s.ID) }
 
-func (s *Session) checkFilters(spec *wire.Spec) error {
-	for _, filter := range spec.Filters {
-		if err := s.Grant.CheckSubscribe(filter); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// mayHear bounds what a subscriber takes from a publisher directly. It is told of
+// directBounds bounds what a subscriber takes from a publisher directly. It is told of
 // the publisher's rules only as far as they bear on what it may read.
-func mayHear(subscriber, publisher *Session) access.Bounds {
+func directBounds(subscriber, publisher *Session) access.Bounds {
 	readable := subscriber.Grant.Subscribe
 	return access.Within(readable, publisher.Grant.Publish.Toward(readable))
 }

@@ -16,7 +16,7 @@ import (
 type registration struct {
 	Inlet
 	session *Session
-	// pressure is what the publisher has been told, or is being made, to obey.
+	// pressure is the back-pressure that the broker is applying to the publisher.
 	pressure flow.Pressure
 }
 
@@ -51,7 +51,7 @@ func (s *Session) register(request *wire.Register) error {
 	if r == nil {
 		r = b.addRegistration(s, request)
 	}
-	// The client forgets its holds with each connection, so one is said again.
+	// The client forgets its holds with each connection, so a Hold is sent again.
 	if r.pressure != flow.Free {
 		s.Send(&wire.Hold{Stream: r.Number, On: true})
 	}
@@ -106,8 +106,8 @@ func (s *Session) unregister(request *wire.Unregister) error {
 	return s.reply(nil)
 }
 
-// removeRegistration leaves r among the held, if it is: a publisher cannot get
-// its credit back by unregistering.
+// removeRegistration leaves r in held, so that a publisher cannot get its credit back by
+// unregistering.
 func (b *Broker) removeRegistration(r *registration) {
 	r.session.registrations.Delete(r.Number)
 	b.hub.CloseRoute(r.Route)
@@ -158,7 +158,12 @@ func (b *Broker) checkSubscribe(sub *subscription, spec *wire.Spec) error {
 	if err := spec.Check(terms); err != nil {
 		return err
 	}
-	return s.checkFilters(spec)
+	for _, filter := range spec.Filters {
+		if err := s.Grant.CheckSubscribe(filter); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Session) unsubscribe(request *wire.Unsubscribe) error {

@@ -56,7 +56,7 @@ func (s *Session) batch(fields []byte) error {
 	case frame.Type.IsMark():
 		// An uplink discards only outside routing mode, where only observers read it.
 		if r != nil && b.config.Mode != message.Routing {
-			b.showObservers(&r.Inlet, flow.BatchOf(r.Stream, &frame))
+			b.deliverToObservers(&r.Inlet, flow.BatchOf(r.Stream, &frame))
 		}
 	case r == nil:
 		return fmt.Errorf("%w: a batch on stream %d, which is not registered", wire.ErrMalformed, frame.Stream)
@@ -79,7 +79,7 @@ func (s *Session) batch(fields []byte) error {
 func (b *Broker) route(r *registration, batch flow.Batch) {
 	switch {
 	case b.config.Mode != message.Routing:
-		b.showObservers(&r.Inlet, batch) // Subscribers have it from the publisher.
+		b.deliverToObservers(&r.Inlet, batch) // Subscribers have it from the publisher.
 	case batch.Type == wire.BatchDemand && !b.hub.Wanted(r.Route) && len(b.observersOf(&r.Inlet)) == 0:
 		r.session.Send(&wire.Unrouted{Order: batch.Order})
 		r.Next = batch.Sequence + batch.Count
@@ -115,15 +115,14 @@ func (b *Broker) pressureOn(r *registration) flow.Pressure {
 }
 
 // Relieve says that an observer has stopped being full.
-func (b *Broker) Relieve() { b.relieved = true }
+func (b *Broker) Relieve() { b.hub.Relieve() }
 
-// ReleaseHolds follows every input. It lets go of the clients that nobody holds
-// back any longer, and reports whether any pressure may have eased.
+// ReleaseHolds follows every input. It ends the holds that no subscriber needs any
+// longer, and reports whether any pressure may have eased.
 func (b *Broker) ReleaseHolds() (eased bool) {
-	if !b.hub.TakeRelief() && !b.relieved {
+	if !b.hub.TakeRelief() {
 		return false
 	}
-	b.relieved = false
 	for key, r := range b.held.All() {
 		if b.pressureOn(r) != flow.Free {
 			continue

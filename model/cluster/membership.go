@@ -114,7 +114,8 @@ func (n *node) operate(request *wire.Operate) (done bool, err error) {
 		return true, nil
 	case request.Operation == wire.AddMember:
 		added := Member{Name: request.Name, Address: request.Address}
-		if err = n.roster.admits(added); err == nil {
+		err = n.roster.admits(added)
+		if err == nil {
 			n.change(pb.ConfChangeAddLearnerNode, 0, n.roster.with(added))
 		}
 		return false, err

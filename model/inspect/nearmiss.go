@@ -22,10 +22,11 @@ const (
 func (s *Service) findNearMisses(d *diagnosis) {
 	var names []string
 	for name := range s.topics(access.Everything) {
+		if len(names) == maxCompared {
+			break
+		}
 		if len(name) <= maxComparedBytes && d.grant.Sees(name) {
-			if names = append(names, name); len(names) == maxCompared {
-				break
-			}
+			names = append(names, name)
 		}
 	}
 	if len(d.filter.Pattern) > maxComparedBytes {
@@ -67,8 +68,8 @@ func translations(f topic.Filter) (others []topic.Filter) {
 	if stem := strings.TrimRight(f.Pattern, "/."); stem != "" {
 		add(topic.MQTT, stem+"/#")
 	}
-	// A prefix also reaches reserved and binary topics. One with a space was
-	// written for a single frame, whose topic ends there.
+	// A prefix also reaches reserved and binary topics. A pattern with a space was written
+	// for a single frame, whose topic ends at the space.
 	beforeSpace, _, _ := strings.Cut(f.Pattern, " ")
 	add(topic.Prefix, strings.TrimRight(beforeSpace, "*#+>"))
 	return others

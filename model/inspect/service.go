@@ -87,7 +87,7 @@ type Answered struct {
 
 // New returns a service that notifies its driver with token. Watch must follow.
 func New(env *machine.Env, token uint64, stock *zmq.Gateway) *Service {
-	s := &Service{token: token, stock: stock, asked: map[message.PeerID]int{}, survey: survey{probed: map[message.PeerID]probe{}}}
+	s := &Service{token: token, stock: stock, asked: map[message.PeerID]int{}, survey: survey{probed: map[message.PeerID]uint64{}}}
 	s.Env = env.NewPart(s)
 	return s
 }
@@ -111,7 +111,7 @@ func (s *Service) totals() edge.Counts {
 	return totals
 }
 
-// AskStatus is the driver's question. Its token follows, unless it fails.
+// AskStatus takes the driver's question. Unless it fails, a Notify effect follows.
 func (s *Service) AskStatus(id uint64, grant access.Grant, limit int) error {
 	return s.ask(question{wire.Ask{ID: id, Question: wire.Question{About: wire.AboutStatus, Limit: limit}}, asker{grant: grant}})
 }
@@ -165,27 +165,27 @@ func (s *Service) ask(q question) error {
 	return nil
 }
 
-func (s *Service) answerSurveyed(p *picture) {
+func (s *Service) answerSurveyed(o *overview) {
 	for _, q := range s.surveyed {
 		s.asked[q.id()]--
 		if s.asked[q.id()] == 0 {
 			delete(s.asked, q.id())
 		}
 		if q.session == nil {
-			s.answered.Push(Answered{q.ID, s.status(p, q.asker, q.Limit)})
+			s.answered.Push(Answered{q.ID, s.status(o, q.asker, q.Limit)})
 			s.Notify(s.token)
 		} else if q.session.Conn() != nil {
-			s.answer(q, p)
+			s.answer(q, o)
 		}
 	}
 	s.surveyed = nil
 }
 
-func (s *Service) answer(q question, p *picture) {
+func (s *Service) answer(q question, o *overview) {
 	const headerBytes = 64
 	room := min(maxAnswerBytes, s.broker.Config().Terms.FrameBytes()-headerBytes)
 	for limit := q.Limit; ; limit /= 2 {
-		text, err := json.Marshal(s.compose(q, p, limit))
+		text, err := json.Marshal(s.compose(q, o, limit))
 		if err == nil && len(text) > room {
 			if limit > 1 {
 				continue
@@ -197,13 +197,13 @@ func (s *Service) answer(q question, p *picture) {
 	}
 }
 
-func (s *Service) compose(q question, p *picture, limit int) any {
+func (s *Service) compose(q question, o *overview, limit int) any {
 	switch q.About {
 	case wire.AboutTopics:
 		return s.topicPage(q, limit)
 	case wire.AboutFilter:
-		return s.diagnose(p, q.asker, q.Filter)
+		return s.diagnose(o, q.asker, q.Filter)
 	default:
-		return s.status(p, q.asker, limit)
+		return s.status(o, q.asker, limit)
 	}
 }

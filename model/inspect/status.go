@@ -10,48 +10,42 @@ import (
 )
 
 // sum fills in the totals and the subscriptions' rates.
-func (p *picture) sum() {
-	t, now, before := &p.totals, p.counts.totals, p.base.totals
-	t.Peers, t.Topics, t.Subscriptions, t.DirectLinks = len(p.peers), len(p.topics), len(p.subscriptions), len(p.links)
+func (o *overview) sum() {
+	t, now, before := &o.totals, o.counts.totals, o.base.totals
+	t.Peers, t.Topics, t.Subscriptions, t.DirectLinks = len(o.peers), len(o.topics), len(o.subscriptions), len(o.links)
 	t.Published, t.Delivered, t.Dropped = now.Published, now.Delivered, now.Dropped
-	t.PublishRate, t.DeliverRate = p.rate(now.Published, before.Published), p.rate(now.Delivered, before.Delivered)
-	for _, peer := range p.peers {
-		t.SilentPeers += one(peer.State == status.Silent || peer.State == status.Down)
+	t.PublishRate, t.DeliverRate = o.rate(now.Published, before.Published), o.rate(now.Delivered, before.Delivered)
+	for _, peer := range o.peers {
+		t.SilentPeers += status.OneIf(peer.State == status.Silent || peer.State == status.Down)
 	}
-	for _, link := range p.links {
-		t.DownLinks += one(link.State == status.Down)
+	for _, link := range o.links {
+		t.DownLinks += status.OneIf(link.State == status.Down)
 	}
-	for _, sub := range p.subscriptions {
-		t.Holding += one(sub.State == status.Holding)
-		t.Stalled += one(sub.State == status.Stalled)
+	for _, sub := range o.subscriptions {
+		t.Holding += status.OneIf(sub.State == status.Holding)
+		t.Stalled += status.OneIf(sub.State == status.Stalled)
 		t.QueuedBytes += sub.QueuedBytes
-		if p.counts.subscriptions[sub.key()] = sub.Delivered; !p.base.unheard[sub.Subscriber] {
-			sub.Rate = p.rate(sub.Delivered, p.base.subscriptions[sub.key()])
+		o.counts.subscriptions[sub.key()] = sub.Delivered
+		if !o.base.unreported[sub.Subscriber] {
+			sub.Rate = o.rate(sub.Delivered, o.base.subscriptions[sub.key()])
 		}
 	}
 }
 
-func one(counts bool) int {
-	if counts {
-		return 1
-	}
-	return 0
-}
-
-// sort puts trouble first. It leaves figures that change by the moment out of
-// it where it can, so that rows keep their places for somebody who watches.
-func (p *picture) sort() {
-	slices.SortFunc(p.peers, func(x, y *status.Peer) int {
-		return cmp.Or(gravity(y.State)-gravity(x.State), cmp.Compare(x.Kind, y.Kind), cmp.Compare(x.Name, y.Name), cmp.Compare(x.ID, y.ID))
+// sort puts the worst rows first. It avoids sorting by figures that change quickly, so
+// that rows keep their places for somebody who watches.
+func (o *overview) sort() {
+	slices.SortFunc(o.peers, func(x, y *status.Peer) int {
+		return cmp.Or(severity(y.State)-severity(x.State), cmp.Compare(x.Kind, y.Kind), cmp.Compare(x.Name, y.Name), cmp.Compare(x.ID, y.ID))
 	})
-	slices.SortStableFunc(p.topics, func(x, y status.Topic) int { return one(y.Rate > 0) - one(x.Rate > 0) })
-	slices.SortFunc(p.subscriptions, func(x, y *subscription) int {
-		return cmp.Or(gravity(y.State)-gravity(x.State), cmp.Compare(y.Dropped, x.Dropped),
+	slices.SortStableFunc(o.topics, func(x, y status.Topic) int { return status.OneIf(y.Rate > 0) - status.OneIf(x.Rate > 0) })
+	slices.SortFunc(o.subscriptions, func(x, y *subscription) int {
+		return cmp.Or(severity(y.State)-severity(x.State), cmp.Compare(y.Dropped, x.Dropped),
 			cmp.Compare(x.Subscriber, y.Subscriber), cmp.Compare(x.Number, y.Number))
 	})
-	slices.SortFunc(p.links, func(x, y status.Link) int {
+	slices.SortFunc(o.links, func(x, y status.Link) int {
 		if x.State != y.State {
-			return gravity(y.State) - gravity(x.State)
+			return severity(y.State) - severity(x.State)
 		}
 		return cmp.Or(cmp.Compare(y.Dropped, x.Dropped),
 			cmp.Compare(x.Publisher, y.Publisher), cmp.Compare(x.Subscriber, y.Subscriber), cmp.Compare(x.Subscription, y.Subscription))
@@ -60,7 +54,8 @@ func (p *picture) sort() {
 
 func (a asker) isAdmin() bool { return !a.grant.Admin.IsEmpty() }
 
-// sees keeps others' filters, which name topics, from whoever may not know those.
+// sees reports whether the asker may see a subscription. Filters name topics, so another
+// user's subscription needs a permission that covers its filters.
 func (a asker) sees(sub *subscription) bool {
 	if a.session != nil && a.session.Identity != "" && a.session.Identity == sub.user {
 		return true
@@ -70,8 +65,8 @@ func (a asker) sees(sub *subscription) bool {
 	})
 }
 
-// status returns as much of a picture as an asker may see.
-func (s *Service) status(p *picture, a asker, limit int) status.Status {
+// status returns as much of an overview as an asker may see.
+func (s *Service) status(o *overview, a asker, limit int) status.Status {
 	out := status.Status{
 		Mode: s.broker.Config().Mode, Serving: s.broker.Serving(), UptimeSeconds: time.Duration(s.broker.Now).Seconds(),
 		Peers: []status.Peer{}, Topics: []status.Topic{}, Subscriptions: []status.Subscription{},
@@ -83,43 +78,38 @@ func (s *Service) status(p *picture, a asker, limit int) status.Status {
 		}
 		return length < limit
 	}
-	for _, row := range p.topics {
+	for _, row := range o.topics {
 		if a.grant.Sees(string(row.Name)) && fits("topics", len(out.Topics)) {
 			out.Topics = append(out.Topics, row)
 		}
 	}
-	for _, sub := range p.subscriptions {
+	for _, sub := range o.subscriptions {
 		if a.sees(sub) && fits("subscriptions", len(out.Subscriptions)) {
 			out.Subscriptions = append(out.Subscriptions, sub.Subscription)
 		}
 	}
-	out.Sections = s.appendSections(out.Sections, a, limit)
-	if !a.isAdmin() {
-		return out
-	}
-	out.Totals = new(p.totals)
-	for _, peer := range p.peers {
-		if fits("peers", len(out.Peers)) {
-			out.Peers = append(out.Peers, *peer)
-		}
-	}
-	for _, link := range p.links {
-		if fits("links", len(out.Links)) {
-			out.Links = append(out.Links, link)
-		}
-	}
-	return out
-}
-
-func (s *Service) appendSections(sections []status.Section, a asker, limit int) []status.Section {
 	for _, contributor := range append([]Contributor{s.broker}, s.contributors...) {
 		section := contributor.Section(a.grant, limit)
 		if !a.isAdmin() {
 			section.Figures = nil
 		}
 		if section.Name != "" {
-			sections = append(sections, section)
+			out.Sections = append(out.Sections, section)
 		}
 	}
-	return sections
+	if !a.isAdmin() {
+		return out
+	}
+	out.Totals = new(o.totals)
+	for _, peer := range o.peers {
+		if fits("peers", len(out.Peers)) {
+			out.Peers = append(out.Peers, *peer)
+		}
+	}
+	for _, link := range o.links {
+		if fits("links", len(out.Links)) {
+			out.Links = append(out.Links, link)
+		}
+	}
+	return out
 }

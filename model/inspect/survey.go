@@ -25,18 +25,16 @@ type survey struct {
 	endsAt machine.Time
 	// number counts the surveys begun.
 	number uint64
-	// probed has the clients that owe a report. None is probed again until it has
-	// sent one, so a frozen client delays one survey and no more.
-	probed map[message.PeerID]probe
+	// probed has the clients that owe a report, each with the number of the survey that
+	// probed it. A client is not probed again until it has reported, so a frozen client
+	// delays one survey and no more.
+	probed map[message.PeerID]uint64
 	// awaited counts those of them that this survey probed.
 	awaited int
 	// reports is kept only until the survey ends.
 	reports map[message.PeerID]*wire.Report
 	base    *counts
 }
-
-// probe is the number of the survey that probed a client.
-type probe uint64
 
 // Tick implements machine.Part. It begins or ends a survey, if that is due.
 func (s *Service) Tick() {
@@ -57,7 +55,7 @@ func (s *Service) begin() {
 	s.surveyed, s.waiting, s.reports = append(s.surveyed, s.waiting...), nil, map[message.PeerID]*wire.Report{}
 	for id, session := range s.broker.Sessions() {
 		if session.Conn() != nil && s.probed[id] == 0 {
-			s.probed[id] = probe(s.number)
+			s.probed[id] = s.number
 			s.awaited++
 			session.Send(&wire.Probe{})
 		}
@@ -74,7 +72,7 @@ func (s *Service) take(session *broker.Session, report *wire.Report) {
 }
 
 func (s *Service) stopAwaiting(id message.PeerID) {
-	if s.running && s.probed[id] == probe(s.number) {
+	if s.running && s.probed[id] == s.number {
 		s.awaited--
 	}
 	delete(s.probed, id)
@@ -84,11 +82,11 @@ func (s *Service) end() {
 	if s.awaited > 0 {
 		s.Cover("inspect.unanswered")
 	}
-	p := s.paint()
+	o := s.collect()
 	if s.base != nil {
-		s.answerSurveyed(p)
+		s.answerSurveyed(o)
 	}
-	s.running, s.endsAt, s.awaited, s.reports, s.base = false, s.Now, 0, nil, p.counts
+	s.running, s.endsAt, s.awaited, s.reports, s.base = false, s.Now, 0, nil, o.counts
 }
 
 // Disconnected says that a client has lost its connection, and so will not report.

@@ -32,10 +32,10 @@ func (s *Service) topics(filter topic.Filter) iter.Seq2[string, []*flow.Route] {
 }
 
 func (s *Service) describeTopic(routes []*flow.Route) status.Topic {
-	_, taps := s.broker.AudienceOf(routes[0].Topic)
+	_, observers := s.broker.AudienceOf(routes[0].Topic)
 	return status.Topic{
 		Name: status.Text(routes[0].Topic), Publishers: len(routes),
-		Subscriptions: len(s.broker.Hub().Targets(routes[0])) + len(taps),
+		Subscriptions: len(s.broker.Hub().Targets(routes[0])) + len(observers),
 	}
 }
 
@@ -45,7 +45,8 @@ func (s *Service) topicPage(q question, limit int) status.TopicPage {
 		if name < q.From || !q.grant.Sees(name) {
 			continue
 		}
-		if page.More = len(page.Topics) == limit; page.More {
+		if len(page.Topics) == limit {
+			page.More = true
 			break
 		}
 		page.Topics = append(page.Topics, s.describeTopic(routes))
@@ -53,28 +54,28 @@ func (s *Service) topicPage(q question, limit int) status.TopicPage {
 	return page
 }
 
-func (s *Service) paintTopics(p *picture) {
+func (s *Service) collectTopics(o *overview) {
 	for _, routes := range s.topics(access.Everything) {
 		row := s.describeTopic(routes)
 		for _, route := range routes {
-			count, known := s.publishedOn(p, route)
+			count, known := s.publishedOn(o, route)
 			if !known {
 				continue
 			}
 			row.Published += count
-			p.counts.streams[route.StreamKey] = count
-			if before, had := p.base.streams[route.StreamKey]; had || !p.base.unheard[route.Publisher] {
-				row.Rate += p.rate(count, before)
+			o.counts.streams[route.StreamKey] = count
+			if before, had := o.base.streams[route.StreamKey]; had || !o.base.unreported[route.Publisher] {
+				row.Rate += o.rate(count, before)
 			}
 		}
-		for _, sub := range s.holdersAtBroker(p, routes[0]) {
+		for _, sub := range s.holdersAtBroker(o, routes[0]) {
 			for _, route := range routes {
 				if s.passesBroker(route) || sub.Number == 0 {
-					p.hold(sub, route.Publisher)
+					o.hold(sub, route.Publisher)
 				}
 			}
 		}
-		p.topics = append(p.topics, row)
+		o.topics = append(o.topics, row)
 	}
 }
 
@@ -83,29 +84,26 @@ func (s *Service) passesBroker(route *flow.Route) bool {
 	return s.broker.Config().Mode == message.Routing || s.broker.Session(route.Publisher) == nil
 }
 
-func (s *Service) publishedOn(p *picture, route *flow.Route) (count uint64, known bool) {
+func (s *Service) publishedOn(o *overview, route *flow.Route) (count uint64, known bool) {
 	if s.passesBroker(route) {
 		return max(route.Next, 1) - 1, true
 	}
-	count, known = p.published[route.StreamKey]
+	count, known = o.published[route.StreamKey]
 	return count, known
 }
 
 // holdersAtBroker returns the subscriptions to a route whose queues here are full.
-func (s *Service) holdersAtBroker(p *picture, route *flow.Route) (holders []*subscription) {
-	add := func(key flow.FeedKey, full bool) {
-		if sub := p.subscriptionByKey[key]; sub != nil && full {
+func (s *Service) holdersAtBroker(o *overview, route *flow.Route) (holders []*subscription) {
+	for _, feed := range s.broker.Hub().Targets(route) {
+		if sub := o.subscriptionByKey[feed.Key]; sub != nil && feed.Holding() {
 			holders = append(holders, sub)
 		}
 	}
-	for _, feed := range s.broker.Hub().Targets(route) {
-		if feed.Holding() {
-			add(feed.Key, true)
+	_, observers := s.broker.AudienceOf(route.Topic)
+	for _, observer := range observers {
+		if sub := o.subscriptionByKey[flow.FeedKey{Subscriber: edge.PeerOf(observer)}]; sub != nil && observer.Full() {
+			holders = append(holders, sub)
 		}
-	}
-	_, taps := s.broker.AudienceOf(route.Topic)
-	for _, tap := range taps {
-		add(flow.FeedKey{Subscriber: edge.PeerOf(tap)}, tap.Full())
 	}
 	return holders
 }

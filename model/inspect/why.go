@@ -13,7 +13,7 @@ import (
 // maxPerReason bounds the findings of one kind.
 const maxPerReason = 3
 
-// diagnosis never depends on a topic that the asker may not see: it is the same
+// A diagnosis never depends on a topic that the asker may not see: it is the same
 // whether or not that topic exists.
 type diagnosis struct {
 	status.Diagnosis
@@ -24,14 +24,14 @@ type diagnosis struct {
 func (d *diagnosis) find(reason status.Reason, format string, args ...any) {
 	finding, alike := status.Finding{Reason: reason, Detail: status.Text(fmt.Sprintf(format, args...))}, 0
 	for _, earlier := range d.Findings {
-		alike += one(earlier.Reason == reason)
+		alike += status.OneIf(earlier.Reason == reason)
 	}
 	if alike < maxPerReason && !slices.Contains(d.Findings, finding) {
 		d.Findings = append(d.Findings, finding)
 	}
 }
 
-func (s *Service) diagnose(p *picture, a asker, filter topic.Filter) status.Diagnosis {
+func (s *Service) diagnose(o *overview, a asker, filter topic.Filter) status.Diagnosis {
 	d := &diagnosis{asker: a, filter: filter}
 	d.Filter, d.Findings = status.Text(filter.String()), []status.Finding{}
 	if err := s.broker.Config().Terms.Names().CheckFilter(filter); err != nil {
@@ -47,26 +47,27 @@ func (s *Service) diagnose(p *picture, a asker, filter topic.Filter) status.Diag
 	for name, routes := range s.topics(filter) {
 		if a.grant.Subscribe.Permits(name) {
 			d.Matching++
-			d.examinePublishers(p, routes, publishers)
+			d.examinePublishers(o, routes, publishers)
 		} else if a.grant.Sees(name) {
 			d.find(status.Permission, "%.200q matches, but %s has no permission to read it", name, a.grant.Holder)
 		}
 	}
 	if d.Matching == 0 {
-		s.explainAbsence(p, d)
+		s.explainAbsence(o, d)
 	} else {
-		d.examineFlow(p, publishers)
+		d.examineFlow(o, publishers)
 	}
 	return d.Diagnosis
 }
 
-func (d *diagnosis) examinePublishers(p *picture, routes []*flow.Route, publishers map[message.PeerID]bool) {
+func (d *diagnosis) examinePublishers(o *overview, routes []*flow.Route, publishers map[message.PeerID]bool) {
 	for _, route := range routes {
-		peer := p.peerByID[route.Publisher]
+		peer := o.peerByID[route.Publisher]
 		if peer == nil || publishers[peer.ID] {
 			continue
 		}
-		switch publishers[peer.ID] = true; peer.State {
+		publishers[peer.ID] = true
+		switch peer.State {
 		case status.Down:
 			d.find(status.Unresponsive, "publisher %s of %.200q has lost its connection to the broker", peer.ID, route.Topic)
 		case status.Silent:
@@ -76,14 +77,14 @@ func (d *diagnosis) examinePublishers(p *picture, routes []*flow.Route, publishe
 }
 
 // examineFlow looks for what stands between publishers and their subscribers.
-func (d *diagnosis) examineFlow(p *picture, publishers map[message.PeerID]bool) {
-	for _, link := range p.links {
+func (d *diagnosis) examineFlow(o *overview, publishers map[message.PeerID]bool) {
+	for _, link := range o.links {
 		if publishers[link.Publisher] && link.Cause != "" {
 			d.find(status.Undialable, "a subscriber cannot dial publisher %s at %q: %q; the publisher's --advertise sets that address",
 				link.Publisher, link.Address, link.Cause)
 		}
 	}
-	for _, sub := range p.subscriptions {
+	for _, sub := range o.subscriptions {
 		who := "a subscriber"
 		if d.sees(sub) {
 			who = fmt.Sprintf("subscriber %s of %.200q", sub.Subscriber, sub.Filters[0])
@@ -95,16 +96,16 @@ func (d *diagnosis) examineFlow(p *picture, publishers map[message.PeerID]bool) 
 			d.find(status.HeldBack, "%s is slow, and is holding publisher %s back", who, sub.Holds[held])
 		}
 	}
-	flowing := slices.ContainsFunc(p.topics, func(t status.Topic) bool {
+	flowing := slices.ContainsFunc(o.topics, func(t status.Topic) bool {
 		return t.Rate > 0 && d.filter.Matches(string(t.Name)) && d.grant.Subscribe.Permits(string(t.Name))
 	})
 	if !flowing && len(d.Findings) == 0 {
 		d.find(status.Quiet, "its publishers sent nothing in the last %.1f s, and a subscription gets only what is published after it begins",
-			p.counts.at.Sub(p.base.at).Seconds())
+			o.counts.at.Sub(o.base.at).Seconds())
 	}
 }
 
-func (s *Service) explainAbsence(p *picture, d *diagnosis) {
+func (s *Service) explainAbsence(o *overview, d *diagnosis) {
 	if d.grant.Subscribe.Covers(d.filter) {
 		d.find(status.NoPublisher, "no publisher has a topic that matches")
 	} else {
@@ -115,7 +116,7 @@ func (s *Service) explainAbsence(p *picture, d *diagnosis) {
 	if !d.isAdmin() {
 		return
 	}
-	for _, peer := range p.peers {
+	for _, peer := range o.peers {
 		if peer.Kind == "tap" && peer.State == status.Down {
 			d.find(status.Undialable, "the broker cannot dial the tap %q: %q", peer.Address, peer.Cause)
 		}

@@ -280,8 +280,8 @@ func (c *consumer) detach() {
 	c.state = detached
 }
 
-// disconnect follows the loss of the consumer's connection. The consumer may
-// still be at work, so in an exactly-once queue its lease is left to run out.
+// disconnect follows the loss of the consumer's connection. The consumer may still be at
+// work, so in an exactly-once queue its lease is left to run out.
 func (c *consumer) disconnect() {
 	if c.session.user.Pusher {
 		c.renewLease() // A pusher's lease starts only now.

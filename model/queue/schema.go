@@ -54,7 +54,8 @@ func (s *Service) conforms(name string, m *message.Message) error {
 	validator := s.schemas.Get(schema)
 	if validator == nil {
 		var err error
-		if validator, err = s.compile(schema); err != nil {
+		validator, err = s.compile(schema)
+		if err != nil {
 			return err
 		}
 		s.schemas.Put(schema, validator)

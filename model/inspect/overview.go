@@ -20,9 +20,9 @@ const (
 	maxHolds       = 16
 )
 
-// picture is everything that a survey found, before any asker's permissions
+// overview is everything that a survey found, before any asker's permissions
 // apply. It lasts only until the survey's questions are answered.
-type picture struct {
+type overview struct {
 	totals        status.Totals
 	peers         []*status.Peer
 	topics        []status.Topic
@@ -35,6 +35,7 @@ type picture struct {
 	published map[flow.StreamKey]uint64
 	failures  map[dial]string
 
+	// counts is this survey's, and base the previous one's.
 	counts, base *counts
 }
 
@@ -52,45 +53,46 @@ type counts struct {
 	totals        wire.Tally
 	streams       map[flow.StreamKey]uint64
 	subscriptions map[flow.FeedKey]uint64
-	// unheard is the clients whose counts are unknown, as against zero.
-	unheard map[message.PeerID]bool
+	// unreported is the clients that sent no report, whose counts are unknown and not zero.
+	unreported map[message.PeerID]bool
 }
 
-func (p *picture) rate(now, before uint64) float64 {
-	if seconds := p.counts.at.Sub(p.base.at).Seconds(); now > before && seconds > 0 {
+func (o *overview) rate(now, before uint64) float64 {
+	if seconds := o.counts.at.Sub(o.base.at).Seconds(); now > before && seconds > 0 {
 		return float64(now-before) / seconds
 	}
 	return 0
 }
 
-func (s *Service) paint() *picture {
+// collect puts the clients' reports together with what the broker knows.
+func (s *Service) collect() *overview {
 	totals := s.totals()
-	p := &picture{
+	o := &overview{
 		peerByID: map[message.PeerID]*status.Peer{}, subscriptionByKey: map[flow.FeedKey]*subscription{},
 		published: map[flow.StreamKey]uint64{}, failures: map[dial]string{},
 		counts: &counts{
-			at: s.broker.Now, totals: totals.Tally, unheard: map[message.PeerID]bool{},
+			at: s.broker.Now, totals: totals.Tally, unreported: map[message.PeerID]bool{},
 			streams: map[flow.StreamKey]uint64{}, subscriptions: map[flow.FeedKey]uint64{},
 		},
 	}
-	p.base = cmp.Or(s.base, p.counts)
+	o.base = cmp.Or(s.base, o.counts)
 	for _, session := range s.broker.Sessions() {
-		s.paintClient(p, session)
+		s.collectClient(o, session)
 	}
-	s.paintStock(p)
+	s.collectStock(o)
 	for _, session := range s.broker.Sessions() {
 		if report := s.reports[session.ID]; report != nil {
-			p.paintLinks(session, report.Feeds)
+			o.addLinks(session, report.Feeds)
 		}
 	}
-	s.paintTopics(p)
-	p.totals.Refused = totals.Refused
-	p.sum()
-	p.sort()
-	return p
+	s.collectTopics(o)
+	o.totals.Refused = totals.Refused
+	o.sum()
+	o.sort()
+	return o
 }
 
-func (s *Service) paintClient(p *picture, session *broker.Session) {
+func (s *Service) collectClient(o *overview, session *broker.Session) {
 	report, tally, specs := s.reports[session.ID], session.Tally(), session.Subscriptions()
 	peer := &status.Peer{
 		ID: session.ID, Kind: "native", Name: status.Text(session.Name), User: status.Text(session.Identity),
@@ -103,9 +105,9 @@ func (s *Service) paintClient(p *picture, session *broker.Session) {
 			peer.State = status.Silent
 		}
 	}
-	p.addPeer(peer)
+	o.addPeer(peer)
 	for _, spec := range specs {
-		sub := p.addSubscription(status.Subscription{
+		sub := o.addSubscription(status.Subscription{
 			Subscriber: session.ID, Number: spec.Subscription, Name: peer.Name, Overflow: spec.Overflow, State: status.OK,
 		}, spec.Filters)
 		sub.user = session.Identity
@@ -114,45 +116,45 @@ func (s *Service) paintClient(p *picture, session *broker.Session) {
 		}
 	}
 	if report == nil {
-		p.counts.unheard[session.ID] = true
+		o.counts.unreported[session.ID] = true
 		return
 	}
-	p.paintReport(session.ID, report)
+	o.addReport(session.ID, report)
 }
 
-func (p *picture) paintReport(id message.PeerID, report *wire.Report) {
+func (o *overview) addReport(id message.PeerID, report *wire.Report) {
 	for _, inbox := range report.Inboxes {
-		if sub := p.subscriptionByKey[flow.FeedKey{Subscriber: id, Subscription: inbox.Subscription}]; sub != nil {
+		if sub := o.subscriptionByKey[flow.FeedKey{Subscriber: id, Subscription: inbox.Subscription}]; sub != nil {
 			sub.QueuedBytes += int(inbox.QueuedBytes)
 			sub.Dropped += inbox.Dropped
 			sub.Delivered = inbox.Delivered
 		}
 	}
 	for _, stream := range report.Streams {
-		p.published[flow.StreamKey{Publisher: id, Number: stream.Stream}] = stream.Published
+		o.published[flow.StreamKey{Publisher: id, Number: stream.Stream}] = stream.Published
 	}
 	for _, failure := range report.Failures {
-		p.failures[dial{id, failure.Publisher}] = failure.Cause[:min(len(failure.Cause), wire.MaxCauseBytes)]
+		o.failures[dial{id, failure.Publisher}] = failure.Cause[:min(len(failure.Cause), wire.MaxCauseBytes)]
 	}
 }
 
-func (s *Service) paintStock(p *picture) {
+func (s *Service) collectStock(o *overview) {
 	for _, session := range s.edge.Describe() {
-		p.addPeer(&session.Peer)
+		o.addPeer(&session.Peer)
 		if len(session.Filters) > 0 {
-			p.addSubscription(session.Subscription, session.Filters)
+			o.addSubscription(session.Subscription, session.Filters)
 		}
 	}
 	for _, tap := range s.stock.DownTaps() {
-		p.addPeer(&tap)
+		o.addPeer(&tap)
 	}
 }
 
-// paintLinks believes a publisher only about the subscriptions that it serves.
-func (p *picture) paintLinks(publisher *broker.Session, feeds []wire.FeedReport) {
+// addLinks believes a publisher only about the subscriptions that it serves.
+func (o *overview) addLinks(publisher *broker.Session, feeds []wire.FeedReport) {
 	for _, feed := range feeds {
 		key := flow.FeedKey{Subscriber: feed.Subscriber, Subscription: feed.Subscription}
-		sub := p.subscriptionByKey[key]
+		sub := o.subscriptionByKey[key]
 		if sub == nil || !publisher.Serves(key) {
 			continue
 		}
@@ -161,31 +163,32 @@ func (p *picture) paintLinks(publisher *broker.Session, feeds []wire.FeedReport)
 			Address: status.Text(publisher.Listens()), State: stateOf(feed), QueuedBytes: int(feed.QueuedBytes), Dropped: feed.Dropped,
 		}
 		if !feed.Attached {
-			link.State, link.Cause = status.Down, status.Text(p.failures[dial{feed.Subscriber, publisher.ID}])
+			link.State, link.Cause = status.Down, status.Text(o.failures[dial{feed.Subscriber, publisher.ID}])
 		}
-		if sub.addFeed(feed); feed.Holding {
-			p.hold(sub, publisher.ID)
+		sub.addFeed(feed)
+		if feed.Holding {
+			o.hold(sub, publisher.ID)
 		}
-		p.links = append(p.links, link)
+		o.links = append(o.links, link)
 	}
 }
 
-func (p *picture) addPeer(peer *status.Peer) {
-	p.peers, p.peerByID[peer.ID] = append(p.peers, peer), peer
+func (o *overview) addPeer(peer *status.Peer) {
+	o.peers, o.peerByID[peer.ID] = append(o.peers, peer), peer
 }
 
-func (p *picture) addSubscription(row status.Subscription, filters []topic.Filter) *subscription {
+func (o *overview) addSubscription(row status.Subscription, filters []topic.Filter) *subscription {
 	sub := &subscription{Subscription: row, filters: filters}
 	for _, filter := range filters[:min(len(filters), maxFilters)] {
 		text := filter.String()
 		sub.Filters = append(sub.Filters, status.Text(text[:min(len(text), maxFilterBytes)]))
 	}
-	p.subscriptions, p.subscriptionByKey[sub.key()] = append(p.subscriptions, sub), sub
+	o.subscriptions, o.subscriptionByKey[sub.key()] = append(o.subscriptions, sub), sub
 	return sub
 }
 
-func (p *picture) hold(sub *subscription, publisher message.PeerID) {
-	if peer := p.peerByID[publisher]; peer != nil && peer.State == status.OK {
+func (o *overview) hold(sub *subscription, publisher message.PeerID) {
+	if peer := o.peerByID[publisher]; peer != nil && peer.State == status.OK {
 		peer.State = status.Held
 	}
 	if len(sub.Holds) < maxHolds && !slices.Contains(sub.Holds, publisher) {
@@ -200,7 +203,7 @@ func (sub *subscription) key() flow.FeedKey {
 func (sub *subscription) addFeed(feed wire.FeedReport) {
 	sub.QueuedBytes += int(feed.QueuedBytes)
 	sub.Dropped += feed.Dropped
-	if state := stateOf(feed); gravity(state) > gravity(sub.State) {
+	if state := stateOf(feed); severity(state) > severity(sub.State) {
 		sub.State = state
 	}
 }
@@ -217,7 +220,7 @@ func stateOf(feed wire.FeedReport) string {
 	return status.OK
 }
 
-// gravity ranks states by how much an operator needs to see them.
-func gravity(state string) int {
+// severity ranks states by how much an operator needs to see them.
+func severity(state string) int {
 	return slices.Index([]string{status.OK, status.Held, status.Silent, status.Down, status.Stalled, status.Holding}, state)
 }
