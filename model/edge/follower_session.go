@@ -259,6 +259,9 @@ func (s *followerSession) handleData(kind wire.Kind, fields []byte) error {
 	if err := frame.Decode(fields, e.terms.PayloadBytes); err != nil || s.outbox == nil {
 		return err
 	}
+	if frame.Publisher != 0 && s.outbox.isRepeat(frame.Publisher, frame.Order) {
+		return nil
+	}
 	e.stream = flow.Stream{Topic: view(frame.Topic), Sender: view(frame.Sender)}
 	c := e.encoder.encode(&e.pool, s.outbox.encoder, flow.BatchOf(&e.stream, &frame))
 	e.stream = flow.Stream{}

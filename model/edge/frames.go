@@ -23,19 +23,15 @@ const Version = 1
 // Trunk is the first frame each way.
 type Trunk struct{ Version uint64 }
 
-// Kind implements wire.Frame.
 func (*Trunk) Kind() wire.Kind { return KindTrunk }
 
-// Fields implements wire.Frame.
 func (f *Trunk) Fields(c *wire.Codec) { wire.Uint(c, &f.Version) }
 
 // Select names the session that the frames after it belong to.
 type Select struct{ Session uint64 }
 
-// Kind implements wire.Frame.
 func (*Select) Kind() wire.Kind { return KindSelect }
 
-// Fields implements wire.Frame.
 func (f *Select) Fields(c *wire.Codec) { wire.Uint(c, &f.Session) }
 
 // Open starts the selected session, under a number that the follower never reuses.
@@ -46,10 +42,8 @@ type Open struct {
 	Outbox Limits
 }
 
-// Kind implements wire.Frame.
 func (*Open) Kind() wire.Kind { return KindOpen }
 
-// Fields implements wire.Frame.
 func (f *Open) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Peer.ID)
 	wire.Uint(c, &f.Peer.Port)
@@ -67,41 +61,31 @@ func (f *Open) Fields(c *wire.Codec) {
 // Close is a session's last frame from the follower.
 type Close struct{}
 
-// Kind implements wire.Frame.
 func (*Close) Kind() wire.Kind { return KindClose }
 
-// Fields implements wire.Frame.
 func (*Close) Fields(*wire.Codec) {}
 
-// Kind implements wire.Frame.
 func (*Ended) Kind() wire.Kind { return KindEnded }
 
-// Fields implements wire.Frame.
 func (f *Ended) Fields(c *wire.Codec) { c.Refusal(&f.Reason) }
 
-// Kind implements wire.Frame.
 func (*Subscribe) Kind() wire.Kind { return KindSubscribe }
 
-// Fields implements wire.Frame.
 func (f *Subscribe) Fields(c *wire.Codec) {
 	c.Filter(&f.Filter)
 	c.Bool(&f.Confirm)
 }
 
-// Kind implements wire.Frame.
 func (*Subscribed) Kind() wire.Kind { return KindSubscribed }
 
-// Fields implements wire.Frame.
 func (f *Subscribed) Fields(c *wire.Codec) {
 	c.Filter(&f.Filter)
 	c.Refusal(&f.Refusal)
 	wire.Uint(c, &f.Unreached)
 }
 
-// Kind implements wire.Frame.
 func (*Unsubscribe) Kind() wire.Kind { return KindUnsubscribe }
 
-// Fields implements wire.Frame.
 func (f *Unsubscribe) Fields(c *wire.Codec) { c.Filter(&f.Filter) }
 
 // PublishCredit is the leader's credit for a session's publishes.
@@ -111,10 +95,8 @@ type PublishCredit struct {
 	Taken uint64
 }
 
-// Kind implements wire.Frame.
 func (*PublishCredit) Kind() wire.Kind { return KindPublishCredit }
 
-// Fields implements wire.Frame.
 func (f *PublishCredit) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Limit)
 	wire.Uint(c, &f.Taken)
@@ -124,10 +106,8 @@ func (f *PublishCredit) Fields(c *wire.Codec) {
 // session's last batch.
 type Stop struct{}
 
-// Kind implements wire.Frame.
 func (*Stop) Kind() wire.Kind { return KindStop }
 
-// Fields implements wire.Frame.
 func (*Stop) Fields(*wire.Codec) {}
 
 // Progress is the follower's credit for a session's messages and deliveries, and
@@ -139,10 +119,8 @@ type Progress struct {
 	Stalled            bool
 }
 
-// Kind implements wire.Frame.
 func (*Progress) Kind() wire.Kind { return KindProgress }
 
-// Fields implements wire.Frame.
 func (f *Progress) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Limit)
 	wire.Uint(c, &f.QueuedBytes)

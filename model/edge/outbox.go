@@ -15,6 +15,8 @@ const (
 	writeBytes = 256 << 10
 	// shareBytes is the size from which a write reads a buffer in place.
 	shareBytes = 8 << 10
+	// rememberedPublishers is how many publishers' repeats an outbox is sure to recognize.
+	rememberedPublishers = 4096
 	// mergedBytes bounds a chunk that is made of smaller ones.
 	mergedBytes = 4 << 10
 	// overshootBytes is how far past its limit, and the largest message, a blocking
@@ -64,7 +66,14 @@ type Outbox struct {
 	// writeBegan is when the write in progress began, or was asked for.
 	writeBegan machine.Time
 	state      outboxState
+
+	// sessions counts those that the outbox has had, and positions is how far
+	// each native publisher had come in one of them.
+	sessions  uint64
+	positions ordered.Recent[message.PeerID, position]
 }
+
+type position struct{ session, order uint64 }
 
 // outboxState is what the status shows of an outbox. The counts are for the
 // current session.
@@ -98,7 +107,7 @@ func (c chunk) cost() int { return len(c.buffer.Bytes) + wire.BatchOverhead }
 // NewOutbox returns an empty outbox.
 func NewOutbox(env *machine.Env, limits Limits, encoder Encoder) *Outbox {
 	o := &Outbox{limits: limits, encoder: encoder, writeBegan: machine.Never}
-	o.env = env.NewPart(o)
+	o.env, o.positions.Limit = env.NewPart(o), rememberedPublishers
 	return o
 }
 
@@ -106,7 +115,7 @@ func NewOutbox(env *machine.Env, limits Limits, encoder Encoder) *Outbox {
 func (o *Outbox) attach(peer Peer, handler Handler, listener outboxListener) {
 	if o != nil {
 		o.address, o.handler, o.listener = peer.Address, handler, listener
-		o.state.delivered, o.state.dropped = 0, 0
+		o.state.delivered, o.state.dropped, o.sessions = 0, 0, o.sessions+1
 	}
 }
 
@@ -122,6 +131,18 @@ func (o *Outbox) Busy() bool { return o.writeBegan != machine.Never && !o.state.
 func (o *Outbox) full() bool { return o.state.queuedBytes >= o.limits.Bytes && o.blocks() }
 
 func (o *Outbox) blocks() bool { return o.limits.Overflow == message.Block && !o.state.stalled }
+
+// isRepeat reports whether an earlier session had a native client's batch, and
+// otherwise remembers the batch. A client sends a new leader, whole and in order,
+// the batches that the last leader did not confirm but may have passed on.
+func (o *Outbox) isRepeat(publisher message.PeerID, order uint64) bool {
+	if last := o.positions.Get(publisher); last.session != o.sessions && order <= last.order {
+		o.env.Cover("edge.repeat")
+		return true
+	}
+	o.positions.Put(publisher, position{o.sessions, order})
+	return false
+}
 
 func (o *Outbox) push(pool *flow.Pool, c chunk, payloadBytes int) {
 	if !o.merge(pool, c) {

@@ -135,14 +135,19 @@ func (s *localSession) outboxChanged(wasFull bool) {
 // Deliver implements broker.Observer.
 func (s *localSession) Deliver(batch flow.Batch) {
 	e, readable, pool := s.edge, s.peer.Grant.Subscribe, &s.edge.live.Hub().Pool
+	fromClient := e.live.Session(batch.Stream.Publisher) != nil
+	if !fromClient {
+		batch.Order = 0 // Nobody else sends a message twice, so no order need be remembered.
+	}
 	switch {
 	case !readable.IsAll() && !readable.Permits(batch.Stream.Topic):
 	case batch.Type.IsMark():
 		// A client's mark stands for messages that its uplink lost. A session's stands
 		// for one that was too large, which stock sockets have had all the same.
-		if e.live.Session(batch.Stream.Publisher) != nil || !s.isStock() {
+		if fromClient || !s.isStock() {
 			s.outbox.state.dropped += batch.Count
 		}
+	case fromClient && s.atFollower == nil && s.outbox.isRepeat(batch.Stream.Publisher, batch.Order):
 	case s.longFilters == 0 || len(e.encoded.match(s.matcher, batch.Stream.Topic)) > 0:
 		s.outbox.push(pool, e.encoded.of(pool, s.outbox.encoder, batch), e.terms.PayloadBytes)
 	default:

@@ -101,13 +101,16 @@ func (l *lane) reopenWindow() {
 	}
 }
 
-// batchEncoder writes a batch as a frame of a trunk. A session needs no place in
-// a stream, so the numbers that give the place are all 1.
+// batchEncoder writes a batch as a frame of a trunk. The frame names a publisher
+// only if the batch has an order, by which the follower can recognize a repeat.
 type batchEncoder struct{}
 
 // Encode implements Encoder.
 func (batchEncoder) Encode(dst []byte, batch flow.Batch) []byte {
 	frame := wire.Batch{Order: 1, Sequence: 1, Count: batch.Count, Body: batch.Body}
+	if batch.Order != 0 {
+		frame.Publisher, frame.Order = batch.Stream.Publisher, batch.Order
+	}
 	return append(frame.AppendHead(dst, batch.Stream.Topic, batch.Stream.Sender), batch.Body...)
 }
 

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"errors"
 	"math/rand/v2"
-	"slices"
 
 	"pgregory.net/rapid"
 
@@ -171,9 +170,7 @@ func draw(t *rapid.T) Plan {
 				p.Rounds[i].Outage = &Outage{
 					Do: suite.Pick(d, outages...), Member: suite.Pick[uint8](d, 0, 0, 1, 2), Peer: uint8(d(2)),
 					After: d.UpTo(300, 5*suite.Millisecond), For: d.UpTo(20*suite.Millisecond, suite.Second, maxOutage),
-					// Only stock sockets publish. A native client sends its unconfirmed messages
-					// to the next leader too, and a SUB socket on a follower gets them twice.
-					Bursts: slices.DeleteFunc(slices.Clone(p.Rounds[i].Bursts), func(b Burst) bool { return b.Source%4 == 3 }),
+					Bursts: p.Rounds[i].Bursts,
 				}
 			}
 		}
