@@ -7,19 +7,9 @@ import (
 	"go/token"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
-
-// plainHeaderFolders is where the header of an if or a switch may do nothing but
-// declare variables. A reader who skims conditions then misses no change of state.
-var plainHeaderFolders = []string{
-	"impl/broker", "model/backup", "model/broker", "model/cluster", "model/flow", "model/inspect", "model/link", "model/machine", "model/queue",
-	"ci/architecture", "impl/client", "model/client",
-	"model/access", "model/durable", "model/internal", "model/message",
-	"model/ring", "model/status", "model/topic", "model/wire",
-}
 
 // initClause returns the statement before the semicolon of an if or a switch, or nil.
 func initClause(syntax ast.Node) ast.Stmt {
@@ -39,12 +29,9 @@ func isDeclaration(statement ast.Stmt) bool {
 	return ok && assignment.Tok == token.DEFINE
 }
 
-func sideEffectsInHeaders(t *testing.T, dir string, folders []string) (findings []string) {
+func sideEffectsInHeaders(t *testing.T, dir string) (findings []string) {
 	t.Helper()
 	for _, file := range goFiles(t, dir) {
-		if !slices.ContainsFunc(folders, func(folder string) bool { return within(file, folder) }) {
-			continue
-		}
 		positions := token.NewFileSet()
 		parsed, err := parser.ParseFile(positions, filepath.Join(dir, file), nil, parser.SkipObjectResolution)
 		if err != nil {
@@ -59,8 +46,10 @@ func sideEffectsInHeaders(t *testing.T, dir string, folders []string) (findings 
 	return findings
 }
 
+// The header of an if or a switch may do nothing but declare variables. A reader
+// who skims conditions then misses no change of state.
 func TestHeadersHaveNoSideEffects(t *testing.T) {
-	expect(t, sideEffectsInHeaders(t, projectDir, plainHeaderFolders))
+	expect(t, sideEffectsInHeaders(t, projectDir))
 }
 
 func TestHeaderRuleCanFail(t *testing.T) {
@@ -78,5 +67,5 @@ func TestHeaderRuleCanFail(t *testing.T) {
 	if len(want) == 0 {
 		t.Fatal(file + " marks no fault")
 	}
-	expect(t, sideEffectsInHeaders(t, badDir, []string{"props"}), want...)
+	expect(t, sideEffectsInHeaders(t, badDir), want...)
 }

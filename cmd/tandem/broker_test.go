@@ -48,10 +48,10 @@ func (b brokerProcess) pub(status int, input string, args ...string) *process {
 	return p.start().expectExit(status)
 }
 
-func inBothModes(t *testing.T, test func(t *testing.T, mode string)) {
+func inEveryMode(t *testing.T, test func(t *testing.T, mode string)) {
 	t.Helper()
 	t.Parallel()
-	for _, mode := range []string{"routing", "direct"} {
+	for _, mode := range []string{"routing", "direct", "overlay"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			test(t, mode)

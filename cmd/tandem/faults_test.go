@@ -24,7 +24,7 @@ func (p *process) lost() (count int) {
 
 func TestAFrozenSubscriberHoldsNobodyUpAndGetsAnExactGap(t *testing.T) {
 	const count = 5000
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		b := startBroker(t, "--mode", mode)
 		frozen := b.sub("t", "--queue-size", "64KiB", "--stall", "200ms")
 		other := b.sub("t", "--count", strconv.Itoa(count+2), "--stall", "2m")
@@ -49,7 +49,7 @@ func TestAFrozenSubscriberHoldsNobodyUpAndGetsAnExactGap(t *testing.T) {
 func TestLatestSkipsWhatASlowReaderMissed(t *testing.T) {
 	// Each is larger than a pipe, so that sub cannot write ahead of its reader.
 	const count, size = 50, 1<<20 + 1
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		b := startBroker(t, "--mode", mode)
 		sub, output := b.pipedSub("t", "--overflow", "latest")
 		b.pub(0, "", "t", "--size", strconv.Itoa(size), "--count", strconv.Itoa(count))
@@ -72,7 +72,7 @@ func TestLatestSkipsWhatASlowReaderMissed(t *testing.T) {
 }
 
 func TestEveryoneReregistersWithARestartedBroker(t *testing.T) {
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		flags := []string{"--mode", mode, "--listen", socketAddress(t)}
 		b := startBroker(t, flags...)
 		sub := b.sub("#")
@@ -99,7 +99,7 @@ func TestEveryoneReregistersWithARestartedBroker(t *testing.T) {
 }
 
 func TestAKilledPublishersSuccessorIsANewPublisher(t *testing.T) {
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		b, same := startBroker(t, "--mode", mode, "--heartbeat", "200ms", "--lease", "3s"), socketAddress(t)
 		sub := b.sub("t", "--json")
 		seen := map[string]bool{}
@@ -130,7 +130,7 @@ func TestAFailedDialIsShownWithItsCause(t *testing.T) {
 
 // A frozen broker's sockets stay open and silent, like a cut link's.
 func TestSilenceIsNoticedAndMended(t *testing.T) {
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		b := startBroker(t, "--mode", mode, "--heartbeat", "200ms", "--lease", "2s")
 		sub := b.sub("t", "--count", "1")
 		b.freeze()

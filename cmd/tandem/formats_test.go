@@ -35,12 +35,12 @@ func TestStoredBackup(t *testing.T) {
 func TestStoredRecordingsAreDrawnWhole(t *testing.T) {
 	t.Parallel()
 	for name, rows := range map[string][]string{
-		"broker":         {"comes from", "Hello", "Shutdown", `DRAWN: the broker's \d+ inputs`},
-		"durable-broker": {"disk request", "Hello", `on "prices/eur"`, `Consume .*queue="orders"`, "AskStatus", "Shutdown", "DRAWN: the broker's 87 inputs"},
-		"member":         {"connects to", "Raft", "Manage", "Shutdown", "DRAWN: the broker's 246 inputs"},
+		"broker":         {"comes from", "Hello", "Shutdown", `DIFFERENT BUILD: the broker's \d+ inputs`},
+		"durable-broker": {"disk request", "Hello", `on "prices/eur"`, `Consume .*queue="orders"`, "AskStatus", "Shutdown", "DIFFERENT BUILD: the broker's 87 inputs"},
+		"member":         {"connects to", "Raft", "Manage", "Shutdown", "DIFFERENT BUILD: the broker's 246 inputs"},
 		"client": {
 			"connects to", "Welcome", "Subscribe prices/#", `Publish 6 bytes on "prices/eur"`, "Ask prices/usd", "durable CreateQueue orders",
-			`durable Publish 3 bytes on "orders/new"`, "durable Consume orders", "Deliver", "durable Ack", "Close", "DRAWN: the client's 130 inputs",
+			`durable Publish 3 bytes on "orders/new"`, "durable Consume orders", "Deliver", "durable Ack", "Close", "DIFFERENT BUILD: the client's 130 inputs",
 		},
 	} {
 		path, page := "testdata/"+name+"-v1.recording", filepath.Join(t.TempDir(), "page.html")
@@ -49,7 +49,7 @@ func TestStoredRecordingsAreDrawnWhole(t *testing.T) {
 		if text.stderr.String() != "" {
 			text.fatal("did not reach the end")
 		}
-		runTandem(t, 0, "replay", path, "--html", page).awaitStdout("^DRAWN")
+		runTandem(t, 0, "replay", path, "--html", page).awaitStdout("^DIFFERENT BUILD")
 		if html, err := os.ReadFile(page); err != nil || !strings.Contains(string(html), rows[0]) {
 			t.Errorf("the page of %s lacks %q: %v", name, rows[0], err)
 		}
@@ -63,7 +63,7 @@ func TestAStoredRecordingThatIsCutShortIsDrawnUpToTheCut(t *testing.T) {
 		t.Fatal(err)
 	}
 	half := runTandem(t, 0, "replay", fileWith(t, "half", string(whole[:len(whole)/2])))
-	half.awaitStdout("(?s)Subscribe prices/#.*DRAWN")
+	half.awaitStdout("(?s)Subscribe prices/#.*DIFFERENT BUILD")
 	half.awaitStderr("stops early")
 	runTandem(t, statusBadInput, "replay", fileWith(t, "start", string(whole[:40]))).awaitStderr("before its first input")
 }

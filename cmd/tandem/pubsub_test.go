@@ -25,7 +25,7 @@ func TestAMillionLinesArriveWholeAndInOrder(t *testing.T) {
 		input.WriteString(line)
 		want.WriteString("n\t" + line)
 	}
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		b := startBroker(t, "--mode", mode)
 		sub := b.sub("n", "--count", "1000000", "--stall", "2m")
 		b.pub(0, input.String(), "n")
@@ -35,7 +35,7 @@ func TestAMillionLinesArriveWholeAndInOrder(t *testing.T) {
 
 func TestPubReadsLinesAsTheyCome(t *testing.T) {
 	longest := strings.Repeat("x", 16<<20)
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		b := startBroker(t, "--mode", mode)
 		sub := b.sub("t", "--count", "5", "--stall", "2m")
 		pub := b.pub(statusBadInput, "crlf\r\n\n"+longest+"\r\n"+longest+"y\n\x1b\ra\xff\nunterminated", "t")
@@ -45,7 +45,7 @@ func TestPubReadsLinesAsTheyCome(t *testing.T) {
 }
 
 func TestEachOneShotPublisherIsHeardAtOnce(t *testing.T) {
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		b := startBroker(t, "--mode", mode)
 		exact, overlapping := b.sub("tx"), b.sub("#", "tx")
 		var wantExact, wantAll string

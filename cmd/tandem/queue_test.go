@@ -33,7 +33,7 @@ func fileWith(t *testing.T, name, text string) string {
 }
 
 func TestAQueueKeepsMessagesUntilTheyArePrinted(t *testing.T) {
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		flags := []string{"--mode", mode, "--data", t.TempDir()}
 		b := startBroker(t, flags...)
 		b.run(0, "queue", "create", "jobs", "--bind", "jobs/#")
@@ -111,7 +111,7 @@ func TestMistakesAboutQueuesNeedNoBroker(t *testing.T) {
 }
 
 func TestPubIsRefusedWithTheFieldsName(t *testing.T) {
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		b := startBroker(t, "--mode", mode, "--data", t.TempDir())
 		const definition = `{"properties": {"price": {"type": "number"}}}`
 		b.run(0, "schema", "create", "order", fileWith(t, "order.json", "\ufeff"+definition))

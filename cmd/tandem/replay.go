@@ -123,7 +123,7 @@ func (o *replayOptions) replayRecording(command *cobra.Command, path string, fil
 	}
 	verdict, status := fmt.Sprintf("SAME: the %s gave the same %d outputs for its %d inputs", result.Of, result.Outputs, result.Inputs), error(nil)
 	if result.Earlier {
-		verdict = fmt.Sprintf("DRAWN: the %s's %d inputs were drawn; only the build that made this recording can repeat its outputs", result.Of, result.Inputs)
+		verdict = fmt.Sprintf("DIFFERENT BUILD: the %s's %d inputs were drawn; only the build that made this recording can repeat its outputs", result.Of, result.Inputs)
 	}
 	switch {
 	case result.Panic != "":

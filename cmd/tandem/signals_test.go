@@ -68,7 +68,7 @@ func socketAddress(t *testing.T) string {
 }
 
 func TestSignalsShutDownCleanly(t *testing.T) {
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
 			b := startBroker(t, "--mode", mode)
 			sub := b.sub("t")

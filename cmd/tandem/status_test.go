@@ -21,7 +21,7 @@ func (b brokerProcess) publishing(topics ...string) {
 }
 
 func TestOperatorsCommands(t *testing.T) {
-	inBothModes(t, func(t *testing.T, mode string) {
+	inEveryMode(t, func(t *testing.T, mode string) {
 		b := startBroker(t, "--mode", mode)
 		b.publishing("prices/eur", "prices/usd", "bell\a")
 		run := func(status int, args ...string) string {

@@ -70,7 +70,7 @@ func (c *Client) Handle(now machine.Time, event machine.Event) {
 	c.begin(now)
 	switch k := c.conns.Get(event.Conn); {
 	case event.Kind == machine.Tick:
-		c.sweep()
+		c.tick()
 	case event.Kind == machine.Listening:
 		c.listener.opened(event.Local)
 	case event.Kind == machine.ListenFailed:
@@ -117,24 +117,24 @@ func (c *Client) advance() {
 	c.publisher.noticeRoom()
 }
 
-// sweep answers a Tick by looking at every deadline.
-func (c *Client) sweep() {
+// tick answers a Tick by looking at every deadline.
+func (c *Client) tick() {
 	c.ClearAlarm()
 	if c.phase == closed {
 		return
 	}
-	c.publisher.sweepTrust()
-	c.overlay.sweep()
+	c.publisher.tickTrust()
+	c.overlay.tick()
 	for _, k := range c.conns.All() {
 		if err := k.Tick(); err != nil {
 			k.close(err)
 		}
 	}
-	c.session.sweep()
-	c.subscriber.sweep()
+	c.session.tick()
+	c.subscriber.tick()
 	c.TickParts() // Each of the publisher's feeds has an alarm of its own.
 	c.publisher.hub.TrimPool()
-	c.queues.sweep()
+	c.queues.tick()
 }
 
 // listenFailed fails what was waiting for the listener. The next registration

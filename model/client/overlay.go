@@ -195,10 +195,10 @@ func (o *overlay) pollSend(id machine.ConnID, out *machine.Outgoing) {
 	}
 }
 
-func (o *overlay) sweep() {
+func (o *overlay) tick() {
 	if o.node != nil {
-		o.node.Sweep()
-		o.circuits.Sweep()
+		o.node.Tick()
+		o.circuits.Tick()
 	}
 }
 

@@ -22,7 +22,7 @@ var errHasSchema = errors.New("the topic has a schema")
 // batches up to the broker or straight to subscribers.
 //
 // The Client calls publish for each message, seal before any other input, rejoin
-// and brokerLost as the session changes, advance after each input, and sweepTrust on
+// and brokerLost as the session changes, advance after each input, and tickTrust on
 // a Tick. It passes on the frames that have a handle method, and new connections.
 type publisher struct {
 	*shared

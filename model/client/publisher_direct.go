@@ -137,8 +137,8 @@ func (p *publisher) dropSubscribers(cause error) {
 
 var errUnvouched = fmt.Errorf("%w: the broker does not vouch for this client", message.ErrDenied)
 
-// sweepTrust disconnects the subscribers that a secured broker does not vouch for.
-func (p *publisher) sweepTrust() {
+// tickTrust disconnects the subscribers that a secured broker does not vouch for.
+func (p *publisher) tickTrust() {
 	if !p.terms.Secured {
 		return
 	}

@@ -32,7 +32,7 @@ const (
 // confirmation, and consumes. Until it has work, it sends nothing.
 //
 // The Client calls publish, next and answer for each message, end when the broker
-// is lost, advance and sweep, and the methods of the calls that use queues. It
+// is lost, advance and tick, and the methods of the calls that use queues. It
 // passes every durable frame to handle.
 type queueClient struct {
 	*shared
@@ -175,7 +175,7 @@ func (q *queueClient) abort(call *openCall, cause error) {
 	}
 }
 
-func (q *queueClient) sweep() {
+func (q *queueClient) tick() {
 	for _, k := range q.consumers.All() {
 		k.renewIfDue()
 	}

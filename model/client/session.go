@@ -56,7 +56,7 @@ type session struct {
 
 var errNoAnswer = errors.New("no answer; trying another broker")
 
-func (s *session) sweep() {
+func (s *session) tick() {
 	if s.state == offline && s.phase < leaving && s.Due(s.backoff.dialAt) {
 		if s.backoff.cause != "" {
 			s.address = s.search.next()
@@ -71,7 +71,7 @@ func (s *session) sweep() {
 			s.conn.close(errNoAnswer)
 		}
 	}
-	s.sweepWatch()
+	s.tickWatch()
 }
 
 func (s *session) handleMembers(frame *wire.Members) {

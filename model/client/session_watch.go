@@ -22,9 +22,9 @@ type leaderWatch struct {
 
 var errNewLeader = errors.New("the cluster has a new leader")
 
-// sweepWatch moves the watch away from the leader, and from a member that the
+// tickWatch moves the watch away from the leader, and from a member that the
 // session is dialling without an answer, which may be dead.
-func (s *session) sweepWatch() {
+func (s *session) tickWatch() {
 	w := &s.watch
 	unanswered := func(address string) bool { return s.state == dialling && s.address == address }
 	if w.conn != nil && (w.address == s.search.leader && s.state >= welcomed || unanswered(w.address) && !w.conn.Greeted()) {

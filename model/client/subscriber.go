@@ -21,7 +21,7 @@ const firstVersion = 1
 // subscription to one source.
 //
 // The Client calls next for each delivery, rejoin and brokerLost as the session
-// changes, advance and sweep, and the methods of the calls on subscriptions. It
+// changes, advance and tick, and the methods of the calls on subscriptions. It
 // passes on the frames that have a handle method, here and in the broker's source.
 type subscriber struct {
 	*shared
@@ -287,10 +287,10 @@ func (s *subscriber) advance() {
 	}
 }
 
-func (s *subscriber) sweep() {
+func (s *subscriber) tick() {
 	for _, sub := range s.subscriptions.All() {
 		for _, a := range sub.attachments.All() {
-			a.sweep()
+			a.tick()
 		}
 		sub.forgetDeparted()
 		if s.Due(sub.reportAt) {

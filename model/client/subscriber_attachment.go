@@ -194,7 +194,7 @@ func (a *attachment) planToGiveUp() {
 	s.WakeAt(a.giveUpAt)
 }
 
-func (a *attachment) sweep() {
+func (a *attachment) tick() {
 	s := a.sub.subscriber
 	if !s.terms.Secured || a.source.isBroker() || a.listing == listed {
 		a.trustedUntil = machine.Never

@@ -27,10 +27,8 @@ type Greeting struct {
 	Roster Roster
 }
 
-// Kind implements wire.Frame.
 func (*Greeting) Kind() wire.Kind { return KindGreeting }
 
-// Fields implements wire.Frame.
 func (f *Greeting) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Version)
 	c.String(&f.Name)
@@ -69,10 +67,8 @@ func (e *Entry) at(index uint64) *pb.Entry {
 	return &pb.Entry{Type: new(pb.EntryType(e.Type)), Term: new(e.Term), Index: &index, Data: e.Data}
 }
 
-// Kind implements wire.Frame.
 func (*Raft) Kind() wire.Kind { return KindRaft }
 
-// Fields implements wire.Frame.
 func (f *Raft) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Type)
 	wire.Uint(c, &f.Term)
@@ -118,10 +114,8 @@ type Page struct {
 	More                 bool
 }
 
-// Kind implements wire.Frame.
 func (*Page) Kind() wire.Kind { return KindPage }
 
-// Fields implements wire.Frame.
 func (f *Page) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Transfer)
 	wire.Uint(c, &f.Number)
@@ -139,10 +133,8 @@ type Stored struct {
 	Refused  bool
 }
 
-// Kind implements wire.Frame.
 func (*Stored) Kind() wire.Kind { return KindStored }
 
-// Fields implements wire.Frame.
 func (f *Stored) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Transfer)
 	c.Bool(&f.Refused)

@@ -29,10 +29,8 @@ type Consume struct {
 	Limit uint64
 }
 
-// Kind implements wire.Frame.
 func (*Consume) Kind() wire.Kind { return KindConsume }
 
-// Fields implements wire.Frame.
 func (f *Consume) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Consumer)
 	c.String(&f.Queue)
@@ -47,10 +45,8 @@ type Consuming struct {
 	AckDeadline time.Duration
 }
 
-// Kind implements wire.Frame.
 func (*Consuming) Kind() wire.Kind { return KindConsuming }
 
-// Fields implements wire.Frame.
 func (f *Consuming) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Consumer)
 	wire.Uint(c, &f.AckDeadline)
@@ -65,10 +61,8 @@ type Pushing struct {
 	Timeout time.Duration
 }
 
-// Kind implements wire.Frame.
 func (*Pushing) Kind() wire.Kind { return KindPushing }
 
-// Fields implements wire.Frame.
 func (f *Pushing) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Consumer)
 	c.String(&f.Queue)
@@ -83,10 +77,8 @@ type Cancelled struct {
 	Reason   wire.Refusal
 }
 
-// Kind implements wire.Frame.
 func (*Cancelled) Kind() wire.Kind { return KindCancelled }
 
-// Fields implements wire.Frame.
 func (f *Cancelled) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Consumer)
 	c.Refusal(&f.Reason)
@@ -133,10 +125,8 @@ type Deliver struct {
 	Record      wire.Record
 }
 
-// Kind implements wire.Frame.
 func (*Deliver) Kind() wire.Kind { return KindDeliver }
 
-// Fields implements wire.Frame.
 func (f *Deliver) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Consumer)
 	wire.Uint(c, &f.Tag)
@@ -180,10 +170,8 @@ type Report struct {
 	Leaving bool
 }
 
-// Kind implements wire.Frame.
 func (*Report) Kind() wire.Kind { return KindReport }
 
-// Fields implements wire.Frame.
 func (f *Report) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Consumer)
 	wire.Uint(c, &f.Number)
@@ -201,10 +189,8 @@ type Reported struct {
 	Number   uint64
 }
 
-// Kind implements wire.Frame.
 func (*Reported) Kind() wire.Kind { return KindReported }
 
-// Fields implements wire.Frame.
 func (f *Reported) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Consumer)
 	wire.Uint(c, &f.Number)

@@ -73,10 +73,8 @@ type Publish struct {
 	Messages []Publication
 }
 
-// Kind implements wire.Frame.
 func (*Publish) Kind() wire.Kind { return KindPublish }
 
-// Fields implements wire.Frame.
 func (f *Publish) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Floor)
 	wire.List(c, &f.Messages, PublicationFields)
@@ -104,8 +102,6 @@ type Confirm struct {
 	Receipts []Receipt
 }
 
-// Kind implements wire.Frame.
 func (*Confirm) Kind() wire.Kind { return KindConfirm }
 
-// Fields implements wire.Frame.
 func (f *Confirm) Fields(c *wire.Codec) { wire.List(c, &f.Receipts, ReceiptFields) }

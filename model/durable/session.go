@@ -28,19 +28,15 @@ const (
 // answered Opened, it ignores the client's other durable frames.
 type Open struct{}
 
-// Kind implements wire.Frame.
 func (*Open) Kind() wire.Kind { return KindOpen }
 
-// Fields implements wire.Frame.
 func (*Open) Fields(*wire.Codec) {}
 
 // Opened grants a session.
 type Opened struct{}
 
-// Kind implements wire.Frame.
 func (*Opened) Kind() wire.Kind { return KindOpened }
 
-// Fields implements wire.Frame.
 func (*Opened) Fields(*wire.Codec) {}
 
 // Suspended refuses a session, or ends one as a lost connection would. The
@@ -53,10 +49,8 @@ type Suspended struct {
 	Refusal wire.Refusal
 }
 
-// Kind implements wire.Frame.
 func (*Suspended) Kind() wire.Kind { return KindSuspended }
 
-// Fields implements wire.Frame.
 func (f *Suspended) Fields(c *wire.Codec) {
 	c.String(&f.Leader)
 	c.Refusal(&f.Refusal)
@@ -66,10 +60,8 @@ func (f *Suspended) Fields(c *wire.Codec) {
 // drop the client's receipts. Finish has no answer.
 type Finish struct{}
 
-// Kind implements wire.Frame.
 func (*Finish) Kind() wire.Kind { return KindFinish }
 
-// Fields implements wire.Frame.
 func (*Finish) Fields(*wire.Codec) {}
 
 // Operation is what a Manage frame asks for.
@@ -110,10 +102,8 @@ type Manage struct {
 	Schema Schema
 }
 
-// Kind implements wire.Frame.
 func (*Manage) Kind() wire.Kind { return KindManage }
 
-// Fields implements wire.Frame.
 func (f *Manage) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Call)
 	wire.Uint(c, &f.Operation)
@@ -136,10 +126,8 @@ type Managed struct {
 	Next string
 }
 
-// Kind implements wire.Frame.
 func (*Managed) Kind() wire.Kind { return KindManaged }
 
-// Fields implements wire.Frame.
 func (f *Managed) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Call)
 	c.Refusal(&f.Refusal)

@@ -83,6 +83,8 @@ func (f *Feed) Holding() bool {
 	return (f.backlog.Bytes() >= f.Spec.QueueBytes || f.wouldLag()) && f.blocks()
 }
 
+func (f *Feed) overrun() bool { return f.backlog.Bytes() >= f.Spec.QueueBytes+overrunBytes }
+
 func (f *Feed) empty() bool { return !f.InFlight() && f.backlog.Empty() }
 
 func (f *Feed) blocks() bool { return f.Spec.Overflow == message.Block && !f.stalled }
@@ -231,12 +233,14 @@ func (f *Feed) Fill(l *link.Link, out *machine.Outgoing) bool {
 
 // moveToFlight puts the backlog's next batch in flight.
 func (f *Feed) moveToFlight() {
-	wasHolding := f.Holding()
+	wasHolding, wasOverrun := f.Holding(), f.overrun()
 	batch := f.backlog.Pop()
 	f.flight.Push(batch)
 	f.flightBytes += batch.Cost()
 	if wasHolding && !f.Holding() {
 		f.hub.relieved, f.waitingSince = true, machine.Never
+	} else if wasOverrun && !f.overrun() {
+		f.hub.relieved = true // A stock publisher is held only while a feed is overrun.
 	}
 }
 

@@ -203,7 +203,7 @@ func (h *Hub) Pressure(route *Route) Pressure {
 		if !feed.Holding() {
 			continue
 		}
-		if feed.backlog.Bytes() >= feed.Spec.QueueBytes+overrunBytes {
+		if feed.overrun() {
 			return Overrun
 		}
 		pressure = Held

@@ -25,7 +25,7 @@ func NewIntake(channel, limit uint64) Intake { return Intake{Channel: channel, l
 // closing source sends them to a receiver that has stalled.
 func (in *Intake) Accept(batch *wire.Batch) error {
 	if in.Starved() && !batch.Type.IsMark() {
-		return fmt.Errorf("%w: a run was sent with no credit", wire.ErrMalformed)
+		return fmt.Errorf("%w: a batch was sent with no credit", wire.ErrMalformed)
 	}
 	in.received += uint64(len(batch.Body) + wire.BatchOverhead)
 	return nil

@@ -43,7 +43,8 @@ func (b *backlog) updatePusher() {
 		}
 	}
 	if wanted && pushing == nil && s.pusher != nil && !s.pusher.closed {
-		pushing = s.pusher.attach(b, &durable.Consume{Consumer: s.NewToken(), Queue: config.Name, Prefetch: pushesInFlight})
+		s.lastPushConsumer++
+		pushing = s.pusher.attach(b, &durable.Consume{Consumer: s.lastPushConsumer, Queue: config.Name, Prefetch: pushesInFlight})
 	}
 	switch {
 	case pushing == nil:

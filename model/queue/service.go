@@ -75,8 +75,9 @@ type leaderState struct {
 
 	transientBytes int64
 	// pusher is the session of the push gateway, once it has opened one.
-	pusher *Session
-	live   live
+	pusher           *Session
+	lastPushConsumer uint64
+	live             live
 }
 
 // New returns a service that reads its disk at the first Tick. With a nil log it

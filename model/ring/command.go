@@ -29,10 +29,8 @@ type Command struct {
 	Window int
 }
 
-// Kind implements wire.Frame.
 func (*Command) Kind() wire.Kind { return KindCommand }
 
-// Fields implements wire.Frame.
 func (f *Command) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Call)
 	wire.Uint(c, &f.Verb)
@@ -96,10 +94,8 @@ type Outcome struct {
 	Waves   uint64
 }
 
-// Kind implements wire.Frame.
 func (*Outcome) Kind() wire.Kind { return KindOutcome }
 
-// Fields implements wire.Frame.
 func (f *Outcome) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Call)
 	c.Refusal(&f.Refusal)

@@ -39,10 +39,8 @@ type Join struct {
 	Explicit bool
 }
 
-// Kind implements wire.Frame.
 func (*Join) Kind() wire.Kind { return KindJoin }
 
-// Fields implements wire.Frame.
 func (f *Join) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Node)
 	c.String(&f.Address)
@@ -58,10 +56,8 @@ type Joined struct {
 	Guarded bool
 }
 
-// Kind implements wire.Frame.
 func (*Joined) Kind() wire.Kind { return KindJoined }
 
-// Fields implements wire.Frame.
 func (f *Joined) Fields(c *wire.Codec) {
 	c.Refusal(&f.Refusal)
 	wire.Uint(c, &f.Node)
@@ -90,10 +86,8 @@ type Table struct {
 	Entries []Entry
 }
 
-// Kind implements wire.Frame.
 func (*Table) Kind() wire.Kind { return KindTable }
 
-// Fields implements wire.Frame.
 func (f *Table) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Version)
 	wire.List(c, &f.Entries, entryFields)
@@ -116,10 +110,8 @@ type Linked struct {
 	Failures []Failure
 }
 
-// Kind implements wire.Frame.
 func (*Linked) Kind() wire.Kind { return KindLinked }
 
-// Fields implements wire.Frame.
 func (f *Linked) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Version)
 	wire.List(c, &f.Failures, failureFields)
@@ -133,10 +125,8 @@ type Query struct {
 	Member bool
 }
 
-// Kind implements wire.Frame.
 func (*Query) Kind() wire.Kind { return KindQuery }
 
-// Fields implements wire.Frame.
 func (f *Query) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Ticket)
 	wire.Uint(c, &f.Client)
@@ -150,10 +140,8 @@ type Depart struct {
 	Clean bool
 }
 
-// Kind implements wire.Frame.
 func (*Depart) Kind() wire.Kind { return KindDepart }
 
-// Fields implements wire.Frame.
 func (f *Depart) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Node)
 	c.Bool(&f.Clean)
@@ -165,8 +153,6 @@ type Released struct {
 	Refusal wire.Refusal
 }
 
-// Kind implements wire.Frame.
 func (*Released) Kind() wire.Kind { return KindReleased }
 
-// Fields implements wire.Frame.
 func (f *Released) Fields(c *wire.Codec) { c.Refusal(&f.Refusal) }

@@ -8,7 +8,6 @@ type Greet struct {
 	wire.Hello
 }
 
-// Kind implements wire.Frame.
 func (*Greet) Kind() wire.Kind { return KindGreet }
 
 // Sign is what a Signal says.
@@ -29,10 +28,8 @@ type Signal struct {
 	Number uint64
 }
 
-// Kind implements wire.Frame.
 func (*Signal) Kind() wire.Kind { return KindSignal }
 
-// Fields implements wire.Frame.
 func (f *Signal) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Sign)
 	wire.Uint(c, &f.Number)
@@ -111,10 +108,8 @@ const (
 // Cost returns what the packet takes of a queue's limit.
 func (p *Packet) Cost() int { return len(p.Body) + packetOverhead + targetOverhead*len(p.Targets) }
 
-// Kind implements wire.Frame.
 func (*Packet) Kind() wire.Kind { return KindPacket }
 
-// Fields implements wire.Frame.
 func (p *Packet) Fields(c *wire.Codec) {
 	wire.Uint(c, &p.Type)
 	c.Bool(&p.Bulk)

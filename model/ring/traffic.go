@@ -27,10 +27,8 @@ type Wave struct {
 	Over bool
 }
 
-// Kind implements wire.Frame.
 func (*Wave) Kind() wire.Kind { return KindWave }
 
-// Fields implements wire.Frame.
 func (f *Wave) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Test)
 	wire.Uint(c, &f.Number)
@@ -101,10 +99,8 @@ type Tally struct {
 	RosterVersion uint64
 }
 
-// Kind implements wire.Frame.
 func (*Tally) Kind() wire.Kind { return KindTally }
 
-// Fields implements wire.Frame.
 func (f *Tally) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Test)
 	wire.Uint(c, &f.Wave)

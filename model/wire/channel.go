@@ -14,10 +14,8 @@ type Attach struct {
 	Limit uint64
 }
 
-// Kind implements Frame.
 func (*Attach) Kind() Kind { return KindAttach }
 
-// Fields implements Frame.
 func (f *Attach) Fields(c *Codec) {
 	Uint(c, &f.Channel)
 	Uint(c, &f.Subscription)
@@ -31,10 +29,8 @@ type Attached struct {
 	Version uint64
 }
 
-// Kind implements Frame.
 func (*Attached) Kind() Kind { return KindAttached }
 
-// Fields implements Frame.
 func (f *Attached) Fields(c *Codec) {
 	Uint(c, &f.Channel)
 	Uint(c, &f.Version)
@@ -47,10 +43,8 @@ type Detach struct {
 	Final bool
 }
 
-// Kind implements Frame.
 func (*Detach) Kind() Kind { return KindDetach }
 
-// Fields implements Frame.
 func (f *Detach) Fields(c *Codec) {
 	Uint(c, &f.Subscription)
 	c.Bool(&f.Final)
@@ -61,10 +55,8 @@ type Ended struct {
 	Channel uint64
 }
 
-// Kind implements Frame.
 func (*Ended) Kind() Kind { return KindEnded }
 
-// Fields implements Frame.
 func (f *Ended) Fields(c *Codec) {
 	Uint(c, &f.Channel)
 }
@@ -80,10 +72,8 @@ type Credit struct {
 	Consuming bool
 }
 
-// Kind implements Frame.
 func (*Credit) Kind() Kind { return KindCredit }
 
-// Fields implements Frame.
 func (f *Credit) Fields(c *Codec) {
 	Uint(c, &f.Channel)
 	Uint(c, &f.Received)
@@ -96,10 +86,8 @@ type Sync struct {
 	Channel uint64
 }
 
-// Kind implements Frame.
 func (*Sync) Kind() Kind { return KindSync }
 
-// Fields implements Frame.
 func (f *Sync) Fields(c *Codec) {
 	Uint(c, &f.Channel)
 }

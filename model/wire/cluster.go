@@ -23,10 +23,8 @@ type Members struct {
 	Refusal string
 }
 
-// Kind implements Frame.
 func (*Members) Kind() Kind { return KindMembers }
 
-// Fields implements Frame.
 func (f *Members) Fields(c *Codec) {
 	Uint(c, &f.Term)
 	c.String(&f.Leader)
@@ -37,10 +35,8 @@ func (f *Members) Fields(c *Codec) {
 // Watch, in place of Hello, asks for Members and nothing else.
 type Watch struct{}
 
-// Kind implements Frame.
 func (*Watch) Kind() Kind { return KindWatch }
 
-// Fields implements Frame.
 func (*Watch) Fields(*Codec) {}
 
 // Operation is what an operator asks of a cluster. Each may be repeated.
@@ -59,10 +55,8 @@ type Operate struct {
 	Name, Address string
 }
 
-// Kind implements Frame.
 func (*Operate) Kind() Kind { return KindOperate }
 
-// Fields implements Frame.
 func (f *Operate) Fields(c *Codec) {
 	Uint(c, &f.Operation)
 	c.String(&f.Name)
@@ -72,19 +66,15 @@ func (f *Operate) Fields(c *Codec) {
 // Operated answers Operate with the cluster's status, as the sender sees it.
 type Operated struct{ JSON string }
 
-// Kind implements Frame.
 func (*Operated) Kind() Kind { return KindOperated }
 
-// Fields implements Frame.
 func (f *Operated) Fields(c *Codec) { c.String(&f.JSON) }
 
 // Fetch asks for the next page of a backup. The first takes the place of Hello.
 type Fetch struct{}
 
-// Kind implements Frame.
 func (*Fetch) Kind() Kind { return KindFetch }
 
-// Fields implements Frame.
 func (*Fetch) Fields(*Codec) {}
 
 // Fetched is a page of a backup: a machine.Batch of Puts, in the order of keys.
@@ -93,10 +83,8 @@ type Fetched struct {
 	More  bool
 }
 
-// Kind implements Frame.
 func (*Fetched) Kind() Kind { return KindFetched }
 
-// Fields implements Frame.
 func (f *Fetched) Fields(c *Codec) {
 	c.Bytes(&f.Pairs)
 	c.Bool(&f.More)

@@ -14,10 +14,8 @@ type Expect struct {
 	Spec       Spec
 }
 
-// Kind implements Frame.
 func (*Expect) Kind() Kind { return KindExpect }
 
-// Fields implements Frame.
 func (f *Expect) Fields(c *Codec) {
 	Uint(c, &f.Subscriber)
 	f.Spec.fields(c)
@@ -32,10 +30,8 @@ type Forget struct {
 	Expired bool
 }
 
-// Kind implements Frame.
 func (*Forget) Kind() Kind { return KindForget }
 
-// Fields implements Frame.
 func (f *Forget) Fields(c *Codec) {
 	Uint(c, &f.Subscriber)
 	Uint(c, &f.Subscription)
@@ -62,10 +58,8 @@ type Introduce struct {
 	Node uint64
 }
 
-// Kind implements Frame.
 func (*Introduce) Kind() Kind { return KindIntroduce }
 
-// Fields implements Frame.
 func (f *Introduce) Fields(c *Codec) {
 	Uint(c, &f.Subscription)
 	Uint(c, &f.Version)
@@ -86,10 +80,8 @@ type Dismiss struct {
 	Clean, Resent bool
 }
 
-// Kind implements Frame.
 func (*Dismiss) Kind() Kind { return KindDismiss }
 
-// Fields implements Frame.
 func (f *Dismiss) Fields(c *Codec) {
 	Uint(c, &f.Subscription)
 	Uint(c, &f.Publisher)
@@ -104,10 +96,8 @@ type Hold struct {
 	On     bool
 }
 
-// Kind implements Frame.
 func (*Hold) Kind() Kind { return KindHold }
 
-// Fields implements Frame.
 func (f *Hold) Fields(c *Codec) {
 	Uint(c, &f.Stream)
 	c.Bool(&f.On)
@@ -123,10 +113,8 @@ type Forward struct {
 	Checked bool
 }
 
-// Kind implements Frame.
 func (*Forward) Kind() Kind { return KindForward }
 
-// Fields implements Frame.
 func (f *Forward) Fields(c *Codec) {
 	Uint(c, &f.Stream)
 	c.Bool(&f.On)
@@ -138,10 +126,8 @@ type Unrouted struct {
 	Order uint64
 }
 
-// Kind implements Frame.
 func (*Unrouted) Kind() Kind { return KindUnrouted }
 
-// Fields implements Frame.
 func (f *Unrouted) Fields(c *Codec) {
 	Uint(c, &f.Order)
 }

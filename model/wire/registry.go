@@ -25,10 +25,8 @@ type Register struct {
 	Announce bool
 }
 
-// Kind implements Frame.
 func (*Register) Kind() Kind { return KindRegister }
 
-// Fields implements Frame.
 func (f *Register) Fields(c *Codec) {
 	Uint(c, &f.Stream)
 	c.String(&f.Topic)
@@ -43,10 +41,8 @@ type Unregister struct {
 	Stream uint64
 }
 
-// Kind implements Frame.
 func (*Unregister) Kind() Kind { return KindUnregister }
 
-// Fields implements Frame.
 func (f *Unregister) Fields(c *Codec) {
 	Uint(c, &f.Stream)
 }
@@ -56,10 +52,8 @@ type Subscribe struct {
 	Spec Spec
 }
 
-// Kind implements Frame.
 func (*Subscribe) Kind() Kind { return KindSubscribe }
 
-// Fields implements Frame.
 func (f *Subscribe) Fields(c *Codec) {
 	f.Spec.fields(c)
 }
@@ -69,10 +63,8 @@ type Unsubscribe struct {
 	Subscription uint64
 }
 
-// Kind implements Frame.
 func (*Unsubscribe) Kind() Kind { return KindUnsubscribe }
 
-// Fields implements Frame.
 func (f *Unsubscribe) Fields(c *Codec) {
 	Uint(c, &f.Subscription)
 }
@@ -83,10 +75,8 @@ type Lookup struct {
 	Limit  int
 }
 
-// Kind implements Frame.
 func (*Lookup) Kind() Kind { return KindLookup }
 
-// Fields implements Frame.
 func (f *Lookup) Fields(c *Codec) {
 	c.Filter(&f.Filter)
 	Uint(c, &f.Limit)
@@ -101,10 +91,8 @@ type Leave struct {
 	Resent bool
 }
 
-// Kind implements Frame.
 func (*Leave) Kind() Kind { return KindLeave }
 
-// Fields implements Frame.
 func (f *Leave) Fields(c *Codec) {
 	c.Bool(&f.Clean)
 	c.Bool(&f.Resent)
@@ -118,10 +106,8 @@ type Reply struct {
 	More  bool
 }
 
-// Kind implements Frame.
 func (*Reply) Kind() Kind { return KindReply }
 
-// Fields implements Frame.
 func (f *Reply) Fields(c *Codec) {
 	c.Refusal(&f.Refusal)
 	List(c, &f.Found, registrationFields)

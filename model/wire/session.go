@@ -18,10 +18,8 @@ type Hello struct {
 	Name string
 }
 
-// Kind implements Frame.
 func (*Hello) Kind() Kind { return KindHello }
 
-// Fields implements Frame.
 func (f *Hello) Fields(c *Codec) {
 	Uint(c, &f.Version)
 	Uint(c, &f.From)
@@ -39,10 +37,8 @@ type Welcome struct {
 	Terms Terms
 }
 
-// Kind implements Frame.
 func (*Welcome) Kind() Kind { return KindWelcome }
 
-// Fields implements Frame.
 func (f *Welcome) Fields(c *Codec) {
 	Uint(c, &f.Version)
 	Uint(c, &f.Mode)
@@ -57,10 +53,8 @@ type Ready struct {
 	Limit uint64
 }
 
-// Kind implements Frame.
 func (*Ready) Kind() Kind { return KindReady }
 
-// Fields implements Frame.
 func (f *Ready) Fields(c *Codec) {
 	Uint(c, &f.Limit)
 }
@@ -68,10 +62,8 @@ func (f *Ready) Fields(c *Codec) {
 // Heartbeat is sent on a link that has been idle, to show that the sender lives.
 type Heartbeat struct{}
 
-// Kind implements Frame.
 func (*Heartbeat) Kind() Kind { return KindHeartbeat }
 
-// Fields implements Frame.
 func (*Heartbeat) Fields(*Codec) {}
 
 // Goodbye is the last frame on a link, and says why it is closing.
@@ -79,10 +71,8 @@ type Goodbye struct {
 	Reason Refusal
 }
 
-// Kind implements Frame.
 func (*Goodbye) Kind() Kind { return KindGoodbye }
 
-// Fields implements Frame.
 func (f *Goodbye) Fields(c *Codec) {
 	c.Refusal(&f.Reason)
 }

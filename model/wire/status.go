@@ -43,10 +43,8 @@ type Ask struct {
 	Question
 }
 
-// Kind implements Frame.
 func (*Ask) Kind() Kind { return KindAsk }
 
-// Fields implements Frame.
 func (f *Ask) Fields(c *Codec) {
 	Uint(c, &f.ID)
 	Uint(c, &f.About)
@@ -62,10 +60,8 @@ type Answer struct {
 	JSON    string
 }
 
-// Kind implements Frame.
 func (*Answer) Kind() Kind { return KindAnswer }
 
-// Fields implements Frame.
 func (f *Answer) Fields(c *Codec) {
 	Uint(c, &f.ID)
 	c.Refusal(&f.Refusal)
@@ -75,10 +71,8 @@ func (f *Answer) Fields(c *Codec) {
 // Probe asks a client for a Report.
 type Probe struct{}
 
-// Kind implements Frame.
 func (*Probe) Kind() Kind { return KindProbe }
 
-// Fields implements Frame.
 func (*Probe) Fields(*Codec) {}
 
 // The limits that make a Report fit a frame.
@@ -133,10 +127,8 @@ type FailureReport struct {
 	Cause     string
 }
 
-// Kind implements Frame.
 func (*Report) Kind() Kind { return KindReport }
 
-// Fields implements Frame.
 func (f *Report) Fields(c *Codec) {
 	Uint(c, &f.Published)
 	Uint(c, &f.Delivered)

@@ -157,9 +157,9 @@ func (s *Switch) schedule() {
 	s.env.WakeAt(s.tickAt)
 }
 
-// Sweep is the switch's part of a Tick. One timer serves every circuit, so that
+// Tick is the switch's part of a Tick. One timer serves every circuit, so that
 // a publisher's heartbeats to all its subscribers are one packet too.
-func (s *Switch) Sweep() {
+func (s *Switch) Tick() {
 	if !s.env.Due(s.tickAt) {
 		return
 	}

@@ -173,8 +173,8 @@ func (n *Node) Poll(conn machine.ConnID, out *machine.Outgoing) {
 	}
 }
 
-// Sweep is the node's part of a Tick.
-func (n *Node) Sweep() {
+// Tick is the node's part of a Tick.
+func (n *Node) Tick() {
 	for _, o := range n.outbounds.All() {
 		if err := o.link.Tick(); err != nil {
 			n.closeOutbound(o, err)
