@@ -84,7 +84,7 @@ func (b *Broker) Section(grant access.Grant, limit int) status.Section {
 	for i, row := range rows {
 		troubled += status.OneIf(row.State == ring.Failing || row.State == ring.Absent)
 		if i < limit {
-			section.AddRow(row.Node.String(), row.Client.String(), row.Address, row.State.String(), len(row.Table))
+			section.Rows = append(section.Rows, status.Row(row.Node.String(), row.Client.String(), row.Address, row.State.String(), len(row.Table)))
 		}
 	}
 	section.Figures = []status.Figure{

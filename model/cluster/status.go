@@ -58,7 +58,7 @@ func (s *Service) Section(grant access.Grant, limit int) status.Section {
 		status.Gauge("log_bytes", logBytes, "The size of the log that is kept."),
 	}}
 	for _, m := range found.Members[:min(limit, len(found.Members))] {
-		section.AddRow(m.Name, m.Address, m.Role, m.Connected, m.Behind)
+		section.Rows = append(section.Rows, status.Row(m.Name, m.Address, m.Role, m.Connected, m.Behind))
 	}
 	return section
 }

@@ -67,7 +67,7 @@ func (s *Service) Section(grant access.Grant, limit int) status.Section {
 		sum.Messages, sum.Bytes = sum.Messages+q.Messages, sum.Bytes+q.Bytes
 		sum.InFlight, sum.Consumers = sum.InFlight+q.InFlight, sum.Consumers+q.Consumers
 		if i < limit {
-			section.AddRow(q.Config.Name, q.Messages, q.Bytes, q.InFlight, q.Consumers, q.Totals.DeadLettered)
+			section.Rows = append(section.Rows, status.Row(q.Config.Name, q.Messages, q.Bytes, q.InFlight, q.Consumers, q.Totals.DeadLettered))
 		}
 	}
 	c := &s.counts

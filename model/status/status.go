@@ -194,11 +194,11 @@ func OneIf(condition bool) int {
 	return 0
 }
 
-// AddRow adds a row to the section's table.
-func (s *Section) AddRow(cells ...any) {
+// Row returns a row for a section's table.
+func Row(cells ...any) []Text {
 	row := make([]Text, len(cells))
 	for i, cell := range cells {
 		row[i] = Text(fmt.Sprint(cell))
 	}
-	s.Rows = append(s.Rows, row)
+	return row
 }
