@@ -62,7 +62,7 @@ type Broker struct {
 
 // New returns an idle broker, for settings that have passed their Check.
 func New(env *machine.Env, config Config) *Broker {
-	b := &Broker{config: config, epoch: env.Random(), observerGeneration: 1}
+	b := &Broker{config: config, phase: idle, epoch: env.Random(), observerGeneration: 1}
 	b.Env = env.NewPart(b)
 	terms := &b.config.Terms
 	b.hub = flow.NewHub(b.Env, terms, flow.Limits{MembersPerFilter: config.MembersPerFilter, Marks: config.Marks})

@@ -46,8 +46,11 @@ type Service struct {
 	// leaderState is nil unless this broker leads.
 	*leaderState
 
-	advancing bool
-	counts    counts
+	// lastPushConsumer outlasts each leaderState, because a post may too, and its
+	// result must not be taken for a later consumer's.
+	lastPushConsumer uint64
+	advancing        bool
+	counts           counts
 }
 
 // leaderState is all that a leader keeps in memory for the length of one term.
@@ -75,9 +78,8 @@ type leaderState struct {
 
 	transientBytes int64
 	// pusher is the session of the push gateway, once it has opened one.
-	pusher           *Session
-	lastPushConsumer uint64
-	live             live
+	pusher *Session
+	live   live
 }
 
 // New returns a service that reads its disk at the first Tick. With a nil log it
