@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"example.com/tandem/props/guarantee"
 )
@@ -14,6 +15,10 @@ const Deterministic = "deterministic"
 
 // repeatEvery picks the seeds that run twice, to have their traces compared.
 const repeatEvery = 64
+
+// stragglerWait is how long the runs in progress may go on once another has failed.
+// One with a lower seed may fail too, but a broken model can make it take minutes.
+const stragglerWait = 5 * time.Second
 
 // Sweep is a range of seeds to run, on every core.
 type Sweep struct {
@@ -41,6 +46,8 @@ func (s Sweep) Run(ctx context.Context) *Report {
 	report := &Report{Runs: map[string]uint64{}, Covered: map[string]int{}}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	stragglers, abandon := context.WithCancel(context.Background())
+	defer abandon()
 	var (
 		workers  sync.WaitGroup
 		mutex    sync.Mutex
@@ -56,12 +63,16 @@ func (s Sweep) Run(ctx context.Context) *Report {
 					return
 				}
 				suite, seed := s.Suites[turn%suites], s.First+turn/suites
-				plan, outcome := suite.runSeed(seed)
+				plan, outcome := suite.runSeed(seed, stragglers.Done())
+				if stragglers.Err() != nil {
+					return
+				}
 				mutex.Lock()
 				report.add(suite, seed, outcome)
 				if outcome.Violation != nil && (report.Failure == nil || turn < failedAt) {
 					report.Failure, failedAt = suite.Failure(seed, plan, outcome), turn
 					stop()
+					time.AfterFunc(stragglerWait, abandon)
 				}
 				if s.Progress != nil {
 					s.Progress(report)
@@ -74,9 +85,9 @@ func (s Sweep) Run(ctx context.Context) *Report {
 	return report
 }
 
-func (s *Suite) runSeed(seed uint64) (any, Outcome) {
+func (s *Suite) runSeed(seed uint64, abandon <-chan struct{}) (any, Outcome) {
 	plan := s.Plan(seed)
-	outcome := s.Run(plan, nil)
+	outcome := s.try(plan, &Trial{abandon: abandon})
 	if outcome.Violation == nil && seed%repeatEvery == 0 {
 		if again := s.Run(s.Plan(seed), nil); again.TraceHash != outcome.TraceHash {
 			outcome.Violation = guarantee.Violated(Deterministic, 0, "", "two runs of one plan had the trace hashes %s and %s", outcome.TraceHash, again.TraceHash)
