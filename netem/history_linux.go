@@ -19,7 +19,7 @@ const roundTripsToJoin = 6
 // guarantees passes the run's history to the same checkers that judge the simulator.
 func (d *deployment) guarantees() Check {
 	check := Check{Name: "guarantees", Passed: true}
-	if violation := guarantee.Check(d.history()); violation != nil {
+	if violation := guarantee.Check(d.history(), guarantee.Tally{}); violation != nil {
 		check.fail("%v", violation)
 	}
 	return check

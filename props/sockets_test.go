@@ -83,13 +83,13 @@ func TestGuaranteesHoldBetweenRealProcesses(t *testing.T) {
 func (s *stage) judge(sub *actor) {
 	s.history.End = time.Since(s.began)
 	s.history.Calm = s.history.End
-	if violation := guarantee.Check(&s.history); violation != nil {
+	if violation := guarantee.Check(&s.history, guarantee.Tally{}); violation != nil {
 		s.t.Error(violation)
 	}
 	// The same history with one message delivered twice must not pass.
 	seen := &sub.Subscriptions[0].Seen
 	*seen = append(*seen, (*seen)[slices.IndexFunc(*seen, func(seen history.Seen) bool { return seen.IsMessage() })])
-	if guarantee.Check(&s.history) == nil {
+	if guarantee.Check(&s.history, guarantee.Tally{}) == nil {
 		s.t.Error("the checkers passed a history with a repeat")
 	}
 }

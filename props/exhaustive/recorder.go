@@ -71,7 +71,7 @@ func (t *recorder) verdict() *guarantee.Violation {
 			return guarantee.Violated(guarantee.Recovers, 0, c.Name, "Publish of %s never succeeded", c.Name)
 		}
 	}
-	return guarantee.Check(&t.history)
+	return guarantee.Check(&t.history, guarantee.Tally{})
 }
 
 func (t *recorder) now() history.Time {

@@ -73,9 +73,10 @@ func Linearize(name string, at history.Time, process, subject string, model porc
 	return violation
 }
 
-// Check returns the first violation in h, or nil.
-func Check(h *history.History) *Violation {
+// Check returns the first violation in h, or nil. It adds the exemptions that it used to tally.
+func Check(h *history.History, tally Tally) *Violation {
 	e := index(h)
+	e.Tally = tally
 	// The checkers that count losses rely on the first two.
 	for _, check := range []func(*indexed) *Violation{
 		checkOnce, checkOrdered, checkNoMissedJoin, checkNoSilentLoss,

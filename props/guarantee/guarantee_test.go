@@ -104,7 +104,7 @@ func TestEachCheckerCanFail(t *testing.T) {
 	} {
 		r, got := goodRun(), ""
 		test.change(r)
-		violation := Check(r.History)
+		violation := Check(r.History, Tally{})
 		if violation != nil {
 			got = violation.Guarantee
 		}
@@ -126,7 +126,7 @@ func BenchmarkLongHistory(b *testing.B) {
 		r.publish(messages)
 		b.Run(strconv.Itoa(messages), func(b *testing.B) {
 			for b.Loop() {
-				if violation := Check(r.History); violation != nil {
+				if violation := Check(r.History, Tally{}); violation != nil {
 					b.Fatal(violation)
 				}
 			}

@@ -15,6 +15,7 @@ type span = history.Span
 // indexed is a history with the indexes that the checkers share.
 type indexed struct {
 	*history.History
+	Tally
 	bound      time.Duration
 	publishers map[message.PeerID]*publisher
 	readers    []*reader

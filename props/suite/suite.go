@@ -108,5 +108,6 @@ func (s *Suite) Run(plan any, picture *diagram.Diagram) Outcome {
 }
 
 func (s *Suite) try(plan any, trial *Trial) Outcome {
+	trial.Tally = guarantee.Tally{}
 	return trial.outcome(trial.protect(func() *guarantee.Violation { return s.run(plan, trial) }))
 }

@@ -37,13 +37,14 @@ type Report struct {
 	Repeated uint64
 	Events   uint64
 	Covered  map[string]int
+	Exempted guarantee.Tally
 	// Failure is that of the lowest seed, not yet shrunk, or nil.
 	Failure *Failure
 }
 
 // Run sweeps until the seeds run out, one fails or ctx ends.
 func (s Sweep) Run(ctx context.Context) *Report {
-	report := &Report{Runs: map[string]uint64{}, Covered: map[string]int{}}
+	report := &Report{Runs: map[string]uint64{}, Covered: map[string]int{}, Exempted: guarantee.NewTally()}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	stragglers, abandon := context.WithCancel(context.Background())
@@ -104,5 +105,8 @@ func (r *Report) add(suite *Suite, seed uint64, outcome Outcome) {
 	}
 	for name, count := range outcome.Covered {
 		r.Covered[name] += count
+	}
+	for exemption, count := range outcome.Exempted {
+		r.Exempted[exemption] += count
 	}
 }

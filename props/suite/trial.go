@@ -17,6 +17,9 @@ const NoPanic = "no-panic"
 
 // Trial is one run of one plan.
 type Trial struct {
+	// Tally is where the checkers count the exemptions that they use.
+	guarantee.Tally
+
 	world   *world.World
 	picture *diagram.Diagram
 	hash    string
@@ -32,7 +35,8 @@ type Outcome struct {
 	TraceHash string
 	Events    uint64
 	// Covered counts the named rare branches that the run took.
-	Covered map[string]int
+	Covered  map[string]int
+	Exempted guarantee.Tally
 }
 
 // Deploy starts the trial's deployment, which a replay watches. Call it once.
@@ -137,5 +141,5 @@ func (t *Trial) outcome(violation *guarantee.Violation) Outcome {
 	if t.world == nil {
 		return Outcome{Violation: violation, TraceHash: t.hash}
 	}
-	return Outcome{Violation: violation, TraceHash: t.world.TraceHash(), Events: t.world.Events(), Covered: t.world.Covered()}
+	return Outcome{Violation: violation, TraceHash: t.world.TraceHash(), Events: t.world.Events(), Covered: t.world.Covered(), Exempted: t.Tally}
 }

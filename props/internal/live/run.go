@@ -80,7 +80,7 @@ func Run(plan Plan, trial *suite.Trial, config deploy.Config) *guarantee.Violati
 	r.probe()
 	r.history.End = trial.Now()
 	r.checkNothingIsLeft()
-	return guarantee.Check(r.history)
+	return guarantee.Check(r.history, trial.Tally)
 }
 
 func (r *run) start(config deploy.Config) {

@@ -17,6 +17,7 @@ import (
 	"example.com/tandem/props"
 	"example.com/tandem/props/diagram"
 	"example.com/tandem/props/explore"
+	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/suite"
 )
 
@@ -92,7 +93,7 @@ func (p *Plan) sweep(parent, timed context.Context, r *Result) {
 	report := sweep.Run(timed)
 	r.Sweep = &Sweep{
 		FirstSeed: sweep.First, Seeds: math.MaxUint64, Suites: report.Runs,
-		Repeated: report.Repeated, Events: report.Events, Reached: report.Covered,
+		Repeated: report.Repeated, Events: report.Events, Reached: report.Covered, Exemptions: report.Exempted,
 	}
 	for _, each := range sweep.Suites {
 		r.Seeds = min(r.Seeds, report.Runs[each.Name])
@@ -141,6 +142,8 @@ type Sweep struct {
 	Repeated uint64            `json:"repeated"`
 	Events   uint64            `json:"events"`
 	Reached  map[string]int    `json:"reached"`
+	// Exemptions counts how often each excused something.
+	Exemptions guarantee.Tally `json:"exemptions"`
 }
 
 // Failure is a violation, and the files that Save wrote about it.
