@@ -205,10 +205,16 @@ func (s *Service) rejoin(origin Origin, cause string) {
 	s.replaceRecord(&r, changes)
 }
 
-// appended is what Raft may send once a write of the log is safe.
-type appended []*pb.Message
+// appended is a write of the log or the vote, and what Raft may send once it is safe.
+type appended struct {
+	term      uint64
+	responses []*pb.Message
+}
 
-func (a appended) diskDone(s *Service, _ *machine.DiskResult) {
-	s.node.appending--
-	s.node.send(a...)
+func (a *appended) diskDone(s *Service, _ *machine.DiskResult) {
+	n, held := s.node, s.node.held
+	n.appending--
+	n.syncedTerm, n.held = a.term, nil
+	n.send(held...)
+	n.send(a.responses...)
 }

@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"cmp"
-	"fmt"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -23,6 +21,9 @@ const (
 	// These bound what is on its way to one member.
 	maxInflightMessages = 256
 	maxInflightPages    = 8
+	// maxHeldMessages bounds those that wait for their term to be synced. More are
+	// dropped, as the network might drop them.
+	maxHeldMessages = 64
 )
 
 // node is one incarnation of Raft, from a load of the disk to a failure or a snapshot.
@@ -38,6 +39,10 @@ type node struct {
 	// are in progress. The durable service bounds them.
 	gathered  []*pb.Entry
 	appending int
+
+	// syncedTerm is the term that a power loss would leave, and held the messages of later ones.
+	syncedTerm uint64
+	held       []*pb.Message
 
 	// applying is the entries that Raft has committed, and applied the last that
 	// was passed on.
@@ -62,7 +67,7 @@ type node struct {
 func newNode(s *Service, stored *storage, applied uint64) (*node, error) {
 	// The commit index is written only in passing, so it may lag what followed from it.
 	stored.commit = max(stored.commit, applied, stored.roster.Index)
-	n := &node{storage: stored, service: s, applied: applied}
+	n := &node{storage: stored, service: s, applied: applied, syncedTerm: stored.term}
 	page := uint64(s.config.PageBytes)
 	var err error
 	n.raft, err = raft.NewRawNode(&raft.Config{
@@ -86,90 +91,6 @@ func (s *Service) beat() time.Duration { return s.config.Election / beatsPerElec
 func (n *node) leads() bool { return n.state == raft.StateLeader && n.resigned != n.term }
 
 func (n *node) onlyOneVoter() bool { return len(n.roster.confState().Voters) == 1 }
-
-// campaignAfter adds up to half a timeout, so that candidates seldom collide.
-func (n *node) campaignAfter(wait time.Duration) {
-	s := n.service
-	n.campaignAt = s.Now.Add(wait + time.Duration(s.Random()%uint64(s.config.Election/2)))
-	s.WakeAt(n.campaignAt)
-}
-
-// postponeElection puts off the next election, after word from a leader or a vote for one.
-func (n *node) postponeElection() {
-	s := n.service
-	n.forgetAt = s.Now.Add(s.config.Election)
-	s.WakeAt(n.forgetAt)
-	n.campaignAfter(s.config.Election + s.beat()/2)
-}
-
-func (n *node) tick() {
-	s := n.service
-	if n.state == raft.StateLeader {
-		if s.Due(n.beatAt) {
-			// Late alarms must not add up, or the check of the majority would be late too.
-			n.beatAt, n.goal = max(n.beatAt.Add(s.beat()), s.Now.Add(s.beat()/2)), n.commit
-			s.WakeAt(n.beatAt)
-			n.raft.Tick()
-		}
-		if n.resigned == n.term && s.Due(n.campaignAt) {
-			n.stepDown() // The successor has not taken over.
-		}
-		return
-	}
-	if s.Due(n.forgetAt) {
-		n.forgetAt = machine.Never
-		_ = n.raft.ForgetLeader() // Raft refuses no local message.
-	}
-	if s.Due(n.campaignAt) {
-		n.campaignAfter(s.config.Election / 2)
-		if s.stopBy == 0 {
-			_ = n.raft.Campaign()
-		}
-	}
-}
-
-// stepDown ends the term, as news of a later one would.
-func (n *node) stepDown() {
-	n.resigned = n.term
-	_ = n.raft.Step(&pb.Message{Type: new(pb.MsgHeartbeatResp), From: new(n.id), Term: new(n.term + 1)})
-}
-
-// receive takes a message from another member.
-func (n *node) receive(m *pb.Message) {
-	kind := m.GetType()
-	if kind == pb.MsgHeartbeat && m.GetTerm() >= n.term && m.GetCommit() > n.last() {
-		n.service.rejoin(n.origin, fmt.Sprintf("it once confirmed entry %d, and its disk ends at %d", m.GetCommit(), n.last()))
-		return
-	}
-	if (kind == pb.MsgHeartbeat || kind == pb.MsgApp) && m.GetTerm() >= n.term {
-		n.postponeElection()
-	}
-	if kind == pb.MsgVote {
-		n.handleReady() // The frame before may have made this member a candidate.
-	}
-	if n.couldBeat(m) {
-		s := n.service
-		s.Cover("cluster.outranked")
-		n.campaignAt = min(n.campaignAt, s.Now.Add(s.beat()))
-		s.WakeAt(n.campaignAt)
-	}
-	_ = n.raft.Step(m) // Raft refuses only answers from former members.
-}
-
-// couldBeat reports whether m comes from a candidate that this member will not vote for,
-// and could defeat. This member then campaigns early, because waiting for its turn would
-// cost a whole timeout.
-func (n *node) couldBeat(m *pb.Message) bool {
-	lastTerm, _ := n.Term(n.last()) // The last entry's is always known.
-	lead := cmp.Or(cmp.Compare(lastTerm, m.GetLogTerm()), cmp.Compare(n.last(), m.GetIndex()))
-	switch {
-	case n.state == raft.StateCandidate: // The vote is split, and only one of the two may hurry.
-		return m.GetType() == pb.MsgVote && m.GetTerm() == n.term && cmp.Or(lead, cmp.Compare(n.id, m.GetFrom())) > 0
-	case n.state == raft.StateLeader || n.forgetAt != machine.Never:
-		return false
-	}
-	return m.GetType() == pb.MsgPreVote && lead > 0
-}
 
 // propose gives Raft the gathered commands at once, so that they share one frame
 // to each member and one sync there. Waiting for the last write costs them
@@ -247,7 +168,7 @@ func (n *node) store(m *pb.Message) {
 	case promised || len(changes) > 0:
 		n.put(&changes)
 		n.appending++
-		s.write(changes, true, appended(m.Responses))
+		s.write(changes, true, &appended{n.term, m.Responses})
 	case len(m.Responses) == 0:
 	case waiting.Len() > 0: // The responses may refer to entries that are still being written.
 		last := waiting.At(waiting.Len() - 1)
@@ -262,6 +183,12 @@ func (n *node) send(messages ...*pb.Message) {
 		switch to, c := m.GetTo(), n.service.route(m.GetTo()); {
 		case to == n.id:
 			_ = n.raft.Step(m)
+		case m.GetTerm() > n.syncedTerm && m.GetType() != pb.MsgPreVote && m.GetType() != pb.MsgPreVoteResp:
+			// Raft would ask for votes at once, and could win with those of the others. A
+			// leader that then lost power could win the term again, with another log.
+			if len(n.held) < maxHeldMessages {
+				n.held = append(n.held, m)
+			}
 		case m.GetType() == pb.MsgSnap:
 			n.endTransfer(to)
 			n.transfers.Put(to, &transfer{to: to, link: c})
