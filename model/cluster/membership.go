@@ -75,21 +75,26 @@ func (n *node) change(kind pb.ConfChangeType, id uint64, next Roster) {
 	}
 }
 
+func decodeChange(data []byte) (change *pb.ConfChange, next Roster, err error) {
+	change = new(pb.ConfChange)
+	err = errors.Join(proto.Unmarshal(data, change), wire.DecodeFields(change.GetContext(), &next, rosterFields))
+	return change, next, err
+}
+
 // applyChange applies a change of roster, and reports whether the entry could be read.
 func (n *node) applyChange(e *pb.Entry) bool {
 	if e.GetIndex() <= n.roster.Index {
 		return true // The roster reached the disk, and the ledger's index did not.
 	}
 	s := n.service
-	var change pb.ConfChange
-	var next Roster
-	if err := errors.Join(proto.Unmarshal(e.GetData(), &change), wire.DecodeFields(change.GetContext(), &next, rosterFields)); err != nil {
+	change, next, err := decodeChange(e.GetData())
+	if err != nil {
 		s.err = fmt.Errorf("the log is damaged at entry %d: %w", e.GetIndex(), err)
 		s.Stop()
 		return false
 	}
 	n.roster, n.roster.Index = next, e.GetIndex()
-	n.raft.ApplyConfChange(&change)
+	n.raft.ApplyConfChange(change)
 	var changes machine.Changes
 	n.put(&changes)
 	s.write(changes, true, &adoption{n.record})

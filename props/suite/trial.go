@@ -8,6 +8,7 @@ import (
 
 	"example.com/tandem/props/diagram"
 	"example.com/tandem/props/guarantee"
+	"example.com/tandem/props/internal/consensus"
 	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
@@ -39,7 +40,8 @@ type Outcome struct {
 	Exempted guarantee.Tally
 }
 
-// Deploy starts the trial's deployment, which a replay watches. Call it once.
+// Deploy starts the trial's deployment, which a replay watches. A cluster is held to
+// Raft's duties throughout. Call it once.
 func (t *Trial) Deploy(config deploy.Config) *deploy.Deployment {
 	if t.picture != nil {
 		config.World.Observe = both(t.picture.Observer(), config.World.Observe)
@@ -47,13 +49,23 @@ func (t *Trial) Deploy(config deploy.Config) *deploy.Deployment {
 	if t.abandon != nil {
 		config.World.AfterStep = both(t.checkWanted, config.World.AfterStep)
 	}
+	duties := consensus.New(t.Failf)
+	if config.Members > 0 {
+		config.World.Observe, config.World.AfterStep = both(config.World.Observe, duties.Observe), both(duties.AfterStep, config.World.AfterStep)
+	}
 	d := deploy.Start(config)
+	if config.Members > 0 {
+		duties.Watch(d.Brokers)
+	}
 	t.world = d.World
 	return d
 }
 
-// both returns a function that calls first and then second, which may be nil.
+// both returns a function that calls first and then second, one of which may be nil.
 func both[T any](first, second func(T)) func(T) {
+	if first == nil {
+		return second
+	}
 	return func(value T) {
 		first(value)
 		if second != nil {

@@ -62,11 +62,7 @@ func (b *Broker) Member() *cluster.Service {
 }
 
 // ClusterRecord returns what the disk holds of the broker's membership, or nil.
-func (b *Broker) ClusterRecord() []byte {
-	pairs := b.Disk.Contents([]byte(cluster.RecordKey), []byte(cluster.RecordKey+"\x00"))
-	pair, _ := pairs.Next()
-	return pair.Value
-}
+func (b *Broker) ClusterRecord() []byte { return b.Disk.Current().Get([]byte(cluster.RecordKey)) }
 
 func (b *Broker) launch() {
 	d, config := b.deployment, b.deployment.Config.Server

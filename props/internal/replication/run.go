@@ -1,25 +1,15 @@
 package replication
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"time"
 
-	"example.com/tandem/model/cluster"
-	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/status"
 	"example.com/tandem/props/durability"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/deploy"
-	"example.com/tandem/sim/world"
-)
-
-// The names of a cluster's own guarantees.
-const (
-	ReplicasAgree = "replicas-agree"
-	OneLeader     = "one-leader"
 )
 
 // Suite runs durable workloads against a cluster.
@@ -45,25 +35,14 @@ type run struct {
 	replacing bool
 	// disturbed says that some broker may have lost its memory.
 	disturbed bool
-
-	// states holds each ledger that has been seen, by its index, and leaders
-	// each term's leader.
-	states  map[uint64]observedState
-	leaders map[uint64]string
+	// term is the latest that has had a leader.
+	term uint64
 }
 
 type member struct {
 	*deploy.Broker
 	// wanted says that the operator means it to be a member.
 	wanted bool
-	// comparedAt and comparedIn are the index and the incarnation at the last comparison.
-	comparedAt uint64
-	comparedIn *world.Process
-}
-
-type observedState struct {
-	member string
-	pairs  []byte
 }
 
 func runPlan(plan Plan, trial *suite.Trial) *guarantee.Violation {
@@ -85,7 +64,7 @@ func (p Plan) deployment() deploy.Config {
 }
 
 func play(plan Plan, trial *suite.Trial) *durability.History {
-	r := &run{trial: trial, unfinished: len(plan.Faults), states: map[uint64]observedState{}, leaders: map[uint64]string{}}
+	r := &run{trial: trial, unfinished: len(plan.Faults)}
 	r.Workload = durability.Start(plan.Workload, trial, plan.deployment())
 	for i, b := range r.Brokers {
 		r.members = append(r.members, &member{Broker: b, wanted: i < r.Config.Members})
@@ -97,7 +76,7 @@ func play(plan Plan, trial *suite.Trial) *durability.History {
 	r.Play()
 	r.finish()
 	h := r.History()
-	if r.disturbed || len(r.leaders) > 1 {
+	if r.disturbed {
 		h.Troubled, h.LastOutage = true, h.End
 	}
 	return h
@@ -125,31 +104,11 @@ func (r *run) watch() {
 		}
 		name := m.Host.Name()
 		if role := m.Member().Role(); role.Leading {
-			if other := r.leaders[role.Term]; other != "" && other != name {
-				r.trial.Failf(OneLeader, name, "%s and %s both lead in term %d", other, name, role.Term)
-			}
-			r.leaders[role.Term] = name
+			r.disturbed, r.term = r.disturbed || r.term != 0 && r.term != role.Term, role.Term
 		}
 		if err := m.Member().Err(); err != nil {
 			r.trial.Failf(guarantee.Recovers, name, "%s cannot start: %v", name, err)
 		}
-		r.compare(m)
-	}
-}
-
-// compare reads a member's disk if all that it applied has arrived there.
-func (r *run) compare(m *member) {
-	applied, loaded := m.Server.Queues().Applied()
-	seen, known := r.states[applied]
-	if !loaded || m.Disk.Next() != nil || m.Disk.Damaged() || m.comparedAt == applied && m.comparedIn == m.Process || !cluster.HasCompleteState(m.ClusterRecord()) {
-		return
-	}
-	m.comparedAt, m.comparedIn = applied, m.Process
-	pairs := m.Disk.Contents([]byte(ledger.First), []byte(ledger.End))
-	if !known {
-		r.states[applied] = observedState{m.Host.Name(), pairs}
-	} else if !bytes.Equal(pairs, seen.pairs) {
-		r.trial.Failf(ReplicasAgree, m.Host.Name(), "%s and %s differ at entry %d", seen.member, m.Host.Name(), applied)
 	}
 }
 
@@ -184,11 +143,6 @@ func (r *run) finish() {
 	for began := r.Now(); r.unfinished > 0 || !r.single() && !r.converged(); r.Run(watchInterval) {
 		if r.Now()-began > recoveryLimit+2*maxTime.Duration() {
 			r.trial.Failf(guarantee.Recovers, "", "long after the last fault, the members are not all voting and up to date")
-		}
-	}
-	for _, m := range r.members {
-		if m.Member() != nil {
-			r.compare(m)
 		}
 	}
 }

@@ -3,7 +3,6 @@
 package disk
 
 import (
-	"bytes"
 	"slices"
 
 	"example.com/tandem/model/machine"
@@ -41,16 +40,31 @@ type Chooser interface {
 // the kernel's cache, which a power loss loses; and the device.
 type Disk struct {
 	waiting  []*machine.DiskRequest
-	current  table             // what a read sees
-	safe     table             // what the device holds
+	current  Table             // what a read sees
+	safe     Table             // what the device holds
 	unsynced []machine.Changes // the way from safe to current
-	views    map[uint64]table
+	views    map[uint64]Table
 
 	space    Space
 	failSync bool
 	damaged  bool
 	failure  string
+
+	watchers []Watcher
 }
+
+// Watcher is told of each change to a disk, just after it.
+type Watcher interface {
+	// Written is given a write that reads now see.
+	Written(changes machine.Changes)
+	// Synced is given a write that a power loss would now keep.
+	Synced(changes machine.Changes)
+	// Replaced says that another disk has taken this one's place.
+	Replaced()
+}
+
+// Watch adds a watcher, which stays when the disk is replaced.
+func (d *Disk) Watch(w Watcher) { d.watchers = append(d.watchers, w) }
 
 // Submit queues a request.
 func (d *Disk) Submit(request *machine.DiskRequest) { d.waiting = append(d.waiting, request) }
@@ -81,7 +95,7 @@ func (d *Disk) Step(choose Chooser) machine.Event {
 		d.read(request, result)
 	case request.Op == machine.DiskPin:
 		if d.views == nil {
-			d.views = map[uint64]table{}
+			d.views = map[uint64]Table{}
 		}
 		d.views[request.View] = slices.Clone(d.current)
 	case request.Op == machine.DiskUnpin:
@@ -96,8 +110,7 @@ func (d *Disk) write(request *machine.DiskRequest) {
 		d.failure = NoSpace
 		return
 	}
-	d.current.apply(request.Changes)
-	d.unsynced = append(d.unsynced, request.Changes)
+	d.apply(request.Changes)
 	switch {
 	case !request.Sync:
 	case d.failSync:
@@ -107,10 +120,21 @@ func (d *Disk) write(request *machine.DiskRequest) {
 	}
 }
 
+func (d *Disk) apply(changes machine.Changes) {
+	d.current.apply(changes)
+	d.unsynced = append(d.unsynced, changes)
+	for _, w := range d.watchers {
+		w.Written(changes)
+	}
+}
+
 // sync moves the oldest count unsynced writes to the device and forgets the rest.
 func (d *Disk) sync(count int) {
 	for _, changes := range d.unsynced[:count] {
 		d.safe.apply(changes)
+		for _, w := range d.watchers {
+			w.Synced(changes)
+		}
 	}
 	if count < len(d.unsynced) {
 		d.current = slices.Clone(d.safe)
@@ -173,8 +197,7 @@ func (d *Disk) PowerLoss(choose Chooser) {
 func (d *Disk) startNextWrite(choose Chooser) {
 	next := d.Next()
 	if next != nil && next.Op == machine.DiskWrite && d.failure == "" && d.space != Full && choose.IntN(2) == 0 {
-		d.current.apply(next.Changes)
-		d.unsynced = append(d.unsynced, next.Changes)
+		d.apply(next.Changes)
 	}
 }
 
@@ -200,7 +223,23 @@ func (d *Disk) Damage() { d.damaged = true }
 func (d *Disk) Damaged() bool { return d.damaged }
 
 // Wipe replaces the disk of a stopped process with an empty one.
-func (d *Disk) Wipe() { *d = Disk{} }
+func (d *Disk) Wipe() { d.Replace(nil) }
+
+// Replace replaces the disk of a stopped process with one that has had the given write.
+func (d *Disk) Replace(contents machine.Changes) {
+	*d = Disk{watchers: d.watchers}
+	d.safe.apply(contents)
+	d.current = slices.Clone(d.safe)
+	for _, w := range d.watchers {
+		w.Replaced()
+	}
+}
+
+// Current returns what a read would see. It is valid until the disk next changes.
+func (d *Disk) Current() Table { return d.current }
+
+// Safe returns what any power loss would keep. It is valid until the disk next changes.
+func (d *Disk) Safe() Table { return d.safe }
 
 // Contents returns the pairs with from <= key < to, for checkers.
 func (d *Disk) Contents(from, to []byte) machine.Changes {
@@ -209,35 +248,4 @@ func (d *Disk) Contents(from, to []byte) machine.Changes {
 		pairs.Add(machine.Put, p.key, p.value)
 	}
 	return pairs
-}
-
-// table is a sorted slice, which is quick enough for a simulated backlog.
-type table []pair
-
-type pair struct{ key, value []byte }
-
-func (t table) find(key []byte) (int, bool) {
-	return slices.BinarySearchFunc(t, key, func(p pair, key []byte) int { return bytes.Compare(p.key, key) })
-}
-
-func (t table) between(from, to []byte) table {
-	first, _ := t.find(from)
-	end, _ := t.find(to)
-	return t[first:max(first, end)]
-}
-
-func (t *table) apply(changes machine.Changes) {
-	for change, ok := changes.Next(); ok; change, ok = changes.Next() {
-		at, found := t.find(change.Key)
-		switch {
-		case change.Kind == machine.Put && found:
-			(*t)[at].value = change.Value
-		case change.Kind == machine.Put:
-			*t = slices.Insert(*t, at, pair{change.Key, change.Value})
-		case change.Kind != machine.Delete:
-			*t = slices.Delete(*t, at, at+len(t.between(change.Key, change.Value)))
-		case found:
-			*t = slices.Delete(*t, at, at+1)
-		}
-	}
 }

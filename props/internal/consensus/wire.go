@@ -1,0 +1,151 @@
+package consensus
+
+import (
+	"math"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"example.com/tandem/model/cluster"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/wire"
+	"example.com/tandem/sim/world"
+)
+
+// streamKey names a broker's end of a connection.
+type streamKey struct {
+	process *world.Process
+	conn    machine.ConnID
+}
+
+// stream is a broker's end of a connection on which Tandem's own frames travel.
+type stream struct {
+	*member
+	in, out wire.Splitter
+	// id and peer are from the greetings, and are zero unless it joins two members.
+	id, peer uint64
+	// asked holds the last committed entry at the arrival of each unanswered request.
+	asked map[request]uint64
+}
+
+// request is a Manage, by its number, or a backup.
+type request struct {
+	call   uint64
+	backup bool
+}
+
+// Observe checks the frames that a broker sends.
+func (w *Watcher) Observe(record world.Record) {
+	key := streamKey{record.Process, record.Conn}
+	switch event, effect := &record.Event, &record.Effect; {
+	case event.Kind == machine.Accepted && event.Port == machine.Native, effect.Kind == machine.Dial && effect.Port == machine.Native:
+		if m := w.memberOf(record.Process); m != nil && m.Member() != nil {
+			w.streams[key] = &stream{member: m, asked: map[request]uint64{}}
+		}
+	case event.Kind == machine.Received:
+		if s := w.streams[key]; s != nil && s.peer == 0 {
+			split(&s.in, event.Data, s.received)
+		}
+	case record.Kind == world.Sent:
+		if s := w.streams[key]; s != nil {
+			split(&s.out, record.Data, s.sent)
+		}
+	}
+}
+
+// split passes on whole frames. A broker hangs up on one that is malformed, so errors are left to it.
+func split(splitter *wire.Splitter, data []byte, take func(wire.Kind, []byte) error) {
+	for frame, ok, _ := splitter.Next(&data, math.MaxInt32); ok; frame, ok, _ = splitter.Next(&data, math.MaxInt32) {
+		if frame.Flags&wire.FlagCommand == 0 && len(frame.Body) > 0 {
+			_ = take(wire.Kind(frame.Body[0]), frame.Body[1:])
+		}
+	}
+}
+
+func (s *stream) received(kind wire.Kind, fields []byte) error {
+	switch kind {
+	case cluster.KindGreeting:
+		return wire.Apply(fields, func(f *cluster.Greeting) { s.peer = f.ID })
+	case durable.KindManage:
+		return wire.Apply(fields, func(f *durable.Manage) { s.ask(request{call: f.Call}) })
+	case wire.KindFetch:
+		s.ask(request{backup: true})
+	}
+	return nil
+}
+
+func (s *stream) sent(kind wire.Kind, fields []byte) error {
+	switch kind {
+	case cluster.KindGreeting:
+		return wire.Apply(fields, func(f *cluster.Greeting) { s.id = f.ID })
+	case cluster.KindRaft:
+		return wire.Apply(fields, s.sentRaft)
+	case cluster.KindPage:
+		return wire.Apply(fields, func(f *cluster.Page) { s.offer(f.Term, f.Index, f.LogTerm) })
+	case durable.KindManaged:
+		return wire.Apply(fields, func(f *durable.Managed) { s.answer(request{call: f.Call}) })
+	case wire.KindFetched:
+		s.answer(request{backup: true})
+	}
+	return nil
+}
+
+func (s *stream) ask(r request) {
+	if _, repeated := s.asked[r]; !repeated {
+		s.asked[r] = s.watcher.lastCommitted()
+	}
+}
+
+func (s *stream) answer(r request) {
+	if owed := s.asked[r]; s.applied < owed {
+		s.failf(FreshReads, "answers from its state at entry %d, though entry %d was committed before it was asked", s.applied, owed)
+	}
+}
+
+func (s *stream) sentRaft(f *cluster.Raft) {
+	kind, p := pb.MessageType(f.Type), s.watcher.promises[s.id]
+	switch {
+	case kind == pb.MsgPreVote || kind == pb.MsgPreVoteResp && !f.Reject:
+		// The term in these is one that nobody has entered.
+	case p == nil || p.term < f.Term:
+		s.failf(VoteSynced, "sends %v in term %d, which a power loss would make it forget", kind, f.Term)
+	case kind == pb.MsgVote && p.votes[f.Term] != s.id, kind == pb.MsgVoteResp && !f.Reject && p.votes[f.Term] != s.peer:
+		s.failf(VoteSynced, "sends %v in term %d, and a power loss would make it forget its vote", kind, f.Term)
+	case kind == pb.MsgAppResp && !f.Reject && f.Index > 0:
+		s.acknowledge(p, f)
+	case kind == pb.MsgApp:
+		previous := f.LogTerm
+		s.offer(f.Term, f.Index, previous)
+		for i, e := range f.Entries {
+			index := f.Index + 1 + uint64(i)
+			s.saw(index, previous, e)
+			s.offer(f.Term, index, e.Term)
+			previous = e.Term
+		}
+	}
+}
+
+// offer notes an entry that the sender shows as the leader of a term.
+func (s *stream) offer(term, index, entryTerm uint64) {
+	w, key := s.watcher, position{index, term}
+	if w.leaders[term].id != s.id {
+		s.failf(OneLeader, "sends its log in term %d, which it has not won", term)
+	}
+	if known := w.offered[key]; known != 0 && known != entryTerm {
+		s.failf(LogsMatch, "replaces its own entry %d while it leads in term %d", index, term)
+	}
+	w.offered[key] = entryTerm
+}
+
+// acknowledge checks a follower's word that it has the leader's log up to an index. That
+// is one that the leader offered, or else the last that the follower knows to be committed.
+func (s *stream) acknowledge(p *promises, f *cluster.Raft) {
+	w := s.watcher
+	at := position{f.Index, w.offered[position{f.Index, f.Term}]}
+	if at.term == 0 && w.founded(f.Index) && f.Index <= w.lastCommitted() {
+		at.term = w.commitment(f.Index).term
+	}
+	if !p.held(at) {
+		s.failf(AppendSynced, "acknowledges entry %d in term %d, which a power loss would take from it", f.Index, f.Term)
+	}
+}
