@@ -109,9 +109,13 @@ func (s *stream) sentRaft(f *cluster.Raft) {
 		// The term in these is one that nobody has entered.
 	case p == nil || p.term < f.Term:
 		s.failf(VoteSynced, "sends %v in term %d, which a power loss would make it forget", kind, f.Term)
-	case kind == pb.MsgVote && p.votes[f.Term] != s.id, kind == pb.MsgVoteResp && !f.Reject && p.votes[f.Term] != s.peer:
-		s.failf(VoteSynced, "sends %v in term %d, and a power loss would make it forget its vote", kind, f.Term)
-	case kind == pb.MsgAppResp && !f.Reject && f.Index > 0:
+	case kind == pb.MsgVote:
+		s.vote(p, f.Term, s.id)
+	case kind == pb.MsgVoteResp && !f.Reject:
+		s.vote(p, f.Term, s.peer)
+	case kind == pb.MsgAppResp && !f.Reject && f.Index > 0 && p.term == f.Term:
+		// Once a later term is synced, its leader may have replaced the entries before
+		// they were written. If the old leader commits on this word, commitNext judges that.
 		s.acknowledge(p, f)
 	case kind == pb.MsgApp:
 		previous := f.LogTerm
@@ -123,6 +127,18 @@ func (s *stream) sentRaft(f *cluster.Raft) {
 			previous = e.Term
 		}
 	}
+}
+
+// vote checks a vote as it leaves. A later term on the disk serves as well as the vote
+// itself, since the member can then never vote in this one again.
+func (s *stream) vote(p *promises, term, candidate uint64) {
+	switch known := p.votes[term]; {
+	case known == 0 && p.term == term:
+		s.failf(VoteSynced, "sends its vote in term %d, which a power loss would make it forget", term)
+	case known != 0 && known != candidate:
+		s.failf(OneVote, "votes for %d and for %d in term %d", known, candidate, term)
+	}
+	p.votes[term] = candidate
 }
 
 // offer notes an entry that the sender shows as the leader of a term.
