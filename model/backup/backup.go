@@ -4,9 +4,11 @@
 package backup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
@@ -17,8 +19,8 @@ import (
 
 const (
 	// maxBackups bounds those in progress, each of which keeps old data on the disk.
-	maxBackups = 4
-	pageBytes  = 1 << 20
+	maxBackups       = 4
+	defaultPageBytes = 1 << 20
 )
 
 var errInterrupted = errors.New("the broker is not serving its data at present")
@@ -27,11 +29,14 @@ var errInterrupted = errors.New("the broker is not serving its data at present")
 type Service struct {
 	env        *machine.Env
 	queues     *queue.Service
+	pageBytes  int
 	inProgress int
 }
 
-// New returns a service that copies the state of queues.
-func New(env *machine.Env, queues *queue.Service) *Service { return &Service{env: env, queues: queues} }
+// New returns a service that copies the state of queues. With a pageBytes of zero, pages have their usual size.
+func New(env *machine.Env, queues *queue.Service, pageBytes int) *Service {
+	return &Service{env: env, queues: queues, pageBytes: cmp.Or(pageBytes, defaultPageBytes)}
+}
 
 // backup is one pinned view of the disk, which the peer fetches a page at a time.
 type backup struct {
@@ -39,13 +44,17 @@ type backup struct {
 	conn       *link.Conn
 	cursor     *machine.Cursor
 	generation uint64
+	// session is for its barrier, and current says that the barrier has been passed.
+	session *queue.Session
+	current bool
 	// reading is set from a Fetch until its page has been written.
 	reading bool
 	page    *wire.Fetched
 }
 
-// Accept takes a connection whose first frame was Fetch. Only a serving broker is
-// sure to have everything that has been confirmed.
+// Accept takes a connection whose first frame was Fetch. The view has everything that
+// has been confirmed unless another member has taken over, which a leader that is cut
+// off cannot know. So the first page waits until a later command has been committed.
 func (s *Service) Accept(conn *link.Conn) error {
 	switch {
 	case !s.queues.Serving():
@@ -54,12 +63,34 @@ func (s *Service) Accept(conn *link.Conn) error {
 		return fmt.Errorf("%w: %d backups are in progress", message.ErrLimit, maxBackups)
 	}
 	s.inProgress++
-	b := &backup{service: s, conn: conn, generation: s.queues.Generation()}
+	b := &backup{service: s, conn: conn, generation: s.queues.Generation(), reading: true}
 	b.cursor = machine.NewCursor(ledger.First, ledger.End, s.env.NewToken())
 	conn.Handler = b
 	conn.Greet()
 	s.env.AskDisk(&machine.DiskRequest{Op: machine.DiskPin, View: b.cursor.View}, nil)
-	return b.Frame(wire.KindFetch, nil)
+	b.session = s.queues.Open(queue.User{ID: message.PeerID(s.env.Random())}, b)
+	b.session.Barrier()
+	return nil
+}
+
+// Answer implements queue.Handler. Once the view is known to be current, the backup no
+// longer depends on who leads.
+func (b *backup) Answer(frame wire.Frame) {
+	switch {
+	case frame.Kind() == durable.KindManaged:
+		b.current = true
+		b.read()
+	case frame.Kind() == durable.KindSuspended && !b.current:
+		b.conn.Close(errInterrupted)
+	}
+}
+
+// Wake implements queue.Handler. A backup consumes nothing.
+func (*backup) Wake() {}
+
+func (b *backup) read() {
+	b.reading = true
+	b.service.env.AskDisk(b.cursor.Read(b.service.pageBytes), b)
 }
 
 // Frame implements link.Handler.
@@ -71,8 +102,7 @@ func (b *backup) Frame(kind wire.Kind, _ []byte) error {
 	case b.generation != b.service.queues.Generation():
 		return errInterrupted
 	default:
-		b.reading = true
-		b.service.env.AskDisk(b.cursor.Read(pageBytes), b)
+		b.read()
 	}
 	return nil
 }
@@ -98,5 +128,6 @@ func (b *backup) Fill(_ *link.Link, out *machine.Outgoing) bool {
 // Disconnected implements link.Handler.
 func (b *backup) Disconnected(error) {
 	b.service.inProgress--
+	b.session.Close()
 	b.service.env.AskDisk(&machine.DiskRequest{Op: machine.DiskUnpin, View: b.cursor.View}, nil)
 }

@@ -106,6 +106,13 @@ func (c *Session) Request(frame wire.Frame) error {
 	return nil
 }
 
+// Barrier answers with an empty Managed once a command that is proposed now is safe,
+// which proves that this broker still led when it was asked.
+func (c *Session) Barrier() {
+	c.service.replyInTurn(c, &durable.Managed{})
+	c.service.Advance()
+}
+
 // NextDelivery returns the oldest message that waits to be sent, or nil.
 func (c *Session) NextDelivery() *durable.Deliver {
 	if c.closed || c.outbox.Len() == 0 {

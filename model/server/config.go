@@ -23,6 +23,8 @@ type Config struct {
 	// Disk says that the driver carries out Disk and Post effects. Without a
 	// disk there are no queues and no backups.
 	Disk bool
+	// BackupPageBytes is the size of the pieces in which a backup travels. Zero is 1 MiB.
+	BackupPageBytes int
 	// Cluster, if set, makes the broker a member of one. It needs a disk.
 	Cluster *cluster.Config
 	// Schemas compiles schemas. With nil, none can be made.

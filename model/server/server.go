@@ -95,7 +95,7 @@ func New(config Config) (*Server, error) {
 
 func (s *Server) addQueues(log queue.Log) {
 	s.queues = queue.New(s.env, s.config.Live.Terms, log, s.config.Schemas)
-	s.backups = backup.New(s.env, s.queues)
+	s.backups = backup.New(s.env, s.queues, s.config.BackupPageBytes)
 	s.inspect.AddSection(s.queues)
 }
 
