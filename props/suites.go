@@ -20,7 +20,7 @@ import (
 var Explorer = newExplorer()
 
 func init() {
-	suite.Register(live.Suite, durability.Suite, replication.Suite, replication.LiveSuite,
+	suite.Register(live.Suite, durability.Suite, replication.Suite, replication.LiveSuite, replication.BackupSuite,
 		overlay.LiveSuite, overlay.RingSuite, permissions.Suite, permissions.Secured, sockets.Suite, Explorer)
 }
 

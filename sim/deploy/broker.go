@@ -64,11 +64,14 @@ func (b *Broker) Member() *cluster.Service {
 // ClusterRecord returns what the disk holds of the broker's membership, or nil.
 func (b *Broker) ClusterRecord() []byte { return b.Disk.Current().Get([]byte(cluster.RecordKey)) }
 
-func (b *Broker) launch() {
+func (b *Broker) launch() { b.LaunchAs(b.ClusterConfig()) }
+
+// LaunchAs starts a stopped broker as the given member, or with nil as a single broker.
+func (b *Broker) LaunchAs(member *cluster.Config) {
 	d, config := b.deployment, b.deployment.Config.Server
 	config.Seed = d.Config.Seeds.Uint64()
-	if b.Role != Single {
-		config.Disk, config.Cluster = true, b.clusterConfig()
+	if member != nil {
+		config.Disk, config.Cluster = true, member
 	}
 	b.Server, b.diskBusy = must(server.New(config)), false
 	process := d.StartProcess(&b.Node, world.Program{Machine: b.Server, Name: b.name, Epoch: Epoch, Effect: b.carryOut})
@@ -77,8 +80,12 @@ func (b *Broker) launch() {
 	}
 }
 
-// clusterConfig lists the founders and, for a spare, the brokers up to itself.
-func (b *Broker) clusterConfig() *cluster.Config {
+// ClusterConfig returns the settings that the broker's role calls for, or nil if it is single.
+// They list the founders and, for a spare, the brokers up to itself.
+func (b *Broker) ClusterConfig() *cluster.Config {
+	if b.Role == Single {
+		return nil
+	}
 	d, config := b.deployment, b.deployment.Config.Cluster
 	config.Name, config.Bootstrap = b.name, b.Role == Founder && b.ClusterRecord() == nil
 	for _, member := range d.Brokers[:max(d.Config.Members, b.Index+1)] {

@@ -25,7 +25,7 @@ func lostLeader(how deploy.Action, seed uint32) Plan {
 	}
 	// The network is mended after the last step.
 	workload.Steps = append(workload.Steps, durability.Step{Wait: 3 * suite.Second, Do: durability.Show})
-	return Plan{Workload: workload, Faults: []Fault{{At: suite.Second + suite.Micros(seed)%(100*suite.Millisecond), Do: how, For: 4 * suite.Second}}}
+	return Plan{Workload: workload, Cluster: Cluster{Faults: []Fault{{At: suite.Second + suite.Micros(seed)%(100*suite.Millisecond), Do: how, For: 4 * suite.Second}}}}
 }
 
 func TestConfirmationsResumeWithinTwoSeconds(t *testing.T) {

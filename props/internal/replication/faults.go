@@ -58,6 +58,8 @@ func (r *run) inject(f Fault, m, peer *member) {
 			fault.Peer = &peer.Node
 			r.Inject(fault, lasts)
 		}
+	case BadRequests, BadStart, OldCopy:
+		r.planMistake(f, m)
 	case Toggle:
 		r.toggle(m)
 	case Grow:
@@ -73,7 +75,7 @@ func (r *run) grow(eager bool) {
 	if !r.single() {
 		return
 	}
-	for i, m := range r.members[:2] {
+	for i, m := range r.members[:min(2, r.Config.Members)] {
 		if i == 0 || eager {
 			m.Stop(deploy.Crash)
 			if i > 0 {

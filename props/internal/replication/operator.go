@@ -23,7 +23,7 @@ type operator struct {
 // disk, which may leave just two copies of a message.
 func (r *run) toggle(m *member) {
 	rebuilding := slices.ContainsFunc(r.members, func(m *member) bool { return m.wanted && m.DiskReplaced })
-	if !r.single() && !r.operator.busy && (!rebuilding || r.whole()) && !r.replacing && (!m.wanted || r.wanted() > 2) {
+	if !r.single() && !r.operator.busy && (!rebuilding || r.whole()) && !r.replacing && (!m.wanted || r.wanted() > 1) {
 		m.wanted = !m.wanted
 		r.operate(m, 0)
 	}
@@ -43,33 +43,45 @@ func (r *run) reconcile(view status.Cluster) {
 func (r *run) operate(m *member, turn int) {
 	o := &r.operator
 	o.busy = true
-	if o.host == nil {
-		o.host = r.AddHost("operator", world.Link{Delay: r.Config.Link.Delay})
-	}
-	c := &adminCall{Env: machine.NewEnv(0), terms: wire.DefaultTerms(), address: r.members[turn%len(r.members)].Address(machine.Native)}
-	c.request = wire.Operate{Operation: wire.RemoveMember, Name: m.Host.Name(), Address: m.Address(machine.Native)}
+	request := &wire.Operate{Operation: wire.RemoveMember, Name: m.Host.Name(), Address: m.Address(machine.Native)}
 	if m.wanted {
-		c.request.Operation = wire.AddMember
+		request.Operation = wire.AddMember
 	}
-	var process *world.Process
-	process = o.host.Start(world.Program{Machine: c, Notify: func(uint64) {
-		process.Exit()
+	r.call(r.members[turn%len(r.members)].Address(machine.Native), []wire.Frame{request}, func(c *adminCall) {
 		o.doubtful = o.doubtful || c.silent
 		o.busy = !errors.Is(c.outcome, errDone)
 		if o.busy {
 			r.After(watchInterval/2, func() { r.operate(m, turn+1) })
 		}
+	})
+}
+
+func (r *run) operatorHost() *world.Host {
+	if r.operator.host == nil {
+		r.operator.host = r.AddHost("operator", world.Link{Delay: r.Config.Link.Delay})
+	}
+	return r.operator.host
+}
+
+// call sends frames to one member, and calls done when that has answered or hung up.
+func (r *run) call(address string, frames []wire.Frame, done func(*adminCall)) {
+	c := &adminCall{Env: machine.NewEnv(0), terms: wire.DefaultTerms(), address: address, frames: frames}
+	var process *world.Process
+	process = r.operatorHost().Start(world.Program{Machine: c, Notify: func(uint64) {
+		process.Exit()
+		done(c)
 	}})
 }
 
 var errDone = errors.New("done")
 
-// adminCall is a machine that makes one request of one member.
+// adminCall is a machine that makes one request of one member. Unlike client.Admin it
+// tries no other, so the run knows of each request that it has given up on.
 type adminCall struct {
 	*machine.Env
 	terms   wire.Terms
 	address string
-	request wire.Operate
+	frames  []wire.Frame
 	link    *link.Link
 	outcome error
 	silent  bool
@@ -83,7 +95,9 @@ func (c *adminCall) Handle(now machine.Time, event machine.Event) {
 	}
 	if c.link == nil {
 		c.link = link.Dial(c.Env, &c.terms, c.address, 0)
-		c.link.Send(&c.request)
+		for _, frame := range c.frames {
+			c.link.Send(frame)
+		}
 	}
 	switch event.Kind {
 	case machine.Connected:

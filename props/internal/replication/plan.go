@@ -1,6 +1,7 @@
 // Package replication checks clusters. It puts the workloads and checkers of
 // durable subscriptions, and those of live messaging, on several brokers, and
-// adds the faults that only a cluster can have.
+// adds the faults that only a cluster can have. It also checks backups, which are
+// taken under the same faults. Package consensus checks Raft itself.
 package replication
 
 import (
@@ -18,8 +19,15 @@ import (
 type Plan struct {
 	// Workload has faults of its own: kills, failed syncs and full disks.
 	Workload durability.Plan `json:"workload"`
-	// Five has five founders, not three, and Spare one more broker, to be added.
-	Five  bool `json:"five,omitempty"`
+	Cluster
+}
+
+// Cluster is the brokers of a run, and what goes wrong with them.
+type Cluster struct {
+	// Size is the number of founders. Zero is three, or five with Five.
+	Size uint8 `json:"size,omitempty"`
+	Five bool  `json:"five,omitempty"`
+	// Spare has one more broker, to be added.
 	Spare bool `json:"spare,omitempty"`
 	// Single begins with one broker, and leaves the cluster to a Grow fault.
 	Single    bool    `json:"single,omitempty"`
@@ -41,7 +49,7 @@ const (
 
 var actions = []deploy.Action{
 	Kill, deploy.PowerOff, Blackout, deploy.Shutdown, deploy.Pause, deploy.Isolate, deploy.Partition, deploy.Block,
-	deploy.Reset, deploy.HalfOpen, Lag, deploy.Damage, deploy.Wipe, Toggle, Grow,
+	deploy.Reset, deploy.HalfOpen, Lag, deploy.Damage, deploy.Wipe, deploy.FailSync, deploy.FullDisk, Toggle, Grow,
 }
 
 // Fault is one fault, which runs beside the workload.
@@ -58,26 +66,40 @@ type Fault struct {
 }
 
 const (
+	maxSize   = 5
 	maxFaults = 1000
 	maxTime   = 60 * suite.Second
 )
 
 // Check returns why the plan cannot be run, or nil.
-func (p Plan) Check() error {
-	err := cmp.Or(p.Workload.Check(), suite.Within("the number of faults", len(p.Faults), maxFaults))
-	for _, f := range p.Faults {
-		err = cmp.Or(err, suite.Known(f.Do, actions), suite.Within("at_us", f.At, maxTime), suite.Within("for_us", f.For, maxTime))
+func (p Plan) Check() error { return cmp.Or(p.Workload.Check(), p.check()) }
+
+func (c Cluster) check() error {
+	err := cmp.Or(suite.Within("size", int(c.Size), maxSize), suite.Within("the number of faults", len(c.Faults), maxFaults))
+	for _, f := range c.Faults {
+		err = cmp.Or(err, suite.Known(f.Do, actions, mistakes), suite.Within("at_us", f.At, maxTime), suite.Within("for_us", f.For, maxTime))
 	}
 	return err
 }
 
-// Draw draws a plan. Each has its own few kinds of fault, and most fall just
-// after a step of the workload, or after another fault.
+func (c Cluster) deployment() deploy.Config {
+	config := deploy.DefaultConfig()
+	config.Members, config.Alone = cmp.Or(int(c.Size), 3), c.Single
+	if c.Five {
+		config.Members = 5
+	}
+	if c.Spare {
+		config.Spares = 1
+	}
+	config.Cluster.RetainBytes = cmp.Or(int(c.LogBytes), config.Cluster.RetainBytes)
+	config.Cluster.PageBytes = cmp.Or(int(c.PageBytes), config.Cluster.PageBytes)
+	return config
+}
+
+// Draw draws a plan.
 func Draw(t *rapid.T) Plan {
 	p := Plan{Workload: durability.Draw(t)}
 	d := suite.Dice(rand.New(rand.NewPCG(uint64(p.Workload.Seed), 0)).IntN)
-	p.Five, p.Spare, p.Single = d.OneIn(8), d.OneIn(8), d.OneIn(10)
-	p.LogBytes, p.PageBytes = suite.Pick[uint16](d, 0, 1, 1, 2000), suite.Pick[uint16](d, 0, 300, 4000)
 	var moments []suite.Micros
 	var at suite.Micros
 	for i := range p.Workload.Steps {
@@ -90,6 +112,16 @@ func Draw(t *rapid.T) Plan {
 		at += step.Wait
 		moments = append(moments, at)
 	}
+	p.Cluster = drawCluster(d, moments, 2*p.Workload.Sync+4*p.Workload.Delay)
+	return p
+}
+
+// drawCluster gives each plan its own few kinds of fault. Most fall within a commit's
+// time after one of the workload's moments, or after another fault.
+func drawCluster(d suite.Dice, moments []suite.Micros, commit suite.Micros) (p Cluster) {
+	at := moments[len(moments)-1]
+	p.Size, p.Spare, p.Single = suite.Pick[uint8](d, 1, 2, 3, 3, 3, 3, 3, 3, 4, 5), d.OneIn(6), d.OneIn(10)
+	p.LogBytes, p.PageBytes = suite.Pick[uint16](d, 0, 1, 1, 2000), suite.Pick[uint16](d, 0, 300, 4000)
 	if p.Single {
 		p.Faults = append(p.Faults, Fault{At: suite.Pick(d, moments...), Do: Grow, Peer: uint8(d(2))})
 	}
@@ -99,10 +131,13 @@ func Draw(t *rapid.T) Plan {
 	}
 	for range 1 + d(6) {
 		f := Fault{
-			At: min(suite.Pick(d, moments...)+d.UpTo(2*p.Workload.Sync+4*p.Workload.Delay, suite.Second), maxTime), Do: suite.Pick(d, kinds...),
+			At: min(suite.Pick(d, moments...)+d.UpTo(commit, suite.Second), maxTime), Do: suite.Pick(d, kinds...),
 			For: d.UpTo(20*suite.Millisecond, suite.Second, 3*suite.Second), Member: suite.Pick[uint8](d, 0, 0, 0, 1, 2, 3), Peer: uint8(1 + d(4)), Staging: d.OneIn(8),
 		}
 		p.Faults, moments = append(p.Faults, f), append(moments, f.At, f.At+f.For)
+	}
+	if d.OneIn(6) {
+		p.Faults = append(p.Faults, Fault{At: min(suite.Pick(d, moments...), maxTime), Do: suite.Pick(d, mistakes...), Member: uint8(d(3)), Peer: uint8(d(5))})
 	}
 	if d.OneIn(20) {
 		// Chance alone seldom damages a snapshot. A follower that was away needs

@@ -8,7 +8,7 @@ import (
 
 func TestSeedsPassAndReplay(t *testing.T) {
 	const seeds = 40
-	for _, s := range []*suite.Suite{Suite, LiveSuite} {
+	for _, s := range []*suite.Suite{Suite, LiveSuite, BackupSuite} {
 		for seed := range uint64(seeds) {
 			plan := s.Plan(seed)
 			first, second := s.Run(plan, nil), s.Run(plan, nil)

@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -22,9 +21,10 @@ const (
 	watchInterval = 100 * time.Millisecond
 )
 
-// run is one plan in progress.
+// run is a Cluster in progress, beside some workload.
 type run struct {
-	*durability.Workload
+	*deploy.Deployment
+	faults  []Fault
 	trial   *suite.Trial
 	members []*member
 
@@ -33,6 +33,8 @@ type run struct {
 	operator   operator
 	// replacing says that a disk is lost, and its member not yet started again.
 	replacing bool
+	// mistakes are made one by one, once the faults have ended.
+	mistakes []func()
 	// disturbed says that some broker may have lost its memory.
 	disturbed bool
 	// term is the latest that has had a leader.
@@ -43,39 +45,42 @@ type member struct {
 	*deploy.Broker
 	// wanted says that the operator means it to be a member.
 	wanted bool
+	// misstarted says that it has been started wrongly, and ought to refuse.
+	misstarted bool
 }
 
 func runPlan(plan Plan, trial *suite.Trial) *guarantee.Violation {
 	return durability.Check(play(plan, trial))
 }
 
-func (p Plan) deployment() deploy.Config {
-	config := deploy.DefaultConfig()
-	config.Members, config.Alone = 3, p.Single
-	if p.Five {
-		config.Members = 5
-	}
-	if p.Spare {
-		config.Spares = 1
-	}
-	config.Cluster.RetainBytes = cmp.Or(int(p.LogBytes), config.Cluster.RetainBytes)
-	config.Cluster.PageBytes = cmp.Or(int(p.PageBytes), config.Cluster.PageBytes)
-	return config
-}
-
-func play(plan Plan, trial *suite.Trial) *durability.History {
-	r := &run{trial: trial, unfinished: len(plan.Faults)}
-	r.Workload = durability.Start(plan.Workload, trial, plan.deployment())
+func newRun(c Cluster, trial *suite.Trial, d *deploy.Deployment) *run {
+	r := &run{Deployment: d, trial: trial, faults: c.Faults, unfinished: len(c.Faults)}
 	for i, b := range r.Brokers {
 		r.members = append(r.members, &member{Broker: b, wanted: i < r.Config.Members})
 	}
-	for _, f := range plan.Faults {
+	return r
+}
+
+func (r *run) startFaults() {
+	for _, f := range r.faults {
 		r.After(f.At.Duration(), func() { r.schedule(f, stagingLooks) })
 	}
 	r.watch()
-	r.Play()
+}
+
+func (r *run) await(what string, done func() bool) {
+	if !r.RunUntil(recoveryLimit, done) {
+		r.trial.Failf(guarantee.Recovers, "", "with no fault for %v, %s", recoveryLimit, what)
+	}
+}
+
+func play(plan Plan, trial *suite.Trial) *durability.History {
+	workload := durability.Start(plan.Workload, trial, plan.deployment())
+	r := newRun(plan.Cluster, trial, workload.Deployment)
+	r.startFaults()
+	workload.Play()
 	r.finish()
-	h := r.History()
+	h := workload.History()
 	if r.disturbed {
 		h.Troubled, h.LastOutage = true, h.End
 	}
@@ -106,7 +111,7 @@ func (r *run) watch() {
 		if role := m.Member().Role(); role.Leading {
 			r.disturbed, r.term = r.disturbed || r.term != 0 && r.term != role.Term, role.Term
 		}
-		if err := m.Member().Err(); err != nil {
+		if err := m.Member().Err(); err != nil && !m.misstarted {
 			r.trial.Failf(guarantee.Recovers, name, "%s cannot start: %v", name, err)
 		}
 	}
@@ -138,8 +143,22 @@ func (r *run) agrees(view status.Cluster) bool {
 	return view.Leader != ""
 }
 
-// finish waits for every member, lost disks included, to hold the same state.
+// finish waits for the cluster to recover from the faults, and then from each mistake.
 func (r *run) finish() {
+	r.converge()
+	if r.single() {
+		return
+	}
+	r.checkStatus()
+	for _, mistake := range r.mistakes {
+		r.converge()
+		mistake()
+	}
+	r.converge()
+}
+
+// converge waits for every member, lost disks included, to hold the same state.
+func (r *run) converge() {
 	for began := r.Now(); r.unfinished > 0 || !r.single() && !r.converged(); r.Run(watchInterval) {
 		if r.Now()-began > recoveryLimit+2*maxTime.Duration() {
 			r.trial.Failf(guarantee.Recovers, "", "long after the last fault, the members are not all voting and up to date")

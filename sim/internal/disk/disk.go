@@ -235,6 +235,9 @@ func (d *Disk) Replace(contents machine.Changes) {
 	}
 }
 
+// Views returns how many views are pinned.
+func (d *Disk) Views() int { return len(d.views) }
+
 // Current returns what a read would see. It is valid until the disk next changes.
 func (d *Disk) Current() Table { return d.current }
 
