@@ -31,6 +31,8 @@ type Client struct {
 	closeError error
 	// eventsDone is closed when the goroutine that delivers events has ended.
 	eventsDone <-chan struct{}
+	// eventsHandled is nil unless events are waiting, and is closed when they have been handled.
+	eventsHandled chan struct{}
 
 	// The host's lock guards the rest.
 	machine       tape.Client

@@ -13,18 +13,41 @@ func (c *Client) deliverEvents(handler func(Event)) {
 		handler = func(event Event) { c.logEvent(event) }
 	}
 	for {
+		closed := isClosed(c.closed) // The events of a Close are queued by then.
 		c.host.LockStale()
 		if event, ok := c.machine.PollEvent(); ok {
 			c.host.Unlock()
 			handler(event)
 			continue
 		}
-		c.unlockAndWait(core.TokenEvents, c.closed)
-		select {
-		case <-c.closed:
-			return
-		default:
+		if c.eventsHandled != nil {
+			close(c.eventsHandled)
+			c.eventsHandled = nil
 		}
+		c.unlockAndWait(core.TokenEvents, c.closed)
+		if closed {
+			return
+		}
+	}
+}
+
+func isClosed(channel <-chan struct{}) bool {
+	select {
+	case <-channel:
+		return true
+	default:
+		return false
+	}
+}
+
+// awaitEvents gives the handler time for the events that are queued, since they may
+// qualify the result of a call that is about to return.
+func (c *Client) awaitEvents() {
+	c.host.LockStale()
+	handled := c.eventsHandled
+	c.host.Unlock()
+	if handled != nil {
+		awaitHandlers(handled)
 	}
 }
 

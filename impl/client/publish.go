@@ -71,7 +71,12 @@ func (c *Client) publish(ctx context.Context, m *Message) (MessageID, error) {
 // Flush waits until the next hop has confirmed everything published so far:
 // the broker in routing mode, and otherwise each subscriber. If ctx ends first,
 // the error is an *UnconfirmedError.
+//
+// Outside routing mode, Flush also hears from the broker that there are no other
+// subscribers. If the broker is away, or a subscriber has expired, Flush goes on
+// without them, and the client gets an Interrupted event before Flush returns.
 func (c *Client) Flush(ctx context.Context) error {
 	_, err := c.call(ctx, core.Call{Op: core.OpFlush})
+	c.awaitEvents()
 	return err
 }

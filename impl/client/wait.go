@@ -18,6 +18,9 @@ type outcome struct {
 
 // notify wakes whoever waits for a token. It runs under the host's lock.
 func (c *Client) notify(token uint64) {
+	if token == core.TokenEvents && c.eventsHandled == nil {
+		c.eventsHandled = make(chan struct{})
+	}
 	if token == core.TokenResults {
 		for result, ok := c.machine.PollResult(); ok; result, ok = c.machine.PollResult() {
 			o := c.calls[result.Call]

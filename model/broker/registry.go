@@ -171,6 +171,15 @@ func (s *Session) unsubscribe(request *wire.Unsubscribe) error {
 	return s.reply(nil)
 }
 
+// attach ignores a subscription that the registry has refused. A client does not wait for
+// the Reply before it attaches.
+func (s *Session) attach(attach *wire.Attach) error {
+	if !s.subscriptions.Has(attach.Subscription) {
+		return nil
+	}
+	return s.outlet.Attach(attach)
+}
+
 // detach keeps the registry and the hub in step when a channel's end is final.
 func (s *Session) detach(detach *wire.Detach) error {
 	if detach.Final {

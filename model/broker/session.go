@@ -116,7 +116,7 @@ func (s *Session) Frame(kind wire.Kind, fields []byte) error {
 	case wire.KindCredit:
 		return wire.Handle(fields, s.outlet.Credit)
 	case wire.KindAttach:
-		return wire.Handle(fields, s.outlet.Attach)
+		return wire.Handle(fields, s.attach)
 	case wire.KindDetach:
 		return wire.Handle(fields, s.detach)
 	case wire.KindRegister:

@@ -1,17 +1,11 @@
 package client
 
 import (
-	"errors"
 	"slices"
 
-	"example.com/tandem/model/flow"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
-
-// ErrStranded fails a flush when messages can never be confirmed, because a new
-// broker refused their topic or has another mode.
-var ErrStranded = errors.New("a new broker would not take them")
 
 // phase is how far the client is with closing. Cancel skips to closed.
 //
@@ -24,57 +18,6 @@ const (
 	leaving        // the broker has yet to act on Leave
 	closed
 )
-
-// flush is what an OpFlush or OpClose waits for.
-type flush struct {
-	// feeds have yet to confirm the plain messages up to order.
-	feeds []*flow.Feed
-	order uint64
-	// sequence is that of the last confirmed publish before the flush.
-	sequence uint64
-}
-
-func (c *Client) startFlush(call *openCall) {
-	call.flush = flush{feeds: append(c.publisher.directFeeds(), c.publisher.uplink), order: c.publisher.order, sequence: c.queues.lastSequence}
-	for _, feed := range call.flush.feeds {
-		feed.Flush()
-	}
-}
-
-// flushed reports whether every next hop that still counts has confirmed.
-func (c *Client) flushed(f *flush) bool {
-	for ; len(f.feeds) > 0; f.feeds = f.feeds[:len(f.feeds)-1] {
-		if feed := f.feeds[len(f.feeds)-1]; feed.PresumedAlive() && !feed.ConfirmedThrough(f.order) {
-			return false
-		}
-	}
-	return c.queues.unconfirmed(f.sequence) == 0
-}
-
-// countUnconfirmed fills in a flush's result, and returns cause if any message is
-// left unconfirmed.
-func (c *Client) countUnconfirmed(call *openCall, stranded uint64, cause error) error {
-	f := &call.flush
-	f.feeds = slices.DeleteFunc(f.feeds, func(feed *flow.Feed) bool { return !feed.PresumedAlive() })
-	call.result.Unconfirmed = stranded + flow.CountUnconfirmed(f.feeds, f.order) + c.queues.unconfirmed(f.sequence)
-	if call.result.Unconfirmed == 0 {
-		return nil
-	}
-	return cause
-}
-
-func (c *Client) pollFlush(call *openCall) error {
-	if !c.flushed(&call.flush) {
-		return ErrWait
-	}
-	return c.endFlush(call, ErrStranded)
-}
-
-func (c *Client) endFlush(call *openCall, cause error) error {
-	stranded := c.publisher.stranded - c.strandedAtFlush
-	c.strandedAtFlush = c.publisher.stranded
-	return c.countUnconfirmed(call, stranded, cause)
-}
 
 // startClose ends the subscriptions first, so that a client which subscribes to
 // its own topics does not wait for itself.
@@ -97,7 +40,7 @@ func (c *Client) startClose(call *openCall) {
 func (c *Client) pollClose(call *openCall) error {
 	if c.phase == flushing {
 		clean := c.publisher.stranded == 0
-		if !c.flushed(&call.flush) || c.queues.consumers.Len() > 0 || !c.overlay.depart(clean) {
+		if !c.flushed(call) || c.queues.consumers.Len() > 0 || !c.overlay.depart(clean) {
 			return ErrWait
 		}
 		c.leave(clean)

@@ -36,7 +36,11 @@ func (s *shared) addConn(l *link.Link, owner connOwner) *conn {
 // is zero, to a broker.
 func (s *shared) sayHello(l *link.Link, to message.PeerID, owner connOwner) *conn {
 	s.dials++
-	l.Send(&wire.Hello{Version: wire.Version, From: s.id, To: to, Attempt: s.dials, Name: s.config.Name})
+	hello := &wire.Hello{Version: wire.Version, From: s.id, To: to, Attempt: s.dials, Name: s.config.Name}
+	if to != 0 {
+		hello.Features = wire.KnowsDetached
+	}
+	l.Send(hello)
 	return s.addConn(l, owner)
 }
 

@@ -11,8 +11,8 @@
 //
 // The session keeps the connection to the broker. The other three send through
 // the session and never call one another, and the Client tells them when a broker
-// comes or goes. What needs several parts belongs to the Client: Flush and Close
-// (close.go), and request and reply (request.go). Outside routing mode, the
+// comes or goes. What needs several parts belongs to the Client: Flush (flush.go),
+// Close (close.go), and request and reply (request.go). Outside routing mode, the
 // publisher and the subscriber reach their peers through the listener and the overlay.
 //
 // Start with client.go for the inputs, call.go for what a caller may ask, and

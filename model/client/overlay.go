@@ -107,6 +107,7 @@ func (o *overlay) pollJoin(call *openCall) error {
 // reset forgets the ring at once, for a broker of another mode or a Close.
 func (o *overlay) reset() {
 	if o.node != nil {
+		o.circuits.Pump()
 		o.exclude()
 		o.place = place{}
 	}

@@ -3,7 +3,7 @@ package client
 import "example.com/tandem/model/ring"
 
 // departureState is the part of Close that comes between flushing and leaving.
-// The states follow in order, and each wait ends at departBy at the latest.
+// The states follow in order, and each wait has a limit.
 type departureState uint8
 
 const (
@@ -32,7 +32,9 @@ func (o *overlay) depart(clean bool) bool {
 		}
 	}
 	o.circuits.Pump()
-	if o.departure == endingCircuits && (o.circuits.Len() == 0 || o.Due(o.departBy)) {
+	// With no registry to announce the close, a subscriber behind a hole in the ring gets
+	// the lease for which a circuit lasts, so that it can dial directly and hear of the close.
+	if o.departure == endingCircuits && (o.circuits.Len() == 0 || o.session.answering() && o.Due(o.departBy)) {
 		o.departure, o.departBy = awaitingRelease, o.Now.Add(2*o.terms.Lease)
 		if o.state == member {
 			o.Tell(&ring.Depart{Node: o.node.ID(), Clean: clean})

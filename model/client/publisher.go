@@ -51,6 +51,7 @@ type publisher struct {
 	resent bool
 	// stranded counts the messages that can never be confirmed.
 	stranded uint64
+	catchUp  catchUp
 
 	// order is the number of the last message published on any topic, and is in the
 	// message's ID. Each stream also numbers its own messages, by sequence.
@@ -160,6 +161,9 @@ func (p *publisher) seal() {
 		p.uplink.Push(batch)
 	}
 	p.hub.Send(pub.Route, batch)
+	if p.mode != message.Routing {
+		p.keep(batch)
+	}
 	batch.Buffer.Release()
 }
 
@@ -177,6 +181,7 @@ func (p *publisher) advance() {
 	}
 	p.advanceJoining()
 	p.advanceDraining()
+	p.advanceCatchUp()
 }
 
 // rejoin registers every publication on a new connection. Those that have had

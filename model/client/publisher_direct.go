@@ -68,6 +68,8 @@ func (s *subscriberConn) handle(kind wire.Kind, fields []byte) error {
 		return wire.Handle(fields, s.outlet.Attach)
 	case kind == wire.KindDetach:
 		return wire.Handle(fields, s.outlet.Detach)
+	case kind == wire.KindRetire:
+		return wire.Handle(fields, s.outlet.Retire)
 	default:
 		return nil
 	}
@@ -110,7 +112,12 @@ func (p *publisher) handleExpect(expect *wire.Expect) error {
 	if err := expect.Spec.Check(p.terms); err != nil {
 		return fmt.Errorf("%w: the broker sent a bad subscription: %w", wire.ErrMalformed, err)
 	}
-	return p.hub.Expect(flow.FeedKey{Subscriber: expect.Subscriber, Subscription: expect.Spec.Subscription}, expect.Spec)
+	key := flow.FeedKey{Subscriber: expect.Subscriber, Subscription: expect.Spec.Subscription}
+	err := p.hub.Expect(key, expect.Spec)
+	if err == nil && p.rejoining > 0 { // The subscription may have been made while this client was away.
+		p.sendMissed(p.hub.Feed(key))
+	}
+	return err
 }
 
 func (p *publisher) handleForget(forget *wire.Forget) {
@@ -137,19 +144,28 @@ func (p *publisher) dropSubscribers(cause error) {
 
 var errUnvouched = fmt.Errorf("%w: the broker does not vouch for this client", message.ErrDenied)
 
-// tickTrust disconnects the subscribers that a secured broker does not vouch for.
+// revoke ends one subscription's channel. A subscriber that does not know Detached can be
+// told only by the end of its link.
+func (s *subscriberConn) revoke(feed *flow.Feed) {
+	if s.hello.Features&wire.KnowsDetached != 0 {
+		s.outlet.Close(feed, errUnvouched)
+	} else {
+		s.conn.close(errUnvouched)
+	}
+}
+
+// tickTrust stops serving the subscribers that a secured broker does not vouch for.
 func (p *publisher) tickTrust() {
 	if !p.terms.Secured {
 		return
 	}
 	for key, feed := range p.hub.Feeds() {
-		if p.session.state != ready || !p.session.lapsed(feed.TrustedUntil()) {
+		if !p.session.lapsed(feed.TrustedUntil()) {
 			continue
 		}
 		p.Cover("publisher.trust-lapsed")
-		// A feed that nobody reads is no reason to cut the subscriber's other feeds.
 		if s := p.subscribers.Get(key.Subscriber); s != nil && feed.Attached() {
-			s.conn.close(errUnvouched)
+			s.revoke(feed)
 		}
 		p.hub.Forget(key, false)
 	}

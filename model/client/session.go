@@ -41,9 +41,9 @@ type session struct {
 	// local and remote are the ends of the last connection that was welcomed.
 	local, remote string
 	// epoch names the incarnation of the last broker, and metAt is when that broker
-	// first welcomed the client.
-	epoch                        uint64
-	dialledAt, metAt, readySince machine.Time
+	// first welcomed the client. lostAt is when the last connection that was welcomed ended.
+	epoch                                uint64
+	dialledAt, metAt, readySince, lostAt machine.Time
 	// interrupted says that the broker's absence has been reported.
 	interrupted bool
 	// refusal is why the last broker turned the client away, if one did.
@@ -122,6 +122,9 @@ func (s *session) end(cause error) {
 	if s.state == dialling && isRefusal(cause) {
 		s.refusal = cause
 	}
+	if s.state >= welcomed {
+		s.lostAt = s.Now
+	}
 	s.state, s.conn = offline, nil
 	s.backoff.failed(s.shared, cause)
 	redirected := s.search.miss()
@@ -164,9 +167,10 @@ func (s *session) leave(frame *wire.Leave) {
 // lapsed reports whether trust in a peer that ran until then is over.
 //
 // Under a secured broker, a direct link rests on the broker's word. The link
-// outlives a broker that is merely absent. But once a broker that this client can
-// reach has not vouched for the peer for the resume time, the peer may have lost
-// its permissions. A new broker's peers first get a lease in which to find it.
+// outlives a broker that is merely absent. But once a broker has not vouched for the
+// peer for the time of trust, the peer may have lost its permissions. A new broker's peers
+// first get a lease in which to find it. A broker that has not been heard from since
+// then may be dead, so its silence does not count.
 func (s *session) lapsed(until machine.Time) bool {
-	return s.Due(max(until, s.metAt.Add(s.terms.Lease).Add(s.terms.Resume)))
+	return s.state == ready && s.conn.Heard >= max(until, s.metAt.Add(s.terms.Lease).Add(s.terms.Trust()))
 }

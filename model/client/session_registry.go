@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 )
 
@@ -68,6 +70,12 @@ func (s *session) ask(r *registryRequest) *registryRequest {
 		s.unsent.Push(r)
 	}
 	return r
+}
+
+// barrier makes a request that changes nothing. Once it is done, a broker that is ready has
+// read all that this client sent before, and all that broker's earlier notices have arrived.
+func (s *session) barrier() *registryRequest {
+	return s.ask(&registryRequest{frame: &wire.Lookup{Filter: topic.Filter{Pattern: message.ReplyTopic(s.id)}}})
 }
 
 func (s *session) repeatStanding() {

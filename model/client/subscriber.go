@@ -269,7 +269,7 @@ func (s *subscriber) brokerLost() {
 	for _, sub := range s.subscriptions.All() {
 		sub.confirmed = 0
 	}
-	s.broker.detachAll(s.session.backoff.cause)
+	s.broker.detachAll(s.session.backoff.cause, false)
 }
 
 // advance ends the interruption from the broker for each subscription that is as
@@ -298,6 +298,7 @@ func (s *subscriber) tick() {
 		}
 	}
 	for _, src := range s.sources.All() {
+		src.tickBypass()
 		src.redial()
 	}
 }

@@ -63,8 +63,10 @@ type attachment struct {
 	reachBy machine.Time
 	// giveUpAt is set while neither the broker nor a channel speaks for the source.
 	giveUpAt machine.Time
-	// trustedUntil is set while only a channel does, under a secured broker.
+	// trustedUntil is set while only a channel does, and counts under a secured broker.
 	trustedUntil machine.Time
+	// retireAt is when the source may next be sent a Retire.
+	retireAt machine.Time
 }
 
 func (a *attachment) current() bool {
@@ -134,18 +136,25 @@ func (a *attachment) confirm(version uint64) {
 // connLost follows the loss of the source's connection. A dial that fails before
 // the channel was open is not reported until the reach time is up, because the
 // publisher may have closed cleanly, with the broker's notice on its way.
-func (a *attachment) connLost() {
+func (a *attachment) connLost(moving bool) {
 	wasAttached := a.state == attached
 	a.state, a.intake = detached, flow.Intake{}
 	switch s := a.sub.subscriber; {
 	case a.listing == closedCleanly:
 		s.Cover("subscriber.ended-by-the-broker")
 		a.end()
-	case wasAttached:
+	case !wasAttached:
+	case a.source.isBroker():
 		a.interrupt(a.source.backoff.cause)
-		if a.source.isBroker() {
-			a.sub.replaying = s.mode == message.Routing
-		} else if a.listing == unlisted && a.sub.confirmed > 0 {
+		a.sub.replaying = s.mode == message.Routing
+	default:
+		if moving {
+			a.reachBy = s.Now.Add(s.moveTime())
+			s.WakeAt(a.reachBy)
+		} else {
+			a.interrupt(a.source.backoff.cause)
+		}
+		if a.listing == unlisted && a.sub.confirmed > 0 {
 			a.planToGiveUp()
 		}
 	}
@@ -176,35 +185,10 @@ func (a *attachment) end() {
 	a.remove(causeClosed)
 }
 
-// dropIfUnlisted follows the answer to a Subscribe, by when the broker has
-// introduced every publisher that it knows.
-func (a *attachment) dropIfUnlisted() {
-	switch {
-	case a.listing == listed || a.source.isBroker() || a.state == attached:
-	case a.source.relayed():
-		a.giveUp(causeUnlisted)
-	default:
-		a.planToGiveUp()
-	}
-}
-
-func (a *attachment) planToGiveUp() {
-	s := a.sub.subscriber
-	a.giveUpAt = min(a.giveUpAt, s.Now.Add(s.terms.Lease))
-	s.WakeAt(a.giveUpAt)
-}
-
 func (a *attachment) tick() {
 	s := a.sub.subscriber
-	if !s.terms.Secured || a.source.isBroker() || a.listing == listed {
-		a.trustedUntil = machine.Never
-	} else if a.sub.confirmed > 0 {
-		a.trustedUntil = min(a.trustedUntil, max(s.Now, s.session.readySince.Add(s.terms.Lease)).Add(s.terms.Resume))
-		if s.session.lapsed(a.trustedUntil) {
-			s.Cover("subscriber.trust-lapsed")
-			a.giveUp(causeUnlisted)
-			return
-		}
+	if !a.tickUnlisted() {
+		return
 	}
 	if s.Due(a.reachBy) {
 		s.Cover("subscriber.publisher-unreached")

@@ -3,8 +3,6 @@ package client
 import (
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/topic"
-	"example.com/tandem/model/wire"
 )
 
 // forgetting is a subscription's progress in dropping its memory of publishers
@@ -53,8 +51,7 @@ func (sub *subscription) forgetDeparted() {
 		if a := sub.toBroker(); a.state == attached {
 			a.sendCredit()
 		}
-		nothing := &wire.Lookup{Filter: topic.Filter{Pattern: message.ReplyTopic(s.id)}}
-		sub.barrier, sub.barrierAt = s.session.ask(&registryRequest{frame: nothing}), s.Now
+		sub.barrier, sub.barrierAt = s.session.barrier(), s.Now
 	case sub.barrier.is(requestDone):
 		sub.barrier = nil
 		sub.forgetUpTo(sub.barrierAt)

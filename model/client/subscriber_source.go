@@ -33,6 +33,11 @@ type source struct {
 	channels ordered.Map[uint64, *attachment]
 	// reads counts the reads on conn that brought part of a batch.
 	reads uint64
+
+	// onRing says that the last connection was a circuit, and bypassing that the source is
+	// dialled directly although it is a node. That is allowed until mayBypassUntil.
+	onRing, bypassing bool
+	mayBypassUntil    machine.Time
 }
 
 func (src *source) isBroker() bool { return src.id == 0 }
@@ -112,8 +117,12 @@ func (src *source) redial() {
 	if src.conn != nil || src.relayed() || s.phase >= leaving || s.overlay.mustAwaitAnswer(src.node) || !s.Due(src.backoff.dialAt) {
 		return
 	}
-	l := s.overlay.dial(src.node)
-	if l == nil {
+	var l *link.Link
+	if !src.bypassing {
+		l = s.overlay.dial(src.node)
+	}
+	src.onRing = l != nil
+	if !src.onRing {
 		l = link.Dial(s.Env, &s.terms, src.address, src.id)
 	}
 	src.conn = s.sayHello(l, src.id, src)
@@ -125,14 +134,14 @@ func (src *source) redial() {
 // lost implements connOwner.
 func (src *source) lost(cause error) {
 	src.backoff.failed(src.subscriber.shared, cause)
-	src.detachAll(cause.Error())
+	src.detachAll(cause.Error(), src.moves(cause))
 }
 
-func (src *source) detachAll(cause string) {
+func (src *source) detachAll(cause string, moving bool) {
 	src.conn, src.backoff.cause = nil, cause
 	src.channels, src.reads = ordered.Map[uint64, *attachment]{}, 0
 	for _, a := range src.attachments.All() {
-		a.connLost()
+		a.connLost(moving)
 	}
 }
 
@@ -165,6 +174,12 @@ func (src *source) handle(kind wire.Kind, fields []byte) error {
 		return wire.Apply(fields, func(frame *wire.Attached) {
 			if a := src.channels.Get(frame.Channel); a != nil {
 				a.confirm(frame.Version)
+			}
+		})
+	case wire.KindDetached:
+		return wire.Apply(fields, func(frame *wire.Detached) {
+			if a := src.channels.Get(frame.Channel); a != nil && !src.isBroker() {
+				a.closedBySource(frame)
 			}
 		})
 	case wire.KindEnded:

@@ -35,6 +35,10 @@ type Feed struct {
 
 	channel  channel
 	flushing bool // someone is waiting for confirmation
+	// newest is the order of the last message that was pushed.
+	newest uint64
+	// absent says that MarkAbsent has been called since the feed last had a channel.
+	absent bool
 
 	// waitingSince is when the feed began to wait for its subscriber to consume.
 	waitingSince machine.Time
@@ -94,7 +98,7 @@ func (f *Feed) Attach(l *link.Link, number, limit uint64) {
 	if f.InFlight() {
 		f.env.Cover("feed.resend")
 	}
-	f.channel = channel{link: l, number: number, limit: limit}
+	f.channel, f.absent = channel{link: l, number: number, limit: limit}, false
 	f.checkStall()
 	f.offer()
 }
@@ -107,6 +111,7 @@ func (f *Feed) Detach() {
 
 // Push queues a batch, and applies the overflow policy.
 func (f *Feed) Push(batch Batch) {
+	f.newest = batch.Order + batch.Count - 1
 	f.Dropped += f.backlog.Push(batch)
 	if f.backlog.Bytes() >= f.Spec.QueueBytes || f.wouldLag() {
 		f.overflow()

@@ -23,6 +23,14 @@ const maxUnlisted = 4096
 // PresumedAlive reports whether a flush must wait for the subscriber.
 func (f *Feed) PresumedAlive() bool { return f.Attached() || f.env.Now < f.awaitedUntil }
 
+// MarkAbsent notes that a flush has gone on without the subscriber, and reports whether
+// that is news.
+func (f *Feed) MarkAbsent() bool {
+	news := !f.absent
+	f.absent = true
+	return news
+}
+
 func (f *Feed) listed() bool { return f.awaitedUntil == machine.Never }
 
 // TrustedUntil returns how long the feed may be served while it is unlisted.
@@ -30,7 +38,7 @@ func (f *Feed) TrustedUntil() machine.Time {
 	if f.listed() {
 		return machine.Never
 	}
-	return f.awaitedUntil.Add(f.hub.terms.Resume)
+	return f.awaitedUntil.Add(f.hub.terms.Trust())
 }
 
 // ReachBy returns until when a registration waits for the feed to be attached.

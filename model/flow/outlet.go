@@ -93,6 +93,35 @@ func (o *Outlet) Detach(detach *wire.Detach) error {
 	return nil
 }
 
+// Retire ends a feed that the registry does not list, if it has nothing for the subscriber and
+// no route could give it anything. The registry announces any later match afresh.
+func (o *Outlet) Retire(retire *wire.Retire) error {
+	feed := o.serving.Get(retire.Channel)
+	if feed == nil || feed.listed() || !feed.empty() {
+		return nil
+	}
+	spec := feed.Spec
+	spec.Filters = retire.Filters
+	if err := spec.Check(*o.hub.terms); err != nil {
+		return err
+	}
+	for route := range o.hub.Routes(spec.Filters...) {
+		if spec.Within.Permits(route.Topic) {
+			return nil
+		}
+	}
+	o.hub.env.Cover("outlet.retired")
+	o.Close(feed, nil)
+	return nil
+}
+
+// Close ends an attached feed, and tells the subscriber why. A nil cause says that
+// nothing is lost.
+func (o *Outlet) Close(feed *Feed, cause error) {
+	o.link.Send(&wire.Detached{Channel: feed.channel.number, Reason: wire.Refuse(cause)})
+	o.hub.remove(feed)
+}
+
 // Credit passes a report to its feed, unless the channel has just closed.
 func (o *Outlet) Credit(credit *wire.Credit) error {
 	if feed := o.serving.Get(credit.Channel); feed != nil {

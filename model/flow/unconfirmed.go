@@ -23,6 +23,10 @@ func (f *Feed) Unconfirmed() iter.Seq[*Batch] {
 	}
 }
 
+// Newest returns the order of the last message that was pushed, on a feed that one
+// publisher fills.
+func (f *Feed) Newest() uint64 { return f.newest }
+
 // ConfirmedThrough reports whether the receiver has confirmed every message up
 // to the given order. It is for feeds that one publisher fills.
 func (f *Feed) ConfirmedThrough(order uint64) bool {

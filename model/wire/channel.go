@@ -1,5 +1,7 @@
 package wire
 
+import "example.com/tandem/model/topic"
+
 // A channel carries one subscription's batches from one source over one
 // connection. The receiver picks its number, and its counters start at zero.
 // Channel 0 is a client's uplink to the broker, and needs no Attach.
@@ -48,6 +50,34 @@ func (*Detach) Kind() Kind { return KindDetach }
 func (f *Detach) Fields(c *Codec) {
 	Uint(c, &f.Subscription)
 	c.Bool(&f.Final)
+}
+
+// Retire asks a publisher to end a channel that the broker does not list, if none of its
+// topics matches the subscription's present filters.
+type Retire struct {
+	Channel uint64
+	Filters []topic.Filter
+}
+
+func (*Retire) Kind() Kind { return KindRetire }
+
+func (f *Retire) Fields(c *Codec) {
+	Uint(c, &f.Channel)
+	List(c, &f.Filters, (*Codec).Filter)
+}
+
+// Detached says that a publisher has ended one channel and its feed. With no Reason it
+// answers Retire, and nothing is lost.
+type Detached struct {
+	Channel uint64
+	Reason  Refusal
+}
+
+func (*Detached) Kind() Kind { return KindDetached }
+
+func (f *Detached) Fields(c *Codec) {
+	Uint(c, &f.Channel)
+	c.Refusal(&f.Reason)
 }
 
 // Ended says that the source is closing with nothing unconfirmed on a channel.

@@ -122,6 +122,14 @@ func Uint[T Number](c *Codec, field *T) {
 	*field, c.buffer = T(value), c.buffer[n:]
 }
 
+// Trailing codes a frame's last number, which is left out if it is zero. Peers that are
+// older than the field never send it.
+func Trailing[T Number](c *Codec, field *T) {
+	if c.decoding && len(c.buffer) > 0 || !c.decoding && *field != 0 {
+		Uint(c, field)
+	}
+}
+
 // Bool codes a flag as the number 0 or 1.
 func (c *Codec) Bool(field *bool) {
 	var value uint8

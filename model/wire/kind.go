@@ -42,6 +42,9 @@ const (
 	KindHold
 	KindForward
 	KindUnrouted
+
+	KindRetire
+	KindDetached
 )
 
 var kindNames = [...]string{
@@ -50,6 +53,7 @@ var kindNames = [...]string{
 	"Expect", "Forget", "Introduce", "Dismiss",
 	"Attach", "Attached", "Detach", "Ended", "Batch", "Credit", "Sync",
 	"Hold", "Forward", "Unrouted",
+	"Retire", "Detached",
 }
 
 // String returns the name of the frame's type.

@@ -15,8 +15,15 @@ type Hello struct {
 	// connection cannot displace a newer one.
 	Attempt uint64
 	// Name is a label for operators. It is not verified.
-	Name string
+	Name     string
+	Features Features
 }
+
+// Features is the additions to the protocol that a peer knows, one in each bit.
+type Features uint64
+
+// KnowsDetached says that a subscriber acts on Detached.
+const KnowsDetached Features = 1 << iota
 
 func (*Hello) Kind() Kind { return KindHello }
 
@@ -26,6 +33,7 @@ func (f *Hello) Fields(c *Codec) {
 	Uint(c, &f.To)
 	Uint(c, &f.Attempt)
 	c.String(&f.Name)
+	Trailing(c, &f.Features)
 }
 
 // Welcome is the broker's answer to Hello.

@@ -100,6 +100,10 @@ const controlFrameBytes = 1 << 20
 // FrameBytes returns the size of the largest frame that a peer may send.
 func (t Terms) FrameBytes() int { return t.PayloadBytes + controlFrameBytes }
 
+// Trust returns how long a direct link may go on while a secured broker does not vouch for
+// it. That is at least a lease, since a peer can need as long to find a new broker.
+func (t Terms) Trust() time.Duration { return max(t.Resume, t.Lease) }
+
 // Resolution returns how coarse timers may be.
 func (t Terms) Resolution() time.Duration { return t.Heartbeat / 50 }
 

@@ -23,7 +23,7 @@ func samples() []wire.Frame {
 	spec := wire.Spec{Subscription: 1, Version: 2, Filters: []topic.Filter{filter}, Overflow: message.Drop, QueueBytes: 300, Stall: time.Second, Rejoin: true}
 	refusal := wire.Refuse(message.ErrLimit)
 	return []wire.Frame{
-		&wire.Hello{Version: 1, From: 2, To: 3, Attempt: 4, Name: "n"},
+		&wire.Hello{Version: 1, From: 2, To: 3, Attempt: 4, Name: "n", Features: wire.KnowsDetached},
 		&wire.Welcome{Version: 1, Mode: message.Direct, Epoch: 1 << 63, Terms: wire.DefaultTerms()},
 		&wire.Ready{Limit: 1}, &wire.Heartbeat{}, &wire.Goodbye{Reason: refusal},
 		&wire.Register{Stream: 1, Topic: string(bytes.Repeat([]byte("t"), 300)), Address: "a", Next: 2, Late: true, Announce: true},
@@ -37,6 +37,7 @@ func samples() []wire.Frame {
 		&wire.Detach{Subscription: 1, Final: true}, &wire.Ended{Channel: 1},
 		&wire.Credit{Channel: 1, Received: 2, Limit: 3, Consuming: true}, &wire.Sync{Channel: 1},
 		&wire.Hold{Stream: 1, On: true}, &wire.Forward{Stream: 1, On: true}, &wire.Unrouted{Order: 1},
+		&wire.Retire{Channel: 1, Filters: spec.Filters}, &wire.Detached{Channel: 1, Reason: refusal},
 	}
 }
 

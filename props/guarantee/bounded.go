@@ -14,9 +14,6 @@ func checkBounded(e *indexed) *Violation {
 	if e.Untimed {
 		return nil
 	}
-	paced := slices.ContainsFunc(e.readers, func(r *reader) bool {
-		return r.Overflow == message.Block && (r.Work > 0 || r.Stall > e.Terms.Lease)
-	})
 	for _, client := range e.Clients {
 		for _, call := range client.Calls {
 			if call.Op != history.Close && call.Op != history.Flush && e.heldUp(client, call.Span) {
@@ -25,13 +22,20 @@ func checkBounded(e *indexed) *Violation {
 			}
 		}
 		for _, m := range client.Published {
-			if !paced && e.heldUp(client, m.Span) {
+			if e.heldUp(client, m.Span) && !e.paced(m) {
 				return Violated(Bounded, m.Begin+e.bound, client.Name, "Publish of %s on %q was held up for %v, with the broker in reach and nobody consuming slowly",
 					client.Name, m.Topic, e.bound)
 			}
 		}
 	}
 	return nil
+}
+
+// paced reports whether a subscriber that consumes slowly had the right to hold the publish back.
+func (e *indexed) paced(m *history.Publish) bool {
+	return slices.ContainsFunc(e.readers, func(r *reader) bool {
+		return r.Overflow == message.Block && (r.Work > 0 || r.Stall > e.Terms.Lease) && slices.ContainsFunc(r.possiblySubscribed(m.Topic), m.Overlaps)
+	})
 }
 
 // heldUp reports whether a call took T, with no fault between its client and

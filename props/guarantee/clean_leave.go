@@ -2,9 +2,7 @@ package guarantee
 
 import (
 	"fmt"
-	"slices"
 
-	"example.com/tandem/model/message"
 	"example.com/tandem/props/history"
 )
 
@@ -40,28 +38,20 @@ func (e *indexed) checkFlushed(p *publisher, call *history.Call) *Violation {
 		return Violated(CleanLeave, call.End, p.Name, "%s of %s returned %q with %d of %d messages unconfirmed",
 			call.Op, p.Name, call.Error, call.Unconfirmed, len(p.bySequence))
 	}
+	// The call's count stands for that many of each stream's losses, besides the exempt ones.
 	allowance := map[*stream]uint64{}
 	l := e.uncounted(func(l *loss) bool {
-		if l.publisher != p || !l.last || l.message.End > call.Begin || e.uncountable(l) || e.givenUpOn(l, call) {
+		if l.publisher != p || !l.last || l.message.End > call.Begin {
+			return false
+		}
+		if e.flushedWithout(l, call) != none {
 			return true
 		}
 		allowance[l.stream]++
-		return allowance[l.stream] <= call.Unconfirmed
-	})
+		return allowance[l.stream] > call.Unconfirmed
+	}, func(l *loss) Exemption { return e.flushedWithout(l, call) })
 	if l != nil {
 		return l.violates(CleanLeave, fmt.Sprintf("though %s had returned with %d unconfirmed", call.Op, call.Unconfirmed))
 	}
 	return nil
-}
-
-// givenUpOn reports whether a direct publisher may have stopped waiting for the
-// subscriber because the broker no longer vouched for it. That takes a lease.
-func (e *indexed) givenUpOn(l *loss, call *history.Call) bool {
-	if e.Mode == message.Routing {
-		return false
-	}
-	lostBroker := l.reader.interrupted(0, upTo(e.End)) || slices.ContainsFunc(l.publisher.Events, func(s history.Seen) bool {
-		return s.Event.Kind == message.Interrupted && s.Event.Peer == 0
-	})
-	return lostBroker && e.Disturbed(upTo(call.End-e.shortestLease()))
 }

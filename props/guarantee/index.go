@@ -2,6 +2,7 @@ package guarantee
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,14 +28,18 @@ type publisher struct {
 	bySequence map[uint64]*history.Publish
 	byTopic    map[string][]*history.Publish
 	topics     []string
-	asked      int // It is the result of topicsAsked.
+	// newest is the sequence number of its last message.
+	newest uint64
+	// evictsFrom is when it first asked for more topics than it may have, or Never.
+	evictsFrom    history.Time
+	interruptions interruptions
 }
 
 // reader is a subscription with all that concerns it.
 type reader struct {
 	*history.Subscription
 	client        *history.Client
-	interruptions []interruption
+	interruptions interruptions
 	streams       []*stream
 }
 
@@ -45,10 +50,17 @@ type interruption struct {
 	cause string
 }
 
+type interruptions []interruption
+
+// overlap reports whether an interruption of peer overlaps when.
+func (all interruptions) overlap(peer message.PeerID, when span) bool {
+	return slices.ContainsFunc(all, func(i interruption) bool { return i.peer == peer && i.Overlaps(when) })
+}
+
 func index(h *history.History) *indexed {
 	e := &indexed{History: h, bound: history.Bound(h.Terms), publishers: map[message.PeerID]*publisher{}}
 	for _, client := range h.Clients {
-		e.publishers[client.ID] = newPublisher(client)
+		e.publishers[client.ID] = newPublisher(client, h.Terms.Topics)
 	}
 	for _, client := range h.Clients {
 		for _, sub := range client.Subscriptions {
@@ -60,9 +72,9 @@ func index(h *history.History) *indexed {
 	return e
 }
 
-func newPublisher(client *history.Client) *publisher {
+func newPublisher(client *history.Client, maxTopics int) *publisher {
 	p := &publisher{
-		Client: client, asked: topicsAsked(client),
+		Client: client, evictsFrom: overLimitAt(client, maxTopics), interruptions: interruptionsIn(client.Events),
 		bySequence: map[uint64]*history.Publish{}, byTopic: map[string][]*history.Publish{},
 	}
 	for _, m := range client.Published {
@@ -73,11 +85,12 @@ func newPublisher(client *history.Client) *publisher {
 			p.topics = append(p.topics, m.Topic)
 		}
 		p.bySequence[m.Sequence], p.byTopic[m.Topic] = m, append(p.byTopic[m.Topic], m)
+		p.newest = max(p.newest, m.Sequence)
 	}
 	return p
 }
 
-func interruptionsIn(seen []history.Seen) (all []interruption) {
+func interruptionsIn(seen []history.Seen) (all interruptions) {
 	for i := range seen {
 		switch s := &seen[i]; s.Event.Kind {
 		case message.Interrupted:
@@ -95,16 +108,21 @@ func interruptionsIn(seen []history.Seen) (all []interruption) {
 
 // name is what reports call a peer.
 func (e *indexed) name(id message.PeerID) string {
+	if id == 0 {
+		return "the broker"
+	}
 	if p := e.publishers[id]; p != nil {
 		return p.Name
 	}
 	return id.String()
 }
 
-// interrupted reports whether an interruption of peer overlaps when.
-func (r *reader) interrupted(peer message.PeerID, when span) bool {
-	return slices.ContainsFunc(r.interruptions, func(i interruption) bool { return i.peer == peer && i.Overlaps(when) })
+// outOfContact reports whether an interruption of the publisher or of the broker overlaps when.
+func (r *reader) outOfContact(publisher message.PeerID, when span) bool {
+	return r.interruptions.overlap(publisher, when) || r.interruptions.overlap(0, when)
 }
+
+func everyFault(*history.Fault) bool { return true }
 
 // prompt reports whether the reader took whatever came as it came, during when.
 func (r *reader) prompt(when span) bool {
@@ -201,27 +219,46 @@ func leavesAt(client *history.Client) history.Time {
 // withdraws reports whether the client may have given up a topic during when,
 // by a call or because it was at its limit of topics.
 func (e *indexed) withdraws(client *history.Client, name string, when span) bool {
-	return e.evicts(client) || slices.ContainsFunc(client.Calls, func(c *history.Call) bool {
+	return e.mayEvict(client, name, when.End) || slices.ContainsFunc(client.Calls, func(c *history.Call) bool {
 		return c.Op == history.Unregister && c.Topic == name && effective(c).Overlaps(when)
 	})
 }
 
-func (e *indexed) evicts(client *history.Client) bool {
-	return e.publishers[client.ID].asked > e.Terms.Topics
+// mayEvict reports whether the client may have given up a topic for another by then. It
+// never does so with a topic that it first asked for by Register, and has not unregistered.
+func (e *indexed) mayEvict(client *history.Client, name string, by history.Time) bool {
+	p := e.publishers[client.ID]
+	if p.evictsFrom > by {
+		return false
+	}
+	calls := slices.DeleteFunc(slices.Clone(client.Calls), func(c *history.Call) bool { return c.Topic != name || c.Begin > by })
+	if len(calls) == 0 || slices.ContainsFunc(calls, func(c *history.Call) bool { return c.Op != history.Register || c.Outcome != history.OK }) {
+		return true
+	}
+	return slices.ContainsFunc(client.Published, func(m *history.Publish) bool { return m.Topic == name && m.Begin < calls[0].End })
 }
 
-// topicsAsked counts the topics that a client tried to register or publish on.
-func topicsAsked(client *history.Client) int {
-	topics := map[string]bool{}
+// overLimitAt returns when a client had tried to register or publish on more than
+// maxTopics topics, or Never.
+func overLimitAt(client *history.Client, maxTopics int) history.Time {
+	first := map[string]history.Time{}
+	ask := func(name string, at history.Time) {
+		if earlier, ok := first[name]; !ok || at < earlier {
+			first[name] = at
+		}
+	}
 	for _, m := range client.Published {
-		topics[m.Topic] = true
+		ask(m.Topic, m.Begin)
 	}
 	for _, call := range client.Calls {
 		if call.Op == history.Register {
-			topics[call.Topic] = true
+			ask(call.Topic, call.Begin)
 		}
 	}
-	return len(topics)
+	if len(first) <= maxTopics {
+		return history.Never
+	}
+	return slices.Sorted(maps.Values(first))[maxTopics]
 }
 
 // effective returns when a call can take effect. One that did not succeed may

@@ -178,7 +178,8 @@ func (e *indexed) lookups(part []entry) (operations []porcupine.Operation, last 
 					op.found |= 1 << i
 				}
 				// An entry that is found against the filter is both, and so fails.
-				if matches := call.Filters[0].Matches(entry.topic); found && !matches || !found && matches && !e.mayBeUnlisted(entry.client, call.Span) {
+				matches := call.Filters[0].Matches(entry.topic)
+				if found && !matches || !found && matches && !e.mayBeUnlisted(entry.client, call.Span) && !e.mayEvict(entry.client, entry.topic, call.End) {
 					op.lacking |= 1 << i
 				}
 			}
@@ -196,7 +197,7 @@ func (e *indexed) shortestLease() time.Duration { return (e.Terms.Lease - e.Term
 // mayBeUnlisted reports whether the broker may lack a client's entries during
 // when: it expired them, or is a new one to which the client has not returned.
 func (e *indexed) mayBeUnlisted(client *history.Client, when span) bool {
-	if e.evicts(client) || client.Lifetime.End+e.shortestLease() <= when.End {
+	if client.Lifetime.End+e.shortestLease() <= when.End {
 		return true
 	}
 	between := func(f *history.Fault) bool { return f.Between(client.Host, history.BrokerHost) }

@@ -13,8 +13,7 @@ import (
 // is reported.
 func checkNoMissedJoin(e *indexed) *Violation {
 	// A stream that has delivered once is no-silent-loss's concern.
-	excused := func(l *loss) bool { return l.previous != nil || l.covered() || e.neverIntroduced(l) }
-	if l := e.uncounted(excused); l != nil {
+	if l := e.uncounted(func(l *loss) bool { return l.previous == nil && !l.covered() }, e.untold); l != nil {
 		return l.violates(NoMissedJoin, "which was published after it had subscribed, and no gap or interruption covers it")
 	}
 	for _, r := range e.readers {
@@ -26,53 +25,78 @@ func checkNoMissedJoin(e *indexed) *Violation {
 			}
 		}
 	}
+	for _, client := range e.Clients {
+		for _, i := range e.publishers[client.ID].interruptions {
+			if !e.clientWarranted(client, i) {
+				return Violated(NoMissedJoin, i.Begin, client.Name, "%s was told of trouble with %s when there had been none: %s", client.Name, e.name(i.peer), i.cause)
+			}
+		}
+	}
 	return nil
 }
 
 // covered reports whether an interruption warned of the loss: one that had not
 // ended when the message was published, and began before the loss showed.
 func (l *loss) covered() bool {
-	when := span{Begin: l.message.Begin, End: l.shownAt}
-	return l.reader.interrupted(l.publisher.ID, when) || l.reader.interrupted(0, when)
-}
-
-// neverIntroduced is the one loss of which nobody can tell a subscriber: the
-// publisher was out of contact with the broker when the filter was added or the
-// topic first used, and ended before it was back.
-func (e *indexed) neverIntroduced(l *loss) bool {
-	p := l.publisher
-	if !l.last || l.previous != nil || p.Lifetime.End == history.Never {
-		return false
-	}
-	cutOff := func(at history.Time) bool { return e.Troubled(p.Host, history.BrokerHost, instant(at)) }
-	return cutOff(l.since) && cutOff(p.Lifetime.End)
+	return l.reader.outOfContact(l.publisher.ID, span{Begin: l.message.Begin, End: l.shownAt})
 }
 
 // warranted reports whether there was cause for what a subscription was told.
 func (e *indexed) warranted(r *reader, seen *history.Seen) bool {
-	faulty := e.AnyFault(upTo(seen.At), func(*history.Fault) bool { return true })
+	if seen.IsMessage() {
+		return true
+	}
+	// A reader that has been slow may be told of any earlier fault only now.
+	recent, peer := upTo(seen.At), seen.Event.Peer
+	if r.prompt(recent) {
+		recent = e.WithAftermath(span{Begin: min(seen.At, max(r.Calls[0].Begin, seen.At-e.bound)), End: seen.At})
+	}
 	switch seen.Event.Kind {
 	case message.Interrupted:
-		return faulty || e.FewMarks && e.mayOverflow(r, seen.At) || e.closeGaveUp(seen.Event.Peer, seen.At)
+		return e.AnyFault(recent, func(f *history.Fault) bool { return e.mayHinder(f, r, peer) }) ||
+			e.mayExhaustMarks(r, seen.At) || e.closeFailed(peer, seen.At)
 	case message.Gap:
-		return faulty && !e.onlyResets() || e.mayOverflow(r, seen.At)
+		return e.mayOverflow(r, seen.At) || e.AnyFault(upTo(seen.At), func(f *history.Fault) bool { return e.mayHinder(f, r, peer) && e.mayLose(f) })
 	default:
 		return true
 	}
 }
 
-// onlyResets reports whether every break was one that resending heals with no gap.
-func (e *indexed) onlyResets() bool {
-	return !e.Untimed && len(e.Faults) == 1 && e.Faults[0].Kind == history.Reset && e.Terms.Resume > e.Terms.Lease
+// clientWarranted is warranted for an interruption that concerns a client as a whole.
+func (e *indexed) clientWarranted(client *history.Client, i interruption) bool {
+	if i.peer != 0 { // A flush tells of a subscriber that was lost at any earlier time.
+		return e.Disturbed(upTo(i.Begin)) || e.closeFailed(i.peer, i.Begin)
+	}
+	// A new client may first dial an address that the broker has left.
+	moved := i.Begin < client.Lifetime.Begin+e.bound && e.AnyFault(upTo(i.Begin), (*history.Fault).StopsBroker)
+	return moved || e.Troubled(client.Host, history.BrokerHost, instant(i.Begin))
 }
 
-// closeGaveUp reports whether a publisher's Close had given up by then. On a
-// ring even the notice of a Close takes time, so that of a Close with all confirmed may be missed.
-func (e *indexed) closeGaveUp(id message.PeerID, by history.Time) bool {
+// mayHinder reports whether a fault lies on the way from a peer to a subscription, or between
+// either and the broker. A peer of zero is the broker. On a ring, any node may be on the way.
+func (e *indexed) mayHinder(f *history.Fault, r *reader, peer message.PeerID) bool {
+	to, p := r.client.Host, e.publishers[peer]
+	switch {
+	case peer == 0:
+		return f.Between(to, history.BrokerHost)
+	case p == nil || e.Mode == message.Overlay:
+		return true
+	default:
+		return f.Between(to, history.BrokerHost) || f.Between(p.Host, history.BrokerHost) || f.Between(p.Host, to)
+	}
+}
+
+// mayLose reports whether a fault can cause a gap. Resending heals a reset, and a client
+// that is killed cannot say what it has left unsent.
+func (e *indexed) mayLose(f *history.Fault) bool {
+	return e.Untimed || f.Kind != history.Reset && (f.Kind != history.Kill || e.Mode == message.Overlay)
+}
+
+// closeFailed reports whether a publisher had begun, by then, a Close that failed.
+func (e *indexed) closeFailed(id message.PeerID, by history.Time) bool {
 	if p := e.publishers[id]; p != nil {
 		call := closeOf(p.Client)
-		return call != nil && call.Begin <= by &&
-			(call.Outcome != history.OK || call.CutShort && e.Mode == message.Overlay && e.Disturbed(call.Span))
+		return call != nil && call.Begin <= by && call.Outcome != history.OK
 	}
 	return false
 }
@@ -91,15 +115,23 @@ func (e *indexed) mayOverflow(r *reader, by history.Time) bool {
 			return false
 		}
 	}
-	const recordOverheadBytes = 32
 	total := 0
 	for _, s := range r.streams {
+		if len(r.possiblySubscribed(s.topic)) == 0 {
+			continue
+		}
 		for _, m := range s.published {
 			if m.Begin > by || total >= r.QueueBytes {
 				break
 			}
-			total += m.Bytes + recordOverheadBytes + wire.BatchOverhead
+			total += mostCost(m)
 		}
 	}
 	return total >= r.QueueBytes
+}
+
+// mostCost returns what a message takes of a queue if it is a batch by itself.
+func mostCost(m *history.Publish) int {
+	const recordOverheadBytes = 32
+	return m.Bytes + recordOverheadBytes + wire.BatchOverhead
 }

@@ -1,6 +1,7 @@
 package guarantee
 
 import (
+	"cmp"
 	"slices"
 
 	"example.com/tandem/model/message"
@@ -11,62 +12,26 @@ import (
 // resumes in time yields the missed messages or exact gaps, and lost contact is
 // reported within T.
 func checkNoSilentLoss(e *indexed) *Violation {
-	if l := e.uncounted(func(l *loss) bool { return l.previous == nil || l.covered() }); l != nil {
+	if l := e.uncounted(func(l *loss) bool { return l.previous != nil && !l.covered() }, noExemption); l != nil {
 		return l.violates(NoSilentLoss, "and no gap or interruption covers it")
 	}
-	// What a publisher leaves behind when it goes is clean-leave's concern.
-	gone := func(l *loss) bool { return l.last && l.publisher.Lifetime.End != history.Never }
-	if l := e.uncounted(func(l *loss) bool { return gone(l) || e.uncountable(l) }); l != nil {
+	uncountable := func(l *loss) Exemption {
+		if l.last && l.publisher.Lifetime.End != history.Never {
+			return publisherGone // What its Close said of this is clean-leave's concern.
+		}
+		return e.uncountable(l)
+	}
+	if l := e.uncounted((*loss).covered, uncountable); l != nil {
 		return l.violates(NoSilentLoss, "and no gap counts it, though the stream resumed in time")
 	}
 	for _, r := range e.readers {
 		for _, s := range r.streams {
-			if violation := s.checkGapsAreReal(); violation != nil {
-				return violation
-			}
-			if violation := e.checkContactReported(s); violation != nil {
+			if violation := cmp.Or(s.checkGapsAreReal(), e.checkContactReported(s), e.checkNotLate(s)); violation != nil {
 				return violation
 			}
 		}
 	}
 	return nil
-}
-
-// uncountable reports whether the loss is of a kind that only an
-// interruption can tell of. These are the stated limits of exact gaps.
-func (e *indexed) uncountable(l *loss) bool {
-	switch {
-	case e.FewMarks || e.mayLapse(l):
-		return true
-	case e.Mode == message.Routing:
-		return e.lostWithBroker(l)
-	case e.Mode == history.Mixed && e.lostWithBroker(l):
-		return true // One of the run's brokers was routing.
-	default:
-		// The publisher may not have been told of the filter yet.
-		return l.previous == nil && e.Disturbed(l.message.Span)
-	}
-}
-
-// mayLapse reports whether the faults went on for so long that the source may
-// have stopped keeping messages for the subscriber.
-func (e *indexed) mayLapse(l *loss) bool {
-	return e.AnyFault(upTo(l.shownAt), func(f *history.Fault) bool { return e.Calm+e.bound-f.Begin >= e.Terms.Resume })
-}
-
-// lostWithBroker reports whether a broker took the message with it, or had yet
-// to hear of the subscription, and the next could not say where the stream
-// stood. It can if the subscriber had the stream, and the publisher keeps it.
-func (e *indexed) lostWithBroker(l *loss) bool {
-	when := e.WithAftermath(span{Begin: l.message.Begin, End: l.shownAt})
-	if !e.AnyFault(span{Begin: min(when.Begin, l.since), End: when.End}, (*history.Fault).StopsBroker) {
-		return false
-	}
-	if l.previous == nil {
-		return e.Disturbed(span{Begin: l.message.Begin, End: l.shownAt})
-	}
-	kept := span{Begin: l.previous.Begin, End: l.shownAt}
-	return e.withdraws(l.publisher.Client, l.topic, kept) || l.last && l.publisher.Lifetime.End != history.Never
 }
 
 // checkGapsAreReal makes sure that gaps count only messages which had been
@@ -96,7 +61,7 @@ func (s *stream) checkGapsAreReal() *Violation {
 }
 
 // checkContactReported makes sure that a subscription which was following a
-// stream hears within T of the publisher's death, or of a partition in its path.
+// stream hears within T of the publisher's death, or of a cut in its path.
 func (e *indexed) checkContactReported(s *stream) *Violation {
 	r, p := s.reader, s.publisher
 	if e.Untimed || len(s.seen) == 0 {
@@ -106,12 +71,11 @@ func (e *indexed) checkContactReported(s *stream) *Violation {
 		f := &e.Faults[i]
 		when := span{Begin: f.Begin, End: f.Begin + e.bound}
 		_, following := enclosing(r.surelySubscribed(s.topic), span{Begin: s.seen[0].At, End: when.End})
-		if !following || s.seen[0].At > f.Begin || when.End > e.End || !e.severs(f, s) || !r.prompt(when) ||
-			e.withdraws(p.Client, s.topic, upTo(when.End)) || closeOf(p.Client) != nil {
+		if !following || s.seen[0].At > f.Begin || when.End > e.End || !e.cutsPath(f, s) || !r.prompt(when) ||
+			e.withdraws(p.Client, s.topic, upTo(when.End)) || closeOf(p.Client) != nil && leavesAt(p.Client) <= when.End {
 			continue
 		}
-		heldUp := e.AnyFault(when, func(other *history.Fault) bool { return other != f && other.Kind == history.Disturbance })
-		if !heldUp && !r.interrupted(p.ID, when) && !r.interrupted(0, when) {
+		if !e.slowed(s, when) && !r.outOfContact(p.ID, when) {
 			return Violated(NoSilentLoss, when.End, r.client.Name, "%s lost contact with %s at %v, and was not told within %v",
 				r.Name, p.Name, f.Begin, e.bound)
 		}
@@ -119,17 +83,51 @@ func (e *indexed) checkContactReported(s *stream) *Violation {
 	return nil
 }
 
-// severs reports whether the fault stops a stream for T or longer.
-func (e *indexed) severs(f *history.Fault, s *stream) bool {
+// cutsPath reports whether the fault leaves the stream no way through for T, or breaks the
+// connection that it is on. A ring routes around anything less than a host that is cut off.
+func (e *indexed) cutsPath(f *history.Fault, s *stream) bool {
 	from, to := s.publisher.Host, s.reader.client.Host
+	lasting := f.Kind == history.Partition && f.End-f.Begin >= e.bound
 	switch {
 	case f.Kind == history.Kill:
 		return f.Begin == s.publisher.Lifetime.End
-	case f.Kind != history.Partition || f.End-f.Begin < e.bound:
+	case lasting && len(f.Hosts) == 1 && from != to && f.Between(from, to):
+		return true
+	case !lasting && f.Kind != history.HalfOpen:
 		return false
 	case e.Mode == message.Routing:
-		return f.Between(from, history.BrokerHost) || f.Between(history.BrokerHost, to)
+		return lasting && f.Between(from, history.BrokerHost) || f.Between(history.BrokerHost, to)
 	default:
 		return e.Mode == message.Direct && from != to && f.Between(from, to)
 	}
+}
+
+// slowed reports whether a process or a link on the stream's way was slow during when. No
+// time limit can hold across a pause.
+func (e *indexed) slowed(s *stream, when span) bool {
+	return e.AnyFault(when, func(f *history.Fault) bool {
+		return f.Kind == history.Slowdown && e.mayHinder(f, s.reader, s.publisher.ID)
+	})
+}
+
+// checkNotLate makes sure that a reader which keeps up gets each message within T, unless it
+// has been told that it is out of contact.
+func (e *indexed) checkNotLate(s *stream) *Violation {
+	r, p := s.reader, s.publisher
+	for _, seen := range s.seen {
+		if e.Untimed || !seen.IsMessage() {
+			continue
+		}
+		m := p.bySequence[seen.ID.Sequence]
+		way := span{Begin: m.Begin, End: seen.At}
+		if seen.At-m.End <= e.bound || !r.prompt(way) || e.slowed(s, way) || r.outOfContact(p.ID, way) {
+			continue
+		}
+		filter, owed := enclosing(r.surelySubscribed(s.topic), way)
+		if owed && !e.Excuses(publisherTold, p.interruptions.overlap(0, way) && e.cutOff(p, filter.Begin)) {
+			return Violated(NoSilentLoss, seen.At, r.client.Name, "%s got %s after %v, and was not told of any trouble",
+				r.Name, describe(p.Name, m.Sequence, s.topic), seen.At-m.End)
+		}
+	}
+	return nil
 }

@@ -11,8 +11,12 @@ import (
 // dead ones are gone. Established direct streams outlive the broker.
 func checkRecovers(e *indexed) *Violation {
 	recovered := e.Calm + e.bound
-	if l := e.uncounted(func(l *loss) bool {
-		return l.message.Begin < recovered || l.publisher.Lifetime.End != history.Never || e.FewMarks && e.mayOverflow(l.reader, e.End)
+	afterwards := func(l *loss) bool { return l.message.Begin >= recovered && l.publisher.Lifetime.End == history.Never }
+	if l := e.uncounted(afterwards, func(l *loss) Exemption {
+		if e.FewMarks && e.mayOverflow(l.reader, e.End) {
+			return marksExhausted
+		}
+		return none
 	}); l != nil {
 		return l.violates(Recovers, "which was published after the time for recovery")
 	}
@@ -58,7 +62,7 @@ func (e *indexed) checkCallsRecover(client *history.Client, recovered history.Ti
 func (e *indexed) overdue(r *reader, i interruption, recovered history.Time) string {
 	lasted := min(i.End, r.Ended, e.End) > recovered
 	switch {
-	case e.FewMarks && i.End != history.Never:
+	case i.End != history.Never && e.mayExhaustMarks(r, i.Begin):
 		return "" // The interruption may stand for losses, and not for lost contact.
 	case i.peer == 0 && lasted:
 		return "after the time for recovery"
@@ -68,8 +72,7 @@ func (e *indexed) overdue(r *reader, i interruption, recovered history.Time) str
 		return "to the end, though its messages had begun to come again"
 	case i.Begin > recovered && e.publishers[i.peer] != nil && e.publishers[i.peer].Lifetime.End == history.Never:
 		return "anew, after the time for recovery"
-	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i) &&
-		!e.ringMayBeOpen(i) && !e.trustMayLapse(i):
+	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i):
 		return "though only the broker had failed"
 	default:
 		return ""
@@ -89,35 +92,10 @@ func (e *indexed) onlyBrokerStops() bool {
 	return !e.Untimed && !e.AnyFault(upTo(history.Never), func(f *history.Fault) bool { return !f.StopsBroker() })
 }
 
-// established reports whether the interrupted publisher had been delivering,
-// under filters that never changed, and gave up neither the subscriber nor the topic.
+// established reports whether the interrupted publisher had been delivering, under
+// filters that never changed, and did not give up on its messages.
 func (e *indexed) established(r *reader, i interruption) bool {
-	return len(r.Calls) == 1 && !e.closeGaveUp(i.peer, i.Begin) && slices.ContainsFunc(r.Seen, func(seen history.Seen) bool {
-		return seen.IsMessage() && seen.ID.Publisher == i.peer && seen.At < i.Begin &&
-			(!e.Terms.Secured || !e.withdraws(e.publishers[i.peer].Client, seen.Topic, upTo(i.Begin)))
-	})
-}
-
-// ringMayBeOpen reports whether the ring may have had a hole, which only a broker
-// closes: a node left while there was none, or one stopped before all had rejoined.
-func (e *indexed) ringMayBeOpen(i interruption) bool {
-	left := func(c *history.Client) bool {
-		leaving := span{Begin: leavesAt(c), End: c.Lifetime.End + e.Terms.Reach}
-		return leaving.Begin < i.Begin && c.ID != i.peer && e.AnyFault(leaving, (*history.Fault).StopsBroker)
-	}
-	return e.Mode == message.Overlay && (slices.ContainsFunc(e.Clients, left) || e.stoppedTwice(i))
-}
-
-// trustMayLapse reports whether a client may have taken a dead broker's silence
-// for a refusal to vouch. Noticing the death takes a lease, so it cannot with a
-// resume time of that or more.
-func (e *indexed) trustMayLapse(i interruption) bool {
-	return e.Terms.Secured && e.Terms.Resume < e.Terms.Lease && e.stoppedTwice(i)
-}
-
-// stoppedTwice reports whether a broker had stopped within a lease of its start.
-func (e *indexed) stoppedTwice(i interruption) bool {
-	return e.AnyFault(upTo(i.Begin), func(f *history.Fault) bool {
-		return e.AnyFault(span{Begin: f.Begin - e.Terms.Lease, End: f.Begin}, func(g *history.Fault) bool { return g != f })
+	return len(r.Calls) == 1 && !e.closeFailed(i.peer, i.Begin) && slices.ContainsFunc(r.Seen, func(seen history.Seen) bool {
+		return seen.IsMessage() && seen.ID.Publisher == i.peer && seen.At < i.Begin
 	})
 }

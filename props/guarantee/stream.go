@@ -32,8 +32,6 @@ type loss struct {
 	last bool
 	// previous is the last message to come before it under that filter, or nil.
 	previous *history.Publish
-	// previousAt is when that one came.
-	previousAt history.Time
 }
 
 func (e *indexed) streamsOf(r *reader) (streams []*stream) {
@@ -87,32 +85,41 @@ func (s *stream) findLosses(end history.Time) {
 		}
 		skipTo(seen.ID.Sequence, seen.At)
 		if len(rest) > 0 && rest[0].Sequence == seen.ID.Sequence {
-			next.previous, next.previousAt, rest = rest[0], seen.At, rest[1:]
+			next.previous, rest = rest[0], rest[1:]
 		}
 	}
 	next.last = true
 	skipTo(^uint64(0), end)
 }
 
-// uncounted returns the first loss that has no excuse and that the gaps cannot
-// stand for, or nil. A gap has a count but no position, except that it comes
-// ahead of the messages that followed those which it counts.
-func (e *indexed) uncounted(excused func(*loss) bool) *loss {
+// uncounted returns the first loss that concerns the caller, that has no exemption, and that
+// the gaps cannot stand for, or nil. A gap has a count but no position, except that it
+// comes ahead of the messages that followed those which it counts.
+func (e *indexed) uncounted(concerns func(*loss) bool, exemption func(*loss) Exemption) *loss {
 	for _, r := range e.readers {
 		for _, s := range r.streams {
-			var owed uint64
+			var all, owed uint64
 			for i := range s.losses {
-				if l := &s.losses[i]; !excused(l) {
-					owed++
-					if owed > l.gaps {
-						return l
-					}
+				l := &s.losses[i]
+				if !concerns(l) {
+					continue
+				}
+				all++
+				if x := exemption(l); x != none {
+					e.Excuses(x, all > l.gaps)
+					continue
+				}
+				owed++
+				if owed > l.gaps {
+					return l
 				}
 			}
 		}
 	}
 	return nil
 }
+
+func noExemption(*loss) Exemption { return none }
 
 // violates returns the violation that the loss is, for the reason given.
 func (l *loss) violates(name, reason string) *Violation {

@@ -10,11 +10,15 @@ type FaultKind uint8
 
 // The kinds of fault.
 const (
-	// Disturbance is whatever may delay or lose traffic, for a time.
+	// Disturbance is whatever else may stop traffic, for a time.
 	Disturbance FaultKind = iota
+	// Slowdown delays a process or its traffic, and need not break anything.
+	Slowdown
+	// HalfOpen silences connections for good, and lets new ones work.
+	HalfOpen
 	// Reset breaks connections, and both ends are told.
 	Reset
-	// Partition lets nothing pass, either way, for its whole span.
+	// Partition lets nothing pass, one way or both, for its whole span.
 	Partition
 	// Kill ends a client's process.
 	Kill

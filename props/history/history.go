@@ -37,6 +37,8 @@ type History struct {
 	Terms wire.Terms
 	// FewMarks says that the limit on counted losses was low enough to reach.
 	FewMarks bool
+	// CatchUpBytes is how much a direct publisher keeps for subscribers that it hears of late.
+	CatchUpBytes int
 	// Untimed says that times give only the order of things, as when a loaded
 	// machine may hold any process up. No promise of promptness is judged.
 	Untimed bool
@@ -102,8 +104,6 @@ type Call struct {
 	Filters []topic.Filter
 	Outcome Outcome
 	Error   string
-	// CutShort says that the call's time ran out. A Close with all confirmed succeeds even so.
-	CutShort bool
 	// Unconfirmed comes from Flush and Close.
 	Unconfirmed uint64
 	// Found comes from a Lookup, whose limit must be too high to matter.

@@ -168,16 +168,15 @@ func (c *Client) flushOutbox() {
 func (c *Client) notified(token uint64) {
 	switch {
 	case token == client.TokenResults:
+		c.deliverEvents() // An event may qualify a result, so it goes first.
 		for result, ok := c.Model.PollResult(); ok; result, ok = c.Model.PollResult() {
 			if done := c.results[result.Call]; done != nil {
 				delete(c.results, result.Call)
 				done(result)
 			}
 		}
-	case token == client.TokenEvents && c.OnEvent != nil:
-		for event, ok := c.Model.PollEvent(); ok; event, ok = c.Model.PollEvent() {
-			c.OnEvent(event)
-		}
+	case token == client.TokenEvents:
+		c.deliverEvents()
 	case token == client.TokenPublish:
 		c.flushOutbox()
 	case c.watchers[token] != nil:
@@ -185,5 +184,14 @@ func (c *Client) notified(token uint64) {
 	}
 	if c.OnNotify != nil {
 		c.OnNotify()
+	}
+}
+
+func (c *Client) deliverEvents() {
+	if c.OnEvent == nil {
+		return
+	}
+	for event, ok := c.Model.PollEvent(); ok; event, ok = c.Model.PollEvent() {
+		c.OnEvent(event)
 	}
 }

@@ -99,14 +99,14 @@ func (c *circuit) sendFrames(frames []byte) {
 }
 
 // Close implements link.Carrier. The circuit stays until its peer has read to
-// the end, or for the reach time.
+// the end, or for a lease.
 func (c *circuit) Close(last []byte) {
 	if c.removed {
 		return
 	}
 	c.sendFrames(last)
 	c.push(segment{kind: ring.End, bulk: c.unackedBulk > 0})
-	c.closeBy = c.parent.env.Now.Add(c.parent.terms.Reach)
+	c.closeBy = c.parent.env.Now.Add(c.parent.terms.Lease)
 	c.parent.node.WakeToward(c.peer)
 }
 

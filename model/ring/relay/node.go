@@ -251,9 +251,15 @@ func (n *Node) Drained() bool {
 	return n.outbounds.Len() == 0
 }
 
-// Close drops every link and packet.
+// Close drops every link. The packets that are not bulk leave with each link's last bytes,
+// since they may hold the ends of circuits.
 func (n *Node) Close() {
 	for _, o := range n.outbounds.All() {
+		for o.queue.bytes > 0 {
+			if packet := o.pop(); !packet.Bulk {
+				o.link.Send(packet)
+			}
+		}
 		o.link.Close(nil)
 	}
 	for _, in := range n.inbounds.All() {

@@ -113,9 +113,14 @@ func (o *outbound) push(packet *ring.Packet) {
 func (o *outbound) Fill(_ *link.Link, out *machine.Outgoing) bool {
 	o.offered = o.queue.bytes > 0
 	if o.offered {
-		packet := o.node.unreserve(o.queue.pop())
-		packet.Hops++
-		out.Buffer = wire.Append(out.Buffer, packet)
+		out.Buffer = wire.Append(out.Buffer, o.pop())
 	}
 	return o.offered
+}
+
+// pop takes the next packet that is to cross the link.
+func (o *outbound) pop() *ring.Packet {
+	packet := o.node.unreserve(o.queue.pop())
+	packet.Hops++
+	return packet
 }

@@ -72,6 +72,9 @@ func Draw(t *rapid.T, modes ...message.Mode) Plan {
 			plan.Steps = append(plan.Steps, Step{Await: true, Do: Close, Node: step.Node})
 		}
 	}
+	if d.oneIn(4) {
+		plan.Steps = slices.Insert(plan.Steps, d.below(len(plan.Steps)), d.episode()...)
+	}
 	return plan
 }
 
@@ -123,6 +126,12 @@ func (d *drawer) settings() Settings {
 	}
 	if d.oneIn(10) {
 		s.Topics = 1 + d.below(2)
+	}
+	if d.oneIn(8) {
+		s.PayloadBytes = suite.Pick(d.below, 1, 29, 200)
+	}
+	if d.oneIn(10) {
+		s.Subscriptions, s.Filters = d.below(3), d.below(4)
 	}
 	if d.oneIn(12) {
 		s.Members = 1 + d.below(2)

@@ -53,12 +53,16 @@ func (r *run) inject(step *Step) {
 		fault.Link = world.Link{Delay: time.Duration(step.Amount) * time.Millisecond / 2, Loss: float64(step.Amount%4) / 10}
 	}
 	r.Inject(fault, lasts)
-	r.record(history.Disturbance, lasts+fault.Delay, name)
+	kind := history.Slowdown
+	if step.Do == deploy.Refuse || step.Do == deploy.SlowConnect {
+		kind = history.Disturbance
+	}
+	r.record(kind, lasts+fault.Delay, name)
 }
 
 // cut injects a fault between two hosts, or between one and all others.
 func (r *run) cut(step *Step, fault deploy.Fault, name string) {
-	kind, lasts, hosts := history.Disturbance, step.For.Duration(), []string{name}
+	kind, lasts, hosts := history.Partition, step.For.Duration(), []string{name}
 	peer, peerName, _ := r.locate(step.Peer)
 	if peer != fault.Node {
 		fault.Peer, hosts = peer, append(hosts, peerName)
@@ -67,11 +71,12 @@ func (r *run) cut(step *Step, fault deploy.Fault, name string) {
 	case step.Do == deploy.Reset:
 		kind, lasts = history.Reset, 0
 	case step.Do == deploy.HalfOpen:
-		lasts = 0
+		kind, lasts = history.HalfOpen, 0
 	case step.Do == deploy.Block && step.Amount%2 == 1:
 		fault.Node, fault.Peer = fault.Peer, fault.Node
-	case step.Do == deploy.Partition && len(r.Config.Client.Brokers) == 1:
-		kind = history.Partition // With a second address, the broker could move out of it.
+	}
+	if kind != history.Reset && len(r.Config.Client.Brokers) > 1 && slices.Contains(hosts, history.BrokerHost) {
+		kind = history.Disturbance // The broker may be, or move to, another host.
 	}
 	r.Inject(fault, lasts)
 	r.record(kind, lasts, hosts...)
@@ -115,7 +120,8 @@ func (r *run) stopBroker(step *Step) {
 
 // kindOfStop returns Restart if the clients are sure to be back within the next broker's grace.
 func (r *run) kindOfStop(how deploy.Action) history.FaultKind {
-	late := r.broker.Role == deploy.Single && (how == deploy.PowerOff || r.standby != nil)
+	// Of fewer than three brokers, none can take over and tell the clients so.
+	late := len(r.Brokers) < 3 && how == deploy.PowerOff || r.standby != nil
 	for _, other := range r.stopped {
 		// With a majority down, a client may be waiting on a silent member when a leader is back.
 		late = late || how == deploy.PowerOff || other == deploy.PowerOff

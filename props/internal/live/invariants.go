@@ -21,7 +21,7 @@ func (r *run) checkInvariants(process *world.Process) {
 	case *server.Server:
 		r.checkFeeds(process, model.Hub(), r.inTransit())
 	case *client.Client:
-		r.checkFeeds(process, model.Hub(), 0)
+		r.checkFeeds(process, model.Hub(), r.Config.Client.UplinkBytes+r.batchCost()) // A late subscriber catches up at once.
 		if i := slices.IndexFunc(r.apps, func(a *app) bool { return a.Model == model }); i >= 0 {
 			r.checkInboxes(r.apps[i])
 		}

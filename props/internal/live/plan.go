@@ -18,11 +18,26 @@ type Plan struct {
 	// Seed decides the network's delays and the machines' random numbers.
 	Seed uint32 `json:"seed,omitempty"`
 	// Disk gives a single broker a data directory. The members of a cluster always have one.
-	Disk     bool     `json:"disk,omitempty"`
+	Disk bool `json:"disk,omitempty"`
+	// Brokers, if set, is the size of a cluster. Security, if set, gives the brokers rules.
+	Brokers  int      `json:"brokers,omitempty"`
+	Security Security `json:"security,omitempty"`
 	Network  Network  `json:"network,omitzero"`
 	Settings Settings `json:"settings,omitzero"`
 	Steps    []Step   `json:"steps"`
 }
+
+// Security is the rules of a deployment. None of them forbids a plan's topics.
+type Security uint8
+
+// The kinds of security.
+const (
+	Open Security = iota
+	// Restricted clients may not use every topic, which keeps them out of the ring.
+	Restricted
+	// Trusted clients must prove their IDs, and may then do anything.
+	Trusted
+)
 
 // Network is how the network behaves when there is no fault.
 type Network struct {
@@ -43,6 +58,10 @@ type Settings struct {
 	Marks       int          `json:"marks,omitempty"`
 	Topics      int          `json:"topics,omitempty"`
 	Members     int          `json:"members_per_filter,omitempty"`
+	// These are limits of the broker's too. Subscriptions and Filters count for each client.
+	PayloadBytes  int `json:"payload_bytes,omitempty"`
+	Subscriptions int `json:"subscriptions,omitempty"`
+	Filters       int `json:"filters,omitempty"`
 	// FixedPort has a client that restarts listen where the last one did.
 	FixedPort bool `json:"fixed_port,omitempty"`
 }
@@ -122,6 +141,7 @@ func (s *Step) filters() (filters []topic.Filter) {
 // for every heartbeat and every deadline.
 const (
 	maxNodes     = 64
+	maxBrokers   = 5
 	maxSteps     = 10_000
 	maxDelay     = 3 * suite.Millisecond
 	maxTime      = 60 * suite.Second
@@ -138,7 +158,9 @@ func (p Plan) Check() error {
 		suite.Within("split_percent", n.SplitPercent, 100), suite.Within("buffer_bytes", n.BufferBytes, maxBytes),
 		suite.Within("lease_us", s.Lease, maxTime), suite.Within("resume_us", s.Resume, maxTime),
 		suite.Within("run_bytes", s.BatchBytes, 256<<10), suite.Within("uplink_bytes", s.UplinkBytes, maxBytes),
-		suite.Within("marks", s.Marks, maxBytes), suite.Within("topics", s.Topics, maxBytes), suite.Within("members_per_filter", s.Members, maxBytes))
+		suite.Within("marks", s.Marks, maxBytes), suite.Within("topics", s.Topics, maxBytes), suite.Within("members_per_filter", s.Members, maxBytes),
+		suite.Within("payload_bytes", s.PayloadBytes, maxBytes), suite.Within("subscriptions", s.Subscriptions, maxBytes), suite.Within("filters", s.Filters, maxBytes),
+		suite.Within("brokers", p.Brokers, maxBrokers), suite.Within("security", int(p.Security), int(Trusted)))
 	for _, step := range p.Steps {
 		err = cmp.Or(err, suite.Known(step.Do, calls, faults),
 			suite.Within("node", step.Node, maxNodes), suite.Within("peer", step.Peer, maxNodes), suite.Within("which", step.Which, maxSteps),

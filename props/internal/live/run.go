@@ -8,8 +8,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
 	"example.com/tandem/props/suite"
@@ -86,10 +88,12 @@ func Run(plan Plan, trial *suite.Trial, config deploy.Config) *guarantee.Violati
 func (r *run) start(config deploy.Config) {
 	r.plan.Network.apply(&config)
 	r.plan.Settings.apply(&config)
+	r.plan.Security.Apply(&config)
+	config.Members = r.plan.Brokers
 	config.World.Seed, config.Server.Live.Mode, config.Server.Disk = uint64(r.plan.Seed), r.plan.Mode, r.plan.Disk
 	config.ClockSkew, config.World.AfterStep = time.Hour, r.checkInvariants
 	r.history = &history.History{Mode: r.plan.Mode, Terms: config.Server.Live.Terms, FewMarks: r.plan.Settings.Marks > 0}
-	r.history.Terms.Secured = config.Server.Live.Access != nil
+	r.history.Terms.Secured, r.history.CatchUpBytes = config.Server.Live.Access != nil, config.Client.UplinkBytes
 	r.Deployment = r.trial.Deploy(config)
 	r.broker = r.Brokers[0]
 	if config.Members > 0 {
@@ -100,6 +104,20 @@ func (r *run) start(config deploy.Config) {
 		r.standby = r.AddHost("standby", config.Link)
 		r.Config.Client.Brokers = append(r.Config.Client.Brokers, r.standby.Address(deploy.PortNumber(machine.Native)))
 	}
+}
+
+// Apply gives a deployment the rules.
+func (s Security) Apply(config *deploy.Config) {
+	if s == Open {
+		return
+	}
+	scope := access.Scope{Allow: []topic.Filter{access.Everything}}
+	if s == Restricted {
+		scope.Deny = []topic.Filter{{Pattern: "never/used"}}
+	}
+	// The members of a cluster must be admins.
+	grant := access.Grant{Publish: scope, Subscribe: scope, Admin: access.Scope{Allow: []topic.Filter{access.Everything}}}
+	config.User, config.Server.Live.Access = "user", &access.Policy{Others: grant}
 }
 
 func (n Network) apply(config *deploy.Config) {
@@ -118,6 +136,8 @@ func (s Settings) apply(config *deploy.Config) {
 	// The resume time is far beyond the length of a run, unless the plan says otherwise.
 	b.Terms.Resume = max(cmp.Or(s.Resume.Duration(), time.Hour), time.Millisecond)
 	b.Terms.Topics, b.MembersPerFilter = cmp.Or(s.Topics, b.Terms.Topics), cmp.Or(s.Members, b.MembersPerFilter)
+	b.Terms.PayloadBytes = cmp.Or(s.PayloadBytes, b.Terms.PayloadBytes)
+	b.Terms.Subscriptions, b.Terms.Filters = cmp.Or(s.Subscriptions, b.Terms.Subscriptions), cmp.Or(s.Filters, b.Terms.Filters)
 	b.UplinkBytes, c.UplinkBytes = cmp.Or(s.UplinkBytes, b.UplinkBytes), max(2, cmp.Or(s.UplinkBytes, c.UplinkBytes))
 	b.Marks, c.Marks = cmp.Or(s.Marks, b.Marks), cmp.Or(s.Marks, c.Marks)
 	// This pause between dials leaves time for a handshake within the broker's grace.

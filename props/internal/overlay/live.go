@@ -23,6 +23,7 @@ const firstBystander = 6
 func drawLive(t *rapid.T) live.Plan {
 	d := evenly(t)
 	plan := live.Draw(t, message.Overlay)
+	plan.Security = suite.Pick(d, live.Open, live.Open, live.Open, live.Trusted)
 	join := func(node int) live.Step {
 		return live.Step{Do: live.Subscribe, Node: firstBystander + node, Filters: []live.Filter{{Pattern: "unused"}}}
 	}

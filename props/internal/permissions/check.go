@@ -80,7 +80,7 @@ func (r *run) checkRevoked(a *actor) error {
 	if len(r.Faults) != 1 || r.Faults[0].Kind%faultKinds != revoke {
 		return nil
 	}
-	revoked, end := pick(r.actors, r.Faults[0].Victim), r.Faults[0].at()+lease+resume+lease/2
+	revoked, end := pick(r.actors, r.Faults[0].Victim), r.Faults[0].at()+lease+max(resume, lease)+lease/2
 	for _, m := range a.received {
 		if sent := time.Duration(m.Time.UnixNano()); sent > end && (a == revoked) != (m.ID.Publisher == revoked.Model.ID()) {
 			return fmt.Errorf("a message of %v crossed a link of %s, which should have ended by %v", sent, revoked.Name(), end)

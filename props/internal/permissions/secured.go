@@ -1,11 +1,11 @@
 package permissions
 
 import (
+	"cmp"
+
 	"pgregory.net/rapid"
 
-	"example.com/tandem/model/access"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/topic"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/internal/live"
 	"example.com/tandem/props/suite"
@@ -15,18 +15,13 @@ import (
 // Secured runs the live workloads under a broker whose rules forbid none of their
 // topics, to show that proving IDs and vouching cost no guarantee.
 var Secured = suite.New(suite.Definition[live.Plan]{
-	Name:  "secured",
-	Draw:  func(t *rapid.T) live.Plan { return live.Draw(t, message.Routing, message.Direct) },
+	Name: "secured",
+	Draw: func(t *rapid.T) live.Plan {
+		return live.Draw(t, message.Routing, message.Direct, message.Direct, message.Overlay)
+	},
 	Check: live.Plan.Check,
 	Run: func(plan live.Plan, trial *suite.Trial) *guarantee.Violation {
-		return live.Run(plan, trial, securedDeployment())
+		plan.Security = cmp.Or(plan.Security, live.Restricted)
+		return live.Run(plan, trial, deploy.DefaultConfig())
 	},
 })
-
-func securedDeployment() deploy.Config {
-	// The denial keeps the scope from being seen to hold everything.
-	scope := access.Scope{Allow: everything, Deny: []topic.Filter{{Pattern: "never/used"}}}
-	config := deploy.DefaultConfig()
-	config.User, config.Server.Live.Access = "user", &access.Policy{Others: access.Grant{Publish: scope, Subscribe: scope}}
-	return config
-}

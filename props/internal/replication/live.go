@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"slices"
 
 	"pgregory.net/rapid"
@@ -17,9 +18,8 @@ import (
 var LiveSuite = suite.New(suite.Definition[live.Plan]{
 	Name: "cluster-live", Draw: drawLive, Check: live.Plan.Check,
 	Run: func(plan live.Plan, trial *suite.Trial) *guarantee.Violation {
-		config := deploy.DefaultConfig()
-		config.Members = 3
-		return live.Run(plan, trial, config)
+		plan.Brokers = cmp.Or(plan.Brokers, 3)
+		return live.Run(plan, trial, deploy.DefaultConfig())
 	},
 })
 
@@ -27,6 +27,8 @@ var LiveSuite = suite.New(suite.Definition[live.Plan]{
 func drawLive(t *rapid.T) live.Plan {
 	plan := live.Draw(t, message.Routing, message.Direct, message.Overlay)
 	seed := int(plan.Seed)
+	plan.Brokers = []int{1, 2, 3, 3, 3, 4, 5}[seed%7]
+	plan.Security = []live.Security{live.Open, live.Open, live.Open, live.Restricted, live.Trusted}[seed%5]
 	step := live.Step{Do: []deploy.Action{deploy.Crash, deploy.PowerOff, deploy.Shutdown, deploy.Pause}[seed%4], For: suite.Micros(seed % int(3*suite.Second))}
 	plan.Steps = slices.Insert(plan.Steps, seed/4%len(plan.Steps), step)
 	return plan

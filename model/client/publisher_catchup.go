@@ -1,0 +1,83 @@
+package client
+
+import (
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
+)
+
+// catchUp keeps a publisher's newest messages for the subscribers that it has yet
+// to hear of, outside routing mode.
+//
+// A broker can die in silence, and its successor can accept a subscription long
+// before the publisher notices. So a publisher does not know a message's audience
+// until the broker has answered a barrier that was sent after the message. Until then
+// the message stays here, and a subscription that a new connection reveals is sent it.
+//
+// The buffer holds Config.UplinkBytes and one batch, each for the resume time at most.
+// The oldest go first, and the late subscriber's interruption stands for them.
+type catchUp struct {
+	batches ordered.Ring[keptBatch]
+	bytes   int
+
+	// These are orders of messages: the last that was sent around the broker, the last
+	// that a barrier followed, and the last that an answered barrier followed.
+	sent, asked, audienceKnown uint64
+	// barrier is the request in progress, if any, and askAt is when the next is due.
+	barrier *registryRequest
+	askAt   machine.Time
+}
+
+type keptBatch struct {
+	flow.Batch
+	since machine.Time
+}
+
+// keep adds the batch that has just been sealed. It sets no alarm, because
+// heartbeats bring Ticks often enough.
+func (p *publisher) keep(batch flow.Batch) {
+	k := &p.catchUp
+	if k.sent == k.audienceKnown { // Any messages since then went through a broker in routing mode.
+		k.sent, k.asked, k.audienceKnown = batch.Order-1, batch.Order-1, batch.Order-1
+	}
+	if k.sent == k.asked {
+		k.askAt = p.Now.Add(p.terms.Heartbeat)
+	}
+	for k.bytes >= p.config.UplinkBytes {
+		k.dropOldest()
+	}
+	batch.Buffer.Retain()
+	k.batches.Push(keptBatch{batch, p.Now})
+	k.bytes, k.sent = k.bytes+batch.Cost(), p.order
+}
+
+func (k *catchUp) dropOldest() {
+	oldest := k.batches.Pop()
+	k.bytes -= oldest.Cost()
+	oldest.Buffer.Release()
+}
+
+// advanceCatchUp lets go of the messages whose audience is known, and asks about the rest.
+func (p *publisher) advanceCatchUp() {
+	k := &p.catchUp
+	if k.barrier.is(requestDone) {
+		k.barrier, k.audienceKnown = nil, k.asked
+	}
+	for k.batches.Len() > 0 && (k.batches.At(0).Order <= k.audienceKnown || p.Now.Sub(k.batches.At(0).since) > p.terms.Resume) {
+		k.dropOldest()
+	}
+	if k.barrier == nil && k.asked < k.sent && p.Now >= k.askAt && p.phase < leaving {
+		k.barrier, k.asked = p.session.barrier(), k.sent
+	}
+}
+
+// sendMissed gives a feed the kept messages that it matches, as far as they can still
+// go in order.
+func (p *publisher) sendMissed(feed *flow.Feed) {
+	for i := range p.catchUp.batches.Len() {
+		if batch := p.catchUp.batches.At(i).Batch; batch.Order > feed.Newest() && feed.Spec.Matches(batch.Stream.Topic) {
+			p.Cover("publisher.caught-up")
+			feed.Push(batch)
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package live
+
+import (
+	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
+)
+
+// An episode is a few steps in an order that chance alone seldom arranges. Its times and
+// sizes are drawn like any others, and so are the steps around it.
+
+// episode draws one, between two different clients.
+func (d *drawer) episode() []Step {
+	publisher := 1 + d.below(d.clients)
+	subscriber := 1 + (publisher+d.below(d.clients-1))%d.clients
+	return suite.Pick(d.below, d.unnoticedJoin, d.unnoticedJoin, d.absentSubscriber, d.idlePair)(publisher, subscriber)
+}
+
+// next draws a call by a client that follows the return of the step before.
+func (d *drawer) next(action deploy.Action, node int) Step {
+	s := d.step(action)
+	s.Await, s.Node = true, node
+	if action == Publish {
+		s.Topic = topics[d.below(2)]
+	}
+	if action == Subscribe {
+		s.Filters[0] = suite.Pick(d.below, filters[0], filters[2])
+	}
+	return s
+}
+
+// unnoticedJoin has a subscription made where a publisher cannot hear of it, and the
+// publisher then finish its work.
+func (d *drawer) unnoticedJoin(publisher, subscriber int) []Step {
+	cut := Step{Await: true, Do: deploy.PowerOff, For: d.below.UpTo(0, suite.Second), Move: d.oneIn(2)}
+	join := d.next(Subscribe, subscriber)
+	if d.oneIn(2) {
+		cut = Step{Await: true, Do: suite.Pick(d.below, deploy.Partition, deploy.Block, deploy.HalfOpen), Node: publisher, For: d.below.UpTo(16 * suite.Second), Amount: d.below(2)}
+		join.Wait = d.below.UpTo(7 * suite.Second)
+	}
+	end := d.next(suite.Pick(d.below, Close, Close, Flush, Unregister, deploy.Crash), publisher)
+	return []Step{d.next(Publish, publisher), cut, join, d.next(Publish, publisher), end}
+}
+
+// absentSubscriber has a publisher finish its work while a subscriber is cut off.
+func (d *drawer) absentSubscriber(publisher, subscriber int) []Step {
+	cut := Step{Await: true, Do: suite.Pick(d.below, deploy.Partition, deploy.Pause), Node: subscriber, Peer: subscriber, For: d.below.UpTo(16 * suite.Second)}
+	return []Step{
+		d.next(Subscribe, subscriber), d.next(Publish, publisher), cut,
+		d.next(Publish, publisher), d.next(suite.Pick(d.below, Close, Flush), publisher),
+	}
+}
+
+// idlePair leaves a link that a new broker has no reason to list, and uses it again later.
+func (d *drawer) idlePair(publisher, subscriber int) []Step {
+	publish, again := d.next(Publish, publisher), d.next(Publish, publisher)
+	part := Step{Await: true, Do: Unregister, Node: publisher, Topic: publish.Topic}
+	steps := []Step{d.next(Subscribe, subscriber), d.next(Subscribe, subscriber), publish}
+	if d.oneIn(2) {
+		part = Step{Await: true, Do: RemoveFilter, Node: subscriber, Filters: steps[0].Filters[:1]}
+	}
+	stop := Step{Await: true, Do: suite.Pick(d.below, deploy.Crash, deploy.PowerOff, deploy.Shutdown), For: d.below.UpTo(suite.Second)}
+	again.Wait = d.below.UpTo(3*suite.Second, 20*suite.Second)
+	return append(steps, suite.Pick(d.below, []Step{part, stop, again}, []Step{stop, part, again})...)
+}
