@@ -28,6 +28,10 @@ var testsMayImport = map[string][]string{"props": {"impl"}}
 // need not be pure, because only test files may import it.
 const testSupport = module + "/model/internal/transcript"
 
+// schemas is the one package in impl that props may import. It has only pure functions, and
+// the simulated brokers must check messages with the libraries that real ones use.
+const schemas = "impl/schema"
+
 // production lists the packages that read a deployment's configuration. They may
 // import only one another, impl and model, so no change to the simulator or the
 // lab can alter how a broker or a queue is set up.
@@ -49,7 +53,7 @@ func importAllowed(file, imported string) bool {
 	if slices.Contains(production, path.Dir(file)) {
 		return to == "impl" || to == "model" || slices.Contains(production, inside)
 	}
-	return from == to || slices.Contains(mayImport[from], to) ||
+	return from == to || slices.Contains(mayImport[from], to) || from == "props" && inside == schemas ||
 		strings.HasSuffix(file, "_test.go") && slices.Contains(testsMayImport[from], to)
 }
 

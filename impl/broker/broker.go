@@ -8,8 +8,8 @@ import (
 	"fmt"
 
 	"example.com/tandem/impl/internal/host"
-	"example.com/tandem/impl/internal/schema"
 	"example.com/tandem/impl/internal/tape"
+	"example.com/tandem/impl/schema"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/server"
 )

@@ -14,8 +14,8 @@ import (
 	"reflect"
 	"strings"
 
-	"example.com/tandem/impl/internal/schema"
 	"example.com/tandem/impl/internal/tape"
+	"example.com/tandem/impl/schema"
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/server"
 )

@@ -47,6 +47,8 @@ type Broker struct {
 	sessions ordered.Map[message.PeerID, *Session]
 	// departed is the counts of the clients whose sessions have ended.
 	departed wire.Tally
+	// expired is how far the uplinks of the latest clients to expire had come.
+	expired ordered.Recent[message.PeerID, uplinkEnd]
 
 	// held is the registrations whose publishers have been sent a Hold.
 	held ordered.Map[flow.StreamKey, *registration]
@@ -63,7 +65,7 @@ type Broker struct {
 // New returns an idle broker, for settings that have passed their Check.
 func New(env *machine.Env, config Config) *Broker {
 	b := &Broker{config: config, phase: idle, epoch: env.Random(), observerGeneration: 1}
-	b.Env = env.NewPart(b)
+	b.Env, b.expired.Limit = env.NewPart(b), config.Clients
 	terms := &b.config.Terms
 	b.hub = flow.NewHub(b.Env, terms, flow.Limits{MembersPerFilter: config.MembersPerFilter, Marks: config.Marks})
 	b.ring = registry.New(b.Env, terms, b.epoch, terms.Secured)

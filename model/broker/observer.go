@@ -21,6 +21,12 @@ type Observer interface {
 	Full() bool
 }
 
+// Restricted is an Observer that may not read every topic. To the topics that it may
+// not read it is no observer at all, and so it never holds their publishers back.
+type Restricted interface {
+	MayRead(name string) bool
+}
+
 // AddObserver gives observer the streams that filter matches, each once however
 // many of its filters do.
 func (b *Broker) AddObserver(filter topic.Filter, observer Observer) error {
@@ -47,22 +53,6 @@ func (b *Broker) observersChanged(filter topic.Filter) {
 	for r := range b.registrations(filter) {
 		r.session.Send(b.forwarding(r))
 	}
-}
-
-// Forwarders returns the clients that have to act on a Forward frame before an
-// observer of filter gets their messages. In routing mode there are none.
-func (b *Broker) Forwarders(filter topic.Filter) (sessions []*Session) {
-	if b.config.Mode == message.Routing {
-		return nil
-	}
-	seen := map[*Session]bool{}
-	for r := range b.registrations(filter) {
-		if !seen[r.session] {
-			seen[r.session] = true
-			sessions = append(sessions, r.session)
-		}
-	}
-	return sessions
 }
 
 // registrations visits the clients' registrations that filter matches.
@@ -123,6 +113,10 @@ func (b *Broker) Open(stream *flow.Stream) Inlet { return Inlet{Route: b.hub.Ope
 // the broker in every mode, so the queues and the edge can always publish this way.
 func (b *Broker) Publish(in *Inlet, batch flow.Batch) {
 	b.deliverToObservers(in, batch)
+	b.deliverToSubscriptions(in, batch)
+}
+
+func (b *Broker) deliverToSubscriptions(in *Inlet, batch flow.Batch) {
 	if len(b.hub.Targets(in.Route)) > 0 {
 		batch.Buffer = b.hub.Pool.Copy(batch.Body)
 		batch.Body = batch.Buffer.Bytes
@@ -139,9 +133,16 @@ func (b *Broker) deliverToObservers(in *Inlet, batch flow.Batch) {
 
 func (b *Broker) observersOf(in *Inlet) []Observer {
 	if in.generation != b.observerGeneration {
-		in.observers, in.generation = b.observers.Match(in.Topic, nil), b.observerGeneration
+		in.observers, in.generation = b.matchObservers(in.Topic, nil), b.observerGeneration
 	}
 	return in.observers
+}
+
+func (b *Broker) matchObservers(name string, into []Observer) []Observer {
+	return slices.DeleteFunc(b.observers.Match(name, into), func(observer Observer) bool {
+		restricted, ok := observer.(Restricted)
+		return ok && !restricted.MayRead(name)
+	})
 }
 
 // Pressure returns how hard an inlet's subscriptions and observers push back.
@@ -165,6 +166,6 @@ func (b *Broker) Audience(in *Inlet) (subscribed bool, observers []Observer) {
 // the next call.
 func (b *Broker) AudienceOf(name string) (subscribed bool, observers []Observer) {
 	clear(b.foundObservers)
-	b.foundObservers = b.observers.Match(name, b.foundObservers[:0])
+	b.foundObservers = b.matchObservers(name, b.foundObservers[:0])
 	return b.hub.Matches(name), b.foundObservers
 }

@@ -171,12 +171,10 @@ func (s *Session) unsubscribe(request *wire.Unsubscribe) error {
 	return s.reply(nil)
 }
 
-// attach ignores a subscription that the registry has refused. A client does not wait for
-// the Reply before it attaches.
+// attach allows for a client that does not wait for the Reply before it attaches. The
+// requests of subscriptions that were refused would otherwise use up the outlet's limit.
 func (s *Session) attach(attach *wire.Attach) error {
-	if !s.subscriptions.Has(attach.Subscription) {
-		return nil
-	}
+	s.outlet.MakeRoom()
 	return s.outlet.Attach(attach)
 }
 

@@ -43,8 +43,9 @@ type Session struct {
 
 	uplink     flow.Intake
 	uplinkOpen bool
-	// order is the last message taken from the uplink.
-	order uint64
+	// order is the last message taken from the uplink, and observed the last that the
+	// client's earlier sessions took.
+	order, observed uint64
 	// overruns counts the registrations for whose sake credit is withheld.
 	overruns  int
 	confirmBy machine.Time
@@ -91,6 +92,9 @@ func (b *Broker) admit(hello *wire.Hello, identity string) (*Session, error) {
 	case s == nil:
 		s = &Session{ID: hello.From, Identity: identity, Grant: b.grant(identity, hello.From), broker: b}
 		s.env = b.NewPart(s)
+		if last := b.expired.Get(s.ID); hello.Attempt > last.attempt {
+			s.observed = last.order
+		}
 		b.sessions.Put(s.ID, s)
 	case s.Identity != identity:
 		return nil, fmt.Errorf("%w: client ID %s belongs to somebody else", message.ErrDenied, s.ID)
@@ -163,6 +167,9 @@ func (s *Session) Tick() {
 	case s.env.Due(s.heard.Add(b.config.Terms.Lease)):
 		b.Cover("broker.expired")
 		b.Log(machine.Info, "client expired", "client", s.ID.String(), "name", s.Name)
+		if order := max(s.order, s.observed); order > 0 {
+			b.expired.Put(s.ID, uplinkEnd{s.attempt, order})
+		}
 		s.clear(nil)
 		s.end()
 	}

@@ -17,6 +17,11 @@ import (
 // the whole uplink gets no more credit. Either way, whatever arrives within
 // credit is taken and confirmed at once, so nothing queues ahead of control frames.
 
+// uplinkEnd is the last connection of an expired session, and the last message that it took.
+// The client resends whatever was not confirmed to it. Subscribers know such a repeat by its
+// number, but observers do not, so the broker must.
+type uplinkEnd struct{ attempt, order uint64 }
+
 func (s *Session) openUplink() {
 	limit := uint64(s.room())
 	s.uplinkOpen, s.uplink = true, flow.NewIntake(0, limit)
@@ -77,16 +82,20 @@ func (s *Session) batch(fields []byte) error {
 
 // route passes on a batch whose body is still in the read buffer.
 func (b *Broker) route(r *registration, batch flow.Batch) {
+	if batch.Order > r.session.observed {
+		b.deliverToObservers(&r.Inlet, batch)
+	} else {
+		b.Cover("broker.repeat-after-expiry")
+	}
 	switch {
-	case b.config.Mode != message.Routing:
-		b.deliverToObservers(&r.Inlet, batch) // Subscribers have it from the publisher.
+	case b.config.Mode != message.Routing: // Subscribers have it from the publisher.
 	case batch.Type == wire.BatchDemand && !b.hub.Wanted(r.Route) && len(b.observersOf(&r.Inlet)) == 0:
 		r.session.Send(&wire.Unrouted{Order: batch.Order})
 		r.Next = batch.Sequence + batch.Count
 		return
 	default:
 		r.session.routed += batch.Count
-		b.Publish(&r.Inlet, batch)
+		b.deliverToSubscriptions(&r.Inlet, batch)
 	}
 	b.applyPressure(r)
 }

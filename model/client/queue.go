@@ -177,6 +177,7 @@ func (q *queueClient) abort(call *openCall, cause error) {
 
 func (q *queueClient) tick() {
 	for _, k := range q.consumers.All() {
+		k.nackOverdue()
 		k.renewIfDue()
 	}
 }

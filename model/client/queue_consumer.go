@@ -169,6 +169,10 @@ func (q *queueClient) next(id CallID, into *QueueDelivery) error {
 	}
 	k.taken = frame.Tag
 	if !k.NoAck {
+		if k.held.Len() == 0 {
+			k.overdueAt = q.Now.Add(k.MaxHold)
+			q.WakeAt(k.overdueAt)
+		}
 		k.held.Put(frame.Tag, q.Now)
 	}
 	k.wantReport()

@@ -29,6 +29,8 @@ type lease struct {
 	// than the broker's end of the lease.
 	validUntil machine.Time
 	renewAt    machine.Time
+	// overdueAt is when to look for deliveries that have been held for too long.
+	overdueAt machine.Time
 
 	// taken is the last tag that the application took, and held has, by tag, when it
 	// took each delivery that it has yet to answer.
@@ -158,14 +160,29 @@ func (k *consumer) renewIfDue() {
 	if k.term == 0 || k.state == closing || !q.Due(k.renewAt) {
 		return
 	}
-	for tag, since := range k.held.All() {
-		if q.Now.Sub(since) >= k.MaxHold {
-			q.Cover("durable.held-too-long")
-			k.answer(tag, durable.Nack)
-		}
-	}
 	k.wantConfirmedReport()
 	k.planRenewal(q.Now)
+}
+
+// nackOverdue has a timer of its own, since a consumer that keeps answering other
+// messages never needs a renewal. It looks no more often than renewals would.
+func (k *consumer) nackOverdue() {
+	q := k.queues
+	if k.held.Len() == 0 || k.state == closing || !q.Due(k.overdueAt) {
+		return
+	}
+	oldest := q.Now
+	for tag, since := range k.held.All() {
+		if q.Now.Sub(since) < k.MaxHold {
+			oldest = min(oldest, since)
+			continue
+		}
+		q.Cover("durable.held-too-long")
+		k.answer(tag, durable.Nack)
+		k.wantConfirmedReport()
+	}
+	k.overdueAt = max(oldest.Add(k.MaxHold), q.Now.Add(k.term/renewalsPerTerm))
+	q.WakeAt(k.overdueAt)
 }
 
 // dropLease gives up the lease. Answers that were sent end with the given error,

@@ -176,6 +176,14 @@ var errForgotten = errors.New("the broker was away too long for a retry to be sa
 
 func (q *queueClient) resend() {
 	q.failPublishes(errForgotten, func(p *pending) bool { return p.sent() && q.Now.Sub(p.sentAt) >= durable.ResendFor })
+	// This broker's limit may be lower than the one under which a message was taken.
+	limit := q.terms.PayloadBytes
+	for i := range q.pending.Len() {
+		if p := q.pending.At(i); !p.Record.Fits(limit) {
+			q.conclude(p, settled, 0, inDoubtIf(p.sent(), tooLarge(&p.Record, limit)))
+		}
+	}
+	q.trim()
 	if q.pending.Len() > 0 && q.pending.At(0).sent() {
 		q.Cover("durable.resend")
 	}

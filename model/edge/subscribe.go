@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/tandem/model/broker"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
-	"example.com/tandem/model/link"
-	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
@@ -132,15 +131,19 @@ func (s *localSession) outboxChanged(wasFull bool) {
 	}
 }
 
+// MayRead implements broker.Restricted.
+func (s *localSession) MayRead(name string) bool {
+	return s.peer.Grant.Subscribe.IsAll() || s.peer.Grant.Subscribe.Permits(name)
+}
+
 // Deliver implements broker.Observer.
 func (s *localSession) Deliver(batch flow.Batch) {
-	e, readable, pool := s.edge, s.peer.Grant.Subscribe, &s.edge.live.Hub().Pool
+	e, pool := s.edge, &s.edge.live.Hub().Pool
 	fromClient := e.live.Session(batch.Stream.Publisher) != nil
 	if !fromClient {
 		batch.Order = 0 // Nobody else sends a message twice, so no order need be remembered.
 	}
 	switch {
-	case !readable.IsAll() && !readable.Permits(batch.Stream.Topic):
 	case batch.Type.IsMark():
 		// A client's mark stands for messages that its uplink lost. A session's stands
 		// for one that was too large, which stock sockets have had all the same.
@@ -217,20 +220,10 @@ func (e *encodedBatch) match(matcher *topic.Trie[bool], name string) []bool {
 }
 
 // pendingSubscribe is a subscription that waits to be confirmed.
-//
-// Outside routing mode, each matching publisher has been sent a Forward. A PING
-// follows it on the same link, so the PONG shows that the publisher forwards.
 type pendingSubscribe struct {
 	filter topic.Filter
-	// deadline is zero until the PINGs have been sent.
-	deadline  machine.Time
-	pings     []ping
-	unreached int
-}
-
-type ping struct {
-	conn   *link.Conn
-	number uint32
+	// forwarding is nil until the grace is over.
+	forwarding *broker.Forwarding
 }
 
 // confirmSubscriptions answers the subscriptions that have taken effect, in order. None
@@ -240,28 +233,15 @@ func (s *localSession) confirmSubscriptions() {
 	if !e.live.Serving() {
 		return
 	}
-	for i := s.pending.Len() - 1; i >= 0 && s.pending.At(i).deadline == 0; i-- {
-		e.pingForwarders(s.pending.At(i))
+	for i := s.pending.Len() - 1; i >= 0 && s.pending.At(i).forwarding == nil; i-- {
+		s.pending.At(i).forwarding = e.live.AwaitForwarding(stemOf(s.pending.At(i).filter))
 	}
 	for s.pending.Len() > 0 && !s.closed {
-		j := s.pending.At(0)
-		j.pings = slices.DeleteFunc(j.pings, func(p ping) bool { return p.conn.Answered(p.number) })
-		if len(j.pings) > 0 && !e.Due(j.deadline) {
+		if !s.pending.At(0).forwarding.Over(e.Env) {
 			return
 		}
 		done := s.pending.Pop()
-		s.handler.Answer(&Subscribed{Filter: done.filter, Unreached: done.unreached + len(done.pings)})
+		s.handler.Answer(&Subscribed{Filter: done.filter, Unreached: done.forwarding.Unreached()})
 	}
 	e.subscribing.Delete(s)
-}
-
-func (e *Local) pingForwarders(j *pendingSubscribe) {
-	j.deadline = e.Now.Add(e.terms.Reach)
-	for _, publisher := range e.live.Forwarders(stemOf(j.filter)) {
-		if conn := publisher.Conn(); conn != nil {
-			j.pings = append(j.pings, ping{conn, conn.Ping()})
-		} else {
-			j.unreached++
-		}
-	}
 }

@@ -69,6 +69,18 @@ func (o *Outlet) Attach(attach *wire.Attach) error {
 	return nil
 }
 
+// MakeRoom forgets the Attach requests for which there is no feed, if no more can be kept.
+func (o *Outlet) MakeRoom() {
+	if o.asked.Len() < o.hub.terms.Subscriptions {
+		return
+	}
+	for subscription := range o.asked.All() {
+		if o.feed(subscription) == nil {
+			o.asked.Delete(subscription)
+		}
+	}
+}
+
 // serve answers a subscription's Attach, if there is one and its feed is ready.
 func (o *Outlet) serve(subscription uint64) {
 	attach, feed := o.asked.Get(subscription), o.feed(subscription)

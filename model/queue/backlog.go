@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"container/heap"
 	"slices"
 	"time"
 
@@ -128,35 +127,20 @@ func (b *backlog) dispatch() {
 	}
 	b.shed()
 	for l := b.window.next(); l != nil; l = b.window.next() {
-		if m := l.ready.items[0]; b.endOf(m) <= b.service.wallNow() {
-			b.expire(l.ready.take())
+		m := l.ready.first()
+		if m.Place < b.queue.Floor {
+			break // A purge has been applied, and the window will be abandoned once that is safe.
+		}
+		if b.endOf(m) <= b.service.wallNow() {
+			b.expire(b.window.withdraw(m))
 		} else if c := b.choose(m); c != nil {
-			c.deliver(l.ready.take())
+			c.deliver(b.window.withdraw(m))
 		} else {
 			break
 		}
 	}
 	for i := range b.window.lanes {
 		b.window.lanes[i].refill()
-	}
-}
-
-// shed drops the oldest waiting messages, of the lowest priority, while a queue
-// that makes room that way is over its limit.
-func (b *backlog) shed() {
-	w := b.window
-	for i := 0; i < len(w.lanes) && b.queue.Config.DropOldest && b.queue.Over(b.amount); {
-		switch l := &w.lanes[i]; {
-		case l.ready.Len() > 0:
-			b.service.Cover("queue.shed")
-			b.remove(l.ready.take(), ledger.Drop)
-		case l.loading():
-			return
-		case i == len(w.lanes)-1 && w.delayed.Len() > 0:
-			b.remove(w.delayed.take(), ledger.Drop)
-		default:
-			i++
-		}
 	}
 }
 
@@ -190,20 +174,25 @@ func (b *backlog) stepOn(item *ledger.Item, action ledger.Action) ledger.Step {
 
 // remove proposes to take a message out of the queue, and returns the proposal.
 func (b *backlog) remove(m *cachedMessage, action ledger.Action) *proposal {
-	step := b.stepOn(&m.Item, action)
-	if action == ledger.DeadLetter {
-		step.Message = m.Message
-	}
-	if !step.Transient || b.payloads.Has(m.Place) {
-		b.amount.Add(-1, step.Size)
-		b.dropPayload(m.Place)
-	}
-	p := b.service.step(step)
-	if step.Key != "" {
+	p := b.removeItem(&m.Item, action)
+	if m.Message.Key != "" {
 		p.removed = append(p.removed, m)
 	}
-	b.markDirty()
 	return p
+}
+
+// removeItem is remove for a message that need not be in memory.
+func (b *backlog) removeItem(item *ledger.Item, action ledger.Action) *proposal {
+	step := b.stepOn(item, action)
+	if action == ledger.DeadLetter {
+		step.Message = item.Message
+	}
+	if !step.Transient || b.payloads.Has(item.Place) {
+		b.amount.Add(-1, step.Size)
+		b.dropPayload(item.Place)
+	}
+	b.markDirty()
+	return b.service.step(step)
 }
 
 // saveProgress proposes to store a message's progress, and returns the proposal.
@@ -229,12 +218,12 @@ func (b *backlog) Tick() {
 	if w == nil {
 		return
 	}
-	for w.delayed.Len() > 0 && w.delayed.items[0].Progress.NotBefore <= b.service.wallNow() {
-		w.enqueue(w.delayed.take())
+	for w.delayed.Len() > 0 && w.delayed.first().Progress.NotBefore <= b.service.wallNow() {
+		w.enqueue(w.withdraw(w.delayed.first()))
 	}
 	b.expireFrom(&w.delayed)
 	if w.delayed.Len() > 0 {
-		b.alarmAt(w.delayed.items[0].Progress.NotBefore)
+		b.alarmAt(w.delayed.first().Progress.NotBefore)
 	}
 	for i := range w.lanes {
 		b.expireFrom(&w.lanes[i].ready)
@@ -244,25 +233,16 @@ func (b *backlog) Tick() {
 
 // expireFrom expires the waiting messages whose time is up, oldest first.
 func (b *backlog) expireFrom(waiting *messageHeap) {
-	now, soonest := b.service.wallNow(), ledger.WallTime(durable.Forever)
 	var over []*cachedMessage
-	waiting.items = slices.DeleteFunc(waiting.items, func(m *cachedMessage) bool {
-		end := b.endOf(m)
-		if end <= now {
-			over, waiting.bytes = append(over, m), waiting.bytes-m.Message.Size
+	for _, m := range waiting.items {
+		if end := b.endOf(m); end <= b.service.wallNow() {
+			over = append(over, m)
 		} else {
-			soonest = min(soonest, end)
+			b.alarmAt(end)
 		}
-		return end <= now
-	})
-	if waiting.Len() > 0 {
-		b.alarmAt(soonest)
 	}
-	if len(over) > 0 {
-		heap.Init(waiting)
-		slices.SortFunc(over, byPlace)
-		for _, m := range over {
-			b.expire(m)
-		}
+	slices.SortFunc(over, byPlace)
+	for _, m := range over {
+		b.expire(b.window.withdraw(m))
 	}
 }

@@ -45,7 +45,8 @@ type consumer struct {
 
 	unacked      ordered.Map[uint64, *cachedMessage] // by tag
 	unackedBytes int64
-	lastTag      uint64
+	// lastTag is the last that was given out, and sentTag the last that was safe to send.
+	lastTag, sentTag uint64
 	// taken is the last tag that the consumer's application has received.
 	taken uint64
 	// isolatedUntil is until when an isolated message has the consumer to itself.
@@ -57,6 +58,7 @@ func (c *Session) consume(frame *durable.Consume) error {
 	if c.consumers.Has(frame.Consumer) {
 		return fmt.Errorf("%w: consumer %d is attached already", wire.ErrMalformed, frame.Consumer)
 	}
+	c.showRequest(frame)
 	b, err := c.backlogFor(frame)
 	if err != nil {
 		s.replyInTurn(c, &durable.Cancelled{Consumer: frame.Consumer, Reason: durable.Refuse(err)})
@@ -65,7 +67,7 @@ func (c *Session) consume(frame *durable.Consume) error {
 	added := c.attach(b, frame)
 	// The lease that this grants covers nothing until a delivery, and in an
 	// exactly-once queue each of those goes through the log.
-	c.handler.Answer(&durable.Consuming{Consumer: frame.Consumer, AckDeadline: added.deadline})
+	c.tell(&durable.Consuming{Consumer: frame.Consumer, AckDeadline: added.deadline})
 	return nil
 }
 
@@ -126,7 +128,7 @@ func (b *backlog) spare() (total int) {
 	for c := range b.consumers.All() {
 		total += c.room()
 	}
-	if b.window == nil || b.window.next() != nil {
+	if b.window == nil || !b.window.empty() {
 		return 0
 	}
 	return total
@@ -158,13 +160,16 @@ func (c *consumer) deliver(m *cachedMessage) {
 	// A queue also holds dead letters, and what earlier bindings brought.
 	if !c.session.user.Grant.Subscribe.Permits(m.Message.Topic) {
 		m.window.enqueue(m)
-		c.cancel(fmt.Errorf("%w: queue %q holds messages that %s may not read", message.ErrDenied, c.Queue, c.session.user.Grant.Holder))
+		c.dismiss(fmt.Errorf("%w: queue %q holds messages that %s may not read", message.ErrDenied, c.Queue, c.session.user.Grant.Holder))
 		return
 	}
 	c.lastTag++
 	c.unacked.Put(c.lastTag, m)
 	c.unackedBytes += m.Message.Size
 	d := delivery{consumer: c, tag: c.lastTag, message: m.Message, attempt: m.Progress.Attempts + 1, redelivered: m.returned}
+	if w := b.service.witness; w != nil {
+		w.Lent(c.session, m.Place, d.frame())
+	}
 	var first *proposal // This must be safe before the message is sent.
 	switch {
 	case c.NoAck:
@@ -172,6 +177,8 @@ func (c *consumer) deliver(m *cachedMessage) {
 	case b.queue.Config.ExactlyOnce:
 		m.Progress.Lease = c.deadline
 		first = b.saveProgress(m, ledger.SaveProgress)
+	case c.sentTag+1 < d.tag:
+		first = b.service.gathering() // The queue has just stopped being exactly-once, and tags must leave in order.
 	default:
 		d.send()
 		return
@@ -180,7 +187,9 @@ func (c *consumer) deliver(m *cachedMessage) {
 }
 
 func (d delivery) send() {
-	if c := d.consumer; c.unacked.Has(d.tag) && !c.session.closed {
+	c := d.consumer
+	c.sentTag = d.tag
+	if c.unacked.Has(d.tag) && c.state != detached && !c.session.closed {
 		c.session.outbox.Push(d)
 		c.session.handler.Wake()
 	}
@@ -209,6 +218,7 @@ func (c *consumer) takeBack(tag uint64) *cachedMessage {
 }
 
 func (c *Session) report(frame *durable.Report) error {
+	c.showRequest(frame)
 	from := c.consumers.Get(frame.Consumer)
 	if from == nil {
 		c.service.Cover("queue.stale-report")
@@ -280,8 +290,8 @@ func (c *consumer) detach() {
 	c.state = detached
 }
 
-// disconnect follows the loss of the consumer's connection. The consumer may still be at
-// work, so in an exactly-once queue its lease is left to run out.
+// disconnect ends a consumer that may still be at work, as when its connection is lost. In
+// an exactly-once queue its lease is left to run out.
 func (c *consumer) disconnect() {
 	if c.session.user.Pusher {
 		c.renewLease() // A pusher's lease starts only now.
@@ -292,12 +302,27 @@ func (c *consumer) disconnect() {
 	}
 }
 
-// cancel ends the consumer, and tells it why once its earlier reports are answered.
+// cancel ends the consumer and its lease.
 func (c *consumer) cancel(reason error) {
-	if c.state != detached {
-		c.backlog.service.replyInTurn(c.session, &durable.Cancelled{Consumer: c.Consumer, Reason: durable.Refuse(reason)})
-	}
+	c.explain(reason)
 	c.lose()
+}
+
+// dismiss ends a consumer whose lease is still valid.
+func (c *consumer) dismiss(reason error) {
+	c.explain(reason)
+	c.disconnect()
+}
+
+// explain tells the consumer why it ends, once its earlier reports are answered.
+func (c *consumer) explain(reason error) {
+	s := c.backlog.service
+	if s.witness != nil {
+		s.witness.Cancelled(c.session, c.Consumer, reason)
+	}
+	if c.state != detached {
+		s.replyInTurn(c.session, &durable.Cancelled{Consumer: c.Consumer, Reason: durable.Refuse(reason)})
+	}
 }
 
 func byPlace(a, b *cachedMessage) int { return cmp.Compare(a.Place, b.Place) }

@@ -89,6 +89,9 @@ func (s *Service) read(span ledger.Span, pairs, bytes int, r reader) {
 func (s *Service) DiskDone(result *machine.DiskResult) {
 	defer s.Advance()
 	d := &s.disk
+	if s.witness != nil {
+		s.witness.DiskDone(result)
+	}
 	s.noteSpace(result.Low)
 	switch r := d.reads[result.Token]; {
 	case d.phase == halted || d.phase == failed || d.phase == reopening && result.Token != d.awaited:
@@ -228,6 +231,7 @@ func (s *Service) restore(result *machine.DiskResult) {
 		return
 	}
 	s.ledger, s.disk.partial, s.disk.phase, s.disk.refusal = s.disk.partial, nil, loaded, wire.Refusal{}
+	s.forgetUnstored()
 	s.log.Start(s.ledger.Applied())
 }
 

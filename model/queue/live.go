@@ -36,6 +36,13 @@ type live struct {
 	relaying bool
 	// waiting is the sessions that have confirmations withheld.
 	waiting ordered.Map[message.PeerID, *Session]
+	// declarations is the answers that wait for direct publishers to hear of a queue's bindings.
+	declarations []declaration
+}
+
+type declaration struct {
+	reply
+	forwarding *broker.Forwarding
 }
 
 type inletKey struct{ topic, sender string }
@@ -76,6 +83,17 @@ func (b *backlog) observe() {
 	}
 	b.stopObserving()
 	b.observed = filters
+}
+
+// answerDeclarations lets a queue's maker go on once a plain publish would reach the queue.
+func (s *Service) answerDeclarations() {
+	s.live.declarations = slices.DeleteFunc(s.live.declarations, func(d declaration) bool {
+		over := d.forwarding.Over(s.Env)
+		if over {
+			d.session.answer(d.frame)
+		}
+		return over
+	})
 }
 
 func (b *backlog) stopObserving() {
@@ -119,6 +137,30 @@ func (s *Service) Deliver(batch flow.Batch) {
 		}
 	}
 	s.Advance()
+}
+
+// noteUnrelayed follows the end of a term. A write that failed may yet have stored its
+// messages, and their resends will then be confirmed without being stored again.
+func (s *Service) noteUnrelayed() {
+	for i := range s.applied {
+		if p := *s.proposals.At(i); p.session != nil && len(p.outcome.Accepted) > 0 {
+			s.unrelayed = append(s.unrelayed, p)
+		}
+	}
+}
+
+// forgetUnstored keeps those of the unrelayed publishes that the disk turned out to have.
+func (s *Service) forgetUnstored() {
+	s.unrelayed = slices.DeleteFunc(s.unrelayed, func(p *proposal) bool { return p.index > s.ledger.Applied() })
+}
+
+// relayLate must precede a term's own messages, since a subscriber takes rising IDs only.
+func (s *Service) relayLate() {
+	for _, p := range s.unrelayed {
+		s.Cover("queue.relayed-late")
+		s.publishLive(p)
+	}
+	s.unrelayed = nil
 }
 
 // publishLive gives a client's accepted messages to live subscribers and to

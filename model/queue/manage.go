@@ -13,21 +13,61 @@ import (
 // listBytes is the size at which an answer takes no more of a list.
 const listBytes = 256 << 10
 
+// waitingRequest is a well-formed Manage whose turn has not come.
+type waitingRequest struct {
+	session *Session
+	request *durable.Manage
+}
+
 func (c *Session) manage(request *durable.Manage) {
-	answer := &durable.Managed{Call: request.Call}
-	if err := c.start(request, answer); err != nil {
-		answer.Refusal = durable.Refuse(err)
-		c.service.replyInTurn(c, answer)
+	if err := c.service.complete(request); err != nil {
+		c.refuse(request, err)
+		return
 	}
+	c.unanswered++
+	c.service.requests.Push(waitingRequest{c, request})
+	c.service.startRequests()
+}
+
+func (c *Session) refuse(request *durable.Manage, reason error) {
+	c.service.replyInTurn(c, &durable.Managed{Call: request.Call, Refusal: durable.Refuse(reason)})
+}
+
+// startRequests starts requests in the order in which they came. A request is checked
+// against the ledger, so it waits while a change to one of its queues is still in the log.
+func (s *Service) startRequests() (progress bool) {
+	for s.requests.Len() > 0 && !s.changing(s.requests.At(0).request) {
+		next := s.requests.Pop()
+		progress = true
+		next.session.unanswered--
+		if next.session.closed {
+			continue
+		}
+		if err := next.session.start(next.request); err != nil {
+			next.session.refuse(next.request, err)
+		}
+	}
+	return progress
+}
+
+// changing reports whether a change that has yet to be applied names a queue that the request names.
+func (s *Service) changing(request *durable.Manage) bool {
+	named := func(name string) bool {
+		return name != "" && (name == request.Name || name == request.Queue.DeadLetter)
+	}
+	for i := s.applied; i < s.proposals.Len(); i++ {
+		if earlier := (*s.proposals.At(i)).request; earlier != nil && !earlier.Operation.Reads() && (named(earlier.Name) || named(earlier.Queue.DeadLetter)) {
+			return true
+		}
+	}
+	return false
 }
 
 // start checks a request and proposes it. Even a request that only reads goes through the
 // log, which proves that this broker still leads.
-func (c *Session) start(request *durable.Manage, answer *durable.Managed) error {
+func (c *Session) start(request *durable.Manage) error {
 	s := c.service
-	if err := s.complete(request); err != nil {
-		return err
-	}
+	c.showRequest(request)
 	if err := s.permit(c, request); err != nil {
 		return err
 	}
@@ -35,10 +75,7 @@ func (c *Session) start(request *durable.Manage, answer *durable.Managed) error 
 	command := &ledger.Command{Kind: ledger.Settle}
 	switch {
 	case request.Operation == durable.RedriveQueue:
-		if q := s.ledger.Queue(request.Name); q != nil {
-			return c.startRedrive(q, answer)
-		}
-		return ledger.NotFound("queue", request.Name)
+		return c.startRedrive(s.ledger.Queue(request.Name), &durable.Managed{Call: request.Call})
 	case request.Operation == durable.CreateSchema:
 		if _, err := s.compile(&request.Schema); err != nil {
 			return err
@@ -89,12 +126,16 @@ func (s *Service) managed(p *proposal) {
 	if answer.Refusal.Code == 0 {
 		answer.Refusal = durable.Refuse(s.describe(c, request, answer))
 	}
-	if !request.Operation.Reads() || s.applied == 0 {
+	switch {
+	case answer.Refusal.Code == 0 && (request.Operation == durable.CreateQueue || request.Operation == durable.UpdateQueue):
+		s.live.declarations = append(s.live.declarations, declaration{reply{c, answer}, s.broker.AwaitForwarding(filtersOf(&request.Queue)...)})
+		s.answerDeclarations()
+	case !request.Operation.Reads() || s.applied == 0:
 		c.answer(answer)
-		return
+	default:
+		last := *s.proposals.At(s.applied - 1)
+		last.replies = append(last.replies, reply{c, answer})
 	}
-	last := *s.proposals.At(s.applied - 1)
-	last.replies = append(last.replies, reply{c, answer})
 }
 
 // describe fills in an answer. A list starts after the request's Name.
@@ -107,6 +148,9 @@ func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.
 		q := s.ledger.Queue(name)
 		if q == nil {
 			return ledger.NotFound("queue", name)
+		}
+		if err := s.maySee(grant, &q.Config); err != nil {
+			return err // The queue has been made or changed since the request was permitted.
 		}
 		answer.Queues = []durable.QueueInfo{s.info(q, grant)}
 	case durable.ListQueues:

@@ -1,11 +1,13 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/topic"
 )
 
@@ -67,16 +69,11 @@ func (s *Service) permit(c *Session, request *durable.Manage) error {
 			return s.maySee(grant, &existing.Config)
 		}
 	case durable.CreateQueue:
-		return s.mayDeclare(grant, &request.Queue)
+		return cmp.Or(s.mayDeclare(grant, &request.Queue), s.checkDeadLetterOwners(c, &request.Queue))
 	case durable.UpdateQueue:
-		if err := s.mayDeclare(grant, &request.Queue); err != nil {
-			return err
-		}
-		fallthrough
+		return cmp.Or(s.mayDeclare(grant, &request.Queue), s.mayChange(c, request.Name), s.checkDeadLetterOwners(c, &request.Queue))
 	case durable.PurgeQueue, durable.RedriveQueue, durable.DeleteQueue:
-		if existing != nil && existing.Owner != uint64(c.user.ID) {
-			return s.mayAdminister(grant, &existing.Config)
-		}
+		return s.mayChange(c, request.Name)
 	case durable.ShowTopic:
 		if !grant.Sees(request.Name) {
 			return fmt.Errorf("%w: %s has no rights on topic %q", message.ErrDenied, grant.Holder, request.Name)
@@ -93,6 +90,49 @@ func (s *Service) permit(c *Session, request *durable.Manage) error {
 		}
 	}
 	return nil
+}
+
+// mayChange does not leave a missing queue to the ledger, since a dead letter that is
+// still in the log may make the queue first.
+func (s *Service) mayChange(c *Session, name string) error {
+	switch q := s.ledger.Queue(name); {
+	case q == nil:
+		return ledger.NotFound("queue", name)
+	case q.Owner == uint64(c.user.ID):
+		return nil
+	default:
+		return s.mayAdminister(c.user.Grant, &q.Config)
+	}
+}
+
+// checkDeadLetterOwners refuses settings under which one owner's dead letters could go to
+// another's exclusive queue, and be deleted with it.
+func (s *Service) checkDeadLetterOwners(c *Session, config *durable.QueueConfig) error {
+	declared := &ledger.Queue{Config: *config}
+	if existing := s.ledger.Queue(config.Name); existing != nil {
+		declared.Owner = existing.Owner
+	} else if config.Exclusive {
+		declared.Owner = uint64(c.user.ID)
+	}
+	for _, q := range s.ledger.Queues() {
+		if takesDeadLetters(declared, q) {
+			return fmt.Errorf("the name %q is %w for another queue's dead letters, so no exclusive queue can have it", q.Config.DeadLetter, durable.ErrInUse)
+		}
+		if takesDeadLetters(q, declared) {
+			return fmt.Errorf("the dead-letter queue %q is %w: it is exclusive to a connection", config.DeadLetter, durable.ErrInUse)
+		}
+	}
+	return nil
+}
+
+// takesDeadLetters reports whether an exclusive queue, or the dead-letter queue that the
+// ledger would make for it, is where a queue of another owner's sends its dead letters.
+func takesDeadLetters(exclusive, other *ledger.Queue) bool {
+	if exclusive.Owner == 0 || exclusive.Owner == other.Owner || other.Config.DeadLetter == other.Config.Name {
+		return false
+	}
+	own, target := &exclusive.Config, other.Config.DeadLetter
+	return target == own.Name || target == own.DeadLetter && target == own.Name+durable.DeadSuffix
 }
 
 // mayDeclare lets any reader have an exclusive queue, which is a subscription

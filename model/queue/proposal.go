@@ -53,6 +53,9 @@ func (s *Service) propose(p *proposal, command *ledger.Command) {
 	p.size = len(data)
 	s.pendingBytes += p.size
 	s.proposals.Push(p)
+	if s.witness != nil {
+		s.witness.Proposed(p.session, p.request, command)
+	}
 	s.log.Propose(data, p.mustSync)
 }
 
@@ -70,6 +73,9 @@ func (s *Service) gathering() *proposal {
 // step adds a step to the Settle command that is being gathered, and returns its proposal.
 func (s *Service) step(step ledger.Step) *proposal {
 	p := s.gathering()
+	if s.witness != nil {
+		s.witness.Decided(step)
+	}
 	p.steps = append(p.steps, step)
 	s.counts.steps[step.Action]++
 	p.size += len(step.Key)
@@ -106,6 +112,9 @@ func (s *Service) applyCommitted() (progress bool) {
 		if err != nil {
 			s.halt(err)
 			return false
+		}
+		if s.witness != nil {
+			s.witness.Applied(entry.Index, entry.Command, outcome)
 		}
 		s.disk.mustSync = s.disk.mustSync || entry.Sync
 		if s.isOwn(&outcome) {
@@ -147,6 +156,9 @@ func (s *Service) finishSafe() (progress bool) {
 }
 
 func (s *Service) finish(p *proposal) {
+	if s.witness != nil {
+		s.witness.Safe()
+	}
 	if p.outcome.Kind == ledger.Begin {
 		s.beginServing()
 	}

@@ -67,6 +67,9 @@ func (s *Service) offer(publication *durable.Publication, refusal error, p *prop
 	if refusal == nil {
 		refusal = s.checkAtLeader(publication, &m, p)
 	}
+	if s.witness != nil {
+		s.witness.Offered(p.session, publication, refusal)
+	}
 	offer := ledger.Offer{Publication: *publication, Refusal: durable.Refuse(refusal)}
 	switch {
 	case refusal != nil:

@@ -39,7 +39,7 @@ func (b *backlog) updatePusher() {
 		case c.session == s.pusher:
 			pushing = c
 		case wanted:
-			c.cancel(pushedError(b.queue))
+			c.dismiss(pushedError(b.queue))
 		}
 	}
 	if wanted && pushing == nil && s.pusher != nil && !s.pusher.closed {
@@ -50,7 +50,7 @@ func (b *backlog) updatePusher() {
 	case pushing == nil:
 	case wanted:
 		pushing.state, pushing.deadline = attached, config.AckDeadline
-		s.pusher.handler.Answer(&durable.Pushing{Consumer: pushing.Consumer, Queue: config.Name, Endpoint: config.PushEndpoint, Timeout: config.AckDeadline})
+		s.pusher.tell(&durable.Pushing{Consumer: pushing.Consumer, Queue: config.Name, Endpoint: config.PushEndpoint, Timeout: config.AckDeadline})
 	default:
 		pushing.state = finishing
 		pushing.endIfFinished()

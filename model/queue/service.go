@@ -42,10 +42,13 @@ type Service struct {
 	disk         disk
 	ledger       *ledger.Ledger // nil until it has been read
 	schemas      schemas
+	witness      Witness // nil outside the simulator
 
 	// leaderState is nil unless this broker leads.
 	*leaderState
 
+	// unrelayed is the publishes that were not yet safe when the last term ended.
+	unrelayed []*proposal
 	// lastPushConsumer outlasts each leaderState, because a post may too, and its
 	// result must not be taken for a later consumer's.
 	lastPushConsumer uint64
@@ -71,6 +74,8 @@ type leaderState struct {
 	settling *proposal
 
 	sessions ordered.Map[message.PeerID, *Session]
+	// requests is bounded by each session's limit on those that are unanswered.
+	requests ordered.Ring[waitingRequest]
 	backlogs ordered.Map[uint64, *backlog]
 	// dirty is the backlogs that have changed since they were last dispatched.
 	dirty          ordered.Map[uint64, *backlog]
@@ -96,7 +101,9 @@ func New(env *machine.Env, terms wire.Terms, log Log, compiler Compiler) *Servic
 
 // SetBroker names the live broker with which the queues exchange messages. It is
 // called whenever the log's role has changed, before the service can be serving.
-func (s *Service) SetBroker(live *broker.Broker) { s.broker = live }
+func (s *Service) SetBroker(live *broker.Broker) {
+	s.broker, s.unrelayed = live, nil // The last broker's subscribers have had an interruption.
+}
 
 // wallNow returns the wall-clock time of the current input.
 func (s *Service) wallNow() ledger.WallTime { return ledger.WallTime(max(0, s.Wall())) }
@@ -139,6 +146,8 @@ func (s *Service) Advance() {
 		busy = s.applyCommitted()
 		if s.leaderState != nil {
 			busy = s.finishSafe() || busy
+			s.answerDeclarations()
+			busy = s.startRequests() || busy
 			busy = s.dispatch() || busy
 		}
 	}
@@ -169,6 +178,7 @@ func (s *Service) beginServing() {
 	for name := range s.ledger.Topics() {
 		s.announceSchema(name)
 	}
+	s.relayLate()
 	s.nextCollection = s.Now.Add(garbageInterval)
 	s.WakeAt(s.nextCollection)
 }
@@ -179,6 +189,9 @@ func (s *Service) stopLeading() {
 	if s.leaderState == nil {
 		return
 	}
+	if s.witness != nil {
+		s.witness.Stopped()
+	}
 	for _, c := range s.sessions.All() {
 		c.closed = true
 		c.handler.Answer(s.suspension())
@@ -188,6 +201,7 @@ func (s *Service) stopLeading() {
 		b.env.Retire()
 	}
 	s.closeInlets()
+	s.noteUnrelayed()
 	s.leaderState, s.disk.reads = nil, nil
 	s.broker.Relieve()
 }

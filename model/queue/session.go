@@ -72,6 +72,9 @@ func (s *Service) Open(user User, handler Handler) *Session {
 	}
 	c := &Session{service: s, user: user, handler: handler}
 	s.sessions.Put(user.ID, c)
+	if s.witness != nil {
+		s.witness.Opened(c, user)
+	}
 	handler.Answer(&durable.Opened{})
 	if user.Pusher {
 		s.setPusher(c)
@@ -131,6 +134,9 @@ func (c *Session) Close() {
 
 func (c *Session) end() {
 	s := c.service
+	if s.witness != nil {
+		s.witness.Closed(c)
+	}
 	s.sessions.Delete(c.user.ID)
 	c.closed, c.outbox = true, ordered.Ring[delivery]{}
 	for _, consumer := range c.consumers.All() {
@@ -141,11 +147,24 @@ func (c *Session) end() {
 	}
 }
 
+func (c *Session) showRequest(frame wire.Frame) {
+	if w := c.service.witness; w != nil {
+		w.Requested(c, frame)
+	}
+}
+
 func (c *Session) publisherName() string { return ledger.PublisherName(c.user.ID, c.user.Name) }
 
 // answer sends one of the answers that the session is owed.
 func (c *Session) answer(frame wire.Frame) {
 	c.unanswered--
+	c.tell(frame)
+}
+
+func (c *Session) tell(frame wire.Frame) {
+	if w := c.service.witness; w != nil {
+		w.Answered(c, frame)
+	}
 	if !c.closed {
 		c.handler.Answer(frame)
 	}

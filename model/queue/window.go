@@ -1,10 +1,6 @@
 package queue
 
-import (
-	"container/heap"
-
-	"example.com/tandem/model/queue/ledger"
-)
+import "example.com/tandem/model/queue/ledger"
 
 // How much of each lane is read ahead. A queue with no consumer keeps just
 // enough in memory to see its oldest messages expire.
@@ -26,7 +22,8 @@ type window struct {
 	// start is the first place that is known from arrivals, not from the disk.
 	start uint64
 
-	lanes   [ledger.Priorities]lane
+	lanes [ledger.Priorities]lane
+	// delayed is the messages of every lane that are in back-off.
 	delayed messageHeap
 	// chains has the ordering keys that have a message in memory or on its way.
 	chains map[string]*chain
@@ -36,40 +33,11 @@ type window struct {
 type cachedMessage struct {
 	ledger.Item
 	window *window
-	// rank orders it in the heap that it is in.
-	rank uint64
+	// positions are its places in the heaps that it is in.
+	positions [heapOrders]int
 	// returned says that some application may have seen it.
 	returned bool
 }
-
-// messageHeap gives out the lowest rank first.
-type messageHeap struct {
-	items []*cachedMessage
-	bytes int64
-}
-
-func (q *messageHeap) Len() int           { return len(q.items) }
-func (q *messageHeap) Less(i, j int) bool { return q.items[i].rank < q.items[j].rank }
-func (q *messageHeap) Swap(i, j int)      { q.items[i], q.items[j] = q.items[j], q.items[i] }
-
-func (q *messageHeap) Push(item any) {
-	m := item.(*cachedMessage)
-	q.items, q.bytes = append(q.items, m), q.bytes+m.Message.Size
-}
-
-func (q *messageHeap) Pop() any {
-	last := len(q.items) - 1
-	m := q.items[last]
-	q.items[last], q.items, q.bytes = nil, q.items[:last], q.bytes-m.Message.Size
-	return m
-}
-
-func (q *messageHeap) add(m *cachedMessage, rank uint64) {
-	m.rank = rank
-	heap.Push(q, m)
-}
-
-func (q *messageHeap) take() *cachedMessage { return heap.Pop(q).(*cachedMessage) }
 
 // lane is the messages of one priority.
 type lane struct {
@@ -82,7 +50,8 @@ type lane struct {
 	// readEnd is where the read in progress stops.
 	readEnd uint64
 
-	ready messageHeap
+	ready, delayed messageHeap
+	parking        parking
 	// fetching is the messages whose pointers have been passed and whose
 	// bodies are being read.
 	fetching ledger.Amount
@@ -90,9 +59,10 @@ type lane struct {
 
 func newWindow(b *backlog) *window {
 	q := b.queue
-	w := &window{backlog: b, start: q.Next, chains: map[string]*chain{}}
+	w := &window{backlog: b, start: q.Next, delayed: messageHeap{order: soonestFirst}, chains: map[string]*chain{}}
 	for i := range w.lanes {
 		w.lanes[i] = lane{window: w, priority: uint8(i), cursor: q.Floor, end: q.Floor}
+		w.lanes[i].parking.lane = &w.lanes[i]
 		if q.Lanes&(1<<i) != 0 {
 			w.lanes[i].end = q.Next
 		}
@@ -108,7 +78,7 @@ func (l *lane) loading() bool { return l.behind() && l.hasRoom() || l.fetching.M
 // room returns how much more the lane may take into memory.
 func (l *lane) room() ledger.Amount {
 	w, limit := l.window, idleReadAhead
-	if w.backlog.consumers.Len() > 0 {
+	if w.backlog.consumers.Len() > 0 || w.backlog.mustShed() {
 		limit = busyReadAhead
 	}
 	if int64(w.delayed.Len()) >= maxDelayed.Messages || w.delayed.bytes >= maxDelayed.Bytes {
@@ -182,6 +152,7 @@ func (l *lane) pass(item ledger.Item) {
 	}
 	if c := w.chains[key]; c != nil {
 		c.passed = true
+		l.parking.add(item.Place)
 		return
 	}
 	c := &chain{window: w, key: key}
@@ -192,8 +163,10 @@ func (l *lane) pass(item ledger.Item) {
 	case item.Pointer:
 		c.fetch(item.Place, &item.Message.Summary)
 	default:
-		w.admit(item)
+		c.admit(item)
+		return
 	}
+	l.parking.add(item.Place)
 }
 
 // admit takes in a whole message that may be delivered.
@@ -221,13 +194,33 @@ func (w *window) enqueue(m *cachedMessage) {
 	b := w.backlog
 	if m.Progress.NotBefore > b.service.wallNow() {
 		m.Message = m.Message.Detached()
-		w.delayed.add(m, uint64(m.Progress.NotBefore))
+		w.delayed.add(m)
+		w.lanes[m.Message.Priority].delayed.add(m)
 		b.alarmAt(m.Progress.NotBefore)
 	} else {
-		w.lanes[m.Message.Priority].ready.add(m, m.Place)
+		w.lanes[m.Message.Priority].ready.add(m)
 	}
 	b.alarmAt(b.endOf(m))
 	b.markDirty()
+}
+
+// withdraw reverses enqueue, and returns m.
+func (w *window) withdraw(m *cachedMessage) *cachedMessage {
+	if l := &w.lanes[m.Message.Priority]; !l.ready.remove(m) {
+		l.delayed.remove(m)
+		w.delayed.remove(m)
+	}
+	return m
+}
+
+// empty reports whether no message is ready, or about to come from the disk.
+func (w *window) empty() bool {
+	for i := range w.lanes {
+		if l := &w.lanes[i]; l.ready.Len() > 0 || l.loading() {
+			return false
+		}
+	}
+	return true
 }
 
 // next returns the lane whose first message should go next, or nil. It waits

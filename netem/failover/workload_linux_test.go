@@ -15,8 +15,7 @@ import (
 	"example.com/tandem/props/history"
 )
 
-// A round has a queue of its own, small enough for the search for a linear
-// order to follow every message.
+// A round has a queue of its own, small enough for the search for a linear order.
 const (
 	publishers    = 2
 	perPublisher  = 30
@@ -36,7 +35,7 @@ type workload struct {
 
 // runWorkload plays rounds until stop ends, and drains the queue of each.
 func runWorkload(stop context.Context, began time.Time, brokers string) (*durability.History, error) {
-	w := &workload{began: began, history: durability.History{Troubled: true}}
+	w := &workload{began: began}
 	ctx, cancel := context.WithTimeout(context.Background(), roundPatience)
 	defer cancel()
 	for range 2 * publishers {
@@ -138,12 +137,12 @@ func (w *workload) publish(ctx context.Context, node, queue int) {
 }
 
 func (w *workload) count(ctx context.Context, node, queue int) (int64, error) {
-	call := &durability.Call{Span: history.Span{Begin: w.now()}, Do: durability.Show, Queue: queue}
+	call := &durability.Count{Span: history.Span{Begin: w.now()}, Queue: queue}
 	info, err := w.clients[node].Queue(ctx, queueName(queue))
-	call.Outcome, call.Count = w.finish(&call.Span, err), info.Messages
+	call.Outcome, call.Messages = w.finish(&call.Span, err), info.Messages
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.history.Calls = append(w.history.Calls, call)
+	w.history.Counts = append(w.history.Counts, call)
 	return info.Messages, err
 }
 
@@ -169,7 +168,7 @@ func (w *workload) handle(ctx context.Context, d *client.Delivery, node, queue i
 	if err != nil {
 		panic(fmt.Sprintf("nobody published %q", d.Payload))
 	}
-	record := &durability.Delivery{Consumer: fmt.Sprint("c", node), Queue: queue, ID: d.ID.Sequence, Attempt: d.Attempt, Verdict: durable.Ack}
+	record := &durability.Delivery{Consumer: fmt.Sprint("c", node), ID: d.ID.Sequence, Attempt: d.Attempt, Verdict: durable.Ack}
 	w.mutex.Lock()
 	record.Message, record.At = w.history.Messages[number], w.now()
 	w.history.Deliveries = append(w.history.Deliveries, record)

@@ -1,14 +1,15 @@
 package durability
 
 import (
+	"errors"
 	"fmt"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
+	"example.com/tandem/props/durability/reference"
 	"example.com/tandem/props/history"
 	"example.com/tandem/sim/deploy"
 )
@@ -17,27 +18,27 @@ import (
 type app struct {
 	*deploy.Client
 	run     *Workload
+	node    *deploy.Node
 	closing bool
+	// workers is those that have not left.
 	workers []*worker
+	sent    []*sent
 }
 
-func (r *Workload) startApp(node *deploy.Node) *app {
-	a := &app{Client: r.NewClient(r.Config.Client), run: r}
+func (r *Workload) startApp(node int) *app {
+	a := &app{Client: r.NewClient(r.Config.Client), run: r, node: r.nodes[node]}
 	r.apps = append(r.apps, a)
 	// The checkers tell clients apart by name, so each incarnation has its own.
-	a.Program.Name, a.Wall = fmt.Sprintf("%s.%d", node.Host.Name(), len(r.apps)), func() time.Duration { return deploy.Epoch }
-	a.Start(node)
+	a.Program.Name, a.Wall = fmt.Sprintf("%s.%d", a.node.Host.Name(), len(r.apps)), func() time.Duration { return deploy.Epoch }
+	if r.Config.Server.Live.Access != nil {
+		a.Program.Identity = userOf(node)
+	}
+	a.Start(a.node)
 	return a
 }
 
-func (a *app) close() {
-	if !a.closing {
-		a.closing = true
-		a.release(a.workers...)
-		a.Call(client.Call{Op: client.OpClose}, func(result client.Result) {
-			a.run.trial.Notef(a.Name(), "closed: %v", result.Err)
-		})
-	}
+func (a *app) failf(name, format string, args ...any) {
+	a.run.trial.Failf(name, a.Name(), format, args...)
 }
 
 func (a *app) perform(step *Step) {
@@ -47,100 +48,91 @@ func (a *app) perform(step *Step) {
 	queue := int(step.Queue) % len(a.run.plan.Queues)
 	switch step.Do {
 	case Publish:
-		for range int(step.More) + 1 {
-			a.publish(step, queue)
-		}
+		a.publishAll(step, queue)
 	case Consume:
-		a.run.history.NoAck[queue] = a.run.history.NoAck[queue] || step.NoAck
-		a.consume(queueName(queue), step, func() {})
+		a.consume(nameOf(step.Name, queue), step, func() {})
 	case Leave:
 		if len(a.workers) > 0 {
-			a.release(a.workers[0])
-			a.Call(client.Call{Op: client.OpCloseConsumer, Consumer: a.workers[0].id}, nil)
-			a.Watch(a.workers[0].id, nil)
-			a.workers = a.workers[1:]
+			a.workers[0].leave()
 		}
 	case Close:
-		a.close()
+		a.close(step)
 	default:
-		a.administer(step.Do, queue)
+		a.administer(step, queue)
 	}
 }
 
-func (a *app) manage(request durable.Manage, then func(*durable.Managed, error)) {
-	a.Call(client.Call{Op: client.OpManage, Manage: &request}, func(result client.Result) { then(result.Managed, result.Err) })
+// cancelLater cancels a call when the step's timeout has passed.
+func (a *app) cancelLater(step *Step, id client.CallID) {
+	if step.Timeout > 0 && id != 0 {
+		a.After(step.Timeout.Duration(), func() { a.Model.Cancel(a.Now(), id) })
+	}
 }
 
-func (a *app) administer(do deploy.Action, queue int) {
-	r := a.run
-	call := &Call{Span: history.Span{Begin: r.trial.Now(), End: history.Never}, Do: do, Queue: queue}
-	r.history.Calls = append(r.history.Calls, call)
-	operation := map[deploy.Action]durable.Operation{Show: durable.ShowQueue, Purge: durable.PurgeQueue, Redrive: durable.RedriveQueue}[do]
-	a.manage(durable.Manage{Operation: operation, Name: queueName(queue)}, func(answer *durable.Managed, err error) {
-		call.End, call.Outcome = r.trial.Now(), outcomeOf(err)
-		if err == nil && do == Show {
-			call.Count = answer.Queues[0].Messages
-		} else if err == nil {
-			call.Count = answer.Count
-		}
-		r.trial.Notef(a.Name(), "%s %s: %d messages, error %v", do, queueName(queue), call.Count, err)
-	})
+// explains reports whether the caller or a fault accounts for an error that no leader gave.
+func (a *app) explains(err error, step *Step, began history.Time) bool {
+	switch {
+	case errors.Is(err, client.ErrCanceled) && step.Timeout > 0, errors.Is(err, message.ErrClosed) && a.closing:
+		return true
+	case errors.Is(err, durable.ErrInDoubt), errors.Is(err, durable.ErrUnavailable), errors.Is(err, durable.ErrDiskFull):
+		return a.disturbed(began-time.Second, a.run.trial.Now())
+	}
+	return false
 }
 
-func payloadOf(m *Message) []byte {
-	text := strconv.Itoa(m.Number)
-	return []byte(text + strings.Repeat(" ", m.Size))
+// isRefusal reports whether a caller's error is a definite one of the given kind, or both are nil.
+func isRefusal(err, kind error) bool {
+	return errors.Is(err, kind) && !errors.Is(err, durable.ErrInDoubt)
 }
 
-func (a *app) publish(step *Step, queue int) {
-	r := a.run
-	record := &Message{
-		Span: history.Span{Begin: r.trial.Now(), End: history.Never}, Number: len(r.history.Messages), Publisher: a.Name(), Queue: queue,
-		Size: int(step.Padding), Expiry: step.Expiry.Duration(), Transient: step.Transient, Plain: step.Plain, Twice: step.Twice,
-	}
-	r.history.Messages = append(r.history.Messages, record)
-	m := message.Message{Topic: queueName(queue), Payload: payloadOf(record), Expiry: record.Expiry, Transient: record.Transient}
-	if step.All {
-		record.Queue, m.Topic = -1, "all"
-	}
-	if step.Keys > 0 {
-		record.Key = fmt.Sprint("k", r.Rand().IntN(int(step.Keys)))
-	}
-	m.OrderingKey, m.Priority = record.Key, uint8(r.Rand().IntN(min(int(step.Priorities), durable.MaxPriority)+1))
-	if step.Plain {
-		a.Publish(&m, func(_ uint64, err error) {
-			record.End = r.trial.Now()
-			if err != nil {
-				record.Outcome = Refused
-			}
-		})
+func (a *app) close(step *Step) {
+	if a.closing {
 		return
 	}
-	options, tries := durable.PublishOptions{Mandatory: true, Immediate: step.Immediate}, 1
-	if step.Twice {
-		options.DeduplicationKey, tries = strconv.Itoa(record.Number), 2
+	a.closing = true
+	for _, w := range a.workers {
+		w.release()
 	}
-	refusals := 0
-	for range tries {
-		a.PublishConfirmed(&m, deploy.Epoch, options, func(result client.Result) {
-			r.trial.Notef(a.Name(), "%v: ID %d, error %v", record, result.ID.Sequence, result.Err)
-			if outcomeOf(result.Err) == Refused {
-				refusals++
-			}
-			a.published(record, result, refusals == tries)
-		})
+	a.cancelLater(step, a.Call(client.Call{Op: client.OpClose}, func(result client.Result) {
+		a.run.trial.Notef(a.Name(), "closed: %v", result.Err)
+		a.judgeClose(step, result)
+	}))
+}
+
+// judgeClose checks that Close counts exactly the publishes that it gave up, and that one
+// which was not cancelled gave up none and gave back every delivery.
+func (a *app) judgeClose(step *Step, result client.Result) {
+	var abandoned, plain uint64
+	for _, m := range a.sent {
+		switch {
+		case m.plain && m.err == nil && m.flushed == history.Never:
+			plain++
+		case !m.plain && m.End == history.Never:
+			a.failf(reference.HonestClose, "Close has returned, and %v has no result", m)
+		case errors.Is(m.err, message.ErrClosed) && !m.plain:
+			abandoned++
+		case errors.Is(m.err, message.ErrClosed):
+			plain++ // On a topic with a schema, it was a confirmed publish.
+		}
+	}
+	if result.Unconfirmed < abandoned || result.Unconfirmed > abandoned+plain || (result.Err == nil) != (result.Unconfirmed == 0) {
+		a.failf(reference.HonestClose, "Close gave up %d confirmed publishes, and returns %d unconfirmed with error %v", abandoned, result.Unconfirmed, result.Err)
+	}
+	if result.Err == nil {
+		a.noteFlushed(a.sent)
+	}
+	if step.Timeout > 0 {
+		return
+	}
+	if abandoned > 0 {
+		a.failf(reference.HonestClose, "Close was not cancelled, and gave up %d publishes", abandoned)
+	}
+	for _, w := range a.workers {
+		w.judgeLeft()
 	}
 }
 
-func (a *app) published(m *Message, result client.Result, allRefused bool) {
-	r := a.run
-	switch {
-	case allRefused:
-		m.End, m.Outcome = r.trial.Now(), Refused
-	case result.Err != nil:
-	case m.Outcome != Confirmed:
-		m.End, m.Outcome, m.ID = r.trial.Now(), Confirmed, result.ID.Sequence
-	case m.ID != result.ID.Sequence && !m.Transient:
-		r.trial.Failf(StoredOnce, a.Name(), "%v was confirmed as %d and again as %d", m, m.ID, result.ID.Sequence)
-	}
+// attachments returns those that leaders have seen from this client on a queue.
+func (a *app) attachments(queue string) []*reference.Attachment {
+	return slices.DeleteFunc(slices.Clone(a.run.referee.Attachments[a.Model.ID()]), func(k *reference.Attachment) bool { return k.Queue != queue })
 }

@@ -3,11 +3,9 @@ package durability
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/props/history"
-	"example.com/tandem/sim/deploy"
 )
 
 // Outcome is how a call ended, as far as its caller knows.
@@ -20,7 +18,8 @@ const (
 	Refused
 )
 
-func outcomeOf(err error) Outcome {
+// OutcomeOf returns the outcome of a call that returned err.
+func OutcomeOf(err error) Outcome {
 	switch {
 	case err == nil:
 		return Confirmed
@@ -30,20 +29,18 @@ func outcomeOf(err error) Outcome {
 	return Refused
 }
 
-// History is what the clients of one run did and saw.
+// History is what the clients of one run did and saw. Check can judge it only if the
+// queues have no setting but ExactlyOnce, publishes are confirmed, and answers are acks and nacks.
 type History struct {
 	Queues []Queue
-	// Messages is by number, which each one's payload repeats.
+	// Messages is by number.
 	Messages   []*Message
 	Deliveries []*Delivery
-	Calls      []*Call
-	// NoAck says which queues have had a no-ack consumer.
-	NoAck map[int]bool
-	// LastOutage is when a broker last lost its memory, or may have, and
-	// Troubled says that there was any fault at all.
-	LastOutage history.Time
-	Troubled   bool
+	Counts     []*Count
 	End        history.Time
+
+	// simulated is the run, if it was one whose brokers the reference model watched.
+	simulated *Workload
 }
 
 // Message is one publish, with its retries.
@@ -51,14 +48,8 @@ type Message struct {
 	history.Span
 	Number    int
 	Publisher string
-	// Queue is its one queue, or -1 for all.
 	Queue     int
 	Key       string
-	Size      int
-	Expiry    time.Duration
-	Transient bool
-	Plain     bool
-	Twice     bool
 
 	Outcome Outcome
 	ID      uint64
@@ -66,46 +57,25 @@ type Message struct {
 
 func (m *Message) String() string { return fmt.Sprintf("message %d", m.Number) }
 
-func (m *Message) goesTo(queue int) bool { return m.Queue == queue || m.Queue < 0 }
-
 // Delivery is a message that an application took, and what it did with it.
 type Delivery struct {
 	*Message
 	Consumer string
-	Queue    int
-	// Dead says that it came from the queue's dead-letter queue.
-	Dead    bool
-	History durable.DeadLetter
-	ID      uint64
-	Attempt int
-	NoAck   bool
-	// At is when it was taken, and Until is the least that its lease then ran to.
-	At, Until history.Time
+	ID       uint64
+	Attempt  int
+	At       history.Time
 
-	// Verdict is zero if none was given. Answer.Begin is then when the consumer
-	// let the message go, if it did.
 	Verdict durable.Verdict
 	Answer  history.Span
 	Outcome Outcome
 }
 
-// Call is a Show, a Purge or a Redrive.
-type Call struct {
+// Count is a call that asked for the number of messages in a queue.
+type Count struct {
 	history.Span
-	Do      deploy.Action
-	Queue   int
-	Outcome Outcome
-	Count   int64
-}
-
-// mayHave reports whether some such call on a queue may have taken effect after a time.
-func (h *History) mayHave(do deploy.Action, queue int, after history.Time) bool {
-	for _, call := range h.Calls {
-		if call.Do == do && call.Queue == queue && (call.Outcome == InDoubt || (call.Outcome == Confirmed || do == Redrive) && call.End > after) {
-			return true
-		}
-	}
-	return false
+	Queue    int
+	Outcome  Outcome
+	Messages int64
 }
 
 func queueName(queue int) string { return fmt.Sprint("q", queue) }

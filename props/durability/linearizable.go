@@ -9,21 +9,16 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"example.com/tandem/model/durable"
+	"example.com/tandem/props/durability/reference"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
 )
 
-const (
-	// maxTracked bounds the messages that the model follows one by one. The
-	// rest only widen what a count may be.
-	maxTracked = 64
-	// maxDoubtful bounds those whose last answer has no known end, since each
-	// doubles the search.
-	maxDoubtful = 6
-)
+// maxPerQueue is how many messages of one queue the search for a linear order can follow.
+const maxPerQueue = 64
 
-// queueState is the sequential specification's: how many of the tracked
-// messages, in order of ID, have been queued, and a bit for each still there.
+// queueState is the sequential specification's: how many of the messages, in order of ID,
+// have been queued, and a bit for each that is still there.
 type queueState struct {
 	queued  int
 	present uint64
@@ -44,152 +39,83 @@ var queueModel = porcupine.Model{
 	DescribeState:     func(state any) string { return fmt.Sprintf("%b", state.(queueState).present) },
 }
 
-// checkLinearizableQueue checks that publishes, answers, purges and counts are
-// linearizable. Messages enter in the order of their IDs, an answer succeeds
-// only for a message that is there and first under its key, and a count is exact.
+// checkLinearizableQueue checks that publishes, answers and counts are linearizable.
+// Messages enter in the order of their IDs, an answer succeeds only for a message that is
+// there and first under its key, and a count is exact.
 func checkLinearizableQueue(h *History) *guarantee.Violation {
-	for queue, q := range h.Queues {
-		if h.mayDrop(queue) || q.MaxAttempts > 0 || q.Push {
-			continue // Its messages also leave with no call to show for it.
+	for queue := range h.Queues {
+		messages := h.stored(queue)
+		if len(messages) > maxPerQueue {
+			return &guarantee.Violation{
+				Guarantee: reference.LinearizableQueue, Inconclusive: true, Text: fmt.Sprintf("%s has more than %d messages", queueName(queue), maxPerQueue),
+			}
 		}
-		operations := h.operations(queue)
-		if linearizableInTurn(operations) {
-			continue
-		}
+		operations := h.operations(queue, messages)
 		subject := fmt.Sprintf("the %d calls on %s", len(operations), queueName(queue))
-		if violation := guarantee.Linearize(LinearizableQueue, h.End, "", subject, queueModel, operations); violation != nil {
+		if violation := guarantee.Linearize(reference.LinearizableQueue, h.End, "", subject, queueModel, operations); violation != nil {
 			return violation
 		}
 	}
 	return nil
 }
 
-// tracked is a message whose whole stay in a queue is known from calls.
-type tracked struct {
-	*Message
-	id uint64
-	// queuedBy is when it was confirmed or first delivered.
-	queuedBy history.Time
-	answers  []*Delivery
-	// doubtful is the span in which an answer in doubt may have removed it.
-	doubtful *history.Span
-}
-
-func (h *History) track(queue int) (messages []*tracked, untracked []*Message) {
-	deliveries := map[*Message][]*Delivery{}
+// stored returns the deliveries of each message that was in a queue, in the order of IDs.
+// The queue was drained, so a message that was never delivered was never there.
+func (h *History) stored(queue int) (messages [][]*Delivery) {
+	byMessage := map[*Message][]*Delivery{}
 	for _, d := range h.Deliveries {
-		if d.Queue == queue && !d.Dead {
-			deliveries[d.Message] = append(deliveries[d.Message], d)
+		if d.Queue == queue {
+			byMessage[d.Message] = append(byMessage[d.Message], d)
 		}
 	}
-	doubtful, redriven := 0, h.mayHave(Redrive, queue, 0)
-	for _, m := range h.Messages {
-		if !m.goesTo(queue) || m.Outcome == Refused && !h.mayRepeat(m) {
-			continue
-		}
-		t, rejected := follow(m, deliveries[m])
-		if t.doubtful != nil {
-			doubtful++
-		}
-		if t.id == 0 || m.Expiry > 0 || m.Transient || m.Plain || rejected && redriven || len(messages) == maxTracked ||
-			t.doubtful != nil && doubtful > maxDoubtful {
-			untracked = append(untracked, m)
-		} else {
-			messages = append(messages, t)
-		}
+	for _, deliveries := range byMessage {
+		messages = append(messages, deliveries)
 	}
-	slices.SortFunc(messages, func(a, b *tracked) int { return cmp.Compare(a.id, b.id) })
-	return messages, untracked
+	slices.SortFunc(messages, func(a, b []*Delivery) int { return cmp.Compare(a[0].ID, b[0].ID) })
+	return messages
 }
 
-func follow(m *Message, deliveries []*Delivery) (t *tracked, rejected bool) {
-	t = &tracked{Message: m, id: m.ID, queuedBy: m.End}
-	removed := false
-	for _, d := range deliveries {
-		t.id, t.queuedBy = d.ID, min(t.queuedBy, d.At)
-		removes := d.Verdict == durable.Ack || d.Verdict == durable.Reject
-		rejected = rejected || d.Verdict == durable.Reject
-		switch {
-		case d.Outcome == Confirmed:
-			t.answers, removed = append(t.answers, d), removed || removes
-		case d.Outcome == InDoubt && removes && t.doubtful == nil:
-			t.doubtful = &history.Span{Begin: d.Answer.Begin, End: history.Never}
-		case d.Outcome == InDoubt && removes:
-			t.doubtful.Begin = min(t.doubtful.Begin, d.Answer.Begin)
-		}
-	}
-	if removed {
-		t.doubtful = nil
-	}
-	return t, rejected
-}
-
-func (h *History) operations(queue int) (operations []porcupine.Operation) {
+func (h *History) operations(queue int, messages [][]*Delivery) (operations []porcupine.Operation) {
 	add := func(lane int, when history.Span, text string, step func(queueState) (bool, queueState)) {
 		operations = append(operations, porcupine.Operation{
 			ClientId: lane, Input: queueOp{text, step}, Call: int64(when.Begin), Return: int64(min(when.End, h.End)),
 		})
 	}
-	messages, untracked := h.track(queue)
 	ahead := map[string]uint64{} // by ordering key
-	for i, t := range messages {
-		bit, blockers := uint64(1)<<i, ahead[t.Key]
-		if t.Key != "" {
-			ahead[t.Key] |= bit
+	for i, deliveries := range messages {
+		m := deliveries[0].Message
+		bit, blockers := uint64(1)<<i, ahead[m.Key]
+		if m.Key != "" {
+			ahead[m.Key] |= bit
 		}
-		add(i+1, history.Span{Begin: t.Begin, End: t.queuedBy}, "publish "+t.String(), func(s queueState) (bool, queueState) {
+		add(i+1, history.Span{Begin: m.Begin, End: min(m.End, deliveries[0].At)}, "publish "+m.String(), func(s queueState) (bool, queueState) {
 			return s.queued == i, queueState{i + 1, s.present | bit}
 		})
-		for _, d := range t.answers {
-			add(i+1, d.Answer, verdictNames[d.Verdict]+" "+t.String(), answerStep(d.Verdict, bit, blockers, h.mayHave(Purge, queue, d.At)))
-			operations[len(operations)-1].Output = answerMark{}
+		for _, d := range deliveries {
+			if d.Outcome == Confirmed {
+				add(i+1, d.Answer, fmt.Sprintf("verdict %d on %v", d.Verdict, m), func(s queueState) (bool, queueState) {
+					ok := s.present&bit != 0 && s.present&blockers == 0
+					if d.Verdict == durable.Ack {
+						s.present &^= bit
+					}
+					return ok, s
+				})
+			}
 		}
-		if t.doubtful != nil {
-			add(i+1, *t.doubtful, "perhaps remove "+t.String(), func(s queueState) (bool, queueState) {
+		// With no ack that succeeded, one of those in doubt removed the message.
+		doubtful := slices.IndexFunc(deliveries, func(d *Delivery) bool { return d.Verdict == durable.Ack && d.Outcome == InDoubt })
+		if doubtful >= 0 && !slices.ContainsFunc(deliveries, (*Delivery).final) {
+			add(i+1, history.Span{Begin: deliveries[doubtful].Answer.Begin, End: history.Never}, "remove "+m.String(), func(s queueState) (bool, queueState) {
 				return true, queueState{s.queued, s.present &^ bit}
 			})
 		}
 	}
-	for _, call := range h.Calls {
-		if call.Queue != queue || call.Do == Redrive || call.Outcome == Refused || call.Do == Show && call.Outcome == InDoubt {
-			continue
+	for _, count := range h.Counts {
+		if count.Queue == queue && count.Outcome == Confirmed {
+			add(0, count.Span, fmt.Sprint("count: ", count.Messages), func(s queueState) (bool, queueState) {
+				return count.Messages == int64(bits.OnesCount64(s.present)), s
+			})
 		}
-		when := call.Span
-		if call.Outcome == InDoubt {
-			when.End = history.Never
-		}
-		add(0, when, fmt.Sprintf("%s: %d", call.Do, call.Count), h.countStep(call, untracked))
 	}
 	return operations
-}
-
-// answerStep lets an answer that raced a purge succeed, with nothing left to do.
-func answerStep(verdict durable.Verdict, bit, blockers uint64, purged bool) func(queueState) (bool, queueState) {
-	return func(s queueState) (bool, queueState) {
-		ok := (s.present&bit != 0 || purged) && s.present&blockers == 0
-		if verdict != durable.Nack {
-			s.present &^= bit
-		}
-		return ok, s
-	}
-}
-
-func (h *History) countStep(call *Call, untracked []*Message) func(queueState) (bool, queueState) {
-	var slack int64
-	for _, m := range untracked {
-		switch {
-		case m.Begin > call.End:
-		case m.Plain && h.Troubled:
-			slack += int64(len(h.Messages)) // Each outage may bring another copy.
-		default:
-			slack++
-		}
-	}
-	return func(s queueState) (bool, queueState) {
-		known := int64(bits.OnesCount64(s.present))
-		if call.Do == Purge {
-			s.present = 0
-		}
-		return call.Outcome == InDoubt || known <= call.Count && call.Count <= known+slack, s
-	}
 }

@@ -5,10 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/impl/schema"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/queue/ledger"
-	"example.com/tandem/model/topic"
+	"example.com/tandem/props/durability/reference"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/deploy"
@@ -27,8 +28,7 @@ var Suite = suite.New(suite.Definition[Plan]{
 })
 
 const (
-	clients     = 3
-	ackDeadline = time.Second
+	clients = 3
 	// recoveryLimit is how long the system gets, with no faults, to finish a stage.
 	recoveryLimit = 2 * time.Minute
 )
@@ -36,9 +36,19 @@ const (
 // Workload is one plan in progress.
 type Workload struct {
 	*deploy.Deployment
-	plan    Plan
-	trial   *suite.Trial
-	history *History
+	plan  Plan
+	trial *suite.Trial
+
+	referee *reference.Referee
+	// witnesses follow the latest incarnations of the brokers.
+	witnesses []witness
+	sent      []*sent
+	taken     map[*reference.Loan]*taken
+	// leases has the last delivery of each message that was under an exactly-once lease.
+	leases       map[reference.Lease]*taken
+	refusals     []refusal
+	subscribers  []*subscriber
+	disturbances []disturbance
 
 	// nodes are the clients' hosts. The last is the admin's, which no fault touches.
 	nodes []*deploy.Node
@@ -53,6 +63,11 @@ type Workload struct {
 	heldUntil time.Duration
 }
 
+type witness struct {
+	*reference.Witness
+	process *world.Process
+}
+
 // Start starts a deployment and creates the plan's queues in it. The plan's own
 // settings override those in config.
 func Start(plan Plan, trial *suite.Trial, config deploy.Config) *Workload {
@@ -62,8 +77,25 @@ func Start(plan Plan, trial *suite.Trial, config deploy.Config) *Workload {
 	config.World.Seed, config.World.Split, config.World.Lag = uint64(plan.Seed), float64(plan.SplitPercent)/100, plan.Lag.Duration()
 	config.Link = world.Link{Delay: plan.Delay.Duration(), Jitter: plan.Delay.Duration() / 2}
 	config.Server.Live.Mode, config.SyncTime, config.ClockSkew = plan.Mode, plan.Sync.Duration(), maxSpan.Duration()+1
-	r := &Workload{Deployment: trial.Deploy(config), plan: plan, trial: trial, history: &History{Queues: plan.Queues, NoAck: map[int]bool{}}}
-	r.OnPost, r.OnOutage = r.takePush, func() { r.history.LastOutage = trial.Now() }
+	config.Server.Schemas = schema.Compiler{}
+	terms := &config.Server.Live.Terms
+	if plan.MaxPayload > 0 {
+		terms.PayloadBytes = max(int(plan.MaxPayload), leastPayloadLimit)
+	}
+	if len(plan.Roles) > 0 {
+		config.Server.Live.Access = policyOf(plan.Roles)
+	}
+	r := &Workload{plan: plan, trial: trial, referee: reference.New(trial), taken: map[*reference.Loan]*taken{}, leases: map[reference.Lease]*taken{}}
+	others := config.World.AfterStep
+	config.World.AfterStep = func(p *world.Process) {
+		r.afterStep(p)
+		if others != nil {
+			others(p)
+		}
+	}
+	r.Deployment = trial.Deploy(config)
+	r.witnesses = make([]witness, len(r.Brokers))
+	r.OnPost, r.OnOutage = r.takePush, r.noteDeaths
 	for i := range clients {
 		r.nodes = append(r.nodes, r.AddNode(fmt.Sprint("c", i)))
 	}
@@ -72,26 +104,67 @@ func Start(plan Plan, trial *suite.Trial, config deploy.Config) *Workload {
 	return r
 }
 
+// afterStep gives each incarnation of a broker a witness, and tells it of every step.
+func (r *Workload) afterStep(p *world.Process) {
+	for i := range r.witnesses {
+		b, w := r.Brokers[i], &r.witnesses[i]
+		if b.Process != p {
+			continue
+		}
+		if w.process != p {
+			*w = witness{r.referee.Watch(p.Name(), b.Server.Queues()), p}
+		}
+		w.AfterStep(b.Server.Deadline() > b.Server.Queues().Now)
+	}
+}
+
+func (r *Workload) noteDeaths() {
+	for _, w := range r.witnesses {
+		if w.process != nil && !w.process.Alive() {
+			w.Stopped()
+		}
+	}
+}
+
 // Play runs the plan's steps, and then drains the queues.
 func (r *Workload) Play() {
 	for i := range r.plan.Steps {
 		step := &r.plan.Steps[i]
 		r.Run(step.Wait.Duration())
-		if slices.Contains(faults, step.Do) {
+		switch node := int(step.Node) % clients; {
+		case slices.Contains(faults, step.Do):
 			r.inject(step)
-			continue
+		case step.Do == Idle:
+			r.Run(step.For.Duration())
+		case step.Do == Status:
+			r.checkStatus(node, int(step.More))
+		case step.Do == Subscribe:
+			admin := r.running(clients)
+			admin.Do(func() { admin.subscribe(step) })
+		default:
+			a := r.running(node)
+			a.Do(func() { a.perform(step) })
 		}
-		a := r.running(int(step.Node) % clients)
-		a.Do(func() { a.perform(step) })
 	}
 	r.endFaults()
 	r.drain()
 }
 
-// History ends the run, and returns what its clients did and saw.
+func (r *Workload) checkStatus(node, rows int) {
+	for _, w := range r.witnesses {
+		if w.process != nil && w.process.Alive() {
+			w.CheckStatus(r.Config.Server.Live.Access.User(userOf(node)), rows+1)
+		}
+	}
+}
+
+// History ends the run, and returns its messages, for Check.
 func (r *Workload) History() *History {
-	r.history.End = r.trial.Now()
-	return r.history
+	h := &History{End: r.trial.Now(), simulated: r}
+	for _, m := range r.sent {
+		h.Messages = append(h.Messages, &m.Message)
+	}
+	return h
 }
 
 // awaitEmptyDisk lets the last deletion land: nobody waits for that of a
@@ -102,14 +175,14 @@ func (r *Workload) awaitEmptyDisk() {
 	}
 	if !r.RunUntil(time.Second, func() bool { return len(left()) == 0 }) {
 		pair, _ := new(left()).Next()
-		r.trial.Failf(SpaceReturned, "", "every queue is empty, and the disk still has the key %q", pair.Key)
+		r.trial.Failf(reference.SpaceReturned, "", "every queue is empty, and the disk still has the key %q", pair.Key)
 	}
 }
 
 // running returns a node's client, which it starts if there is none.
 func (r *Workload) running(node int) *app {
 	if a := r.latest[node]; a == nil || !a.Running() || a.closing {
-		r.latest[node] = r.startApp(r.nodes[node])
+		r.latest[node] = r.startApp(node)
 	}
 	return r.latest[node]
 }
@@ -125,7 +198,7 @@ func (r *Workload) ask(request durable.Manage) (answer *durable.Managed) {
 	admin := r.running(clients)
 	var try func()
 	try = func() {
-		admin.manage(request, func(managed *durable.Managed, err error) {
+		admin.manage(request, &Step{}, func(managed *durable.Managed, err error) {
 			if err == nil {
 				answer = managed
 			} else {
@@ -140,16 +213,8 @@ func (r *Workload) ask(request durable.Manage) (answer *durable.Managed) {
 
 func (r *Workload) createQueues() {
 	for i, q := range r.plan.Queues {
-		config := durable.QueueConfig{
-			Name: queueName(i), Bindings: []durable.Binding{{Filter: topic.Filter{Pattern: queueName(i)}}, {Filter: topic.Filter{Pattern: "all"}}},
-			AckDeadline: ackDeadline, MinBackoff: 5 * time.Millisecond, MaxBackoff: 200 * time.Millisecond,
-			ExactlyOnce: q.ExactlyOnce, MaxAttempts: int(q.MaxAttempts), MaxMessages: int64(q.MaxMessages),
-			DropOldest: q.DropOldest, Retention: q.Retention.Duration(),
-		}
-		if q.Push {
-			config.PushEndpoint = "http://endpoint/"
-		}
-		r.ask(durable.Manage{Operation: durable.CreateQueue, Queue: config})
+		q.Exclusive, q.Unnamed = false, false
+		r.ask(durable.Manage{Operation: durable.CreateQueue, Queue: q.config(queueName(i), i)})
 	}
 }
 
@@ -163,7 +228,7 @@ func (r *Workload) endFaults() {
 	r.trial.Notef("", "the faults have stopped")
 	for _, a := range r.latest[:clients] {
 		if a != nil && a.Alive() {
-			a.Do(a.close)
+			a.Do(func() { a.close(&Step{}) })
 		}
 	}
 	r.await("a client's calls have not all returned", func() bool {
@@ -191,6 +256,8 @@ func (r *Workload) drain() {
 			r.trial.Failf(guarantee.Recovers, "", "with no fault for %v, %d messages are counted and not delivered", recoveryLimit, left)
 		}
 	}
-	admin.Do(admin.close)
+	r.checkStatus(clients, maxQueues)
+	r.awaitSubscribers()
+	admin.Do(func() { admin.close(&Step{}) })
 	r.await("the admin's acks have not returned", func() bool { return !admin.Running() })
 }

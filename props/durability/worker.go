@@ -1,110 +1,247 @@
 package durability
 
 import (
-	"bytes"
 	"errors"
 	"slices"
-	"strconv"
-	"strings"
+	"time"
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/message"
+	"example.com/tandem/props/durability/reference"
 	"example.com/tandem/props/history"
 )
 
 // worker is the application code behind one consumer.
 type worker struct {
-	app        *app
-	id         client.CallID
-	queue      string
-	step       *Step
-	inProgress []*Delivery
+	*app
+	id    client.CallID
+	queue string
+	step  *Step
+	// began is when it was started, and freeSince is when it last had room after having none.
+	began, freeSince  history.Time
+	taken, inProgress []*taken
+	// ended says that it has left, or was never attached.
+	ended bool
+}
+
+// taken is a delivery that an application took, and what it did with it.
+type taken struct {
+	*reference.Loan
+	// worker is nil for a post.
+	worker *worker
+	// at is when it was taken. Its lease then ran at least to until, unless it was let go sooner.
+	at, until history.Time
+	verdict   durable.Verdict
+	// async says that it was acked with no wait, and refused that the answer was called stale.
+	async, refused bool
 }
 
 // consume starts a worker, and calls failed if the broker refuses it.
 func (a *app) consume(queue string, step *Step, failed func()) {
-	w := &worker{app: a, queue: queue, step: step}
-	config := client.ConsumeConfig{Queue: queue, Prefetch: int(step.More) + 1, NoAck: step.NoAck, MaxHold: step.MaxHold.Duration()}
+	w := &worker{app: a, queue: queue, step: step, began: a.run.trial.Now()}
+	config := client.ConsumeConfig{Queue: queue, Prefetch: int(step.More) + 1, NoAck: step.NoAck, MaxHold: step.MaxHold.Duration(), Limit: uint64(step.Limit)}
+	if step.Flaw > 0 {
+		config.Prefetch = choose(step.Flaw, -1, durable.MaxPrefetch+1)
+	}
 	w.id = a.Call(client.Call{Op: client.OpConsume, Consume: config}, func(result client.Result) {
+		w.judgeStart(result.Err)
 		if result.Err != nil {
+			w.ended, a.workers = true, slices.DeleteFunc(a.workers, func(other *worker) bool { return other == w })
 			failed()
 		}
 		w.take()
 	})
 	a.workers = append(a.workers, w)
 	a.Watch(w.id, w.take)
+	a.cancelLater(step, w.id)
 }
 
-// release notes that workers give up what they hold.
-func (a *app) release(workers ...*worker) {
-	for _, w := range workers {
-		for _, d := range w.inProgress {
-			d.Answer.Begin = min(d.Answer.Begin, a.run.trial.Now())
+// endedWith reports whether a leader has granted, or refused with err, such a consumer as this.
+func (w *worker) endedWith(err error) bool {
+	return slices.ContainsFunc(w.attachments(w.queue), func(k *reference.Attachment) bool {
+		return k.Prefetch == int(w.step.More)+1 && k.NoAck == w.step.NoAck && (err == nil && k.Granted || k.Err != nil && errors.Is(err, k.Err))
+	})
+}
+
+func (w *worker) judgeStart(err error) {
+	switch {
+	case w.step.Flaw > 0 && errors.Is(err, message.ErrInvalid), w.step.Flaw == 0 && w.endedWith(err):
+	case w.ended && errors.Is(err, message.ErrClosed), w.explains(err, w.step, w.began):
+	default:
+		w.failf(reference.LinearizableQueue, "Consume of %s has the error %v, which no leader gave", w.queue, err)
+	}
+}
+
+// release notes that the worker gives up what it holds.
+func (w *worker) release() {
+	w.ended = true
+	for _, d := range w.inProgress {
+		d.until = min(d.until, w.run.trial.Now())
+	}
+}
+
+// leave closes the consumer, which must fail exactly when an ack with no wait may be lost.
+func (w *worker) leave() {
+	w.release()
+	w.workers = slices.DeleteFunc(w.workers, func(other *worker) bool { return other == w })
+	w.Call(client.Call{Op: client.OpCloseConsumer, Consumer: w.id}, func(result client.Result) {
+		lost := slices.ContainsFunc(w.taken, func(d *taken) bool { return d.async && (d.Verdict != durable.Ack || d.Unsafe > 0) })
+		switch {
+		case result.Err == nil && lost:
+			w.failf(reference.HonestClose, "a consumer of %s closes with no error, and one of its acks is not safe", w.queue)
+		case result.Err == nil:
+			w.judgeLeft()
+		case !lost && !w.explains(result.Err, &Step{}, w.began):
+			w.failf(reference.HonestClose, "a consumer of %s lost no ack, and closes with the error %v", w.queue, result.Err)
 		}
+	})
+}
+
+// judgeLeft checks that a consumer which has closed holds nothing at the broker.
+func (w *worker) judgeLeft() {
+	if len(w.taken) == 0 {
+		return
+	}
+	if last := w.taken[len(w.taken)-1]; !last.To.Left && last.To.Err == nil && !w.closing && !w.disturbed(last.SafeAt, w.run.trial.Now()) {
+		w.failf(reference.HonestClose, "a consumer of %s has closed, and the broker does not know", w.queue)
 	}
 }
 
 func (w *worker) take() {
-	a, r := w.app, w.app.run
-	for len(w.inProgress) <= int(w.step.Concurrency) {
+	for !w.ended && len(w.inProgress) <= int(w.step.Concurrency) {
 		var next client.QueueDelivery
-		now := a.Now()
-		if a.Model.NextQueued(now, w.id, &next) != nil {
+		now := w.Now()
+		err := w.Model.NextQueued(now, w.id, &next)
+		if full := w.step.Limit > 0 && len(w.taken) >= int(w.step.Limit); full != errors.Is(err, message.ErrClosed) && (full || w.step.Timeout == 0) {
+			w.failf(reference.QueueLimits, "a consumer with a limit of %d has taken %d, and gets the error %v", w.step.Limit, len(w.taken), err)
+		}
+		if err != nil {
+			if !errors.Is(err, client.ErrWait) && !errors.Is(err, message.ErrClosed) && !w.endedWith(err) {
+				w.failf(reference.LinearizableQueue, "a consumer of %s ends with the error %v, which no leader gave", w.queue, err)
+			}
 			return
 		}
-		d := &Delivery{Consumer: a.Name(), History: next.Dead, ID: next.Message.ID.Sequence, Attempt: next.Attempt, NoAck: w.step.NoAck}
-		r.delivered(d, w.queue, next.Message.Payload)
-		if hold := w.step.MaxHold.Duration(); !d.NoAck {
-			d.Until = r.Now() + next.ValidUntil.Sub(now)
-			if hold > 0 {
-				d.Until = min(d.Until, r.Now()+hold)
-			}
-		}
-		w.inProgress = append(w.inProgress, d)
-		a.After(r.UpTo(w.step.For.Duration()), func() {
-			w.inProgress = slices.DeleteFunc(w.inProgress, func(held *Delivery) bool { return held == d })
-			if !d.NoAck {
-				w.answer(d, next.Lease)
-			}
-			w.take()
-		})
+		d := w.judgeDelivery(&next, next.ValidUntil.Sub(now))
+		w.taken, w.inProgress = append(w.taken, d), append(w.inProgress, d)
+		w.After(w.run.UpTo(w.step.For.Duration()), func() { w.finish(d) })
 	}
 }
 
-func (w *worker) answer(d *Delivery, lease client.Lease) {
-	a, r := w.app, w.app.run
+// judgeDelivery checks that a delivery is the next that the broker lent, and comes in time.
+func (w *worker) judgeDelivery(next *client.QueueDelivery, valid time.Duration) *taken {
+	r := w.run
+	attachments := w.attachments(w.queue)
+	at := slices.IndexFunc(attachments, func(k *reference.Attachment) bool { return k.Consumer == next.Lease.Number })
+	if at < 0 || next.Lease.Tag == 0 || next.Lease.Tag > uint64(len(attachments[at].Loans)) {
+		w.failf(reference.ExactlyOnce, "the client gives out %+v, which no leader lent", next.Lease)
+	}
+	k := attachments[at]
+	m, d := r.judgeContent(w.Name(), &next.Message), r.take(w.Name(), k.Loans[next.Lease.Tag-1])
+	d.worker, d.until = w, d.at+valid
+	if hold := w.step.MaxHold.Duration(); hold > 0 {
+		d.until = min(d.until, d.at+hold)
+	}
+	got, due := &next.Message, max(d.SafeAt, w.freeSince)
+	switch {
+	case m.label() != d.Label || got.ID.Sequence != d.ID || got.Sender != m.app.Program.Identity || got.Priority != m.content.Priority ||
+		got.Expiry != m.content.Expiry || next.Attempt != d.Attempt || next.Redelivered != d.Redelivered || next.Dead != d.Dead:
+		w.failf(reference.StoredOnce, "the client gives out %v in another form than it was lent", m)
+	case d.Tag > 1 && r.taken[k.Loans[d.Tag-2]] == nil:
+		w.failf(reference.NoConfirmedLoss, "the client has skipped the delivery before %v", m)
+	case k.Lapsed > 0 && !k.NoAck:
+		w.failf(reference.ExactlyOnce, "the client gives out %v under a lease that has lapsed", m)
+	case d.at-due > r.promptly() && k.Deadline > 5*r.promptly() && !w.disturbed(d.SafeAt, d.at):
+		w.failf(reference.OnTime, "%v waited in the client for %v, beside an idle reader", m, d.at-due)
+	}
+	return d
+}
+
+// promptly is longer than an undisturbed exchange between a client and a leader takes.
+func (r *Workload) promptly() time.Duration {
+	return 100*time.Millisecond + 20*(r.plan.Delay+r.plan.Lag).Duration()
+}
+
+// take notes that an application has a loan. No other may still have a valid lease on it.
+func (r *Workload) take(reader string, loan *reference.Loan) *taken {
+	d := &taken{Loan: loan, at: r.trial.Now()}
+	r.trial.Notef(reader, "takes message %s from %s, attempt %d", d.Label, d.To.Queue, d.Attempt)
+	switch earlier := r.leases[d.Lease]; {
+	case r.taken[loan] != nil:
+		r.trial.Failf(reference.ExactlyOnce, reader, "one delivery of message %s is given out twice", d.Label)
+	case d.Unsafe > 0:
+		r.trial.Failf(reference.ExactlyOnce, reader, "message %s is given out before its lease or removal is safe", d.Label)
+	case earlier != nil && d.at < earlier.until:
+		r.trial.Failf(reference.ExactlyOnce, reader, "message %s is delivered again while an earlier lease is valid", d.Label)
+	}
+	r.taken[loan] = d
+	if d.Lease != (reference.Lease{}) {
+		r.leases[d.Lease] = d
+	}
+	return d
+}
+
+// finish answers a delivery and, for a worker that answers in batches, all the others in progress.
+func (w *worker) finish(d *taken) {
+	if !slices.Contains(w.inProgress, d) {
+		return
+	}
+	if len(w.inProgress) > int(w.step.Concurrency) {
+		w.freeSince = w.run.trial.Now()
+	}
+	batch := []*taken{d}
+	if w.step.Batch {
+		batch = slices.Clone(w.inProgress)
+	}
+	w.inProgress = slices.DeleteFunc(w.inProgress, func(held *taken) bool { return slices.Contains(batch, held) })
+	if !w.step.NoAck {
+		w.answer(batch)
+	} else if err := w.Model.Ack(w.Now(), w.id, client.Lease{Number: d.Consumer, Tag: d.Tag}); err == nil {
+		w.failf(reference.ExactlyOnce, "a no-ack delivery takes an ack")
+	}
+	w.take()
+}
+
+func (w *worker) answer(batch []*taken) {
+	r, verdict := w.run, durable.Ack
 	switch percentile := r.Rand().IntN(100); {
 	case percentile < int(w.step.RejectPercent):
-		d.Verdict = durable.Reject
+		verdict = durable.Reject
 	case percentile < int(w.step.RejectPercent)+int(w.step.NackPercent):
-		d.Verdict = durable.Nack
-	default:
-		d.Verdict = durable.Ack
+		verdict = durable.Nack
 	}
-	d.Answer.Begin = min(d.Answer.Begin, r.trial.Now())
-	then := func(result client.Result) {
-		d.Answer.End, d.Outcome = r.trial.Now(), outcomeOf(result.Err)
-		r.trial.Notef(a.Name(), "%s of %v: error %v", verdictNames[d.Verdict], d.Message, result.Err)
-		if d.Outcome == Refused && !errors.Is(result.Err, durable.ErrStaleAck) {
-			r.trial.Failf(ExactlyOnce, a.Name(), "an answer was refused, and not as stale: %v", result.Err)
-		}
+	var leases []client.Lease
+	for _, d := range batch {
+		d.verdict, d.until, leases = verdict, min(d.until, r.trial.Now()), append(leases, client.Lease{Number: d.Consumer, Tag: d.Tag})
 	}
-	a.Call(client.Call{Op: client.OpAnswer, Consumer: w.id, Verdict: d.Verdict, Leases: []client.Lease{lease}}, then)
+	if d := batch[0]; w.step.Async && verdict == durable.Ack && len(batch) == 1 {
+		err := w.Model.Ack(w.Now(), w.id, leases[0])
+		d.async, d.refused = err == nil, err != nil
+		return
+	}
+	began := r.trial.Now()
+	w.cancelLater(w.step, w.Call(client.Call{Op: client.OpAnswer, Consumer: w.id, Verdict: verdict, Leases: leases}, func(result client.Result) {
+		r.trial.Notef(w.Name(), "verdict %d on message %s and %d more: error %v", verdict, batch[0].Label, len(batch)-1, result.Err)
+		w.judgeAnswer(batch, began, result.Err)
+	}))
 }
 
-var verdictNames = map[durable.Verdict]string{durable.Ack: "ack", durable.Nack: "nack", durable.Reject: "reject"}
-
-// delivered adds to the history a delivery of some payload from a named queue.
-func (r *Workload) delivered(d *Delivery, queue string, payload []byte) {
-	h := r.history
-	name, dead := strings.CutSuffix(queue, durable.DeadSuffix)
-	d.Queue, _ = strconv.Atoi(name[1:])
-	d.Dead, d.At, d.Answer = dead, r.trial.Now(), history.Span{Begin: history.Never, End: history.Never}
-	number, err := strconv.Atoi(string(bytes.TrimSpace(payload)))
-	if err != nil || number >= len(h.Messages) || !bytes.Equal(payload, payloadOf(h.Messages[number])) {
-		r.trial.Failf(StoredOnce, d.Consumer, "%s gave out %.20q, which nobody published", queue, payload)
+func (w *worker) judgeAnswer(batch []*taken, began history.Time, err error) {
+	first, hold := batch[0], w.step.MaxHold.Duration()
+	for _, d := range batch {
+		d.refused = OutcomeOf(err) == Refused
+		if err == nil && (d.Verdict != d.verdict || d.Unsafe > 0) {
+			w.failf(reference.ExactlyOnce, "the answer to message %s succeeds, and the broker has not made it safe", d.Label)
+		}
 	}
-	d.Message = h.Messages[number]
-	h.Deliveries = append(h.Deliveries, d)
-	r.trial.Notef(d.Consumer, "takes %v from %s, attempt %d", d.Message, queue, d.Attempt)
+	held, disturbed := began-first.at, w.disturbed(first.SafeAt-first.To.Deadline, w.run.trial.Now()) || w.disturbed(first.at, began)
+	switch {
+	case err == nil && hold > 0 && held > hold+first.To.Deadline/3+w.run.promptly() && !disturbed:
+		w.failf(reference.OnTime, "message %s was held for %v, and the client did not nack it", first.Label, held)
+	case err == nil || w.explains(err, w.step, first.at):
+	case !isRefusal(err, durable.ErrStaleAck):
+		w.failf(reference.ExactlyOnce, "the answer to message %s fails, and not as stale: %v", first.Label, err)
+	case first.To.Err == nil && !w.ended && (hold == 0 || held < hold) && !disturbed:
+		w.failf(reference.ExactlyOnce, "the answer to message %s is called stale, and its lease is valid", first.Label)
+	}
 }

@@ -28,11 +28,15 @@ var (
 const none Exemption = ""
 
 // untold returns why nobody could tell the subscriber of a loss: the publisher was cut off
-// from the broker from before the filter was added until its end, so the two never met.
+// from the broker from before the filter reached a broker until its end, so the two never met.
 func (e *indexed) untold(l *loss) Exemption {
 	p := l.publisher
 	end := p.Lifetime.End
-	if !l.last || l.previous != nil || end == history.Never || !e.cutOff(p, l.since) || !e.cutOff(p, end) {
+	// A subscriber that has been away registers afresh, and may have missed any earlier notice.
+	rejoined := slices.ContainsFunc(l.reader.interruptions, func(i interruption) bool {
+		return i.peer == 0 && i.End <= l.message.Begin && e.cutOff(p, i.End)
+	})
+	if !l.last || l.previous != nil || end == history.Never || !e.cutOff(p, l.since) && !rejoined || !e.cutOff(p, end) {
 		return none
 	}
 	switch call := closeOf(p.Client); {
@@ -74,9 +78,9 @@ func (e *indexed) mayLapse(l *loss) bool {
 }
 
 // mayExhaustMarks reports whether the subscription could have had more separate losses by
-// then than can be counted. Overflow makes them, and so do the positions of a new source.
+// then than can be counted. Overflow makes them, and so do the positions of streams that resume.
 func (e *indexed) mayExhaustMarks(r *reader, by history.Time) bool {
-	return e.FewMarks && (e.mayOverflow(r, by) || e.AnyFault(upTo(by), func(f *history.Fault) bool { return e.mayHinder(f, r, 0) }))
+	return e.FewMarks && (e.mayOverflow(r, by) || e.Disturbed(upTo(by)))
 }
 
 // wentWithBroker reports whether a broker took the message with it, or had yet
@@ -120,8 +124,9 @@ func (e *indexed) caughtUp(l *loss) bool {
 	if e.Untimed || e.Mode == history.Mixed || i < 0 || len(r.Calls) > 1 {
 		return false
 	}
-	// Subscribe returns with an interruption if the notice to the publisher is merely slow.
-	unheardOf := r.Calls[0].End-r.Calls[0].Begin < e.Terms.Reach*9/10
+	// If the notice to the publisher is merely slow, Subscribe returns with an interruption:
+	// after the reach time, or when the publisher expires.
+	unheardOf := r.Calls[0].End-r.Calls[0].Begin < e.Terms.Reach*9/10 && !r.interruptions.overlap(p.ID, upTo(l.message.Begin))
 	// Registrations are answered within a heartbeat of the return, unless there is a new fault.
 	back := span{Begin: p.interruptions[i].End, End: p.interruptions[i].End + e.Terms.Heartbeat}
 	if !unheardOf || back.End > leavesAt(p.Client) || back.End-l.message.Begin >= e.Terms.Resume*9/10 || e.AnyFault(back, everyFault) {

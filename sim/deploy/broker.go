@@ -21,13 +21,16 @@ const (
 	Joiner              // It waits to hear from a leader.
 )
 
+// Disk is a simulated disk.
+type Disk = disk.Disk
+
 // Broker is a broker's host and disk, which outlive its incarnations.
 type Broker struct {
 	Node
 	// Index is its position in Deployment.Brokers.
 	Index int
 	Role  Role
-	Disk  disk.Disk
+	Disk  Disk
 	// DiskReplaced says that a fault has left it with an empty disk at some time.
 	DiskReplaced bool
 	// Server is the machine of the latest incarnation.
@@ -74,7 +77,7 @@ func (b *Broker) LaunchAs(member *cluster.Config) {
 		config.Disk, config.Cluster = true, member
 	}
 	b.Server, b.diskBusy = must(server.New(config)), false
-	process := d.StartProcess(&b.Node, world.Program{Machine: b.Server, Name: b.name, Epoch: Epoch, Effect: b.carryOut})
+	process := d.StartProcess(&b.Node, world.Program{Machine: b.Server, Name: b.name, Identity: d.Config.MemberUser, Epoch: Epoch, Effect: b.carryOut})
 	for _, port := range []machine.Port{machine.Native, machine.XSub, machine.XPub, machine.Pull} {
 		must(process.Listen(b.Address(port), port))
 	}

@@ -85,14 +85,16 @@ func (c *Client) Call(call client.Call, done func(client.Result)) client.CallID 
 	return id
 }
 
-// PublishConfirmed starts a confirmed publish, whose result goes to done. If the
-// model will not take the message, done gets that error at once.
-func (c *Client) PublishConfirmed(m *message.Message, wall time.Duration, options durable.PublishOptions, done func(client.Result)) {
-	if id, err := c.Model.PublishConfirmed(c.Now(), m, int64(wall), options); err != nil {
+// PublishConfirmed starts a confirmed publish, whose result goes to done, and returns
+// its call. If the model will not take the message, done gets that error at once.
+func (c *Client) PublishConfirmed(m *message.Message, wall time.Duration, options durable.PublishOptions, done func(client.Result)) client.CallID {
+	id, err := c.Model.PublishConfirmed(c.Now(), m, int64(wall), options)
+	if err != nil {
 		done(client.Result{Err: err})
 	} else {
 		c.results[id] = done
 	}
+	return id
 }
 
 // Watch calls ready whenever a subscription or a consumer may have something new.

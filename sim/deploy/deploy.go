@@ -48,6 +48,8 @@ type Config struct {
 	Members, Spares int
 	// Cluster is the settings that all members share.
 	Cluster cluster.Config
+	// MemberUser is who each member proves to be. Under permissions it must administer every topic.
+	MemberUser string
 	// Alone starts the first member as a single broker, and none as a founder.
 	Alone bool
 }

@@ -143,7 +143,8 @@ func (c *Command) Encode() []byte {
 	return wire.AppendFields(make([]byte, 0, size), c, commandFields)
 }
 
-func decodeCommand(data []byte) (*Command, error) {
+// DecodeCommand reverses Encode. The command points into data.
+func DecodeCommand(data []byte) (*Command, error) {
 	command := new(Command)
 	if err := wire.DecodeFields(data, command, commandFields); err != nil {
 		return nil, err

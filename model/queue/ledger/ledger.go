@@ -110,7 +110,7 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 	if len(data) == 0 {
 		return Outcome{}, nil
 	}
-	command, err := decodeCommand(data)
+	command, err := DecodeCommand(data)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("command %d: %w", index, err)
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/status"
 	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
@@ -32,9 +34,9 @@ func (r *run) schedule(f Fault, looks int) {
 	}
 	m := r.members[(from+int(f.Member))%len(r.members)]
 	r.trial.Notef(m.Host.Name(), "%s", f.Do)
-	r.disturbed = true
 	r.inject(f, m, r.members[(m.Index+int(f.Peer))%len(r.members)])
 	r.After(f.For.Duration(), func() { r.unfinished-- })
+	r.restAt = max(r.restAt, r.Now()+2*f.For.Duration()+4*r.Config.Cluster.Election)
 }
 
 func (r *run) inject(f Fault, m, peer *member) {
@@ -69,20 +71,33 @@ func (r *run) inject(f Fault, m, peer *member) {
 	}
 }
 
-// grow restarts the single broker as a founder. If eager, it does the same to a
-// second broker, which has no data.
+// grow restarts the single broker as a founder, if it has any data to grow a cluster from.
+// If eager, it does the same to a second broker, which has none.
 func (r *run) grow(eager bool) {
 	if !r.single() {
 		return
 	}
-	for i, m := range r.members[:min(2, r.Config.Members)] {
-		if i == 0 || eager {
+	r.members[0].Stop(deploy.Crash)
+	if !hasData(r.Brokers[0]) {
+		r.members[0].Restart()
+		return
+	}
+	for i, m := range r.members[:min(1+status.OneIf(eager), r.Config.Members)] {
+		if i > 0 {
 			m.Stop(deploy.Crash)
-			if i > 0 {
-				m.Disk.Wipe()
-			}
-			m.Role = deploy.Founder
-			m.Restart()
+			m.Disk.Wipe()
+		}
+		m.Role = deploy.Founder
+		m.Restart()
+	}
+}
+
+func hasData(b *deploy.Broker) bool {
+	stored := ledger.New()
+	for key, value := range b.Disk.Current().Pairs([]byte(ledger.First), []byte(ledger.CatalogEnd)) {
+		if stored.Restore(key, value) != nil {
+			return true
 		}
 	}
+	return !stored.Empty()
 }

@@ -39,7 +39,8 @@ func (r *run) planMistake(f Fault, m *member) {
 	case BadStart:
 		r.mistakes = append(r.mistakes, func() { r.startBadly(m, int(f.Peer)) })
 	default:
-		if m.ClusterRecord() != nil && !m.Disk.Damaged() {
+		// A copy from when the member was a majority by itself would make it one again.
+		if r.whole() && r.wanted() >= 3 && m.wanted {
 			old := m.Disk.Contents(nil, endOfKeys)
 			r.mistakes = append(r.mistakes, func() { r.startOnOldCopy(m, old) })
 		}

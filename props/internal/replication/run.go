@@ -24,21 +24,22 @@ const (
 // run is a Cluster in progress, beside some workload.
 type run struct {
 	*deploy.Deployment
+	// Inject is the deployment's, or that of a workload whose checkers must know of faults.
+	Inject  func(deploy.Fault, time.Duration)
 	faults  []Fault
 	trial   *suite.Trial
 	members []*member
 
 	// unfinished counts the faults that have yet to end.
 	unfinished int
-	operator   operator
+	// restAt is when TCP, whose waits double, has sent all that the faults held up, and
+	// the members have given up the links that they broke.
+	restAt   time.Duration
+	operator operator
 	// replacing says that a disk is lost, and its member not yet started again.
 	replacing bool
 	// mistakes are made one by one, once the faults have ended.
 	mistakes []func()
-	// disturbed says that some broker may have lost its memory.
-	disturbed bool
-	// term is the latest that has had a leader.
-	term uint64
 }
 
 type member struct {
@@ -54,7 +55,7 @@ func runPlan(plan Plan, trial *suite.Trial) *guarantee.Violation {
 }
 
 func newRun(c Cluster, trial *suite.Trial, d *deploy.Deployment) *run {
-	r := &run{Deployment: d, trial: trial, faults: c.Faults, unfinished: len(c.Faults)}
+	r := &run{Deployment: d, Inject: d.Inject, trial: trial, faults: c.Faults, unfinished: len(c.Faults)}
 	for i, b := range r.Brokers {
 		r.members = append(r.members, &member{Broker: b, wanted: i < r.Config.Members})
 	}
@@ -77,14 +78,11 @@ func (r *run) await(what string, done func() bool) {
 func play(plan Plan, trial *suite.Trial) *durability.History {
 	workload := durability.Start(plan.Workload, trial, plan.deployment())
 	r := newRun(plan.Cluster, trial, workload.Deployment)
+	r.Inject = workload.Inject
 	r.startFaults()
 	workload.Play()
 	r.finish()
-	h := workload.History()
-	if r.disturbed {
-		h.Troubled, h.LastOutage = true, h.End
-	}
-	return h
+	return workload.History()
 }
 
 // single reports whether the cluster has yet to be founded.
@@ -108,9 +106,6 @@ func (r *run) watch() {
 			continue
 		}
 		name := m.Host.Name()
-		if role := m.Member().Role(); role.Leading {
-			r.disturbed, r.term = r.disturbed || r.term != 0 && r.term != role.Term, role.Term
-		}
 		if err := m.Member().Err(); err != nil && !m.misstarted {
 			r.trial.Failf(guarantee.Recovers, name, "%s cannot start: %v", name, err)
 		}
@@ -149,6 +144,8 @@ func (r *run) finish() {
 	if r.single() {
 		return
 	}
+	r.Run(max(r.restAt-r.Now(), 0))
+	r.converge()
 	r.checkStatus()
 	for _, mistake := range r.mistakes {
 		r.converge()

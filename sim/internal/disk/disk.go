@@ -246,9 +246,5 @@ func (d *Disk) Safe() Table { return d.safe }
 
 // Contents returns the pairs with from <= key < to, for checkers.
 func (d *Disk) Contents(from, to []byte) machine.Changes {
-	var pairs machine.Changes
-	for _, p := range d.current.between(from, to) {
-		pairs.Add(machine.Put, p.key, p.value)
-	}
-	return pairs
+	return d.current.between(from, to).Changes()
 }

@@ -32,6 +32,14 @@ func (t Table) Pairs(from, to []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
+// Changes returns the write that would fill an empty disk with the table's pairs.
+func (t Table) Changes() (changes machine.Changes) {
+	for _, p := range t {
+		changes.Add(machine.Put, p.key, p.value)
+	}
+	return changes
+}
+
 func (t Table) find(key []byte) (int, bool) {
 	return slices.BinarySearchFunc(t, key, func(p pair, key []byte) int { return bytes.Compare(p.key, key) })
 }

@@ -1,0 +1,47 @@
+package queue
+
+import (
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/wire"
+)
+
+// Witness is shown what a service is given and what it decides, in the order in which
+// that happens. The simulator judges it all against a reference model. An input is shown
+// before the service acts on it. A witness must not change what it is shown.
+type Witness interface {
+	// DiskDone and Applied are called on every broker, and the rest only on a leader.
+	DiskDone(result *machine.DiskResult)
+	Applied(index uint64, command []byte, outcome ledger.Outcome)
+
+	// Proposed shows a command, with the session and the request that it serves, if any.
+	Proposed(c *Session, request *durable.Manage, command *ledger.Command)
+	// Safe says that the oldest proposal which was not yet safe now is.
+	Safe()
+	// Stopped says that the term has ended.
+	Stopped()
+
+	Opened(c *Session, user User)
+	Closed(c *Session)
+	// Requested shows a Consume or a Report, or a well-formed Manage whose turn has come.
+	Requested(c *Session, frame wire.Frame)
+	// Answered shows an answer, even one that is for a session which has closed.
+	Answered(c *Session, frame wire.Frame)
+
+	// Offered shows a message, and the leader's reason to refuse it. The session of a
+	// plain publish is nil.
+	Offered(c *Session, publication *durable.Publication, refusal error)
+	// Lent shows that a consumer has been chosen for the message at a place in its queue.
+	Lent(c *Session, place uint64, delivery *durable.Deliver)
+	// Cancelled shows that the broker ends a consumer.
+	Cancelled(c *Session, consumer uint64, reason error)
+	// Decided shows a step that will be proposed.
+	Decided(step ledger.Step)
+}
+
+// SetWitness must be called before the service has read its disk.
+func (s *Service) SetWitness(w Witness) { s.witness = w }
+
+// Reading reports whether the leader waits for messages from the disk.
+func (s *Service) Reading() bool { return len(s.disk.reads) > 0 }

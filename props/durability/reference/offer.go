@@ -1,0 +1,90 @@
+package reference
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/message"
+)
+
+// offered judges the checks that a leader makes before a message goes in the log.
+func (t *term) offered(c *session, publication *durable.Publication, refusal error) {
+	var m message.Message
+	publication.Record.Fill(&m)
+	label, schema := m.Attributes[Label], t.store.schemas[t.store.topics[publication.Topic].Schema]
+	var due error
+	switch {
+	case c != nil && !c.Grant.Publish.Permits(publication.Topic):
+		due = message.ErrDenied
+	case !strings.Contains(m.Attributes[Fits], string(schema.Type)):
+		due = durable.ErrSchema
+		t.counts["schema_misfits"]++
+	case t.diskLow:
+		due = durable.ErrDiskFull
+	case publication.Immediate && !t.promise(t.store.route(publication.Topic, m.Attributes), refusal == nil):
+		due = durable.ErrNoConsumer
+	}
+	if !errors.Is(refusal, due) {
+		t.failf(QueueAccess, "message %s on %q gets the refusal %v, and should get %v", label, publication.Topic, refusal, due)
+	}
+	receipt := &Receipt{Plain: c == nil, Term: t.period}
+	t.Receipts[label] = append(t.Receipts[label], receipt)
+	if c == nil && refusal != nil {
+		receipt.Err, receipt.Safe = refusal, true
+	} else {
+		t.next.receipts = append(t.next.receipts, receipt)
+	}
+}
+
+// promise reports whether a consumer of one of the queues can take an immediate message
+// at once, and reserves room with each that can. While a leader reads its disk, or a
+// back-off has only just ended, it may or may not know of messages that go first. Then its
+// own answer, claimed, decides.
+func (t *term) promise(queues []*queue, claimed bool) (possible bool) {
+	for _, q := range queues {
+		l, room := t.lineOf(q.id), 0
+		if l == nil || l.redrive != nil {
+			continue
+		}
+		for _, k := range l.consumers {
+			room += k.room(t.now())
+		}
+		unsure := t.service.Reading() || len(l.ready(t.now())) > 0
+		surelyBehind := slices.ContainsFunc(l.ready(t.caughtUp), func(e *entry) bool { return e.key == "" || e.lent })
+		switch {
+		case room <= l.promised-l.perhapsPromised || surelyBehind:
+		case room > l.promised && !unsure:
+			l.promised++
+			t.next.promised, possible = append(t.next.promised, promise{l, true}), true
+		case claimed:
+			l.promised, l.perhapsPromised = l.promised+1, l.perhapsPromised+1
+			t.next.promised, possible = append(t.next.promised, promise{l, false}), true
+		}
+	}
+	return possible
+}
+
+// promise is room that an immediate message has reserved, surely or perhaps.
+type promise struct {
+	line *line
+	sure bool
+}
+
+// published lets the publishers of a safe command hear their receipts.
+func (t *term) published(p *proposal) {
+	for _, kept := range p.promised {
+		kept.line.promised--
+		if !kept.sure {
+			kept.line.perhapsPromised--
+		}
+	}
+	for i, receipt := range p.receipts {
+		result := p.effect.receipts[i]
+		receipt.ID, receipt.Err, receipt.Safe = result.id, result.err, true
+		if result.err != nil {
+			t.counts["refused"]++
+		}
+	}
+}

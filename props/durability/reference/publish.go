@@ -1,0 +1,142 @@
+package reference
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue/ledger"
+)
+
+// deduplicationWindow is how long a deduplication key must be remembered.
+const deduplicationWindow = 10 * time.Minute
+
+// receipt is the result of one publish: an ID, or the kind of its refusal.
+type receipt struct {
+	id  uint64
+	err error
+}
+
+// publisher is the receipts of one client, by its sequence numbers.
+type publisher struct {
+	last     uint64
+	receipts map[uint64]receipt
+}
+
+type deduplication struct{ sender, topic, key string }
+
+type keyUse struct {
+	id uint64
+	at ledger.WallTime
+}
+
+func (s *store) forgetKeys(now ledger.WallTime) {
+	maps.DeleteFunc(s.keys, func(_ deduplication, use keyUse) bool { return now >= use.at.Add(deduplicationWindow) })
+}
+
+// publish gives a resent message the receipt that it had before. One that arrives for the
+// first time after a later one is refused, to keep its publisher's order.
+func (s *store) publish(logged *logEntry, e *effect) {
+	name := logged.command.Publisher
+	if s.publishers[name] == nil {
+		s.publishers[name] = &publisher{receipts: map[uint64]receipt{}}
+	}
+	from := s.publishers[name]
+	for i, offer := range logged.command.Offers {
+		result, resent := from.receipts[offer.Sequence]
+		switch {
+		case name == "":
+			result = s.offer(logged, i, e)
+		case resent:
+		case offer.Sequence < from.last:
+			result = receipt{err: durable.ErrUnavailable}
+		default:
+			result = s.offer(logged, i, e)
+			from.last, from.receipts[offer.Sequence] = offer.Sequence, result
+		}
+		if id, stored := logged.ids[i]; stored && id != result.id {
+			s.failf(StoredOnce, "the ledger stored a message as %d, whose receipt should be ID %d, error %v", id, result.id, result.err)
+		}
+		e.receipts = append(e.receipts, result)
+	}
+}
+
+// offer puts a message in every queue that takes it. A full queue refuses a confirmed
+// message for all of them, and misses a plain one.
+func (s *store) offer(logged *logEntry, position int, e *effect) receipt {
+	command := logged.command
+	offer := &command.Offers[position]
+	key := deduplication{command.Sender, offer.Topic, offer.DeduplicationKey}
+	if first, seen := s.keys[key]; seen {
+		return receipt{id: first.id}
+	}
+	if offer.Refusal.Code != 0 {
+		return receipt{err: kindOf(durable.Err(offer.Refusal))} // Its term has judged the refusal.
+	}
+	var m message.Message
+	offer.Record.Fill(&m)
+	size := int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.OmittedBytes
+	matching := s.route(offer.Topic, m.Attributes)
+	if len(matching) == 0 && offer.Mandatory {
+		return receipt{err: durable.ErrUnroutable}
+	}
+	var takers []*queue
+	for _, q := range matching {
+		if q.hasRoom(size) {
+			takers = append(takers, q)
+		} else {
+			q.totals.Refused++
+		}
+	}
+	if len(takers) < len(matching) && command.Publisher != "" {
+		return receipt{err: durable.ErrQueueFull}
+	}
+
+	// The ledger chooses the ID, which need only rise.
+	label, id := m.Attributes[Label], logged.ids[position]
+	switch {
+	case id == 0:
+		s.failf(NoConfirmedLoss, "the ledger did not store message %s", label)
+	case id <= s.lastID:
+		s.failf(StoredOnce, "message %s got ID %d, after another got %d", label, id, s.lastID)
+	}
+	s.lastID = id
+	s.accepted[label]++
+	if key.key != "" {
+		s.keys[key] = keyUse{id, command.Time}
+	}
+	c := &content{id: id, label: label, topic: offer.Topic, sender: command.Sender, key: m.OrderingKey, priority: min(m.Priority, 9), size: size}
+	for _, q := range takers {
+		q.add(stored{content: c, queued: command.Time, expiry: m.Expiry, transient: m.Transient}, e)
+	}
+	return receipt{id: id}
+}
+
+// route returns the queues that a message is for.
+func (s *store) route(topic string, attributes map[string]string) (matching []*queue) {
+	binds := func(q *queue) bool { return Binds(&q.QueueConfig, topic, attributes) }
+	unclaimed := !strings.HasPrefix(topic, "$") && !slices.ContainsFunc(s.queues, binds)
+	for _, q := range s.queues {
+		if binds(q) || q.CatchAll && unclaimed {
+			matching = append(matching, q)
+		}
+	}
+	return matching
+}
+
+// Binds reports whether one of a queue's bindings matches a message.
+func Binds(q *durable.QueueConfig, topic string, attributes map[string]string) bool {
+	return slices.ContainsFunc(q.Bindings, func(b durable.Binding) bool { return b.Filter.Matches(topic) && hasAttributes(b, attributes) })
+}
+
+func hasAttributes(b durable.Binding, attributes map[string]string) bool {
+	all, some := true, len(b.Attributes) == 0
+	for name, wanted := range b.Attributes {
+		value, has := attributes[name]
+		all, some = all && has && value == wanted, some || has && value == wanted
+	}
+	return all || b.MatchAny && some
+}
