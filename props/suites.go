@@ -8,9 +8,13 @@ import (
 	"example.com/tandem/props/durability"
 	"example.com/tandem/props/exhaustive"
 	"example.com/tandem/props/explore"
+	"example.com/tandem/props/internal/gateways"
+	"example.com/tandem/props/internal/inspection"
 	"example.com/tandem/props/internal/live"
+	"example.com/tandem/props/internal/malformed"
 	"example.com/tandem/props/internal/overlay"
 	"example.com/tandem/props/internal/permissions"
+	"example.com/tandem/props/internal/readers"
 	"example.com/tandem/props/internal/replication"
 	"example.com/tandem/props/internal/sockets"
 	"example.com/tandem/props/suite"
@@ -22,6 +26,7 @@ var Explorer = newExplorer()
 func init() {
 	suite.Register(live.Suite, durability.Suite, replication.Suite, replication.LiveSuite, replication.BackupSuite,
 		overlay.LiveSuite, overlay.RingSuite, permissions.Suite, permissions.Secured, sockets.Suite, Explorer)
+	suite.Register(gateways.Suite, inspection.Suite, malformed.Suite, readers.Suite)
 }
 
 func newExplorer() *suite.Suite {

@@ -5,14 +5,12 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
@@ -26,9 +24,6 @@ import (
 const seedsPerRound = 250
 
 var maxSeeds = flag.Uint64("seeds", 20_000, "the most seeds for one suite")
-
-//go:embed unswept.txt
-var unswept string
 
 func main() {
 	flag.Parse()
@@ -45,8 +40,6 @@ func run() error {
 		return err
 	}
 	named := len(missing)
-	maps.DeleteFunc(missing, func(name string, _ bool) bool { return exempt(name) })
-	wanted := len(missing)
 	// All suites go on together, since any of them may reach another's branch.
 	suites, areas := suite.All(), map[*suite.Suite][]string{}
 	for first := uint64(1); first <= *maxSeeds && len(suites) > 0; first += seedsPerRound {
@@ -64,7 +57,7 @@ func run() error {
 			return !slices.ContainsFunc(slices.Collect(maps.Keys(missing)), func(name string) bool { return slices.Contains(areas[s], area(name)) })
 		})
 	}
-	fmt.Printf("%d of %d rare branches were reached; %d more are listed as unswept\n", wanted-len(missing), wanted, named-wanted)
+	fmt.Printf("%d of %d rare branches were reached\n", named-len(missing), named)
 	if len(missing) > 0 {
 		return errors.New("not reached: " + strings.Join(slices.Sorted(maps.Keys(missing)), " "))
 	}
@@ -74,17 +67,6 @@ func run() error {
 func area(name string) string {
 	before, _, _ := strings.Cut(name, ".")
 	return before
-}
-
-func exempt(name string) bool {
-	for line := range strings.Lines(unswept) {
-		if fields := strings.Fields(line); len(fields) > 0 {
-			if matched, _ := path.Match(fields[0], name); matched {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 var coverCall = regexp.MustCompile(`\bCover\("([^"]+)"\)`)

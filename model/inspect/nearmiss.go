@@ -20,19 +20,21 @@ const (
 
 // findNearMisses names the filters, much like the asker's, that would match.
 func (s *Service) findNearMisses(d *diagnosis) {
+	if len(d.filter.Pattern) > maxComparedBytes {
+		return
+	}
+	limits := s.broker.Config().Terms.Names()
+	valid := limits.CheckFilter(d.filter) == nil
 	var names []string
 	for name := range s.topics(access.Everything) {
 		if len(names) == maxCompared {
 			break
 		}
-		if len(name) <= maxComparedBytes && d.grant.Sees(name) {
+		// A topic that the filter matches is kept back by a permission, and is no near miss.
+		if len(name) <= maxComparedBytes && d.grant.Sees(name) && (!valid || !d.filter.Matches(name)) {
 			names = append(names, name)
 		}
 	}
-	if len(d.filter.Pattern) > maxComparedBytes {
-		return
-	}
-	limits := s.broker.Config().Terms.Names()
 	for _, other := range translations(d.filter) {
 		if i := slices.IndexFunc(names, other.Matches); i >= 0 && limits.CheckFilter(other) == nil {
 			d.find(status.Dialect, "as %s it does not match %q, but %q in the %s dialect does",

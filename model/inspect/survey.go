@@ -21,6 +21,8 @@ const (
 
 type survey struct {
 	running bool
+	// repeated says that this survey takes the place of one that waited in vain.
+	repeated bool
 	// endsAt is when this survey stops waiting, or when the last one did.
 	endsAt machine.Time
 	// number counts the surveys begun.
@@ -78,15 +80,20 @@ func (s *Service) stopAwaiting(id message.PeerID) {
 	delete(s.probed, id)
 }
 
+// end answers the survey's questions. If a client has kept it waiting, the others'
+// reports are a second old and would give false rates, so it first asks them once more.
 func (s *Service) end() {
-	if s.awaited > 0 {
+	if s.awaited > 0 && !s.repeated {
 		s.Cover("inspect.unanswered")
+		s.awaited, s.repeated = 0, true
+		s.begin()
+		return
 	}
 	o := s.collect()
 	if s.base != nil {
 		s.answerSurveyed(o)
 	}
-	s.running, s.endsAt, s.awaited, s.reports, s.base = false, s.Now, 0, nil, o.counts
+	s.running, s.repeated, s.endsAt, s.awaited, s.reports, s.base = false, false, s.Now, 0, nil, o.counts
 }
 
 // Disconnected says that a client has lost its connection, and so will not report.

@@ -33,10 +33,12 @@ func (s *Service) topics(filter topic.Filter) iter.Seq2[string, []*flow.Route] {
 
 func (s *Service) describeTopic(routes []*flow.Route) status.Topic {
 	_, observers := s.broker.AudienceOf(routes[0].Topic)
-	return status.Topic{
-		Name: status.Text(routes[0].Topic), Publishers: len(routes),
-		Subscriptions: len(s.broker.Hub().Targets(routes[0])) + len(observers),
+	row := status.Topic{Name: status.Text(routes[0].Topic), Publishers: len(routes), Subscriptions: len(observers)}
+	for _, feed := range s.broker.Hub().Targets(routes[0]) {
+		// A feed outlasts an expired subscriber by the resume time, but is no subscription.
+		row.Subscriptions += status.OneIf(s.broker.Session(feed.Key.Subscriber) != nil)
 	}
+	return row
 }
 
 func (s *Service) topicPage(q question, limit int) status.TopicPage {

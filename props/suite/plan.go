@@ -48,3 +48,24 @@ func Known(do deploy.Action, lists ...[]deploy.Action) error {
 	}
 	return nil
 }
+
+// Positions returns count positions in a list of the given length.
+func (d Dice) Positions(count, length int) (positions []uint) {
+	for range count {
+		positions = append(positions, uint(d(length)))
+	}
+	return positions
+}
+
+// At returns the element at a plan's position, modulo the list's length.
+func At[T any](list []T, position uint) T { return list[position%uint(len(list))] }
+
+// Distinct returns the elements at some positions, each once.
+func Distinct[T comparable](list []T, positions []uint) (picked []T) {
+	for _, position := range positions {
+		if item := At(list, position); !slices.Contains(picked, item) {
+			picked = append(picked, item)
+		}
+	}
+	return picked
+}
