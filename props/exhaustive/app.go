@@ -2,20 +2,28 @@ package exhaustive
 
 import (
 	"errors"
+	"math"
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 )
 
-// opPublish stands for Publish in a script, on the call's Topic.
-const opPublish client.Op = 0
+// In a script, these stand for Publish and PublishConfirmed, on the call's Topic.
+const (
+	opPublish client.Op = 0
+	opConfirm client.Op = math.MaxUint8
+)
 
 // observation is an entry for the history: a call's beginning or end, or a delivery.
 type observation struct {
 	call     *client.Call
 	result   *client.Result
 	delivery *client.Delivery
+	// queued is a delivery from a queue, which the application acks at once, and acked is
+	// the result of that.
+	queued *queued
+	acked  *client.Result
 }
 
 // app follows a script, one call at a time, and reads whatever comes at once.
@@ -26,6 +34,7 @@ type app struct {
 	made         int
 	waiting      bool
 	subscription client.CallID
+	consumer     client.CallID
 
 	observed []observation
 }
@@ -34,13 +43,17 @@ func (a *app) call(now machine.Time) {
 	call := a.script[a.made]
 	a.made, a.waiting = a.made+1, true
 	a.observed = append(a.observed, observation{call: &call})
-	if call.Op == opPublish {
-		return
-	}
 	call.Subscription = a.subscription
-	id := a.model.Start(now, call)
-	if call.Op == client.OpSubscribe {
-		a.subscription = id
+	switch call.Op {
+	case opPublish:
+	case opConfirm:
+		a.publishConfirmed(now, call.Topic)
+	case client.OpSubscribe:
+		a.subscription = a.model.Start(now, call)
+	case client.OpConsume:
+		a.consumer = a.model.Start(now, call)
+	default:
+		a.model.Start(now, call)
 	}
 }
 
@@ -54,7 +67,14 @@ func (a *app) react(now machine.Time) bool {
 		}
 	}
 	for result, ok := a.model.PollResult(); ok; result, ok = a.model.PollResult() {
-		a.returned(result)
+		if a.consumer != 0 && result.Call != a.consumer {
+			a.observed = append(a.observed, observation{acked: &result})
+		} else {
+			a.returned(result)
+		}
+	}
+	if a.consumer != 0 && !a.waiting {
+		a.work(now)
 	}
 	for _, ok := a.model.PollEvent(); ok; _, ok = a.model.PollEvent() {
 	}
@@ -80,7 +100,7 @@ func (a *app) closed() bool {
 }
 
 // milestones counts what makes a later message owed: a call that has returned,
-// or an interruption that has ended.
+// an interruption that has ended, or a delivery from a queue and its ack.
 func (a *app) milestones(everyCall bool) (count uint8) {
 	var op client.Op
 	for _, h := range a.observed {
@@ -88,7 +108,7 @@ func (a *app) milestones(everyCall bool) (count uint8) {
 		case h.call != nil:
 			op = h.call.Op
 		case h.result != nil && (everyCall || op == client.OpSubscribe || op == client.OpAddFilters),
-			h.delivery != nil && h.delivery.Event.Kind == message.Resumed:
+			h.delivery != nil && h.delivery.Event.Kind == message.Resumed, h.queued != nil, h.acked != nil:
 			count++
 		}
 	}

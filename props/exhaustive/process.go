@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/tandem/model/machine"
+	"example.com/tandem/sim/deploy"
 )
 
 // input is one thing that happens to a process. Only one group of its fields
@@ -18,6 +19,8 @@ type input struct {
 
 	// call makes the next call of the script.
 	call bool
+	// disk ends the disk's oldest request.
+	disk bool
 	// elapse moves the process's own clock on, and ticks it if that is due.
 	elapse time.Duration
 }
@@ -39,9 +42,12 @@ type end struct {
 type process struct {
 	index   int
 	machine machine.Machine
-	app     *app // nil for the broker
-	clock   machine.Time
-	ends    []end
+	app     *app         // nil for the broker
+	disk    *deploy.Disk // nil for a client
+	// users has the name that each process proves, and is nil in a cast without rules.
+	users []string
+	clock machine.Time
+	ends  []end
 	// lostLink says that a connection has ended since the last tick.
 	lostLink bool
 
@@ -65,6 +71,8 @@ func (p *process) step(in input) {
 	switch {
 	case in.call:
 		p.app.call(p.clock)
+	case in.disk:
+		p.handle(p.disk.Step(nil)) // Only a disk that has failed makes choices.
 	case in.conn != 0:
 		p.receive(in)
 	default:
@@ -76,12 +84,20 @@ func (p *process) step(in input) {
 
 func (p *process) handle(event machine.Event) { p.machine.Handle(p.clock, event) }
 
+// established tells the machine of a new connection, and of who the driver has found its peer to be.
+func (p *process) established(kind machine.EventKind, e end) {
+	event := machine.Event{Kind: kind, Conn: e.conn, Local: address(p.index), Remote: address(e.peer)}
+	if p.users != nil && e.peer != 0 {
+		event.Identity, event.Peer = p.users[e.peer], uint64(clientID(e.peer))
+	}
+	p.ends = append(p.ends, e)
+	slices.SortFunc(p.ends, func(x, y end) int { return int(x.conn) - int(y.conn) })
+	p.handle(event)
+}
+
 func (p *process) receive(in input) {
 	if in.opens {
-		accepted := acceptedEnd(in.conn)
-		p.ends = append(p.ends, accepted)
-		slices.SortFunc(p.ends, func(x, y end) int { return int(x.conn) - int(y.conn) })
-		p.handle(machine.Event{Kind: machine.Accepted, Conn: in.conn, Local: address(p.index), Remote: address(accepted.peer)})
+		p.established(machine.Accepted, acceptedEnd(in.conn))
 	}
 	if in.data != "" {
 		p.handle(machine.Event{Kind: machine.Received, Conn: in.conn, Data: []byte(in.data)})
@@ -116,10 +132,11 @@ func (p *process) carryOut(effect machine.Effect) {
 		for address(peer) != effect.Address {
 			peer++
 		}
-		p.ends = append(p.ends, end{conn: effect.Conn, farConn: acceptedConn(p.index, effect.Conn), peer: peer})
-		slices.SortFunc(p.ends, func(x, y end) int { return int(x.conn) - int(y.conn) })
+		p.established(machine.Connected, end{conn: effect.Conn, farConn: acceptedConn(p.index, effect.Conn), peer: peer})
 		p.packetOn(effect.Conn).opens = true
-		p.handle(machine.Event{Kind: machine.Connected, Conn: effect.Conn, Local: address(p.index), Remote: effect.Address})
+	case machine.Disk:
+		p.disk.Submit(effect.Disk)
+		p.sent = append(p.sent, packet{to: p.index, input: input{disk: true}})
 	case machine.Listen:
 		p.handle(machine.Event{Kind: machine.Listening, Local: address(p.index)})
 	case machine.Wake:

@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/props/diagram"
+	"example.com/tandem/props/durability"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
 	"example.com/tandem/props/suite"
@@ -19,6 +20,9 @@ import (
 type recorder struct {
 	system  *system
 	history history.History
+	queues  durability.History
+	// acks has the deliveries of the acks that are in progress.
+	acks    map[ack]*durability.Delivery
 	picture *diagram.Diagram
 	clock   history.Time
 	step    time.Duration
@@ -27,6 +31,7 @@ type recorder struct {
 // Judge implements explore.System.
 func (s *system) Judge(choices []int, picture *diagram.Diagram) (violation *guarantee.Violation) {
 	t := &recorder{system: s, picture: picture, history: history.History{Mode: s.setup.mode, Terms: wire.DefaultTerms()}}
+	t.history.Terms.Secured, t.acks = s.setup.rules != nil, map[ack]*durability.Delivery{}
 	defer func() {
 		if cause := recover(); cause != nil {
 			violation = suite.Recovered(cause, 0)
@@ -57,18 +62,25 @@ func (s *system) Judge(choices []int, picture *diagram.Diagram) (violation *guar
 		return nil
 	}
 	t.history.End = t.now()
+	if s.setup.durable() {
+		return t.queueVerdict()
+	}
 	return t.verdict()
 }
 
 func (t *recorder) verdict() *guarantee.Violation {
-	for _, c := range t.history.Clients {
+	for i, c := range t.history.Clients {
+		due, never := history.OK, "succeeded"
+		if t.system.setup.cast[i].user == intruder {
+			due, never = history.Refused, "was refused"
+		}
 		for _, call := range c.Calls {
-			if call.Outcome != history.OK {
-				return guarantee.Violated(guarantee.Recovers, 0, c.Name, "%s of %s never succeeded", call.Op, c.Name)
+			if call.Outcome != due {
+				return guarantee.Violated(guarantee.Recovers, 0, c.Name, "%s of %s never %s", call.Op, c.Name, never)
 			}
 		}
-		if slices.ContainsFunc(c.Published, func(m *history.Publish) bool { return m.Outcome != history.OK }) {
-			return guarantee.Violated(guarantee.Recovers, 0, c.Name, "Publish of %s never succeeded", c.Name)
+		if slices.ContainsFunc(c.Published, func(m *history.Publish) bool { return m.Outcome != due }) {
+			return guarantee.Violated(guarantee.Recovers, 0, c.Name, "Publish of %s never %s", c.Name, never)
 		}
 	}
 	return guarantee.Check(&t.history, guarantee.Tally{})
@@ -132,15 +144,20 @@ func (t *recorder) observed(index int, h observation) {
 		return
 	}
 	c := t.history.Clients[index-1]
+	if t.system.setup.durable() {
+		t.observedOfQueue(c.Name, h)
+		return
+	}
 	var what fmt.Stringer
 	switch last := len(c.Published) - 1; {
 	case h.delivery != nil:
+		t.system.checkSender(index, h.delivery)
 		what = c.Subscriptions[0].See(h.delivery, t.now())
 	case h.call != nil && h.call.Op == opPublish:
 		c.BeginPublish(&message.Message{Topic: h.call.Topic}, t.now())
 		return
 	case h.call != nil:
-		what = t.begin(c, *h.call)
+		what = t.begin(c, t.system.setup.cast[index-1].permitted(*h.call))
 	case last >= 0 && c.Published[last].Outcome == history.Pending:
 		c.Published[last].Finish(h.result.Call, h.result.Err, t.now())
 		what = c.Published[last]

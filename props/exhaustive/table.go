@@ -5,11 +5,13 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/server"
 	"example.com/tandem/props/diagram"
+	"example.com/tandem/sim/deploy"
 )
 
 // The states of the whole system are many, but they are made of few states of
@@ -22,10 +24,12 @@ type processState struct {
 	id     uint32
 	index  int
 	parent *processState
-	// input led here from parent. With no parent, incarnation is the broker's seed.
-	input       input
-	incarnation uint64
-	steps       map[*interned]*step
+	// input led here from parent. With no parent, the process began from origin.
+	input  input
+	origin origin
+	steps  map[*interned]*step
+	// synced and written are what a broker's disk holds for sure, and at most.
+	synced, written string
 
 	ends []end
 	// untilDeadline is how far its clock has to go for the next tick.
@@ -35,6 +39,12 @@ type processState struct {
 	made       int
 	waiting    bool
 	milestones uint8
+}
+
+// origin is what a process starts with.
+type origin struct {
+	incarnation uint64
+	disk        string
 }
 
 // interned is a packet or another input, of which there is one copy.
@@ -59,6 +69,7 @@ type table struct {
 	known        map[uint64]*processState
 	inputs       []*interned
 	byPacket     map[packet]*interned
+	starts       map[origin]*step // the broker's
 	// latest is each process's machine as the last step left it, and in which state.
 	latest [maxProcesses]struct {
 		state   *processState
@@ -75,15 +86,19 @@ func (t *table) intern(p packet) *interned {
 	return t.byPacket[p]
 }
 
-func clientID(index int) message.PeerID { return message.PeerID(0xc11e0000 + index) }
+func clientID(index int) message.PeerID {
+	return message.PeerID(access.KeyedBit | uint64(0xc11e0000+index))
+}
 
 // launch returns a process that has had its first tick.
-func (t *table) launch(index int, incarnation uint64) *process {
-	p := &process{index: index}
+func (t *table) launch(index int, from origin) *process {
+	p := &process{index: index, users: t.setup.users()}
 	var err error
 	if index == 0 {
 		config := server.DefaultConfig()
-		config.Seed, config.Live.Mode = incarnation, t.setup.mode
+		config.Seed, config.Live.Mode, config.Live.Access, config.Disk = from.incarnation, t.setup.mode, t.setup.rules, t.setup.durable()
+		p.disk = &deploy.Disk{}
+		p.disk.Replace(machine.Changes(from.disk))
 		p.machine, err = server.New(config)
 	} else {
 		config := client.DefaultConfig(address(0))
@@ -95,15 +110,24 @@ func (t *table) launch(index int, incarnation uint64) *process {
 	if err != nil {
 		panic(err)
 	}
+	if index == 0 {
+		p.handle(machine.Event{Kind: machine.Clock, Wall: int64(deploy.Epoch + time.Duration(from.incarnation)*time.Second)})
+	}
 	p.handle(machine.Event{Kind: machine.Tick})
 	p.step(input{})
 	return p
 }
 
 // start returns the first state of a process, and what it sends at once.
-func (t *table) start(index int, incarnation uint64) *step {
-	p := t.launch(index, incarnation)
-	return t.record(p, &processState{incarnation: incarnation}, 0)
+func (t *table) start(index int, from origin) *step {
+	return t.record(t.launch(index, from), &processState{origin: from}, 0)
+}
+
+func (t *table) startBroker(from origin) *step {
+	if t.starts[from] == nil {
+		t.starts[from] = t.start(0, from)
+	}
+	return t.starts[from]
 }
 
 func (t *table) rebuild(l *processState) *process {
@@ -112,7 +136,7 @@ func (t *table) rebuild(l *processState) *process {
 		return latest.process
 	}
 	if l.parent == nil {
-		return t.launch(l.index, l.incarnation)
+		return t.launch(l.index, l.origin)
 	}
 	p := t.rebuild(l.parent)
 	p.step(l.input)
@@ -142,7 +166,7 @@ func (t *table) record(p *process, l *processState, observedBefore int) *step {
 	whole := []any{p}
 	if a := p.app; a != nil {
 		s.observed = slices.Clone(a.observed[observedBefore:])
-		l.made, l.waiting, l.ended, l.milestones = a.made, a.waiting, a.closed(), a.milestones(t.setup.looksUp())
+		l.made, l.waiting, l.ended, l.milestones = a.made, a.waiting, a.closed(), a.milestones(t.setup.everyOrderCounts())
 		if l.ended {
 			whole = []any{p.index, a.observed} // Nothing else of a closed client affects what follows.
 		}
@@ -151,6 +175,9 @@ func (t *table) record(p *process, l *processState, observedBefore int) *step {
 	if t.known[key] == nil {
 		l.id, l.index, l.steps, l.ends, l.lostLink = uint32(len(t.states)), p.index, map[*interned]*step{}, slices.Clone(p.ends), p.lostLink
 		l.untilDeadline = p.machine.Deadline().Sub(p.clock)
+		if p.disk != nil {
+			l.synced, l.written = string(p.disk.Safe().Changes()), string(p.disk.Current().Changes())
+		}
 		t.known[key], t.states = l, append(t.states, l)
 	}
 	s.to = t.known[key]

@@ -1,6 +1,6 @@
 // Package exhaustive explores every interleaving of the real broker and clients
 // in small casts: of their calls, of the packets on different connections, and of
-// resets and broker restarts. Every run's history goes to the usual checkers.
+// the disk's requests, resets and broker restarts. Every run's history goes to the usual checkers.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package exhaustive
@@ -8,6 +8,7 @@ package exhaustive
 import (
 	"slices"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
@@ -20,17 +21,24 @@ type setup struct {
 	cast []actor
 	// faults is how many resets and restarts a run may have.
 	faults int
+	// rules, if there are any, secure the broker and the links between clients.
+	rules *access.Policy
 }
 
 // actor is a client and the calls that it makes, each once the last has returned.
 type actor struct {
 	role   string
+	user   string
 	script []client.Call
 	// noPause makes each call in the instant in which the last returns.
 	noPause bool
 }
 
-func (s *setup) looksUp() bool { return s.cast[len(s.cast)-1].script[0].Op == client.OpLookup }
+// everyOrderCounts reports whether the checkers need the order of all calls, and not only
+// that of publishes and subscriptions.
+func (s *setup) everyOrderCounts() bool {
+	return s.durable() || s.cast[len(s.cast)-1].script[0].Op == client.OpLookup
+}
 
 var (
 	register    = client.Call{Op: client.OpRegister, Topic: "a"}
@@ -46,16 +54,14 @@ func publisher(script ...client.Call) actor  { return actor{role: "pub", script:
 func subscriber(script ...client.Call) actor { return actor{role: "sub", script: script} }
 func noPause(a actor) actor                  { return actor{role: a.role, script: a.script, noPause: true} }
 
-func target(mode message.Mode, name, bounds string, faults int, cast ...actor) *explore.Target {
-	return explore.NewTarget(mode.String()+"-"+name, bounds, func() explore.System[state] {
-		return newSystem(&setup{mode: mode, cast: slices.Clone(cast), faults: faults})
-	})
+func target(name, bounds string, s setup) *explore.Target {
+	return explore.NewTarget(s.mode.String()+"-"+name, bounds, func() explore.System[state] { return newSystem(&s) })
 }
 
 // Race is the cast in which the hand-made protocols fail, in direct mode.
 func Race() *explore.Target {
-	return target(message.Direct, "race", "one subscriber, and one publisher that sends one message", 0,
-		publisher(register, publish), subscriber(subscribe))
+	return target("race", "one subscriber, and one publisher that sends one message",
+		setup{mode: message.Direct, cast: []actor{publisher(register, publish), subscriber(subscribe)}})
 }
 
 // Targets returns all that `tandem check --exhaustive` explores, largest first.
@@ -88,8 +94,8 @@ func Targets() (targets []*explore.Target) {
 		},
 	} {
 		for _, mode := range []message.Mode{message.Direct, message.Routing} {
-			targets = append(targets, target(mode, cast.name, cast.bounds, cast.faults, cast.actors...))
+			targets = append(targets, target(cast.name, cast.bounds, setup{mode: mode, cast: cast.actors, faults: cast.faults}))
 		}
 	}
-	return append(targets, Race())
+	return slices.Concat(targets, queueTargets(), securedTargets(), []*explore.Target{Race()})
 }
