@@ -16,6 +16,7 @@ import (
 	"example.com/tandem/props/internal/permissions"
 	"example.com/tandem/props/internal/readers"
 	"example.com/tandem/props/internal/replication"
+	"example.com/tandem/props/internal/requests"
 	"example.com/tandem/props/internal/sockets"
 	"example.com/tandem/props/suite"
 )
@@ -26,7 +27,7 @@ var Explorer = newExplorer()
 func init() {
 	suite.Register(live.Suite, durability.Suite, replication.Suite, replication.LiveSuite, replication.BackupSuite,
 		overlay.LiveSuite, overlay.RingSuite, permissions.Suite, permissions.Secured, sockets.Suite, Explorer)
-	suite.Register(gateways.Suite, inspection.Suite, malformed.Suite, readers.Suite)
+	suite.Register(gateways.Suite, inspection.Suite, malformed.Suite, readers.Suite, requests.Suite)
 }
 
 func newExplorer() *suite.Suite {

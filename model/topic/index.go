@@ -47,15 +47,3 @@ func (x *Index[V]) Matching(filter Filter) iter.Seq2[string, V] {
 		x.root.deepest(filter.literalPrefix()).walk(filter, yield)
 	}
 }
-
-// Search returns, in byte order, up to limit topics that begin with prefix,
-// and whether there are more.
-func (x *Index[V]) Search(prefix string, limit int) (topics []string, more bool) {
-	for topic := range x.Matching(Filter{Dialect: Prefix, Pattern: prefix}) {
-		if len(topics) >= limit {
-			return topics, true
-		}
-		topics = append(topics, topic)
-	}
-	return topics, false
-}

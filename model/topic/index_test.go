@@ -4,7 +4,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -51,18 +50,13 @@ func TestIndexAgreesWithNaiveMatcher(t *testing.T) {
 	})
 }
 
-func TestIndexGetAndSearch(t *testing.T) {
+func TestIndexGet(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		index, known := drawIndex(t)
-		text, limit := topics.Draw(t, "text"), rapid.IntRange(0, 6).Draw(t, "limit")
+		text := topics.Draw(t, "text")
 		wantValue, wantKnown := known[text]
 		if value, found := index.Get(text); value != wantValue || found != wantKnown {
 			t.Fatalf("Get(%q) = %d, %v", text, value, found)
-		}
-		want := sortedKeys(known, func(topic string) bool { return strings.HasPrefix(topic, text) })
-		got, more := index.Search(text, limit)
-		if !slices.Equal(got, want[:min(limit, len(want))]) || more != (len(want) > limit) {
-			t.Fatalf("Search(%q, %d) = %q, %v among %q", text, limit, got, more, want)
 		}
 	})
 }

@@ -1,0 +1,127 @@
+package requests
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+	"example.com/tandem/props/guarantee"
+	"example.com/tandem/props/history"
+	"example.com/tandem/props/suite"
+)
+
+// responder is a subscription that answers each request with the request's own text.
+type responder struct {
+	app   *app
+	topic string
+	id    client.CallID
+	// It is in effect all through surely, and at no time outside possibly.
+	surely, possibly history.Span
+	taken            map[string]bool
+}
+
+func (r *run) serve(a *app, name string) {
+	s := &responder{
+		app: a, topic: name, taken: map[string]bool{},
+		surely: history.Span{Begin: history.Never, End: history.Never}, possibly: history.Span{Begin: r.Now(), End: history.Never},
+	}
+	r.responders = append(r.responders, s)
+	a.Do(func() {
+		s.id = a.Subscribe(client.Call{Filters: []topic.Filter{{Pattern: name}}}, func(result client.Result) {
+			if result.Err == nil {
+				s.surely.Begin = r.Now()
+			}
+		}, func(d *client.Delivery) {
+			if d.Event.Kind == 0 {
+				r.answer(s, &d.Message)
+			}
+		})
+	})
+}
+
+func (r *run) answer(s *responder, m *message.Message) {
+	if s.taken[m.Text()] {
+		r.trial.Failf(guarantee.Once, s.app.Name(), "request %s comes twice", m.Text())
+	}
+	s.taken[m.Text()] = true
+	reply := &message.Message{Topic: m.ReplyTo, CorrelationID: m.CorrelationID, Payload: []byte("re " + m.Text())}
+	s.app.Publish(reply, func(_ uint64, err error) {
+		if err != nil {
+			r.trial.Failf(Answered, s.app.Name(), "a reply cannot be published: %v", err)
+		}
+	})
+}
+
+func (r *run) leave(a *app) {
+	i := slices.IndexFunc(r.responders, func(s *responder) bool { return s.app == a && s.id != 0 && s.surely.End == history.Never })
+	if i < 0 {
+		return
+	}
+	s := r.responders[i]
+	s.surely.End = r.Now()
+	a.Do(func() {
+		a.Call(client.Call{Op: client.OpUnsubscribe, Subscription: s.id}, func(client.Result) { s.possibly.End = r.Now() + promptly })
+	})
+}
+
+// exchange is one request.
+type exchange struct {
+	history.Span
+	topic, text string
+	// misfit says that it breaks a schema, and hasty that its caller gives up at once.
+	misfit, hasty bool
+}
+
+func (r *run) request(a *app, s step) {
+	r.made, r.open = r.made+1, r.open+1
+	x := exchange{Span: history.Span{Begin: r.Now()}, topic: suite.At(topics, s.Topic), text: fmt.Sprint(r.made), hasty: s.For > 0}
+	if s.Misfit && x.topic == checkedTopic {
+		x.text, x.misfit = "not "+x.text, true
+	}
+	a.Do(func() {
+		id := a.Call(client.Call{Op: client.OpRequest, Message: &message.Message{Topic: x.topic, Payload: []byte(x.text)}}, func(result client.Result) {
+			r.open, x.End = r.open-1, r.Now()
+			if due := r.judge(x, result); due != "" {
+				r.trial.Failf(Answered, a.Name(), "request %s on %q returns the error %v, and should %s", x.text, x.topic, result.Err, due)
+			}
+		})
+		a.After(cmp.Or(s.For.Duration(), promptly), func() { a.Model.Cancel(a.Now(), id) })
+	})
+}
+
+// judge returns what the request should have done instead, or nothing.
+func (r *run) judge(x exchange, result client.Result) (due string) {
+	anyResponder := func(is func(*responder) bool) bool {
+		return slices.ContainsFunc(r.responders, func(s *responder) bool { return s.topic == x.topic && is(s) })
+	}
+	var (
+		taken    = anyResponder(func(s *responder) bool { return s.taken[x.text] })
+		served   = anyResponder(func(s *responder) bool { return s.surely.Begin < x.Begin && s.surely.End > x.End })
+		mayServe = anyResponder(func(s *responder) bool { return s.possibly.Overlaps(x.Span) })
+		canceled = errors.Is(result.Err, client.ErrCanceled)
+	)
+	switch {
+	case x.misfit && taken:
+		return "have reached no responder, since it breaks the schema"
+	case result.Err == nil && (!taken || result.Reply.Text() != "re "+x.text):
+		return "not have the reply " + result.Reply.Text()
+	// A request is a live message, and the live suites judge what a fault may do to one.
+	case result.Err == nil, canceled && x.hasty, slices.ContainsFunc(r.troubled, x.Overlaps):
+		return ""
+	case x.misfit != errors.Is(result.Err, durable.ErrSchema):
+		return "fail for its schema exactly if it breaks it"
+	case x.misfit:
+		return ""
+	case served:
+		return "have had a reply"
+	case errors.Is(result.Err, message.ErrNoResponder) && !taken, canceled && (mayServe || x.topic == checkedTopic):
+		return ""
+	default:
+		return "fail at once exactly if it reaches no responder"
+	}
+}
