@@ -215,3 +215,47 @@ func TestAStuckHandlerLosesItsMessage(t *testing.T) {
 	s.take(consumer, "job")
 	s.expectRefusal(stuck.Ack(s.ctx), client.ErrStaleAck, "")
 }
+
+func TestAStuckHandlerLosesItsMessageWhileItsSiblingsAreBusy(t *testing.T) {
+	s := newDurableSite(t)
+	c := s.connect()
+	s.createQueue(c, client.QueueConfig{Name: "q", AckDeadline: 3 * time.Second})
+	s.confirm(c, client.Message{Topic: "q"}, "stuck")
+	consumer := s.consume(c, "q", client.WithMaxHold(time.Second))
+	s.take(consumer, "stuck")
+	// Each confirmed ack renews the lease, so the timer for renewals never fires.
+	for {
+		s.confirm(c, client.Message{Topic: "q"}, "quick")
+		d := s.take(consumer, "")
+		if d.Text() == "stuck" {
+			return
+		}
+		s.must(d.Ack(s.ctx))
+	}
+}
+
+func TestDropOldestTakesAMessageThatIsInBackoff(t *testing.T) {
+	s := newDurableSite(t)
+	c := s.connect()
+	s.createQueue(c, client.QueueConfig{Name: "q", MaxMessages: 2, DropOldest: true, MinBackoff: 5 * time.Minute, MaxBackoff: 5 * time.Minute})
+	s.confirm(c, client.Message{Topic: "q"}, "oldest")
+	consumer := s.consume(c, "q")
+	s.must(s.take(consumer, "oldest").Nack(s.ctx))
+	s.must(consumer.Close(s.ctx))
+	s.confirm(c, client.Message{Topic: "q"}, "second", "third")
+	s.drainQueue(c, "q", "second", "third")
+}
+
+func TestANewQueueGetsTheNextPlainPublishOfARunningPublisher(t *testing.T) {
+	inEveryDurableMode(t, func(s *site) {
+		c, publisher := s.connect(), s.connect()
+		for _, name := range numberedTexts(20) {
+			s.publish(publisher, name, "too early")
+			s.must(publisher.Flush(s.ctx))
+			s.createQueue(c, client.QueueConfig{Name: name})
+			s.publish(publisher, name, "in time")
+			s.must(publisher.Flush(s.ctx))
+			s.drainQueue(c, name, "in time")
+		}
+	})
+}
