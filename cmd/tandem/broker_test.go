@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/tandem/impl/porttest"
 )
 
 // brokerProcess is a running tandem broker, on loopback.
@@ -16,7 +18,7 @@ type brokerProcess struct {
 func startBroker(t *testing.T, flags ...string) brokerProcess {
 	t.Helper()
 	// The long lease and reach keep a starved process from being taken for dead.
-	defaults := []string{"broker", "--listen", "127.0.0.1:0", "--grace", "0", "--lease", "2m", "--reach", "2m"}
+	defaults := []string{"broker", "--listen", porttest.Reserve(t), "--grace", "0", "--lease", "2m", "--reach", "2m"}
 	p := startTandem(t, slices.Concat(defaults, flags)...)
 	return brokerProcess{p, p.awaitStderr(`ready: \w+ mode at (\S+)\n`)[1]}
 }

@@ -4,24 +4,16 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
-	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/porttest"
 	"example.com/tandem/model/status"
 )
-
-// Members' ports are below those that the kernel hands out, so that no other
-// socket is given one while its member is down.
-const firstMemberPort, memberPorts = 32000, 400
-
-var portsTried atomic.Int32
 
 // trio is a site whose brokers are a cluster.
 type trio struct {
@@ -48,13 +40,8 @@ func newTrio(t *testing.T, config broker.Config, login ...client.Option) *trio {
 
 // place gives a member a free port and an empty directory.
 func (c *trio) place(name string) {
-	for c.addresses[name] == "" {
-		c.must(c.ctx.Err())
-		port := firstMemberPort + (os.Getpid()*97+int(portsTried.Add(1)))%memberPorts
-		if listener, err := new(net.ListenConfig).Listen(c.ctx, "tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			c.addresses[name] = listener.Addr().String()
-			c.must(listener.Close())
-		}
+	if c.addresses[name] == "" {
+		c.addresses[name] = porttest.Reserve(c)
 	}
 	c.dirs[name] = c.TempDir()
 }

@@ -15,6 +15,7 @@ import (
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/porttest"
 )
 
 // cable is a TCP relay whose connections can be reset, or cut without a word.
@@ -81,12 +82,7 @@ func (c *cable) reset() {
 }
 
 // freeAddress returns a loopback address on which nothing listens.
-func (s *site) freeAddress() string {
-	listener, err := (&net.ListenConfig{}).Listen(s.ctx, "tcp", "127.0.0.1:0")
-	s.must(err)
-	s.must(listener.Close())
-	return "tcp://" + listener.Addr().String()
-}
+func (s *site) freeAddress() string { return "tcp://" + porttest.Reserve(s) }
 
 // cabled returns a publisher and a subscription with a cable on the hop that
 // brings the subscriber its messages.

@@ -12,6 +12,7 @@ import (
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/porttest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -46,7 +47,7 @@ func newSite(t *testing.T, config broker.Config) *site {
 	t.Cleanup(cancel)
 	s := &site{T: t, ctx: ctx, config: config}
 	if s.config.Listen == "" {
-		s.config.Listen = "127.0.0.1:0"
+		s.config.Listen = porttest.Reserve(t)
 	}
 	s.config.Logger, s.config.Grace = silent, -1
 	s.start()

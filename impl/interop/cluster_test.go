@@ -3,7 +3,6 @@ package interop
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +10,7 @@ import (
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/porttest"
 )
 
 var memberNames = []string{"a", "b", "c"}
@@ -20,15 +20,11 @@ func newClusterSite(t *testing.T, mode broker.Mode, leaderOnly bool) (*site, map
 	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	t.Cleanup(cancel)
 	s, addresses, members := &site{T: t, ctx: ctx}, map[string]string{}, map[string]*broker.Broker{}
-	reserved := map[string]net.Listener{}
 	for _, name := range memberNames {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", anyPort)
-		s.must(err)
-		reserved[name], addresses[name] = listener, listener.Addr().String()
+		addresses[name] = porttest.Reserve(t)
 	}
 	var xsub, xpub, pull []string
 	for _, name := range memberNames {
-		s.must(reserved[name].Close())
 		member, err := broker.Start(ctx, broker.Config{
 			Listen: addresses[name], Mode: mode, Data: t.TempDir(), Logger: silent, Grace: 100 * time.Millisecond,
 			Stock:   broker.Stock{XSub: anyPort, XPub: anyPort, Pull: anyPort, LeaderOnly: leaderOnly},

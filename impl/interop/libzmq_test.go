@@ -3,7 +3,6 @@ package interop
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +10,7 @@ import (
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/porttest"
 )
 
 func large() []byte {
@@ -96,12 +96,7 @@ func TestStalledSocketHurtsNobodyAndItsDropsAreCounted(t *testing.T) {
 }
 
 func TestTapFollowsAPublisherThatRestarts(t *testing.T) {
-	listener, err := net.Listen("tcp", anyPort)
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := "tcp://" + listener.Addr().String()
-	_ = listener.Close()
+	address := "tcp://" + porttest.Reserve(t)
 	inEveryMode(t, broker.Config{Stock: broker.Stock{Taps: []string{address, address}}}, func(s *site) {
 		sub := s.subscribe(s.connect(), "tapped")
 		s.python("libzmq.py", "bound", address)()
