@@ -9,13 +9,14 @@ import (
 
 // phase is how far the client is with closing. Cancel skips to closed.
 //
-//	open --OpClose--> flushing --all confirmed--> leaving --broker hangs up--> closed
+//	open --OpClose--> flushing --all confirmed--> departing --out of any ring--> leaving --broker hangs up--> closed
 type phase uint8
 
 const (
-	open     phase = iota
-	flushing       // the next hops have yet to confirm
-	leaving        // the broker has yet to act on Leave
+	open      phase = iota
+	flushing        // the next hops have yet to confirm
+	departing       // the client has yet to get out of the ring
+	leaving         // the broker has yet to act on Leave
 	closed
 )
 
@@ -39,8 +40,14 @@ func (c *Client) startClose(call *openCall) {
 // subscriber whose dial is refused has then been sent the reason.
 func (c *Client) pollClose(call *openCall) error {
 	if c.phase == flushing {
+		if !c.flushed(call) || c.queues.consumers.Len() > 0 {
+			return ErrWait
+		}
+		c.phase, call.flush.direct = departing, 0
+	}
+	if c.phase == departing {
 		clean := c.publisher.stranded == 0
-		if !c.flushed(call) || c.queues.consumers.Len() > 0 || !c.overlay.depart(clean) {
+		if !c.overlay.depart(clean) {
 			return ErrWait
 		}
 		c.leave(clean)
@@ -64,7 +71,7 @@ func (c *Client) leave(clean bool) {
 
 func (c *Client) endClose(call *openCall, cause error) error {
 	err := c.countUnconfirmed(call, c.publisher.stranded, cause)
-	if c.phase == flushing {
+	if c.phase < leaving {
 		c.leave(err == nil)
 	}
 	for _, other := range c.calls.open.All() {

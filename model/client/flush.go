@@ -20,8 +20,10 @@ type flush struct {
 	feeds []*flow.Feed
 	order uint64
 	// direct is the last message that was sent around the broker. It is zero once the
-	// flush has stopped waiting to learn that message's audience.
+	// flush has learnt that message's audience.
 	direct uint64
+	// brokerAway says that feeds is only the audience that was known when the broker went.
+	brokerAway bool
 	// sequence is that of the last confirmed publish before the flush.
 	sequence uint64
 }
@@ -44,11 +46,15 @@ func (p *publisher) flushFeeds() []*flow.Feed {
 // flushed reports whether every next hop has confirmed, or has been reported as interrupted.
 func (c *Client) flushed(call *openCall) bool {
 	f := &call.flush
-	if f.direct != 0 {
-		if c.publisher.catchUp.audienceKnown < f.direct && !c.goesOnWithoutBroker(call) {
-			return false
-		}
+	switch {
+	case f.direct == 0:
+	case c.publisher.catchUp.audienceKnown >= f.direct:
 		f.feeds, f.direct = c.publisher.flushFeeds(), 0
+	case !c.goesOnWithoutBroker(call):
+		f.brokerAway = false // A broker that returns in time may name more subscribers.
+		return false
+	case !f.brokerAway:
+		f.feeds, f.brokerAway = c.publisher.flushFeeds(), true
 	}
 	for ; len(f.feeds) > 0; f.feeds = f.feeds[:len(f.feeds)-1] {
 		if c.awaits(f, f.feeds[len(f.feeds)-1]) {

@@ -193,6 +193,7 @@ func (p *publisher) rejoin() {
 		p.uplink.Spec.Stall = flow.NoStall
 	}
 	p.hub.ForgetAll()
+	p.catchUp.carriedOver = p.catchUp.sent
 	for _, pub := range p.publications.All() {
 		pub.resendFrom = pub.next
 	}

@@ -13,6 +13,8 @@ import (
 // before the publisher notices. So a publisher does not know a message's audience
 // until the broker has answered a barrier that was sent after the message. Until then
 // the message stays here, and a subscription that a new connection reveals is sent it.
+// A message that outlasts a connection stays on after the answer, because its subscriber
+// may have lost the broker too, and may be the later one to come back.
 //
 // The buffer holds Config.UplinkBytes and one batch, each for the resume time at most.
 // The oldest go first, and the late subscriber's interruption stands for them.
@@ -23,6 +25,8 @@ type catchUp struct {
 	// These are orders of messages: the last that was sent around the broker, the last
 	// that a barrier followed, and the last that an answered barrier followed.
 	sent, asked, audienceKnown uint64
+	// carriedOver is the last message that was sent before the present connection.
+	carriedOver uint64
 	// barrier is the request in progress, if any, and askAt is when the next is due.
 	barrier *registryRequest
 	askAt   machine.Time
@@ -57,13 +61,22 @@ func (k *catchUp) dropOldest() {
 	oldest.Buffer.Release()
 }
 
+// carriesOver reports whether the oldest kept message has outlasted a connection.
+func (k *catchUp) carriesOver() bool {
+	return k.batches.Len() > 0 && k.batches.At(0).Order <= k.carriedOver
+}
+
 // advanceCatchUp lets go of the messages whose audience is known, and asks about the rest.
 func (p *publisher) advanceCatchUp() {
 	k := &p.catchUp
 	if k.barrier.is(requestDone) {
 		k.barrier, k.audienceKnown = nil, k.asked
 	}
-	for k.batches.Len() > 0 && (k.batches.At(0).Order <= k.audienceKnown || p.Now.Sub(k.batches.At(0).since) > p.terms.Resume) {
+	for k.batches.Len() > 0 {
+		oldest := k.batches.At(0)
+		if needed := oldest.Order > k.audienceKnown || k.carriesOver(); needed && p.Now.Sub(oldest.since) <= p.terms.Resume {
+			break
+		}
 		k.dropOldest()
 	}
 	if k.barrier == nil && k.asked < k.sent && p.Now >= k.askAt && p.phase < leaving {

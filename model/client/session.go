@@ -109,9 +109,11 @@ func (s *session) begin(welcome *wire.Welcome) {
 	s.conn.Greet()
 }
 
+// becomeReady ends the interruption, unless a Close has already settled for the
+// subscribers that it knew. The interruption is then all that warns of the others.
 func (s *session) becomeReady() {
 	s.state, s.readySince = ready, s.Now
-	if s.interrupted {
+	if s.interrupted && s.phase < departing {
 		s.interrupted = false
 		s.report(message.Event{Kind: message.Resumed, Address: s.address})
 	}
