@@ -68,6 +68,9 @@ func (n *node) receive(m *pb.Message) {
 	if (kind == pb.MsgHeartbeat || kind == pb.MsgApp) && m.GetTerm() >= n.term {
 		n.postponeElection()
 	}
+	if n.leads() && m.GetTerm() == n.term {
+		n.renewMandate(m.GetFrom())
+	}
 	if kind == pb.MsgVote {
 		n.handleReady() // The frame before may have made this member a candidate.
 	}

@@ -53,6 +53,7 @@ type node struct {
 	// the others keep time with these.
 	beatAt, forgetAt, campaignAt machine.Time
 
+	mandate mandate
 	// resigned is the last term whose leadership this member gave away.
 	resigned uint64
 	// changing is the entry of the last change to the roster that it proposed.
@@ -134,6 +135,7 @@ func (n *node) become(state raft.StateType, leader uint64) {
 	switch was := n.state; {
 	case state == raft.StateLeader:
 		n.beatAt, n.changing = s.Now.Add(s.beat()), 0
+		n.mandate = mandate{backedAt: s.Now, heardAt: map[uint64]machine.Time{}}
 		s.WakeAt(n.beatAt)
 	case was == raft.StateLeader:
 		n.gathered = nil

@@ -86,19 +86,6 @@ func (s *Service) Tick() {
 	}
 }
 
-// StepDownIfOverdue precedes every event, and reports whether it ended a term. A
-// leader that has been frozen has probably been replaced, and must not answer
-// from what it remembers.
-func (s *Service) StepDownIfOverdue() bool {
-	n := s.node
-	if n == nil || !n.leads() || s.Now.Sub(n.beatAt) <= s.config.Election || n.onlyOneVoter() {
-		return false
-	}
-	s.Cover("cluster.overslept")
-	n.stepDown()
-	return true
-}
-
 // Advance follows every event with all that it has made possible.
 func (s *Service) Advance() {
 	if n := s.node; n != nil {
