@@ -58,6 +58,7 @@ func New(config Config) (*Client, error) {
 	c.listener = listener{session: &c.session}
 	c.overlay = overlay{shared: s, session: &c.session, listener: &c.listener, publisher: &c.publisher}
 	c.publisher = newPublisher(&c.session, &c.listener, &c.overlay)
+	c.publisher.hub.Owner = &c.publisher.catchUp
 	c.subscriber = subscriber{shared: s, session: &c.session, overlay: &c.overlay, pool: &c.publisher.hub.Pool}
 	c.subscriber.broker = &source{subscriber: &c.subscriber, address: config.Brokers[0]}
 	c.queues = queueClient{shared: s, session: &c.session}

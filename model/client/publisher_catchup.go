@@ -27,6 +27,9 @@ type catchUp struct {
 	sent, asked, audienceKnown uint64
 	// carriedOver is the last message that was sent before the present connection.
 	carriedOver uint64
+	// served is how far a subscription had come on a feed that has ended, for as long as
+	// messages up to there are kept. Its next feed must not go back before that.
+	served ordered.Map[flow.FeedKey, uint64]
 	// barrier is the request in progress, if any, and askAt is when the next is due.
 	barrier *registryRequest
 	askAt   machine.Time
@@ -61,9 +64,16 @@ func (k *catchUp) dropOldest() {
 	oldest.Buffer.Release()
 }
 
-// carriesOver reports whether the oldest kept message has outlasted a connection.
-func (k *catchUp) carriesOver() bool {
-	return k.batches.Len() > 0 && k.batches.At(0).Order <= k.carriedOver
+// FeedEnded makes k the owner of the publisher's hub.
+func (k *catchUp) FeedEnded(feed *flow.Feed) {
+	if k.holds(feed.Newest()) {
+		k.served.Put(feed.Key, feed.Newest())
+	}
+}
+
+// holds reports whether any message up to that order is kept.
+func (k *catchUp) holds(order uint64) bool {
+	return k.batches.Len() > 0 && k.batches.At(0).Order <= order
 }
 
 // advanceCatchUp lets go of the messages whose audience is known, and asks about the rest.
@@ -71,10 +81,15 @@ func (p *publisher) advanceCatchUp() {
 	k := &p.catchUp
 	if k.barrier.is(requestDone) {
 		k.barrier, k.audienceKnown = nil, k.asked
+		for key, order := range k.served.All() {
+			if !k.holds(order) {
+				k.served.Delete(key)
+			}
+		}
 	}
 	for k.batches.Len() > 0 {
 		oldest := k.batches.At(0)
-		if needed := oldest.Order > k.audienceKnown || k.carriesOver(); needed && p.Now.Sub(oldest.since) <= p.terms.Resume {
+		if needed := oldest.Order > k.audienceKnown || oldest.Order <= k.carriedOver; needed && p.Now.Sub(oldest.since) <= p.terms.Resume {
 			break
 		}
 		k.dropOldest()
@@ -87,8 +102,9 @@ func (p *publisher) advanceCatchUp() {
 // sendMissed gives a feed the kept messages that it matches, as far as they can still
 // go in order.
 func (p *publisher) sendMissed(feed *flow.Feed) {
+	had := max(feed.Newest(), p.catchUp.served.Get(feed.Key))
 	for i := range p.catchUp.batches.Len() {
-		if batch := p.catchUp.batches.At(i).Batch; batch.Order > feed.Newest() && feed.Spec.Matches(batch.Stream.Topic) {
+		if batch := p.catchUp.batches.At(i).Batch; batch.Order > had && feed.Spec.Matches(batch.Stream.Topic) {
 			p.Cover("publisher.caught-up")
 			feed.Push(batch)
 		}

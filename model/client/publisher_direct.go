@@ -115,7 +115,7 @@ func (p *publisher) handleExpect(expect *wire.Expect) error {
 	key := flow.FeedKey{Subscriber: expect.Subscriber, Subscription: expect.Spec.Subscription}
 	// The subscription may have been made while this client was away, if it was at
 	// the broker before this client or is only now coming back itself.
-	late := p.rejoining > 0 || expect.Spec.Rejoin && p.hub.Feed(key) == nil && p.catchUp.carriesOver()
+	late := p.rejoining > 0 || expect.Spec.Rejoin && p.hub.Feed(key) == nil && p.catchUp.holds(p.catchUp.carriedOver)
 	err := p.hub.Expect(key, expect.Spec)
 	if err == nil && late {
 		p.sendMissed(p.hub.Feed(key))

@@ -34,6 +34,8 @@ type Limits struct {
 // direct mode.
 type Hub struct {
 	Pool Pool
+	// Owner, unless it is nil, hears of each feed that ends.
+	Owner interface{ FeedEnded(*Feed) }
 
 	env    *machine.Env
 	terms  *wire.Terms

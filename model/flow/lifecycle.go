@@ -154,6 +154,9 @@ func (h *Hub) remove(feed *Feed) {
 		h.unlisted--
 	}
 	h.feeds.Delete(feed.Key)
+	if h.Owner != nil {
+		h.Owner.FeedEnded(feed)
+	}
 	h.droppedBefore += feed.Dropped
 	feed.Discard(func(*Stream) bool { return false })
 	// A route or a flush may still point here, and must find nothing to wait for.
