@@ -50,12 +50,12 @@ func (p *publisher) keep(batch flow.Batch) {
 	if k.sent == k.asked {
 		k.askAt = p.Now.Add(p.terms.Heartbeat)
 	}
-	for k.bytes >= p.config.UplinkBytes {
-		k.dropOldest()
-	}
 	batch.Buffer.Retain()
 	k.batches.Push(keptBatch{batch, p.Now})
 	k.bytes, k.sent = k.bytes+batch.Cost(), p.order
+	for k.bytes-k.batches.At(0).Cost() >= p.config.UplinkBytes { // Only later messages push one out.
+		k.dropOldest()
+	}
 }
 
 func (k *catchUp) dropOldest() {
