@@ -100,6 +100,31 @@ func TestAWithdrawnRightEndsOneSubscriptionAndNotItsSibling(t *testing.T) {
 	}
 }
 
+func TestMessagesOnAWithdrawnTopicReachASlowReaderUnderANewBroker(t *testing.T) {
+	s := newSite(t, broker.Config{Mode: broker.Direct, Access: market(), Heartbeat: 400 * time.Millisecond, Resume: 50 * time.Millisecond})
+	desk, feed := s.connect(as("desk")), s.connect(as("feed"))
+	slow := s.subscribe(desk, "prices/eur", client.WithQueueBytes(1), client.WithStall(time.Minute))
+	s.publish(feed, "prices/eur", "first")
+	s.must(feed.Flush(s.ctx))
+	s.publish(feed, "prices/eur", "owed")
+	s.must(feed.Unregister(s.ctx, "prices/eur"))
+
+	// The new broker withdraws the right to another topic. When that channel ends, the time
+	// for which an unlisted channel is trusted is over.
+	var toWithdrawn journal
+	withdrawn := s.subscribe(desk, "prices/+/bid", toWithdrawn.option())
+	s.publish(feed, "prices/usd/bid", "first")
+	s.expect(withdrawn, "first")
+	s.stop()
+	s.config.Access.Users[1].Subscribe.Deny = only("prices/usd/#").Allow
+	s.start()
+	s.await("the end of trust", func() bool {
+		withdrawn.TryReceive()
+		return slices.ContainsFunc(toWithdrawn.of(client.Interrupted), func(e client.Event) bool { return e.Peer == feed.ID() })
+	})
+	s.expect(slow, "first", "owed")
+}
+
 func TestAStreamGoesAroundAHoleThatNoBrokerCanClose(t *testing.T) {
 	s := newSite(t, broker.Config{Mode: broker.Overlay, Heartbeat: 400 * time.Millisecond})
 	relays, publisher, sub := s.joinRing(4), s.connect(), s.subscribe(s.connect(), "t")

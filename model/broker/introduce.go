@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"example.com/tandem/model/flow"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
@@ -36,6 +37,20 @@ func (b *Broker) introduce(publisher *Session, sub *subscription, late bool) {
 		publisher.Send(&wire.Expect{Subscriber: sub.key.Subscriber, Spec: sub.specFor(publisher)})
 	}
 	sub.session.Send(notice)
+}
+
+// remind makes the pair that a registration of the topic would make, under the same checks.
+func (s *Session) remind(reminder *wire.Remind) {
+	b := s.broker
+	sub := b.subscription(flow.FeedKey{Subscriber: reminder.Subscriber, Subscription: reminder.Subscription})
+	if b.config.Mode == message.Routing || sub == nil || b.checkPublisher(s, reminder.Topic, reminder.Address) != nil {
+		return
+	}
+	if sub.spec.Matches(reminder.Topic) && b.pair(s, sub) {
+		b.Cover("broker.reminded")
+		s.address = reminder.Address
+		b.introduce(s, sub, false)
+	}
 }
 
 // reintroduce repeats a publisher's introductions when its connection comes or

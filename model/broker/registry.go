@@ -70,10 +70,16 @@ func (b *Broker) checkRegister(s *Session, request *wire.Register) error {
 		return fmt.Errorf("%w: stream %d has another topic", message.ErrInvalid, request.Stream)
 	case existing == nil && s.registrations.Len() >= terms.Topics:
 		return fmt.Errorf("%w: a client may register %d topics", message.ErrLimit, terms.Topics)
-	case b.config.Mode != message.Routing && (request.Address == "" || len(request.Address) > maxAddressBytes):
+	}
+	return b.checkPublisher(s, request.Topic, request.Address)
+}
+
+// checkPublisher says why s may not publish on a topic from that address, if it may not.
+func (b *Broker) checkPublisher(s *Session, topic, address string) error {
+	if b.config.Mode != message.Routing && (address == "" || len(address) > maxAddressBytes) {
 		return fmt.Errorf("%w: outside routing mode a publisher gives its address, in at most %d bytes", message.ErrInvalid, maxAddressBytes)
 	}
-	return cmp.Or(terms.Names().CheckTopic(request.Topic), s.Grant.CheckPublish(request.Topic))
+	return cmp.Or(b.config.Terms.Names().CheckTopic(topic), s.Grant.CheckPublish(topic))
 }
 
 func (b *Broker) addRegistration(s *Session, request *wire.Register) *registration {

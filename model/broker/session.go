@@ -133,6 +133,8 @@ func (s *Session) Frame(kind wire.Kind, fields []byte) error {
 		return wire.Handle(fields, s.unsubscribe)
 	case wire.KindLookup:
 		return wire.Handle(fields, s.lookup)
+	case wire.KindRemind:
+		return wire.Apply(fields, s.remind)
 	case wire.KindLeave:
 		return wire.Apply(fields, s.leave)
 	default:

@@ -124,6 +124,7 @@ func (c *Client) tick() {
 	if c.phase == closed {
 		return
 	}
+	c.publisher.tickReminders()
 	c.publisher.tickTrust()
 	c.overlay.tick()
 	for _, k := range c.conns.All() {

@@ -6,6 +6,7 @@ import (
 
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
@@ -22,8 +23,8 @@ var errHasSchema = errors.New("the topic has a schema")
 // batches up to the broker or straight to subscribers.
 //
 // The Client calls publish for each message, seal before any other input, rejoin
-// and brokerLost as the session changes, advance after each input, and tickTrust on
-// a Tick. It passes on the frames that have a handle method, and new connections.
+// and brokerLost as the session changes, advance after each input, and tickTrust and
+// tickReminders on a Tick. It passes on the frames that have a handle method, and new connections.
 type publisher struct {
 	*shared
 	session  *session
@@ -52,6 +53,8 @@ type publisher struct {
 	// stranded counts the messages that can never be confirmed.
 	stranded uint64
 	catchUp  catchUp
+	// remindAt is when the broker may next be reminded of unlisted feeds.
+	remindAt machine.Time
 
 	// order is the number of the last message published on any topic, and is in the
 	// message's ID. Each stream also numbers its own messages, by sequence.

@@ -31,11 +31,12 @@ func (f *Feed) MarkAbsent() bool {
 	return news
 }
 
-func (f *Feed) listed() bool { return f.awaitedUntil == machine.Never }
+// Listed reports whether the registry lists the subscription.
+func (f *Feed) Listed() bool { return f.awaitedUntil == machine.Never }
 
 // TrustedUntil returns how long the feed may be served while it is unlisted.
 func (f *Feed) TrustedUntil() machine.Time {
-	if f.listed() {
+	if f.Listed() {
 		return machine.Never
 	}
 	return f.awaitedUntil.Add(f.hub.terms.Trust())
@@ -64,7 +65,7 @@ func (h *Hub) Expect(key FeedKey, spec wire.Spec) error {
 		h.generation++
 	}
 	h.feeds.Put(key, feed)
-	if !feed.listed() {
+	if !feed.Listed() {
 		feed.awaitedUntil = machine.Never
 		h.unlisted--
 	}
@@ -125,14 +126,14 @@ func (h *Hub) Forget(key FeedKey, expired bool) {
 // that it knows again. Other subscribers get a lease to return to it.
 func (h *Hub) ForgetAll() {
 	for _, feed := range h.feeds.All() {
-		if feed.listed() {
+		if feed.Listed() {
 			h.unlist(feed, h.env.Now.Add(h.terms.Lease))
 		}
 	}
 }
 
 func (h *Hub) unlist(feed *Feed, awaitedUntil machine.Time) {
-	if feed.listed() {
+	if feed.Listed() {
 		h.unlisted++
 	}
 	feed.awaitedUntil = awaitedUntil
@@ -150,7 +151,7 @@ func (h *Hub) remove(feed *Feed) {
 		outlet.drop(feed.Key.Subscription)
 	}
 	_ = h.refilter(feed, nil) // removing filters cannot fail
-	if !feed.listed() {
+	if !feed.Listed() {
 		h.unlisted--
 	}
 	h.feeds.Delete(feed.Key)
@@ -168,7 +169,7 @@ func (h *Hub) remove(feed *Feed) {
 // Tick implements machine.Part.
 func (f *Feed) Tick() {
 	f.checkStall()
-	if f.listed() || f.Attached() {
+	if f.Listed() || f.Attached() {
 		return
 	}
 	if f.env.Due(f.awaitedUntil) && f.env.Due(f.aloneSince.Add(f.hub.terms.Resume)) {

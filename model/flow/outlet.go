@@ -109,7 +109,7 @@ func (o *Outlet) Detach(detach *wire.Detach) error {
 // no route could give it anything. The registry announces any later match afresh.
 func (o *Outlet) Retire(retire *wire.Retire) error {
 	feed := o.serving.Get(retire.Channel)
-	if feed == nil || feed.listed() || !feed.empty() {
+	if feed == nil || feed.Listed() || !feed.empty() {
 		return nil
 	}
 	spec := feed.Spec

@@ -45,6 +45,7 @@ const (
 
 	KindRetire
 	KindDetached
+	KindRemind
 )
 
 var kindNames = [...]string{
@@ -53,7 +54,7 @@ var kindNames = [...]string{
 	"Expect", "Forget", "Introduce", "Dismiss",
 	"Attach", "Attached", "Detach", "Ended", "Batch", "Credit", "Sync",
 	"Hold", "Forward", "Unrouted",
-	"Retire", "Detached",
+	"Retire", "Detached", "Remind",
 }
 
 // String returns the name of the frame's type.

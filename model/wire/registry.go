@@ -98,6 +98,24 @@ func (f *Leave) Fields(c *Codec) {
 	c.Bool(&f.Resent)
 }
 
+// Remind says that a direct publisher holds messages for a subscription on a topic that it
+// has withdrawn, and asks that the two be introduced. It is no request, and gets no Reply.
+type Remind struct {
+	Subscriber   message.PeerID
+	Subscription uint64
+	Topic        string
+	Address      string
+}
+
+func (*Remind) Kind() Kind { return KindRemind }
+
+func (f *Remind) Fields(c *Codec) {
+	Uint(c, &f.Subscriber)
+	Uint(c, &f.Subscription)
+	c.String(&f.Topic)
+	c.String(&f.Address)
+}
+
 // Reply answers the oldest unanswered request.
 type Reply struct {
 	Refusal Refusal

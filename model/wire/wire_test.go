@@ -38,6 +38,7 @@ func samples() []wire.Frame {
 		&wire.Credit{Channel: 1, Received: 2, Limit: 3, Consuming: true}, &wire.Sync{Channel: 1},
 		&wire.Hold{Stream: 1, On: true}, &wire.Forward{Stream: 1, On: true}, &wire.Unrouted{Order: 1},
 		&wire.Retire{Channel: 1, Filters: spec.Filters}, &wire.Detached{Channel: 1, Reason: refusal},
+		&wire.Remind{Subscriber: 1, Subscription: 2, Topic: "a", Address: "tcp://a:1"},
 	}
 }
 

@@ -21,7 +21,7 @@ var frames = []wire.Frame{
 	&wire.Register{}, &wire.Unregister{}, &wire.Subscribe{}, &wire.Unsubscribe{}, &wire.Lookup{}, &wire.Leave{}, &wire.Reply{},
 	&wire.Expect{}, &wire.Forget{}, &wire.Introduce{}, &wire.Dismiss{},
 	&wire.Attach{}, &wire.Attached{}, &wire.Detach{}, &wire.Ended{}, &wire.Credit{}, &wire.Sync{},
-	&wire.Hold{}, &wire.Forward{}, &wire.Unrouted{}, &wire.Retire{}, &wire.Detached{},
+	&wire.Hold{}, &wire.Forward{}, &wire.Unrouted{}, &wire.Retire{}, &wire.Detached{}, &wire.Remind{},
 	&wire.Ask{}, &wire.Answer{}, &wire.Probe{}, &wire.Report{},
 
 	&ring.Join{}, &ring.Joined{}, &ring.Table{}, &ring.Linked{}, &ring.Query{}, &ring.Depart{}, &ring.Released{},

@@ -12,7 +12,7 @@ import (
 func (d *drawer) episode() []Step {
 	publisher := 1 + d.below(d.clients)
 	subscriber := 1 + (publisher+d.below(d.clients-1))%d.clients
-	return suite.Pick(d.below, d.unnoticedJoin, d.unnoticedJoin, d.absentSubscriber, d.idlePair)(publisher, subscriber)
+	return suite.Pick(d.below, d.unnoticedJoin, d.unnoticedJoin, d.absentSubscriber, d.idlePair, d.owedAfterWithdrawal)(publisher, subscriber)
 }
 
 // next draws a call by a client that follows the return of the step before.
@@ -61,4 +61,18 @@ func (d *drawer) idlePair(publisher, subscriber int) []Step {
 	stop := Step{Await: true, Do: suite.Pick(d.below, deploy.Crash, deploy.PowerOff, deploy.Shutdown), For: d.below.UpTo(suite.Second)}
 	again.Wait = d.below.UpTo(3*suite.Second, 20*suite.Second)
 	return append(steps, suite.Pick(d.below, []Step{part, stop, again}, []Step{stop, part, again})...)
+}
+
+// owedAfterWithdrawal has a publisher withdraw a topic whose last message a subscriber has
+// yet to get. The registry then forgets the pair, and has no topic to make it again.
+func (d *drawer) owedAfterWithdrawal(publisher, subscriber int) []Step {
+	first, last := d.next(Publish, publisher), d.next(Publish, publisher)
+	last.Topic = first.Topic
+	return []Step{
+		d.next(Subscribe, subscriber), first,
+		{Await: true, Do: deploy.Partition, Node: publisher, Peer: subscriber, For: d.below.UpTo(20 * suite.Second)},
+		last,
+		{Await: true, Do: Unregister, Node: publisher, Topic: last.Topic},
+		{Await: true, Do: suite.Pick(d.below, deploy.Crash, deploy.PowerOff), For: d.below.UpTo(suite.Second)},
+	}
 }

@@ -190,7 +190,7 @@ var offences = []offence{
 	{name: "fields cut short", target: session, script: func(o *offender) []byte {
 		kinds := []wire.Kind{
 			wire.KindRegister, wire.KindUnregister, wire.KindSubscribe, wire.KindUnsubscribe, wire.KindLookup, wire.KindLeave, wire.KindAttach, wire.KindDetach,
-			wire.KindBatch, wire.KindCredit, wire.KindGoodbye, wire.KindAsk, wire.KindReport, durable.KindPublish, durable.KindConsume, durable.KindReport, durable.KindManage,
+			wire.KindRemind, wire.KindBatch, wire.KindCredit, wire.KindGoodbye, wire.KindAsk, wire.KindReport, durable.KindPublish, durable.KindConsume, durable.KindReport, durable.KindManage,
 		}
 		return cutShort(kinds[o.dice(len(kinds))])
 	}, hangUp: malformed},
