@@ -56,6 +56,8 @@ type attachment struct {
 	// want is the version of the filters that the source must apply, and have is
 	// the last version that the source has confirmed.
 	want, have uint64
+	// feed is the source's number for the feed that confirmed have.
+	feed uint64
 	// reads is the source's count at the last progress report.
 	reads uint64
 
@@ -121,9 +123,13 @@ func (a *attachment) sendAttach() {
 }
 
 // confirm takes the source's word that it applies a version of the filters.
-func (a *attachment) confirm(version uint64) {
-	a.state, a.have, a.giveUpAt = attached, version, machine.Never
+func (a *attachment) confirm(frame *wire.Attached) {
+	replaced := a.have > 0 && a.feed != frame.Feed
+	a.state, a.have, a.feed, a.giveUpAt = attached, frame.Version, frame.Feed, machine.Never
 	if !a.source.isBroker() {
+		if replaced { // A move on or off the ring is not reported, since it counts on the same feed.
+			a.reportUnknownLoss("the publisher had dropped this subscription's queue")
+		}
 		a.source.backoff.pause, a.source.backoff.cause = 0, ""
 		if a.current() {
 			a.reachBy = machine.Never

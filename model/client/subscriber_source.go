@@ -173,7 +173,7 @@ func (src *source) handle(kind wire.Kind, fields []byte) error {
 	case wire.KindAttached:
 		return wire.Apply(fields, func(frame *wire.Attached) {
 			if a := src.channels.Get(frame.Channel); a != nil {
-				a.confirm(frame.Version)
+				a.confirm(frame)
 			}
 		})
 	case wire.KindDetached:

@@ -42,7 +42,7 @@ func (a *attachment) tickUnlisted() bool {
 func (a *attachment) closedBySource(frame *wire.Detached) {
 	s, cause := a.sub.subscriber, frame.Reason.Err()
 	a.source.channels.Delete(a.intake.Channel)
-	a.state = detached
+	a.state, a.have = detached, 0
 	if cause != nil {
 		a.interrupt("closed by the peer: " + cause.Error())
 	}

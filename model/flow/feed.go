@@ -25,6 +25,9 @@ type Feed struct {
 	// Dropped counts the messages that overflow has discarded here.
 	Dropped uint64
 
+	// number is higher than that of any earlier feed with the same key.
+	number uint64
+
 	hub     *Hub
 	env     *machine.Env
 	backlog Backlog

@@ -53,8 +53,8 @@ type Hub struct {
 	relieved bool
 	closing  bool
 	scratch  []*Feed
-	// droppedBefore counts what the feeds that are gone had discarded.
-	droppedBefore uint64
+	// ended counts the feeds that are gone, and droppedBefore what they had discarded.
+	ended, droppedBefore uint64
 }
 
 // Route is a stream that enters at this hub.
@@ -76,7 +76,7 @@ func NewHub(env *machine.Env, terms *wire.Terms, limits Limits) *Hub {
 // its life cycle. A client's uplink is one.
 func (h *Hub) NewFeed(key FeedKey, spec wire.Spec, flightBytes int) *Feed {
 	f := &Feed{
-		Key: key, Spec: spec, hub: h, backlog: NewBacklog(spec.Overflow, h.limits.Marks),
+		Key: key, Spec: spec, hub: h, number: h.ended, backlog: NewBacklog(spec.Overflow, h.limits.Marks),
 		flightLimit: flightBytes, waitingSince: machine.Never, awaitedUntil: machine.Never,
 	}
 	f.env = h.env.NewPart(f)

@@ -158,6 +158,7 @@ func (h *Hub) remove(feed *Feed) {
 	if h.Owner != nil {
 		h.Owner.FeedEnded(feed)
 	}
+	h.ended++
 	h.droppedBefore += feed.Dropped
 	feed.Discard(func(*Stream) bool { return false })
 	// A route or a flush may still point here, and must find nothing to wait for.

@@ -93,7 +93,7 @@ func (o *Outlet) serve(subscription uint64) {
 		o.serving.Put(attach.Channel, feed)
 		feed.Attach(o.link, attach.Channel, attach.Limit)
 	}
-	o.link.Send(&wire.Attached{Channel: attach.Channel, Version: feed.Spec.Version})
+	o.link.Send(&wire.Attached{Channel: attach.Channel, Version: feed.Spec.Version, Feed: feed.number})
 }
 
 // Detach closes a subscription's channel.

@@ -29,6 +29,8 @@ func (f *Attach) Fields(c *Codec) {
 type Attached struct {
 	Channel uint64
 	Version uint64
+	// Feed tells a subscription's successive feeds at one source apart.
+	Feed uint64
 }
 
 func (*Attached) Kind() Kind { return KindAttached }
@@ -36,6 +38,7 @@ func (*Attached) Kind() Kind { return KindAttached }
 func (f *Attached) Fields(c *Codec) {
 	Uint(c, &f.Channel)
 	Uint(c, &f.Version)
+	Trailing(c, &f.Feed)
 }
 
 // Detach closes a channel.

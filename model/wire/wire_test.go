@@ -33,7 +33,7 @@ func samples() []wire.Frame {
 		&wire.Expect{Subscriber: 1, Spec: spec}, &wire.Forget{Subscriber: 1, Subscription: 2, Expired: true},
 		&wire.Introduce{Subscription: 1, Version: 2, Publisher: 3, Address: "a", Sender: "s", Late: true, Absent: true},
 		&wire.Dismiss{Subscription: 1, Publisher: 2, Clean: true, Resent: true},
-		&wire.Attach{Channel: 1, Subscription: 2, Version: 3, Limit: 4}, &wire.Attached{Channel: 1, Version: 2},
+		&wire.Attach{Channel: 1, Subscription: 2, Version: 3, Limit: 4}, &wire.Attached{Channel: 1, Version: 2, Feed: 3},
 		&wire.Detach{Subscription: 1, Final: true}, &wire.Ended{Channel: 1},
 		&wire.Credit{Channel: 1, Received: 2, Limit: 3, Consuming: true}, &wire.Sync{Channel: 1},
 		&wire.Hold{Stream: 1, On: true}, &wire.Forward{Stream: 1, On: true}, &wire.Unrouted{Order: 1},
