@@ -47,6 +47,8 @@ type Config struct {
 	// RelayBytes bounds, in overlay mode, the messages of others that wait for
 	// each link, and those that wait to be put in order. More are dropped and resent.
 	RelayBytes int
+	// Shrink is as in machine.Env.
+	Shrink uint8
 }
 
 // DefaultConfig returns the settings of a client of the given brokers.

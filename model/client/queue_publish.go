@@ -90,7 +90,7 @@ func (q *queueClient) publish(m *message.Message, unixNanos int64, options durab
 
 func (q *queueClient) fillPublish(out *machine.Outgoing) bool {
 	frame := &q.frame
-	for size := 0; q.cursor < q.pending.Len() && size < publishFrameBytes; q.cursor++ {
+	for size := 0; q.cursor < q.pending.Len() && size < q.Limit(publishFrameBytes); q.cursor++ {
 		if p := q.pending.At(q.cursor); p.state != settled {
 			p.sentAt = min(p.sentAt, q.Now)
 			frame.Messages = append(frame.Messages, p.Publication)

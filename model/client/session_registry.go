@@ -85,7 +85,7 @@ func (s *session) repeatStanding() {
 }
 
 func (s *session) sendRequests() {
-	for s.state >= welcomed && s.unsent.Len() > 0 && s.conn.Pending() < requestBytes {
+	for s.state >= welcomed && s.unsent.Len() > 0 && s.conn.Pending() < s.Limit(requestBytes) {
 		r := *s.unsent.At(0)
 		_, isLookup := r.frame.(*wire.Lookup) // Only a broker that is ready knows the whole registry.
 		if isLookup && s.state != ready || r.frame == nil && !r.owner.prepare() {

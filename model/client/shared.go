@@ -40,7 +40,7 @@ func newShared(config Config) shared {
 	for s.id == 0 {
 		s.id = message.PeerID(env.Random())
 	}
-	env.Resolution = s.terms.Resolution()
+	env.Resolution, env.Shrink = s.terms.Resolution(), config.Shrink
 	return s
 }
 

@@ -44,7 +44,7 @@ func (e *Follower) Open(peer Peer, handler Handler, outbox *Outbox) Session {
 // Publish implements Session.
 func (s *followerSession) Publish(topic []byte, record *wire.Record) {
 	e := s.edge
-	if len(e.body) >= batchBytes || !bytes.Equal(topic, e.topic) {
+	if len(e.body) >= e.Limit(batchBytes) || !bytes.Equal(topic, e.topic) {
 		s.Flush()
 		e.topic = append(e.topic, topic...)
 	}

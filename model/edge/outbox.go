@@ -213,7 +213,7 @@ func (o *Outbox) Fill(out *machine.Outgoing) {
 	clear(o.writing)
 	o.writing = o.writing[:0]
 	before, wasFull := o.state, o.full()
-	for o.chunks.Len() > 0 && out.Len() < writeBytes {
+	for o.chunks.Len() > 0 && out.Len() < o.env.Limit(writeBytes) {
 		if buffer := o.pop(&o.state.delivered); copyOrShare(out, buffer) {
 			o.writing = append(o.writing, buffer)
 		}

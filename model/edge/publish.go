@@ -100,7 +100,7 @@ func (s *localSession) Publish(topic []byte, record *wire.Record) {
 		s.publishOversize(record)
 	default:
 		b.add(record)
-		if len(b.body) >= batchBytes {
+		if len(b.body) >= s.edge.Limit(batchBytes) {
 			s.sendBatch()
 		}
 	}

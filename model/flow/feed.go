@@ -268,7 +268,7 @@ func (f *Feed) send(out *machine.Outgoing) {
 		return
 	}
 	out.Buffer = frame.AppendHead(out.Buffer, batch.Stream.Topic, batch.Stream.Sender)
-	if len(batch.Body) < shareBytes {
+	if len(batch.Body) < f.env.Limit(shareBytes) {
 		out.Buffer = append(out.Buffer, batch.Body...)
 		return
 	}

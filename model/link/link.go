@@ -209,7 +209,7 @@ func (l *Link) Poll(out *machine.Outgoing) {
 	}
 	out.Buffer = append(out.Buffer, l.control...)
 	l.control = l.control[:0]
-	for l.sources.Len() > 0 && out.Len() < writeBytes {
+	for l.sources.Len() > 0 && out.Len() < l.env.Limit(writeBytes) {
 		if source := l.sources.Pop(); source.Fill(l, out) {
 			l.sources.Push(source)
 		}

@@ -22,6 +22,9 @@ type shared struct {
 	// Resolution rounds alarms up, so that many nearby ones cost one Tick.
 	Resolution time.Duration
 
+	// Shrink is how many times Limit halves its argument. Only the simulator sets it.
+	Shrink uint8
+
 	wallAtZero int64
 	effects    ordered.Ring[Effect]
 	random     uint64
@@ -37,6 +40,10 @@ type shared struct {
 func NewEnv(seed uint64) *Env {
 	return &Env{shared: &shared{random: seed, waiters: map[uint64]Waiter{}}, alarm: alarm{at: Never}}
 }
+
+// Limit returns a size that no promise depends on, such as that of a page or a write. The
+// simulator shrinks those, so that a run of a few messages reaches them all.
+func (e *Env) Limit(size int) int { return max(1, size>>e.Shrink) }
 
 // SetWall takes a Clock event.
 func (e *Env) SetWall(event Event) { e.wallAtZero = event.Wall - int64(e.Now) }

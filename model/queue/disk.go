@@ -214,7 +214,7 @@ func (s *Service) load() {
 
 func (s *Service) readCatalog() {
 	request := s.disk.catalog.Read(pageBytes)
-	request.MaxPairs = pagePairs
+	request.MaxPairs = s.Limit(pagePairs)
 	s.disk.awaited = s.ask(request)
 }
 

@@ -109,7 +109,9 @@ func (b *backlog) stopObserving() {
 }
 
 // Full implements broker.Observer.
-func (s *Service) Full() bool { return s.leaderState != nil && s.pendingBytes >= maxPendingBytes }
+func (s *Service) Full() bool {
+	return s.leaderState != nil && s.pendingBytes >= s.Limit(maxPendingBytes)
+}
 
 // Deliver implements broker.Observer.
 func (s *Service) Deliver(batch flow.Batch) {
@@ -197,7 +199,7 @@ func (s *Service) inlet(key inletKey) *broker.Inlet {
 	if in := s.live.inlets.Get(key); in != nil {
 		return in
 	}
-	if s.live.inlets.Len() >= maxInlets {
+	if s.live.inlets.Len() >= s.Limit(maxInlets) {
 		s.closeInlets()
 	}
 	// A random number keeps the stream apart from those of earlier incarnations.

@@ -61,7 +61,7 @@ func (s *Service) propose(p *proposal, command *ledger.Command) {
 
 // gathering returns the Settle command that is being put together.
 func (s *Service) gathering() *proposal {
-	if p := s.settling; p != nil && (len(p.steps) >= maxSettleSteps || p.size >= maxSettleBytes) {
+	if p := s.settling; p != nil && (len(p.steps) >= s.Limit(maxSettleSteps) || p.size >= s.Limit(maxSettleBytes)) {
 		s.proposeSteps()
 	}
 	if s.settling == nil {

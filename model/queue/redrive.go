@@ -53,7 +53,7 @@ func (r *redrive) nextPage(outcome *ledger.Outcome) {
 	r.answer.Count += outcome.Count
 	r.answer.Refusal = outcome.Refusal
 	if !r.done && !b.deleted && outcome.Refusal.Code == 0 {
-		b.service.read(r.rest, pagePairs, pageBytes, r)
+		b.service.read(r.rest, b.env.Limit(pagePairs)+1, pageBytes, r) // A message with progress takes two pairs.
 		return
 	}
 	if !b.deleted {

@@ -85,10 +85,12 @@ func (l *lane) room() ledger.Amount {
 		return ledger.Amount{}
 	}
 	return ledger.Amount{
-		Messages: limit.Messages - int64(l.ready.Len()) - l.fetching.Messages,
-		Bytes:    limit.Bytes - l.ready.bytes - l.fetching.Bytes,
+		Messages: w.shrunk(limit.Messages) - int64(l.ready.Len()) - l.fetching.Messages,
+		Bytes:    w.shrunk(limit.Bytes) - l.ready.bytes - l.fetching.Bytes,
 	}
 }
+
+func (w *window) shrunk(limit int64) int64 { return int64(w.backlog.env.Limit(int(limit))) }
 
 func (l *lane) hasRoom() bool {
 	room := l.room()

@@ -29,6 +29,8 @@ type Config struct {
 	Cluster *cluster.Config
 	// Schemas compiles schemas. With nil, none can be made.
 	Schemas queue.Compiler
+	// Shrink is as in machine.Env.
+	Shrink uint8
 }
 
 // DefaultConfig returns the settings of a single broker in routing mode, with no disk.

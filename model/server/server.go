@@ -76,7 +76,7 @@ func New(config Config) (*Server, error) {
 	terms := &config.Live.Terms
 	terms.Secured = terms.Secured || config.Live.Access != nil
 	s := &Server{env: machine.NewEnv(config.Seed), config: config}
-	s.env.Resolution = terms.Resolution()
+	s.env.Resolution, s.env.Shrink = terms.Resolution(), config.Shrink
 	s.stock = zmq.New(s.env, *terms, config.Live.Access, config.Stock)
 	s.inspect = inspect.New(s.env, TokenStatus, s.stock)
 	switch {

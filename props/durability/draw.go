@@ -61,8 +61,8 @@ func Draw(t *rapid.T) Plan {
 	}
 	plan := Plan{
 		Mode: suite.Pick(d.Dice, message.Routing, message.Routing, message.Direct, message.Overlay), Seed: random.Uint32() >> 2,
-		SplitPercent: suite.Pick[uint8](d.Dice, 0, 30),
-		Delay:        d.UpTo(100, 3*suite.Millisecond), Lag: d.UpTo(0, suite.Millisecond), Sync: d.UpTo(suite.Millisecond, 20*suite.Millisecond),
+		SplitPercent: suite.Pick[uint8](d.Dice, 0, 30), Shrink: d.Shrink(),
+		Delay: d.UpTo(100, 3*suite.Millisecond), Lag: d.UpTo(0, suite.Millisecond), Sync: d.UpTo(suite.Millisecond, 20*suite.Millisecond),
 	}
 	if d.OneIn(4) {
 		plan.Roles = []uint8{d.below(2), d.below(5), d.below(5)}

@@ -26,6 +26,8 @@ type Plan struct {
 	Lag          suite.Micros `json:"lag_us,omitempty"`
 	Sync         suite.Micros `json:"sync_us,omitempty"`
 	SplitPercent uint8        `json:"split_percent,omitempty"`
+	// Shrink is as in deploy.Config.
+	Shrink uint8 `json:"shrink,omitempty"`
 	// Roles, if there are any, secure the brokers. They give each client one of the grants.
 	Roles []uint8 `json:"roles,omitempty"`
 	// MaxPayload lowers the brokers' limit on a payload.

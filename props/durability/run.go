@@ -77,6 +77,7 @@ func Start(plan Plan, trial *suite.Trial, config deploy.Config) *Workload {
 	config.World.Seed, config.World.Split, config.World.Lag = uint64(plan.Seed), float64(plan.SplitPercent)/100, plan.Lag.Duration()
 	config.Link = world.Link{Delay: plan.Delay.Duration(), Jitter: plan.Delay.Duration() / 2}
 	config.Server.Live.Mode, config.SyncTime, config.ClockSkew = plan.Mode, plan.Sync.Duration(), maxSpan.Duration()+1
+	config.Shrink(plan.Shrink)
 	config.Server.Schemas = schema.Compiler{}
 	terms := &config.Server.Live.Terms
 	if plan.MaxPayload > 0 {

@@ -69,3 +69,6 @@ func Distinct[T comparable](list []T, positions []uint) (picked []T) {
 	}
 	return picked
 }
+
+// Shrink returns a value for deploy.Config.Shrink, which is zero for half of all plans.
+func (d Dice) Shrink() uint8 { return Pick[uint8](d, 0, 0, 0, 8, 11, 20) }

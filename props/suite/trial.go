@@ -25,6 +25,7 @@ type Trial struct {
 	picture *diagram.Diagram
 	hash    string
 	latest  time.Duration
+	steps   int
 	// abandon, if set, ends the run when it is closed. A broken model can make one
 	// run take minutes.
 	abandon <-chan struct{}
@@ -40,12 +41,13 @@ type Outcome struct {
 	Exempted guarantee.Tally
 }
 
-// Deploy starts the trial's deployment, which a replay watches. A cluster is held to
-// Raft's duties throughout. Call it once.
+// Deploy starts the trial's deployment, which a replay watches. Its machines are audited
+// throughout, and a cluster is held to Raft's duties. Call it once.
 func (t *Trial) Deploy(config deploy.Config) *deploy.Deployment {
 	if t.picture != nil {
 		config.World.Observe = both(t.picture.Observer(), config.World.Observe)
 	}
+	config.World.AfterStep = both(t.audit, config.World.AfterStep)
 	if t.abandon != nil {
 		config.World.AfterStep = both(t.checkWanted, config.World.AfterStep)
 	}

@@ -61,6 +61,9 @@ func DefaultConfig() Config {
 	return config
 }
 
+// Shrink halves the machines' inner sizes so many times. See machine.Env.Limit.
+func (c *Config) Shrink(times uint8) { c.Server.Shrink, c.Client.Shrink = times, times }
+
 // Deployment is a world with brokers in it.
 type Deployment struct {
 	*world.World

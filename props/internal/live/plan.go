@@ -62,6 +62,8 @@ type Settings struct {
 	PayloadBytes  int `json:"payload_bytes,omitempty"`
 	Subscriptions int `json:"subscriptions,omitempty"`
 	Filters       int `json:"filters,omitempty"`
+	// Shrink is as in deploy.Config.
+	Shrink uint8 `json:"shrink,omitempty"`
 	// FixedPort has a client that restarts listen where the last one did.
 	FixedPort bool `json:"fixed_port,omitempty"`
 }

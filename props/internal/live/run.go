@@ -142,6 +142,7 @@ func (s Settings) apply(config *deploy.Config) {
 	b.Marks, c.Marks = cmp.Or(s.Marks, b.Marks), cmp.Or(s.Marks, c.Marks)
 	// This pause between dials leaves time for a handshake within the broker's grace.
 	c.Redial, c.BatchBytes = 250*time.Millisecond, cmp.Or(s.BatchBytes, c.BatchBytes)
+	config.Shrink(s.Shrink)
 	if s.FixedPort {
 		c.Listen = "tcp://0.0.0.0:7000"
 	}

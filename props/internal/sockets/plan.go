@@ -42,6 +42,8 @@ type Plan struct {
 	// FewTopics makes sources evict their streams.
 	FewTopics bool `json:"few_topics,omitempty"`
 	Pings     bool `json:"pings,omitempty"`
+	// Shrink is as in deploy.Config.
+	Shrink uint8 `json:"shrink,omitempty"`
 	// Listens says that the native client subscribes to everything.
 	Listens bool `json:"listens,omitempty"`
 	// Cluster has three members take the broker's place. Each digit of Placement,
@@ -161,7 +163,7 @@ func draw(t *rapid.T) Plan {
 		}
 		p.Rounds = append(p.Rounds, r)
 	}
-	p.Cluster = choice()%3 == 0
+	p.Cluster, p.Shrink = choice()%3 == 0, suite.Dice(func(n int) int { return int(choice()) % n }).Shrink()
 	if p.Cluster {
 		p.Placement = choice()
 		d := suite.Dice(rand.New(rand.NewPCG(uint64(p.Seed), uint64(p.Placement))).IntN)

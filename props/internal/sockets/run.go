@@ -86,6 +86,7 @@ func (p Plan) deployment() deploy.Config {
 	live, stock := &config.Server.Live, &config.Server.Stock
 	live.Mode, live.Grace, live.UplinkBytes, live.Terms.PayloadBytes = p.Mode, 0, uplinkBytes, payloadBytes
 	stock.Taps, stock.Stall = []string{tapAddress}, stall
+	config.Shrink(p.Shrink)
 	if p.Cluster {
 		config.Members = members
 	}

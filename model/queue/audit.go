@@ -1,0 +1,83 @@
+package queue
+
+import (
+	"maps"
+
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/topic"
+)
+
+// Audit checks the service's own state.
+func (s *Service) Audit(a *machine.Audit) {
+	if d := &s.disk; d.phase == failed || d.phase == loaded && d.low {
+		a.Require(s.Armed(d.retryAt), "a disk that has failed or is low will be looked at again")
+	}
+	if s.leaderState == nil {
+		return
+	}
+	pendingBytes, transientBytes, promised := 0, int64(0), map[*backlog]int{}
+	for i := range s.proposals.Len() {
+		p := *s.proposals.At(i)
+		pendingBytes, transientBytes = pendingBytes+p.size, transientBytes+p.transientBytes
+		for _, b := range p.promised {
+			promised[b]++
+		}
+	}
+	bindings := map[topic.Filter]int{}
+	for _, b := range s.backlogs.All() {
+		b.audit(a)
+		a.Require(b.promised == promised[b], "a queue counts the room that it has promised")
+		for _, payload := range b.payloads.All() {
+			transientBytes += int64(len(payload))
+		}
+		for _, filter := range b.observed {
+			bindings[filter]++
+		}
+	}
+	a.Require(s.pendingBytes == pendingBytes && s.transientBytes == transientBytes, "the leader counts the bytes that it holds")
+	a.Require(maps.Equal(s.live.bindings, bindings), "the leader observes the bindings of its queues, and no others")
+	a.Require(!s.serving || s.Armed(s.nextCollection), "the leader has an alarm to collect garbage")
+	a.Require(s.live.inlets.Len() <= s.Limit(maxInlets), "the leader keeps to its limit on inlets")
+	for _, c := range s.sessions.All() {
+		a.Require(!c.closed && c.unanswered >= c.withheld.Len(), "a session counts its unanswered requests")
+		a.Require(c.unanswered > 0 || c.unconfirmed == ledger.Amount{}, "a session with nothing unanswered has its whole window")
+		a.Require(c.withheld.Len() == 0 || s.Armed(s.Now.Add(pressureRetry)), "a withheld confirmation will be looked at again")
+	}
+}
+
+func (b *backlog) audit(a *machine.Audit) {
+	s, w := b.service, b.window
+	for c := range b.consumers.All() {
+		held := int64(0)
+		for _, m := range c.unacked.All() {
+			held += m.Message.Size
+		}
+		a.Require(c.unackedBytes == held && c.unacked.Len() <= c.Prefetch, "a consumer counts what it holds, and keeps to its prefetch")
+		a.Require(c.session.user.Pusher && c.state != detached || b.env.Armed(c.leaseEnds), "a consumer has an alarm for the end of its lease")
+	}
+	if w == nil {
+		return
+	}
+	a.Require(s.proposals.Len() > 0 || b.amount == b.queue.Amount, "with nothing proposed, a queue's size is the ledger's")
+	delayed := 0
+	for i := range w.lanes {
+		l := &w.lanes[i]
+		l.ready.audit(a)
+		delayed += l.delayed.Len()
+		a.Require(len(s.disk.reads) > 0 || !l.reading && l.fetching == ledger.Amount{}, "a lane waits only for reads in progress")
+	}
+	w.delayed.audit(a)
+	a.Require(w.delayed.Len() == delayed, "a message in back-off is so in its lane too")
+	idle := len(s.disk.reads) == 0 && s.proposals.Len() == 0
+	a.Require(!idle || b.queue.Messages > 0 || len(w.chains) == 0, "an empty queue remembers no ordering key")
+}
+
+func (q *messageHeap) audit(a *machine.Audit) {
+	bytes := int64(0)
+	for i, m := range q.items {
+		bytes += m.Message.Size
+		a.Require(m.positions[q.order] == i, "a message knows its place in a heap")
+	}
+	a.Require(q.bytes == bytes, "a heap counts its bytes")
+}
