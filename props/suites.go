@@ -25,7 +25,7 @@ import (
 var Explorer = newExplorer()
 
 func init() {
-	suite.Register(live.Suite, durability.Suite, replication.Suite, replication.LiveSuite, replication.BackupSuite,
+	suite.Register(live.Suite, durability.Suite, replication.Suite, replication.LiveSuite, replication.BackupSuite, replication.FailoverSuite,
 		overlay.LiveSuite, overlay.RingSuite, permissions.Suite, permissions.Secured, sockets.Suite, Explorer)
 	suite.Register(gateways.Suite, inspection.Suite, malformed.Suite, readers.Suite, requests.Suite)
 }

@@ -12,9 +12,6 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// Ring returns the registry of overlay mode, for invariant checks.
-func (b *Broker) Ring() *registry.Registry { return b.ring }
-
 // RingFrame takes one of overlay mode's frames. They are answered in every mode,
 // if only to say that the mode is another.
 func (s *Session) RingFrame(kind wire.Kind, fields []byte) error {

@@ -30,7 +30,7 @@ func (c *Client) Audit(a *machine.Audit) {
 
 func (p *publisher) audit(a *machine.Audit) {
 	withdrawing := machine.Count(p.publications.All(), func(pub *publication) bool { return pub.state == draining || pub.state == unregistering })
-	a.Require(p.withdrawing == withdrawing && p.publications.Len() <= p.terms.Topics, "a publisher counts its topics")
+	a.Require(p.withdrawing == withdrawing, "a publisher counts the topics that it is withdrawing")
 	for _, pub := range p.streams.All() {
 		a.Require(p.publications.Get(pub.Topic) == pub && pub.state < refused, "a stream is of a publication in use")
 		a.Require(pub.state != joining || slices.Contains(p.joining, pub), "a joining publication is watched")

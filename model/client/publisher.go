@@ -191,10 +191,12 @@ func (p *publisher) advance() {
 // messages go first, so that a subscriber which may have missed some is introduced
 // by way of such a topic, and is told so.
 func (p *publisher) rejoin() {
-	p.uplink.Spec.Stall, p.rejoining = uplinkStall, 0
+	stall := uplinkStall
 	if p.mode == message.Routing {
-		p.uplink.Spec.Stall = flow.NoStall
+		stall = flow.NoStall
 	}
+	p.uplink.SetStall(stall)
+	p.rejoining = 0
 	p.hub.ForgetAll()
 	p.catchUp.carriedOver = p.catchUp.sent
 	for _, pub := range p.publications.All() {

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"time"
+
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
@@ -164,6 +166,12 @@ func (f *Feed) Credit(credit *wire.Credit) {
 		f.checkStall()
 	}
 	f.offer()
+}
+
+// SetStall changes the feed's stall time, also for a wait that has begun.
+func (f *Feed) SetStall(stall time.Duration) {
+	f.Spec.Stall = stall
+	f.checkStall()
 }
 
 // checkStall times how long anybody has waited for this subscriber to consume.

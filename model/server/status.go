@@ -9,7 +9,6 @@ import (
 	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/queue"
-	"example.com/tandem/model/ring/registry"
 	"example.com/tandem/model/status"
 )
 
@@ -68,9 +67,6 @@ func (c clusterSection) Section(grant access.Grant, limit int) status.Section {
 
 // Hub returns the hub of the current term.
 func (s *Server) Hub() *flow.Hub { return s.live.Hub() }
-
-// Ring returns the current term's registry of overlay mode.
-func (s *Server) Ring() *registry.Registry { return s.live.Ring() }
 
 // Queues returns the queues, or nil if there is no disk.
 func (s *Server) Queues() *queue.Service { return s.queues }

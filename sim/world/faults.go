@@ -193,6 +193,7 @@ func (h *Host) PowerOff() {
 // Exit ends the process as a driver does once its machine has closed: its ports
 // are free at once, and connections have their linger to write the last bytes.
 func (p *Process) Exit() {
+	p.exited = true
 	maps.DeleteFunc(p.host.listeners, func(_ string, l *listener) bool { return l.process == p })
 	p.world.After(linger, func() {
 		if !p.dead {

@@ -55,10 +55,11 @@ type Process struct {
 	deadline   machine.Time // for which the alarm is set
 	stuckTicks int
 
-	drift  int // the sum of all Drift faults
-	dead   bool
-	pauses int
-	parked []*task
+	drift int // the sum of all Drift faults
+	// exited says that the program has ended, and only its last writes are left.
+	dead, exited bool
+	pauses       int
+	parked       []*task
 }
 
 // maxStuckTicks is how many ticks in a row may leave the deadline in the past.
@@ -184,6 +185,9 @@ func (p *Process) carryOut(effect *machine.Effect) {
 
 func (p *Process) listen(address string) {
 	p.Do(func() {
+		if p.exited {
+			return
+		}
 		if local, err := p.Listen(address, machine.Native); err != nil {
 			p.input(machine.Event{Kind: machine.ListenFailed, Cause: err.Error()})
 		} else {

@@ -60,6 +60,7 @@ func (r *Registry) changedAt(id ring.ID) {
 	const fixedShare, sharePerNode = 10, 1000
 	delay := r.terms.Heartbeat/fixedShare + r.terms.Heartbeat*time.Duration(len(r.ring))/sharePerNode
 	r.rebuildAt = min(r.rebuildAt, r.env.Now.Add(delay))
+	r.env.WakeAt(r.rebuildAt)
 }
 
 func (r *Registry) refreshSuccessor(m *member) {

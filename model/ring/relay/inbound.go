@@ -112,7 +112,7 @@ func (n *Node) arrive(packet *ring.Packet) error {
 	})
 	if len(packet.Targets) > 0 {
 		n.owner.Relaying(packet)
-		n.route(packet)
+		n.route(packet, n.env.Now)
 	}
 	return nil
 }

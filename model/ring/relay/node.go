@@ -268,14 +268,5 @@ func (n *Node) Close() {
 	*n = Node{env: n.env, terms: n.terms, owner: n.owner, config: n.config, id: n.id, leaving: n.leaving}
 }
 
-// QueuedBytes returns the cost of the packets that wait here.
-func (n *Node) QueuedBytes() int {
-	total := n.parking.bytes
-	for _, o := range n.table {
-		total += o.queue.bytes
-	}
-	return total
-}
-
 // HoldsTraffic reports whether a packet of a traffic test waits here.
 func (n *Node) HoldsTraffic() bool { return n.testPackets > 0 }

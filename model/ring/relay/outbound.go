@@ -81,7 +81,7 @@ func (n *Node) reroute(o *outbound) {
 	o.open = false
 	for o.queue.bytes > 0 {
 		n.env.Cover("relay.diverted")
-		n.route(n.unreserve(o.queue.pop()))
+		n.route(n.unreserve(o.queue.pop()), n.env.Now)
 	}
 }
 

@@ -22,9 +22,9 @@ func (n *Node) Send(packet *ring.Packet) {
 	for len(packet.Targets) > ring.MaxTargets {
 		part := *packet
 		part.Targets, packet.Targets = packet.Targets[:ring.MaxTargets:ring.MaxTargets], packet.Targets[ring.MaxTargets:]
-		n.route(&part)
+		n.route(&part, n.env.Now)
 	}
-	n.route(packet)
+	n.route(packet, n.env.Now)
 }
 
 // WakeToward asks for a PollSend on the link that leads to target, or else a Tick.
@@ -52,10 +52,11 @@ func (n *Node) nextHop(target ring.ID) int {
 	return lastResort
 }
 
-// route sends one copy of a packet to each entry that some target lies behind.
-func (n *Node) route(packet *ring.Packet) {
+// route sends one copy of a packet to each entry that some target lies behind. A copy
+// that has no open entry is parked, and counts as having waited since the given time.
+func (n *Node) route(packet *ring.Packet, since machine.Time) {
 	if len(packet.Targets) == 1 {
-		n.enqueue(packet, n.nextHop(packet.Targets[0].Node))
+		n.enqueue(packet, n.nextHop(packet.Targets[0].Node), since)
 		return
 	}
 	// In ring order, the targets that share a next hop are as a rule side by side.
@@ -72,13 +73,13 @@ func (n *Node) route(packet *ring.Packet) {
 		}
 		part := *packet
 		part.Targets, targets = targets[from:len(targets):len(targets)], targets[:from]
-		n.enqueue(&part, hop)
+		n.enqueue(&part, hop, since)
 	}
 }
 
-func (n *Node) enqueue(packet *ring.Packet, hop int) {
+func (n *Node) enqueue(packet *ring.Packet, hop int, since machine.Time) {
 	if hop < 0 {
-		n.park(packet, n.env.Now)
+		n.park(packet, since)
 	} else if o := n.table[hop]; n.reserve(packet, o.queue.load) {
 		o.push(packet)
 	}
@@ -158,7 +159,7 @@ func (n *Node) unpark() {
 		p := n.popParked()
 		if slices.ContainsFunc(p.packet.Targets, func(t ring.Target) bool { return n.nextHop(t.Node) >= 0 }) {
 			n.env.Cover("relay.unparked")
-			n.route(p.packet)
+			n.route(p.packet, p.since)
 		} else {
 			n.park(p.packet, p.since)
 		}

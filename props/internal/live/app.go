@@ -23,6 +23,8 @@ type app struct {
 	readers []*reader
 	bursts  []*burst
 	topics  []string
+	// early is how many of topics it used before a broker had told it the limit.
+	early   int
 	closing bool
 }
 
@@ -35,6 +37,9 @@ var ops = map[deploy.Action]client.Op{
 func (r *run) startApp(number int) {
 	n, config := r.node(number), r.Config.Client
 	config.Name = fmt.Sprintf("c%d%s", number, strings.Repeat("'", n.incarnations))
+	if r.plan.Settings.Advertises {
+		config.Advertise = n.Host.Address(0)
+	}
 	a := &app{Client: r.NewClient(config), run: r}
 	a.record = &history.Client{ID: a.Model.ID(), Name: config.Name, Host: n.Host.Name(), Lifetime: history.Span{Begin: r.trial.Now(), End: history.Never}}
 	a.OnEvent = func(event message.Event) {
@@ -79,6 +84,9 @@ func (a *app) performInTurn(steps []Step, returned func()) {
 func (a *app) perform(step *Step, returned func()) {
 	if (step.Do == Publish || step.Do == Register) && !slices.Contains(a.topics, step.Topic) {
 		a.topics = append(a.topics, step.Topic)
+		if a.Model.Terms().Topics != a.run.history.Terms.Topics {
+			a.early++
+		}
 	}
 	call := client.Call{Op: ops[step.Do], Topic: step.Topic, Filters: step.filters()}
 	switch step.Do {
@@ -108,6 +116,7 @@ func (a *app) call(call client.Call, step *Step, returned func()) (client.CallID
 	id := a.Call(call, func(result client.Result) {
 		record.Finish(result, a.run.trial.Now())
 		a.note(record)
+		a.judgeCall(call, record, result.Err)
 		returned()
 	})
 	a.After(step.timeout(), func() { a.Model.Cancel(a.Now(), id) })

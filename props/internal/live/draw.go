@@ -116,7 +116,7 @@ func (d *drawer) network() Network {
 func (d *drawer) settings() Settings {
 	s := Settings{
 		Lease: suite.Pick(d.below, 0, 3*suite.Second, 3*suite.Second), BatchBytes: suite.Pick(d.below, 0, 1, 100, 1000),
-		UplinkBytes: suite.Pick(d.below, 0, 0, 2, 600, 4000), FixedPort: d.oneIn(2), Shrink: d.below.Shrink(),
+		UplinkBytes: suite.Pick(d.below, 0, 0, 2, 600, 4000), FixedPort: d.oneIn(2), Advertises: d.oneIn(8), Shrink: d.below.Shrink(),
 	}
 	if d.oneIn(8) {
 		s.Resume = suite.Pick(d.below, suite.Millisecond, suite.Second, 5*suite.Second)

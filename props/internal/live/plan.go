@@ -64,6 +64,8 @@ type Settings struct {
 	Filters       int `json:"filters,omitempty"`
 	// Shrink is as in deploy.Config.
 	Shrink uint8 `json:"shrink,omitempty"`
+	// Advertises has clients name their own hosts, and leave the port to the listener.
+	Advertises bool `json:"advertises,omitempty"`
 	// FixedPort has a client that restarts listen where the last one did.
 	FixedPort bool `json:"fixed_port,omitempty"`
 }

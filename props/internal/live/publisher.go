@@ -34,6 +34,7 @@ func (a *app) publishNext() {
 		if a.Running() {
 			record.Finish(sequence, err, a.run.trial.Now())
 			a.note(record)
+			a.judgePublish(m, record, err)
 			clear(m.Payload) // The client must have taken a copy.
 			a.advanceBurst(err)
 			a.publishNext()

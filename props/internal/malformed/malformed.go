@@ -1,4 +1,4 @@
-// Package malformed checks how brokers and publishers treat peers that break the
+// Package malformed checks how brokers and clients treat peers that break the
 // protocol. Each such peer must get the answer that the manual gives, and must leave
 // nothing behind. Meanwhile two bystanders exchange messages, and must notice nothing.
 package malformed
@@ -34,6 +34,8 @@ type plan struct {
 	Secured bool         `json:"secured,omitempty"`
 	// Offences are named, and are committed together, each by a peer of its own.
 	Offences []string `json:"offences,omitempty"`
+	// Lie names what a broken broker tells a client of its own, afterwards.
+	Lie string `json:"lie,omitempty"`
 	// Noise is the seeds of peers that say Hello and then send random frames. They come
 	// only under permissions, since without those any frame may rightly affect others.
 	Noise []uint32 `json:"noise,omitempty"`
@@ -52,6 +54,9 @@ func (p plan) check() error {
 			return fmt.Errorf("no offence is called %q", name)
 		}
 	}
+	if p.Lie != "" && findLie(p.Lie) < 0 {
+		return fmt.Errorf("no lie is called %q", p.Lie)
+	}
 	return suite.Within("the number of peers", len(p.Offences)+len(p.Noise), 64)
 }
 
@@ -59,7 +64,8 @@ func draw(t *rapid.T) plan {
 	p := plan{Seed: rapid.Uint64().Draw(t, "seed")}
 	d := suite.Dice(rand.New(rand.NewPCG(p.Seed, rapid.Uint64().Draw(t, "dice"))).IntN)
 	p.Mode, p.Cluster, p.NoDisk, p.Secured = message.Mode(d(3)), d.OneIn(4), d.OneIn(4), d.OneIn(2)
-	for range 12 {
+	p.Lie = suite.Pick(d, lies...).name
+	for range 16 {
 		if o := suite.Pick(d, offences...); !o.costly || d.OneIn(10) {
 			p.Offences = append(p.Offences, o.name)
 		}

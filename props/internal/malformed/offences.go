@@ -33,6 +33,8 @@ const (
 	stranger target = iota
 	// eitherStranger does that too, or dials a direct publisher.
 	eitherStranger
+	// publisher dials the port of a client, and says nothing before its offence.
+	publisher
 	// session says Hello first.
 	session
 	// trunk is a member that has opened a trunk, and selected a lane.
@@ -50,10 +52,11 @@ var errSilent = errors.New("silent")
 type offence struct {
 	name   string
 	target target
-	script func(*offender) []byte
+	// opening, if set, is sent first, and is given time to take effect.
+	opening, script func(*offender) []byte
 	// hangUp is the reason for which the connection must be closed. With nil it must stay open.
 	hangUp error
-	// refusal is what the last Reply must say.
+	// refusal is what the last answer must say.
 	refusal error
 	// topics is those of the messages that must reach subscribers.
 	topics []string
@@ -147,7 +150,9 @@ var (
 	openLane = frames(&edge.Open{})
 )
 
-var offences = []offence{
+var offences = slices.Concat(linkOffences, serviceOffences)
+
+var linkOffences = []offence{
 	{name: "says nothing", target: eitherStranger, script: bytesOf(), hangUp: errSilent},
 	{name: "half a header", target: eitherStranger, script: bytesOf(claims(100)[:5]), hangUp: errSilent},
 	{name: "speaks HTTP", target: eitherStranger, script: bytesOf([]byte("GET / HTTP/1.1\r\n")), hangUp: malformed},
@@ -171,6 +176,7 @@ var offences = []offence{
 	{name: "watches", target: stranger, script: sends(&wire.Watch{}), needs: clustered},
 	{name: "greeting cut short", target: member, script: bytesOf(cutShort(cluster.KindGreeting)), hangUp: malformed, needs: clustered},
 	{name: "later trunk", target: member, script: sends(&edge.Trunk{Version: edge.Version + 1}), hangUp: message.ErrVersion, needs: clustered},
+	{name: "last port", target: trunk, script: sends(&edge.Open{Peer: edge.Peer{Port: machine.Tap}, Outbox: edge.Limits{Overflow: message.Drop}}), needs: clustered},
 	{name: "unknown port", target: trunk, script: sends(&edge.Open{Peer: edge.Peer{Port: machine.Tap + 1}}), hangUp: malformed, needs: clustered},
 	{name: "unknown overflow", target: trunk, script: sends(&edge.Open{Outbox: edge.Limits{Overflow: message.Latest}}), hangUp: malformed, needs: clustered},
 	{name: "bad batch on a trunk", target: trunk, script: bytesOf(openLane, batch(1, 2, "")), hangUp: malformed, needs: clustered},

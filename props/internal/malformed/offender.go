@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/edge"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/ring"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/model/wire/catalog"
 	"example.com/tandem/props/internal/raw"
@@ -31,8 +33,8 @@ func (r *run) startOffender(number int, what offence) *offender {
 	o := &offender{offence: what, run: r, dice: r.Rand().IntN, id: message.PeerID(1 + number)}
 	user, address := guest, r.broker.Address(machine.Native)
 	switch o.target {
-	case eitherStranger:
-		if r.Mode == message.Direct && o.dice.OneIn(2) {
+	case eitherStranger, publisher:
+		if o.target == publisher || r.Mode == message.Direct && o.dice.OneIn(2) {
 			o.to, address = r.publisher.Model.ID(), r.publisher.Host().Address(publishersPort)
 		}
 	case trunk, member:
@@ -51,9 +53,8 @@ func (o *offender) hello() *wire.Hello {
 	return &wire.Hello{Version: wire.Version, From: o.id, To: o.to, Attempt: 1}
 }
 
-// offend sends the script and, unless silence is the offence, a PING. Its answer
-// shows that the whole script has been read.
-func (o *offender) offend() {
+// open sends all that comes before the offence.
+func (o *offender) open() {
 	var script []byte
 	switch o.target {
 	case session:
@@ -61,7 +62,18 @@ func (o *offender) offend() {
 	case trunk:
 		script = frames(&edge.Trunk{Version: edge.Version}, &edge.Select{Session: 1})
 	}
-	script = append(script, o.script(o)...)
+	if o.opening != nil {
+		script = append(script, o.opening(o)...)
+	}
+	if len(script) > 0 {
+		o.Send(script)
+	}
+}
+
+// offend sends the script and, unless silence is the offence, a PING. Its answer
+// shows that the whole script has been read.
+func (o *offender) offend() {
+	script := slices.Clone(o.script(o))
 	if !errors.Is(o.hangUp, errSilent) {
 		script = append(script, text(wire.FlagCommand, "\x04PING\x00\x00still there?")...)
 	}
@@ -86,6 +98,25 @@ func last[F any](o *offender) (frame F, found bool) {
 	return frame, found
 }
 
+// lastRefusal returns what the last answer of any service said.
+func (o *offender) lastRefusal() error {
+	for _, parts := range slices.Backward(o.Received) {
+		switch frame := catalog.Decode(wire.Kind(parts[0][0]), parts[0][1:]).(type) {
+		case *wire.Reply:
+			return frame.Refusal.Err()
+		case *ring.Joined:
+			return frame.Refusal.Err()
+		case *ring.Released:
+			return frame.Refusal.Err()
+		case *ring.Outcome:
+			return frame.Refusal.Err()
+		case *durable.Cancelled:
+			return durable.Err(frame.Reason)
+		}
+	}
+	return nil
+}
+
 // judge holds the answer to the manual, before any lease has run out.
 func (o *offender) judge() {
 	isStock := o.target == source || o.target == sink
@@ -97,8 +128,8 @@ func (o *offender) judge() {
 		o.require(o.Conn != 0 && o.Command == "\x04PONGstill there?", "the connection is closed, or a PING is answered by %q", o.Command)
 		if isStock {
 			o.require(len(o.Received) == 0, "it is sent %.40q", o.Received)
-		} else if reply, found := last[*wire.Reply](o); found || o.refusal != nil {
-			o.require(found && errors.Is(reply.Refusal.Err(), o.refusal), "the reply is %+v, and should be %v", reply, o.refusal)
+		} else {
+			o.require(errors.Is(o.lastRefusal(), o.refusal), "the answer is %v, and should be %v", o.lastRefusal(), o.refusal)
 		}
 	default:
 		o.require(o.Conn == 0, "the connection stays open")

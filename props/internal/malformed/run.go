@@ -76,6 +76,9 @@ func runPlan(p plan, trial *suite.Trial) *guarantee.Violation {
 	r.require(r.received == r.published, Contained, "subscriber", "it got %d of %d messages", r.received, r.published)
 	connsNow, feedsNow := r.holdings()
 	r.require(connsNow == conns && feedsNow == feeds, Contained, "", "there were %d connections and %d queues before the offenders came, and are %d and %d after they left", conns, feeds, connsNow, feedsNow)
+	if p.Lie != "" {
+		r.tell(lies[findLie(p.Lie)])
+	}
 	return nil
 }
 
@@ -189,6 +192,10 @@ func (r *run) startOffenders() (all []*offender) {
 			script := noise(rand.New(rand.NewPCG(uint64(seed), 0)).IntN)
 			all = append(all, r.startOffender(len(all), offence{target: session, script: bytesOf(script)}))
 		}
+	}
+	r.Run(calm / 10)
+	for _, o := range all {
+		o.open()
 	}
 	r.Run(calm / 10)
 	for _, o := range all {

@@ -23,6 +23,8 @@ type Plan struct {
 	Window int `json:"window_bytes,omitempty"`
 	// Guarded has the broker demand proof of who each client is.
 	Guarded bool `json:"guarded,omitempty"`
+	// Shrink is as in deploy.Config.
+	Shrink uint8 `json:"shrink,omitempty"`
 	// Disk gives the broker a data directory.
 	Disk  bool   `json:"disk,omitempty"`
 	Steps []Step `json:"steps"`
@@ -94,7 +96,7 @@ func drawRing(t *rapid.T) Plan {
 		Seed: uint32(d(1 << 30)), Nodes: d(suite.Pick(d, 4, 12)), Guarded: d(4) == 3,
 		Delay: suite.Micros(d(suite.Pick(d, 1, 200, maxDelay))), Lag: suite.Micros(d(suite.Pick(d, 1, 200, maxDelay))), RelayBytes: suite.Pick(d, 0, 0, 1, 50_000),
 	}
-	plan.Disk = plan.Seed%4 != 0
+	plan.Disk, plan.Shrink = plan.Seed%4 != 0, d.Shrink()
 	actions := []deploy.Action{Join, Join, Leave, Leave, Leave, Start, Setup, Hold, Hold, Stray}
 	for range suite.Pick(d, 0, 0, 1, 2, 4) {
 		actions = append(actions, suite.Pick(d, faults...))

@@ -41,6 +41,8 @@ type run struct {
 	ended, outcomes uint32
 	// stable, once set, is the ring as it is at the end.
 	stable *stableRing
+	// onHop, if set, judges each hop by what the run has come to.
+	onHop func(hop)
 }
 
 // actor is a client and its host.
@@ -72,6 +74,7 @@ func (r *run) start(config deploy.Config) {
 	config.World.Seed, config.World.Lag, config.Link.Delay = uint64(p.Seed), p.Lag.Duration(), p.Delay.Duration()
 	config.Server.Live.Mode, config.Server.Live.Terms.Secured, config.Server.Disk = message.Overlay, p.Guarded, p.Disk
 	config.Client.RelayBytes = cmp.Or(p.RelayBytes, config.Client.RelayBytes)
+	config.Shrink(p.Shrink)
 	r.Deployment = r.trial.Deploy(config)
 	for range p.Nodes + 2 {
 		r.startNode()
@@ -226,7 +229,7 @@ func (r *run) hop(h hop) {
 	if h.Type.IsTraffic() && uint32(h.Targets[0].Number) == r.ended {
 		r.trial.Failf(Termination, h.sender.Name(), "node %s sent a packet of a test that had been declared over", h.from)
 	}
-	if r.stable != nil {
-		r.stable.hop(h)
+	if r.onHop != nil {
+		r.onHop(h)
 	}
 }

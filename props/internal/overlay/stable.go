@@ -95,14 +95,15 @@ func (r *run) examine() {
 	s.checkTables(r.ask(ring.Setup, size))
 	r.Run(r.terms().Heartbeat / 2) // Receipts to nodes that have left are still on their way.
 
-	const count = 20
-	r.stable = s
+	count := suite.Pick(r.Rand().IntN, 1, 20)
+	r.stable, r.onHop = s, s.hop
 	outcome := r.ask(ring.Start, count)
 	r.checkBalance(outcome, count)
 	if outcome.Total().Sent != uint64(count*len(r.nodes)) {
 		r.trial.Failf(Balance, r.operator.Name(), "%d nodes were to send %d packets each, and sent %d", len(r.nodes), count, outcome.Total().Sent)
 	}
 	r.publish()
+	r.freezeRelay()
 }
 
 func (s *stableRing) checkTables(outcome *ring.Outcome) {
@@ -166,4 +167,20 @@ func (r *run) expect(a *actor, subscription client.CallID, payload []byte) {
 	if err != nil || more || !bytes.Equal(got.Message.Payload, payload) {
 		r.trial.Failf(FanOut, a.Name(), "%s did not get just the message of %d bytes: %v %v %v", a.Name(), len(payload), err, got.Event, next.Event)
 	}
+}
+
+// freezeRelay checks that packets go around a silent relay, where there is another entry.
+// The circuits' heartbeats are the traffic.
+func (r *run) freezeRelay() {
+	s, frozen := r.stable, r.nodes[len(r.nodes)-1]
+	r.onHop = nil
+	frozen.Pause()
+	r.Run(2*r.terms().Heartbeat + r.terms().Heartbeat/10)
+	r.onHop = func(h hop) {
+		passesOn := slices.ContainsFunc(h.Targets, func(t ring.Target) bool { return t.Node != h.to })
+		if h.to == frozen.Model.Node().ID() && passesOn && s.places(h.from, h.to) > 1 {
+			r.trial.Failf(AvoidsSilence, h.sender.Name(), "node %s relays by way of %s, which has been silent for two heartbeats", h.from, h.to)
+		}
+	}
+	r.Run(r.terms().Heartbeat)
 }

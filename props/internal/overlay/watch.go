@@ -28,6 +28,8 @@ const (
 	// FanOut says that no node then sends more copies of a message than its table has
 	// entries, and none goes where no subscriber is.
 	FanOut = "fan-out"
+	// AvoidsSilence says that packets go around a relay that has missed two heartbeats, if they can.
+	AvoidsSilence = "avoids-silence"
 	// Termination says that a traffic test ends, and only when nothing is in flight.
 	Termination = "termination"
 	// Balance says that with no fault a test's totals agree, whoever joins or leaves.

@@ -35,7 +35,7 @@ const (
 )
 
 func trySettings(t *trial) {
-	pick(t, (*trial).brokerSettings, (*trial).brokerSettings, (*trial).brokerSettings, (*trial).memberSettings, (*trial).clientSettings, (*trial).subscriptionSettings)(t)
+	pick(t, (*trial).brokerSettings, (*trial).brokerSettings, (*trial).brokerSettings, (*trial).memberSettings, (*trial).clientSettings, (*trial).subscriptionSettings, (*trial).queueSettings)(t)
 }
 
 // atAnEnd puts one setting at an end of its range, or just beyond, and judges the verdict.

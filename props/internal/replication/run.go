@@ -51,7 +51,10 @@ type member struct {
 }
 
 func runPlan(plan Plan, trial *suite.Trial) *guarantee.Violation {
-	return durability.Check(play(plan, trial))
+	workload, r := start(plan, trial)
+	workload.Play()
+	r.finish()
+	return durability.Check(workload.History())
 }
 
 func newRun(c Cluster, trial *suite.Trial, d *deploy.Deployment) *run {
@@ -75,14 +78,12 @@ func (r *run) await(what string, done func() bool) {
 	}
 }
 
-func play(plan Plan, trial *suite.Trial) *durability.History {
+func start(plan Plan, trial *suite.Trial) (*durability.Workload, *run) {
 	workload := durability.Start(plan.Workload, trial, plan.deployment())
 	r := newRun(plan.Cluster, trial, workload.Deployment)
 	r.Inject = workload.Inject
 	r.startFaults()
-	workload.Play()
-	r.finish()
-	return workload.History()
+	return workload, r
 }
 
 // single reports whether the cluster has yet to be founded.
