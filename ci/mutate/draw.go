@@ -24,6 +24,9 @@ const module = "example.com/tandem"
 // testSupport runs the transcripts, and is no part of tandem.
 const testSupport = module + "/model/internal/transcript"
 
+// auditFile is where each package has its audit, which is one of the checks.
+const auditFile = "audit.go"
+
 // source is one file of the model.
 type source struct {
 	name   string // its path in the checkout
@@ -73,7 +76,8 @@ func loadMutations(prefixes []string) (all []*mutation, err error) {
 		for _, syntax := range pkg.Syntax {
 			file := pkg.Fset.File(syntax.Pos()).Name()
 			name := path.Join(strings.TrimPrefix(pkg.PkgPath, module+"/"), filepath.Base(file))
-			if pkg.PkgPath == testSupport || !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			isCheck := pkg.PkgPath == testSupport || path.Base(name) == auditFile
+			if isCheck || !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 				continue
 			}
 			text, err := os.ReadFile(file)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
 )
 
 // Audit checks the client's own state, for the simulator.
@@ -34,6 +35,7 @@ func (p *publisher) audit(a *machine.Audit) {
 	for _, pub := range p.streams.All() {
 		a.Require(p.publications.Get(pub.Topic) == pub && pub.state < refused, "a stream is of a publication in use")
 		a.Require(pub.state != joining || slices.Contains(p.joining, pub), "a joining publication is watched")
+		a.Require(!pub.held || p.mode == message.Routing, "only a routing broker holds a stream")
 		p.hub.AuditRoute(a, pub.Route)
 	}
 	for id, s := range p.subscribers.All() {

@@ -17,7 +17,8 @@ type mandate struct {
 	// backedAt is when a majority was last heard from, and heardAt when each member was.
 	backedAt machine.Time
 	heardAt  map[uint64]machine.Time
-	// What is read until thawedBy may have waited in a socket since frozeAt.
+	// frozeAt is a heartbeat that a freeze made late. What is read until thawedBy may have
+	// waited in a socket since the heartbeat before that one.
 	frozeAt, thawedBy machine.Time
 }
 
@@ -46,7 +47,7 @@ func (n *node) renewMandate(from uint64) {
 	m, now := &n.mandate, n.service.Now
 	m.heardAt[n.id], m.heardAt[from] = now, now
 	if now < m.thawedBy {
-		m.heardAt[from] = m.frozeAt
+		m.heardAt[from] = m.frozeAt.Add(-n.service.beat())
 	}
 	times := make([]machine.Time, 0, MaxMembers)
 	for _, member := range n.roster.Members {

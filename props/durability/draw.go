@@ -64,7 +64,7 @@ func Draw(t *rapid.T) Plan {
 		SplitPercent: suite.Pick[uint8](d.Dice, 0, 30), Shrink: d.Shrink(),
 		Delay: d.UpTo(100, 3*suite.Millisecond), Lag: d.UpTo(0, suite.Millisecond), Sync: d.UpTo(suite.Millisecond, 20*suite.Millisecond),
 	}
-	if d.OneIn(4) {
+	if d.OneIn(4) || d.sometimes(changing, 3) {
 		plan.Roles = []uint8{d.below(2), d.below(5), d.below(5)}
 	}
 	if d.sometimes(flawed, 2) {
@@ -137,6 +137,9 @@ func (d *drawer) queue() Queue {
 		q.MaxMessages, q.DropOldest = suite.Pick[uint8](d.Dice, 0, 1, 5, 5, 20, 70), !d.OneIn(3)
 		q.MaxBytes = suite.Pick(d.Dice, 0, 0, uint16(d.Dice(200)), 30000)
 	}
+	if d.sometimes(changing, 2) {
+		q.DeadLetter = d.below(6)
+	}
 	if d.sometimes(ageing, 2) {
 		q.Retention = d.UpTo(d.maxWait, suite.Second)
 	}
@@ -201,7 +204,7 @@ func (d *drawer) publish(step *Step) {
 		step.Expiry = d.UpTo(d.maxWait, suite.Second)
 	}
 	if d.uses(routing) {
-		step.Topic, step.Attributes, step.Optional = suite.Pick(d.Dice, 0, d.below(4)), d.below(8), d.OneIn(2)
+		step.Topic, step.Attributes, step.Optional = suite.Pick(d.Dice, 0, d.below(4)), suite.Pick(d.Dice, 3, d.below(8), d.below(8)), d.OneIn(2)
 	}
 	if d.uses(schemata) {
 		step.Payload = suite.Pick(d.Dice, 1, d.below(5))

@@ -91,7 +91,8 @@ func (e *indexed) wentWithBroker(l *loss) bool {
 	if l.reader.interruptions.overlap(0, span{Begin: l.message.Begin, End: l.shownAt}) {
 		when.Begin = min(when.Begin, l.since) // The subscriber may have been away since an earlier broker.
 	}
-	if !e.AnyFault(when, (*history.Fault).StopsBroker) {
+	onlyShutdowns := !e.AnyFault(upTo(l.shownAt), func(f *history.Fault) bool { return !f.Orderly })
+	if !e.AnyFault(when, (*history.Fault).StopsBroker) || onlyShutdowns && l.reader.prompt(when) {
 		return false
 	}
 	return l.previous == nil || e.reregistered(l) || l.last && l.publisher.Lifetime.End != history.Never

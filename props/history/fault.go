@@ -33,6 +33,8 @@ const (
 type Fault struct {
 	Span
 	Kind FaultKind
+	// Orderly says that a broker stopped by a shutdown, which first delivers what it has taken.
+	Orderly bool
 	// Hosts is two hosts for a fault between them, or one for a fault that
 	// affects all of that host's traffic.
 	Hosts []string

@@ -38,8 +38,10 @@ type end struct {
 	cause  string // of a failure that the machine has yet to hear of
 	silent bool   // half open: not even a reset gets out
 
-	reader  task
-	paused  bool
+	reader task
+	paused bool
+	// reading says that a read had begun before the pause, and may still end.
+	reading bool
 	arrived int // bytes in the receive buffer
 
 	writer   task
@@ -98,7 +100,7 @@ func (e *end) read() {
 	switch {
 	case e.cause != "":
 		e.reportClosed()
-	case e.arrived == 0 || e.state > open || e.paused:
+	case e.arrived == 0 || e.state > open || e.paused && !e.reading:
 	case e.state == opening:
 		e.advanceHandshake()
 	case e.peer.written() == 0:
@@ -116,6 +118,7 @@ func (e *end) readFIN() {
 
 func (e *end) readData() {
 	w := e.host.world
+	e.reading = false
 	n := min(e.arrived, e.peer.written(), readBytes)
 	if random := w.network.Rand; w.config.Split > 0 && random.Float64() < w.config.Split {
 		n = 1 + random.IntN(n)

@@ -166,6 +166,7 @@ func (p *Process) carryOut(effect *machine.Effect) {
 	case machine.Pause, machine.Resume:
 		if e := p.conns[effect.Conn]; e != nil {
 			e.paused = effect.Kind == machine.Pause
+			e.reading = e.paused && p.world.config.Split > 0 && p.world.network.Rand.IntN(2) == 0
 			e.reader.post()
 		}
 	case machine.Notify:

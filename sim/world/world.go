@@ -29,7 +29,8 @@ type Config struct {
 	// BufferBytes is what each direction of a connection holds between the
 	// writer and the reader. Zero is 256 KiB.
 	BufferBytes int
-	// Split is the chance that a read takes only a part of what has arrived.
+	// Split is the chance that a read takes only a part of what has arrived. If it is
+	// set, half of all Pause effects also come too late to stop one more read.
 	Split float64
 	// Lag is the longest that a process waits to be scheduled for a
 	// read, a write, a tick, a timer or a notification. Each lag is drawn

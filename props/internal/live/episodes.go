@@ -12,7 +12,7 @@ import (
 func (d *drawer) episode() []Step {
 	publisher := 1 + d.below(d.clients)
 	subscriber := 1 + (publisher+d.below(d.clients-1))%d.clients
-	return suite.Pick(d.below, d.unnoticedJoin, d.unnoticedJoin, d.absentSubscriber, d.idlePair, d.owedAfterWithdrawal)(publisher, subscriber)
+	return suite.Pick(d.below, d.unnoticedJoin, d.unnoticedJoin, d.absentSubscriber, d.idlePair, d.owedAfterWithdrawal, d.busyShutdown)(publisher, subscriber)
 }
 
 // next draws a call by a client that follows the return of the step before.
@@ -74,5 +74,15 @@ func (d *drawer) owedAfterWithdrawal(publisher, subscriber int) []Step {
 		last,
 		{Await: true, Do: Unregister, Node: publisher, Topic: last.Topic},
 		{Await: true, Do: suite.Pick(d.below, deploy.Crash, deploy.PowerOff), For: d.below.UpTo(suite.Second)},
+	}
+}
+
+// busyShutdown stops the broker in good order while messages are passing through it.
+func (d *drawer) busyShutdown(publisher, subscriber int) []Step {
+	burst := d.next(Publish, publisher)
+	burst.More, burst.Every = 20, d.below.UpTo(0, 500)
+	return []Step{
+		d.next(Subscribe, subscriber), {Await: true, Do: Register, Node: publisher, Topic: burst.Topic}, burst,
+		{Wait: d.below.UpTo(500, 10*suite.Millisecond), Do: deploy.Shutdown},
 	}
 }

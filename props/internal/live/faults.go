@@ -104,7 +104,7 @@ func (r *run) stopBroker(step *Step) {
 	}
 	r.stopped[b] = step.Do
 	restart, lasts := r.Begin(fault), step.For.Duration()+fault.Delay
-	r.record(kind, lasts, history.BrokerHost)
+	r.record(kind, lasts, history.BrokerHost).Orderly = step.Do == deploy.Shutdown && kind == history.Restart && !step.Switch
 	r.followLeader()
 	r.After(lasts, func() {
 		delete(r.stopped, b)

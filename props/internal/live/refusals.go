@@ -21,6 +21,9 @@ func (a *app) judgeCall(call client.Call, record *history.Call, err error) {
 	if call.Op == client.OpRegister {
 		flaw = names.CheckTopic(call.Topic)
 	}
+	if call.Op == client.OpLookup && len(record.Filters) != 1 {
+		flaw = message.ErrInvalid
+	}
 	if call.Op != client.OpRemoveFilters {
 		for _, filter := range record.Filters {
 			flaw = cmp.Or(flaw, names.CheckFilter(filter))

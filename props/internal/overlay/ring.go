@@ -200,7 +200,7 @@ func (r *run) disturb(s *Step) {
 }
 
 func (r *run) checkBalance(outcome *ring.Outcome, count int) {
-	if total := outcome.Total(); !total.Balanced() {
+	if total := outcome.Total(); !total.Balanced() || r.stable != nil && total.Acknowledged != total.Sent {
 		r.trial.Failf(Balance, r.operator.Name(), "with no fault, a test's totals were %+v", total)
 	}
 	for _, row := range outcome.Rows {

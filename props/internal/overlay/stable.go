@@ -115,7 +115,7 @@ func (s *stableRing) checkTables(outcome *ring.Outcome) {
 		for _, entry := range row.Table {
 			places = append(places, s.places(row.Node, entry))
 		}
-		if row.State != ring.Connected || !slices.Equal(places, s.table()) {
+		if row.State.String() != "connected" || !slices.Equal(places, s.table()) {
 			s.trial.Failf(Tables, "broker", "node %s is %s, with entries %v places ahead and not %v; failures: %v",
 				row.Node, row.State, places, s.table(), row.Failures)
 		}

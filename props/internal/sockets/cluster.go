@@ -41,6 +41,21 @@ func (r *run) dial(name string, port machine.Port) *peer {
 	return p
 }
 
+// lacks counts the messages that a sink wants and has not had, from sources on other members than one.
+func (r *run) lacks(k *sink, except *deploy.Broker) (count int) {
+	got := map[int]bool{}
+	for _, frames := range k.received {
+		got[r.sent.byFrames[string(encode(0, frames...))]] = true
+	}
+	for at, e := range r.sent.all {
+		dialled := e.source < len(r.sources) && r.sources[e.source].broker != nil
+		if dialled && r.sources[e.source].broker != except && k.wants(e) && !got[at] {
+			count++
+		}
+	}
+	return count
+}
+
 // playOutage publishes while a member fails. Messages may be lost then, but those
 // that arrive must be whole and in order, and other members must keep their sockets.
 func (r *run) playOutage(outage *Outage) {
@@ -58,8 +73,13 @@ func (r *run) playOutage(outage *Outage) {
 	r.Run(history.Bound(r.Config.Server.Live.Terms))
 	r.settle()
 
+	// A shutdown costs the sockets of the other members nothing, if the grace lets them come back.
+	lossless := outage.Do == deploy.Shutdown && outage.For.Duration() >= r.Config.Server.Live.Terms.Reach && r.plan.Grace && !r.plan.Tight
 	for _, k := range r.sinks {
 		r.missing(k.process.Name(), k.received, k.wants)
+		if lacks := r.lacks(k, victim); lossless && k.broker != victim && lacks > 0 {
+			r.trial.Failf(Counted, k.process.Name(), "it lost %d messages to the shutdown of another member", lacks)
+		}
 	}
 	r.missing("native", r.native.received, func(entry) bool { return true })
 	for _, p := range r.peers() {

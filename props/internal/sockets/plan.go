@@ -42,6 +42,8 @@ type Plan struct {
 	// FewTopics makes sources evict their streams.
 	FewTopics bool `json:"few_topics,omitempty"`
 	Pings     bool `json:"pings,omitempty"`
+	// Grace gives a new leader the default grace, and not none.
+	Grace bool `json:"grace,omitempty"`
 	// Shrink is as in deploy.Config.
 	Shrink uint8 `json:"shrink,omitempty"`
 	// Listens says that the native client subscribes to everything.
@@ -165,12 +167,12 @@ func draw(t *rapid.T) Plan {
 	}
 	p.Cluster, p.Shrink = choice()%3 == 0, suite.Dice(func(n int) int { return int(choice()) % n }).Shrink()
 	if p.Cluster {
-		p.Placement = choice()
+		p.Placement, p.Grace = choice(), !seldom()
 		d := suite.Dice(rand.New(rand.NewPCG(uint64(p.Seed), uint64(p.Placement))).IntN)
 		for i := range p.Rounds {
 			if d.OneIn(2) {
 				p.Rounds[i].Outage = &Outage{
-					Do: suite.Pick(d, outages...), Member: suite.Pick[uint8](d, 0, 0, 1, 2), Peer: uint8(d(2)),
+					Do: suite.Pick(d, suite.Pick(d, outages...), suite.Pick(d, outages...), deploy.Shutdown), Member: suite.Pick[uint8](d, 0, 0, 1, 2), Peer: uint8(d(2)),
 					After: d.UpTo(300, 5*suite.Millisecond), For: d.UpTo(20*suite.Millisecond, suite.Second, maxOutage),
 					Bursts: p.Rounds[i].Bursts,
 				}

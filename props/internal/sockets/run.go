@@ -84,7 +84,10 @@ func (p Plan) deployment() deploy.Config {
 	config.World, config.Link.Delay = world.Config{Seed: uint64(p.Seed), BufferBytes: wideBytes}, 50*time.Microsecond
 	config.Client.UplinkBytes, config.Client.BatchBytes = uplinkBytes, uplinkBytes
 	live, stock := &config.Server.Live, &config.Server.Stock
-	live.Mode, live.Grace, live.UplinkBytes, live.Terms.PayloadBytes = p.Mode, 0, uplinkBytes, payloadBytes
+	live.Mode, live.UplinkBytes, live.Terms.PayloadBytes = p.Mode, uplinkBytes, payloadBytes
+	if !p.Grace {
+		live.Grace = 0
+	}
 	stock.Taps, stock.Stall = []string{tapAddress}, stall
 	config.Shrink(p.Shrink)
 	if p.Cluster {
@@ -114,6 +117,10 @@ func (r *run) start() {
 		panic(err)
 	}
 	r.RunUntil(callLimit, func() bool { return !r.plan.Cluster || r.Leader() != nil })
+	if r.plan.Grace { // No source is read until the grace is over, so none is known to send PINGs.
+		r.Run(r.Config.Server.Live.Grace + pingPause)
+		tapped.longestSilence = 0
+	}
 	r.sources = []*peer{r.dial("push", machine.Pull), r.dial("pub", machine.XSub), tapped}
 	for _, name := range []string{"sub1", "sub2"} {
 		r.sinks = append(r.sinks, &sink{peer: r.dial(name, machine.XPub)})
