@@ -61,7 +61,10 @@ func (s *Service) adopt(r *record) {
 	for _, c := range s.links.All() {
 		// A member that has been removed, at either end, learns that from the next
 		// greeting.
-		if c.early || c.peer != nil && s.self.Roster.has(c.peer.ID) && !r.roster.has(c.peer.ID) {
+		removed := c.peer != nil && s.self.Roster.has(c.peer.ID) && !r.roster.has(c.peer.ID)
+		// A blank member takes its origin from the greeting of whoever sends it a snapshot.
+		outdated := r.origin != s.self.Origin && (c.peer == nil || c.peer.Origin != r.origin)
+		if c.early || removed || outdated {
 			c.conn.Close(errChanged)
 		}
 	}

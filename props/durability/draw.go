@@ -77,6 +77,9 @@ func Draw(t *rapid.T) Plan {
 		plan.Steps = []Step{{Do: Catalog, Schema: d.below(3)}, {Do: Catalog, Operation: 1, All: d.OneIn(2), Wait: d.UpTo(d.maxWait)}}
 	}
 	actions := d.actions()
+	if slices.Contains(actions, deploy.FailSync) && d.OneIn(2) { // A write that fails may yet owe live subscribers its messages.
+		plan.Steps = append(plan.Steps, Step{Do: Subscribe})
+	}
 	for range 3 + d.Dice(26) {
 		plan.Steps = append(plan.Steps, d.step(suite.Pick(d.Dice, actions...)))
 	}

@@ -26,9 +26,31 @@ func checkRecovers(e *indexed) *Violation {
 		}
 	}
 	for _, r := range e.readers {
+		if violation := e.checkNothingWaited(r, recovered); violation != nil {
+			return violation
+		}
 		for _, i := range r.interruptions {
 			if why := e.overdue(r, i, recovered); why != "" {
 				return Violated(Recovers, max(i.Begin, min(recovered, e.End)), r.client.Name, "%s was out of contact with %s (%s) %s", r.Name, e.name(i.peer), i.cause, why)
+			}
+		}
+	}
+	return nil
+}
+
+// checkNothingWaited looks for a message from the time of the faults that came only after the
+// time for recovery, when later traffic happened to bring its publisher and its reader together.
+func (e *indexed) checkNothingWaited(r *reader, recovered history.Time) *Violation {
+	for _, s := range r.streams {
+		for _, seen := range s.seen {
+			if e.Untimed || !seen.IsMessage() || seen.At <= recovered {
+				continue
+			}
+			m := s.publisher.bySequence[seen.ID.Sequence]
+			_, owed := enclosing(r.surelySubscribed(s.topic), span{Begin: m.Begin, End: seen.At})
+			unpaired := e.Mode != message.Routing && (e.Troubled(r.client.Host, history.BrokerHost, m.Span) || e.Troubled(s.publisher.Host, history.BrokerHost, m.Span))
+			if owed && m.End < e.Calm && !e.Excuses(lateIntroduction, unpaired) {
+				return Violated(Recovers, seen.At, r.client.Name, "%s got %s only after the time for recovery", r.Name, describe(s.publisher.Name, m.Sequence, s.topic))
 			}
 		}
 	}

@@ -19,6 +19,8 @@ type Witness struct {
 	diskLow bool
 	// counts are the counters of the broker's status, by name.
 	counts map[string]int
+	// idleReads counts the disk's results since the leader last applied a command, or had no read in progress.
+	idleReads int
 }
 
 // Watch starts to judge a broker's service, which must not have read its disk yet.
@@ -35,11 +37,25 @@ func (w *Witness) leading() *term {
 }
 
 // DiskDone implements queue.Witness.
-func (w *Witness) DiskDone(result *machine.DiskResult) { w.diskLow = result.Low }
+func (w *Witness) DiskDone(result *machine.DiskResult) {
+	w.diskLow = result.Low
+	w.idleReads++
+	if !w.service.Reading() {
+		w.idleReads = 0
+	}
+	if t := w.leading(); t != nil && w.idleReads > maxIdleReads {
+		t.failf(OnTime, "the leader reads its disk again and again, and nothing comes of it")
+	}
+}
+
+// maxIdleReads is more reads than a plan has messages. A leader that is reading is
+// excused from what is overdue, so it must not read for ever.
+const maxIdleReads = 3000
 
 // Applied implements queue.Witness.
 func (w *Witness) Applied(index uint64, command []byte, outcome ledger.Outcome) {
 	t := w.leading()
+	w.idleReads = 0
 	if logged := w.referee.record(index, command, &outcome); t != nil {
 		t.applied(logged)
 	}

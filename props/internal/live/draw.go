@@ -72,7 +72,7 @@ func Draw(t *rapid.T, modes ...message.Mode) Plan {
 			plan.Steps = append(plan.Steps, Step{Await: true, Do: Close, Node: step.Node})
 		}
 	}
-	if d.oneIn(4) {
+	if d.oneIn(3) {
 		plan.Steps = slices.Insert(plan.Steps, d.below(len(plan.Steps)), d.episode()...)
 	}
 	return plan

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"example.com/tandem/model/message"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/deploy"
 )
@@ -12,7 +13,7 @@ import (
 func (d *drawer) episode() []Step {
 	publisher := 1 + d.below(d.clients)
 	subscriber := 1 + (publisher+d.below(d.clients-1))%d.clients
-	return suite.Pick(d.below, d.unnoticedJoin, d.unnoticedJoin, d.absentSubscriber, d.idlePair, d.owedAfterWithdrawal, d.busyShutdown)(publisher, subscriber)
+	return suite.Pick(d.below, d.unnoticedJoin, d.unnoticedJoin, d.absentSubscriber, d.idlePair, d.owedAfterWithdrawal, d.busyShutdown, d.sleepingReader)(publisher, subscriber)
 }
 
 // next draws a call by a client that follows the return of the step before.
@@ -85,4 +86,12 @@ func (d *drawer) busyShutdown(publisher, subscriber int) []Step {
 		d.next(Subscribe, subscriber), {Await: true, Do: Register, Node: publisher, Topic: burst.Topic}, burst,
 		{Wait: d.below.UpTo(500, 10*suite.Millisecond), Do: deploy.Shutdown},
 	}
+}
+
+// sleepingReader has a publisher close while a subscriber's queue is full, and is not being read.
+func (d *drawer) sleepingReader(publisher, subscriber int) []Step {
+	subscribe, burst := d.next(Subscribe, subscriber), d.next(Publish, publisher)
+	subscribe.Overflow, subscribe.QueueBytes, subscribe.Work = message.Block, 2000, 0
+	burst.More, burst.Bytes, burst.Every = d.below(12), 300, 0
+	return []Step{subscribe, {Await: true, Do: Nap, Node: subscriber, For: 20 * suite.Second}, burst, {Await: true, Do: Close, Node: publisher}}
 }

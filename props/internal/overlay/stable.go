@@ -12,6 +12,7 @@ import (
 	"example.com/tandem/model/topic"
 	"example.com/tandem/props/history"
 	"example.com/tandem/props/suite"
+	"example.com/tandem/sim/deploy"
 )
 
 // stableRing is a ring that nothing disturbs any longer. Its tables are worked
@@ -103,7 +104,8 @@ func (r *run) examine() {
 		r.trial.Failf(Balance, r.operator.Name(), "%d nodes were to send %d packets each, and sent %d", len(r.nodes), count, outcome.Total().Sent)
 	}
 	r.publish()
-	r.freezeRelay()
+	r.onHop = nil
+	suite.Pick(r.Rand().IntN, r.freezeRelay, r.killRelay)()
 }
 
 func (s *stableRing) checkTables(outcome *ring.Outcome) {
@@ -173,7 +175,6 @@ func (r *run) expect(a *actor, subscription client.CallID, payload []byte) {
 // The circuits' heartbeats are the traffic.
 func (r *run) freezeRelay() {
 	s, frozen := r.stable, r.nodes[len(r.nodes)-1]
-	r.onHop = nil
 	frozen.Pause()
 	r.Run(2*r.terms().Heartbeat + r.terms().Heartbeat/10)
 	r.onHop = func(h hop) {
@@ -183,4 +184,19 @@ func (r *run) freezeRelay() {
 		}
 	}
 	r.Run(r.terms().Heartbeat)
+}
+
+// killRelay checks that the ring closes around a killed node long before its lease ends. The
+// broker or the node's predecessor may be the later one to hear of it.
+func (r *run) killRelay() {
+	killed := r.nodes[len(r.nodes)-1]
+	id := killed.Model.Node().ID()
+	if r.Rand().IntN(2) == 0 {
+		r.Inject(deploy.Fault{Do: deploy.Block, Node: killed.node, Peer: &r.Brokers[0].Node}, r.terms().Heartbeat/5)
+	}
+	killed.node.Stop(deploy.Crash)
+	r.Run(r.terms().Heartbeat)
+	if slices.ContainsFunc(r.ask(ring.List, 0).Rows, func(row ring.Row) bool { return row.Node == id }) {
+		r.trial.Failf(Tables, "broker", "node %s is in the ring a heartbeat after it was killed", id)
+	}
 }
