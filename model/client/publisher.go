@@ -187,9 +187,23 @@ func (p *publisher) advance() {
 	p.advanceCatchUp()
 }
 
-// rejoin registers every publication on a new connection. Those that have had
-// messages go first, so that a subscriber which may have missed some is introduced
-// by way of such a topic, and is told so.
+const rejoinTurns = 3
+
+// rejoinTurn orders the registrations on a new connection. Those that have had messages go
+// first, so that a subscriber which may have missed some is introduced by way of such a
+// topic, and is told so. New ones go last, so that they are the ones that a limit refuses.
+func (pub *publication) rejoinTurn() int {
+	switch {
+	case pub.used():
+		return 0
+	case pub.state > asking:
+		return 1
+	default:
+		return 2
+	}
+}
+
+// rejoin registers every publication on a new connection.
 func (p *publisher) rejoin() {
 	stall := uplinkStall
 	if p.mode == message.Routing {
@@ -207,9 +221,9 @@ func (p *publisher) rejoin() {
 			pub.resendFrom = min(pub.resendFrom, batch.Sequence)
 		}
 	}
-	for _, used := range []bool{true, false} {
+	for turn := range rejoinTurns {
 		for _, pub := range p.publications.All() {
-			if pub.state < unregistering && pub.used() == used {
+			if pub.state < unregistering && pub.rejoinTurn() == turn {
 				pub.register(pub.state > asking)
 			}
 		}

@@ -103,7 +103,7 @@ func (p *publisher) add(topic string) (*publication, error) {
 	if err := p.terms.Names().CheckTopic(topic); err != nil {
 		return nil, err
 	}
-	if p.publications.Len() >= p.terms.Topics {
+	for p.publications.Len() >= p.terms.Topics {
 		if err := p.evict(); err != nil {
 			return nil, err
 		}
