@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/model/status"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/props/guarantee"
+	"example.com/tandem/props/internal/raw"
 )
 
 // sentLog is the messages of a round. No two are alike.
@@ -28,7 +29,7 @@ func (l *sentLog) add(source int, frames [][]byte, oversize bool) {
 	if l.byFrames == nil {
 		l.byFrames = map[string]int{}
 	}
-	l.byFrames[string(encode(0, frames...))] = len(l.all)
+	l.byFrames[string(raw.Encode(0, frames...))] = len(l.all)
 	l.all = append(l.all, entry{source, frames[0], oversize})
 }
 
@@ -42,7 +43,7 @@ func (r *run) missing(who string, received [][][]byte, wants func(entry) bool) (
 	var next [len(r.cut)]int
 	got := make([]bool, len(r.sent.all))
 	for _, frames := range received {
-		at, known := r.sent.byFrames[string(encode(0, frames...))]
+		at, known := r.sent.byFrames[string(raw.Encode(0, frames...))]
 		switch {
 		case !known || !wants(r.sent.all[at]):
 			r.trial.Failf(Faithful, who, "it got %.24q, which was not sent so or does not match", frames)
@@ -65,7 +66,7 @@ func (r *run) missing(who string, received [][][]byte, wants func(entry) bool) (
 }
 
 func (r *run) subscriptionOf(k *sink) status.Subscription {
-	return r.leader().Server.Subscription(k.local)
+	return r.leader().Server.Subscription(k.Local)
 }
 
 // carriedBytes is what a cluster may add to a sink's queue: a second queue at its
@@ -85,7 +86,7 @@ func (r *run) checkBounded() {
 	limit := r.Config.Server.Stock.QueueBytes + len(r.sources)*(mostBytes+read+read/smallestMessage*wire.BatchOverhead) + 3*uplinkBytes
 	for _, k := range r.sinks {
 		if queued := r.subscriptionOf(k).QueuedBytes; queued > limit+r.carriedBytes() {
-			r.trial.Failf(guarantee.Bounded, k.process.Name(), "the broker holds %d bytes for it, and may hold %d", queued, limit+r.carriedBytes())
+			r.trial.Failf(guarantee.Bounded, k.Process.Name(), "the broker holds %d bytes for it, and may hold %d", queued, limit+r.carriedBytes())
 		}
 	}
 }
@@ -97,9 +98,9 @@ func (r *run) checkWhileFrozen() {
 		case !k.frozen:
 			r.checkSink(k)
 		case r.plan.Pings && known.Subscriber != 0:
-			r.trial.Failf(Heartbeats, k.process.Name(), "it is kept long after its time to live")
+			r.trial.Failf(Heartbeats, k.Process.Name(), "it is kept long after its time to live")
 		case known.QueuedBytes > r.Config.Server.Stock.QueueBytes+wideBytes+2*mostBytes+r.carriedBytes():
-			r.trial.Failf(guarantee.Bounded, k.process.Name(), "it has stalled, and the broker holds %d bytes for it", known.QueuedBytes)
+			r.trial.Failf(guarantee.Bounded, k.Process.Name(), "it has stalled, and the broker holds %d bytes for it", known.QueuedBytes)
 		}
 	}
 	if !r.plan.Listens {
@@ -114,10 +115,10 @@ func (r *run) checkWhileFrozen() {
 }
 
 func (r *run) checkSink(k *sink) {
-	name, known := k.process.Name(), r.subscriptionOf(k)
-	least, most := r.missing(name, k.received, k.wants)
+	name, known := k.Process.Name(), r.subscriptionOf(k)
+	least, most := r.missing(name, k.Received, k.wants)
 	switch dropped := int(known.Dropped - k.droppedBeforeRound); {
-	case k.conn == 0:
+	case k.Conn == 0:
 		r.trial.Failf(Heartbeats, name, "it lost its connection for no reason")
 	case dropped < least || dropped > most:
 		r.trial.Failf(Counted, name, "it lacks %d to %d messages, and %d drops are counted", least, most, dropped)
@@ -131,14 +132,14 @@ func (r *run) checkSink(k *sink) {
 func (r *run) checkRound() {
 	for _, k := range r.sinks {
 		if k.cut || k.frozen && r.plan.Pings {
-			r.missing(k.process.Name(), k.received, k.wants)
+			r.missing(k.Process.Name(), k.Received, k.wants)
 		} else {
 			r.checkSink(k)
 		}
 	}
 	for i, p := range r.sources {
-		if r.plan.Pings && p.longestSilence > 3*pingPause || !r.cut[i] && p.conn == 0 {
-			r.trial.Failf(Heartbeats, p.process.Name(), "it was cut off, or heard nothing for %v", p.longestSilence)
+		if r.plan.Pings && p.LongestSilence > 3*raw.PingPause || !r.cut[i] && p.Conn == 0 {
+			r.trial.Failf(Heartbeats, p.Process.Name(), "it was cut off, or heard nothing for %v", p.LongestSilence)
 		}
 	}
 }
@@ -156,9 +157,9 @@ func (r *run) checkStatus() {
 		r.trial.Failf(Counted, "broker", "%d messages were published and %d peers are silent, but the status has %+v", r.published, silent, *t)
 	}
 	for _, p := range r.peers() {
-		listed := slices.ContainsFunc(found.Peers, func(row status.Peer) bool { return row.Address == p.local })
-		if p.broker != nil && listed != (p.conn != 0) {
-			r.trial.Failf(Counted, p.process.Name(), "the status is wrong about whether it is connected to %s", p.broker.Host.Name())
+		listed := slices.ContainsFunc(found.Peers, func(row status.Peer) bool { return row.Address == p.Local })
+		if p.broker != nil && listed != (p.Conn != 0) {
+			r.trial.Failf(Counted, p.Process.Name(), "the status is wrong about whether it is connected to %s", p.broker.Host.Name())
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"example.com/tandem/model/machine"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
+	"example.com/tandem/props/internal/raw"
 	"example.com/tandem/sim/deploy"
 )
 
@@ -44,8 +45,8 @@ func (r *run) dial(name string, port machine.Port) *peer {
 // lacks counts the messages that a sink wants and has not had, from sources on other members than one.
 func (r *run) lacks(k *sink, except *deploy.Broker) (count int) {
 	got := map[int]bool{}
-	for _, frames := range k.received {
-		got[r.sent.byFrames[string(encode(0, frames...))]] = true
+	for _, frames := range k.Received {
+		got[r.sent.byFrames[string(raw.Encode(0, frames...))]] = true
 	}
 	for at, e := range r.sent.all {
 		dialled := e.source < len(r.sources) && r.sources[e.source].broker != nil
@@ -76,19 +77,19 @@ func (r *run) playOutage(outage *Outage) {
 	// A shutdown costs the sockets of the other members nothing, if the grace lets them come back.
 	lossless := outage.Do == deploy.Shutdown && outage.For.Duration() >= r.Config.Server.Live.Terms.Reach && r.plan.Grace && !r.plan.Tight
 	for _, k := range r.sinks {
-		r.missing(k.process.Name(), k.received, k.wants)
+		r.missing(k.Process.Name(), k.Received, k.wants)
 		if lacks := r.lacks(k, victim); lossless && k.broker != victim && lacks > 0 {
-			r.trial.Failf(Counted, k.process.Name(), "it lost %d messages to the shutdown of another member", lacks)
+			r.trial.Failf(Counted, k.Process.Name(), "it lost %d messages to the shutdown of another member", lacks)
 		}
 	}
 	r.missing("native", r.native.received, func(entry) bool { return true })
 	for _, p := range r.peers() {
 		if p.broker == nil || p.broker == victim && slices.Contains(memberFaults, outage.Do) {
 			// The reset tells a socket that sends nothing of a member that lost power.
-			r.Begin(deploy.Fault{Do: deploy.Reset, Node: p.node, Peer: &victim.Node})
-			p.longestSilence = 0
-		} else if p.conn == 0 {
-			r.trial.Failf(Heartbeats, p.process.Name(), "it lost its connection to %s, which did not stop", p.broker.Host.Name())
+			r.Begin(deploy.Fault{Do: deploy.Reset, Node: p.Node, Peer: &victim.Node})
+			p.LongestSilence = 0
+		} else if p.Conn == 0 {
+			r.trial.Failf(Heartbeats, p.Process.Name(), "it lost its connection to %s, which did not stop", p.broker.Host.Name())
 		}
 	}
 	// A new leader counts from zero.

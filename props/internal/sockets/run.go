@@ -13,6 +13,7 @@ import (
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/props/guarantee"
+	"example.com/tandem/props/internal/raw"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
@@ -113,13 +114,13 @@ func (p Plan) deployment() deploy.Config {
 
 func (r *run) start() {
 	tapped := r.startPeer("tapped")
-	if _, err := tapped.process.Listen(tapAddress, machine.Native); err != nil {
+	if _, err := tapped.Process.Listen(tapAddress, machine.Native); err != nil {
 		panic(err)
 	}
 	r.RunUntil(callLimit, func() bool { return !r.plan.Cluster || r.Leader() != nil })
 	if r.plan.Grace { // No source is read until the grace is over, so none is known to send PINGs.
-		r.Run(r.Config.Server.Live.Grace + pingPause)
-		tapped.longestSilence = 0
+		r.Run(r.Config.Server.Live.Grace + raw.PingPause)
+		tapped.LongestSilence = 0
 	}
 	r.sources = []*peer{r.dial("push", machine.Pull), r.dial("pub", machine.XSub), tapped}
 	for _, name := range []string{"sub1", "sub2"} {
@@ -132,12 +133,6 @@ func (r *run) start() {
 	r.await(guarantee.Recovers, "it could not subscribe", func(done func(client.Result)) {
 		r.native.Subscribe(client.Call{Filters: []topic.Filter{access.Everything}}, done, r.native.take)
 	})
-}
-
-func (r *run) startPeer(name string) *peer {
-	p := &peer{Env: machine.NewEnv(0), node: r.AddNode(name), pings: r.plan.Pings}
-	p.process = r.StartProcess(p.node, world.Program{Machine: p})
-	return p
 }
 
 // peers returns the stock sockets, sources first.
@@ -174,27 +169,27 @@ func (r *run) await(name, complaint string, start func(done func(client.Result))
 func (r *run) prepare(changes []Change) {
 	const tapsLongestPause = 500 * time.Millisecond
 	for _, k := range r.sinks {
-		if k.conn == 0 {
+		if k.Conn == 0 {
 			k.counts = map[string]int{}
 		}
 	}
 	for _, p := range r.peers() {
-		if p.conn == 0 && p.address != "" {
-			p.process.Do(func() { p.Dial(machine.Native, p.address) })
+		if p.Conn == 0 && p.address != "" {
+			p.Connect(p.address)
 		}
 	}
 	r.Run(tapsLongestPause)
 	for i, p := range r.peers() {
-		if isPub := i == 1 || i == 2; len(p.process.Conns()) != 1 || isPub && (len(p.received) != 1 || string(p.received[0][0]) != "\x01") {
-			r.trial.Failf(guarantee.Recovers, p.process.Name(), "it has not exactly one connection, or was not asked for every message")
+		if isPub := i == 1 || i == 2; len(p.Process.Conns()) != 1 || isPub && (len(p.Received) != 1 || string(p.Received[0][0]) != "\x01") {
+			r.trial.Failf(guarantee.Recovers, p.Process.Name(), "it has not exactly one connection, or was not asked for every message")
 		}
 	}
 	for _, change := range changes {
 		r.sinks[int(change.Sink)%len(r.sinks)].change(change)
 	}
-	r.Run(pingPause)
+	r.Run(raw.PingPause)
 	for _, k := range r.sinks {
-		k.received, k.frozen, k.cut, k.droppedBeforeRound = nil, false, false, r.subscriptionOf(k).Dropped
+		k.Received, k.frozen, k.cut, k.droppedBeforeRound = nil, false, false, r.subscriptionOf(k).Dropped
 	}
 	r.native.received, r.native.lost = nil, 0
 	r.sent, r.cut, r.idleFrozen = sentLog{}, [4]bool{}, false
@@ -208,9 +203,9 @@ func (k *sink) change(change Change) {
 	}
 	k.counts[prefix] = max(0, k.counts[prefix]+step)
 	if change.Command {
-		k.send(encode(wire.FlagCommand, []byte(command+prefix)))
+		k.Send(raw.Encode(wire.FlagCommand, []byte(command+prefix)))
 	} else {
-		k.send(encode(0, []byte(message+prefix)))
+		k.Send(raw.Encode(0, []byte(message+prefix)))
 	}
 }
 
@@ -236,7 +231,7 @@ func (r *run) play(round Round) {
 func (r *run) settle() {
 	for before, now := -1, 0; now != before; {
 		r.Run(3 * stall)
-		before, now = now, len(r.native.received)+len(r.sinks[0].received)+len(r.sinks[1].received)
+		before, now = now, len(r.native.received)+len(r.sinks[0].Received)+len(r.sinks[1].Received)
 	}
 }
 
@@ -254,7 +249,7 @@ func (r *run) publish(burst Burst) {
 		r.sent.add(source, m.Frames(), size > payloadBytes)
 		r.published++
 		if source < len(r.sources) {
-			r.sources[source].send(encode(0, m.Frames()...))
+			r.sources[source].Send(raw.Encode(0, m.Frames()...))
 		} else {
 			r.native.Post(&m, func(_ uint64, err error) {
 				if err != nil {
@@ -277,19 +272,19 @@ func (r *run) inject(fault Fault) {
 	k, source := r.sinks[int(fault.Node)%len(r.sinks)], int(fault.Node)%len(r.sources)
 	switch fault.Kind % faultKinds {
 	case shortFreeze:
-		r.Inject(deploy.Fault{Do: deploy.Pause, Node: k.node}, stall/2)
+		r.Inject(deploy.Fault{Do: deploy.Pause, Node: k.Node}, stall/2)
 	case freeze:
 		k.frozen = true
-		r.Begin(deploy.Fault{Do: deploy.Pause, Node: k.node})
+		r.Begin(deploy.Fault{Do: deploy.Pause, Node: k.Node})
 	case cutSink:
 		k.cut = true
-		r.Begin(deploy.Fault{Do: deploy.Reset, Node: k.node})
+		r.Begin(deploy.Fault{Do: deploy.Reset, Node: k.Node})
 	case cutSource:
 		r.cut[source], r.everCut = true, true
-		r.Begin(deploy.Fault{Do: deploy.Reset, Node: r.sources[source].node})
+		r.Begin(deploy.Fault{Do: deploy.Reset, Node: r.sources[source].Node})
 	case garbage:
 		r.cut[source], r.everCut = true, true
-		r.sources[source].send([]byte("\xf0 is no ZMTP frame"))
+		r.sources[source].Send([]byte("\xf0 is no ZMTP frame"))
 	default:
 		r.idleFrozen = true
 	}
