@@ -11,6 +11,8 @@ import (
 	"strings"
 )
 
+const usageStatus = 2
+
 type result struct {
 	caught bool
 	how    string
@@ -69,6 +71,8 @@ func check(program, id string, flags ...string) (found report, death string, err
 		return found, "hang", nil
 	case command.ProcessState.ExitCode() == runawayStatus:
 		return found, "runaway memory", nil
+	case command.ProcessState.ExitCode() == usageStatus && strings.Contains(stderr.text.String(), "invalid argument") && id != "":
+		return found, "the command refuses its own flags", nil // The model reads those too.
 	}
 	for line := range strings.Lines(stderr.text.String()) {
 		if strings.HasPrefix(line, "fatal error:") || strings.HasPrefix(line, "panic:") {

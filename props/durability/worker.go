@@ -117,6 +117,9 @@ func (w *worker) take() {
 			w.failf(reference.QueueLimits, "a consumer with a limit of %d has taken %d, and gets the error %v", w.step.Limit, len(w.taken), err)
 		}
 		if err != nil {
+			if errors.Is(err, durable.ErrStaleAck) {
+				w.failf(reference.OnTime, "a consumer of %s has lost its lease, and does not attach again", w.queue)
+			}
 			if !errors.Is(err, client.ErrWait) && !errors.Is(err, message.ErrClosed) && !w.endedWith(err) {
 				w.failf(reference.LinearizableQueue, "a consumer of %s ends with the error %v, which no leader gave", w.queue, err)
 			}

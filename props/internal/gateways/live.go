@@ -223,11 +223,14 @@ func (r *run) probe(n *native) {
 // the broker has taken more than the limits allow, and nothing may be lost.
 func (r *run) press() {
 	const trunkBytes, overrunBytes, size = 512 << 10, 4 << 20, payloadBytes / 2
-	r.Rules, r.Stock = nil, false
+	r.Rules, r.Stock = nil, r.Stock && r.Pressure == fromSession
 	for i := range r.sessions {
 		r.reopen(i)
 	}
-	source, reader := r.sessions[2], r.sessions[1]
+	source, reader, name := r.sessions[2], r.sessions[1], topics[0]
+	if r.Stock { // A topic that only stock sockets can have is passed on with no stream.
+		reader, name = r.sessions[0], topics[nativeTopics]
+	}
 	// The gateway sends three messages at a time, and each hop may be that far over its limit.
 	limit, hop := 0, 3*(size+wire.BatchOverhead)
 	if source.member != r.leader {
@@ -251,7 +254,7 @@ func (r *run) press() {
 		r.listener.asleep, wake = true, func() { r.listener.Do(read) }
 	}
 	for range limit/size + 1 {
-		source.publish(topics[0], size)
+		source.publish(name, size)
 	}
 	source.Wake()
 	r.Run(3 * calm)

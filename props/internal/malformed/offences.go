@@ -191,7 +191,7 @@ var linkOffences = []offence{
 	{name: "longest frame", target: session, script: func(*offender) []byte { return text(0, "\x04"+xs(frameBytes-1)) }, costly: true},
 	{name: "unknown kinds", target: session, script: bytesOf(cutShort(0), cutShort(39), cutShort(63), cutShort(95), cutShort(255), text(wire.FlagCommand, "\x05HELLO"))},
 	{name: "out of turn", target: session, script: func(o *offender) []byte {
-		return frames(o.hello(), &wire.Welcome{}, &wire.Reply{}, &wire.Answer{}, &wire.Report{}, &wire.Credit{Channel: 9}, &wire.Unregister{}, &wire.Unsubscribe{}, &durable.Consume{})
+		return frames(o.hello(), &wire.Welcome{}, &wire.Reply{}, &wire.Answer{}, &wire.Report{}, &wire.Credit{Channel: 9}, &wire.Unregister{}, &wire.Unsubscribe{}, &wire.Remind{}, &durable.Consume{})
 	}},
 	{name: "fields cut short", target: session, script: func(o *offender) []byte {
 		kinds := []wire.Kind{

@@ -112,6 +112,9 @@ var serviceOffences = []offence{
 	{name: "too many hops", target: publisher, opening: greets, script: relays(func(p *ring.Packet) { p.Hops = 1 << 21 }), hangUp: malformed, needs: openRing},
 	{name: "origin too high", target: publisher, opening: greets, script: relays(func(p *ring.Packet) { p.Origin = ring.MaxID + 1 }), hangUp: malformed, needs: openRing},
 	{name: "target too high", target: publisher, opening: greets, script: relays(func(p *ring.Packet) { p.Targets = []ring.Target{{Node: ring.MaxID + 1}} }), hangUp: malformed, needs: openRing},
+	{name: "speaks of no channel", target: publisher, script: func(o *offender) []byte {
+		return slices.Concat(frames(o.hello(), &wire.Retire{Channel: 1}, &wire.Credit{Channel: 1}, &wire.Detach{Final: true}), cutShort(63))
+	}, needs: direct},
 	{name: "attaches to too much", target: publisher, script: func(o *offender) []byte {
 		return slices.Concat(frames(o.hello()), times(mostOfEach+1, func(i int) []byte { return frames(&wire.Attach{Channel: 1, Subscription: uint64(i)}) }))
 	}, hangUp: overLimit, needs: direct},
