@@ -41,6 +41,7 @@ func (p *publisher) audit(a *machine.Audit) {
 	for id, s := range p.subscribers.All() {
 		a.Require(s.hello.From == id && !s.conn.Closed(), "a subscriber's entry ends with its connection")
 	}
+	a.Require(p.mode != message.Routing || len(p.directFeeds()) == 0, "a publisher in routing mode has no feed of its own")
 	k, kept := &p.catchUp, 0
 	for i := range k.batches.Len() {
 		kept += k.batches.At(i).Cost()

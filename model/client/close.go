@@ -43,6 +43,10 @@ func (c *Client) pollClose(call *openCall) error {
 		if !c.flushed(call) || c.queues.consumers.Len() > 0 {
 			return ErrWait
 		}
+		call.flush.feeds = c.publisher.flushFeeds() // A late subscriber may have been caught up meanwhile.
+		if !c.flushed(call) {
+			return ErrWait
+		}
 		c.phase, call.flush.direct = departing, 0
 	}
 	if c.phase == departing {

@@ -117,7 +117,7 @@ func (p *publisher) handleExpect(expect *wire.Expect) error {
 	// the broker before this client or is only now coming back itself.
 	late := p.rejoining > 0 || expect.Spec.Rejoin && p.hub.Feed(key) == nil && p.catchUp.holds(p.catchUp.carriedOver)
 	err := p.hub.Expect(key, expect.Spec)
-	if err == nil && late {
+	if err == nil && late && p.phase < departing {
 		p.sendMissed(p.hub.Feed(key))
 	}
 	return err

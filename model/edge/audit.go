@@ -19,6 +19,7 @@ func (e *Local) Audit(a *machine.Audit) {
 		}
 	}
 	for _, t := range e.trunks.All() {
+		a.Require(!t.conn.Closed(), "a trunk ends with its connection")
 		for _, l := range t.lanes.All() {
 			canSend := len(l.waiting) > 0 || l.reportDue || l.sent < l.sendLimit && l.hasMessages()
 			a.Require(!l.session.closed && (!canSend || t.conn.Offered(l)), "a lane that can send is taking turns on its trunk")

@@ -59,12 +59,13 @@ func (e *Local) Drain() {
 	}
 }
 
-// Drained reports whether the followers have stopped, and have been sent all that
-// waits for them.
+// Drained reports whether the followers have stopped, and have all that was for them. To have
+// written it is not enough, since a follower drops the trunk when it hears of a new leader.
 func (e *Local) Drained() bool {
 	for _, t := range e.trunks.All() {
 		for _, l := range t.lanes.All() {
-			if l.stop == stopSent || l.reportDue || l.hasMessages() {
+			unread := l.sendLimit < l.sent+windowBytes
+			if l.stop == stopSent || l.reportDue || l.hasMessages() || unread {
 				return false
 			}
 		}

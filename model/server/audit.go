@@ -21,6 +21,7 @@ func (s *Server) Audit(a *machine.Audit) {
 	s.live.Audit(a)
 	s.local.Audit(a)
 	s.stock.Audit(a)
+	s.inspect.Audit(a)
 	if s.queues != nil {
 		s.queues.Audit(a)
 	}

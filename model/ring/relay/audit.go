@@ -13,7 +13,10 @@ func (n *Node) Audit(a *machine.Audit) {
 	var counted load
 	testPackets := 0
 	count := func(packet *ring.Packet) {
-		counted.add(packet, 1)
+		counted.bytes += packet.Cost()
+		if packet.Bulk {
+			counted.bulkBytes += packet.Cost()
+		}
 		if packet.Type.IsTraffic() {
 			testPackets++
 		}

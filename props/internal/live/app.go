@@ -9,6 +9,7 @@ import (
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/message"
+	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
 	"example.com/tandem/sim/deploy"
 )
@@ -26,6 +27,8 @@ type app struct {
 	// early is how many of topics it used before a broker had told it the limit.
 	early   int
 	closing bool
+	// brokerAway says that the last event about the broker was an interruption.
+	brokerAway bool
 }
 
 // ops holds the call that each action makes.
@@ -43,6 +46,9 @@ func (r *run) startApp(number int) {
 	a := &app{Client: r.NewClient(config), run: r}
 	a.record = &history.Client{ID: a.Model.ID(), Name: config.Name, Host: n.Host.Name(), Lifetime: history.Span{Begin: r.trial.Now(), End: history.Never}}
 	a.OnEvent = func(event message.Event) {
+		if event.Peer == 0 && (event.Kind == message.Interrupted || event.Kind == message.Resumed) {
+			a.judgeBrokerEvent(event)
+		}
 		if event.Kind == message.Interrupted || event.Kind == message.Resumed {
 			a.record.Events = append(a.record.Events, history.Seen{At: r.trial.Now(), Event: event})
 		}
@@ -53,6 +59,15 @@ func (r *run) startApp(number int) {
 	a.Start(n.Node)
 	n.app, n.incarnations = a, n.incarnations+1
 	r.apps, r.history.Clients = append(r.apps, a), append(r.history.Clients, a.record)
+}
+
+// judgeBrokerEvent checks that an interruption is reported once, and ends only after it has begun.
+func (a *app) judgeBrokerEvent(event message.Event) {
+	away := event.Kind == message.Interrupted
+	if away == a.brokerAway {
+		a.run.trial.Failf(guarantee.Recovers, a.record.Name, "%s is told out of turn: %v", a.record.Name, event)
+	}
+	a.brokerAway = away
 }
 
 func (a *app) ended(at history.Time) {

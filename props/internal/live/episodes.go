@@ -13,7 +13,9 @@ import (
 func (d *drawer) episode() []Step {
 	publisher := 1 + d.below(d.clients)
 	subscriber := 1 + (publisher+d.below(d.clients-1))%d.clients
-	return suite.Pick(d.below, d.unnoticedJoin, d.unnoticedJoin, d.absentSubscriber, d.idlePair, d.owedAfterWithdrawal, d.busyShutdown, d.sleepingReader)(publisher, subscriber)
+	episode := suite.Pick(d.below, d.unnoticedJoin, d.unnoticedJoin, d.absentSubscriber, d.idlePair,
+		d.owedAfterWithdrawal, d.busyShutdown, d.sleepingReader, d.steadyReader)
+	return episode(publisher, subscriber)
 }
 
 // next draws a call by a client that follows the return of the step before.
@@ -94,4 +96,12 @@ func (d *drawer) sleepingReader(publisher, subscriber int) []Step {
 	subscribe.Overflow, subscribe.QueueBytes, subscribe.Work = message.Block, 2000, 0
 	burst.More, burst.Bytes, burst.Every = d.below(12), 300, 0
 	return []Step{subscribe, {Await: true, Do: Nap, Node: subscriber, For: 20 * suite.Second}, burst, {Await: true, Do: Close, Node: publisher}}
+}
+
+// steadyReader holds a publisher back for longer than the stall time, and never stalls.
+func (d *drawer) steadyReader(publisher, subscriber int) []Step {
+	subscribe, burst := d.next(Subscribe, subscriber), d.next(Publish, publisher)
+	subscribe.Overflow, subscribe.QueueBytes, subscribe.Work = message.Block, 2000, 200*suite.Millisecond+d.below.UpTo(250*suite.Millisecond)
+	burst.More, burst.Bytes, burst.Every, burst.For = 60, 30, d.below.UpTo(0, 100), 0
+	return []Step{subscribe, burst, {Wait: 3 * suite.Second, Do: Flush, Node: publisher}}
 }
