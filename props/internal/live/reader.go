@@ -95,6 +95,7 @@ func (r *reader) read() {
 		if errors.Is(err, client.ErrWait) {
 			return
 		} else if err != nil {
+			r.judgeEnd(err)
 			r.record.Ended, r.started = min(r.record.Ended, a.run.trial.Now()), false
 			return
 		}

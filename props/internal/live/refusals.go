@@ -101,3 +101,18 @@ func (a *app) hasEnded(call *history.Call) bool {
 		return slices.Contains(sub.Calls, call) && (sub.Ended != history.Never || sub.Calls[0].Outcome != history.OK)
 	})
 }
+
+// judgeEnd checks why a subscription ends that nobody has ended. A broker may refuse what an
+// earlier one accepted, but a refused filter must leave the others as they were.
+func (r *reader) judgeEnd(err error) {
+	run := r.app.run
+	if r.record.Ended != history.Never || errors.Is(err, message.ErrLimit) && (run.history.Disturbed(history.Span{End: run.trial.Now()}) || r.mayHaveNoFilter()) {
+		return
+	}
+	run.trial.Failf(RefusesWithCause, r.app.record.Name, "%s ends with the error %v", r.record.Name, err)
+}
+
+// mayHaveNoFilter reports whether the accepted filters may all have been removed, in favour of refused ones.
+func (r *reader) mayHaveNoFilter() bool {
+	return slices.ContainsFunc(r.record.Calls, func(call *history.Call) bool { return call.Op == history.RemoveFilters })
+}
