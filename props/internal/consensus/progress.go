@@ -26,7 +26,7 @@ func (w *Watcher) AfterStep(p *world.Process) {
 	}
 	m.progress, m.applied = now, max(m.applied, now.Applied)
 	if now.Leader && (!last.Leader || last.Term != now.Term) {
-		m.elected()
+		m.elected(now.Term, now.ID)
 	}
 	for w.founded(now.Committed) && now.Committed > w.lastCommitted() {
 		m.commitNext(last.Applied)
@@ -36,17 +36,18 @@ func (w *Watcher) AfterStep(p *world.Process) {
 	}
 }
 
-func (m *member) elected() {
-	w, term := m.watcher, m.progress.Term
+// elected checks that the member, under Raft's given ID, has won a term.
+func (m *member) elected(term, id uint64) {
+	w := m.watcher
 	if other, taken := w.leaders[term]; taken {
 		m.failf(OneLeader, "becomes the leader of term %d, which %s has led", term, other.name)
 	}
-	w.leaders[term] = leadership{m.Host.Name(), m.progress.ID}
+	w.leaders[term] = leadership{m.Host.Name(), id}
 	if len(w.rosters) == 0 {
 		w.start, w.rosters = m.record.Base, []cluster.Roster{m.record.Roster}
 	}
-	votedFor := func(p *promises) bool { return p != nil && p.votes[term] == m.progress.ID }
-	if !votedFor(w.promises[m.progress.ID]) || !w.majority(&m.record.Roster, votedFor) {
+	votedFor := func(p *promises) bool { return p != nil && p.votes[term] == id }
+	if !votedFor(w.promises[id]) || !w.majority(&m.record.Roster, votedFor) {
 		m.failf(VoteSynced, "leads in term %d before its own vote and those of a majority are synced", term)
 	}
 	// Late votes may elect it after a later leader has committed more.

@@ -144,6 +144,9 @@ func (s *stream) vote(p *promises, term, candidate uint64) {
 // offer notes an entry that the sender shows as the leader of a term.
 func (s *stream) offer(term, index, entryTerm uint64) {
 	w, key := s.watcher, position{index, term}
+	if _, known := w.leaders[term]; !known {
+		s.elected(term, s.id) // One read can hold both the winning vote and news of a later term.
+	}
 	if w.leaders[term].id != s.id {
 		s.failf(OneLeader, "sends its log in term %d, which it has not won", term)
 	}
