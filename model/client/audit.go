@@ -14,7 +14,7 @@ func (c *Client) Audit(a *machine.Audit) {
 		return
 	}
 	for _, k := range c.conns.All() {
-		k.Link.Audit(a)
+		k.Audit(a)
 	}
 	if s := &c.session; s.state == offline {
 		a.Require(c.phase >= leaving || c.Armed(s.backoff.dialAt), "a client with no broker has an alarm to dial")

@@ -5,13 +5,13 @@ import "example.com/tandem/model/machine"
 // Audit checks the gateway and its sockets.
 func (g *Gateway) Audit(a *machine.Audit) {
 	for _, s := range g.sources.All() {
-		s.socket.audit(a)
+		s.audit(a)
 		a.Require(s.state != reading || s.session != nil && !g.draining, "a source is read only while its messages can be taken")
 		a.Require(s.state != paused || !s.sendsPings || s.env.Armed(s.keepAliveAt), "a paused source has an alarm to keep it alive")
 		a.Require(s.state != reading || s.timeToLive == 0 || s.env.Armed(s.heard.Add(s.timeToLive)), "a source has an alarm for its time to live")
 	}
 	for _, s := range g.sinks.All() {
-		s.socket.audit(a)
+		s.audit(a)
 		prefixBytes := 0
 		for prefix := range s.prefixes.All() {
 			prefixBytes += len(prefix)

@@ -95,8 +95,8 @@ func (f failover) measure(trial *suite.Trial) (longest time.Duration, _ *guarant
 	workload.Play()
 	r.finish()
 	// Each split vote costs another ballot, which a candidate starts within one and a half timeouts.
-	ballots := time.Duration(r.Leader().Member().Role().Term - firstTerm)
-	limit := r.Config.Server.Live.Grace + 5*exchange.Duration() + (ballots-1)*3*election/2
+	splitVotes := int64(r.Leader().Member().Role().Term-firstTerm) - 1
+	limit := r.Config.Server.Live.Grace + 5*exchange.Duration() + time.Duration(splitVotes)*3*election/2
 	if f.Do != deploy.Shutdown {
 		limit += election*8/5 + election/6
 	}
