@@ -14,6 +14,12 @@ import (
 const maxTransientBytes = 64 << 20
 
 func (c *Session) publish(frame *durable.Publish) error {
+	// A frame that breaks the protocol is never proposed, so nothing may be reserved for it.
+	for i := range frame.Messages {
+		if err := c.admit(&frame.Messages[i]); err != nil {
+			return err
+		}
+	}
 	s := c.service
 	command := ledger.Command{
 		Kind: ledger.Publish, Publisher: c.publisherName(), Floor: frame.Floor, Sender: c.user.Name,
@@ -23,9 +29,6 @@ func (c *Session) publish(frame *durable.Publish) error {
 	var permitted string // the last topic that passed
 	for i := range frame.Messages {
 		publication := &frame.Messages[i]
-		if err := c.admit(publication); err != nil {
-			return err
-		}
 		var refusal error
 		if publication.Topic != permitted || permitted == "" {
 			refusal = c.checkTopic(publication.Topic)
