@@ -89,6 +89,8 @@ func (t *trafficTest) joined(m *member) {
 		p = &participant{}
 		t.participants.Put(m.Client, p)
 	}
+	// A node that was given up is no part of this wave, and may hold packets or have more to send.
+	t.active = t.active || p.lost
 	p.member, p.rosterSent, p.lost, t.rosterStale = m, 0, false, true
 	if p.awaited {
 		t.ask(p)
