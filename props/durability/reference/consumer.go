@@ -2,6 +2,7 @@ package reference
 
 import (
 	"slices"
+	"time"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
@@ -16,6 +17,8 @@ type consumer struct {
 	// held is its loans that are unanswered or, with NoAck, not yet taken.
 	held      []*Loan
 	leaseEnds ledger.WallTime
+	// reportedAt is when each report came that has yet to be confirmed.
+	reportedAt []time.Duration
 	// detached says that its connection has ended, and finishing that its queue no longer pushes.
 	detached, finishing bool
 	// dismissal is the kind of the error with which the leader must now cancel it.
@@ -155,9 +158,20 @@ func (t *term) report(c *session, frame *durable.Report) {
 			t.counts["failed_pushes"]++
 		}
 	}
+	if frame.Number != 0 {
+		k.reportedAt = append(k.reportedAt, t.trial.Now())
+	}
 	if frame.Leaving {
 		k.leave()
 	}
+}
+
+// confirmed follows the answer to the consumer's oldest report.
+func (k *consumer) confirmed(now time.Duration) {
+	if now-k.reportedAt[0] > k.Deadline/3 {
+		k.LateRenewal = now
+	}
+	k.reportedAt = k.reportedAt[1:]
 }
 
 // release takes back the chosen loans, and returns them.

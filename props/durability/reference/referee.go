@@ -93,6 +93,9 @@ type Attachment struct {
 	// Lapsed is when its lease ran out while it was connected, or zero.
 	Lapsed   time.Duration
 	Deadline time.Duration
+	// LateRenewal is when the leader last confirmed a report that had waited behind the log
+	// until the next was due. Until then the client could not know that it had a lease.
+	LateRenewal time.Duration
 	// Endpoints is where it has been told to push.
 	Endpoints []string
 	// Loans is by tag, from 1, and Taken is the last that its client has reported.

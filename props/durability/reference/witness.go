@@ -107,6 +107,10 @@ func (w *Witness) Answered(c *service.Session, frame wire.Frame) {
 		if k := t.sessions[c].consumers[frame.Consumer]; k == nil || k.Deadline != frame.AckDeadline {
 			t.failf(QueueAccess, "a consumer was granted that should be refused, or with the wrong deadline of %v", frame.AckDeadline)
 		}
+	case *durable.Reported:
+		if k := t.sessions[c].consumers[frame.Consumer]; k != nil && len(k.reportedAt) > 0 {
+			k.confirmed(t.trial.Now())
+		}
 	case *durable.Pushing:
 		t.pushing(t.sessions[c], frame)
 	case *durable.Managed:
