@@ -49,6 +49,11 @@ func TestPermissionsOnTopicsGovernTheirQueues(t *testing.T) {
 		s.Fatalf("a reader lists %+v, %v", queues, err)
 	}
 
+	// An exclusive queue's dead letters go by its name, which must not lead into another's queue.
+	s.createQueue(root, client.QueueConfig{Name: "taken.dead", Bindings: bound("b")})
+	intruder := client.QueueConfig{Name: "taken", Exclusive: true, Bindings: bound("a")}
+	s.expectRefusal(errorOf(reader.CreateQueue(s.ctx, intruder)), client.ErrDenied, "user ")
+
 	// Messages outlast the binding that brought them.
 	s.confirm(root, client.Message{Topic: "a"}, "public")
 	s.confirm(root, client.Message{Topic: "b"}, "secret")
