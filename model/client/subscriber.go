@@ -210,8 +210,7 @@ func (sub *subscription) refuse(err error) {
 			s.calls.finish(call, err)
 		}
 	}
-	added := without(sub.spec.Filters, sub.accepted)
-	if rest := without(sub.spec.Filters, added); len(added) > 0 && len(rest) > 0 {
+	if rest := sub.fallback(); len(rest) > 0 {
 		sub.setFilters(rest)
 		return
 	}
@@ -219,6 +218,16 @@ func (sub *subscription) refuse(err error) {
 	if !subscribing {
 		s.revoked.Put(sub.id(), err)
 	}
+}
+
+// fallback returns the filters that are left if those added since a broker last agreed
+// are refused. It returns none if none have been added.
+func (sub *subscription) fallback() []topic.Filter {
+	added := without(sub.spec.Filters, sub.accepted)
+	if len(added) == 0 {
+		return nil
+	}
+	return without(sub.spec.Filters, added)
 }
 
 // unsubscribe ends a subscription here, and returns the request that ends it in
@@ -255,6 +264,7 @@ func (s *subscriber) rejoin() {
 	for _, sub := range s.subscriptions.All() {
 		if sub.state != subNew {
 			sub.state, sub.spec.Rejoin = subChanged, true
+			s.session.ask(&registryRequest{owner: restatement{sub}})
 		}
 		for _, a := range sub.attachments.All() {
 			if a.listing == listed {
