@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
@@ -213,19 +214,27 @@ func (p *publisher) rejoin() {
 	p.rejoining = 0
 	p.hub.ForgetAll()
 	p.catchUp.carriedOver = p.catchUp.sent
-	for _, pub := range p.publications.All() {
-		pub.resendFrom = pub.next
-	}
-	for batch := range p.uplink.Unconfirmed() {
-		if pub := p.streams.Get(batch.Stream.Number); pub != nil {
-			pub.resendFrom = min(pub.resendFrom, batch.Sequence)
-		}
-	}
+	p.findResends()
 	for turn := range rejoinTurns {
 		for _, pub := range p.publications.All() {
 			if pub.state < unregistering && pub.rejoinTurn() == turn {
 				pub.register(pub.state > asking)
 			}
+		}
+	}
+}
+
+// findResends sets each publication's resendFrom. Under a broker of another mode, later
+// messages may have gone around the uplink or been shed from it. A routing broker must
+// start after any such hole, since a subscriber counts only what precedes the start.
+func (p *publisher) findResends() {
+	for _, pub := range p.publications.All() {
+		pub.resendFrom = pub.next
+	}
+	for _, batch := range slices.Backward(slices.Collect(p.uplink.Unconfirmed())) {
+		pub := p.streams.Get(batch.Stream.Number)
+		if pub != nil && !batch.Type.IsMark() && batch.Sequence+batch.Count == pub.resendFrom {
+			pub.resendFrom = batch.Sequence
 		}
 	}
 }

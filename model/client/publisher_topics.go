@@ -63,7 +63,7 @@ type publication struct {
 
 	// next is the next sequence number, and lastOrder the last message's order.
 	next, lastOrder uint64
-	// resendFrom is the first sequence number that the broker has not confirmed.
+	// resendFrom is the sequence number from which the uplink holds every message.
 	resendFrom uint64
 
 	// awaited is the feeds whose subscribers have until reachBy to attach.
