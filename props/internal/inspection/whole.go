@@ -86,11 +86,16 @@ func (r *run) published(p *peer, counters ...*counter) reading {
 	return s
 }
 
-// delivered allows for the messages that lie unread in a frozen socket's buffers.
+// delivered allows for the messages that the broker has written to a socket, and that its
+// reader has yet to count: a tick on its way, and those in a frozen socket's buffers.
 func (r *run) delivered(subscriptions ...*subscription) (s reading) {
 	for _, sub := range subscriptions {
 		s.add(r, &sub.delivered)
-		if sub.asleep && sub.owner.socket != nil {
+		if sub.owner.socket == nil {
+			continue
+		}
+		s.most += uint64(status.OneIf(r.Ticker && sub.gets(tickerTopic)))
+		if sub.asleep {
 			s.most += floodMessages / 2
 		}
 	}
