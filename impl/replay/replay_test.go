@@ -159,7 +159,7 @@ func TestEveryInputOfAClientIsRecorded(t *testing.T) {
 	for i := range client.NumMethod() {
 		method := client.Method(i)
 		input := method.Type.NumIn() > 1 && method.Type.In(1) == reflect.TypeFor[machine.Time]() || strings.HasPrefix(method.Name, "Poll")
-		driven := slices.Contains([]string{"Handle", "PollSend", "PollEffect", "Due", "WakeAt"}, method.Name)
+		driven := slices.Contains([]string{"Handle", "PollSend", "PollEffect", "Due", "Armed", "WakeAt"}, method.Name)
 		if input && !driven && !strings.Contains(source, " Client) "+method.Name+"(") {
 			t.Errorf("impl/internal/tape/client.go does not record %s", method.Name)
 		}
