@@ -59,9 +59,7 @@ func PublicationFields(c *wire.Codec, p *Publication) {
 
 // RecordFields codes a message's time, headers and payload.
 func RecordFields(c *wire.Codec, r *wire.Record) {
-	nanos := uint64(r.UnixNanos) // The time is negative if the clock is set before 1970.
-	wire.Uint(c, &nanos)
-	r.UnixNanos = int64(nanos)
+	c.Bits(&r.UnixNanos) // The time is negative if the clock is set before 1970.
 	c.Bytes(&r.Headers)
 	c.Bytes(&r.Payload)
 }

@@ -71,11 +71,8 @@ func (c *Counts) fields(codec *wire.Codec) {
 	wire.Uint(codec, &c.Sent)
 	wire.Uint(codec, &c.Received)
 	wire.Uint(codec, &c.Relayed)
-	for _, sum := range []*int64{&c.SumSent, &c.SumReceived} {
-		twosComplement := uint64(*sum)
-		wire.Uint(codec, &twosComplement)
-		*sum = int64(twosComplement)
-	}
+	codec.Bits(&c.SumSent)
+	codec.Bits(&c.SumReceived)
 	wire.Uint(codec, &c.Acknowledged)
 	wire.Uint(codec, &c.MaxHops)
 }

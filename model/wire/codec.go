@@ -88,6 +88,7 @@ func DecodeFields[T any](data []byte, value *T, code func(*Codec, *T)) error {
 
 // Codec either encodes or decodes the fields that it is given. A number is an
 // unsigned LEB128 varint, and a string or list is its length and its content.
+// Encoding writes to no field.
 type Codec struct {
 	buffer   []byte
 	decoding bool
@@ -137,7 +138,18 @@ func (c *Codec) Bool(field *bool) {
 		value = 1
 	}
 	Uint(c, &value)
-	*field = value != 0
+	if c.decoding {
+		*field = value != 0
+	}
+}
+
+// Bits codes a number that may be negative, as the unsigned number with the same bits.
+func (c *Codec) Bits(field *int64) {
+	value := uint64(*field)
+	Uint(c, &value)
+	if c.decoding {
+		*field = int64(value)
+	}
 }
 
 // Bytes codes a byte string. A decoded one points into the frame.
