@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -31,6 +32,10 @@ type bug struct {
 }
 
 type edit struct{ file, old, replacement string }
+
+// withoutAudits goes with every bug that is not meant for the audits. They would often
+// find it first, and leave unshown that the checker of a guarantee can fail.
+var withoutAudits = edit{"props/suite/audit.go", "t.steps++", "t.steps = 1"}
 
 func loadBugs(root string) (bugs []*bug, err error) {
 	paths, err := filepath.Glob(filepath.Join(root, "ci", "bugs", "*.bug"))
@@ -71,6 +76,9 @@ func parseBug(name, text string) (*bug, error) {
 	}
 	if fields["format"] != bugFormat || b.what == "" || len(b.breaks) == 0 || len(b.edits) == 0 {
 		return nil, errors.New(`a bug needs "format: 1", "what:", "breaks:" and an edit`)
+	}
+	if !slices.Contains(b.breaks, "sound-state") {
+		b.edits = append(b.edits, withoutAudits)
 	}
 	return b, nil
 }
