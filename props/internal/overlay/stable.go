@@ -190,13 +190,17 @@ func (r *run) freezeRelay() {
 // broker or the node's predecessor may be the later one to hear of it.
 func (r *run) killRelay() {
 	killed := r.nodes[len(r.nodes)-1]
-	id := killed.Model.Node().ID()
+	id, heartbeat := killed.Model.Node().ID(), r.terms().Heartbeat
+	limit := heartbeat
 	if r.Rand().IntN(2) == 0 {
-		r.Inject(deploy.Fault{Do: deploy.Block, Node: killed.node, Peer: &r.Brokers[0].Node}, r.terms().Heartbeat/5)
+		block := heartbeat / 5
+		r.Inject(deploy.Fault{Do: deploy.Block, Node: killed.node, Peer: &r.Brokers[0].Node}, block)
+		// A reset is sent only once. If the block swallows it, the broker's next heartbeat draws another.
+		limit += block + heartbeat
 	}
 	killed.node.Stop(deploy.Crash)
-	r.Run(r.terms().Heartbeat)
+	r.Run(limit)
 	if slices.ContainsFunc(r.ask(ring.List, 0).Rows, func(row ring.Row) bool { return row.Node == id }) {
-		r.trial.Failf(Tables, "broker", "node %s is in the ring a heartbeat after it was killed", id)
+		r.trial.Failf(Tables, "broker", "node %s is in the ring %v after it was killed", id, limit)
 	}
 }
