@@ -147,3 +147,9 @@ func (s *Service) Committed() (queue.Entry, bool) {
 	}
 	return s.node.committed()
 }
+
+// Format implements queue.Log.
+func (s *Service) Format() uint64 { return 2 }
+
+// Room implements queue.Log.
+func (s *Service) Room(own int64) int64 { return own / 2 }

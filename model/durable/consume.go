@@ -27,6 +27,11 @@ type Consume struct {
 	NoAck    bool
 	// Limit, if not zero, is the most deliveries that the consumer will take.
 	Limit uint64
+
+	// NoWait needs a Limit of 1. If no message is ready, the consumer is cancelled with ErrEmpty.
+	NoWait bool
+	// Batches says that the client knows what Deliver.Follows means.
+	Batches bool
 }
 
 func (*Consume) Kind() wire.Kind { return KindConsume }
@@ -37,6 +42,10 @@ func (f *Consume) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Prefetch)
 	c.Bool(&f.NoAck)
 	wire.Uint(c, &f.Limit)
+	if c.More(f.NoWait || f.Batches) {
+		c.Bool(&f.NoWait)
+		c.Bool(&f.Batches)
+	}
 }
 
 // Consuming grants a Consume. Cancelled refuses one.
@@ -123,6 +132,15 @@ type Deliver struct {
 	Topic       string
 	Sender      string
 	Record      wire.Record
+	// Follows says that the consumer has yet to answer an earlier delivery with the same
+	// ordering key, as far as the broker knows. That happens only with KeyBatches.
+	//
+	// A Nack or a Requeue in a Report recalls the consumer's later deliveries with that key,
+	// which then no longer count against its prefetch or its limit. The client must forget
+	// those that it has, and answer none. It must also discard the key's deliveries that have
+	// Follows set, until one comes without it or the report is confirmed. A recalled delivery
+	// may never be sent, so tags can have gaps.
+	Follows bool
 }
 
 func (*Deliver) Kind() wire.Kind { return KindDeliver }
@@ -137,6 +155,9 @@ func (f *Deliver) Fields(c *wire.Codec) {
 	c.String(&f.Topic)
 	c.String(&f.Sender)
 	RecordFields(c, &f.Record)
+	if c.More(f.Follows) {
+		c.Bool(&f.Follows)
+	}
 }
 
 // Verdict is a consumer's answer to a delivery.
@@ -144,9 +165,11 @@ type Verdict uint8
 
 // The verdicts.
 const (
-	Ack    Verdict = iota + 1 // the message is done with
-	Nack                      // deliver it again after the back-off
-	Reject                    // dead-letter it
+	Ack     Verdict = iota + 1 // the message is done with
+	Nack                       // deliver it again after the back-off
+	Reject                     // dead-letter it
+	Requeue                    // as Nack, with no back-off
+	Extend                     // only in a Commit: put it on loan, with a deadline of its own
 )
 
 // Answer is the verdict on one delivery.

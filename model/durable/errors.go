@@ -38,6 +38,8 @@ var (
 	ErrUnavailable = errors.New("durable subscriptions are unavailable")
 	// ErrInDoubt is a call that may or may not have taken effect.
 	ErrInDoubt = errors.New("the outcome is unknown")
+	// ErrEmpty is a queue that has no message ready, for a caller who will not wait.
+	ErrEmpty = errors.New("no message is ready")
 )
 
 // firstCode is the wire's number for codes[0]. The others follow in order.
@@ -45,7 +47,7 @@ const firstCode = 32
 
 var codes = [...]error{
 	ErrNotFound, ErrExists, ErrInUse, ErrUnroutable, ErrNoConsumer, ErrQueueFull,
-	ErrDiskFull, ErrSchema, ErrStaleAck, ErrUnavailable, ErrInDoubt,
+	ErrDiskFull, ErrSchema, ErrStaleAck, ErrUnavailable, ErrInDoubt, ErrEmpty,
 }
 
 // Refuse is wire.Refuse for errors that may be this package's.

@@ -76,6 +76,32 @@ type QueueConfig struct {
 	// Exclusive keeps the queue to the connection that made it, and deletes
 	// the queue when that ends. With no Name, the broker makes one up.
 	Exclusive bool
+
+	// KeepAcked keeps each message that arrives until its retention ends, also once it is
+	// acknowledged, so that a seek can go back to it.
+	KeepAcked bool
+	// KeyBatches sends an ordering key's messages ahead to the one consumer that holds the
+	// key. After a failure, that message and the unanswered ones behind it come again in order.
+	KeyBatches bool
+	// AutoDelete deletes the queue when its last consumer closes, or has been lost for the
+	// ack deadline. A queue that has never had a consumer stays.
+	AutoDelete bool
+	// DeleteUnused deletes the queue once it has had no consumer for this long, and nobody
+	// has taken from it or declared it. Zero is never.
+	DeleteUnused time.Duration
+}
+
+// HasExtension reports whether q has any of the settings that version 2 added.
+func (q *QueueConfig) HasExtension() bool {
+	return q.KeepAcked || q.KeyBatches || q.AutoDelete || q.DeleteUnused != 0
+}
+
+// QueueExtensionFields codes those settings, which go at the end of whatever holds a queue's.
+func QueueExtensionFields(c *wire.Codec, q *QueueConfig) {
+	for _, flag := range []*bool{&q.KeepAcked, &q.KeyBatches, &q.AutoDelete} {
+		c.Bool(flag)
+	}
+	wire.Uint(c, &q.DeleteUnused)
 }
 
 // Binding is a filter on the topic and, optionally, on attributes.
@@ -121,7 +147,7 @@ func bindingFields(c *wire.Codec, b *Binding) {
 	c.Bool(&b.MatchAny)
 }
 
-// QueueFields codes a queue's settings.
+// QueueFields codes a queue's settings, other than the extension.
 func QueueFields(c *wire.Codec, q *QueueConfig) {
 	c.String(&q.Name)
 	wire.List(c, &q.Bindings, bindingFields)
@@ -140,7 +166,10 @@ func QueueFields(c *wire.Codec, q *QueueConfig) {
 
 // SameQueue reports whether two queues have the same settings.
 func SameQueue(a, b *QueueConfig) bool {
-	return slices.Equal(wire.AppendFields(nil, a, QueueFields), wire.AppendFields(nil, b, QueueFields))
+	encode := func(q *QueueConfig) []byte {
+		return wire.AppendFields(wire.AppendFields(nil, q, QueueFields), q, QueueExtensionFields)
+	}
+	return slices.Equal(encode(a), encode(b))
 }
 
 // WithDefaults returns a copy of q, sharing no memory, with its defaults filled in.
@@ -188,6 +217,8 @@ func CheckQueue(q *QueueConfig, names topic.Limits) error {
 		return invalidf("the back-off runs from %v to %v; it must rise, from 0 to at most %v", q.MinBackoff, q.MaxBackoff, MaxWait)
 	case q.Retention < 0:
 		return invalidf("the retention is %v; it must be positive", q.Retention)
+	case q.DeleteUnused != 0 && q.DeleteUnused < minAckDeadline:
+		return invalidf("an unused queue would be deleted after %v; that must be at least %v", q.DeleteUnused, minAckDeadline)
 	case q.MaxAttempts < 0 || q.MaxMessages < 0 || q.MaxBytes < 0:
 		return invalidf("the limits on attempts, messages and bytes cannot be negative")
 	case q.PushEndpoint != "" && q.Exclusive:
@@ -236,6 +267,11 @@ type QueueInfo struct {
 	InFlight  int64
 	Consumers int64
 	Totals    QueueTotals
+	// Delayed is how many of the backlog's messages wait for their delay to end.
+	Delayed int64
+	// Retained is how many messages a queue with KeepAcked holds for a seek, whether
+	// they are acknowledged or not.
+	Retained int64
 }
 
 // QueueTotals count what has happened to a queue's messages since it was made.

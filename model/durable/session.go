@@ -19,6 +19,8 @@ const (
 	KindCancelled
 	KindFinish
 	KindPushing
+	KindCommit
+	KindCommitted
 
 	// LastKind ends the range that is kept for durable subscriptions.
 	LastKind wire.Kind = 95
@@ -32,12 +34,20 @@ func (*Open) Kind() wire.Kind { return KindOpen }
 
 func (*Open) Fields(*wire.Codec) {}
 
+// Version is that of the durable frames. A broker of version 1 knows nothing of Commit,
+// Requeue, NoWait, a message's Delay, QueueConfig's extension or the operations from
+// SeekQueue on. It would ignore some of those, so a client must not send it any.
+const Version = 2
+
 // Opened grants a session.
-type Opened struct{}
+type Opened struct {
+	// Version is zero from a broker of version 1.
+	Version uint64
+}
 
 func (*Opened) Kind() wire.Kind { return KindOpened }
 
-func (*Opened) Fields(*wire.Codec) {}
+func (f *Opened) Fields(c *wire.Codec) { wire.Trailing(c, &f.Version) }
 
 // Suspended refuses a session, or ends one as a lost connection would. The
 // client may send Open again.
@@ -67,7 +77,7 @@ func (*Finish) Fields(*wire.Codec) {}
 // Operation is what a Manage frame asks for.
 type Operation uint8
 
-// The operations. Those that only read come first.
+// The operations.
 const (
 	ShowQueue Operation = iota + 1
 	ListQueues
@@ -85,10 +95,23 @@ const (
 	DeleteTopic
 	CreateSchema
 	DeleteSchema
+
+	// SeekQueue (Name, Target) is answered with the Count of unacknowledged messages.
+	SeekQueue
+	// CreateSnapshot and DeleteSnapshot take a queue's Name, and Target.Snapshot.
+	CreateSnapshot
+	DeleteSnapshot
+	// ListSnapshots (Name) is answered with all of a queue's, in order of name.
+	ListSnapshots
+	// PeekQueue (Name, From) is answered with the next message in order of arrival, or with
+	// none at the end.
+	PeekQueue
+
+	LastOperation = PeekQueue
 )
 
 // Reads reports whether the operation changes nothing, and so is safe to resend.
-func (o Operation) Reads() bool { return o < CreateQueue }
+func (o Operation) Reads() bool { return o < CreateQueue || o == ListSnapshots || o == PeekQueue }
 
 // Manage is a call about queues, topics or schemas.
 type Manage struct {
@@ -100,11 +123,37 @@ type Manage struct {
 	Queue  QueueConfig
 	Topic  TopicConfig
 	Schema Schema
+
+	// Extended is false from a client of version 1, which sends nothing below and not
+	// Queue's extension. Its updates leave the extension as it is.
+	Extended bool
+	Target   Target
+	// From is zero, or the Next of the last message that was peeked at.
+	From uint64
 }
+
+// NeedsVersion2 reports whether a broker of version 1 could not carry out the request.
+func (f *Manage) NeedsVersion2() bool { return f.Operation >= SeekQueue || f.Queue.HasExtension() }
 
 func (*Manage) Kind() wire.Kind { return KindManage }
 
 func (f *Manage) Fields(c *wire.Codec) {
+	f.FirstFields(c)
+	f.LaterFields(c)
+}
+
+// LaterFields codes the fields that version 2 added.
+func (f *Manage) LaterFields(c *wire.Codec) {
+	if c.More(f.Extended || f.NeedsVersion2()) {
+		c.Bool(&f.Extended)
+		QueueExtensionFields(c, &f.Queue)
+		targetFields(c, &f.Target)
+		wire.Uint(c, &f.From)
+	}
+}
+
+// FirstFields codes the fields of version 1.
+func (f *Manage) FirstFields(c *wire.Codec) {
 	wire.Uint(c, &f.Call)
 	wire.Uint(c, &f.Operation)
 	c.String(&f.Name)
@@ -124,6 +173,10 @@ type Managed struct {
 	Schemas []Schema
 	// Next, if set, is the Name with which to ask for the rest of a list.
 	Next string
+
+	Snapshots []Snapshot
+	// Peeked has at most one message, which points into the frame.
+	Peeked []Peeked
 }
 
 func (*Managed) Kind() wire.Kind { return KindManaged }
@@ -136,4 +189,15 @@ func (f *Managed) Fields(c *wire.Codec) {
 	wire.List(c, &f.Topics, TopicFields)
 	wire.List(c, &f.Schemas, SchemaFields)
 	c.String(&f.Next)
+	if !c.More(len(f.Queues)+len(f.Snapshots)+len(f.Peeked) > 0) {
+		return
+	}
+	for i := range f.Queues {
+		q := &f.Queues[i]
+		QueueExtensionFields(c, &q.Config)
+		wire.Uint(c, &q.Delayed)
+		wire.Uint(c, &q.Retained)
+	}
+	wire.List(c, &f.Snapshots, SnapshotFields)
+	wire.List(c, &f.Peeked, peekedFields)
 }

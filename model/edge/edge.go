@@ -73,6 +73,7 @@ type Session interface {
 	PublishConfirmed(request *durable.Publish)
 	Consume(request *durable.Consume)
 	Settle(request *durable.Report)
+	Commit(request *durable.Commit)
 	Manage(request *durable.Manage)
 	Finish(request *durable.Finish)
 	// NextDelivery returns the next message for one of the session's consumers,
@@ -109,6 +110,8 @@ func CallQueues(s Session, kind wire.Kind, fields []byte) error {
 		return wire.Apply(fields, s.Consume)
 	case durable.KindReport:
 		return wire.Apply(fields, s.Settle)
+	case durable.KindCommit:
+		return wire.Apply(slices.Clone(fields), s.Commit)
 	case durable.KindManage:
 		return wire.Apply(fields, s.Manage)
 	case durable.KindFinish:

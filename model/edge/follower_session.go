@@ -86,6 +86,9 @@ func (s *followerSession) Consume(request *durable.Consume) { s.send(request) }
 // Settle implements Session.
 func (s *followerSession) Settle(request *durable.Report) { s.send(request) }
 
+// Commit implements Session.
+func (s *followerSession) Commit(request *durable.Commit) { s.send(request) }
+
 // Manage implements Session.
 func (s *followerSession) Manage(request *durable.Manage) { s.send(request) }
 
@@ -274,7 +277,7 @@ func (s *followerSession) handleData(kind wire.Kind, fields []byte) error {
 func newAnswer(kind wire.Kind) wire.Frame {
 	for _, answer := range []wire.Frame{
 		&durable.Confirm{}, &durable.Reported{}, &durable.Opened{}, &durable.Suspended{}, &durable.Managed{},
-		&durable.Consuming{}, &durable.Pushing{}, &durable.Cancelled{}, &Subscribed{},
+		&durable.Consuming{}, &durable.Pushing{}, &durable.Cancelled{}, &durable.Committed{}, &Subscribed{},
 	} {
 		if answer.Kind() == kind {
 			return answer

@@ -147,6 +147,9 @@ func (s *localSession) Consume(request *durable.Consume) { s.askQueues(request) 
 // Settle implements Session.
 func (s *localSession) Settle(request *durable.Report) { s.askQueues(request) }
 
+// Commit implements Session.
+func (s *localSession) Commit(request *durable.Commit) { s.askQueues(request) }
+
 // Manage implements Session.
 func (s *localSession) Manage(request *durable.Manage) { s.askQueues(request) }
 

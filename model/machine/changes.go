@@ -19,6 +19,7 @@ const (
 	Delete                            // removes Key
 	DeleteRange                       // removes the keys from Key up to, but not including, Value
 	Reclaim                           // is DeleteRange, and asks for the space back soon
+	Compact                           // changes nothing, and asks for the space of what has been deleted from Key up to Value
 )
 
 // Change is one item of a Changes, and its slices point into that buffer.
@@ -38,7 +39,7 @@ func (b *Changes) Add(kind ChangeKind, key, value []byte) {
 // a change, it returns false and leaves b as it is.
 func (b *Changes) Next() (Change, bool) {
 	rest := *b
-	if len(rest) == 0 || ChangeKind(rest[0]) < Put || ChangeKind(rest[0]) > Reclaim {
+	if len(rest) == 0 || ChangeKind(rest[0]) < Put || ChangeKind(rest[0]) > Compact {
 		return Change{}, false
 	}
 	key, afterKey, keyOK := cutCounted(rest[1:])

@@ -55,6 +55,9 @@ type DiskResult struct {
 	// Low says that space is nearly gone. The machine should take on no new
 	// data; the rest is for the deletions that bring space back.
 	Low bool
+	// Room is how many more bytes of values the disk is sure to take, allowing for the
+	// store's own copies of them. Small writes make the disk Low before they use it up.
+	Room int64
 	// Failure is empty on success. A failed write may yet have taken effect.
 	Failure string
 }

@@ -42,6 +42,9 @@ type Message struct {
 	Priority uint8
 	// Transient keeps the payload off the disk, so that a restart loses it.
 	Transient bool
+	// Delay is how long the broker keeps the message before it enters its queues, at
+	// most 366 days. Expiry counts from then. Live subscribers get the message at once.
+	Delay time.Duration
 
 	// The remaining fields are set on delivery and ignored on publishing.
 

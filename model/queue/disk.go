@@ -240,3 +240,11 @@ func (s *Service) Generation() uint64 { return s.disk.awaited }
 
 // Empty reports whether the state is loaded and has no queue, topic or schema.
 func (s *Service) Empty() bool { return s.ledger != nil && s.ledger.Empty() }
+
+// Format returns the ledger's format, or zero if that is not loaded.
+func (s *Service) Format() uint64 {
+	if s.ledger == nil {
+		return 0
+	}
+	return s.ledger.Format()
+}

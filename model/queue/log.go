@@ -1,6 +1,9 @@
 package queue
 
-import "example.com/tandem/model/internal/ordered"
+import (
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/queue/ledger"
+)
 
 // Log puts commands in order. The service proposes commands to it, applies
 // those that it says are committed, and serves only while it leads. The
@@ -23,6 +26,12 @@ type Log interface {
 	Propose(command []byte, mustSync bool)
 	// Committed returns the next entry to apply.
 	Committed() (Entry, bool)
+	// Format returns the newest ledger format that every broker on the log is known to
+	// understand. The service calls it, and Room, only while the role says Leading.
+	Format() uint64
+	// Room returns how many bytes of commands a majority of the brokers could store and
+	// then apply, given the Room of this broker's own disk.
+	Room(own int64) int64
 }
 
 // Role is a broker's part in a log.
@@ -54,6 +63,10 @@ func (l *soloLog) Start(applied uint64) { *l = soloLog{last: applied} }
 func (l *soloLog) Stop() { *l = soloLog{} }
 
 func (l *soloLog) Role() Role { return Role{Leading: true, Term: 1} }
+
+func (l *soloLog) Format() uint64 { return ledger.Format }
+
+func (l *soloLog) Room(own int64) int64 { return own }
 
 func (l *soloLog) Propose(command []byte, mustSync bool) {
 	l.last++

@@ -126,9 +126,18 @@ func Uint[T Number](c *Codec, field *T) {
 // Trailing codes a frame's last number, which is left out if it is zero. Peers that are
 // older than the field never send it.
 func Trailing[T Number](c *Codec, field *T) {
-	if c.decoding && len(c.buffer) > 0 || !c.decoding && *field != 0 {
+	if c.More(*field != 0) {
 		Uint(c, field)
 	}
+}
+
+// More reports whether to code a frame's last fields, which older peers neither send nor
+// read. An encoder codes them if they are wanted, and a decoder if they are there.
+func (c *Codec) More(wanted bool) bool {
+	if c.decoding {
+		return len(c.buffer) > 0
+	}
+	return wanted
 }
 
 // Bool codes a flag as the number 0 or 1.

@@ -23,6 +23,7 @@ const (
 	tagTransient // empty
 	tagFraming   // one byte
 	tagExtra     // one of Message.Extra
+	tagDelay     // a varint of nanoseconds
 )
 
 // MaxHeaderBytes bounds the encoded headers of one message, apart from the
@@ -45,6 +46,9 @@ func AppendHeaders(dst []byte, m *message.Message) []byte {
 	dst = appendText(dst, tagOrderingKey, m.OrderingKey)
 	if m.Expiry > 0 {
 		dst = appendHeader(dst, tagExpiry, string(binary.AppendUvarint(nil, uint64(m.Expiry))))
+	}
+	if m.Delay > 0 {
+		dst = appendHeader(dst, tagDelay, string(binary.AppendUvarint(nil, uint64(m.Delay))))
 	}
 	if m.Priority > 0 {
 		dst = append(dst, tagPriority, 1, m.Priority)
@@ -138,6 +142,8 @@ func (r *Record) fillHeaders(m *message.Message) {
 			m.OrderingKey = string(value)
 		case tagExpiry:
 			Uint(&Codec{buffer: value, decoding: true}, &m.Expiry)
+		case tagDelay:
+			Uint(&Codec{buffer: value, decoding: true}, &m.Delay)
 		case tagPriority:
 			if len(value) > 0 {
 				m.Priority = value[0]

@@ -134,7 +134,7 @@ func (d *database) write(requests []*machine.DiskRequest) error {
 			if err := add(batch, change); err != nil {
 				return err
 			}
-			if change.Kind == machine.Reclaim {
+			if change.Kind == machine.Reclaim || change.Kind == machine.Compact {
 				reclaims = append(reclaims, machine.Change{Key: slices.Clone(change.Key), Value: slices.Clone(change.Value)})
 			}
 		}
@@ -174,6 +174,8 @@ func add(batch *pebble.Batch, change machine.Change) error {
 		return batch.Set(change.Key, change.Value, nil)
 	case machine.Delete:
 		return batch.Delete(change.Key, nil)
+	case machine.Compact:
+		return nil
 	default:
 		return batch.DeleteRange(change.Key, change.Value, nil)
 	}

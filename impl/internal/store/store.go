@@ -162,7 +162,7 @@ func (s *Store) do(group []*machine.DiskRequest) []*machine.DiskResult {
 	s.space.measure()
 	results := make([]*machine.DiskResult, len(group))
 	for i, request := range group {
-		result := &machine.DiskResult{Token: request.Token, Low: s.space.low}
+		result := &machine.DiskResult{Token: request.Token, Low: s.space.low, Room: 1 << 40}
 		s.doOther(request, result)
 		if s.db == nil {
 			*result = machine.DiskResult{Token: request.Token, Low: s.space.low, Failure: s.failure.Error()}

@@ -43,10 +43,11 @@ var enums = map[reflect.Type][]string{
 	reflect.TypeFor[machine.Port]():    {"native", "xsub", "xpub", "pull", "tap"},
 	reflect.TypeFor[wire.BatchType]():  {"messages", "demand", "lost", "position", "doubt"},
 	reflect.TypeFor[wire.Operation]():  {"", "show-members", "add-member", "remove-member"},
-	reflect.TypeFor[durable.Verdict](): {"", "ack", "nack", "reject"},
+	reflect.TypeFor[durable.Verdict](): {"", "ack", "nack", "reject", "requeue", "extend"},
 	reflect.TypeFor[durable.Operation](): {
 		"", "show-queue", "list-queues", "show-topic", "list-topics", "show-schema", "list-schemas", "create-queue", "update-queue",
 		"purge-queue", "redrive-queue", "delete-queue", "create-topic", "delete-topic", "create-schema", "delete-schema",
+		"seek-queue", "create-snapshot", "delete-snapshot", "list-snapshots", "peek-queue",
 	},
 }
 

@@ -205,3 +205,9 @@ func (l *Ledger) collectGarbage(now WallTime) {
 		}
 	}
 }
+
+// Format is the newest format of the ledger, its commands and its keys.
+const Format = 2
+
+// Format returns the format that the ledger is in.
+func (l *Ledger) Format() uint64 { return 1 }

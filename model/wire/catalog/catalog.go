@@ -29,7 +29,7 @@ var frames = []wire.Frame{
 
 	&durable.Open{}, &durable.Opened{}, &durable.Suspended{}, &durable.Finish{}, &durable.Manage{}, &durable.Managed{},
 	&durable.Publish{}, &durable.Confirm{}, &durable.Consume{}, &durable.Consuming{}, &durable.Cancelled{},
-	&durable.Deliver{}, &durable.Report{}, &durable.Reported{}, &durable.Pushing{},
+	&durable.Deliver{}, &durable.Report{}, &durable.Reported{}, &durable.Pushing{}, &durable.Commit{}, &durable.Committed{},
 
 	&wire.Members{}, &wire.Watch{}, &wire.Operate{}, &wire.Operated{}, &wire.Fetch{}, &wire.Fetched{},
 	&cluster.Greeting{}, &cluster.Raft{}, &cluster.Page{}, &cluster.Stored{},

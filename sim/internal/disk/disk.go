@@ -102,6 +102,9 @@ func (d *Disk) Step(choose Chooser) machine.Event {
 		delete(d.views, request.View)
 	}
 	result.Failure, result.Low = d.failure, d.space != Plenty
+	if d.space == Plenty {
+		result.Room = 1 << 40
+	}
 	return machine.Event{Kind: machine.DiskDone, Disk: result}
 }
 

@@ -58,6 +58,7 @@ func (t *Table) apply(changes machine.Changes) {
 			(*t)[at].value = change.Value
 		case change.Kind == machine.Put:
 			*t = slices.Insert(*t, at, pair{change.Key, change.Value})
+		case change.Kind == machine.Compact:
 		case change.Kind != machine.Delete:
 			*t = slices.Delete(*t, at, at+len(t.between(change.Key, change.Value)))
 		case found:
