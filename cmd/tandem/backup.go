@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tandem/cmd/tandem/internal/localfile"
-	"example.com/tandem/cmd/tandem/internal/supervise"
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
 )
@@ -80,37 +78,4 @@ type backupWriter struct {
 func (w backupWriter) Write(data []byte) (int, error) {
 	w.timeout.Stop()
 	return w.Writer.Write(data)
-}
-
-func newRestoreCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "restore FILE --data DIRECTORY", Short: "Make a data directory from a backup", Args: arguments(1, 1),
-		Long: `Make a new data directory from a backup; - is stdin. Start a single broker on it,
-or give it to one founder of a new cluster, which copies it to the others.`,
-		Example: "  tandem restore monday.backup --data /var/lib/tandem",
-	}
-	dir := command.Flags().String("data", "", "the `directory` to make; it must be new or empty")
-	command.RunE = func(command *cobra.Command, args []string) error {
-		if *dir == "" {
-			return badInputf("give --data, the directory to make")
-		}
-		in := command.InOrStdin()
-		if args[0] != "-" {
-			file, err := os.Open(args[0])
-			if err != nil {
-				return badInput(err)
-			}
-			defer func() { _ = file.Close() }() // It was only read.
-			in = file
-		}
-		ctx := command.Context()
-		err := supervise.Abandonable(ctx, time.Second, func() error { return broker.Restore(ctx, *dir, in) })
-		if errors.Is(err, broker.ErrInvalid) {
-			return badInput(err)
-		} else if err == nil {
-			notef(command, "restored into %s", *dir)
-		}
-		return err
-	}
-	return command
 }

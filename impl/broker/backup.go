@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,54 +16,19 @@ import (
 	"example.com/tandem/model/queue/ledger"
 )
 
-const (
-	// restoringKey is on the disk from a restore's first write to its last.
-	restoringKey = "restoring"
-	// firstKey and endKey bound every key but the store's own.
-	firstKey, endKey = "\x01", "\xff"
-
-	backupPageBytes = 1 << 20
-)
-
-// Restore fills a data directory, which must be new or empty, from a backup. It
-// is then a single broker's, and a cluster can be grown from it. A backup that
-// is damaged or cut short is refused, and nothing of it is kept.
-func Restore(ctx context.Context, dir string, backup io.Reader) (err error) {
-	disk, err := openOffline(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, disk.Close()) }()
-	if used := disk.first(firstKey, endKey) != nil; used && disk.get(restoringKey) == nil {
-		return fmt.Errorf("%w: data directory %s already holds data; restore into a new one", message.ErrInvalid, dir)
-	}
-	var begin, end machine.Changes
-	begin.Add(machine.DeleteRange, []byte(firstKey), []byte(endKey))
-	begin.Add(machine.Put, []byte(restoringKey), []byte{1})
-	disk.write(begin, true)
-	err = archive.Read(backup, func(pairs []byte) error {
-		if !ledger.IsPage(pairs) {
-			return fmt.Errorf("%w backup: it holds keys that this version does not know", message.ErrInvalid)
-		}
-		disk.write(pairs, false)
-		return errors.Join(disk.err, ctx.Err())
-	})
-	end.Add(machine.Delete, []byte(restoringKey), nil)
-	if err != nil {
-		end.Add(machine.Reclaim, []byte(firstKey), []byte(endKey))
-	}
-	disk.write(end, true)
-	return cmp.Or(err, disk.err)
-}
+const backupPageBytes = 1 << 20
 
 // Backup writes a backup of a data directory that no broker has open. A member's
 // directory has only what the member had applied, which may not be everything. For a
 // broker that is running, see client.Backup.
+//
+// A directory of format 1 stays as it is, and gives a backup of format 1, so that the
+// earlier version can still use both.
 func Backup(ctx context.Context, dir string, backup io.Writer) (err error) {
 	if entries, err := os.ReadDir(dir); err != nil || len(entries) == 0 {
 		return errors.Join(fmt.Errorf("%w: %s is not a data directory", message.ErrInvalid, dir), err)
 	}
-	disk, err := openOffline(dir)
+	disk, err := openOffline(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -73,6 +37,9 @@ func Backup(ctx context.Context, dir string, backup io.Writer) (err error) {
 		return fmt.Errorf("%w: data directory %s is in the middle of being filled", message.ErrInvalid, dir)
 	}
 	out, cursor := archive.NewWriter(backup), machine.NewCursor(ledger.First, ledger.End, 0)
+	if disk.Format() == 1 {
+		out.Format = 1
+	}
 	for more := true; more; {
 		page := disk.do(cursor.Read(backupPageBytes))
 		if err := errors.Join(disk.err, ctx.Err(), out.Add(page.Pairs)); err != nil {
@@ -88,15 +55,18 @@ func Backup(ctx context.Context, dir string, backup io.Writer) (err error) {
 type offline struct {
 	*store.Store
 	err error
+	// low is what the last result said of the space.
+	low bool
 }
 
-func openOffline(dir string) (*offline, error) {
-	opened, err := store.Open(dir, slog.Default())
+func openOffline(ctx context.Context, dir string) (*offline, error) {
+	opened, err := store.OpenToRead(ctx, dir, slog.Default())
 	return &offline{Store: opened}, err
 }
 
 func (o *offline) do(request *machine.DiskRequest) *machine.DiskResult {
 	result := o.Do(request)
+	o.low = result.Low
 	if result.Failure != "" && o.err == nil {
 		o.err = errors.New(result.Failure)
 	}

@@ -35,9 +35,12 @@ type Broker struct {
 
 // Start listens, and returns once the broker is serving, which is after
 // Config.Grace. The context bounds only this call.
+//
+// A data directory of an earlier format is migrated first, which takes time in proportion
+// to its size. If ctx ends meanwhile, the next Start goes on from there.
 func Start(ctx context.Context, config Config) (*Broker, error) {
 	b := &Broker{statusCalls: map[uint64]chan Status{}, ready: make(chan struct{}), stopped: make(chan struct{})}
-	if err := b.startMachine(config); err != nil {
+	if err := b.startMachine(ctx, config); err != nil {
 		return nil, err
 	}
 	if err := b.open(ctx, config); err != nil {
@@ -48,7 +51,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 }
 
 // startMachine checks every setting before it touches the data directory.
-func (b *Broker) startMachine(config Config) (err error) {
+func (b *Broker) startMachine(ctx context.Context, config Config) (err error) {
 	b.security, err = newSecurity(config)
 	if err != nil {
 		return err
@@ -70,7 +73,7 @@ func (b *Broker) startMachine(config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	b.storage, err = openStorage(config, options.Logger)
+	b.storage, err = openStorage(ctx, config, options.Logger)
 	if err != nil {
 		return err
 	}

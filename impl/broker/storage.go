@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 
@@ -20,6 +21,9 @@ var (
 	ErrDataDamaged = store.ErrDamaged
 	// ErrDataForeign is one that holds somebody else's files.
 	ErrDataForeign = store.ErrForeign
+	// ErrDataNoRoom is one whose disk has too little free space to migrate it from an
+	// earlier format, or for Restore to fill it.
+	ErrDataNoRoom = store.ErrNoRoom
 )
 
 // storage carries out the effects of a broker that has a data directory: Disk and Post.
@@ -29,11 +33,11 @@ type storage struct {
 }
 
 // openStorage returns nil if the settings name no data directory.
-func openStorage(config Config, logger *slog.Logger) (*storage, error) {
+func openStorage(ctx context.Context, config Config, logger *slog.Logger) (*storage, error) {
 	if config.Data == "" {
 		return nil, nil
 	}
-	opened, err := store.Open(config.Data, logger)
+	opened, err := store.Open(ctx, config.Data, logger)
 	if err != nil {
 		return nil, err
 	}

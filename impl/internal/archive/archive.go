@@ -1,6 +1,6 @@
 // Package archive is the format of a backup:
 //
-//	tandem backup, format 1\n
+//	tandem backup, format 2\n
 //	+--------+-------+----------+
 //	| length | pairs | checksum |   repeated; the last has no pairs
 //	+--------+-------+----------+
@@ -9,6 +9,9 @@
 // Numbers are big-endian. The pairs are a machine.Batch of the ledger's keys.
 // Each checksum is the CRC-32C of all lengths and pairs so far, so that a page
 // cannot be lost, repeated or moved either.
+//
+// Format 1 has the same layout. Format 2 says that the keys may be those of the ledger's
+// format 2, so that a build which could not serve them refuses the backup at once.
 package archive
 
 import (
@@ -27,7 +30,7 @@ import (
 )
 
 // Format is the version that this build writes, and the newest that it reads.
-const Format = 1
+const Format = 2
 
 const headerPrefix = "tandem backup, format "
 
@@ -35,13 +38,17 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Writer writes a backup, which is not valid until Close.
 type Writer struct {
+	// Format is the one that the header names. It may be lowered before the first page, if
+	// the keys are known to be of an earlier format.
+	Format uint64
+
 	out     io.Writer
 	started bool
 	sum     uint32
 }
 
 // NewWriter returns a Writer to out.
-func NewWriter(out io.Writer) *Writer { return &Writer{out: out} }
+func NewWriter(out io.Writer) *Writer { return &Writer{Format: Format, out: out} }
 
 // Add writes a page.
 func (w *Writer) Add(pairs []byte) error {
@@ -58,7 +65,7 @@ func (w *Writer) block(pairs []byte) error {
 	block := append(binary.BigEndian.AppendUint32(nil, uint32(len(pairs))), pairs...)
 	w.sum = crc32.Update(w.sum, castagnoli, block)
 	if !w.started {
-		w.started, block = true, slices.Concat(fmt.Appendf(nil, "%s%d\n", headerPrefix, Format), block)
+		w.started, block = true, slices.Concat(fmt.Appendf(nil, "%s%d\n", headerPrefix, w.Format), block)
 	}
 	_, err := w.out.Write(binary.BigEndian.AppendUint32(block, w.sum))
 	return err

@@ -1,85 +1,41 @@
 package store
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
-	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/tandem/model/machine"
-	"example.com/tandem/model/queue/ledger"
 )
-
-const (
-	cacheBytes = 8 << 20
-	// verifiedBytes is how much of a database is read, and so checksummed,
-	// before it is opened. Damage further in is found when it is first read.
-	verifiedBytes = 32 << 20
-	// maxReclaims bounds the ranges that wait to be compacted. Pebble gets to
-	// those beyond it in its own time.
-	maxReclaims = 256
-)
-
-// commitKey holds the number of the last commit, to compare with the sync point.
-var commitKey = []byte("\x00commit")
 
 // database is one opening of Pebble, up to its first failure.
 type database struct {
-	pebble    *pebble.DB
-	failStop  *failStop
+	pebble   *pebble.DB
+	failStop *failStop
+	// prefix comes before each of the machine's keys. It is empty in format 1.
+	prefix string
+	views  map[uint64]*pebble.Snapshot
+	commit uint64
+	synced uint64
+	// syncPoint and reclaimer are nil if the database is only read.
 	syncPoint *os.File
-	commit    uint64
-	synced    uint64
-	views     map[uint64]*pebble.Snapshot
-
-	reclaims   chan machine.Change
-	stopping   context.CancelFunc
-	reclaiming sync.WaitGroup
+	reclaimer *reclaimer
+	// key and end are buffers for the keys of one change, which Pebble copies.
+	key, end []byte
 }
 
-func pebbleOptions(files *failStop, memTable uint64, log *slog.Logger) *pebble.Options {
-	options := &pebble.Options{
-		FS:                 files,
-		FormatMajorVersion: pebble.FormatTableFormatV6, // Its log tells damage from a torn tail.
-		CacheSize:          cacheBytes,
-		MemTableSize:       memTable,
-		// Queues are written at one end and read at the other, so tables
-		// seldom overlap and a deep level 0 costs reads little.
-		L0CompactionThreshold: 4,
-		L0StopWritesThreshold: 1000,
-		Logger:                pebbleLogger{log},
-		EventListener: &pebble.EventListener{
-			BackgroundError: func(err error) { log.Debug("storage will retry", "cause", err) },
-			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				files.fail(fmt.Errorf("%w: %s: %w", ErrDamaged, filepath.Base(info.Path), info.Details))
-			},
-		},
-	}
-	options.Levels[0].BlockSize = 32 << 10
-	options.Experimental.SpanPolicyFunc = splitAtMessages
-	return options
-}
-
-// splitAtMessages ends a table where the messages begin. The keys before them
-// change with every write, so tables that held both would all overlap, and each
-// compaction would copy the backlog again.
-func splitAtMessages(first []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
-	if string(first) < ledger.CatalogEnd {
-		end = []byte(ledger.CatalogEnd)
-	}
-	return pebble.SpanPolicy{}, end, nil
-}
-
+// lastCommit also finds the number that format 1 left, until a migration has moved it.
 func lastCommit(db *pebble.DB) (uint64, error) {
-	value, closer, err := db.Get(commitKey)
+	value, closer, err := db.Get([]byte(partition0 + commitKey))
+	if errors.Is(err, pebble.ErrNotFound) {
+		value, closer, err = db.Get([]byte(commitKey))
+	}
 	if errors.Is(err, pebble.ErrNotFound) {
 		return 0, nil
 	}
@@ -90,16 +46,15 @@ func lastCommit(db *pebble.DB) (uint64, error) {
 	return commit, closer.Close()
 }
 
-func openDatabase(files vfs.FS, dir string, room *space, log *slog.Logger) (*database, error) {
-	d := &database{
-		failStop: newFailStop(files, room.floor()),
-		views:    map[uint64]*pebble.Snapshot{},
-		reclaims: make(chan machine.Change, maxReclaims),
-	}
+func openDatabase(files vfs.FS, dir string, room *space, use purpose, log *slog.Logger) (*database, error) {
+	d := &database{failStop: newFailStop(files, room.floor()), prefix: partition0, views: map[uint64]*pebble.Snapshot{}}
 	var err error
-	d.pebble, err = pebble.Open(filepath.Join(dir, pebbleDir), pebbleOptions(d.failStop, room.memTable, log))
+	d.pebble, err = pebble.Open(filepath.Join(dir, pebbleDir), pebbleOptions(d.failStop, room.memTable, use, log))
 	if err != nil {
 		return nil, errors.Join(d.failStop.failure(), err)
+	}
+	if use == reading {
+		return d, nil
 	}
 	d.commit, err = lastCommit(d.pebble)
 	if err == nil {
@@ -113,17 +68,20 @@ func openDatabase(files vfs.FS, dir string, room *space, log *slog.Logger) (*dat
 	}
 	d.synced = d.commit
 	d.writeSyncPoint()
-	ctx, cancel := context.WithCancel(context.Background())
-	d.stopping = cancel
-	d.reclaiming.Go(func() { d.reclaim(ctx, log) })
+	d.reclaimer = startReclaimer(d.pebble, log)
 	return d, nil
+}
+
+// stored returns Pebble's key for one of the machine's, in the memory of buffer.
+func (d *database) stored(buffer, key []byte) []byte {
+	return append(append(buffer[:0], d.prefix...), key...)
 }
 
 // write commits the requests' batches as one, with at most one sync.
 func (d *database) write(requests []*machine.DiskRequest) error {
 	batch := d.pebble.NewBatch()
 	defer func() { _ = batch.Close() }() // It fails only if called twice.
-	var reclaims []machine.Change
+	var reclaims []span
 	options := pebble.NoSync
 	for _, request := range requests {
 		if request.Sync {
@@ -131,33 +89,50 @@ func (d *database) write(requests []*machine.DiskRequest) error {
 		}
 		changes := request.Changes
 		for change, ok := changes.Next(); ok; change, ok = changes.Next() {
-			if err := add(batch, change); err != nil {
+			if err := d.add(batch, change); err != nil {
 				return err
 			}
 			if change.Kind == machine.Reclaim || change.Kind == machine.Compact {
-				reclaims = append(reclaims, machine.Change{Key: slices.Clone(change.Key), Value: slices.Clone(change.Value)})
+				reclaims = append(reclaims, span{d.prefix + string(change.Key), d.prefix + string(change.Value)})
 			}
 		}
 	}
+	if err := d.commitBatch(batch, options); err != nil {
+		return err
+	}
+	for _, deleted := range reclaims {
+		d.reclaimer.add(deleted)
+	}
+	return nil
+}
+
+func (d *database) add(batch *pebble.Batch, change machine.Change) error {
+	d.key = d.stored(d.key, change.Key)
+	switch change.Kind {
+	case machine.Put:
+		return batch.Set(d.key, change.Value, nil)
+	case machine.Delete:
+		return batch.Delete(d.key, nil)
+	case machine.Compact:
+		return nil
+	default:
+		d.end = d.stored(d.end, change.Value)
+		return batch.DeleteRange(d.key, d.end, nil)
+	}
+}
+
+func (d *database) commitBatch(batch *pebble.Batch, options *pebble.WriteOptions) error {
 	if batch.Empty() && !options.Sync {
 		return d.failStop.failure()
 	}
 	d.commit++
-	err := errors.Join(batch.Set(commitKey, binary.AppendUvarint(nil, d.commit), nil), batch.Commit(options), d.failStop.failure())
-	if err != nil {
-		return err
-	}
-	if options.Sync {
+	number := machine.Change{Kind: machine.Put, Key: []byte(commitKey), Value: binary.AppendUvarint(nil, d.commit)}
+	err := errors.Join(d.add(batch, number), batch.Commit(options), d.failStop.failure())
+	if err == nil && options.Sync {
 		d.synced = d.commit
 		d.writeSyncPoint()
 	}
-	for _, span := range reclaims {
-		select {
-		case d.reclaims <- span:
-		default:
-		}
-	}
-	return nil
+	return err
 }
 
 func (d *database) writeSyncPoint() {
@@ -166,19 +141,6 @@ func (d *database) writeSyncPoint() {
 		current.Manifest = *manifest
 	}
 	_, _ = d.syncPoint.WriteAt(current.encode(), 0) // A sync point that lags is safe.
-}
-
-func add(batch *pebble.Batch, change machine.Change) error {
-	switch change.Kind {
-	case machine.Put:
-		return batch.Set(change.Key, change.Value, nil)
-	case machine.Delete:
-		return batch.Delete(change.Key, nil)
-	case machine.Compact:
-		return nil
-	default:
-		return batch.DeleteRange(change.Key, change.Value, nil)
-	}
 }
 
 func (d *database) read(request *machine.DiskRequest, result *machine.DiskResult) error {
@@ -190,7 +152,8 @@ func (d *database) read(request *machine.DiskRequest, result *machine.DiskResult
 		}
 		from = view
 	}
-	iterator, err := from.NewIter(&pebble.IterOptions{LowerBound: request.From, UpperBound: request.To})
+	d.key, d.end = d.stored(d.key, request.From), d.stored(d.end, request.To)
+	iterator, err := from.NewIter(&pebble.IterOptions{LowerBound: d.key, UpperBound: d.end})
 	if err != nil {
 		return err
 	}
@@ -200,7 +163,7 @@ func (d *database) read(request *machine.DiskRequest, result *machine.DiskResult
 			result.More = true
 			break
 		}
-		result.Pairs.Add(machine.Put, iterator.Key(), iterator.Value())
+		result.Pairs.Add(machine.Put, iterator.Key()[len(d.prefix):], iterator.Value())
 		count++
 	}
 	err = iterator.Close()
@@ -219,43 +182,16 @@ func (d *database) unpin(view uint64) error {
 	return snapshot.Close()
 }
 
-// reclaim compacts deleted ranges. Left alone, Pebble would do so only when
-// new writes push it to, and a drained queue brings none.
-func (d *database) reclaim(ctx context.Context, log *slog.Logger) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case span := <-d.reclaims:
-			if err := d.pebble.Compact(ctx, span.Key, span.Value, false); err != nil && ctx.Err() == nil {
-				log.Warn("disk space was not reclaimed", "cause", err)
-			}
-		}
-	}
-}
-
 func (d *database) close() error {
-	d.stopping()
-	d.reclaiming.Wait()
 	var err error
 	for view := range d.views {
 		err = errors.Join(err, d.unpin(view))
 	}
+	if d.syncPoint == nil {
+		return errors.Join(err, d.pebble.Close())
+	}
+	d.reclaimer.stop()
 	err = errors.Join(err, d.pebble.Close())
 	d.writeSyncPoint()
 	return errors.Join(err, d.syncPoint.Close())
 }
-
-// pebbleLogger shows Pebble's routine messages only at debug level.
-type pebbleLogger struct{ log *slog.Logger }
-
-func (l pebbleLogger) Infof(format string, args ...any) {
-	l.log.Debug("storage", "note", fmt.Sprintf(format, args...))
-}
-
-func (l pebbleLogger) Errorf(format string, args ...any) {
-	l.log.Warn("storage", "cause", fmt.Sprintf(format, args...))
-}
-
-// Fatalf is reached only for a broken invariant, because failStop hides failed writes.
-func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

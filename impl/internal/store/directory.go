@@ -12,9 +12,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Format is the version of the data directory that this build reads and
-// writes. It covers the files and the layout of the keys and values in them.
-const Format = 1
+// Format is the version of the data directory that this build writes, and the newest that it
+// reads. It covers the files and the layout of the keys and values in them.
+const Format = 2
 
 // What a data directory holds.
 const (
@@ -22,10 +22,14 @@ const (
 	lockFile      = "LOCK"    // held while a broker runs
 	syncPointFile = "SYNCED"  // how far the database is known to reach
 	ballastFile   = "BALLAST" // space that is given up when the disk fills
+	pageFile      = "PAGE"    // the table that a migration is writing
 	pebbleDir     = "pebble"
 
 	formatPrefix = "tandem data directory, format "
-	partSuffix   = ".part"
+	// partSuffix marks the format file of a directory that is being made or erased, and
+	// nextSuffix the one that is about to replace another.
+	partSuffix = ".part"
+	nextSuffix = ".next"
 )
 
 // The reasons for which Open refuses a directory. It leaves it untouched.
@@ -34,49 +38,50 @@ var (
 	ErrNewer   = errors.New("has a newer format")
 	ErrDamaged = errors.New("is damaged")
 	ErrForeign = errors.New("holds files that are not Tandem's")
+	ErrNoRoom  = errors.New("has no room")
 )
 
-// lockDirectory locks dir, making it if need be, and reports whether it is new.
-func lockDirectory(dir string) (lock *flock.Flock, fresh bool, err error) {
+// lockDirectory locks dir, making it if need be, and returns its format, or zero if it is new.
+func lockDirectory(dir string) (lock *flock.Flock, format uint64, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, false, fmt.Errorf("cannot be made: %w", err)
+		return nil, 0, fmt.Errorf("cannot be made: %w", err)
 	}
 	// Look before locking, since locking makes a file.
 	if _, err := inspect(dir); err != nil {
-		return nil, false, err
+		return nil, 0, err
 	}
 	lock = flock.New(filepath.Join(dir, lockFile))
 	locked, err := lock.TryLock()
 	if err != nil {
-		return nil, false, fmt.Errorf("cannot be locked: %w", err)
+		return nil, 0, fmt.Errorf("cannot be locked: %w", err)
 	}
 	if !locked {
-		return nil, false, ErrInUse
+		return nil, 0, ErrInUse
 	}
-	fresh, err = inspect(dir)
+	format, err = inspect(dir)
 	if err != nil {
-		return nil, false, errors.Join(err, lock.Unlock())
+		return nil, 0, errors.Join(err, lock.Unlock())
 	}
-	return lock, fresh, nil
+	return lock, format, nil
 }
 
-func inspect(dir string) (fresh bool, err error) {
+func inspect(dir string) (uint64, error) {
 	text, err := os.ReadFile(filepath.Join(dir, formatFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return true, checkUnused(dir)
+		return 0, checkUnused(dir)
 	}
 	if err != nil {
-		return false, fmt.Errorf("cannot be read: %w", err)
+		return 0, fmt.Errorf("cannot be read: %w", err)
 	}
 	number, prefixed := strings.CutPrefix(strings.TrimSpace(string(text)), formatPrefix)
 	format, err := strconv.ParseUint(number, 10, 64)
 	switch {
 	case !prefixed || err != nil || format == 0:
-		return false, fmt.Errorf("%w: %s does not name a format", ErrDamaged, formatFile)
+		return 0, fmt.Errorf("%w: %s does not name a format", ErrDamaged, formatFile)
 	case format > Format:
-		return false, fmt.Errorf("%w, %d, and this version of Tandem reads format %d", ErrNewer, format, Format)
+		return 0, fmt.Errorf("%w, %d, and this version of Tandem reads format %d", ErrNewer, format, Format)
 	}
-	return false, nil
+	return format, nil
 }
 
 // checkUnused accepts a directory that is empty, or whose making was cut short.
@@ -104,14 +109,28 @@ func checkUnused(dir string) error {
 // beginFormat and finishFormat bracket the making of a directory, so that one
 // cut short is told apart from one that has lost its format file.
 func beginFormat(dir string) error {
-	file, err := os.Create(filepath.Join(dir, formatFile+partSuffix))
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(file, "%s%d\n", formatPrefix, Format)
-	return errors.Join(err, file.Sync(), file.Close(), os.RemoveAll(filepath.Join(dir, pebbleDir)))
+	return errors.Join(writeFormat(filepath.Join(dir, formatFile+partSuffix)), os.RemoveAll(filepath.Join(dir, pebbleDir)))
 }
 
 func finishFormat(dir string) error {
 	return os.Rename(filepath.Join(dir, formatFile+partSuffix), filepath.Join(dir, formatFile))
+}
+
+// replaceFormat makes the format file name this build's format, in one step.
+func replaceFormat(dir string) error {
+	next := filepath.Join(dir, formatFile+nextSuffix)
+	if err := writeFormat(next); err != nil {
+		_ = os.Remove(next) // It may not have been made.
+		return err
+	}
+	return os.Rename(next, filepath.Join(dir, formatFile))
+}
+
+func writeFormat(path string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(file, "%s%d\n", formatPrefix, Format)
+	return errors.Join(err, file.Sync(), file.Close())
 }

@@ -20,6 +20,10 @@ const (
 	reserveMemTables = 6
 )
 
+// copiesPerByte is the space that room allows for each byte of a value: one copy in the log,
+// one in a table, and one that admit keeps for a flush that it cannot know to have happened.
+const copiesPerByte = 3
+
 // space decides when the disk counts as low. It keeps a ballast file and gives
 // it up at that moment, so that consumers can still acknowledge, and so free
 // space, even if something else has filled the disk to the last byte.
@@ -67,6 +71,28 @@ func (s *space) measure() {
 	}
 }
 
+// free returns the space that the disk has now, or any amount where the system cannot say.
+func (s *space) free() uint64 {
+	usage, err := s.files.GetDiskUsage(s.dir)
+	if err != nil {
+		return math.MaxUint64
+	}
+	return usage.AvailBytes
+}
+
+// room returns the bytes of values that admit will accept, in one write or in several. Until
+// the disk is low, that is at least a small write.
+func (s *space) room() int64 {
+	if s.low {
+		return 0
+	}
+	spare := s.available - min(s.available, s.lastAdded+s.floor())
+	return int64(max(spare/copiesPerByte, s.smallWrite()))
+}
+
+// smallWrite is the size up to which a write is always tried.
+func (s *space) smallWrite() uint64 { return s.memTable / 4 }
+
 // floor is the space that is kept for flushes and acknowledgements.
 func (s *space) floor() uint64 { return reserveMemTables / 2 * s.memTable }
 
@@ -83,11 +109,13 @@ func (s *space) admit(requests []*machine.DiskRequest) error {
 	for _, request := range requests {
 		changes := request.Changes
 		for change, ok := changes.Next(); ok; change, ok = changes.Next() {
-			added += uint64(len(change.Value))
+			if change.Kind == machine.Put {
+				added += uint64(len(change.Value))
+			}
 		}
 	}
 	// Each byte is written twice: to the log, and then to a table.
-	if added < s.memTable/4 || 2*added+s.lastAdded+s.floor() <= s.available {
+	if added <= s.smallWrite() || 2*added+s.lastAdded+s.floor() <= s.available {
 		s.lastAdded = added
 		return nil
 	}

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,7 +15,8 @@ import (
 	"example.com/tandem/model/machine"
 )
 
-// maxGroupBytes is the size at which a group commit takes in no more writes.
+// maxGroupBytes is the size at which a group commit takes in no more writes, and at which
+// the pages that have been read are delivered before another is read.
 const maxGroupBytes = 4 << 20
 
 // Store is an open data directory.
@@ -23,6 +25,8 @@ type Store struct {
 	files vfs.FS
 	log   *slog.Logger
 	lock  *flock.Flock
+	// format is below Format only in a store that is open for reading.
+	format uint64
 
 	// These belong to whoever calls Do.
 	space   *space
@@ -37,67 +41,7 @@ type Store struct {
 	closing sync.Mutex // lets Close be called twice
 }
 
-// Open opens a data directory, or makes one. Its errors name the directory.
-func Open(dir string, log *slog.Logger) (*Store, error) { return open(vfs.Default, dir, log) }
-
-func open(files vfs.FS, dir string, log *slog.Logger) (*Store, error) {
-	s := &Store{dir: dir, files: files, log: log}
-	s.arrived.L = &s.mu
-	lock, fresh, err := lockDirectory(dir)
-	if err != nil {
-		return nil, s.named(err)
-	}
-	s.lock, s.space = lock, newSpace(files, dir)
-	if fresh {
-		err = s.create()
-	} else {
-		err = s.reopen()
-	}
-	if err != nil {
-		return nil, errors.Join(s.named(err), s.Close())
-	}
-	return s, nil
-}
-
 func (s *Store) named(err error) error { return fmt.Errorf("data directory %s %w", s.dir, err) }
-
-func (s *Store) create() (err error) {
-	err = beginFormat(s.dir)
-	if err == nil {
-		s.db, err = openDatabase(s.files, s.dir, s.space, s.log)
-	}
-	if err == nil {
-		err = finishFormat(s.dir)
-	}
-	if err == nil {
-		err = errors.Join(s.syncDir(s.dir), s.syncDir(s.files.PathDir(s.dir)))
-	}
-	if err != nil {
-		return fmt.Errorf("cannot be made: %w", err)
-	}
-	s.space.measure()
-	return nil
-}
-
-func (s *Store) syncDir(path string) error {
-	dir, err := s.files.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
-func (s *Store) reopen() (err error) {
-	if err := verify(s.files, s.dir, s.log); err != nil {
-		return err
-	}
-	s.space.measure()
-	s.db, err = openDatabase(s.files, s.dir, s.space, s.log)
-	if err != nil {
-		return fmt.Errorf("cannot be written: %w", err)
-	}
-	return nil
-}
 
 // Serve starts carrying out submitted requests. It calls done with their
 // results, in order, from one goroutine.
@@ -105,10 +49,10 @@ func (s *Store) Serve(done func([]*machine.DiskResult)) {
 	s.worker.Go(func() {
 		for requests := s.take(); len(requests) > 0; requests = s.take() {
 			for len(requests) > 0 {
-				count := groupLength(requests)
-				done(s.do(requests[:count]))
-				clear(requests[:count])
-				requests = requests[count:]
+				results := s.do(requests[:groupLength(requests)])
+				clear(requests[:len(results)])
+				requests = requests[len(results):]
+				done(results)
 			}
 		}
 	})
@@ -151,6 +95,7 @@ func groupLength(requests []*machine.DiskRequest) int {
 	return len(requests)
 }
 
+// do answers a group. It leaves the rest of one once it has read maxGroupBytes.
 func (s *Store) do(group []*machine.DiskRequest) []*machine.DiskResult {
 	if group[0].Op == machine.DiskWrite && s.db != nil {
 		err := s.space.admit(group)
@@ -159,15 +104,19 @@ func (s *Store) do(group []*machine.DiskRequest) []*machine.DiskResult {
 		}
 		s.fail(err)
 	}
-	s.space.measure()
-	results := make([]*machine.DiskResult, len(group))
-	for i, request := range group {
-		result := &machine.DiskResult{Token: request.Token, Low: s.space.low, Room: 1 << 40}
+	if s.format == Format {
+		s.space.measure()
+	}
+	var results []*machine.DiskResult
+	for read := 0; len(results) < len(group) && read < maxGroupBytes; {
+		request := group[len(results)]
+		result := &machine.DiskResult{Token: request.Token}
 		s.doOther(request, result)
 		if s.db == nil {
-			*result = machine.DiskResult{Token: request.Token, Low: s.space.low, Failure: s.failure.Error()}
+			*result = machine.DiskResult{Token: request.Token, Failure: s.failure.Error()}
 		}
-		results[i] = result
+		result.Low, result.Room = s.space.low, s.space.room()
+		results, read = append(results, result), read+len(result.Pairs)
 	}
 	return results
 }
@@ -179,7 +128,7 @@ func (s *Store) doOther(request *machine.DiskRequest, result *machine.DiskResult
 		// Damage does not heal, and more writes could make a repair harder.
 		if !errors.Is(s.failure, ErrDamaged) {
 			s.fail(errors.New("reopening"))
-			s.failure = s.reopen()
+			s.failure = s.reopen(context.Background())
 			if s.failure != nil {
 				s.failure = s.named(s.failure)
 			}

@@ -31,7 +31,7 @@ func must(t *testing.T, err error) {
 
 func mustOpen(t *testing.T, files vfs.FS, dir string) *Store {
 	t.Helper()
-	s, err := open(files, dir, quiet)
+	s, err := open(t.Context(), files, dir, serving, quiet)
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -132,7 +132,7 @@ func TestRefusedDirectoriesAreNamedAndUntouched(t *testing.T) {
 		want  error
 	}{
 		"open":             {func(t *testing.T, dir string) { mustOpen(t, vfs.Default, dir) }, ErrInUse},
-		"newer":            {alter(formatFile, func([]byte) []byte { return []byte(formatPrefix + "2\n") }), ErrNewer},
+		"newer":            {alter(formatFile, func([]byte) []byte { return []byte(formatPrefix + "3\n") }), ErrNewer},
 		"garbled format":   {alter(formatFile, flip), ErrDamaged},
 		"lost format":      {alter(formatFile, lose), ErrDamaged},
 		"flipped table":    {alter("pebble/*.sst", flip), ErrDamaged},
@@ -162,7 +162,7 @@ func TestRefusedDirectoriesAreNamedAndUntouched(t *testing.T) {
 			if !errors.Is(c.want, ErrInUse) { // The other store is still at work.
 				before = fingerprint(t, dir)
 			}
-			s, err := Open(dir, quiet)
+			s, err := Open(t.Context(), dir, quiet)
 			if err == nil {
 				must(t, s.Close())
 			}
@@ -248,5 +248,20 @@ func TestAFailureAtAnyWriteIsSurvived(t *testing.T) {
 			t.Fatalf("after %d writes: confirmed %q, found %q", allowed, confirmed, found)
 		}
 		must(t, s.Close())
+	}
+}
+
+func TestPagesAreDeliveredBeforeManyMoreAreRead(t *testing.T) {
+	const reads, pageBytes = 20, 1 << 20
+	s := mustOpen(t, vfs.Default, t.TempDir())
+	s.Do(put("k", pageBytes))
+	for range reads {
+		s.Submit(machine.NewCursor("a", "z", 0).Read(1))
+	}
+	var answered, most int
+	s.Serve(func(results []*machine.DiskResult) { answered, most = answered+len(results), max(most, len(results)) })
+	must(t, s.Close())
+	if answered != reads || most*pageBytes > maxGroupBytes {
+		t.Errorf("%d reads were answered, up to %d at a time", answered, most)
 	}
 }

@@ -6,37 +6,37 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
-	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// verify opens the database without writing to it and looks for damage. If it
-// finds none, it removes the tables that a failure left half made.
-func verify(files vfs.FS, dir string, log *slog.Logger) error {
-	options := pebbleOptions(newFailStop(files, 0), largestMemTable, log)
-	options.ReadOnly = true
+// verifiedBytes is how much of a database is read, and so checksummed, before it is
+// opened. Damage further in is found when it is first read.
+const verifiedBytes = 32 << 20
+
+// verify opens the database without writing to it, looks for damage, and returns what it found.
+func verify(files vfs.FS, dir string, log *slog.Logger) (found survey, err error) {
 	synced := readSyncPoint(dir)
 	var db *pebble.DB
-	err := synced.Manifest.verify(dir)
+	err = synced.Manifest.verify(dir)
 	if err == nil {
-		db, err = pebble.Open(filepath.Join(dir, pebbleDir), options)
+		db, err = pebble.Open(filepath.Join(dir, pebbleDir), pebbleOptions(newFailStop(files, 0), largestMemTable, reading, log))
 	}
 	if err == nil {
 		err = verifyContents(db, synced.Commit)
 		if err == nil {
-			removeStrayTables(files, filepath.Join(dir, pebbleDir), db)
+			found, err = takeSurvey(files, filepath.Join(dir, pebbleDir), db)
 		}
 		err = errors.Join(err, db.Close())
 	}
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("cannot be read: %w", err)
+		return found, fmt.Errorf("cannot be read: %w", err)
 	case err != nil:
-		return fmt.Errorf("%w: %w", ErrDamaged, err)
+		return found, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	return nil
+	return found, nil
 }
 
 func verifyContents(db *pebble.DB, synced uint64) error {
@@ -56,23 +56,4 @@ func verifyContents(db *pebble.DB, synced uint64) error {
 		read += len(iterator.Key()) + len(iterator.Value())
 	}
 	return iterator.Close()
-}
-
-// removeStrayTables does early what Pebble does only after it has flushed its
-// log, for which a full disk may have no room until they are gone.
-func removeStrayTables(files vfs.FS, dir string, db *pebble.DB) {
-	levels, err := db.SSTables()
-	names, listErr := files.List(dir)
-	if err != nil || listErr != nil {
-		return
-	}
-	live := map[string]bool{}
-	for _, table := range slices.Concat(levels...) {
-		live[table.BackingSSTNum.String()+".sst"] = true
-	}
-	for _, name := range names {
-		if filepath.Ext(name) == ".sst" && !live[name] {
-			_ = files.Remove(filepath.Join(dir, name)) // Pebble will try again.
-		}
-	}
 }
