@@ -106,5 +106,28 @@ func clusterPage(found client.ClusterInfo) []byte {
 		}
 		return []any{m.Name, m.Address, m.Role, connected, behind}
 	})
+	page.WriteString(formatNote(found))
 	return page.Bytes()
+}
+
+// formatNote names the format of the data, and the members that keep it from going up or
+// that cannot join until they are upgraded.
+func formatNote(found client.ClusterInfo) string {
+	if found.Format == 0 {
+		return ""
+	}
+	newest := found.Format
+	for _, m := range found.Members {
+		newest = max(newest, m.Format)
+	}
+	note := fmt.Sprintf("the data is in format %d\n", found.Format)
+	for _, m := range found.Members {
+		switch {
+		case m.Format != 0 && m.Format < newest:
+			note += fmt.Sprintf("member %s needs upgrading: it knows only format %d\n", escape(m.Name), m.Format)
+		case m.Format == 0 && found.Format < newest && m.Role != "expected":
+			note += fmt.Sprintf("member %s has not been heard from, and format %d waits for it\n", escape(m.Name), newest)
+		}
+	}
+	return note
 }

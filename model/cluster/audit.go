@@ -22,6 +22,7 @@ func (s *Service) Audit(a *machine.Audit) {
 	for _, conn := range s.watchers.All() {
 		a.Require(!conn.Closed(), "a watcher ends with its connection")
 	}
+	a.Require(s.stopped || s.Armed(s.space.restUntil), "a member that rests has an alarm for the end of that")
 	if s.node != nil && !s.stopped {
 		s.node.audit(a)
 	}

@@ -34,6 +34,10 @@ type Config struct {
 	HoldBytes int
 	// PageBytes is the size of the pieces in which snapshots and entries travel.
 	PageBytes int
+
+	// OnlyFormat1 has the member act as a release that knows only the ledger's first format, and
+	// reports neither its format nor its room. It is for the simulator.
+	OnlyFormat1 bool
 }
 
 // DefaultConfig returns the settings of a member that has yet to be named.

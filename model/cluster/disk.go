@@ -58,7 +58,7 @@ func (s *Service) Done(event machine.Event) {
 // its disk again, and says nothing that rested on an unfinished write.
 func (s *Service) Stop() {
 	n := s.node
-	s.node, s.awaited = nil, ordered.Ring[request]{}
+	s.node, s.awaited, s.space.restUntil = nil, ordered.Ring[request]{}, machine.Never
 	if n != nil {
 		n.endTransfers()
 	}
@@ -180,12 +180,18 @@ func (s *Service) resume(stored *storage, applied uint64) error {
 		return fmt.Errorf("%w: the data directory belongs to a cluster, and --bootstrap is for the first start only; "+
 			"start without it", message.ErrInvalid)
 	case stored.installing:
-		s.install(stored.record)
-		return nil
 	case stored.blank():
 		applied = 0 // Whatever the ledger holds will be replaced.
 	case applied > stored.last() || applied < stored.base && stored.base > 1:
 		return fmt.Errorf("the log is damaged: it runs from entry %d to %d, and the state is at %d", stored.base, stored.last(), applied)
+	}
+	switch {
+	case s.space.full:
+		s.rest(stored, applied)
+		return nil
+	case stored.installing:
+		s.install(stored.record)
+		return nil
 	}
 	n, err := newNode(s, stored, max(applied, stored.base))
 	if err == nil {

@@ -14,7 +14,7 @@ const (
 	KindStored
 )
 
-// Version is that of the members' protocol, and of the commands in their log.
+// Version is that of the members' protocol. The commands in their log follow the ledger's format.
 const Version = 1
 
 // Greeting is the first frame each way.
@@ -25,6 +25,8 @@ type Greeting struct {
 	Origin        Origin
 	// Roster is empty if the sender is blank: it has yet to be sent the state.
 	Roster Roster
+	// Format is the newest ledger format that the sender knows, or zero if it knows only the first.
+	Format uint64
 }
 
 func (*Greeting) Kind() wire.Kind { return KindGreeting }
@@ -36,6 +38,7 @@ func (f *Greeting) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.ID)
 	originFields(c, &f.Origin)
 	rosterFields(c, &f.Roster)
+	wire.Trailing(c, &f.Format)
 }
 
 // Raft is one of Raft's messages, from and to the IDs in the greetings.
@@ -46,6 +49,9 @@ type Raft struct {
 	RejectHint                   uint64
 	Context                      []byte
 	Entries                      []Entry
+	// Room is what a follower's disk will have once its log has been applied, from 1 to
+	// AmpleRoom. It is zero in other messages, and from a member that does not report it.
+	Room int64
 }
 
 // Entry is an entry of the log. Its index follows from where it stands.
@@ -79,6 +85,7 @@ func (f *Raft) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.RejectHint)
 	c.Bytes(&f.Context)
 	wire.List(c, &f.Entries, entryFields)
+	wire.Trailing(c, &f.Room)
 }
 
 func frameOf(m *pb.Message) *Raft {

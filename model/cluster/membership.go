@@ -54,7 +54,7 @@ func (n *node) advanceRoster() {
 		case m.ID != 0:
 			n.service.Cover("cluster.replaced")
 			n.change(pb.ConfChangeRemoveNode, m.ID, n.roster.with(Member{Name: m.Name, Address: m.Address}))
-		default:
+		case n.canFollow(peer):
 			m.ID = peer.ID
 			n.change(pb.ConfChangeAddLearnerNode, m.ID, n.roster.with(m))
 		}

@@ -54,6 +54,8 @@ type node struct {
 	beatAt, forgetAt, campaignAt machine.Time
 
 	mandate mandate
+	// reports is by ID, and is the leader's alone.
+	reports map[uint64]report
 	// resigned is the last term whose leadership this member gave away.
 	resigned uint64
 	// changing is the entry of the last change to the roster that it proposed.
@@ -136,6 +138,7 @@ func (n *node) become(state raft.StateType, leader uint64) {
 	case state == raft.StateLeader:
 		n.beatAt, n.changing = s.Now.Add(s.beat()), 0
 		n.mandate = mandate{backedAt: s.Now, heardAt: map[uint64]machine.Time{}}
+		n.reports = map[uint64]report{}
 		s.WakeAt(n.beatAt)
 	case was == raft.StateLeader:
 		n.gathered = nil
@@ -194,7 +197,7 @@ func (n *node) send(messages ...*pb.Message) {
 		case m.GetType() == pb.MsgSnap:
 			n.endTransfer(to)
 			n.transfers.Put(to, &transfer{to: to, link: c})
-		case c == nil || !c.send(frameOf(m)):
+		case c == nil || !c.send(n.frame(m)):
 			n.raft.ReportUnreachable(to)
 		}
 	}
@@ -229,7 +232,9 @@ func (n *node) compact() {
 	if n.bytes <= keep+keep/4 {
 		return
 	}
-	if n.state == raft.StateLeader && n.memberLags() {
+	// A member that cannot catch up must not make the leader fill its own disk.
+	room := n.service.space.room
+	if n.state == raft.StateLeader && int64(n.bytes) < room && n.memberLags() {
 		keep = config.HoldBytes
 		if n.bytes <= keep+keep/4 {
 			return
@@ -238,7 +243,12 @@ func (n *node) compact() {
 	if base, left := n.cut(keep, n.applied); base > n.base {
 		n.service.Cover("cluster.compacted")
 		var changes machine.Changes
+		// The disk gives space back in its own time, which will not do for a large or a needed cut.
+		urgent := int64(n.bytes-left) > min(room, int64(keep))
 		n.storage.compact(base, left, &changes)
+		if urgent {
+			changes.Add(machine.Compact, []byte(logPrefix), logKey(base+1))
+		}
 		n.service.write(changes, false, nil)
 	}
 }

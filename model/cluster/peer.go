@@ -11,6 +11,7 @@ import (
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/wire"
 )
 
@@ -51,6 +52,8 @@ type dialer struct {
 	dialAt        machine.Time
 	// cause is why the last link ended, until another is greeted.
 	cause string
+	// greetedID and greetedFormat are from the last greeting under the member's name, on any link.
+	greetedID, greetedFormat uint64
 }
 
 // adopt makes the links and the dialers agree with a record.
@@ -73,6 +76,9 @@ func (s *Service) adopt(r *record) {
 		known = Roster{Members: s.config.Members}
 	}
 	s.self = Greeting{Version: Version, Name: r.name, ID: r.id, Origin: r.origin, Roster: r.roster}
+	if !s.config.OnlyFormat1 {
+		s.self.Format = ledger.Format
+	}
 	if m := known.named(r.name); m != nil {
 		s.self.Address = m.Address
 	}
@@ -113,9 +119,15 @@ func (s *Service) AcceptMember(conn *link.Conn, fields []byte) error {
 	c := &peerLink{service: s, conn: conn}
 	conn.Handler = c
 	conn.SetTerms(&s.terms)
-	conn.Send(&s.self) // A member that is refused may learn why from the greeting.
 	s.links.Put(conn.ID, c)
-	return c.Frame(KindGreeting, fields)
+	return wire.Handle(fields, func(peer *Greeting) error {
+		// A member that is refused may learn why from the greeting. One that is too old would
+		// only take it for a welcome, and log a new link each time that it dialled.
+		if peer.knownFormat() >= s.queues.Format() {
+			conn.Send(&s.self)
+		}
+		return c.greeted(peer)
+	})
 }
 
 func (s *Service) closeLinks(cause error) {
@@ -188,6 +200,10 @@ func (c *peerLink) greeted(peer *Greeting) error {
 		s.rejoin(ours, "it has been removed")
 		return errChanged
 	}
+	if err := s.checkFormat(peer); err != nil {
+		s.Cover("cluster.too-old")
+		return err
+	}
 	c.peer, c.early = peer, n == nil
 	c.conn.Greet()
 	if d := c.dialer; d != nil && d.cause != "" {
@@ -206,6 +222,7 @@ func (c *peerLink) raft(frame *Raft) error {
 	}
 	if n := c.service.node; n != nil && !n.installing && frame.Term != 0 {
 		n.receive(frame.message(c.peer.ID, n.id))
+		n.noteRoom(c.peer.ID, frame)
 	}
 	return nil
 }

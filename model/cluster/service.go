@@ -40,6 +40,9 @@ type Service struct {
 	self Greeting
 	// node is nil while the member takes no part.
 	node *node
+	// format is the ledger's, as of the last event.
+	format uint64
+	space  space
 
 	links   ordered.Map[machine.ConnID, *peerLink]
 	dialers ordered.Map[string, *dialer]
@@ -61,6 +64,7 @@ type Service struct {
 func New(env *machine.Env, config Config) *Service {
 	const largestPayload = 1 << 30 // Another member's limit may be above this one's.
 	s := &Service{config: config, terms: wire.Terms{Heartbeat: config.Election, Lease: 4 * config.Election, PayloadBytes: largestPayload}}
+	s.space.probeAt, s.space.restUntil = machine.Never, machine.Never
 	s.Env = env.NewPart(s)
 	s.Resolution = min(s.Resolution, s.beat()/5)
 	return s
@@ -81,6 +85,7 @@ func (s *Service) Err() error { return s.err }
 // Tick implements machine.Part.
 func (s *Service) Tick() {
 	s.redial()
+	s.tickSpace()
 	if s.node != nil {
 		s.node.tick()
 	}
@@ -102,6 +107,7 @@ func (s *Service) Advance() {
 	}
 	s.serveOperators()
 	s.queues.Advance()
+	s.followFormat()
 	s.announce()
 }
 
@@ -147,9 +153,3 @@ func (s *Service) Committed() (queue.Entry, bool) {
 	}
 	return s.node.committed()
 }
-
-// Format implements queue.Log.
-func (s *Service) Format() uint64 { return 2 }
-
-// Room implements queue.Log.
-func (s *Service) Room(own int64) int64 { return own / 2 }

@@ -184,7 +184,7 @@ func (s *Service) install(r record) {
 	s.Log(machine.Info, "installing a snapshot")
 	s.queues.Unload()
 	var changes machine.Changes
-	changes.Add(machine.DeleteRange, []byte(ledger.First), []byte(ledger.End))
+	changes.Add(machine.Reclaim, []byte(ledger.First), []byte(ledger.End))
 	s.write(changes, false, nil)
 	i := &installer{record: r, cursor: machine.NewCursor(stagePrefix, stageEnd, 0)}
 	s.ask(i.cursor.Read(s.config.PageBytes), i)

@@ -9,7 +9,7 @@ import (
 
 // Status describes the cluster as this member sees it.
 func (s *Service) Status() status.Cluster {
-	found := status.Cluster{From: s.config.Name, Members: []status.Member{}}
+	found := status.Cluster{From: s.config.Name, Format: s.queues.Format(), Members: []status.Member{}}
 	var leaderID uint64
 	if leader := s.leader(); leader != nil {
 		found.Leader, leaderID = leader.Name, leader.ID
@@ -22,6 +22,7 @@ func (s *Service) Status() status.Cluster {
 	}
 	for _, m := range s.self.Roster.Members {
 		row := status.Member{Name: m.Name, Address: m.Address, Role: m.role(leaderID), Connected: m.ID == s.self.ID || s.route(m.ID) != nil}
+		row.Format = s.formatOf(m)
 		if n != nil && n.leads() {
 			row.Behind = n.commit - min(n.commit, n.progress(m.ID).Match)
 		}
@@ -55,6 +56,7 @@ func (s *Service) Section(grant access.Grant, limit int) status.Section {
 		status.Gauge("voters", voters, "Members that vote."),
 		status.Gauge("voters_connected", connected, "Voters that this member is, or is linked to."),
 		status.Gauge("committed_index", found.Committed, "The last entry known to be synced by a majority."),
+		status.Gauge("format", found.Format, "The format of the replicated data."),
 		status.Gauge("log_bytes", logBytes, "The size of the log that is kept."),
 	}}
 	for _, m := range found.Members[:min(limit, len(found.Members))] {

@@ -89,6 +89,8 @@ func (s *Service) whyLeaderless() string {
 		return who + " takes no part in the cluster: " + s.err.Error()
 	case s.queues.Health() != nil:
 		return who + " cannot use its disk: " + s.queues.Health().Error()
+	case s.space.restUntil != machine.Never:
+		return who + " has no room on its disk to follow the log"
 	case s.node == nil:
 		return who + " is loading its data"
 	case s.node.blank():

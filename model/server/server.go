@@ -134,6 +134,9 @@ func (s *Server) dispatch(event machine.Event) {
 	case machine.Accepted:
 		s.accept(event)
 	case machine.DiskDone:
+		if s.member != nil {
+			s.member.NoteDisk(event.Disk)
+		}
 		s.queues.DiskDone(event.Disk)
 		s.env.Complete(event.Disk.Token, event)
 	case machine.Posted:

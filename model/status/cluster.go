@@ -9,6 +9,10 @@ type Cluster struct {
 	Term   uint64 `json:"term"`
 	// Committed is the last entry of the log that a majority has synced.
 	Committed uint64 `json:"committed"`
+	// Format is that of the replicated data. It goes up once every member knows a newer one.
+	// It is zero if the member that answered has not read its disk, or knows only format 1
+	// and predates this field.
+	Format uint64 `json:"format"`
 	// Trouble is why there is no leader.
 	Trouble string   `json:"trouble,omitempty"`
 	Members []Member `json:"members"`
@@ -24,4 +28,6 @@ type Member struct {
 	Connected bool   `json:"connected"`
 	// Behind counts the committed entries that the member lacks.
 	Behind uint64 `json:"behind"`
+	// Format is the newest that the member knows, or zero if it has not been heard from.
+	Format uint64 `json:"format"`
 }

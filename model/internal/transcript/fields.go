@@ -17,6 +17,7 @@ import (
 	"example.com/tandem/model/edge"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 )
@@ -25,6 +26,7 @@ import (
 // that the output leaves out. Any other field's usual value is zero.
 var usual = map[string]any{
 	"Hello.Version": uint64(wire.Version), "Welcome.Version": uint64(wire.Version), "Greeting.Version": uint64(cluster.Version),
+	"Greeting.Format": uint64(ledger.Format), "Raft.Room": int64(cluster.AmpleRoom),
 	"Trunk.Version":   uint64(edge.Version),
 	"Peer.Grant":      access.Unrestricted(),
 	"Welcome.Terms":   wire.DefaultTerms(),
