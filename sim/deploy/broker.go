@@ -33,6 +33,9 @@ type Broker struct {
 	Disk  Disk
 	// DiskReplaced says that a fault has left it with an empty disk at some time.
 	DiskReplaced bool
+	// OnlyFormat1 has its next incarnations, as a member, act as a release that knows only the
+	// ledger's first format. Clearing it and restarting the broker is an upgrade.
+	OnlyFormat1 bool
 	// Server is the machine of the latest incarnation.
 	Server *server.Server
 
@@ -91,6 +94,7 @@ func (b *Broker) ClusterConfig() *cluster.Config {
 	}
 	d, config := b.deployment, b.deployment.Config.Cluster
 	config.Name, config.Bootstrap = b.name, b.Role == Founder && b.ClusterRecord() == nil
+	config.OnlyFormat1 = b.OnlyFormat1
 	for _, member := range d.Brokers[:max(d.Config.Members, b.Index+1)] {
 		address := fmt.Sprintf("tcp://%s:%d", member.name, PortNumber(machine.Native))
 		config.Members = append(config.Members, cluster.Member{Name: member.name, Address: address})

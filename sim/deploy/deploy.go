@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"example.com/tandem/model/client"
@@ -52,6 +53,8 @@ type Config struct {
 	MemberUser string
 	// Alone starts the first member as a single broker, and none as a founder.
 	Alone bool
+	// OnlyFormat1 lists the brokers, by index, that start with Broker.OnlyFormat1 set.
+	OnlyFormat1 []int
 }
 
 // DefaultConfig returns a single broker with a disk, on a perfect network.
@@ -94,6 +97,7 @@ func Start(config Config) *Deployment {
 	}
 	for i := range config.Members + config.Spares {
 		b := d.AddBroker(d.AddHost(fmt.Sprint("b", i), config.Link))
+		b.OnlyFormat1 = slices.Contains(config.OnlyFormat1, i)
 		switch {
 		case config.Alone && i == 0:
 			b.Role = Single

@@ -37,11 +37,12 @@ const (
 // The faults of a broker's disk. When one of the last two ends, the broker is
 // restarted on an empty disk.
 const (
-	FailSync Action = "fail-sync" // The next sync fails.
-	LowDisk  Action = "low-disk"  // Space is nearly gone.
-	FullDisk Action = "full-disk" // Writes fail.
-	Damage   Action = "damage"    // Every request fails its checksum.
-	Wipe     Action = "wipe"      // The host loses power and its disk.
+	FailSync  Action = "fail-sync"  // The next sync fails.
+	TightDisk Action = "tight-disk" // The disk has room for only 20,000 bytes, and is not low.
+	LowDisk   Action = "low-disk"   // Space is nearly gone.
+	FullDisk  Action = "full-disk"  // Writes fail.
+	Damage    Action = "damage"     // Every request fails its checksum.
+	Wipe      Action = "wipe"       // The host loses power and its disk.
 )
 
 // Fault is something that goes wrong at a node.
@@ -63,7 +64,7 @@ func (d *Deployment) Begin(f Fault) (end func()) {
 	switch f.Do {
 	case Pause, Drift, Crash, PowerOff, Shutdown:
 		return d.beginAtProcess(f)
-	case FailSync, LowDisk, FullDisk, Damage, Wipe:
+	case FailSync, TightDisk, LowDisk, FullDisk, Damage, Wipe:
 		return d.beginAtDisk(f.Do, f.Node.broker)
 	default:
 		return d.beginOnNetwork(f)
@@ -148,6 +149,8 @@ func (d *Deployment) beginAtDisk(fault Action, b *Broker) (end func()) {
 	case Wipe:
 		b.replaceDisk()
 		return b.Restart
+	case TightDisk:
+		b.Disk.SetSpace(disk.Tight)
 	case LowDisk:
 		b.Disk.SetSpace(disk.Low)
 	default:

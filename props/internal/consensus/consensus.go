@@ -4,7 +4,7 @@
 //
 // It has three sources: the frames that members send (wire.go), what their disks would
 // keep through a power loss (disk.go), and who leads and what is committed after each
-// step (progress.go).
+// step (progress.go). format.go checks upgrades by the last two.
 package consensus
 
 import (
@@ -30,6 +30,7 @@ const (
 	SnapshotSynced  = "snapshot-synced"
 	RosterCommitted = "roster-committed"
 	FreshReads      = "fresh-reads"
+	FormatKnown     = "format-known"
 )
 
 // Failf reports a breach by a process, and does not return.
@@ -54,6 +55,9 @@ type Watcher struct {
 	start     uint64
 	committed []commitment
 	rosters   []cluster.Roster
+
+	// format is the newest that a committed command has needed.
+	format uint64
 
 	// states holds each ledger that has been seen, by its last entry.
 	states map[uint64]state

@@ -34,6 +34,7 @@ func (m *member) Synced(changes machine.Changes) {
 	for change, ok := changes.Next(); ok; change, ok = changes.Next() {
 		if index, e := cluster.ReadEntry(change.Key, change.Value); change.Kind == machine.Put && index != 0 {
 			m.saw(index, m.safeTerm(index-1), e)
+			m.checkStoredFormat(index, e)
 			promised.entries[position{index, e.Term}] = true
 		}
 	}

@@ -89,6 +89,7 @@ func (m *member) commitNext(appliedBefore uint64) {
 		m.checkChange(&w.rosters[latest], &next)
 		w.rosters = append(w.rosters, next)
 	}
+	m.checkCommittedFormat(index, w.entries[at].Entry)
 	for _, other := range w.members {
 		other.noteKept()
 	}

@@ -64,6 +64,8 @@ func (r *run) inject(f Fault, m, peer *member) {
 		r.planMistake(f, m)
 	case Toggle:
 		r.toggle(m)
+	case Upgrade:
+		r.upgradeFrom(m.Index, lasts)
 	case Grow:
 		r.grow(f.Peer%2 == 1)
 	default:

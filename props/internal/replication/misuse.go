@@ -12,6 +12,7 @@ import (
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/sim/deploy"
@@ -143,7 +144,7 @@ func (r *run) sendBadRequests() {
 	add := func(name, address string) []wire.Frame {
 		return []wire.Frame{&wire.Operate{Operation: wire.AddMember, Name: name, Address: address}}
 	}
-	stranger := &cluster.Greeting{Version: cluster.Version, Name: "stranger", ID: 1 << 40}
+	stranger := &cluster.Greeting{Version: cluster.Version, Name: "stranger", ID: 1 << 40, Format: ledger.Format}
 	foreign := &cluster.Greeting{Version: cluster.Version, Name: "foreign", ID: 1 << 40, Origin: cluster.Origin{Founders: 2}}
 	requests := []request{
 		{message.ErrInvalid, add("no name", "tcp://new:1")},
@@ -160,6 +161,9 @@ func (r *run) sendBadRequests() {
 	}
 	if r.wanted() == 1 {
 		requests = append(requests, request{message.ErrInvalid, []wire.Frame{&wire.Operate{Operation: wire.RemoveMember, Name: leader.Host.Name()}}})
+	}
+	if leader.Server.Queues().Format() > 1 {
+		requests = append(requests, request{message.ErrVersion, []wire.Frame{&cluster.Greeting{Version: cluster.Version, Name: "old", ID: 1 << 40}}})
 	}
 	waiting := len(requests)
 	for i, bad := range requests {

@@ -30,10 +30,12 @@ type Cluster struct {
 	// Spare has one more broker, to be added.
 	Spare bool `json:"spare,omitempty"`
 	// Single begins with one broker, and leaves the cluster to a Grow fault.
-	Single    bool    `json:"single,omitempty"`
-	LogBytes  uint16  `json:"log_bytes,omitempty"`
-	PageBytes uint16  `json:"page_bytes,omitempty"`
-	Faults    []Fault `json:"faults,omitempty"`
+	Single    bool   `json:"single,omitempty"`
+	LogBytes  uint16 `json:"log_bytes,omitempty"`
+	PageBytes uint16 `json:"page_bytes,omitempty"`
+	// Old lists the brokers, by index, that know only the ledger's format 1 until they are upgraded.
+	Old    []int   `json:"old,omitempty"`
+	Faults []Fault `json:"faults,omitempty"`
 }
 
 // The faults that this suite adds to the deployment's, or has its own name for.
@@ -45,6 +47,9 @@ const (
 	Lag    deploy.Action = "lag"
 	Toggle deploy.Action = "toggle" // An operator removes a member, or adds it if it is none.
 	Grow   deploy.Action = "grow"   // The single broker becomes a cluster's founder.
+	// Upgrade restarts the members that know only format 1, one at a time, as members that
+	// know the newest. Each is down for half of the fault's time, and the next follows after all of it.
+	Upgrade deploy.Action = "upgrade"
 )
 
 var actions = []deploy.Action{
@@ -77,7 +82,7 @@ func (p Plan) Check() error { return cmp.Or(p.Workload.Check(), p.check()) }
 func (c Cluster) check() error {
 	err := cmp.Or(suite.Within("size", int(c.Size), maxSize), suite.Within("the number of faults", len(c.Faults), maxFaults))
 	for _, f := range c.Faults {
-		err = cmp.Or(err, suite.Known(f.Do, actions, mistakes), suite.Within("at_us", f.At, maxTime), suite.Within("for_us", f.For, maxTime))
+		err = cmp.Or(err, suite.Known(f.Do, actions, mistakes, []deploy.Action{Upgrade}), suite.Within("at_us", f.At, maxTime), suite.Within("for_us", f.For, maxTime))
 	}
 	return err
 }
@@ -85,6 +90,7 @@ func (c Cluster) check() error {
 func (c Cluster) deployment() deploy.Config {
 	config := deploy.DefaultConfig()
 	config.Members, config.Alone = cmp.Or(int(c.Size), 3), c.Single
+	config.OnlyFormat1 = c.Old
 	if c.Five {
 		config.Members = 5
 	}
@@ -113,6 +119,9 @@ func Draw(t *rapid.T) Plan {
 		moments = append(moments, at)
 	}
 	p.Cluster = drawCluster(d, moments, 2*p.Workload.Sync+4*p.Workload.Delay)
+	if d.OneIn(4) {
+		p.drawUpgrade(d, moments)
+	}
 	return p
 }
 

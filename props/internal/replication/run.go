@@ -148,6 +148,7 @@ func (r *run) finish() {
 	r.Run(max(r.restAt-r.Now(), 0))
 	r.converge()
 	r.checkStatus()
+	r.checkFormat()
 	for _, mistake := range r.mistakes {
 		r.converge()
 		mistake()
@@ -170,6 +171,7 @@ func (r *run) converged() bool {
 		return false
 	}
 	if !r.whole() {
+		r.upgradeRefused(leader)
 		r.reconcile(leader.Member().Status())
 		return false
 	}

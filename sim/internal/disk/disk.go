@@ -22,8 +22,15 @@ type Space uint8
 // The amounts of room.
 const (
 	Plenty Space = iota
+	Tight        // writes succeed, and results say that there is only TightRoom
 	Low          // writes succeed, and results say Low
 	Full         // writes fail, and so does Reopen
+)
+
+// The Room that results report with Plenty, and when Tight.
+const (
+	plentyRoom = 1 << 40
+	TightRoom  = 20_000
 )
 
 // Chooser supplies the choices that a fault leaves open. A *rand.Rand is one.
@@ -101,9 +108,12 @@ func (d *Disk) Step(choose Chooser) machine.Event {
 	case request.Op == machine.DiskUnpin:
 		delete(d.views, request.View)
 	}
-	result.Failure, result.Low = d.failure, d.space != Plenty
-	if d.space == Plenty {
-		result.Room = 1 << 40
+	result.Failure, result.Low = d.failure, d.space >= Low
+	switch d.space {
+	case Plenty:
+		result.Room = plentyRoom
+	case Tight:
+		result.Room = TightRoom
 	}
 	return machine.Event{Kind: machine.DiskDone, Disk: result}
 }
