@@ -96,6 +96,11 @@ func (q *QueueConfig) HasExtension() bool {
 	return q.KeepAcked || q.KeyBatches || q.AutoDelete || q.DeleteUnused != 0
 }
 
+// CopyExtension gives q the settings of that kind which another queue has.
+func (q *QueueConfig) CopyExtension(from *QueueConfig) {
+	q.KeepAcked, q.KeyBatches, q.AutoDelete, q.DeleteUnused = from.KeepAcked, from.KeyBatches, from.AutoDelete, from.DeleteUnused
+}
+
 // QueueExtensionFields codes those settings, which go at the end of whatever holds a queue's.
 func QueueExtensionFields(c *wire.Codec, q *QueueConfig) {
 	for _, flag := range []*bool{&q.KeepAcked, &q.KeyBatches, &q.AutoDelete} {

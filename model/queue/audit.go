@@ -16,32 +16,41 @@ func (s *Service) Audit(a *machine.Audit) {
 	if s.leaderState == nil {
 		return
 	}
-	pendingBytes, transientBytes, promised := 0, int64(0), map[*backlog]int{}
+	pendingBytes, transientBytes, reservedBytes, promised := 0, int64(0), int64(0), map[*backlog]int{}
 	for i := range s.proposals.Len() {
 		p := *s.proposals.At(i)
 		pendingBytes, transientBytes = pendingBytes+p.size, transientBytes+p.transientBytes
+		reservedBytes += p.reservedBytes
 		for _, b := range p.promised {
 			promised[b]++
 		}
 	}
-	bindings := map[topic.Filter]int{}
+	bindings, counted, consumed, loans, held := map[topic.Filter]int{}, map[*transient]bool{}, 0, 0, 0
 	for _, b := range s.backlogs.All() {
 		b.audit(a)
 		a.Require(b.promised == promised[b], "a queue counts the room that it has promised")
-		for _, payload := range b.payloads.All() {
-			transientBytes += int64(len(payload))
+		for _, t := range b.transients.All() {
+			transientBytes += holderBytes
+			if !counted[t] {
+				transientBytes, counted[t] = transientBytes+t.size(), true
+			}
 		}
+		consumed, loans, held = consumed+min(b.consumers.Len(), 1), loans+b.loans.Len(), held+b.inFlight()+b.consumers.Len()
 		for _, filter := range b.observed {
 			bindings[filter]++
 		}
 	}
 	a.Require(s.pendingBytes == pendingBytes && s.transientBytes == transientBytes, "the leader counts the bytes that it holds")
+	a.Require(s.reservedBytes == reservedBytes, "the leader counts the disk space that it has reserved")
+	a.Require(s.consumed == consumed && len(s.loans) == loans, "the leader counts its loans, and the queues that have consumers")
+	a.Require(held > 0 || len(s.bodies.byNumber) == s.bodies.recent.Len(), "with no consumer, only recent bodies are in memory")
+	a.Require(len(s.disk.reads)+s.proposals.Len() > 0 || s.preparing+s.searches == 0 && !s.collector.busy, "a job waits only for a read or a command")
 	a.Require(maps.Equal(s.live.bindings, bindings), "the leader observes the bindings of its queues, and no others")
 	a.Require(!s.serving || s.Armed(s.nextCollection), "the leader has an alarm to collect garbage")
 	a.Require(s.live.inlets.Len() <= s.Limit(maxInlets), "the leader keeps to its limit on inlets")
 	for _, c := range s.sessions.All() {
 		a.Require(!c.closed && c.unanswered >= c.withheld.Len(), "a session counts its unanswered requests")
-		a.Require(c.unanswered > 0 || c.unconfirmed == ledger.Amount{}, "a session with nothing unanswered has its whole window")
+		a.Require(c.unanswered > 0 || c.unconfirmed == ledger.Amount{} && c.committing == ledger.Amount{}, "a session with nothing unanswered has its whole window")
 		a.Require(c.withheld.Len() == 0 || s.Armed(s.Now.Add(pressureRetry)), "a withheld confirmation will be looked at again")
 	}
 }
@@ -55,6 +64,9 @@ func (b *backlog) audit(a *machine.Audit) {
 		}
 		a.Require(c.unackedBytes == held && c.unacked.Len() <= c.Prefetch, "a consumer counts what it holds, and keeps to its prefetch")
 		a.Require(c.session.user.Pusher && c.state != detached || b.env.Armed(c.leaseEnds), "a consumer has an alarm for the end of its lease")
+	}
+	for _, l := range b.loans.All() {
+		a.Require(l.env.Armed(l.ends), "a loan has an alarm for its deadline")
 	}
 	if w == nil {
 		return
@@ -70,7 +82,7 @@ func (b *backlog) audit(a *machine.Audit) {
 	w.delayed.audit(a)
 	a.Require(w.delayed.Len() == delayed, "a message in back-off is so in its lane too")
 	idle := len(s.disk.reads) == 0 && s.proposals.Len() == 0
-	a.Require(!idle || b.queue.Messages > 0 || len(w.chains) == 0, "an empty queue remembers no ordering key")
+	a.Require(!idle || b.queue.Messages > 0 || len(w.chains) == 0 && w.ahead == ledger.Amount{} && w.heldBack == ledger.Amount{}, "an empty queue remembers no ordering key")
 }
 
 func (q *messageHeap) audit(a *machine.Audit) {

@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/tandem/model/durable"
@@ -18,7 +19,7 @@ const maxUnackedBytes = 32 << 20
 
 var (
 	errLapsed = fmt.Errorf("%w, because the consumer was silent for the ack deadline", durable.ErrStaleAck)
-	errPurged = fmt.Errorf("%w, because the queue was purged or redriven", durable.ErrStaleAck)
+	errPurged = fmt.Errorf("%w, because the queue was purged, redriven or sought", durable.ErrStaleAck)
 	errAnswer = fmt.Errorf("%w, or the delivery was already answered", durable.ErrStaleAck)
 )
 
@@ -47,6 +48,8 @@ type consumer struct {
 	unackedBytes int64
 	// lastTag is the last that was given out, and sentTag the last that was safe to send.
 	lastTag, sentTag uint64
+	// recalled counts the deliveries that were taken back from a batch, which Limit leaves out.
+	recalled uint64
 	// taken is the last tag that the consumer's application has received.
 	taken uint64
 	// isolatedUntil is until when an isolated message has the consumer to itself.
@@ -75,6 +78,13 @@ func (c *Session) attach(b *backlog, request *durable.Consume) *consumer {
 	added := &consumer{backlog: b, session: c, Consume: *request, deadline: b.queue.Config.AckDeadline}
 	c.consumers.Put(request.Consumer, added)
 	b.consumers.Put(added, added)
+	if b.consumers.Len() == 1 {
+		c.service.consumed++
+	}
+	if added.NoWait {
+		b.impatient = append(b.impatient, added)
+	}
+	b.usage.add(added)
 	added.renewLease()
 	b.markDirty()
 	return added
@@ -86,18 +96,17 @@ func (c *Session) backlogFor(frame *durable.Consume) (*backlog, error) {
 	switch {
 	case frame.Prefetch < 1 || frame.Prefetch > durable.MaxPrefetch:
 		return nil, fmt.Errorf("%w: the prefetch is %d; it must be from 1 to %d", message.ErrInvalid, frame.Prefetch, durable.MaxPrefetch)
+	case frame.NoWait && frame.Limit != 1:
+		return nil, fmt.Errorf("%w: a consumer that does not wait takes one message", message.ErrInvalid)
 	case c.consumers.Len() >= durable.MaxConsumers:
 		return nil, fmt.Errorf("%w: the client has its limit of %d consumers", message.ErrLimit, durable.MaxConsumers)
 	case q == nil || !s.backlogs.Has(q.ID):
 		return nil, ledger.NotFound("queue", frame.Queue)
 	}
-	if err := s.mayRead(c.user.Grant, &q.Config); err != nil {
+	if err := c.mayTake(q); err != nil {
 		return nil, err
 	}
-	switch {
-	case q.Owner != 0 && q.Owner != uint64(c.user.ID):
-		return nil, fmt.Errorf("queue %q is %w: it is exclusive to another connection", frame.Queue, durable.ErrInUse)
-	case q.Config.PushEndpoint != "":
+	if q.Config.PushEndpoint != "" {
 		return nil, pushedError(q)
 	}
 	return s.backlogs.Get(q.ID), nil
@@ -110,97 +119,18 @@ func (c *consumer) renewLease() {
 
 // room returns how many more messages the consumer would take.
 func (c *consumer) room() int {
-	if c.state != attached || c.unackedBytes >= maxUnackedBytes {
+	if c.state != attached || c.unackedBytes >= maxUnackedBytes || c.backlog.loansFull() {
 		return 0
 	}
 	if c.unacked.Len() > 0 && c.backlog.service.Now < c.isolatedUntil {
 		c.backlog.env.WakeAt(c.isolatedUntil)
 		return 0
 	}
-	if room := c.Prefetch - c.unacked.Len(); c.Limit == 0 || c.Limit-c.lastTag > uint64(room) {
+	room, left := c.Prefetch-c.unacked.Len(), c.Limit-(c.lastTag-c.recalled)
+	if c.Limit == 0 || left > uint64(room) {
 		return room
 	}
-	return int(c.Limit - c.lastTag)
-}
-
-// spare returns how many new messages the queue's consumers could take at once.
-func (b *backlog) spare() (total int) {
-	for c := range b.consumers.All() {
-		total += c.room()
-	}
-	if b.window == nil || !b.window.empty() {
-		return 0
-	}
-	return total
-}
-
-// nextInTurn returns the next consumer with room, and nothing else in hand if
-// idle is set. Taking turns is what shares a queue fairly.
-func (b *backlog) nextInTurn(idle bool) *consumer {
-	for range b.consumers.Len() {
-		b.turn = (b.turn + 1) % b.consumers.Len()
-		if c := b.consumers.At(b.turn); c.room() > 0 && (!idle || c.unacked.Len() == 0) {
-			return c
-		}
-	}
-	return nil
-}
-
-// delivery is a message on its way to a consumer.
-type delivery struct {
-	consumer    *consumer
-	tag         uint64
-	message     *ledger.Message
-	attempt     int
-	redelivered bool
-}
-
-func (c *consumer) deliver(m *cachedMessage) {
-	b := c.backlog
-	// A queue also holds dead letters, and what earlier bindings brought.
-	if !c.session.user.Grant.Subscribe.Permits(m.Message.Topic) {
-		m.window.enqueue(m)
-		c.dismiss(fmt.Errorf("%w: queue %q holds messages that %s may not read", message.ErrDenied, c.Queue, c.session.user.Grant.Holder))
-		return
-	}
-	c.lastTag++
-	c.unacked.Put(c.lastTag, m)
-	c.unackedBytes += m.Message.Size
-	d := delivery{consumer: c, tag: c.lastTag, message: m.Message, attempt: m.Progress.Attempts + 1, redelivered: m.returned}
-	if w := b.service.witness; w != nil {
-		w.Lent(c.session, m.Place, d.frame())
-	}
-	var first *proposal // This must be safe before the message is sent.
-	switch {
-	case c.NoAck:
-		first = b.remove(m, ledger.Acknowledge)
-	case b.queue.Config.ExactlyOnce:
-		m.Progress.Lease = c.deadline
-		first = b.saveProgress(m, ledger.SaveProgress)
-	case c.sentTag+1 < d.tag:
-		first = b.service.gathering() // The queue has just stopped being exactly-once, and tags must leave in order.
-	default:
-		d.send()
-		return
-	}
-	first.deliveries = append(first.deliveries, d)
-}
-
-func (d delivery) send() {
-	c := d.consumer
-	c.sentTag = d.tag
-	if c.unacked.Has(d.tag) && c.state != detached && !c.session.closed {
-		c.session.outbox.Push(d)
-		c.session.handler.Wake()
-	}
-}
-
-func (d delivery) frame() *durable.Deliver {
-	m := d.message
-	return &durable.Deliver{
-		Consumer: d.consumer.Consumer, Tag: d.tag, ID: m.ID, Attempt: d.attempt, Redelivered: d.redelivered,
-		Dead: m.Dead, Topic: m.Topic, Sender: m.Sender, Record: m.Record,
-	}
+	return int(left)
 }
 
 // takeBack takes back the message with a tag, or returns nil.
@@ -211,62 +141,14 @@ func (c *consumer) takeBack(tag uint64) *cachedMessage {
 		c.unackedBytes -= m.Message.Size
 		c.backlog.markDirty()
 	}
+	if m != nil && m.body != nil {
+		c.backlog.service.bodies.release(m.body)
+		m.body = nil
+	}
 	if c.unacked.Len() == 0 {
 		c.isolatedUntil = 0
 	}
 	return m
-}
-
-func (c *Session) report(frame *durable.Report) error {
-	c.showRequest(frame)
-	from := c.consumers.Get(frame.Consumer)
-	if from == nil {
-		c.service.Cover("queue.stale-report")
-		return nil // The report crossed a Cancelled.
-	}
-	if err := from.check(frame); err != nil {
-		return err
-	}
-	for _, answer := range frame.Answers {
-		if !from.unacked.Has(answer.Tag) {
-			from.cancel(errAnswer)
-			return nil
-		}
-	}
-	from.renewLease()
-	for ; from.taken < frame.Taken; from.taken++ {
-		if from.NoAck {
-			from.takeBack(from.taken + 1)
-		}
-	}
-	for _, answer := range frame.Answers {
-		if m := from.takeBack(answer.Tag); m != nil {
-			from.backlog.applyVerdict(m, answer.Verdict)
-		}
-		if c.user.Pusher && answer.Verdict == durable.Nack {
-			c.service.counts.failedPushes++
-		}
-	}
-	from.endIfFinished()
-	if frame.Leaving {
-		from.leave()
-	}
-	if frame.Number != 0 {
-		c.service.replyInTurn(c, &durable.Reported{Consumer: frame.Consumer, Number: frame.Number})
-	}
-	return nil
-}
-
-func (c *consumer) check(frame *durable.Report) error {
-	if frame.Taken > c.lastTag {
-		return fmt.Errorf("%w: a report of delivery %d, which was not made", wire.ErrMalformed, frame.Taken)
-	}
-	for _, answer := range frame.Answers {
-		if c.NoAck || answer.Verdict < durable.Ack || answer.Verdict > durable.Reject {
-			return fmt.Errorf("%w: verdict %d is not one that this consumer can give", wire.ErrMalformed, answer.Verdict)
-		}
-	}
-	return nil
 }
 
 func (c *consumer) checkLease() {
@@ -284,10 +166,17 @@ func (c *consumer) checkLease() {
 // detach ends deliveries.
 func (c *consumer) detach() {
 	if c.state != detached {
+		c.state = detached
 		c.session.consumers.Delete(c.Consumer)
 		c.session.recall(c)
+		c.stopBeingImpatient()
 	}
-	c.state = detached
+}
+
+func (c *consumer) stopBeingImpatient() {
+	if b := c.backlog; c.NoWait {
+		b.impatient = slices.DeleteFunc(b.impatient, func(other *consumer) bool { return other == c })
+	}
 }
 
 // disconnect ends a consumer that may still be at work, as when its connection is lost. In

@@ -17,6 +17,11 @@ const (
 
 	pagePairs = 1024
 	pageBytes = 256 << 10
+
+	// maxWork is how much may wait for the disk before no more commands are applied. It counts
+	// the bytes to be written, and arrivalCost for each message in each queue.
+	maxWork     = 6 << 20
+	arrivalCost = 256
 )
 
 type diskPhase uint8
@@ -42,18 +47,25 @@ type disk struct {
 
 	// mustSync says that the next write holds a command of which there is no safe copy.
 	mustSync bool
-	syncs    ordered.Ring[pendingSync]
+	writes   ordered.Ring[pendingWrite]
+	// work is that of the arrivals in the next write, and writing that of the writes in progress.
+	work, writing int
 	// synced is the last index that is known to be safe here.
 	synced uint64
 	// reads is the leader's reads in progress, by token.
 	reads map[uint64]reader
 
 	low     bool
+	room    int64
 	retryAt machine.Time
 	refusal wire.Refusal
 }
 
-type pendingSync struct{ token, index uint64 }
+// pendingWrite is a write in progress. synced is the index that it makes safe, or zero.
+type pendingWrite struct {
+	token, synced uint64
+	work          int
+}
 
 // reader is something that waits for a page.
 type reader interface {
@@ -69,13 +81,23 @@ func (s *Service) flush() {
 		return
 	}
 	if changes := s.ledger.TakeWrites(); len(changes) > 0 {
-		token := s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Changes: changes, Sync: s.disk.mustSync})
-		if s.disk.mustSync {
-			s.disk.syncs.Push(pendingSync{token, s.ledger.Applied()})
+		d := &s.disk
+		write := pendingWrite{token: s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Changes: changes, Sync: d.mustSync}), work: d.work + len(changes)}
+		if d.mustSync {
+			write.synced = s.ledger.Applied()
 		}
-		s.disk.mustSync = false
+		d.writes.Push(write)
+		d.mustSync, d.work, d.writing = false, 0, d.writing+write.work
 	}
 }
+
+// Applying reports whether committed commands may be waiting for the disk to catch up.
+func (s *Service) Applying() bool {
+	return s.ledger != nil && s.disk.writing+s.disk.work+s.ledger.UnwrittenBytes() > s.Limit(maxWork)+minWork
+}
+
+// minWork is what the simulator leaves of maxWork, so that some commands still share a write.
+const minWork = 1 << 10
 
 // read asks for a page. As the disk works in order, the page holds all that
 // has been applied, and comes only once that is safe.
@@ -93,6 +115,7 @@ func (s *Service) DiskDone(result *machine.DiskResult) {
 		s.witness.DiskDone(result)
 	}
 	s.noteSpace(result.Low)
+	d.room = result.Room
 	switch r := d.reads[result.Token]; {
 	case d.phase == halted || d.phase == failed || d.phase == reopening && result.Token != d.awaited:
 	case result.Failure != "":
@@ -102,8 +125,9 @@ func (s *Service) DiskDone(result *machine.DiskResult) {
 		s.load()
 	case d.phase == loading && result.Token == d.awaited:
 		s.restore(result)
-	case d.syncs.Len() > 0 && d.syncs.At(0).token == result.Token:
-		d.synced = d.syncs.Pop().index
+	case d.writes.Len() > 0 && d.writes.At(0).token == result.Token:
+		write := d.writes.Pop()
+		d.synced, d.writing = max(d.synced, write.synced), d.writing-write.work
 	case r != nil:
 		delete(d.reads, result.Token)
 		if err := r.take(&ledger.Page{Pairs: result.Pairs}, result.More); err != nil {
@@ -172,7 +196,7 @@ func (s *Service) drop(next diskPhase) {
 	}
 	d := &s.disk
 	s.ledger, d.partial, d.phase = nil, nil, next
-	d.mustSync, d.syncs, d.synced = false, ordered.Ring[pendingSync]{}, 0
+	d.mustSync, d.writes, d.synced, d.work, d.writing = false, ordered.Ring[pendingWrite]{}, 0, 0, 0
 }
 
 func (s *Service) tickDisk() {
@@ -240,11 +264,3 @@ func (s *Service) Generation() uint64 { return s.disk.awaited }
 
 // Empty reports whether the state is loaded and has no queue, topic or schema.
 func (s *Service) Empty() bool { return s.ledger != nil && s.ledger.Empty() }
-
-// Format returns the ledger's format, or zero if that is not loaded.
-func (s *Service) Format() uint64 {
-	if s.ledger == nil {
-		return 0
-	}
-	return s.ledger.Format()
-}

@@ -55,12 +55,16 @@ func (q *messageHeap) first() *cachedMessage {
 	return q.items[0]
 }
 
+func (q *messageHeap) has(m *cachedMessage) bool {
+	at := m.positions[q.order]
+	return at < len(q.items) && q.items[at] == m
+}
+
 // remove takes m out, and reports whether it was there.
 func (q *messageHeap) remove(m *cachedMessage) bool {
-	at := m.positions[q.order]
-	if at >= len(q.items) || q.items[at] != m {
+	if !q.has(m) {
 		return false
 	}
-	heap.Remove(q, at)
+	heap.Remove(q, m.positions[q.order])
 	return true
 }

@@ -122,22 +122,15 @@ func (s *Service) Deliver(batch flow.Batch) {
 		s.counts.unstored += int64(batch.Count)
 		return
 	}
-	for body := slices.Clone(batch.Body); len(body) > 0; {
-		p := &proposal{}
-		command := ledger.Command{Kind: ledger.Publish, Sender: batch.Stream.Sender}
-		for len(body) > 0 && len(command.Offers) < durable.WindowMessages {
-			publication := durable.Publication{Topic: batch.Stream.Topic}
-			body = body[publication.Record.Read(body):]
-			if offer := s.offer(&publication, nil, p); offer.Refusal.Code == 0 {
-				command.Offers, p.publications = append(command.Offers, offer), append(p.publications, publication)
-			} else {
-				s.counts.unstored++
-			}
-		}
-		if len(command.Offers) > 0 {
-			s.propose(p, &command)
+	in := s.newIntake(nil, ledger.Command{Kind: ledger.Publish, Sender: batch.Stream.Sender})
+	for body := slices.Clone(batch.Body); len(body) > 0; in.proposeIfFull() {
+		publication := durable.Publication{Topic: batch.Stream.Topic}
+		body = body[publication.Record.Read(body):]
+		if in.add(&publication) != nil {
+			s.counts.unstored++
 		}
 	}
+	in.propose()
 	s.Advance()
 }
 

@@ -4,14 +4,9 @@ import (
 	"fmt"
 
 	"example.com/tandem/model/durable"
-	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/queue/ledger"
-	"example.com/tandem/model/wire"
 )
-
-// listBytes is the size at which an answer takes no more of a list.
-const listBytes = 256 << 10
 
 // waitingRequest is a well-formed Manage whose turn has not come.
 type waitingRequest struct {
@@ -36,7 +31,7 @@ func (c *Session) refuse(request *durable.Manage, reason error) {
 // startRequests starts requests in the order in which they came. A request is checked
 // against the ledger, so it waits while a change to one of its queues is still in the log.
 func (s *Service) startRequests() (progress bool) {
-	for s.requests.Len() > 0 && !s.changing(s.requests.At(0).request) {
+	for s.requests.Len() > 0 && s.searches < maxSearches && !s.changing(s.requests.At(0).request) {
 		next := s.requests.Pop()
 		progress = true
 		next.session.unanswered--
@@ -67,15 +62,30 @@ func (s *Service) changing(request *durable.Manage) bool {
 // log, which proves that this broker still leads.
 func (c *Session) start(request *durable.Manage) error {
 	s := c.service
+	existing := s.ledger.Queue(request.Name)
+	declares := request.Operation == durable.CreateQueue || request.Operation == durable.UpdateQueue
+	if existing != nil && declares && !request.Extended {
+		request.Queue.CopyExtension(&existing.Config)
+	}
 	c.showRequest(request)
 	if err := s.permit(c, request); err != nil {
 		return err
+	}
+	if request.NeedsVersion2() && !request.Operation.Reads() {
+		if err := s.needFormat2("this call"); err != nil {
+			return err
+		}
+	}
+	if existing != nil && declares && s.backlogs.Has(existing.ID) {
+		s.backlogs.Get(existing.ID).usage.touch()
 	}
 	p := &proposal{session: c, request: request}
 	command := &ledger.Command{Kind: ledger.Settle}
 	switch {
 	case request.Operation == durable.RedriveQueue:
-		return c.startRedrive(s.ledger.Queue(request.Name), &durable.Managed{Call: request.Call})
+		return c.startRedrive(request)
+	case request.Operation == durable.SeekQueue || request.Operation == durable.CreateSnapshot || request.Operation == durable.PeekQueue:
+		return c.startSearch(request)
 	case request.Operation == durable.CreateSchema:
 		if _, err := s.compile(&request.Schema); err != nil {
 			return err
@@ -107,8 +117,12 @@ func (s *Service) complete(request *durable.Manage) error {
 	case durable.CreateSchema:
 		request.Name = request.Schema.Name
 		return durable.CheckSchema(&request.Schema)
+	case durable.SeekQueue:
+		return durable.CheckTarget(&request.Target)
+	case durable.CreateSnapshot, durable.DeleteSnapshot:
+		return durable.CheckName("snapshot", request.Target.Snapshot)
 	}
-	if request.Operation < durable.ShowQueue || request.Operation > durable.DeleteSchema {
+	if request.Operation < durable.ShowQueue || request.Operation > durable.LastOperation {
 		return fmt.Errorf("%w: this broker does not know operation %d", message.ErrInvalid, request.Operation)
 	}
 	return nil
@@ -136,74 +150,4 @@ func (s *Service) managed(p *proposal) {
 		last := *s.proposals.At(s.applied - 1)
 		last.replies = append(last.replies, reply{c, answer})
 	}
-}
-
-// describe fills in an answer. A list starts after the request's Name.
-func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.Managed) error {
-	grant, name := c.user.Grant, request.Name
-	switch request.Operation {
-	case durable.CreateQueue, durable.UpdateQueue:
-		answer.Queues = []durable.QueueInfo{{Config: request.Queue}}
-	case durable.ShowQueue:
-		q := s.ledger.Queue(name)
-		if q == nil {
-			return ledger.NotFound("queue", name)
-		}
-		if err := s.maySee(grant, &q.Config); err != nil {
-			return err // The queue has been made or changed since the request was permitted.
-		}
-		answer.Queues = []durable.QueueInfo{s.info(q, grant)}
-	case durable.ListQueues:
-		byName := map[string]durable.QueueInfo{}
-		for _, q := range s.ledger.Queues() {
-			if q.Config.Name > name && s.maySee(grant, &q.Config) == nil {
-				byName[q.Config.Name] = s.info(q, grant)
-			}
-		}
-		answer.Queues, answer.Next = page(byName, durable.QueueInfoFields)
-	case durable.ShowTopic:
-		declared, exists := s.ledger.Topic(name)
-		if !exists {
-			return ledger.NotFound("topic", name)
-		}
-		answer.Topics = []durable.TopicConfig{declared}
-	case durable.ListTopics:
-		byName := map[string]durable.TopicConfig{}
-		for other, declared := range s.ledger.Topics() {
-			if other > name && grant.Sees(other) {
-				byName[other] = declared
-			}
-		}
-		answer.Topics, answer.Next = page(byName, durable.TopicFields)
-	case durable.ShowSchema:
-		schema := s.ledger.Schema(name)
-		if schema == nil {
-			return ledger.NotFound("schema", name)
-		}
-		answer.Schemas = []durable.Schema{*schema}
-	case durable.ListSchemas:
-		byName := map[string]durable.Schema{}
-		for other, schema := range s.ledger.Schemas() {
-			if other > name && s.seesSchema(grant, other) {
-				byName[other] = *schema
-			}
-		}
-		answer.Schemas, answer.Next = page(byName, durable.SchemaFields)
-	}
-	return nil
-}
-
-// page returns the first items in the order of their names, and the name to go on from if
-// there are more.
-func page[T any](byName map[string]T, code func(*wire.Codec, *T)) (items []T, next string) {
-	names := ordered.SortedKeys(byName)
-	var encoded []byte
-	for i, name := range names {
-		if len(encoded) >= listBytes || i == wire.MaxListLength {
-			return items, names[i-1]
-		}
-		items = append(items, byName[name])
-		encoded = wire.AppendFields(encoded, &items[i], code)
-	}
-	return items, ""
 }

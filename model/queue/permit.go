@@ -60,11 +60,31 @@ func (s *Service) maySee(grant access.Grant, config *durable.QueueConfig) error 
 	return s.mayRead(grant, config)
 }
 
+// mayTake returns why the session may not have a queue's messages, or nil.
+func (c *Session) mayTake(q *ledger.Queue) error {
+	if err := c.service.mayRead(c.user.Grant, &q.Config); err != nil {
+		return err
+	}
+	if q.Owner != 0 && q.Owner != uint64(c.user.ID) {
+		return fmt.Errorf("queue %q is %w: it is exclusive to another connection", q.Config.Name, durable.ErrInUse)
+	}
+	return nil
+}
+
+// maySeeMessage is needed beside mayTake, because a queue also holds dead letters, and what
+// earlier bindings brought.
+func (c *Session) maySeeMessage(q *ledger.Queue, m *ledger.Message) error {
+	if c.user.Grant.Subscribe.Permits(m.Topic) {
+		return nil
+	}
+	return fmt.Errorf("%w: queue %q holds messages that %s may not read", message.ErrDenied, q.Config.Name, c.user.Grant.Holder)
+}
+
 // permit returns why a client may not make a request, or nil.
 func (s *Service) permit(c *Session, request *durable.Manage) error {
 	grant, existing := c.user.Grant, s.ledger.Queue(request.Name)
 	switch request.Operation {
-	case durable.ShowQueue:
+	case durable.ShowQueue, durable.ListSnapshots:
 		if existing != nil {
 			return s.maySee(grant, &existing.Config)
 		}
@@ -72,8 +92,13 @@ func (s *Service) permit(c *Session, request *durable.Manage) error {
 		return cmp.Or(s.mayDeclare(grant, &request.Queue), s.checkDeadLetterOwners(c, &request.Queue))
 	case durable.UpdateQueue:
 		return cmp.Or(s.mayDeclare(grant, &request.Queue), s.mayChange(c, request.Name), s.checkDeadLetterOwners(c, &request.Queue))
-	case durable.PurgeQueue, durable.RedriveQueue, durable.DeleteQueue:
+	case durable.PurgeQueue, durable.RedriveQueue, durable.DeleteQueue, durable.SeekQueue, durable.CreateSnapshot, durable.DeleteSnapshot:
 		return s.mayChange(c, request.Name)
+	case durable.PeekQueue:
+		if existing == nil {
+			return ledger.NotFound("queue", request.Name)
+		}
+		return c.mayTake(existing)
 	case durable.ShowTopic:
 		if !grant.Sees(request.Name) {
 			return fmt.Errorf("%w: %s has no rights on topic %q", message.ErrDenied, grant.Holder, request.Name)

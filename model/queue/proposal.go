@@ -24,21 +24,29 @@ type proposal struct {
 	awaitsSync bool
 	outcome    ledger.Outcome
 
-	// session and one of the next three say who asked, and for what.
+	// session and one of the next two say who asked, and for what.
 	session      *Session
 	publications []durable.Publication
 	request      *durable.Manage
-	redrive      *redrive
+	// then is the job that the command is a part of, if any.
+	then continuation
 
-	// What a Publish has reserved: memory, and room with consumers.
-	transientBytes int64
-	promised       []*backlog
+	// What its messages have reserved: disk space, memory, and room with consumers.
+	reservedBytes, transientBytes int64
+	promised                      []*backlog
+	// transients is by offer.
+	transients map[int]*transient
 
 	steps []ledger.Step
 	// removed is the messages with ordering keys that the steps remove.
 	removed    []*cachedMessage
 	deliveries []delivery
 	replies    []reply
+}
+
+// continuation is a job that goes on when its command is safe.
+type continuation interface {
+	safe(outcome *ledger.Outcome)
 }
 
 type reply struct {
@@ -79,7 +87,7 @@ func (s *Service) step(step ledger.Step) *proposal {
 	p.steps = append(p.steps, step)
 	s.counts.steps[step.Action]++
 	p.size += len(step.Key)
-	if step.Message != nil {
+	if step.Message != nil && step.Message.Body == 0 {
 		p.size += int(step.Size)
 	}
 	p.mustSync = p.mustSync || !step.Transient || step.Message != nil
@@ -104,9 +112,14 @@ func (s *Service) proposeSteps() bool {
 	return true
 }
 
-// applyCommitted applies what the log has committed, on leader and follower alike.
+// applyCommitted applies what the log has committed, on leader and follower alike. It
+// pauses while the disk has enough to do, and so lets the broker attend to other things.
 func (s *Service) applyCommitted() (progress bool) {
-	for entry, ok := s.log.Committed(); ok; entry, ok = s.log.Committed() {
+	for !s.Applying() {
+		entry, ok := s.log.Committed()
+		if !ok {
+			break
+		}
 		progress = true
 		outcome, err := s.ledger.Apply(entry.Index, entry.Command)
 		if err != nil {
@@ -117,6 +130,7 @@ func (s *Service) applyCommitted() (progress bool) {
 			s.witness.Applied(entry.Index, entry.Command, outcome)
 		}
 		s.disk.mustSync = s.disk.mustSync || entry.Sync
+		s.disk.work += (len(outcome.Arrivals) + len(outcome.Delayed)) * arrivalCost
 		if s.isOwn(&outcome) {
 			p := *s.proposals.At(s.applied)
 			p.index, p.awaitsSync, p.outcome = entry.Index, entry.Sync, outcome
@@ -132,7 +146,7 @@ func (s *Service) isOwn(outcome *ledger.Outcome) bool {
 	if s.leaderState == nil || outcome.Kind == 0 || s.applied == s.proposals.Len() {
 		return false
 	}
-	return s.serving || outcome.Kind == ledger.Begin && outcome.Term == s.term
+	return s.serving || s.applied > 0 || outcome.Kind == ledger.Begin && outcome.Term == s.term
 }
 
 // finishSafe acts on the proposals that are now safe, in order.
@@ -171,8 +185,11 @@ func (s *Service) finish(p *proposal) {
 			b.arrive(arrival, p)
 		}
 	}
+	for _, delayed := range p.outcome.Delayed {
+		s.backlogs.Get(delayed.Queue).schedule.add(delayed.Message.Queued)
+	}
 	for _, m := range p.removed {
-		m.window.passKeyOn(m)
+		m.chain.endRemoval(m)
 	}
 	for _, d := range p.deliveries {
 		d.send()
@@ -180,21 +197,16 @@ func (s *Service) finish(p *proposal) {
 	for _, r := range p.replies {
 		r.session.answer(r.frame)
 	}
+	s.unreserve(p)
 	switch {
-	case p.outcome.Kind == ledger.Publish:
+	case p.outcome.Kind == ledger.Publish && p.session != nil:
 		s.published(p)
+	case p.outcome.Kind == ledger.Transact:
+		s.publishLive(p)
 	case p.request != nil:
 		s.managed(p)
-	case p.redrive != nil:
-		p.redrive.nextPage(&p.outcome)
 	}
-}
-
-// dispatch dispatches each dirty backlog.
-func (s *Service) dispatch() (progress bool) {
-	for id, b := range s.dirty.All() {
-		s.dirty.Delete(id)
-		b.dispatch()
+	if p.then != nil {
+		p.then.safe(&p.outcome)
 	}
-	return s.proposeSteps() || s.dirty.Len() > 0
 }

@@ -27,7 +27,7 @@ func isolationLimit(losses int) time.Duration {
 	return min(limit, longestIsolation)
 }
 
-// choose returns the consumer that should have h now, or nil.
+// choose returns the consumer that should have m now, or nil.
 func (b *backlog) choose(m *cachedMessage) *consumer {
 	now := b.service.Now
 	if m.Progress.Losses == 0 {
@@ -57,21 +57,33 @@ func (b *backlog) applyVerdict(m *cachedMessage, verdict durable.Verdict) {
 	case durable.Nack:
 		m.Progress.Losses = 0 // The consumer answered, so this message did not crash it.
 		b.fail(m, true)
+	case durable.Requeue:
+		m.Progress.Losses = 0
+		if !b.exhaust(m, true) {
+			b.retryAt(m, 0)
+		}
 	case durable.Reject:
 		m.Progress.Attempts++
 		b.deadLetter(m, durable.Rejected)
 	}
 }
 
-// fail counts an attempt. The attempt can be the last only if the failure was surely the
-// message's own.
 func (b *backlog) fail(m *cachedMessage, surely bool) {
-	m.Progress.Attempts++
-	if limit := b.queue.Config.MaxAttempts; surely && limit > 0 && m.Progress.Attempts-m.Progress.Excused >= limit {
-		b.deadLetter(m, durable.Exhausted)
-		return
+	if !b.exhaust(m, surely) {
+		b.backOff(m)
 	}
-	b.backOff(m)
+}
+
+// exhaust counts an attempt, and reports whether it was the last. It can be so only if the
+// failure was surely the message's own.
+func (b *backlog) exhaust(m *cachedMessage, surely bool) bool {
+	m.Progress.Attempts++
+	limit := b.queue.Config.MaxAttempts
+	last := surely && limit > 0 && m.Progress.Attempts-m.Progress.Excused >= limit
+	if last {
+		b.deadLetter(m, durable.Exhausted)
+	}
+	return last
 }
 
 func (b *backlog) backOff(m *cachedMessage) {
@@ -80,10 +92,13 @@ func (b *backlog) backOff(m *cachedMessage) {
 	for n := m.Progress.Attempts; n > 1 && wait < config.MaxBackoff; n-- {
 		wait *= 2
 	}
-	m.Progress.NotBefore, m.Progress.Lease = b.service.wallNow().Add(min(wait, config.MaxBackoff)), 0
-	m.returned = true
+	b.retryAt(m, b.service.wallNow().Add(min(wait, config.MaxBackoff)))
+}
+
+func (b *backlog) retryAt(m *cachedMessage, at ledger.WallTime) {
+	m.Progress.NotBefore, m.Progress.Lease, m.returned = at, 0, true
 	b.saveProgress(m, ledger.Retry)
-	m.window.enqueue(m)
+	m.window.comeBack(m)
 }
 
 func (b *backlog) deadLetter(m *cachedMessage, reason durable.Reason) {
@@ -105,14 +120,19 @@ func (b *backlog) putBack(m *cachedMessage) {
 		m.Progress.Lease = 0
 		b.saveProgress(m, ledger.SaveProgress)
 	}
-	m.window.enqueue(m)
+	m.window.comeBack(m)
 }
 
 // end removes the consumer, and returns its messages that must go back to the queue:
 // those that its application had taken, and those that it had not.
 func (c *consumer) end() (taken, buffered []*cachedMessage) {
 	c.detach()
-	c.backlog.consumers.Delete(c)
+	b := c.backlog
+	b.consumers.Delete(c)
+	if b.consumers.Len() == 0 {
+		b.service.consumed--
+	}
+	b.usage.remove(c)
 	for tag := range c.unacked.All() {
 		switch m := c.takeBack(tag); {
 		case c.NoAck || m.window.abandoned:
@@ -129,6 +149,7 @@ func (c *consumer) end() (taken, buffered []*cachedMessage) {
 // leave ends a consumer at its own request.
 func (c *consumer) leave() {
 	taken, buffered := c.end()
+	c.backlog.usage.closed = c.backlog.usage.closed || !c.NoWait
 	for _, m := range taken {
 		c.backlog.applyVerdict(m, durable.Nack)
 	}

@@ -63,6 +63,8 @@ type leaderState struct {
 	// command of earlier terms that ever will be.
 	serving bool
 	began   ledger.WallTime
+	// upgrading says that the term has proposed an Upgrade.
+	upgrading bool
 
 	// proposals are in the order of the log. applied counts those at the front that have
 	// their outcomes, and wait only for the disk.
@@ -70,6 +72,8 @@ type leaderState struct {
 	applied   int
 	// pendingBytes is the size of their commands.
 	pendingBytes int
+	// reservedBytes is what their messages will add to the disk.
+	reservedBytes int64
 	// settling gathers the steps of the next Settle command.
 	settling *proposal
 
@@ -78,9 +82,16 @@ type leaderState struct {
 	requests ordered.Ring[waitingRequest]
 	backlogs ordered.Map[uint64, *backlog]
 	// dirty is the backlogs that have changed since they were last dispatched.
-	dirty          ordered.Map[uint64, *backlog]
-	nextCollection machine.Time
+	dirty ordered.Map[uint64, *backlog]
+	// consumed counts the backlogs that have consumers, preparing the expansions and releases
+	// in progress, and searches the requests that are reading the disk.
+	consumed, preparing, searches int
+	loans                         map[durable.AckID]*loan
 
+	nextCollection machine.Time
+	collector      collector
+
+	bodies         bodies
 	transientBytes int64
 	// pusher is the session of the push gateway, once it has opened one.
 	pusher *Session
@@ -127,9 +138,7 @@ func (s *Service) Tick() {
 		if s.Due(s.nextCollection) {
 			s.nextCollection = s.Now.Add(garbageInterval)
 			s.WakeAt(s.nextCollection)
-			if s.ledger.HasGarbage(s.wallNow()) {
-				s.propose(&proposal{}, &ledger.Command{Kind: ledger.CollectGarbage})
-			}
+			s.collectGarbage()
 		}
 	}
 }
@@ -145,6 +154,7 @@ func (s *Service) Advance() {
 		s.followRole()
 		busy = s.applyCommitted()
 		if s.leaderState != nil {
+			busy = s.upgradeIfAgreed() || busy
 			busy = s.finishSafe() || busy
 			s.answerDeclarations()
 			busy = s.startRequests() || busy
@@ -161,9 +171,13 @@ func (s *Service) followRole() {
 		s.stopLeading()
 	}
 	if s.leaderState == nil && role.Leading {
-		s.leaderState = &leaderState{term: role.Term, live: live{bindings: map[topic.Filter]int{}}}
+		s.leaderState = &leaderState{
+			term: role.Term, live: live{bindings: map[topic.Filter]int{}}, loans: map[durable.AckID]*loan{},
+			collector: collector{service: s}, bodies: bodies{byNumber: map[uint64]*body{}},
+		}
 		s.disk.reads = map[uint64]reader{}
 		s.propose(&proposal{mustSync: true}, &ledger.Command{Kind: ledger.Begin, Term: role.Term})
+		s.upgradeIfAgreed() // A single broker must not serve in the old format for a moment.
 	}
 }
 

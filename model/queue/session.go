@@ -46,6 +46,8 @@ type Session struct {
 	unanswered int
 	// unconfirmed is how much of the window of publishes is in use.
 	unconfirmed ledger.Amount
+	// committing is the same for the window of commits.
+	committing ledger.Amount
 	// withheld is the confirmations that wait for slow live subscribers.
 	withheld ordered.Ring[confirmation]
 
@@ -75,7 +77,7 @@ func (s *Service) Open(user User, handler Handler) *Session {
 	if s.witness != nil {
 		s.witness.Opened(c, user)
 	}
-	handler.Answer(&durable.Opened{})
+	handler.Answer(&durable.Opened{Version: durable.Version})
 	if user.Pusher {
 		s.setPusher(c)
 	}
@@ -100,6 +102,8 @@ func (c *Session) Request(frame wire.Frame) error {
 		return c.report(frame)
 	case *durable.Consume:
 		return c.consume(frame)
+	case *durable.Commit:
+		return c.commit(frame)
 	case *durable.Manage:
 		c.manage(frame)
 	case *durable.Finish:
@@ -118,7 +122,7 @@ func (c *Session) Barrier() {
 
 // NextDelivery returns the oldest message that waits to be sent, or nil.
 func (c *Session) NextDelivery() *durable.Deliver {
-	if c.closed || c.outbox.Len() == 0 {
+	if c.closed || c.outbox.Len() == 0 || !c.outbox.At(0).ready() {
 		return nil
 	}
 	return c.outbox.Pop().frame()
@@ -170,10 +174,10 @@ func (c *Session) tell(frame wire.Frame) {
 	}
 }
 
-// recall takes a consumer's deliveries out of the outbox.
-func (c *Session) recall(ended *consumer) {
+// recall takes out of the outbox the deliveries that a consumer is no longer to have.
+func (c *Session) recall(k *consumer) {
 	for range c.outbox.Len() {
-		if d := c.outbox.Pop(); d.consumer != ended {
+		if d := c.outbox.Pop(); d.consumer != k || k.state != detached && k.unacked.Has(d.tag) {
 			c.outbox.Push(d)
 		}
 	}

@@ -56,12 +56,13 @@ func (b *backlog) drop(m *cachedMessage) {
 }
 
 // oldest returns the lane's oldest waiting message that is in memory, or nil.
-func (l *lane) oldest() *cachedMessage {
-	ready, delayed := l.ready.first(), l.delayed.first()
-	if ready == nil || delayed != nil && delayed.Place < ready.Place {
-		return delayed
+func (l *lane) oldest() (oldest *cachedMessage) {
+	for _, m := range [...]*cachedMessage{l.ready.first(), l.delayed.first(), l.heldBack.first()} {
+		if oldest == nil || m != nil && m.Place < oldest.Place {
+			oldest = m
+		}
 	}
-	return ready
+	return oldest
 }
 
 func (p *parking) read() {
@@ -74,7 +75,7 @@ func (p *parking) read() {
 	if limit := b.queue.Config.MaxMessages; limit > 0 {
 		pairs = int(min(max(b.amount.Messages-limit, 0)+idleReadAhead.Messages, maxParkedPairs))
 	}
-	b.service.read(ledger.LaneSpan(b.queue.ID, p.lane.priority, p.from, p.end), pairs, pageBytes, p)
+	b.service.read(b.queue.LaneSpan(p.lane.priority, p.from, p.end), pairs, pageBytes, p)
 }
 
 // take drops the parked messages of a page, each after the older ones that are in memory.

@@ -21,7 +21,10 @@ type counts struct {
 }
 
 func (s *Service) info(q *ledger.Queue, grant access.Grant) durable.QueueInfo {
-	info := durable.QueueInfo{Config: q.Config, Messages: q.Messages, Bytes: q.Bytes, Totals: q.Totals}
+	backlog := q.Backlog()
+	info := durable.QueueInfo{
+		Config: q.Config, Messages: backlog.Messages, Bytes: backlog.Bytes, Totals: q.Totals, Delayed: q.Delayed.Messages, Retained: q.Retained(),
+	}
 	if q.Config.PushEndpoint != "" && s.mayAdminister(grant, &q.Config) != nil {
 		info.Config.PushEndpoint = hiddenEndpoint
 	}
@@ -39,7 +42,8 @@ func (s *Service) info(q *ledger.Queue, grant access.Grant) durable.QueueInfo {
 }
 
 // inFlight counts the messages that consumers have yet to answer.
-func (b *backlog) inFlight() (count int) {
+func (b *backlog) inFlight() int {
+	count := b.loans.Len() + b.committing
 	for c := range b.consumers.All() {
 		if !c.NoAck {
 			count += c.unacked.Len()

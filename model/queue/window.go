@@ -1,14 +1,19 @@
 package queue
 
-import "example.com/tandem/model/queue/ledger"
+import (
+	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/queue/ledger"
+)
 
 // How much of each lane is read ahead. A queue with no consumer keeps just
 // enough in memory to see its oldest messages expire.
 var (
 	busyReadAhead = ledger.Amount{Messages: 1024, Bytes: 4 << 20}
 	idleReadAhead = ledger.Amount{Messages: 64, Bytes: 32 << 10}
-	// maxDelayed bounds the messages that wait out a back-off. At the limit no
-	// new ones are started until some are due.
+	// Many queues get less each. The busy ones share totalReadAhead, and so do the idle ones.
+	totalReadAhead = ledger.Amount{Messages: 1 << 16, Bytes: 32 << 20}
+	// maxDelayed bounds the messages that wait out a back-off, or wait behind one that does.
+	// At the limit no new ones are started until some are due.
 	maxDelayed = ledger.Amount{Messages: 1 << 16, Bytes: 32 << 20}
 )
 
@@ -19,87 +24,82 @@ type window struct {
 	backlog *backlog
 	// abandoned says that another window has taken its place.
 	abandoned bool
+	// resets is the queue's when the window began.
+	resets int
 	// start is the first place that is known from arrivals, not from the disk.
 	start uint64
+	// foldedFrom is no later than the first place that has no entry yet.
+	foldedFrom uint64
 
 	lanes [ledger.Priorities]lane
 	// delayed is the messages of every lane that are in back-off.
 	delayed messageHeap
 	// chains has the ordering keys that have a message in memory or on its way.
 	chains map[string]*chain
+	// dirtyChains have changed since they were arranged, and wantRoom have more for their holders.
+	dirtyChains, wantRoom ordered.Map[*chain, *chain]
+	// ahead adds up what the chains have read ahead, and heldBack what the lanes hold back.
+	ahead, heldBack ledger.Amount
 }
 
 // cachedMessage is a message in memory.
 type cachedMessage struct {
 	ledger.Item
 	window *window
+	// chain is nil for a message with no ordering key.
+	chain *chain
+	// body is set while a consumer holds a message that needs one.
+	body *body
 	// positions are its places in the heaps that it is in.
 	positions [heapOrders]int
 	// returned says that some application may have seen it.
 	returned bool
 }
 
-// lane is the messages of one priority.
-type lane struct {
-	window   *window
-	priority uint8
-	// cursor is the first place not yet looked at, and end follows the last
-	// that is known to be in use.
-	cursor, end uint64
-	reading     bool
-	// readEnd is where the read in progress stops.
-	readEnd uint64
-
-	ready, delayed messageHeap
-	parking        parking
-	// fetching is the messages whose pointers have been passed and whose
-	// bodies are being read.
-	fetching ledger.Amount
-}
-
 func newWindow(b *backlog) *window {
 	q := b.queue
-	w := &window{backlog: b, start: q.Next, delayed: messageHeap{order: soonestFirst}, chains: map[string]*chain{}}
+	w := &window{backlog: b, resets: q.Resets, start: q.Next, foldedFrom: q.FoldedFrom(), delayed: messageHeap{order: soonestFirst}, chains: map[string]*chain{}}
 	for i := range w.lanes {
 		w.lanes[i] = lane{window: w, priority: uint8(i), cursor: q.Floor, end: q.Floor}
 		w.lanes[i].parking.lane = &w.lanes[i]
 		if q.Lanes&(1<<i) != 0 {
-			w.lanes[i].end = q.Next
+			w.lanes[i].end = w.foldedFrom
+		}
+		if end := q.Journal.LaneEnds[i]; end > q.Journal.Cursor {
+			w.lanes[i].foldedEnd = w.foldedFrom + (end - q.Journal.Cursor)
 		}
 	}
 	return w
 }
 
-func (l *lane) behind() bool { return l.reading || l.cursor < l.end }
+func (b *backlog) busy() bool { return b.consumers.Len() > 0 || b.mustShed() }
 
-// loading reports whether more of the lane's messages are about to come from the disk.
-func (l *lane) loading() bool { return l.behind() && l.hasRoom() || l.fetching.Messages > 0 }
-
-// room returns how much more the lane may take into memory.
-func (l *lane) room() ledger.Amount {
-	w, limit := l.window, idleReadAhead
-	if w.backlog.consumers.Len() > 0 || w.backlog.mustShed() {
-		limit = busyReadAhead
-	}
-	if int64(w.delayed.Len()) >= maxDelayed.Messages || w.delayed.bytes >= maxDelayed.Bytes {
-		return ledger.Amount{}
-	}
-	return ledger.Amount{
-		Messages: w.shrunk(limit.Messages) - int64(l.ready.Len()) - l.fetching.Messages,
-		Bytes:    w.shrunk(limit.Bytes) - l.ready.bytes - l.fetching.Bytes,
+func (b *backlog) readAhead() ledger.Amount {
+	s := b.service
+	switch {
+	case b.consumers.Len() > 0:
+		return s.shareOf(busyReadAhead, s.consumed)
+	case b.mustShed():
+		return s.shareOf(busyReadAhead, s.backlogs.Len())
+	default:
+		return s.shareOf(idleReadAhead, s.backlogs.Len())
 	}
 }
 
-func (w *window) shrunk(limit int64) int64 { return int64(w.backlog.env.Limit(int(limit))) }
-
-func (l *lane) hasRoom() bool {
-	room := l.room()
-	return room.Messages > 0 && room.Bytes > 0
+// shareOf returns a limit, or less if there are so many queues that it must be.
+func (s *Service) shareOf(limit ledger.Amount, queues int) ledger.Amount {
+	share := func(limit, total int64) int64 { return int64(s.Limit(int(min(limit, total/int64(max(queues, 1)))))) }
+	return ledger.Amount{Messages: share(limit.Messages, totalReadAhead.Messages), Bytes: share(limit.Bytes, totalReadAhead.Bytes)}
 }
 
 // arrive takes a new message. A lane that is keeping up never reads the disk.
 func (w *window) arrive(arrival ledger.Arrival) {
 	l := &w.lanes[arrival.Message.Priority]
+	if arrival.Folded {
+		l.foldedEnd = arrival.Place + 1
+		return
+	}
+	w.foldedFrom = arrival.Place + 1
 	keepingUp := !l.behind()
 	l.end = arrival.Place + 1
 	switch {
@@ -110,79 +110,28 @@ func (w *window) arrive(arrival ledger.Arrival) {
 	}
 }
 
-// refill starts a read once the lane has more room than contents.
-func (l *lane) refill() {
-	room := l.room()
-	if l.reading || !l.behind() || room.Messages <= int64(l.ready.Len()) || room.Bytes <= l.ready.bytes {
-		return
-	}
-	b := l.window.backlog
-	l.reading, l.readEnd = true, l.end
-	// The read asks for one pair more, since a message with progress takes two.
-	b.service.read(ledger.LaneSpan(b.queue.ID, l.priority, l.cursor, l.end), int(room.Messages)+1, min(int(room.Bytes)+minPageBytes, pageBytes), l)
-}
-
-// minPageBytes keeps a page from ending at a message's progress.
-const minPageBytes = 256
-
-func (l *lane) take(page *ledger.Page, more bool) error {
-	l.reading = false
-	if l.window.abandoned {
-		return nil
-	}
-	l.window.backlog.markDirty()
-	for l.hasRoom() {
-		item, err := page.Next()
-		if err != nil || item.Message == nil {
-			if !more {
-				l.cursor = l.readEnd
-			}
-			return err
+// expanded takes the messages that have been given entries.
+func (w *window) expanded(outcome *ledger.Outcome) {
+	for _, arrival := range outcome.Expanded {
+		if arrival.Place >= w.foldedFrom {
+			w.arrive(arrival)
 		}
-		l.pass(item)
 	}
-	return nil
+	w.foldedFrom = max(w.foldedFrom, outcome.FoldedFrom)
 }
 
-// pass moves the cursor past a message or a pointer to one.
-func (l *lane) pass(item ledger.Item) {
-	w, key := l.window, item.Message.Key
-	l.cursor = item.Place + 1
-	if key == "" {
-		w.admit(item)
-		return
-	}
-	if c := w.chains[key]; c != nil {
-		c.passed = true
-		l.parking.add(item.Place)
-		return
-	}
-	c := &chain{window: w, key: key}
-	w.chains[key] = c
-	switch {
-	case w.backlog.queue.KeysCrossLanes():
-		c.fetch(0, &item.Message.Summary)
-	case item.Pointer:
-		c.fetch(item.Place, &item.Message.Summary)
-	default:
-		c.admit(item)
-		return
-	}
-	l.parking.add(item.Place)
-}
-
-// admit takes in a whole message that may be delivered.
-func (w *window) admit(item ledger.Item) {
+// admit takes in a whole message, which is the next of its chain if it has one.
+func (w *window) admit(item ledger.Item, c *chain) {
 	b := w.backlog
-	m := &cachedMessage{Item: item, window: w, returned: item.HasProgress}
+	m := &cachedMessage{Item: item, window: w, chain: c, returned: item.HasProgress}
 	if item.Message.Transient {
-		if !b.payloads.Has(item.Place) {
+		if !b.transients.Has(item.Place) {
 			b.service.Cover("queue.transient-lost")
 			b.remove(m, ledger.Drop)
 			return
 		}
 		whole := *item.Message
-		whole.Record.Payload, m.Message = b.payloads.Get(item.Place), &whole
+		whole.Record, m.Message = b.transients.Get(item.Place).record, &whole
 	}
 	if lease := item.Progress.Lease; lease > 0 {
 		b.service.Cover("queue.lease-inherited")
@@ -191,28 +140,74 @@ func (w *window) admit(item ledger.Item) {
 	w.enqueue(m)
 }
 
-// enqueue puts a message with those that wait for a consumer or for their time.
-func (w *window) enqueue(m *cachedMessage) {
-	b := w.backlog
-	if m.Progress.NotBefore > b.service.wallNow() {
-		m.Message = m.Message.Detached()
-		w.delayed.add(m)
-		w.lanes[m.Message.Priority].delayed.add(m)
-		b.alarmAt(m.Progress.NotBefore)
-	} else {
-		w.lanes[m.Message.Priority].ready.add(m)
+// comeBack takes a message that a consumer has had.
+func (w *window) comeBack(m *cachedMessage) {
+	if m.chain != nil {
+		m.chain.holder = nil
 	}
-	b.alarmAt(b.endOf(m))
-	b.markDirty()
+	w.enqueue(m)
+}
+
+// enqueue puts a message with those that wait for a consumer, for their time or for their key.
+func (w *window) enqueue(m *cachedMessage) {
+	w.file(m, m.chain != nil)
+	if m.chain != nil {
+		m.chain.wait(m)
+	}
+	w.backlog.alarmAt(w.backlog.endOf(m))
+	w.backlog.markDirty()
 }
 
 // withdraw reverses enqueue, and returns m.
 func (w *window) withdraw(m *cachedMessage) *cachedMessage {
-	if l := &w.lanes[m.Message.Priority]; !l.ready.remove(m) {
+	w.unfile(m)
+	if m.chain != nil {
+		m.chain.stopWaiting(m)
+	}
+	return m
+}
+
+// holdBack says whether a waiting message is behind another with its key.
+func (w *window) holdBack(m *cachedMessage, held bool) {
+	if held != w.lanes[m.Message.Priority].heldBack.has(m) {
+		w.unfile(m)
+		w.file(m, held)
+	}
+}
+
+// file puts a waiting message in the heaps that it belongs in.
+func (w *window) file(m *cachedMessage, heldBack bool) {
+	switch b, l := w.backlog, &w.lanes[m.Message.Priority]; {
+	case heldBack:
+		l.heldBack.add(m)
+		w.heldBack.Add(1, m.Message.Size)
+	case m.Progress.NotBefore > b.service.wallNow():
+		m.detach()
+		w.delayed.add(m)
+		l.delayed.add(m)
+		b.alarmAt(m.Progress.NotBefore)
+	default:
+		l.ready.add(m)
+	}
+}
+
+func (w *window) unfile(m *cachedMessage) {
+	switch l := &w.lanes[m.Message.Priority]; {
+	case l.ready.remove(m):
+	case l.heldBack.remove(m):
+		w.heldBack.Add(-1, m.Message.Size)
+	default:
 		l.delayed.remove(m)
 		w.delayed.remove(m)
 	}
-	return m
+}
+
+// detach keeps a message that may wait long from keeping a page or a command alive. A
+// transient record is shared, and keeps nothing else.
+func (m *cachedMessage) detach() {
+	if !m.Message.Transient && m.Message.Body == 0 {
+		m.Message = m.Message.Detached()
+	}
 }
 
 // empty reports whether no message is ready, or about to come from the disk.

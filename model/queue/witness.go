@@ -24,7 +24,7 @@ type Witness interface {
 
 	Opened(c *Session, user User)
 	Closed(c *Session)
-	// Requested shows a Consume or a Report, or a well-formed Manage whose turn has come.
+	// Requested shows a Consume, a Report or a Commit, or a well-formed Manage whose turn has come.
 	Requested(c *Session, frame wire.Frame)
 	// Answered shows an answer, even one that is for a session which has closed.
 	Answered(c *Session, frame wire.Frame)
@@ -36,6 +36,8 @@ type Witness interface {
 	Lent(c *Session, place uint64, delivery *durable.Deliver)
 	// Cancelled shows that the broker ends a consumer.
 	Cancelled(c *Session, consumer uint64, reason error)
+	// Lapsed shows that the broker ends a loan.
+	Lapsed(id durable.AckID)
 	// Decided shows a step that will be proposed.
 	Decided(step ledger.Step)
 }
@@ -43,5 +45,7 @@ type Witness interface {
 // SetWitness must be called before the service has read its disk.
 func (s *Service) SetWitness(w Witness) { s.witness = w }
 
-// Reading reports whether the leader waits for messages from the disk.
-func (s *Service) Reading() bool { return len(s.disk.reads) > 0 }
+// Reading reports whether the leader waits for messages from the disk, or from a journal or a schedule.
+func (s *Service) Reading() bool {
+	return s.leaderState != nil && (len(s.disk.reads) > s.collector.reads || s.preparing > 0)
+}

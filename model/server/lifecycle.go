@@ -146,6 +146,9 @@ func (s *Server) Shutdown(now machine.Time) {
 }
 
 func (s *Server) drained() bool {
+	if s.queues != nil && s.queues.Applying() {
+		return false
+	}
 	return s.live.Drained() && s.local.Drained() && s.stock.Drained() && (s.follower == nil || s.follower.Drained())
 }
 

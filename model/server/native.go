@@ -161,12 +161,22 @@ func (c *client) Wake() {
 	}
 }
 
+// sharedPayloadBytes is the size from which a payload is not copied for each consumer.
+const sharedPayloadBytes = 64 << 10
+
 // Fill implements link.Source.
 func (c *client) Fill(_ *link.Link, out *machine.Outgoing) bool {
 	delivery := c.durable.NextDelivery()
 	c.offered = delivery != nil
-	if c.offered {
+	switch {
+	case delivery == nil:
+	case delivery.Follows || len(delivery.Record.Payload) < c.server.env.Limit(sharedPayloadBytes):
 		out.Buffer = wire.Append(out.Buffer, delivery)
+	default:
+		head := *delivery
+		head.Record.Payload = nil
+		out.Buffer = wire.AppendHead(out.Buffer, &head, len(delivery.Record.Payload))
+		out.AppendShared(delivery.Record.Payload)
 	}
 	return c.offered
 }

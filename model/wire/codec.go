@@ -27,6 +27,15 @@ func Append(dst []byte, frame Frame) []byte {
 	return patchHeader(c.buffer, start, 0)
 }
 
+// AppendHead is Append for a frame whose last field is a byte string that has been left
+// empty. The string is given a size, and the caller sends that many bytes next.
+func AppendHead(dst []byte, frame Frame, size int) []byte {
+	start := len(dst)
+	c := Codec{buffer: append(dst, 0, 0, byte(frame.Kind()))}
+	frame.Fields(&c)
+	return patchHeader(binary.AppendUvarint(c.buffer[:len(c.buffer)-1], uint64(size)), start, size)
+}
+
 // patchHeader turns the two bytes at dst[start] into the header of a frame
 // that holds the rest of dst and then extra more bytes.
 func patchHeader(dst []byte, start, extra int) []byte {

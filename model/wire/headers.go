@@ -102,6 +102,17 @@ func allHeaders(headers []byte) iter.Seq2[byte, []byte] {
 	}
 }
 
+// HeadersWithin returns a copy of the record's headers, less its extra frames if those would
+// take it beyond limit.
+func (r *Record) HeadersWithin(limit int) (headers []byte) {
+	for tag, value := range allHeaders(r.Headers) {
+		if tag != tagExtra || len(r.Headers) <= limit {
+			headers = appendHeader(headers, tag, value)
+		}
+	}
+	return headers
+}
+
 // Shape reverses AppendShape. It appends the extra frames to extra without
 // copying their bytes.
 func (r *Record) Shape(extra [][]byte) (message.Framing, [][]byte) {

@@ -48,8 +48,8 @@ func (r *Workload) judgeEnd() {
 			refused.app.failf(reference.LinearizableQueue, "call %d failed with no doubt, and was carried out", refused.key.Number)
 		}
 	}
-	for _, loan := range r.referee.Loans {
-		r.judgeVerdict(loan)
+	for _, handout := range r.referee.Handouts {
+		r.judgeVerdict(handout)
 	}
 	for _, a := range r.apps {
 		for _, k := range r.referee.Attachments[a.Model.ID()] {
@@ -61,16 +61,16 @@ func (r *Workload) judgeEnd() {
 }
 
 // judgeVerdict checks that what a broker took as the fate of a delivery is what its application did.
-func (r *Workload) judgeVerdict(loan *reference.Loan) {
-	d, k := r.taken[loan], loan.To
-	reported := loan.Tag <= k.Taken
+func (r *Workload) judgeVerdict(handout *reference.Handout) {
+	d, k := r.taken[handout], handout.To
+	reported := handout.Tag <= k.Taken
 	switch {
-	case d == nil && (reported || loan.Verdict != 0), d != nil && k.Left && !reported:
-		r.trial.Failf(reference.DeadLetters, "", "the broker was misinformed of whether message %s had been taken", loan.Label)
-	case loan.Verdict == 0 || loan.Verdict == d.verdict && !d.refused:
-	case loan.Verdict == durable.Nack && d.worker != nil && d.worker.step.MaxHold > 0 && loan.AnsweredAt-d.at >= d.worker.step.MaxHold.Duration():
+	case d == nil && (reported || handout.Verdict != 0), d != nil && k.Left && !reported:
+		r.trial.Failf(reference.DeadLetters, "", "the broker was misinformed of whether message %s had been taken", handout.Label)
+	case handout.Verdict == 0 || handout.Verdict == d.verdict && !d.refused:
+	case handout.Verdict == durable.Nack && d.worker != nil && d.worker.step.MaxHold > 0 && handout.AnsweredAt-d.at >= d.worker.step.MaxHold.Duration():
 	default:
-		r.trial.Failf(reference.ExactlyOnce, "", "the broker took verdict %d on message %s, which was not given or was called stale", loan.Verdict, loan.Label)
+		r.trial.Failf(reference.ExactlyOnce, "", "the broker took verdict %d on message %s, which was not given or was called stale", handout.Verdict, handout.Label)
 	}
 }
 

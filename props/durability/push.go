@@ -30,12 +30,12 @@ func (r *Workload) takePush(broker *world.Process, post machine.Effect) {
 	in := &body.Message
 	m := r.judgeContent(broker.Name(), &message.Message{Topic: body.Topic, Payload: in.Data, Attributes: in.Attributes, OrderingKey: in.OrderingKey, Time: in.PublishTime})
 	// A queue may hold a message twice, once as a dead letter, and a post does not say which it is.
-	var posted *reference.Loan
-	for _, loan := range slices.Backward(r.referee.Loans) {
-		if loan.Broker == broker.Name() && loan.To.Queue == body.Subscription && (message.ID{Sequence: loan.ID}).String() == in.MessageID &&
-			loan.Attempt == body.DeliveryAttempt && loan.Label == m.label() && slices.Contains(loan.To.Endpoints, post.Address) && r.taken[loan] == nil &&
-			(posted == nil || posted.To == loan.To) {
-			posted = loan // One consumer's loans are posted oldest first.
+	var posted *reference.Handout
+	for _, handout := range slices.Backward(r.referee.Handouts) {
+		if handout.Broker == broker.Name() && handout.To.Queue == body.Subscription && (message.ID{Sequence: handout.ID}).String() == in.MessageID &&
+			handout.Attempt == body.DeliveryAttempt && handout.Label == m.label() && slices.Contains(handout.To.Endpoints, post.Address) && r.taken[handout] == nil &&
+			(posted == nil || posted.To == handout.To) {
+			posted = handout // One consumer's handouts are posted oldest first.
 		}
 	}
 	if posted == nil {

@@ -43,7 +43,7 @@ type Workload struct {
 	// witnesses follow the latest incarnations of the brokers.
 	witnesses []witness
 	sent      []*sent
-	taken     map[*reference.Loan]*taken
+	taken     map[*reference.Handout]*taken
 	// leases has the last delivery of each message that was under an exactly-once lease.
 	leases       map[reference.Lease]*taken
 	refusals     []refusal
@@ -86,7 +86,7 @@ func Start(plan Plan, trial *suite.Trial, config deploy.Config) *Workload {
 	if len(plan.Roles) > 0 {
 		config.Server.Live.Access = policyOf(plan.Roles)
 	}
-	r := &Workload{plan: plan, trial: trial, referee: reference.New(trial), taken: map[*reference.Loan]*taken{}, leases: map[reference.Lease]*taken{}}
+	r := &Workload{plan: plan, trial: trial, referee: reference.New(trial), taken: map[*reference.Handout]*taken{}, leases: map[reference.Lease]*taken{}}
 	others := config.World.AfterStep
 	config.World.AfterStep = func(p *world.Process) {
 		r.afterStep(p)

@@ -27,7 +27,7 @@ type worker struct {
 
 // taken is a delivery that an application took, and what it did with it.
 type taken struct {
-	*reference.Loan
+	*reference.Handout
 	// worker is nil for a post.
 	worker *worker
 	// at is when it was taken. Its lease then ran at least to until, unless it was let go sooner.
@@ -136,11 +136,11 @@ func (w *worker) judgeDelivery(next *client.QueueDelivery, valid time.Duration) 
 	r := w.run
 	attachments := w.attachments(w.queue)
 	at := slices.IndexFunc(attachments, func(k *reference.Attachment) bool { return k.Consumer == next.Lease.Number })
-	if at < 0 || next.Lease.Tag == 0 || next.Lease.Tag > uint64(len(attachments[at].Loans)) {
+	if at < 0 || next.Lease.Tag == 0 || next.Lease.Tag > uint64(len(attachments[at].Handouts)) {
 		w.failf(reference.ExactlyOnce, "the client gives out %+v, which no leader lent", next.Lease)
 	}
 	k := attachments[at]
-	m, d := r.judgeContent(w.Name(), &next.Message), r.take(w.Name(), k.Loans[next.Lease.Tag-1])
+	m, d := r.judgeContent(w.Name(), &next.Message), r.take(w.Name(), k.Handouts[next.Lease.Tag-1])
 	d.worker, d.until = w, d.at+valid
 	if hold := w.step.MaxHold.Duration(); hold > 0 {
 		d.until = min(d.until, d.at+hold)
@@ -150,7 +150,7 @@ func (w *worker) judgeDelivery(next *client.QueueDelivery, valid time.Duration) 
 	case m.label() != d.Label || got.ID.Sequence != d.ID || got.Sender != m.app.Program.Identity || got.Priority != m.content.Priority ||
 		got.Expiry != m.content.Expiry || next.Attempt != d.Attempt || next.Redelivered != d.Redelivered || next.Dead != d.Dead:
 		w.failf(reference.StoredOnce, "the client gives out %v in another form than it was lent", m)
-	case d.Tag > 1 && r.taken[k.Loans[d.Tag-2]] == nil:
+	case d.Tag > 1 && r.taken[k.Handouts[d.Tag-2]] == nil:
 		w.failf(reference.NoConfirmedLoss, "the client has skipped the delivery before %v", m)
 	case k.Lapsed > 0 && !k.NoAck:
 		w.failf(reference.ExactlyOnce, "the client gives out %v under a lease that has lapsed", m)
@@ -165,19 +165,19 @@ func (r *Workload) promptly() time.Duration {
 	return 100*time.Millisecond + 20*(r.plan.Delay+r.plan.Lag).Duration()
 }
 
-// take notes that an application has a loan. No other may still have a valid lease on it.
-func (r *Workload) take(reader string, loan *reference.Loan) *taken {
-	d := &taken{Loan: loan, at: r.trial.Now()}
+// take notes that an application has a handout. No other may still have a valid lease on it.
+func (r *Workload) take(reader string, handout *reference.Handout) *taken {
+	d := &taken{Handout: handout, at: r.trial.Now()}
 	r.trial.Notef(reader, "takes message %s from %s, attempt %d", d.Label, d.To.Queue, d.Attempt)
 	switch earlier := r.leases[d.Lease]; {
-	case r.taken[loan] != nil:
+	case r.taken[handout] != nil:
 		r.trial.Failf(reference.ExactlyOnce, reader, "one delivery of message %s is given out twice", d.Label)
 	case d.Unsafe > 0:
 		r.trial.Failf(reference.ExactlyOnce, reader, "message %s is given out before its lease or removal is safe", d.Label)
 	case earlier != nil && d.at < earlier.until:
 		r.trial.Failf(reference.ExactlyOnce, reader, "message %s is delivered again while an earlier lease is valid", d.Label)
 	}
-	r.taken[loan] = d
+	r.taken[handout] = d
 	if d.Lease != (reference.Lease{}) {
 		r.leases[d.Lease] = d
 	}

@@ -30,7 +30,7 @@ func (d *disk) next() *machine.DiskResult {
 	}
 	request := d.requests[0]
 	d.requests = d.requests[1:]
-	result := &machine.DiskResult{Token: request.Token}
+	result := &machine.DiskResult{Token: request.Token, Room: 1 << 40}
 	switch request.Op {
 	case machine.DiskWrite:
 		d.write(request)

@@ -113,7 +113,10 @@ func describeMember(m cluster.Member) string {
 }
 
 // commandNames is indexed by ledger.CommandKind, the first byte of a command.
-var commandNames = []string{"", "Begin", "Publish", "Settle", "Manage", "Forget", "DeleteExclusive", "CollectGarbage"}
+var commandNames = []string{
+	"", "Begin", "Publish", "Settle", "Manage", "Forget", "DeleteExclusive", "CollectGarbage",
+	"Upgrade", "Transact", "Expand", "Trim", "Release", "Locate", "Collect", "Sweep", "Use", "Retire",
+}
 
 func describeEntry(entry cluster.Entry) string {
 	switch {

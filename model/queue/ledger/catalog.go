@@ -61,6 +61,8 @@ func (l *Ledger) manage(command *Command, outcome *Outcome) error {
 		return l.updateQueue(request.Queue, outcome)
 	case durable.PurgeQueue, durable.DeleteQueue:
 		return l.purgeOrDelete(request, outcome)
+	case durable.DeleteSnapshot:
+		return l.deleteSnapshot(request.Name, request.Target.Snapshot)
 	case durable.CreateTopic:
 		return l.createTopic(request.Topic)
 	case durable.DeleteTopic:
@@ -104,7 +106,11 @@ func (l *Ledger) updateQueue(config durable.QueueConfig, outcome *Outcome) error
 		return fmt.Errorf("%w: queue %q cannot become exclusive or stop being so", message.ErrInvalid, config.Name)
 	}
 	l.uninstall(q)
-	q.Config = config
+	if config.KeepAcked != q.Config.KeepAcked {
+		l.forgetKept(q)
+	}
+	q.Config, q.Used = config, q.Used && config.AutoDelete
+	l.revise(q)
 	l.save(q)
 	outcome.Changed = append(outcome.Changed, Change{durable.UpdateQueue, q})
 	return nil
@@ -114,7 +120,7 @@ func (l *Ledger) save(q *Queue) {
 	if err := l.install(q); err != nil {
 		panic("ledger: the leader passed a malformed filter: " + err.Error())
 	}
-	put(l, queueKey(l.key[:0], settingsPrefix, q.ID), q, settingsFields)
+	put(l, numberKey(l.key[:0], settingsPrefix, q.ID), q, settingsFields)
 }
 
 func (l *Ledger) install(q *Queue) error {
@@ -145,9 +151,9 @@ func (l *Ledger) purgeOrDelete(request *durable.Manage, outcome *Outcome) error 
 	if q == nil {
 		return NotFound("queue", request.Name)
 	}
-	outcome.Count, outcome.Changed = q.Messages, []Change{{request.Operation, q}}
+	outcome.Count, outcome.Changed = q.Backlog().Messages, []Change{{request.Operation, q}}
 	if request.Operation == durable.PurgeQueue {
-		l.clear(q)
+		l.purge(q)
 	} else {
 		l.deleteQueue(q)
 	}
@@ -163,12 +169,26 @@ func (l *Ledger) deleteExclusive(owner uint64, outcome *Outcome) {
 	}
 }
 
+func (l *Ledger) retire(q *Queue, revision uint64, outcome *Outcome) {
+	if q.Revision == revision {
+		l.deleteQueue(q)
+		outcome.Changed = []Change{{durable.DeleteQueue, q}}
+	}
+}
+
 func (l *Ledger) deleteQueue(q *Queue) {
-	l.clear(q)
+	l.purge(q)
+	if j := &q.Journal; j.first < j.End {
+		l.abandon(Area{journalPrefix, q.ID}, j.first)
+	}
+	if len(q.Snapshots) > 0 {
+		q.Snapshots = nil
+		l.saveSnapshots(q)
+	}
 	l.uninstall(q)
 	l.dirty.Delete(q.ID)
-	l.erase(queueKey(l.key[:0], settingsPrefix, q.ID))
-	l.erase(queueKey(l.key[:0], tallyPrefix, q.ID))
+	l.erase(numberKey(l.key[:0], settingsPrefix, q.ID))
+	l.erase(numberKey(l.key[:0], tallyPrefix, q.ID))
 }
 
 func (l *Ledger) createTopic(config durable.TopicConfig) error {

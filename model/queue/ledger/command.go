@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/wire"
@@ -28,6 +29,29 @@ const (
 	DeleteExclusive
 	// CollectGarbage drops old receipts and gives back the space of drained queues.
 	CollectGarbage
+
+	// Upgrade (Layout) moves the ledger to format 2, which has the kinds from here on.
+	Upgrade
+	// Transact (Sender, Offers, Steps) is a Publish and a Settle, of which both happen or neither.
+	Transact
+	// Expand (Queue, Place, Labels) gives entries to the first folded messages of a journal.
+	Expand
+	// Trim (Queue, Extents) drops the oldest of a journal's extents, as far as they are outlived.
+	Trim
+	// Release (Queue, Area, Labels) queues delayed messages that are due.
+	Release
+	// Locate (Queue, Revision, Position, Before, Request) seeks or makes a snapshot.
+	Locate
+	// Collect (Collection) updates the counts of references, and deletes the bodies that have none.
+	Collect
+	// Sweep (Swept) deletes a page of an abandoned area.
+	Sweep
+	// Use (Queue) records that a queue has had a consumer.
+	Use
+	// Retire (Queue, Revision) deletes a queue that has lost its consumers or is unused.
+	Retire
+
+	lastKind = Retire
 )
 
 // Command is one entry of the log. It carries all that the leader knew and the
@@ -49,6 +73,19 @@ type Command struct {
 	Request durable.Manage
 	// Owner is the client to which an exclusive queue belongs.
 	Owner uint64
+
+	// Queue is an ID. Revision and Area are the queue's when the leader decided, and Place is
+	// that of the first label. The command does nothing if they are out of date.
+	Queue, Revision, Area, Place uint64
+	Labels                       []*Message
+	Extents                      []Extent
+	// Position is one in the queue's journal, and Before is the lasting messages before it.
+	Position uint64
+	Before   Amount
+
+	Layout     Layout
+	Collection Collection
+	Swept      SweptPage
 }
 
 // Offer is a message for the queues that match it.
@@ -104,6 +141,21 @@ func stepFields(c *wire.Codec, s *Step) {
 	}
 }
 
+// stepsFields ends a command. The numbers of bodies follow the list, where format 1 has nothing.
+func stepsFields(c *wire.Codec, steps *[]Step) {
+	wire.List(c, steps, stepFields)
+	if !c.More(slices.ContainsFunc(*steps, func(s Step) bool { return s.Body != 0 })) {
+		return
+	}
+	for i := range *steps {
+		step := &(*steps)[i]
+		wire.Uint(c, &step.Body)
+		if step.Message != nil {
+			wire.Uint(c, &step.Message.Body)
+		}
+	}
+}
+
 func offerFields(c *wire.Codec, o *Offer) {
 	durable.PublicationFields(c, &o.Publication)
 	wire.Uint(c, &o.OmittedBytes)
@@ -122,21 +174,56 @@ func commandFields(c *wire.Codec, command *Command) {
 		c.String(&command.Sender)
 		wire.List(c, &command.Offers, offerFields)
 	case Settle:
-		wire.List(c, &command.Steps, stepFields)
+		stepsFields(c, &command.Steps)
 	case Manage:
-		command.Request.Fields(c)
+		command.Request.FirstFields(c)
 		wire.Uint(c, &command.Owner)
+		command.Request.LaterFields(c)
 	case DeleteExclusive:
 		wire.Uint(c, &command.Owner)
 	case Forget:
 		c.String(&command.Publisher)
+	default:
+		laterCommandFields(c, command)
+	}
+}
+
+func laterCommandFields(c *wire.Codec, command *Command) {
+	switch command.Kind {
+	case Upgrade:
+		layoutFields(c, &command.Layout)
+	case Transact:
+		c.String(&command.Sender)
+		wire.List(c, &command.Offers, offerFields)
+		stepsFields(c, &command.Steps)
+	case Expand, Release:
+		wire.Uint(c, &command.Queue)
+		wire.Uint(c, &command.Area)
+		wire.Uint(c, &command.Place)
+		wire.List(c, &command.Labels, labelPointerFields)
+	case Trim:
+		wire.Uint(c, &command.Queue)
+		wire.List(c, &command.Extents, extentFields)
+	case Locate:
+		wire.Uint(c, &command.Queue)
+		wire.Uint(c, &command.Revision)
+		wire.Uint(c, &command.Position)
+		amountFields(c, &command.Before)
+		command.Request.Fields(c)
+	case Collect:
+		collectionFields(c, &command.Collection)
+	case Sweep:
+		sweptPageFields(c, &command.Swept)
+	case Use, Retire:
+		wire.Uint(c, &command.Queue)
+		wire.Uint(c, &command.Revision)
 	}
 }
 
 // Encode returns the command as it goes in a log.
 func (c *Command) Encode() []byte {
 	const fixedBytes, itemBytes = 64, 32
-	size := fixedBytes + itemBytes*len(c.Steps)
+	size := fixedBytes + itemBytes*(len(c.Steps)+2*len(c.Labels))
 	for i := range c.Offers {
 		size += c.Offers[i].Size() + itemBytes
 	}
@@ -149,44 +236,8 @@ func DecodeCommand(data []byte) (*Command, error) {
 	if err := wire.DecodeFields(data, command, commandFields); err != nil {
 		return nil, err
 	}
-	if command.Kind < Begin || command.Kind > CollectGarbage {
+	if command.Kind < Begin || command.Kind > lastKind {
 		return nil, fmt.Errorf("%w: command kind %d is from a newer version", wire.ErrMalformed, command.Kind)
 	}
 	return command, nil
-}
-
-// Outcome is what a command did, for the leader to act on.
-type Outcome struct {
-	Kind CommandKind
-	Term uint64
-	// Receipts cover a Publish's offers, in order.
-	Receipts []durable.Receipt
-	// Accepted is the offers that were neither refused nor retries.
-	Accepted []Acceptance
-	Arrivals []Arrival
-	// Changed is the queues that were made, updated, purged or deleted.
-	Changed []Change
-	// Count is the messages purged, deleted or redriven.
-	Count   int64
-	Refusal wire.Refusal
-}
-
-// Acceptance is an offer, by its position, and the ID that it was given.
-type Acceptance struct {
-	Offer int
-	ID    uint64
-}
-
-// Arrival is a message that entered a queue.
-type Arrival struct {
-	Queue   uint64
-	Place   uint64
-	Message *Message
-	Offer   int // its position in a Publish
-}
-
-// Change is an operation that was carried out on a queue.
-type Change struct {
-	Operation durable.Operation
-	Queue     *Queue
 }

@@ -7,7 +7,6 @@
 package ledger
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -31,6 +30,7 @@ const trailerBytes = 256
 // Ledger is the replicated state. Nothing in it depends on a broker's own settings.
 type Ledger struct {
 	header  header
+	shared  shared
 	queues  ordered.Map[uint64, *Queue]
 	names   map[string]*Queue
 	topics  ordered.Map[string, durable.TopicConfig]
@@ -38,12 +38,19 @@ type Ledger struct {
 	// publishers holds receipts by publisher, and by deduplication key.
 	publishers ordered.Map[string, *receipts]
 
+	// abandoned is the areas that have yet to be swept. See abandon.
+	abandoned ordered.Map[Area, uint64]
+
 	bindings  *topic.Trie[*Queue]
 	catchAlls ordered.Map[uint64, *Queue]
 
 	writes  machine.Changes
 	dirty   ordered.Map[uint64, *Queue] // the queues whose tallies are yet to be written
 	written uint64                      // the applied index in the last header written
+	// notes and growing are empty between commands. They have a command's changes to the
+	// counts of references, and the queues whose newest extents it has yet to write.
+	notes   []Adjustment
+	growing ordered.Map[uint64, *Queue]
 	// key, value and routed are scratch space.
 	key, value []byte
 	routed     []*Queue
@@ -77,14 +84,27 @@ func (l *Ledger) Restore(key, value []byte) error {
 		err := wire.DecodeFields(value, &l.header, headerFields)
 		l.written = l.header.applied
 		return err
-	case prefix == settingsPrefix && len(name) == 8:
-		q := &Queue{ID: binary.BigEndian.Uint64(name)}
+	case prefix == sharedKey:
+		err := wire.DecodeFields(value, &l.shared, sharedFields)
+		if l.shared.format > Format {
+			err = fmt.Errorf("%w: the queues are in format %d, which is newer than this version", wire.ErrMalformed, l.shared.format)
+		}
+		return err
+	case prefix == settingsPrefix && len(name) == numberBytes:
+		q := &Queue{ID: lastNumber(name)}
 		if err := wire.DecodeFields(value, q, settingsFields); err != nil {
 			return err
 		}
 		return l.install(q)
-	case prefix == tallyPrefix && len(name) == 8 && l.queues.Has(binary.BigEndian.Uint64(name)):
-		return wire.DecodeFields(value, &l.queues.Get(binary.BigEndian.Uint64(name)).Tally, tallyFields)
+	case prefix == tallyPrefix && l.queues.Has(lastNumber(name)):
+		return wire.DecodeFields(value, l.queues.Get(lastNumber(name)), stateFields)
+	case prefix == snapshotsPrefix && l.queues.Has(lastNumber(name)):
+		return wire.DecodeFields(value, &l.queues.Get(lastNumber(name)).Snapshots, snapshotsFields)
+	case prefix == sweepPrefix && len(name) == 1+numberBytes:
+		var trimmed uint64
+		err := wire.DecodeFields(value, &trimmed, wire.Uint[uint64])
+		l.abandoned.Put(Area{First + string(name[:1]), lastNumber(name)}, trimmed)
+		return err
 	case prefix == topicPrefix:
 		var declared durable.TopicConfig
 		err := wire.DecodeFields(value, &declared, durable.TopicFields)
@@ -131,9 +151,49 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 		l.deleteExclusive(command.Owner, &outcome)
 	case CollectGarbage:
 		l.collectGarbage(command.Time)
+	default:
+		l.applyLater(command, &outcome)
 	}
+	for _, q := range l.growing.All() {
+		l.storeExtent(q)
+	}
+	l.storeNote()
 	return outcome, nil
 }
+
+// applyLater carries out one of the commands that format 2 adds.
+func (l *Ledger) applyLater(command *Command, outcome *Outcome) {
+	q := l.queues.Get(command.Queue)
+	if q != nil {
+		l.dirty.Put(q.ID, q)
+	}
+	switch kind := command.Kind; {
+	case kind == Upgrade:
+		l.upgrade(command.Layout)
+	case kind == Transact:
+		outcome.Refusal = durable.Refuse(l.transact(command, outcome))
+	case kind == Locate:
+		outcome.Refusal = durable.Refuse(l.locate(command, outcome))
+	case kind == Collect:
+		l.collect(&command.Collection)
+	case kind == Sweep:
+		l.sweep(&command.Swept)
+	case q == nil: // The queue was deleted after the command was proposed.
+	case kind == Expand:
+		l.expand(q, command, outcome)
+	case kind == Trim:
+		l.trim(q, command)
+	case kind == Release:
+		l.release(q, command, outcome)
+	case kind == Use:
+		q.Used = q.Config.AutoDelete
+	case kind == Retire:
+		l.retire(q, command.Revision, outcome)
+	}
+}
+
+// UnwrittenBytes returns about how much TakeWrites would return.
+func (l *Ledger) UnwrittenBytes() int { return len(l.writes) + l.dirty.Len()*storedOverheadBytes }
 
 // TakeWrites returns the changes that bring the disk up to date, which must be
 // written atomically. There are none if nothing was applied since the last call.
@@ -142,10 +202,13 @@ func (l *Ledger) TakeWrites() machine.Changes {
 		return nil
 	}
 	for id, q := range l.dirty.All() {
-		put(l, queueKey(l.key[:0], tallyPrefix, id), &q.Tally, tallyFields)
+		put(l, numberKey(l.key[:0], tallyPrefix, id), q, stateFields)
 		l.dirty.Delete(id)
 	}
 	put(l, append(l.key[:0], headerKey...), &l.header, headerFields)
+	if l.Format() > 1 {
+		put(l, append(l.key[:0], sharedKey...), &l.shared, sharedFields)
+	}
 	writes := l.writes
 	l.writes, l.written = nil, l.header.applied
 	if cap(l.value) > maxScratchBytes {
@@ -190,7 +253,7 @@ func (l *Ledger) HasGarbage(now WallTime) bool {
 			return true
 		}
 	}
-	return false
+	return l.bodiesReclaimable()
 }
 
 func (l *Ledger) collectGarbage(now WallTime) {
@@ -204,10 +267,7 @@ func (l *Ledger) collectGarbage(now WallTime) {
 			l.clear(q)
 		}
 	}
+	if l.bodiesReclaimable() {
+		l.compactBodies()
+	}
 }
-
-// Format is the newest format of the ledger, its commands and its keys.
-const Format = 2
-
-// Format returns the format that the ledger is in.
-func (l *Ledger) Format() uint64 { return 1 }

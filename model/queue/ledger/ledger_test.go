@@ -106,7 +106,7 @@ func TestTheStoredStateIsAFunctionOfTheLogAlone(t *testing.T) {
 }
 
 func TestACommandFromANewerVersionIsAnError(t *testing.T) {
-	if _, err := New().Apply(1, (&Command{Kind: CollectGarbage + 1}).Encode()); err == nil {
+	if _, err := New().Apply(1, (&Command{Kind: lastKind + 1}).Encode()); err == nil {
 		t.Error("it was applied")
 	}
 }

@@ -30,6 +30,9 @@ type Summary struct {
 	Priority uint8
 	// Transient says that the payload is in the leader's memory only.
 	Transient bool
+	// Body is the number under which the record is stored, or zero if the message has it.
+	// Format 1 has no such field, so it is coded at the end of whatever holds a summary.
+	Body uint64
 }
 
 func summaryFields(c *wire.Codec, s *Summary) {
@@ -39,7 +42,12 @@ func summaryFields(c *wire.Codec, s *Summary) {
 	c.Bool(&s.Transient)
 }
 
-// Message is a message as a queue keeps it.
+func pointerFields(c *wire.Codec, s *Summary) {
+	summaryFields(c, s)
+	wire.Trailing(c, &s.Body)
+}
+
+// Message is a message as a queue keeps it. One that has a Body in place of a Record is a label.
 type Message struct {
 	Summary
 	ID     uint64
@@ -60,6 +68,23 @@ func messageFields(c *wire.Codec, m *Message) {
 	c.String(&m.Topic)
 	c.String(&m.Sender)
 	durable.RecordFields(c, &m.Record)
+}
+
+func entryFields(c *wire.Codec, m *Message) {
+	messageFields(c, m)
+	wire.Trailing(c, &m.Body)
+}
+
+func labelFields(c *wire.Codec, m *Message) {
+	messageFields(c, m)
+	wire.Uint(c, &m.Body)
+}
+
+func labelPointerFields(c *wire.Codec, m **Message) {
+	if *m == nil {
+		*m = new(Message)
+	}
+	labelFields(c, *m)
 }
 
 // Progress is what has been tried with a message. Most never have any stored.
@@ -125,9 +150,9 @@ func (p *Page) Next() (Item, error) {
 		p.Resume = append(append(p.Resume[:0], pair.Key...), 0)
 		item.Message, item.Pointer = new(Message), which == pointerPart
 		if item.Pointer {
-			return item, wire.DecodeFields(pair.Value, &item.Message.Summary, summaryFields)
+			return item, wire.DecodeFields(pair.Value, &item.Message.Summary, pointerFields)
 		}
-		return item, wire.DecodeFields(pair.Value, item.Message, messageFields)
+		return item, wire.DecodeFields(pair.Value, item.Message, entryFields)
 	}
 	return Item{}, nil
 }

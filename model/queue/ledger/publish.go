@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"example.com/tandem/model/durable"
-	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
@@ -144,28 +143,14 @@ func (l *Ledger) offerOnce(command *Command, position int, outcome *Outcome) dur
 // the queues that match or to none, so that its publisher can safely try
 // again. A live message goes to those that have room.
 func (l *Ledger) offer(command *Command, position int, outcome *Outcome) (uint64, error) {
-	offer := &command.Offers[position]
-	var headers message.Message
-	offer.Record.Fill(&headers)
-	targets := l.Route(offer.Topic, headers.Attributes)
-	if len(targets) == 0 && offer.Mandatory {
-		return 0, fmt.Errorf("%w the mandatory message on %q", durable.ErrUnroutable, offer.Topic)
+	m, due, targets, err := l.prepare(command, position)
+	if err != nil {
+		return 0, err
 	}
-	m := &Message{
-		Summary: Summary{
-			Key: headers.OrderingKey, Priority: min(headers.Priority, durable.MaxPriority), Transient: headers.Transient,
-			Size: int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.OmittedBytes,
-		},
-		ID: l.header.lastID + 1, Queued: command.Time, Expiry: headers.Expiry,
-		Topic: offer.Topic, Sender: command.Sender, Record: offer.Record,
-	}
-	var err error
 	targets = slices.DeleteFunc(targets, func(q *Queue) bool {
-		full := q.refuses(m.Size)
+		full := q.refuses(m.Size, due != 0, Amount{}, Amount{})
 		if full {
-			q.Totals.Refused++
-			l.dirty.Put(q.ID, q)
-			err = fullError(q)
+			err = l.turnAway(q)
 		}
 		return full
 	})
@@ -173,46 +158,43 @@ func (l *Ledger) offer(command *Command, position int, outcome *Outcome) (uint64
 		return 0, err
 	}
 	l.header.lastID++
+	m.ID = l.header.lastID
 	outcome.Accepted = append(outcome.Accepted, Acceptance{Offer: position, ID: m.ID})
-	for _, q := range targets {
-		arrival := l.enqueue(q, m)
-		arrival.Offer = position
-		outcome.Arrivals = append(outcome.Arrivals, arrival)
+	if due != 0 {
+		l.delay(m, due, targets, outcome)
+	} else {
+		l.distribute(m, targets, position, outcome)
 	}
 	return m.ID, nil
 }
 
-// Route returns the queues that take a message, oldest first. The slice is
-// good until the next call.
-func (l *Ledger) Route(name string, attributes map[string]string) []*Queue {
-	l.routed = slices.DeleteFunc(l.bindings.Match(name, l.routed[:0]), func(q *Queue) bool {
-		return !slices.ContainsFunc(q.Config.Bindings, func(b durable.Binding) bool {
-			// With one binding, the trie has already matched the topic.
-			return (len(q.Config.Bindings) == 1 || b.Filter.Matches(name)) && attributesMatch(b, attributes)
-		})
-	})
-	// Topics that begin with $ are the system's own, such as those for replies.
-	if len(l.routed) == 0 && (name == "" || name[0] != '$') {
-		for _, q := range l.catchAlls.All() {
-			l.routed = append(l.routed, q)
-		}
+// prepare returns an offer as a message with no ID, when it is due if it is delayed, and the
+// queues that match it.
+func (l *Ledger) prepare(command *Command, position int) (m *Message, due WallTime, targets []*Queue, err error) {
+	offer := &command.Offers[position]
+	var headers message.Message
+	offer.Record.Fill(&headers)
+	targets = l.Route(offer.Topic, headers.Attributes)
+	if len(targets) == 0 && offer.Mandatory {
+		return nil, 0, nil, fmt.Errorf("%w the mandatory message on %q", durable.ErrUnroutable, offer.Topic)
 	}
-	// A restored trie and a grown one differ in order, and replicas must not.
-	slices.SortFunc(l.routed, func(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) })
-	return l.routed
+	if headers.Delay > 0 && l.Format() > 1 {
+		due, headers.Transient = command.Time.Add(min(headers.Delay, durable.MaxDelay)), false
+	}
+	return &Message{
+		Summary: Summary{
+			Key: headers.OrderingKey, Priority: min(headers.Priority, durable.MaxPriority), Transient: headers.Transient,
+			Size: int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.OmittedBytes,
+		},
+		Queued: command.Time, Expiry: headers.Expiry, Topic: offer.Topic, Sender: command.Sender, Record: offer.Record,
+	}, due, targets, nil
 }
 
-func attributesMatch(b durable.Binding, attributes map[string]string) bool {
-	if len(b.Attributes) == 0 {
-		return true
-	}
-	matched := 0
-	for _, key := range ordered.SortedKeys(b.Attributes) {
-		if value, present := attributes[key]; present && value == b.Attributes[key] {
-			matched++
-		}
-	}
-	return matched == len(b.Attributes) || b.MatchAny && matched > 0
+// turnAway counts a message for which q has no room.
+func (l *Ledger) turnAway(q *Queue) error {
+	q.Totals.Refused++
+	l.dirty.Put(q.ID, q)
+	return fullError(q)
 }
 
 func (l *Ledger) remember(name string, r *receipts, now WallTime) {

@@ -4,7 +4,6 @@ import (
 	"math/bits"
 
 	"example.com/tandem/model/durable"
-	"example.com/tandem/model/machine"
 	"example.com/tandem/model/wire"
 )
 
@@ -24,11 +23,47 @@ type Queue struct {
 	// Owner is the client that has an exclusive queue, or zero.
 	Owner uint64
 	Tally
+	Extension
+	// Snapshots is in order of name.
+	Snapshots []Snapshot
+	// Resets counts its purges and seeks since the ledger was loaded.
+	Resets int
+}
+
+// Extension is what format 2 adds to a queue's tally.
+type Extension struct {
+	Journal Journal
+	// Delayed is the messages in the queue's schedule, which its Amount leaves out.
+	Delayed Amount
+	// Revision counts the queue's updates, purges and seeks.
+	Revision uint64
+	// Used says that a queue with AutoDelete has had a consumer.
+	Used bool
+	// entries and schedule are the numbers of the queue's areas, or zero for its ID.
+	entries, schedule uint64
+	// references counts the entries that refer to bodies.
+	references int64
+}
+
+func stateFields(c *wire.Codec, q *Queue) {
+	tallyFields(c, &q.Tally)
+	if e := &q.Extension; c.More(*e != Extension{}) {
+		journalFields(c, &e.Journal)
+		amountFields(c, &e.Delayed)
+		for _, n := range [...]*uint64{&e.Revision, &e.entries, &e.schedule} {
+			wire.Uint(c, n)
+		}
+		wire.Uint(c, &e.references)
+		c.Bool(&e.Used)
+	}
 }
 
 func settingsFields(c *wire.Codec, q *Queue) {
 	durable.QueueFields(c, &q.Config)
 	wire.Uint(c, &q.Owner)
+	if c.More(q.Config.HasExtension()) {
+		durable.QueueExtensionFields(c, &q.Config)
+	}
 }
 
 // Amount is a number of messages and their size.
@@ -40,9 +75,16 @@ func (a *Amount) Add(n, size int64) {
 	a.Bytes += n * size
 }
 
+func (a Amount) plus(b Amount) Amount { return Amount{a.Messages + b.Messages, a.Bytes + b.Bytes} }
+
+func amountFields(c *wire.Codec, a *Amount) {
+	wire.Uint(c, &a.Messages)
+	wire.Uint(c, &a.Bytes)
+}
+
 // Tally is all that is known of a queue's messages without reading them.
 type Tally struct {
-	// Amount is the backlog.
+	// Amount is the messages that have places.
 	Amount
 	// Each message has a place, from Floor up to Next. Places are not reused.
 	Floor, Next uint64
@@ -82,95 +124,20 @@ func (q *Queue) Over(a Amount) bool {
 	return q.Config.MaxMessages > 0 && a.Messages > q.Config.MaxMessages || q.Config.MaxBytes > 0 && a.Bytes > q.Config.MaxBytes
 }
 
-// refuses reports whether the queue has no room for a message of this size.
-func (q *Queue) refuses(size int64) bool {
-	if q.Config.DropOldest {
-		return q.Over(Amount{1, size})
+// Backlog returns all that is not yet acknowledged.
+func (q *Queue) Backlog() Amount { return q.plus(q.Delayed) }
+
+// refuses reports whether the queue would have no room for a message, after some others of
+// which a part are delayed. Dropping the oldest makes no room among delayed messages.
+func (q *Queue) refuses(size int64, delayed bool, others, othersDelayed Amount) bool {
+	switch one := (Amount{1, size}); {
+	case !q.Config.DropOldest:
+		return q.Over(q.Backlog().plus(others).plus(one))
+	case delayed:
+		return q.Over(q.Delayed.plus(othersDelayed).plus(one))
+	default:
+		return q.Over(one)
 	}
-	return q.Over(Amount{q.Messages + 1, q.Bytes + size})
 }
 
 func (q *Queue) reclaimable() bool { return q.Messages == 0 && q.garbage >= reclaimBytes }
-
-// messageKey returns the key of one part of a message, in scratch space.
-func (l *Ledger) messageKey(q *Queue, place uint64, summary *Summary, which part) []byte {
-	if summary.Key != "" && which != pointerPart {
-		return append(chainKey(l.key[:0], q.ID, summary.Key, place), byte(which))
-	}
-	return append(laneKey(l.key[:0], q.ID, summary.Priority, place), byte(which))
-}
-
-func (l *Ledger) enqueue(q *Queue, m *Message) Arrival {
-	place := q.Next
-	put(l, l.messageKey(q, place, &m.Summary, bodyPart), m, messageFields)
-	if m.Key != "" {
-		put(l, l.messageKey(q, place, &m.Summary, pointerPart), &m.Summary, summaryFields)
-		q.keyedLanes |= 1 << m.Priority
-	}
-	q.Next++
-	q.Lanes |= 1 << m.Priority
-	q.Add(1, m.Size)
-	if m.Transient {
-		q.transient.Add(1, m.Size)
-	}
-	if m.Dead.Reason != "" {
-		q.DeadLetters++
-	}
-	q.Totals.Queued++
-	l.dirty.Put(q.ID, q)
-	return Arrival{Queue: q.ID, Place: place, Message: m}
-}
-
-// remove deletes a message, and reports whether it was being counted.
-func (l *Ledger) remove(q *Queue, step *Step) (counted bool) {
-	l.erase(l.messageKey(q, step.Place, &step.Summary, bodyPart))
-	if step.HasProgress {
-		l.erase(l.messageKey(q, step.Place, &step.Summary, progressPart))
-	}
-	if step.Key != "" {
-		l.erase(l.messageKey(q, step.Place, &step.Summary, pointerPart))
-	}
-	q.garbage += step.Size + storedOverheadBytes
-	if step.Transient && step.Place < q.TransientFloor {
-		return false
-	}
-	if step.Transient {
-		q.transient.Add(-1, step.Size)
-	}
-	q.Add(-1, step.Size)
-	if q.Messages < 0 {
-		panic("ledger: a message was removed twice")
-	}
-	q.DeadLetters = min(q.DeadLetters, q.Messages)
-	switch {
-	case q.Messages > 0:
-	case q.TransientFloor > q.Floor:
-		l.clear(q) // Transient messages that are no longer counted may still be on the disk.
-	default:
-		q.Floor, q.Lanes, q.keyedLanes = q.Next, 0, 0
-	}
-	return true
-}
-
-// clear deletes all of a queue's messages with one range deletion.
-func (l *Ledger) clear(q *Queue) {
-	kind, span := machine.DeleteRange, QueueSpan(q.ID)
-	if q.garbage+q.Bytes+q.Messages*storedOverheadBytes >= reclaimBytes {
-		kind = machine.Reclaim
-	}
-	l.writes.Add(kind, span.From, span.To)
-	q.Totals.Dropped += q.Messages
-	q.Tally = Tally{Floor: q.Next, Next: q.Next, Totals: q.Totals}
-	l.dirty.Put(q.ID, q)
-}
-
-func (l *Ledger) dropTransients(q *Queue) {
-	q.Totals.Dropped += q.transient.Messages
-	q.Messages -= q.transient.Messages
-	q.Bytes -= q.transient.Bytes
-	q.transient, q.TransientFloor = Amount{}, q.Next
-	l.dirty.Put(q.ID, q)
-	if q.Messages == 0 {
-		l.clear(q)
-	}
-}

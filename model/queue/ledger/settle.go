@@ -6,12 +6,21 @@ import (
 	"example.com/tandem/model/durable"
 )
 
+// queueOf returns a step's queue, or nil if the message has gone since the step was
+// proposed, by a deletion, a purge or a seek.
+func (l *Ledger) queueOf(step *Step) *Queue {
+	if q := l.queues.Get(step.Queue); q != nil && step.Place >= q.Floor {
+		return q
+	}
+	return nil
+}
+
 func (l *Ledger) settle(command *Command, outcome *Outcome) {
 	for i := range command.Steps {
 		step := &command.Steps[i]
-		q := l.queues.Get(step.Queue)
-		if q == nil || step.Place < q.Floor {
-			continue // The queue was deleted or purged after the step was proposed.
+		q := l.queueOf(step)
+		if q == nil {
+			continue
 		}
 		l.dirty.Put(q.ID, q)
 		switch step.Action {
@@ -23,7 +32,7 @@ func (l *Ledger) settle(command *Command, outcome *Outcome) {
 				q.Totals.Dropped++
 			}
 		case SaveProgress, Retry:
-			put(l, l.messageKey(q, step.Place, &step.Summary, progressPart), &step.Progress, progressFields)
+			put(l, l.entryKey(q, step.Place, &step.Summary, progressPart), &step.Progress, progressFields)
 			if step.Action == Retry {
 				q.Totals.Retried++
 			}
@@ -56,7 +65,10 @@ func (l *Ledger) move(from, to *Queue, step *Step, now WallTime, outcome *Outcom
 	l.remove(from, step)
 	m := step.Message
 	m.Queued, m.Expiry, m.Transient = now, 0, false
-	outcome.Arrivals = append(outcome.Arrivals, l.enqueue(to, m))
+	if l.Format() > 1 && m.Body == 0 && m.Size > l.shared.InlineBytes {
+		m = l.storeBody(m)
+	}
+	outcome.Arrivals = append(outcome.Arrivals, l.enqueue(to, m, 1, false))
 }
 
 // redrive moves a dead letter back. After one that does not fit, the command
@@ -65,7 +77,7 @@ func (l *Ledger) redrive(from *Queue, step *Step, now WallTime, outcome *Outcome
 	to := l.names[step.Message.Dead.Queue]
 	switch {
 	case to == nil || outcome.Refusal.Code != 0:
-	case to.refuses(step.Size):
+	case to.refuses(step.Size, false, Amount{}, Amount{}):
 		outcome.Refusal = durable.Refuse(fullError(to))
 	default:
 		step.Message.Dead = durable.DeadLetter{}
@@ -76,5 +88,5 @@ func (l *Ledger) redrive(from *Queue, step *Step, now WallTime, outcome *Outcome
 }
 
 func fullError(q *Queue) error {
-	return fmt.Errorf("%w: %q is at its size limit, with %d messages and %d bytes", durable.ErrQueueFull, q.Config.Name, q.Messages, q.Bytes)
+	return fmt.Errorf("%w: %q is at its size limit, with %d messages and %d bytes", durable.ErrQueueFull, q.Config.Name, q.Backlog().Messages, q.Backlog().Bytes)
 }

@@ -28,14 +28,20 @@ func (s *store) manage(request *durable.Manage, owner uint64, e *effect) error {
 	case request.Operation == durable.UpdateQueue && q.Exclusive != request.Queue.Exclusive:
 		return message.ErrInvalid
 	case request.Operation == durable.UpdateQueue:
-		q.updates++
-		q.QueueConfig, e.changed = request.Queue, []change{{durable.UpdateQueue, q}}
+		if q.KeepAcked != request.Queue.KeepAcked {
+			q.keptFrom = len(q.history)
+		}
+		q.updates, q.used = q.updates+1, q.used && request.Queue.AutoDelete
+		s.revise(q)
+		q.QueueConfig, e.changed = request.Queue, []change{{operation: durable.UpdateQueue, queue: q}}
+	case request.Operation == durable.DeleteSnapshot:
+		return q.deleteSnapshot(request.Target.Snapshot)
 	case request.Operation == durable.PurgeQueue:
-		e.count, _ = q.amount()
-		e.changed = []change{{durable.PurgeQueue, q}}
-		q.clear(e)
+		e.count, _ = q.backlog()
+		e.changed = []change{{operation: durable.PurgeQueue, queue: q}}
+		s.purge(q, e)
 	default:
-		e.count, _ = q.amount()
+		e.count, _ = q.backlog()
 		s.deleteIf(func(other *queue) bool { return other == q }, e)
 	}
 	return nil
@@ -52,15 +58,15 @@ func SameSettings(a, b durable.QueueConfig) bool {
 func (s *store) addQueue(config durable.QueueConfig, owner uint64, e *effect) *queue {
 	s.lastQueue++
 	q := &queue{QueueConfig: config, id: s.lastQueue, owner: owner}
-	s.queues, e.changed = append(s.queues, q), append(e.changed, change{durable.CreateQueue, q})
+	s.queues, e.changed = append(s.queues, q), append(e.changed, change{operation: durable.CreateQueue, queue: q})
 	return q
 }
 
 func (s *store) deleteIf(chosen func(*queue) bool, e *effect) {
 	for _, q := range s.queues {
 		if chosen(q) {
-			q.clear(e)
-			e.changed = append(e.changed, change{durable.DeleteQueue, q})
+			s.purge(q, e)
+			e.changed = append(e.changed, change{operation: durable.DeleteQueue, queue: q})
 		}
 	}
 	s.queues = slices.DeleteFunc(s.queues, chosen)

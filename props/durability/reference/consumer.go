@@ -14,8 +14,8 @@ type consumer struct {
 	*Attachment
 	line    *line
 	session *session
-	// held is its loans that are unanswered or, with NoAck, not yet taken.
-	held      []*Loan
+	// held is its handouts that are unanswered or, with NoAck, not yet taken.
+	held      []*Handout
 	leaseEnds ledger.WallTime
 	// reportedAt is when each report came that has yet to be confirmed.
 	reportedAt []time.Duration
@@ -23,6 +23,10 @@ type consumer struct {
 	detached, finishing bool
 	// dismissal is the kind of the error with which the leader must now cancel it.
 	dismissal error
+	// keepsLease says that the dismissal leaves its lease to run out.
+	keepsLease bool
+	// recalled counts the deliveries that were taken back from it with their batch.
+	recalled int
 	// aloneUntil is until when an isolated message has it to itself.
 	aloneUntil ledger.WallTime
 	// skipped counts the deliveries in a row that went to others while it had room.
@@ -72,7 +76,7 @@ func (k *consumer) room(at ledger.WallTime) int {
 		return 0
 	}
 	if k.Limit > 0 {
-		return min(k.Prefetch-len(k.held), int(k.Limit)-len(k.Loans))
+		return min(k.Prefetch-len(k.held), int(k.Limit)-len(k.Handouts)+k.recalled)
 	}
 	return k.Prefetch - len(k.held)
 }
@@ -82,34 +86,42 @@ func (k *consumer) lent(place uint64, delivery *durable.Deliver) {
 	l, t := k.line, k.line.term
 	e := l.at(place)
 	switch {
-	case e == nil || !e.waiting() || l.redrive != nil:
+	case e == nil || !e.waiting() || l.scan != nil:
 		t.failf(ExactlyOnce, "ID %d is delivered from %s, where it is not waiting", delivery.ID, l.Name)
 	case k.room(t.now()) <= 0:
 		t.failf(QueueLimits, "%v goes to a consumer that has no room: it holds %d, with a prefetch of %d", e, len(k.held), k.Prefetch)
 	case !k.session.Grant.Subscribe.Permits(e.topic):
 		t.failf(QueueAccess, "%v goes to a user who may not read %q", e, e.topic)
-	case delivery.ID != e.id || delivery.Topic != e.topic || delivery.Sender != e.sender || delivery.Tag != uint64(len(k.Loans)+1):
+	case delivery.ID != e.id || delivery.Topic != e.topic || delivery.Sender != e.sender || delivery.Tag != uint64(len(k.Handouts)+1):
 		t.failf(StoredOnce, "%v is delivered with ID %d, topic %q, sender %q and tag %d", e, delivery.ID, delivery.Topic, delivery.Sender, delivery.Tag)
 	case delivery.Attempt != e.progress.Attempts+1 || delivery.Redelivered != e.returned || delivery.Dead != e.dead:
 		t.failf(DeadLetters, "%v shows attempt %d, redelivered %t and %+v, and should show %d, %t and %+v",
 			e, delivery.Attempt, delivery.Redelivered, delivery.Dead, e.progress.Attempts+1, e.returned, e.dead)
 	}
-	l.checkNext(e)
-	k.checkTurn(e)
+	l.checkNext(e, k, delivery.Follows)
+	if delivery.Follows {
+		l.restartTurns()
+	} else {
+		k.checkTurn(e)
+	}
+	delete(l.holders, e.key)
+	if k.Batches && !k.NoAck {
+		l.holders[e.key] = k
+	}
 
-	loan := &Loan{Deliver: delivery, To: k.Attachment, Broker: t.name, Label: e.label, SafeAt: t.trial.Now(), entry: e}
-	k.held, k.Loans, t.Loans = append(k.held, loan), append(k.Loans, loan), append(t.Loans, loan)
+	handout := &Handout{Deliver: delivery, To: k.Attachment, Broker: t.name, Label: e.label, Key: e.key, SafeAt: t.trial.Now(), entry: e}
+	k.held, k.Handouts, t.Handouts = append(k.held, handout), append(k.Handouts, handout), append(t.Handouts, handout)
 	e.holder, e.lent, l.stalledSince = k, true, 0
 	switch {
 	case k.NoAck:
 		e.owe(decision{action: ledger.Acknowledge})
 	case l.ExactlyOnce:
-		e.progress.Lease, loan.Lease = k.Deadline, Lease{position{l.id, place}, e.id, l.updates}
+		e.progress.Lease, handout.Lease = k.Deadline, Lease{position{l.id, place}, e.id, l.updates + l.generation}
 		e.owe(decision{action: ledger.SaveProgress, progress: e.progress})
 	default:
 		return
 	}
-	e.loan, loan.Unsafe = loan, loan.Unsafe+1
+	e.handout, handout.Unsafe = handout, handout.Unsafe+1
 }
 
 // checkTurn judges the choice of a consumer. Those with room take turns, but a message
@@ -141,19 +153,25 @@ func (t *term) report(c *session, frame *durable.Report) {
 	if k == nil || k.detached {
 		return
 	}
-	loanOf := func(tag uint64) *Loan { return find(k.held, func(loan *Loan) bool { return loan.Tag == tag }) }
-	if slices.ContainsFunc(frame.Answers, func(a durable.Answer) bool { return loanOf(a.Tag) == nil }) {
+	handoutOf := func(tag uint64) *Handout {
+		return find(k.held, func(handout *Handout) bool { return handout.Tag == tag })
+	}
+	if slices.ContainsFunc(frame.Answers, func(a durable.Answer) bool { return handoutOf(a.Tag) == nil }) {
 		k.dismissal = durable.ErrStaleAck
 		return
 	}
 	k.leaseEnds, k.Taken = t.now().Add(k.Deadline), max(k.Taken, frame.Taken)
-	k.release(func(loan *Loan) bool { return k.NoAck && loan.Tag <= k.Taken })
+	k.release(func(handout *Handout) bool { return k.NoAck && handout.Tag <= k.Taken })
 	for _, answer := range frame.Answers {
-		loan := loanOf(answer.Tag)
-		k.release(func(other *Loan) bool { return other == loan })
-		loan.Verdict, loan.Unsafe, loan.entry.loan = answer.Verdict, loan.Unsafe+1, loan
-		loan.AnsweredAt = t.trial.Now()
-		loan.entry.answer(answer.Verdict)
+		handout := handoutOf(answer.Tag)
+		if handout == nil {
+			t.failf(KeyOrder, "a client answers a delivery that it has just recalled")
+		}
+		k.release(func(other *Handout) bool { return other == handout })
+		handout.answer(answer.Verdict)
+		if answer.Verdict == durable.Nack || answer.Verdict == durable.Requeue {
+			k.recall(handout)
+		}
 		if c.Pusher && answer.Verdict == durable.Nack {
 			t.counts["failed_pushes"]++
 		}
@@ -166,6 +184,28 @@ func (t *term) report(c *session, frame *durable.Report) {
 	}
 }
 
+func (h *Handout) answer(verdict durable.Verdict) {
+	h.Verdict, h.Unsafe, h.AnsweredAt, h.entry.handout = verdict, h.Unsafe+1, h.entry.line.term.trial.Now(), h
+	h.entry.answer(verdict)
+}
+
+// behind reports whether a delivery was sent ahead of another's answer, under the same key.
+func (h *Handout) behind(other *Handout) bool {
+	return h.Key != "" && h.Key == other.Key && h.entry.place > other.entry.place
+}
+
+// recall takes back what the consumer holds behind a delivery that has failed.
+func (k *consumer) recall(failed *Handout) {
+	for _, h := range k.release(func(h *Handout) bool { return h.behind(failed) }) {
+		h.Recalled, h.entry.returned = true, h.entry.returned || h.Tag <= k.Taken
+		h.entry.putBack()
+		k.recalled++
+	}
+}
+
+// impatient reports whether the consumer is owed either a message or the news that there is none.
+func (k *consumer) impatient() bool { return k.NoWait && len(k.Handouts) == 0 }
+
 // confirmed follows the answer to the consumer's oldest report.
 func (k *consumer) confirmed(now time.Duration) {
 	if now-k.reportedAt[0] > k.Deadline/3 {
@@ -174,11 +214,11 @@ func (k *consumer) confirmed(now time.Duration) {
 	k.reportedAt = k.reportedAt[1:]
 }
 
-// release takes back the chosen loans, and returns them.
-func (k *consumer) release(chosen func(*Loan) bool) (released []*Loan) {
-	for _, loan := range k.held {
-		if chosen(loan) {
-			loan.entry.holder, released = nil, append(released, loan)
+// release takes back the chosen handouts, and returns them.
+func (k *consumer) release(chosen func(*Handout) bool) (released []*Handout) {
+	for _, handout := range k.held {
+		if chosen(handout) {
+			handout.entry.holder, released = nil, append(released, handout)
 		}
 	}
 	k.held = slices.DeleteFunc(k.held, chosen)

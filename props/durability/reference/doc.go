@@ -6,10 +6,10 @@
 // It has two layers, as a broker has.
 //
 //   - A store is what must outlast a leader, and is a function of the log. It is in
-//     store.go, publish.go and catalog.go.
+//     store.go, publish.go, delay.go, kept.go and catalog.go.
 //   - A term is one leader's use of a store: who holds which message, and what is due.
 //     It begins from a replay of the log. It is in term.go, line.go and consumer.go,
-//     with the rules on requests in request.go and permit.go.
+//     with the rules on requests in request.go, seek.go, commit.go and permit.go.
 //
 // A term judges in three ways. An input, such as a nack, has one right result, which the
 // term works out and the broker then owes. A choice of the broker's, such as a delivery,
@@ -36,6 +36,9 @@ const (
 	QueueAccess       = "queue-access"
 	LinearizableQueue = "linearizable-queue"
 	HonestClose       = "honest-close"
+	Replay            = "replay"
+	Transactions      = "transactions"
+	UnusedQueues      = "unused-queues"
 	SpaceReturned     = "space-returned"
 )
 

@@ -17,13 +17,17 @@ func (k *consumer) end() (taken, buffered []*entry) {
 	l.consumers = slices.DeleteFunc(l.consumers, func(other *consumer) bool { return other == k })
 	delete(k.session.consumers, k.Consumer)
 	l.restartTurns()
-	for _, loan := range k.release(func(*Loan) bool { return true }) {
+	l.usedAt = l.term.now()
+	if !k.NoWait {
+		l.consumedAt, l.closed = l.usedAt, k.Left
+	}
+	for _, handout := range k.release(func(*Handout) bool { return true }) {
 		switch {
 		case k.NoAck:
-		case loan.Tag <= k.Taken:
-			taken = append(taken, loan.entry)
+		case handout.Tag <= k.Taken:
+			taken = append(taken, handout.entry)
 		default:
-			buffered = append(buffered, loan.entry)
+			buffered = append(buffered, handout.entry)
 		}
 	}
 	return taken, buffered
@@ -81,6 +85,12 @@ func (l *line) dismissAll(kind error) {
 	for _, k := range l.consumers {
 		k.held, k.dismissal = nil, kind
 	}
+	for id, ended := range l.term.loans {
+		if ended.entry.line == l {
+			l.term.endLoan(id)
+		}
+	}
+	l.generation++
 }
 
 // lapsed reports whether the lease had ended by a time. A connected pusher needs none.
@@ -93,6 +103,11 @@ func (k *consumer) cancelled(kind error) {
 	l, t := k.line, k.line.term
 	forbidden := func(e *entry) bool { return !k.session.Grant.Subscribe.Permits(e.topic) }
 	switch {
+	case k.keepsLease && errors.Is(kind, k.dismissal):
+		k.Err, k.dismissal, k.keepsLease = kind, nil, false
+		k.disconnect()
+		return
+	case errors.Is(kind, durable.ErrEmpty) && k.impatient() && len(l.ready(t.caughtUp)) == 0:
 	case k.dismissal != nil && errors.Is(kind, k.dismissal):
 	case errors.Is(kind, durable.ErrStaleAck) && k.lapsed(t.now()):
 		if !k.detached {

@@ -17,12 +17,14 @@ type entry struct {
 	// that has been decided.
 	holder  *consumer
 	leaving ledger.Action
+	// aside says that it is on loan, or in a transaction.
+	aside bool
 	// returned says that an application may have seen it, and lent that this leader has
 	// given it out, and so has it in memory.
 	returned, lent bool
-	// owed is the step that the leader must decide next, and loan is what waits for that step.
-	owed *decision
-	loan *Loan
+	// owed is the step that the leader must decide next, and handout is what waits for that step.
+	owed    *decision
+	handout *Handout
 }
 
 // decision is the part of a step that a leader chooses.
@@ -44,7 +46,10 @@ func guaranteeOf(action ledger.Action) string {
 	return DeadLetters
 }
 
-func (e *entry) waiting() bool { return e.holder == nil && e.leaving == 0 && !e.lost }
+func (e *entry) waiting() bool { return !e.out() && e.leaving == 0 && !e.lost }
+
+// out reports whether the message has been delivered and may yet come back.
+func (e *entry) out() bool { return (e.holder != nil || e.aside) && e.leaving == 0 }
 
 // goesBefore orders messages for delivery: by priority, and then by age.
 func (e *entry) goesBefore(other *entry) bool {
@@ -80,26 +85,42 @@ func (e *entry) answer(verdict durable.Verdict) {
 	case durable.Nack:
 		e.progress.Losses = 0
 		e.fail(true)
+	case durable.Requeue:
+		e.progress.Losses = 0
+		if !e.exhaust(true) {
+			e.retryAt(0)
+		}
 	case durable.Reject:
 		e.progress.Attempts++
 		e.deadLetter(durable.Rejected)
 	}
 }
 
-// fail counts an attempt, which can be the last only if it was surely this message's fault.
 func (e *entry) fail(surely bool) {
-	e.progress.Attempts++
-	if surely && e.line.MaxAttempts > 0 && e.progress.Attempts-e.progress.Excused >= e.line.MaxAttempts {
-		e.deadLetter(durable.Exhausted)
-	} else {
+	if !e.exhaust(surely) {
 		e.backOff()
 	}
+}
+
+// exhaust counts an attempt, which can be the last only if it was surely this message's fault.
+func (e *entry) exhaust(surely bool) (last bool) {
+	e.progress.Attempts++
+	last = surely && e.line.MaxAttempts > 0 && e.progress.Attempts-e.progress.Excused >= e.line.MaxAttempts
+	if last {
+		e.deadLetter(durable.Exhausted)
+	}
+	return last
 }
 
 func (e *entry) backOff() {
 	const mostDoublings = 30
 	wait := min(float64(e.line.MinBackoff)*float64(int(1)<<min(e.progress.Attempts-1, mostDoublings)), float64(e.line.MaxBackoff))
-	e.progress.NotBefore, e.progress.Lease, e.returned = e.line.term.now().Add(time.Duration(wait)), 0, true
+	e.retryAt(e.line.term.now().Add(time.Duration(wait)))
+}
+
+func (e *entry) retryAt(at ledger.WallTime) {
+	e.progress.NotBefore, e.progress.Lease, e.returned = at, 0, true
+	delete(e.line.holders, e.key)
 	e.owe(decision{action: ledger.Retry, progress: e.progress})
 }
 
@@ -114,6 +135,7 @@ func (e *entry) deadLetter(reason durable.Reason) {
 
 // putBack returns a message with nothing counted against it.
 func (e *entry) putBack() {
+	delete(e.line.holders, e.key)
 	if e.progress.Lease > 0 {
 		e.progress.Lease = 0
 		e.owe(decision{action: ledger.SaveProgress, progress: e.progress})
@@ -140,10 +162,10 @@ func (t *term) decided(step *ledger.Step) {
 	case *e.owed != d:
 		t.failf(guaranteeOf(e.owed.action), "the step for %v is %v, and should be %v", e, d, e.owed)
 	}
-	if e.loan != nil {
-		t.next.loans = append(t.next.loans, e.loan)
+	if e.handout != nil {
+		t.next.handouts = append(t.next.handouts, e.handout)
 	}
-	e.owed, e.loan, l.stalledSince = nil, nil, 0
+	e.owed, e.handout, l.stalledSince = nil, nil, 0
 	if d.action != ledger.SaveProgress && d.action != ledger.Retry {
 		e.leaving = d.action
 	}

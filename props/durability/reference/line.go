@@ -20,13 +20,29 @@ type line struct {
 	// promised counts the immediate messages that are on their way to consumers, of which
 	// the leader may not have counted perhapsPromised.
 	promised, perhapsPromised int
-	redrive                   *redrive
+	scan                      *scan
 	deleted                   bool
+	// generation counts the times that all leases have been ended at once.
+	generation int
+	// loans counts its messages that are on loan, and committing those in transactions.
+	loans, committing int
+	// batches is the KeyBatches in force. holders has the consumer to which more of a key
+	// may be sent, as long as some of that key's messages are out.
+	batches bool
+	holders map[string]*consumer
+	usage
 
 	// mostLosses is the most consumers that any of its messages has lost, and stalledSince
 	// is when one was first seen waiting to be isolated, or zero.
 	mostLosses   int
 	stalledSince ledger.WallTime
+}
+
+func (t *term) newLine(q *queue) *line {
+	return &line{
+		term: t, queue: q, lost: map[uint64]bool{}, batches: q.KeyBatches, holders: map[string]*consumer{},
+		usage: usage{usedAt: t.now(), consumedAt: t.now()},
+	}
 }
 
 // isolation returns how long a message that has lost consumers may have one to itself, or
@@ -61,22 +77,33 @@ func (l *line) reload() {
 	}
 }
 
-// ready returns the waiting messages that are first under their keys, and whose back-off
+// ready returns the waiting messages that are next under their keys, and whose back-off
 // had ended by a time.
 func (l *line) ready(by ledger.WallTime) (ready []*entry) {
-	var keys []string
+	var passed, out []string
 	for _, e := range l.entries {
-		if slices.Contains(keys, e.key) {
+		if e.key != "" && e.out() && !slices.Contains(out, e.key) {
+			out = append(out, e.key)
+		}
+	}
+	for _, e := range l.entries {
+		if slices.Contains(passed, e.key) || l.batches && !e.waiting() {
 			continue
 		}
 		if e.key != "" {
-			keys = append(keys, e.key)
+			passed = append(passed, e.key)
 		}
-		if e.waiting() && e.progress.NotBefore <= by {
+		if e.waiting() && e.progress.NotBefore <= by && (!slices.Contains(out, e.key) || l.mayFollow(e, by)) {
 			ready = append(ready, e)
 		}
 	}
 	return ready
+}
+
+// mayFollow reports whether a message is to be sent to the consumer that holds its key.
+func (l *line) mayFollow(e *entry, at ledger.WallTime) bool {
+	k := l.holders[e.key]
+	return l.batches && k != nil && k.room(at) > 0 && e.progress.Losses == 0
 }
 
 // victim returns the message that drop-oldest must drop next, or nil.
@@ -100,13 +127,18 @@ func (l *line) victim() (victim *entry) {
 }
 
 // checkNext judges the choice of a message for delivery.
-func (l *line) checkNext(e *entry) {
+func (l *line) checkNext(e *entry, k *consumer, follows bool) {
 	t := l.term
 	end, _ := e.end()
-	ahead := find(l.entries, func(other *entry) bool { return other.key == e.key && !other.lost && other.leaving != ledger.Drop })
+	ahead := find(l.entries, func(other *entry) bool {
+		return other.key == e.key && !other.lost && other.leaving != ledger.Drop && (!l.batches || other.waiting())
+	})
+	out := e.key != "" && slices.ContainsFunc(l.entries, func(other *entry) bool { return other.key == e.key && other.out() })
 	switch {
 	case e.key != "" && ahead != e:
 		t.failf(KeyOrder, "%v is delivered before %v, which has the same key, has gone", e, ahead)
+	case out != follows || out && (!l.batches || l.holders[e.key] != k):
+		t.failf(KeyOrder, "%v is delivered with follows %t, and its key is out: %t, and not to be sent ahead to this consumer", e, follows, out)
 	case e.progress.NotBefore > t.now() && e.progress.Lease > 0:
 		t.failf(ExactlyOnce, "%v is delivered while a lease from an earlier leader may be valid", e)
 	case e.progress.NotBefore > t.now():
@@ -124,10 +156,15 @@ func (l *line) checkNext(e *entry) {
 // checkOverdue checks that a leader with nothing in progress has nothing left to do.
 func (l *line) checkOverdue() {
 	t := l.term
-	if l.redrive != nil {
-		t.failf(OnTime, "the redrive of %s has stopped, unfinished", l.Name)
+	if l.scan != nil {
+		t.failf(OnTime, "the redrive or seek of %s has stopped, unfinished", l.Name)
 	}
 	l.checkPushed()
+	l.checkDelayed()
+	l.checkUnused()
+	if slices.ContainsFunc(l.consumers, (*consumer).impatient) {
+		t.failf(OnTime, "a consumer of %s that does not wait is kept waiting", l.Name)
+	}
 	if victim := l.victim(); victim != nil {
 		t.failf(QueueLimits, "%s is over its limit, and keeps %v", l.Name, victim)
 	}

@@ -21,7 +21,10 @@ func (t *term) offered(c *session, publication *durable.Publication, refusal err
 	case !strings.Contains(m.Attributes[Fits], string(schema.Type)):
 		due = durable.ErrSchema
 		t.counts["schema_misfits"]++
-	case t.diskLow:
+	case m.Delay > 0 && c != nil && !t.store.upgraded:
+		due = durable.ErrUnavailable
+	case t.diskLow, !m.Transient && int64(len(m.Payload)) > t.diskRoom && len(t.store.route(publication.Topic, m.Attributes)) > 0,
+		errors.Is(refusal, durable.ErrDiskFull) && t.mayLackRoom():
 		due = durable.ErrDiskFull
 	case publication.Immediate && !t.promise(t.store.route(publication.Topic, m.Attributes), refusal == nil):
 		due = durable.ErrNoConsumer
@@ -36,6 +39,23 @@ func (t *term) offered(c *session, publication *durable.Publication, refusal err
 	} else {
 		t.next.receipts = append(t.next.receipts, receipt)
 	}
+	if refused := t.next.commit; refused != nil && refusal != nil {
+		t.next.commit, t.next.receipts = nil, nil
+		refused.refuse(refusal)
+	}
+}
+
+// ampleRoom is more disk space than any plan uses.
+const ampleRoom = 1 << 30
+
+// mayLackRoom reports whether the leader's disk is tight, or it may have heard that another's is.
+func (t *term) mayLackRoom() bool {
+	for name, tight := range t.tight {
+		if tight && name != t.name {
+			return true
+		}
+	}
+	return t.diskRoom < ampleRoom
 }
 
 // promise reports whether a consumer of one of the queues can take an immediate message
@@ -45,7 +65,7 @@ func (t *term) offered(c *session, publication *durable.Publication, refusal err
 func (t *term) promise(queues []*queue, claimed bool) (possible bool) {
 	for _, q := range queues {
 		l, room := t.lineOf(q.id), 0
-		if l == nil || l.redrive != nil {
+		if l == nil || l.scan != nil {
 			continue
 		}
 		for _, k := range l.consumers {
@@ -83,7 +103,7 @@ func (t *term) published(p *proposal) {
 	for i, receipt := range p.receipts {
 		result := p.effect.receipts[i]
 		receipt.ID, receipt.Err, receipt.Safe = result.id, result.err, true
-		if result.err != nil {
+		if result.err != nil && p.commit == nil {
 			t.counts["refused"]++
 		}
 	}

@@ -47,13 +47,15 @@ func (s *store) permits(c *session, request *durable.Manage) bool {
 	grant, q := c.Grant, s.named(request.Name)
 	administers := q == nil || q.owner == uint64(c.ID) || s.covers(grant.Admin, &q.QueueConfig)
 	switch request.Operation {
-	case durable.ShowQueue:
+	case durable.PeekQueue:
+		return q == nil || s.covers(grant.Subscribe, &q.QueueConfig)
+	case durable.ShowQueue, durable.ListSnapshots:
 		return q == nil || s.seesQueue(grant, q)
 	case durable.CreateQueue:
 		return s.mayDeclare(grant, &request.Queue)
 	case durable.UpdateQueue:
 		return s.mayDeclare(grant, &request.Queue) && administers
-	case durable.PurgeQueue, durable.RedriveQueue, durable.DeleteQueue:
+	case durable.PurgeQueue, durable.RedriveQueue, durable.DeleteQueue, durable.SeekQueue, durable.CreateSnapshot, durable.DeleteSnapshot:
 		return administers
 	case durable.ShowTopic:
 		return grant.Sees(request.Name)

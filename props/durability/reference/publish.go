@@ -76,16 +76,13 @@ func (s *store) offer(logged *logEntry, position int, e *effect) receipt {
 	if offer.Refusal.Code != 0 {
 		return receipt{err: kindOf(durable.Err(offer.Refusal))} // Its term has judged the refusal.
 	}
-	var m message.Message
-	offer.Record.Fill(&m)
-	size := int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.OmittedBytes
-	matching := s.route(offer.Topic, m.Attributes)
+	m, next, matching := s.read(offer)
 	if len(matching) == 0 && offer.Mandatory {
 		return receipt{err: durable.ErrUnroutable}
 	}
 	var takers []*queue
 	for _, q := range matching {
-		if q.hasRoom(size) {
+		if q.hasRoom(next, nil) {
 			takers = append(takers, q)
 		} else {
 			q.totals.Refused++
@@ -108,11 +105,65 @@ func (s *store) offer(logged *logEntry, position int, e *effect) receipt {
 	if key.key != "" {
 		s.keys[key] = keyUse{id, command.Time}
 	}
-	c := &content{id: id, label: label, topic: offer.Topic, sender: command.Sender, key: m.OrderingKey, priority: min(m.Priority, 9), size: size}
+	c := &content{id: id, label: label, topic: offer.Topic, sender: command.Sender, key: m.OrderingKey, priority: min(m.Priority, 9), size: next.size}
 	for _, q := range takers {
-		q.add(stored{content: c, queued: command.Time, expiry: m.Expiry, transient: m.Transient}, e)
+		if next.delayed {
+			q.totals.Queued++
+			q.delayed = append(q.delayed, &stored{content: c, queue: q, queued: command.Time.Add(m.Delay), expiry: m.Expiry})
+		} else {
+			q.add(stored{content: c, queued: command.Time, expiry: m.Expiry, transient: m.Transient}, e)
+		}
 	}
 	return receipt{id: id}
+}
+
+// read returns an offer's message, what it asks of a queue, and the queues that it is for.
+func (s *store) read(offer *ledger.Offer) (m message.Message, next addition, matching []*queue) {
+	offer.Record.Fill(&m)
+	size := int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.OmittedBytes
+	return m, addition{size, m.Delay > 0 && s.upgraded}, s.route(offer.Topic, m.Attributes)
+}
+
+// transact queues all of a command's messages and takes all its steps, or else does nothing.
+func (s *store) transact(logged *logEntry, e *effect) {
+	command := logged.command
+	e.refusal = s.checkTransaction(command)
+	if e.refusal != nil && len(logged.ids) > 0 {
+		s.failf(Transactions, "the ledger stored messages of a transaction that should fail with %v", e.refusal)
+	}
+	for i := range command.Offers {
+		result := receipt{err: e.refusal}
+		if e.refusal == nil {
+			result = s.offer(logged, i, e)
+		}
+		e.receipts = append(e.receipts, result)
+	}
+	for i := 0; i < len(command.Steps) && e.refusal == nil; i++ {
+		s.settle(&command.Steps[i], command.Time, e)
+	}
+}
+
+func (s *store) checkTransaction(command *ledger.Command) error {
+	for i := range command.Steps {
+		if s.subject(&command.Steps[i]) == nil {
+			return durable.ErrStaleAck
+		}
+	}
+	added := map[*queue][]addition{}
+	for i := range command.Offers {
+		_, next, matching := s.read(&command.Offers[i])
+		if len(matching) == 0 && command.Offers[i].Mandatory {
+			return durable.ErrUnroutable
+		}
+		for _, q := range matching {
+			if !q.hasRoom(next, added[q]) {
+				q.totals.Refused++
+				return durable.ErrQueueFull
+			}
+			added[q] = append(added[q], next)
+		}
+	}
+	return nil
 }
 
 // route returns the queues that a message is for.

@@ -27,14 +27,21 @@ type Referee struct {
 	Receipts map[string][]*Receipt
 	// Replies has one for each time that a leader was given a Manage.
 	Replies map[CallKey][]*Reply
-	// Attachments is by client, and Loans has every delivery.
+	// Commits has one for each Commit that a leader was given.
+	Commits map[CallKey]*Commitment
+	// tight names the brokers whose disks have had little room at some time.
+	tight map[string]bool
+	// Attachments is by client, and Handouts has every delivery.
 	Attachments map[message.PeerID][]*Attachment
-	Loans       []*Loan
+	Handouts    []*Handout
 }
 
 // New returns a referee that ends the trial at the first violation.
 func New(trial *suite.Trial) *Referee {
-	return &Referee{trial: trial, Receipts: map[string][]*Receipt{}, Replies: map[CallKey][]*Reply{}, Attachments: map[message.PeerID][]*Attachment{}}
+	return &Referee{
+		trial: trial, Receipts: map[string][]*Receipt{}, Replies: map[CallKey][]*Reply{}, Commits: map[CallKey]*Commitment{},
+		tight: map[string]bool{}, Attachments: map[message.PeerID][]*Attachment{},
+	}
 }
 
 func (r *Referee) failf(name, format string, args ...any) {
@@ -79,7 +86,12 @@ type Reply struct {
 	// Changed says that the request may have had an effect.
 	Changed bool
 
+	// MayBeTrimmed is, by queue, how many of its retained messages are past their retention.
+	MayBeTrimmed map[string]int64
+
 	bound *Bound
+	// search is set for a request that the leader answers from its disk.
+	search *search
 }
 
 // Attachment is one Consume, or one consumer of the push gateway.
@@ -98,13 +110,13 @@ type Attachment struct {
 	LateRenewal time.Duration
 	// Endpoints is where it has been told to push.
 	Endpoints []string
-	// Loans is by tag, from 1, and Taken is the last that its client has reported.
-	Loans []*Loan
-	Taken uint64
+	// Handouts is by tag, from 1, and Taken is the last that its client has reported.
+	Handouts []*Handout
+	Taken    uint64
 }
 
-// Loan is one delivery, from the broker's choice to the consumer's verdict.
-type Loan struct {
+// Handout is one delivery, from the broker's choice to the consumer's verdict.
+type Handout struct {
 	*durable.Deliver
 	To     *Attachment
 	Broker string
@@ -118,6 +130,9 @@ type Loan struct {
 	// SafeAt is when the last of them became so.
 	Unsafe int
 	SafeAt time.Duration
+	// Key is its ordering key, and Recalled says that the broker took it back with its batch.
+	Key      string
+	Recalled bool
 
 	entry *entry
 }
@@ -133,7 +148,7 @@ type Lease struct {
 // kinds is the errors that a caller can tell apart.
 var kinds = []error{
 	durable.ErrInDoubt, durable.ErrStaleAck, durable.ErrNotFound, durable.ErrExists, durable.ErrInUse, durable.ErrUnroutable,
-	durable.ErrNoConsumer, durable.ErrQueueFull, durable.ErrDiskFull, durable.ErrSchema, durable.ErrUnavailable,
+	durable.ErrNoConsumer, durable.ErrQueueFull, durable.ErrDiskFull, durable.ErrSchema, durable.ErrUnavailable, durable.ErrEmpty,
 	message.ErrDenied, message.ErrInvalid, message.ErrLimit,
 }
 
@@ -152,6 +167,8 @@ type logEntry struct {
 	// ids has the ID that each offer was stored under.
 	ids      map[int]uint64
 	arrivals []position
+	// following is how many kept messages are at or after a seek's or a snapshot's position.
+	following int
 	// safe says that a leader has let clients hear of it.
 	safe bool
 }
@@ -170,7 +187,7 @@ func (r *Referee) record(index uint64, data []byte, outcome *ledger.Outcome) *lo
 			r.failf(NoConfirmedLoss, "command %d was called safe, and is lost", lost.index)
 		}
 	}
-	e := &logEntry{index: index, data: bytes.Clone(data), command: &ledger.Command{}, ids: map[int]uint64{}}
+	e := &logEntry{index: index, data: bytes.Clone(data), command: &ledger.Command{}, ids: map[int]uint64{}, following: int(outcome.Following)}
 	if len(data) > 0 {
 		e.command, _ = ledger.DecodeCommand(e.data) // The ledger has just decoded it.
 	}
@@ -189,9 +206,10 @@ func mayBeLost(command *ledger.Command) bool {
 	lasts := slices.ContainsFunc(command.Offers, func(offer ledger.Offer) bool {
 		var m message.Message
 		offer.Record.Fill(&m)
-		return offer.Refusal.Code == 0 && !m.Transient
+		return offer.Refusal.Code == 0 && (!m.Transient || m.Delay > 0)
 	}) || slices.ContainsFunc(command.Steps, func(step ledger.Step) bool { return !step.Transient || step.Action == ledger.DeadLetter })
-	return !lasts && command.Kind != ledger.Begin && command.Kind != ledger.Manage
+	lasting := []ledger.CommandKind{ledger.Begin, ledger.Manage, ledger.Upgrade, ledger.Transact, ledger.Release, ledger.Use, ledger.Retire}
+	return !lasts && !slices.Contains(lasting, command.Kind) && (command.Kind != ledger.Locate || command.Position == ledger.InPlace)
 }
 
 // replay returns the store that the log produces up to an index.

@@ -9,7 +9,6 @@ import (
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/queue/ledger"
 )
 
 // Malformed is in the definition of every schema that cannot be compiled.
@@ -20,22 +19,30 @@ func (t *term) request(c *session, request *durable.Manage) {
 	reply, key := &Reply{Request: request}, CallKey{c.ID, request.Call}
 	c.replies[request.Call], t.Replies[key] = reply, append(t.Replies[key], reply)
 	declares := request.Operation == durable.CreateQueue || request.Operation == durable.UpdateQueue
+	q, operation := t.store.named(request.Name), request.Operation
+	needsQueue := operation >= durable.UpdateQueue && operation <= durable.DeleteQueue || operation >= durable.SeekQueue && operation != durable.ListSnapshots
 	switch {
 	case !t.store.permits(c, request):
 		reply.Err = message.ErrDenied
-	case request.Operation >= durable.UpdateQueue && request.Operation <= durable.DeleteQueue && t.store.named(request.Name) == nil:
+	case needsQueue && q == nil:
 		reply.Err = durable.ErrNotFound
 	case declares && t.store.mixesDeadLetters(c, &request.Queue):
 		reply.Err = durable.ErrInUse
+	case operation == durable.PeekQueue && q.Exclusive && q.owner != uint64(c.ID):
+		reply.Err = durable.ErrInUse
+	case !t.store.upgraded && !operation.Reads() && (operation >= durable.SeekQueue || request.Queue.HasExtension()):
+		reply.Err = durable.ErrUnavailable
+	case operation == durable.SeekQueue || operation == durable.CreateSnapshot || operation == durable.PeekQueue:
+		reply.Err = t.startSearch(c, reply)
+	case declares && t.lineNamed(request.Name) != nil:
+		t.lineNamed(request.Name).usedAt = t.now()
 	case request.Operation == durable.CreateSchema && strings.Contains(request.Schema.Definition, Malformed):
 		reply.Err = message.ErrInvalid
 	case request.Operation == durable.RedriveQueue:
 		t.startRedrive(reply)
 		return
-	default:
-		return
 	}
-	reply.Safe = true
+	reply.Safe = reply.Err != nil
 }
 
 // managed works out the answer to a request whose command is safe. A read shows the store,
@@ -51,6 +58,10 @@ func (t *term) managed(p *proposal) {
 		return
 	}
 	reply.Err, reply.Safe = t.describe(p.session.Grant, reply.Request, &reply.Answer), true
+	reply.MayBeTrimmed = map[string]int64{}
+	for _, q := range t.store.queues {
+		_, reply.MayBeTrimmed[q.Name] = q.retained()
+	}
 	for _, later := range slices.Backward(t.proposals) {
 		if later.logged != nil {
 			reply.Safe, later.readers = false, append(later.readers, reply)
@@ -70,6 +81,8 @@ func (t *term) describe(grant access.Grant, request *durable.Manage, answer *dur
 		if shows && len(answer.Queues) == 0 && s.named(request.Name) != nil {
 			return message.ErrDenied
 		}
+	case durable.ListSnapshots:
+		return s.listSnapshots(grant, request.Name, answer)
 	case durable.ShowTopic, durable.ListTopics:
 		for _, name := range slices.Sorted(maps.Keys(s.topics)) {
 			if wanted(name) && grant.Sees(name) {
@@ -89,14 +102,29 @@ func (t *term) describe(grant access.Grant, request *durable.Manage, answer *dur
 	return nil
 }
 
+func (s *store) listSnapshots(grant access.Grant, name string, answer *durable.Managed) error {
+	q := s.named(name)
+	switch {
+	case q == nil:
+		return durable.ErrNotFound
+	case !s.seesQueue(grant, q):
+		return message.ErrDenied
+	}
+	for _, snapshot := range q.snapshots {
+		answer.Snapshots = append(answer.Snapshots, snapshot.Snapshot)
+	}
+	return nil
+}
+
 // visibleQueues returns what a user may know of the queues, by name.
 func (t *term) visibleQueues(grant access.Grant) (infos []durable.QueueInfo) {
 	for _, q := range t.store.queues {
 		if !t.store.seesQueue(grant, q) {
 			continue
 		}
-		info := durable.QueueInfo{Config: q.QueueConfig, Totals: q.totals}
-		info.Messages, info.Bytes = q.amount()
+		info := durable.QueueInfo{Config: q.QueueConfig, Totals: q.totals, Delayed: int64(len(q.delayed))}
+		info.Messages, info.Bytes = q.backlog()
+		info.Retained, _ = q.retained()
 		if q.PushEndpoint != "" && !t.store.covers(grant.Admin, &q.QueueConfig) {
 			info.Config.PushEndpoint = "(hidden)"
 		}
@@ -111,6 +139,7 @@ func (t *term) visibleQueues(grant access.Grant) (infos []durable.QueueInfo) {
 
 // use counts the unanswered messages, and the consumers that take more.
 func (l *line) use() (inFlight, consumers int64) {
+	inFlight = int64(l.loans + l.committing)
 	for _, k := range l.consumers {
 		if !k.NoAck {
 			inFlight += int64(len(k.held))
@@ -120,62 +149,4 @@ func (l *line) use() (inFlight, consumers int64) {
 		}
 	}
 	return inFlight, consumers
-}
-
-// redrive is one in progress. It is for the dead letters before end, and only for those
-// from origin if that is set.
-type redrive struct {
-	reply  *Reply
-	origin string
-	end    uint64
-	// tried has the places that the leader has proposed to move.
-	tried map[uint64]bool
-}
-
-func (r *redrive) wants(m *stored) bool {
-	return m.place < r.end && m.dead.Reason != "" && (r.origin == "" || r.origin == m.dead.Queue)
-}
-
-// startRedrive takes the name of a queue of dead letters, or of the queue that they came from.
-func (t *term) startRedrive(reply *Reply) {
-	r, name := &redrive{reply: reply, tried: map[uint64]bool{}}, reply.Request.Name
-	if q := t.store.named(name); q.deadLetters == 0 {
-		r.origin, name = name, q.DeadLetter
-	}
-	l := t.lineNamed(name)
-	if l == nil || l.deadLetters == 0 {
-		reply.Safe = true
-		return
-	}
-	if inFlight, _ := l.use(); inFlight > 0 || l.redrive != nil {
-		reply.Err, reply.Safe = durable.ErrInUse, true
-		return
-	}
-	l.dismissAll(durable.ErrStaleAck)
-	l.redrive, r.end, reply.Changed = r, l.nextPlace, true
-}
-
-// redriven judges a step that would send a dead letter back.
-func (l *line) redriven(step *ledger.Step, p *proposal) {
-	r, e := l.redrive, l.at(step.Place)
-	if r == nil || e != nil && !r.wants(e.stored) {
-		l.term.failf(DeadLetters, "place %d of %s is redriven, which nobody asked for", step.Place, l.Name)
-	}
-	p.redrive, r.tried[step.Place] = r, true
-}
-
-// endRedrive checks that a redrive, if that is what has been answered, left nothing out.
-func (t *term) endRedrive(reply *Reply) {
-	l := find(t.lines, func(l *line) bool { return l.redrive != nil && l.redrive.reply == reply })
-	if l == nil {
-		return
-	}
-	for _, m := range l.messages {
-		if reply.Err == nil && l.redrive.wants(m) && !l.redrive.tried[m.place] {
-			t.failf(DeadLetters, "a redrive has ended, and left %v", m)
-		}
-	}
-	reply.Safe, l.redrive = true, nil
-	l.reload()
-	l.finishPushing()
 }

@@ -2,7 +2,6 @@ package reference
 
 import (
 	"slices"
-	"time"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/queue/ledger"
@@ -13,8 +12,10 @@ type store struct {
 	*Referee
 	queues    []*queue // oldest first
 	lastQueue uint64
-	topics    map[string]durable.TopicConfig
-	schemas   map[string]durable.Schema
+	// upgraded says that the store is in format 2.
+	upgraded bool
+	topics   map[string]durable.TopicConfig
+	schemas  map[string]durable.Schema
 
 	publishers map[string]*publisher
 	keys       map[deduplication]keyUse
@@ -30,45 +31,6 @@ func newStore(r *Referee) *store {
 	}
 }
 
-type queue struct {
-	durable.QueueConfig
-	id, owner uint64
-	updates   int
-	// messages is in the order of arrival. Each has the next place.
-	messages  []*stored
-	nextPlace uint64
-	totals    durable.QueueTotals
-	// deadLetters rises with each dead letter, and falls with each that is redriven or
-	// when it would pass the number of messages.
-	deadLetters int64
-}
-
-// content is what every copy of a message has in common.
-type content struct {
-	id                        uint64
-	label, topic, sender, key string
-	priority                  uint8
-	size                      int64
-}
-
-// stored is one stay of a message in one queue.
-type stored struct {
-	*content
-	queue     *queue
-	place     uint64
-	queued    ledger.WallTime
-	expiry    time.Duration
-	transient bool
-	dead      durable.DeadLetter
-	// saved is nil until a leader stores some progress.
-	saved *ledger.Progress
-	// lost says that the message was transient under an earlier leader. It no longer
-	// counts, and is never delivered.
-	lost bool
-}
-
-func (m *stored) String() string { return "message " + m.label + " in " + m.queue.Name }
-
 // effect is what one command did.
 type effect struct {
 	arrived, removed []*stored
@@ -82,59 +44,8 @@ type effect struct {
 type change struct {
 	operation durable.Operation
 	queue     *queue
-}
-
-// amount returns the backlog.
-func (q *queue) amount() (messages, bytes int64) {
-	for _, m := range q.messages {
-		if !m.lost {
-			messages, bytes = messages+1, bytes+m.size
-		}
-	}
-	return messages, bytes
-}
-
-func (q *queue) exceeds(messages, bytes int64) bool {
-	return q.MaxMessages != 0 && messages > q.MaxMessages || q.MaxBytes != 0 && bytes > q.MaxBytes
-}
-
-// hasRoom reports whether the queue takes a message. One that drops its oldest refuses
-// only what could never fit.
-func (q *queue) hasRoom(size int64) bool {
-	switch {
-	case !q.exceeds(1<<62, 1<<62):
-		return true
-	case q.DropOldest:
-		return !q.exceeds(1, size)
-	}
-	messages, bytes := q.amount()
-	return !q.exceeds(messages+1, bytes+size)
-}
-
-func (q *queue) add(m stored, e *effect) {
-	m.queue, m.place = q, q.nextPlace
-	q.messages, q.nextPlace = append(q.messages, &m), q.nextPlace+1
-	q.totals.Queued++
-	if m.dead.Reason != "" {
-		q.deadLetters++
-	}
-	e.arrived = append(e.arrived, &m)
-}
-
-func (q *queue) remove(m *stored, e *effect) {
-	at := slices.Index(q.messages, m)
-	q.messages, e.removed = slices.Delete(q.messages, at, at+1), append(e.removed, m)
-	if left, _ := q.amount(); left == 0 {
-		q.clear(e)
-	} else if !m.lost {
-		q.deadLetters = min(q.deadLetters, left)
-	}
-}
-
-func (q *queue) clear(e *effect) {
-	left, _ := q.amount()
-	q.totals.Dropped += left
-	q.messages, q.deadLetters, e.removed = nil, 0, append(e.removed, q.messages...)
+	// replayed is the backlog after a seek.
+	replayed []*stored
 }
 
 func (s *store) named(name string) *queue {
@@ -167,6 +78,8 @@ func (s *store) apply(logged *logEntry) *effect {
 		s.deleteIf(func(q *queue) bool { return q.owner == command.Owner }, e)
 	case ledger.CollectGarbage:
 		s.forgetKeys(command.Time)
+	default:
+		s.applyLater(logged, e)
 	}
 	for i, m := range e.arrived {
 		if i >= len(logged.arrivals) || logged.arrivals[i] != (position{m.queue.id, m.place}) {
@@ -177,6 +90,36 @@ func (s *store) apply(logged *logEntry) *effect {
 		s.failf(StoredOnce, "the ledger made %d copies of messages that belong in no queue", extra)
 	}
 	return e
+}
+
+// applyLater carries out one of the commands of format 2. Those that only move messages
+// about on the disk mean nothing here.
+func (s *store) applyLater(logged *logEntry, e *effect) {
+	command := logged.command
+	switch q := s.numbered(command.Queue); {
+	case command.Kind == 0:
+	case command.Kind == ledger.Upgrade:
+		s.upgraded = true
+	case !s.upgraded:
+		s.failf(NoConfirmedLoss, "a command of kind %d is in the log before the upgrade", command.Kind)
+	case command.Kind == ledger.Transact:
+		s.transact(logged, e)
+	case command.Kind == ledger.Locate:
+		e.refusal = s.locate(q, logged, e)
+	case q == nil:
+	case command.Kind == ledger.Release:
+		s.release(q, command, e)
+	case command.Kind == ledger.Trim:
+		q.trim(command.Time)
+	case command.Kind == ledger.Use:
+		q.used = q.AutoDelete
+	case command.Kind == ledger.Retire && command.Revision == q.revision:
+		s.deleteIf(func(other *queue) bool { return other == q }, e)
+	}
+}
+
+func (s *store) numbered(id uint64) *queue {
+	return find(s.queues, func(q *queue) bool { return q.id == id })
 }
 
 // begin drops what lived only in the last leader's memory.
@@ -195,18 +138,22 @@ func (s *store) begin(e *effect) {
 	}
 }
 
+// subject returns the message that a step is for, or nil if that has gone.
+func (s *store) subject(step *ledger.Step) *stored {
+	if q := s.numbered(step.Queue); q != nil {
+		return find(q.messages, func(m *stored) bool { return m.place == step.Place })
+	}
+	return nil
+}
+
 // settle carries out a step, which its term has judged. One that follows a purge or a
 // deletion does nothing.
 func (s *store) settle(step *ledger.Step, now ledger.WallTime, e *effect) {
-	q := find(s.queues, func(q *queue) bool { return q.id == step.Queue })
-	if q == nil {
-		return
-	}
-	m := find(q.messages, func(m *stored) bool { return m.place == step.Place })
+	m := s.subject(step)
 	if m == nil {
 		return
 	}
-	switch step.Action {
+	switch q := m.queue; step.Action {
 	case ledger.Acknowledge:
 		q.totals.Acked++
 		q.remove(m, e)
@@ -240,7 +187,7 @@ func (s *store) redrive(m *stored, now ledger.WallTime, e *effect) {
 	switch {
 	case to == nil || e.refusal != nil:
 		return
-	case !to.hasRoom(m.size):
+	case !to.hasRoom(addition{size: m.size}, nil):
 		e.refusal = durable.ErrQueueFull
 		return
 	}

@@ -28,6 +28,7 @@ type term struct {
 
 	lines    []*line
 	sessions map[*service.Session]*session
+	loans    map[durable.AckID]*loan
 	// proposals are those that are not yet safe, and next is the one being put together.
 	proposals []*proposal
 	next      proposal
@@ -51,10 +52,11 @@ type proposal struct {
 
 	receipts []*Receipt
 	promised []promise
-	loans    []*Loan
+	handouts []*Handout
 	session  *session
 	reply    *Reply
-	redrive  *redrive
+	scan     *scan
+	commit   *Commitment
 	// readers are replies that show a state which includes the command.
 	readers []*Reply
 }
@@ -79,12 +81,17 @@ func (t *term) proposed(c *session, request *durable.Manage, command *ledger.Com
 	case ledger.Publish:
 		p.receipts, p.promised, t.next.receipts, t.next.promised = t.next.receipts, t.next.promised, nil, nil
 	case ledger.Settle:
-		p.loans, t.next.loans = t.next.loans, nil
+		p.handouts, t.next.handouts = t.next.handouts, nil
 		for i := range command.Steps {
-			if step := &command.Steps[i]; step.Action == ledger.Redrive {
-				t.lineOf(step.Queue).redriven(step, p)
-			}
+			t.lineOf(command.Steps[i].Queue).checkScanned(&command.Steps[i], p)
 		}
+	case ledger.Transact:
+		p.receipts, p.commit, t.next.receipts, t.next.commit = t.next.receipts, t.next.commit, nil, nil
+		p.commit.proposed(t, command)
+	case ledger.Locate:
+		t.endScan(c.replies[request.Call])
+	case ledger.Use, ledger.Retire:
+		t.lineOf(command.Queue).checkUsage(command.Kind)
 	case ledger.DeleteExclusive:
 		at := slices.IndexFunc(t.orphans, func(c *session) bool { return uint64(c.ID) == command.Owner })
 		if at < 0 {
@@ -97,7 +104,7 @@ func (t *term) proposed(c *session, request *durable.Manage, command *ledger.Com
 		if p.reply.Err != nil {
 			t.failf(QueueAccess, "operation %d on %q is carried out, and should fail with %v", request.Operation, request.Name, p.reply.Err)
 		}
-		p.reply.Changed = command.Kind == ledger.Manage
+		p.reply.Changed = !request.Operation.Reads()
 		c.ownsQueues = c.ownsQueues || request.Operation == durable.CreateQueue && request.Queue.Exclusive
 	}
 	t.proposals = append(t.proposals, p)
@@ -114,6 +121,9 @@ func (t *term) applied(logged *logEntry) {
 	}
 	// A leader that has been deposed may apply its successor's commands before it stops.
 	if p := find(t.proposals, func(p *proposal) bool { return p.logged == nil }); p != nil {
+		if p.reply != nil && p.reply.search != nil && logged.command.Kind == ledger.Locate {
+			t.checkPosition(p.reply, logged)
+		}
 		p.logged, p.effect = logged, t.store.apply(logged)
 	}
 }
@@ -139,14 +149,17 @@ func (t *term) safe() {
 	}
 	t.counts["queued"] += len(p.effect.arrived)
 	t.published(p)
-	for _, loan := range p.loans {
-		loan.Unsafe--
-		loan.SafeAt = t.trial.Now()
+	for _, handout := range p.handouts {
+		handout.Unsafe--
+		handout.SafeAt = t.trial.Now()
 	}
 	for _, reply := range p.readers {
 		reply.Safe = true
 	}
-	if r := p.redrive; r != nil {
+	if p.commit != nil {
+		p.commit.safe(p.effect)
+	}
+	if r := p.scan; r != nil && !r.seeks() {
 		r.reply.Answer.Count, r.reply.Err = r.reply.Answer.Count+p.effect.count, p.effect.refusal
 	}
 	if p.reply != nil {
@@ -158,7 +171,7 @@ func (t *term) begin() {
 	t.began, t.period = t.now(), &Period{Began: t.trial.Now(), Ended: history.Never}
 	t.Terms = append(t.Terms, t.period)
 	for _, q := range t.store.queues {
-		l := &line{term: t, queue: q}
+		l := t.newLine(q)
 		for _, m := range q.messages {
 			l.entries = append(l.entries, &entry{stored: m, line: l})
 		}
@@ -171,11 +184,16 @@ func (t *term) begin() {
 func (t *term) changed(c change) {
 	switch l := t.lineOf(c.queue.id); c.operation {
 	case durable.CreateQueue:
-		t.lines = append(t.lines, &line{term: t, queue: c.queue})
+		t.lines = append(t.lines, t.newLine(c.queue))
 	case durable.UpdateQueue:
+		l.batches = l.KeyBatches
 		l.finishPushing()
-	case durable.PurgeQueue:
+	case durable.PurgeQueue, durable.SeekQueue:
 		l.dismissAll(durable.ErrStaleAck)
+		for _, m := range c.replayed {
+			l.entries = append(l.entries, &entry{stored: m, line: l})
+			l.lost[m.place] = m.lost
+		}
 	default:
 		l.dismissAll(durable.ErrNotFound)
 		l.deleted = true
@@ -229,6 +247,11 @@ func (t *term) afterStep(ticked bool) {
 		}
 		if idle && !l.deleted {
 			l.checkOverdue()
+		}
+	}
+	for _, overdue := range t.loans {
+		if overdue.ends <= t.caughtUp {
+			t.failf(OnTime, "a loan has outlasted its deadline")
 		}
 	}
 	for key, use := range t.store.keys {

@@ -16,7 +16,8 @@ type Witness struct {
 	// term is nil unless the broker leads.
 	term *term
 	// diskLow is what the disk last said of its space.
-	diskLow bool
+	diskLow  bool
+	diskRoom int64
 	// counts are the counters of the broker's status, by name.
 	counts map[string]int
 	// idleReads counts the disk's results since the leader last applied a command, or had no read in progress.
@@ -38,7 +39,8 @@ func (w *Witness) leading() *term {
 
 // DiskDone implements queue.Witness.
 func (w *Witness) DiskDone(result *machine.DiskResult) {
-	w.diskLow = result.Low
+	w.diskLow, w.diskRoom = result.Low, result.Room
+	w.referee.tight[w.name] = w.referee.tight[w.name] || result.Room < ampleRoom
 	w.idleReads++
 	if !w.service.Reading() {
 		w.idleReads = 0
@@ -64,7 +66,7 @@ func (w *Witness) Applied(index uint64, command []byte, outcome ledger.Outcome) 
 // Proposed implements queue.Witness.
 func (w *Witness) Proposed(c *service.Session, request *durable.Manage, command *ledger.Command) {
 	if command.Kind == ledger.Begin {
-		w.term = &term{Witness: w, Referee: w.referee, number: command.Term, sessions: map[*service.Session]*session{}}
+		w.term = &term{Witness: w, Referee: w.referee, number: command.Term, sessions: map[*service.Session]*session{}, loans: map[durable.AckID]*loan{}}
 	}
 	w.leading().proposed(w.term.sessions[c], request, command)
 }
@@ -95,6 +97,8 @@ func (w *Witness) Requested(c *service.Session, frame wire.Frame) {
 		t.consume(t.sessions[c], frame)
 	case *durable.Report:
 		t.report(t.sessions[c], frame)
+	case *durable.Commit:
+		t.commit(t.sessions[c], frame)
 	case *durable.Manage:
 		t.request(t.sessions[c], frame)
 	}
@@ -115,7 +119,10 @@ func (w *Witness) Answered(c *service.Session, frame wire.Frame) {
 		t.pushing(t.sessions[c], frame)
 	case *durable.Managed:
 		reply := t.sessions[c].replies[frame.Call]
-		t.endRedrive(reply)
+		t.endScan(reply)
+		if reply != nil && reply.search != nil && !reply.Safe {
+			t.searched(reply, frame)
+		}
 		if reply != nil && reply.bound != nil {
 			reply.bound.Answered = t.trial.Now()
 		}
@@ -136,6 +143,9 @@ func (w *Witness) Lent(c *service.Session, place uint64, delivery *durable.Deliv
 func (w *Witness) Cancelled(c *service.Session, consumer uint64, reason error) {
 	w.leading().consumer(c, consumer).cancelled(kindOf(reason))
 }
+
+// Lapsed implements queue.Witness.
+func (w *Witness) Lapsed(id durable.AckID) { w.leading().lapsed(id) }
 
 // Decided implements queue.Witness.
 func (w *Witness) Decided(step ledger.Step) { w.leading().decided(&step) }

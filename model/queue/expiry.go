@@ -1,0 +1,83 @@
+package queue
+
+import (
+	"slices"
+	"time"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/queue/ledger"
+)
+
+// longestAlarm keeps far-off times from overflowing the machine's clock.
+const longestAlarm = time.Hour
+
+// endOf returns when a message stops waiting, by its expiry or by retention.
+// Neither cuts short a lease that an earlier leader gave.
+func (b *backlog) endOf(m *cachedMessage) ledger.WallTime {
+	stay := b.queue.Config.Retention
+	if m.Message.Expiry > 0 {
+		stay = min(stay, m.Message.Expiry)
+	}
+	end := m.Message.Queued.Add(stay)
+	if m.Progress.Lease > 0 {
+		return max(end, m.Progress.NotBefore)
+	}
+	return end
+}
+
+// expire removes a message whose expiry or retention has passed.
+func (b *backlog) expire(m *cachedMessage) {
+	if expiry := m.Message.Expiry; expiry > 0 && expiry <= b.queue.Config.Retention {
+		b.deadLetter(m, durable.Expired)
+		return
+	}
+	b.service.Cover("queue.retention")
+	b.remove(m, ledger.Drop)
+}
+
+func (b *backlog) alarmAt(at ledger.WallTime) {
+	s := b.service
+	b.env.WakeAt(s.Now.Add(min(time.Duration(at-s.wallNow()), longestAlarm)))
+}
+
+// Tick implements machine.Part. It ends leases, back-offs and messages whose time is up,
+// and leaves deliveries to the next Advance.
+func (b *backlog) Tick() {
+	for c := range b.consumers.All() {
+		c.checkLease()
+	}
+	b.markDirty()
+	w := b.window
+	if w == nil {
+		return
+	}
+	for w.delayed.Len() > 0 && w.delayed.first().Progress.NotBefore <= b.service.wallNow() {
+		due := w.delayed.first()
+		w.unfile(due)
+		w.file(due, false)
+	}
+	b.expireFrom(&w.delayed)
+	if w.delayed.Len() > 0 {
+		b.alarmAt(w.delayed.first().Progress.NotBefore)
+	}
+	for i := range w.lanes {
+		b.expireFrom(&w.lanes[i].ready)
+		b.expireFrom(&w.lanes[i].heldBack)
+	}
+}
+
+// expireFrom expires the waiting messages whose time is up, oldest first.
+func (b *backlog) expireFrom(waiting *messageHeap) {
+	var over []*cachedMessage
+	for _, m := range waiting.items {
+		if end := b.endOf(m); end <= b.service.wallNow() {
+			over = append(over, m)
+		} else {
+			b.alarmAt(end)
+		}
+	}
+	slices.SortFunc(over, byPlace)
+	for _, m := range over {
+		b.expire(b.window.withdraw(m))
+	}
+}

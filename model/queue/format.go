@@ -1,0 +1,46 @@
+package queue
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/queue/ledger"
+)
+
+// The sizes of ledger.Layout.
+const (
+	inlineBytes    = 16 << 10
+	narrowFanOut   = 8
+	entryBytes     = 512 << 10
+	extentMessages = 256
+)
+
+// Format returns the ledger's format, or zero if that is not loaded.
+func (s *Service) Format() uint64 {
+	if s.ledger == nil {
+		return 0
+	}
+	return s.ledger.Format()
+}
+
+// upgradeIfAgreed moves the ledger to the newest format, once every broker on the log knows it.
+func (s *Service) upgradeIfAgreed() (progress bool) {
+	if s.upgrading || s.ledger.Format() == ledger.Format || s.log.Format() < ledger.Format {
+		return false
+	}
+	s.upgrading = true
+	layout := ledger.Layout{
+		InlineBytes: int64(s.Limit(inlineBytes)), NarrowFanOut: s.Limit(narrowFanOut),
+		EntryBytes: int64(s.Limit(entryBytes)), ExtentMessages: uint64(s.Limit(extentMessages-2) + 2),
+	}
+	s.propose(&proposal{mustSync: true}, &ledger.Command{Kind: ledger.Upgrade, Layout: layout})
+	return true
+}
+
+// needFormat2 returns why something cannot be done yet, or nil.
+func (s *Service) needFormat2(what string) error {
+	if s.ledger.Format() > 1 {
+		return nil
+	}
+	return fmt.Errorf("%w: %s needs every member of the cluster to be upgraded and to have been reached; see cluster status", durable.ErrUnavailable, what)
+}

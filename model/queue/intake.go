@@ -1,0 +1,176 @@
+package queue
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/model/wire"
+)
+
+const (
+	// A command takes no more messages once they go to maxCommandWork queues between them, or
+	// add maxCommandBytes to the disk. That bounds the time and memory of applying it.
+	maxCommandWork  = 1 << 14
+	maxCommandBytes = 4 << 20
+	// maxMessageCost bounds what one message adds to the disk beyond one copy of itself.
+	maxMessageCost = 64 << 20
+)
+
+// intake turns publications into commands. It makes the checks that only the leader can
+// make, among them every one without which a committed command could not be applied.
+type intake struct {
+	service *Service
+	// session is nil for plain publishes.
+	session *Session
+	// room is how many bytes the brokers' disks have for all that is proposed.
+	room int64
+	// fanOuts has the topics that the session may publish on, as far as they have come up.
+	fanOuts map[string]int
+
+	// command is being put together, and work is its messages times their queues.
+	command  ledger.Command
+	proposal *proposal
+	work     int
+}
+
+func (s *Service) newIntake(c *Session, empty ledger.Command) *intake {
+	return &intake{service: s, session: c, room: s.log.Room(s.disk.room), fanOuts: map[string]int{}, command: empty, proposal: &proposal{session: c}}
+}
+
+func (in *intake) grow(messages int) {
+	in.command.Offers = slices.Grow(in.command.Offers, messages)
+	in.proposal.publications = slices.Grow(in.proposal.publications, messages)
+}
+
+// add offers a message, and returns the leader's reason to refuse it. A plain message that is
+// refused is left out.
+func (in *intake) add(publication *durable.Publication) error {
+	s, p := in.service, in.proposal
+	var m message.Message
+	publication.Record.Fill(&m)
+	m.Transient = m.Transient && m.Delay == 0
+	refusal := in.reserve(publication, &m)
+	if s.witness != nil {
+		s.witness.Offered(in.session, publication, refusal)
+	}
+	offer := ledger.Offer{Publication: *publication, Refusal: durable.Refuse(refusal)}
+	switch {
+	case refusal != nil && in.session == nil:
+		return refusal
+	case refusal != nil:
+		offer.Topic, offer.Record = offer.Topic[:min(len(offer.Topic), s.names.TopicBytes)], wire.Record{}
+	case m.Transient:
+		offer.Record.Payload, offer.OmittedBytes = nil, int64(len(m.Payload))
+	default:
+		p.mustSync = true
+	}
+	in.command.Offers, p.publications = append(in.command.Offers, offer), append(p.publications, *publication)
+	return refusal
+}
+
+// reserve checks a message, and sets aside the memory, disk space and consumer that it needs.
+func (in *intake) reserve(publication *durable.Publication, m *message.Message) error {
+	s, p := in.service, in.proposal
+	fanOut, err := in.check(publication.Topic, m)
+	if err != nil {
+		return err
+	}
+	size, memory := int64(publication.Size()), int64(0)
+	if m.Transient {
+		size, memory = size-int64(len(m.Payload)), size+int64(fanOut)*holderBytes
+	}
+	cost := s.ledger.Cost(fanOut, size, m.OrderingKey, publication.Topic, m.Delay > 0)
+	switch {
+	case s.disk.low:
+		return fmt.Errorf("%w: it takes no messages until some are acknowledged or space is freed", durable.ErrDiskFull)
+	case cost-size > maxMessageCost:
+		return fmt.Errorf("%w: the message's %d queues would take %d bytes for it, and may take %d", message.ErrLimit, fanOut, cost-size, maxMessageCost)
+	case s.reservedBytes+cost > in.room:
+		s.Cover("queue.no-room")
+		return fmt.Errorf("%w: the message needs %d bytes, and there is room for %d", durable.ErrDiskFull, cost, max(in.room-s.reservedBytes, 0))
+	case memory > 0 && s.transientBytes+memory > maxTransientBytes:
+		return fmt.Errorf("%w: transient messages have their limit of %d bytes", durable.ErrQueueFull, maxTransientBytes)
+	case publication.Immediate && !s.promiseConsumer(publication.Topic, m.Attributes, p):
+		return fmt.Errorf("%w for the immediate message on %q", durable.ErrNoConsumer, publication.Topic)
+	}
+	in.work += fanOut
+	p.reservedBytes, s.reservedBytes = p.reservedBytes+cost, s.reservedBytes+cost
+	p.transientBytes, s.transientBytes = p.transientBytes+memory, s.transientBytes+memory
+	return nil
+}
+
+// check judges the message itself, and returns how many queues it may go to.
+func (in *intake) check(name string, m *message.Message) (fanOut int, err error) {
+	s, c := in.service, in.session
+	fanOut, known := in.fanOuts[name]
+	if !known {
+		if err := c.checkTopic(name); err != nil {
+			return 0, err
+		}
+		fanOut = s.ledger.FanOut(name)
+		in.fanOuts[name] = fanOut
+	}
+	if err := s.conforms(name, m); err != nil {
+		s.counts.schemaViolations++
+		return 0, err
+	}
+	if m.Delay > 0 && c != nil { // A plain message is better early than lost.
+		err = s.needFormat2("a delay")
+	}
+	return fanOut, err
+}
+
+// checkTopic passes any plain publish, which live messaging has checked.
+func (c *Session) checkTopic(name string) error {
+	if c == nil {
+		return nil
+	}
+	if err := c.service.names.CheckTopic(name); err != nil {
+		return err
+	}
+	return c.user.Grant.CheckPublish(name)
+}
+
+// promiseConsumer reports whether a consumer of some matching queue could take
+// a message now, and counts the message against its room.
+func (s *Service) promiseConsumer(name string, attributes map[string]string, p *proposal) (ready bool) {
+	for _, q := range s.ledger.Route(name, attributes) {
+		if b := s.backlogs.Get(q.ID); b != nil && b.spare() > b.promised {
+			b.promised++
+			p.promised = append(p.promised, b)
+			ready = true
+		}
+	}
+	return ready
+}
+
+func (in *intake) proposeIfFull() {
+	s := in.service
+	if in.work >= s.Limit(maxCommandWork) || in.proposal.reservedBytes >= maxCommandBytes || len(in.command.Offers) >= durable.WindowMessages {
+		in.propose()
+	}
+}
+
+// propose ends the command, and begins the next. A session is owed an answer for each.
+func (in *intake) propose() {
+	command := in.command
+	if in.session != nil {
+		in.session.unanswered++
+	}
+	if in.session != nil || len(command.Offers) > 0 {
+		in.service.propose(in.proposal, &command)
+	}
+	in.command.Offers, in.proposal, in.work = nil, &proposal{session: in.session}, 0
+}
+
+// unreserve gives back what a proposal's messages had set aside.
+func (s *Service) unreserve(p *proposal) {
+	s.reservedBytes -= p.reservedBytes
+	s.transientBytes -= p.transientBytes
+	for _, b := range p.promised {
+		b.promised--
+	}
+}
