@@ -79,8 +79,8 @@ func (q *queueClient) audit(a *machine.Audit) {
 		pendingBytes += q.pending.At(i).Size()
 	}
 	a.Require(q.pendingBytes == pendingBytes && q.cursor <= q.pending.Len(), "the window of publishes counts its bytes")
-	hasWork := q.reporting.Len() > 0 || q.cursor < q.pending.Len()
-	a.Require(q.state != queuesOpen || !hasWork || q.session.conn.Offered(q), "publishes and reports are taking turns on the link")
+	hasWork := q.reporting.Len() > 0 || q.cursor < q.pending.Len() || q.commits.ready()
+	a.Require(q.state != queuesOpen || !hasWork || q.session.conn.Offered(q), "publishes, commits and reports are taking turns on the link")
 	a.Require(q.leases.Len() == machine.Count(q.consumers.All(), func(k *consumer) bool { return k.number != 0 }), "each lease is a consumer's")
 	for id, k := range q.reporting.All() {
 		a.Require(q.consumers.Has(id) && k.number != 0, "only a consumer with a lease reports")
@@ -88,7 +88,9 @@ func (q *queueClient) audit(a *machine.Audit) {
 	for _, k := range q.consumers.All() {
 		a.Require(!k.awaited || k.state < failed && (k.buffer.Len() == 0 || !k.NoAck && q.Now >= k.validUntil), "a consumer that waits is woken")
 		a.Require(k.buffer.Len() <= k.Prefetch && (k.state != failed || k.number == 0), "a consumer keeps to its prefetch, and has no lease once it has failed")
-		a.Require(k.term == 0 || k.state == closing || q.Armed(k.renewAt), "a lease has an alarm for its renewal")
+		a.Require(k.term == 0 || k.leaving() || q.Armed(k.renewAt), "a lease has an alarm for its renewal")
 		a.Require(k.held.Len() == 0 || k.state == closing || q.Armed(k.overdueAt), "a held delivery has an alarm for its longest hold")
+		committing := machine.Count(k.held.All(), func(d heldDelivery) bool { return q.commits.calls.Has(d.commit) })
+		a.Require(k.committing == committing, "a consumer counts the deliveries that wait for a commit to be sent")
 	}
 }

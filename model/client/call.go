@@ -69,10 +69,15 @@ const (
 	// OpCloseConsumer (Consumer) gives back what a consumer holds. It fails if the
 	// broker did not confirm some earlier Ack.
 	OpCloseConsumer
+	// OpCommit (Commit, UnixNanos) answers deliveries by their AckID and publishes messages,
+	// all or nothing. The client fills in the call, the sequence numbers and any time that
+	// is zero. Whatever the result, this client's consumers no longer hold the deliveries:
+	// if the commit is never sent, the client nacks them.
+	OpCommit
 )
 
 // UsesQueues reports whether the call needs the broker's durable queues.
-func (op Op) UsesQueues() bool { return op >= OpManage && op <= OpCloseConsumer }
+func (op Op) UsesQueues() bool { return op >= OpManage && op <= OpCommit }
 
 // Call is what the client's caller asks for. Zero sizes and times stand for the
 // defaults. The client keeps, and may change, whatever a Call points to.
@@ -95,13 +100,14 @@ type Call struct {
 	Consumer     CallID
 	Verdict      durable.Verdict
 	Leases       []Lease
+	Commit       *durable.Commit
 }
 
 // Result is the end of a call. Every call has exactly one.
 type Result struct {
 	Call CallID
 	Err  error
-	// ID is the broker's ID for a confirmed message.
+	// ID is the broker's ID for a confirmed message, or for the first of an OpCommit's.
 	ID message.ID
 	// Unconfirmed is how many messages a failed OpFlush or OpClose left unconfirmed.
 	Unconfirmed uint64

@@ -152,14 +152,14 @@ func (c *Client) listenFailed(cause string) {
 // the sequence number of its ID. It returns ErrWait while the topic is being
 // registered or a subscriber is pushing back.
 //
-// Only the broker can check a schema, so on a topic that has one, Publish is
-// PublishConfirmed: it returns that call in place of a sequence number.
+// Only the broker can check a schema, or say that it will honour a delay. For a message
+// with either, Publish is PublishConfirmed: it returns that call in place of a sequence number.
 func (c *Client) Publish(now machine.Time, m *message.Message, unixNanos int64) (sequence uint64, confirm CallID, err error) {
 	c.Now = now
 	sequence, err = c.publisher.publish(m, unixNanos, false)
 	switch {
 	case err == nil:
-	case errors.Is(err, errHasSchema):
+	case errors.Is(err, errNeedsConfirm):
 		confirm, err = c.PublishConfirmed(now, m, unixNanos, durable.PublishOptions{})
 	case errors.Is(err, ErrWait):
 		c.publishBlocked = true

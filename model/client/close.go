@@ -26,7 +26,7 @@ func (c *Client) startClose(call *openCall) {
 	c.phase = flushing
 	c.subscriber.beginClose()
 	for _, other := range c.calls.open.All() {
-		if !slices.Contains([]Op{OpClose, OpFlush, OpUnsubscribe, OpAnswer, OpCloseConsumer}, other.Op) {
+		if !slices.Contains([]Op{OpClose, OpFlush, OpUnsubscribe, OpAnswer, OpCloseConsumer, OpCommit}, other.Op) {
 			c.abort(other, message.ErrClosed)
 		}
 	}
@@ -40,7 +40,7 @@ func (c *Client) startClose(call *openCall) {
 // subscriber whose dial is refused has then been sent the reason.
 func (c *Client) pollClose(call *openCall) error {
 	if c.phase == flushing {
-		if !c.flushed(call) || c.queues.consumers.Len() > 0 {
+		if !c.flushed(call) || c.queues.consumers.Len()+c.queues.commits.calls.Len() > 0 {
 			return ErrWait
 		}
 		call.flush.feeds = c.publisher.flushFeeds() // A late subscriber may have been caught up meanwhile.

@@ -17,7 +17,9 @@ func (c *Client) Start(now machine.Time, what Call) CallID {
 	c.begin(now)
 	call := &openCall{Call: what, id: c.calls.newID()}
 	c.calls.open.Put(call.id, call)
-	if err := c.start(call); err != nil {
+	if err := c.start(call); err != nil && call.Op == OpCommit {
+		c.queues.abortCommit(call, err)
+	} else if err != nil {
 		c.calls.finish(call, err)
 	} else if call.Op != OpRequest && !call.Op.UsesQueues() {
 		c.calls.polled.Put(call.id, call)
@@ -62,6 +64,8 @@ func (c *Client) start(call *openCall) error {
 		return c.queues.answer(call.Consumer, call.Verdict, call.Leases, call)
 	case OpCloseConsumer:
 		c.queues.closeConsumer(call)
+	case OpCommit:
+		return c.queues.commit(call)
 	default:
 		return fmt.Errorf("%w: call %d", message.ErrInvalid, call.Op)
 	}

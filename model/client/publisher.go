@@ -16,9 +16,9 @@ import (
 // streams must outlive the broker, even those that the broker had asked to see.
 const uplinkStall = DefaultStall
 
-// errHasSchema says that publish took nothing, because the broker must check the
-// topic's messages, and only a confirmed publish lets it refuse one.
-var errHasSchema = errors.New("the topic has a schema")
+// errNeedsConfirm says that publish took nothing, because the broker must check the
+// message against a schema or honour its delay, and only a confirmed publish can be refused.
+var errNeedsConfirm = errors.New("the message must be confirmed")
 
 // publisher registers topics, gathers plain messages into batches, and sends the
 // batches up to the broker or straight to subscribers.
@@ -80,6 +80,9 @@ func newPublisher(s *session, l *listener, o *overlay) publisher {
 // a batch of its own, and is not published if no subscription matches it. That is
 // reported as ErrNoResponder or, if only the broker can tell, later by Unrouted.
 func (p *publisher) publish(m *message.Message, unixNanos int64, isRequest bool) (uint64, error) {
+	if m.Delay != 0 {
+		return 0, errNeedsConfirm
+	}
 	p.headers = wire.AppendHeaders(p.headers[:0], m)
 	var record wire.Record // A literal would be built elsewhere and copied, which stalls the processor.
 	record.UnixNanos, record.Headers, record.Payload = unixNanos, p.headers, m.Payload
@@ -127,7 +130,7 @@ func (p *publisher) startBatch(topic string, isRequest bool) error {
 	case err != nil:
 		return err
 	case pub.schema != noSchema:
-		return errHasSchema
+		return errNeedsConfirm
 	case pub.mustWait():
 		return ErrWait
 	case isRequest && !pub.goesToBroker() && !p.hub.Wanted(pub.Route):

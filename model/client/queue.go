@@ -29,7 +29,7 @@ const (
 )
 
 // queueClient uses the broker's durable queues: it manages them, publishes with
-// confirmation, and consumes. Until it has work, it sends nothing.
+// confirmation, consumes and commits. Until it has work, it sends nothing.
 //
 // The Client calls publish, next and answer for each message, end when the broker
 // is lost, advance and tick, and the methods of the calls that use queues. It
@@ -44,6 +44,8 @@ type queueClient struct {
 	offered bool
 	// trouble is why the broker last refused a durable session.
 	trouble error
+	// version is that of the broker's durable frames, while the session is open.
+	version uint64
 
 	// managing is the OpManage calls in progress. Of those, unsent wait for their
 	// turn, and unanswered counts the ones that the broker owes an answer.
@@ -52,6 +54,7 @@ type queueClient struct {
 	unanswered int
 
 	outbox
+	commits commits
 
 	// consumers are by their ID, and leases has them by the number of their lease.
 	consumers ordered.Map[CallID, *consumer]
@@ -66,6 +69,15 @@ var (
 	errCutOff    = errors.New("the connection to the broker was lost")
 )
 
+// needVersion2 returns an error if the open session's broker does not have a feature.
+// Outside a session it returns nil, and the caller must ask again in the next one.
+func (q *queueClient) needVersion2(feature string) error {
+	if q.state != queuesOpen || q.version >= 2 {
+		return nil
+	}
+	return fmt.Errorf("%w: the broker is too old for %s; upgrade the broker", durable.ErrUnavailable, feature)
+}
+
 func inDoubtIf(sent bool, cause error) error {
 	if sent {
 		return fmt.Errorf("%w: %w", durable.ErrInDoubt, cause)
@@ -79,7 +91,7 @@ func (q *queueClient) advance() {
 		q.sendManages()
 		return
 	}
-	if q.managing.Len()+q.pending.Len()+q.consumers.Len() == 0 {
+	if q.managing.Len()+q.pending.Len()+q.consumers.Len()+q.commits.calls.Len() == 0 {
 		return
 	}
 	if err := q.session.search.leaderless(); err != nil {
@@ -93,11 +105,7 @@ func (q *queueClient) advance() {
 func (q *queueClient) handle(kind wire.Kind, fields []byte) error {
 	switch {
 	case kind == durable.KindOpened && q.state == queuesOpening:
-		q.state, q.trouble = queuesOpen, nil
-		q.resend()
-		for _, k := range q.consumers.All() {
-			k.askForLease()
-		}
+		return wire.Apply(fields, q.handleOpened)
 	case kind == durable.KindSuspended:
 		return wire.Apply(fields, q.handleSuspended)
 	case q.state != queuesOpen:
@@ -113,8 +121,19 @@ func (q *queueClient) handle(kind wire.Kind, fields []byte) error {
 		return wire.Handle(fields, q.handleReported)
 	case kind == durable.KindCancelled:
 		return wire.Apply(fields, q.handleCancelled)
+	case kind == durable.KindCommitted:
+		return wire.Handle(fields, q.handleCommitted)
 	}
 	return nil
+}
+
+func (q *queueClient) handleOpened(frame *durable.Opened) {
+	q.state, q.trouble, q.version = queuesOpen, nil, frame.Version
+	q.recheckCommits()
+	q.resend()
+	for _, k := range q.consumers.All() {
+		k.askForLease()
+	}
 }
 
 func (q *queueClient) handleSuspended(frame *durable.Suspended) {
@@ -142,6 +161,7 @@ func (q *queueClient) end(cause error) {
 		}
 	}
 	q.rewind()
+	q.endCommits(cause)
 	for _, k := range q.consumers.All() {
 		k.dropLease(inDoubtIf(true, cause))
 	}
@@ -153,6 +173,10 @@ func (q *queueClient) refuseUnsent(cause error) {
 	for _, call := range q.managing.All() {
 		q.abort(call, cause)
 	}
+	for _, call := range q.commits.calls.All() {
+		q.abortCommit(call, cause)
+	}
+	q.commits.unsent = ordered.Ring[CallID]{}
 	for _, k := range q.consumers.All() {
 		if k.state == starting {
 			k.fail(cause)
@@ -170,6 +194,8 @@ func (q *queueClient) abort(call *openCall, cause error) {
 	case OpConsume:
 		q.calls.finish(call, cause)
 		q.consumers.Get(call.id).close()
+	case OpCommit:
+		q.abortCommit(call, cause)
 	default:
 		q.calls.finish(call, inDoubtIf(true, cause))
 	}
@@ -197,6 +223,8 @@ func (q *queueClient) Fill(_ *link.Link, out *machine.Outgoing) bool {
 		return false
 	case q.reporting.Len() > 0:
 		out.Buffer = wire.Append(out.Buffer, q.reporting.At(0).takeReport())
+	case q.commits.ready():
+		q.fillCommit(out)
 	default:
 		q.offered = q.fillPublish(out)
 		return q.offered

@@ -26,17 +26,29 @@ type ConsumeConfig struct {
 	Limit uint64
 	// MaxHold is how long a delivery may go unanswered before the client nacks it.
 	MaxHold time.Duration
+	// NoWait takes one message if one is ready. If none is, NextQueued returns durable.ErrEmpty.
+	NoWait bool
+	// AutoClose closes the consumer once it has nothing more to give out, and holds nothing.
+	AutoClose bool
 }
 
 // QueueDelivery is a message from a durable subscription.
 type QueueDelivery struct {
 	Message     message.Message
 	Lease       Lease
+	AckID       durable.AckID
 	Attempt     int
 	Redelivered bool
 	Dead        durable.DeadLetter
 	// ValidUntil is how long the lease lasts even if it is never renewed.
 	ValidUntil machine.Time
+}
+
+// buffered is a delivery that the application has yet to take.
+type buffered struct {
+	QueueDelivery
+	// follows is durable.Deliver's Follows.
+	follows bool
 }
 
 // consumerState is where a consumer is in its life. Any state can lead to closing,
@@ -64,7 +76,7 @@ type consumer struct {
 	// closeCalls wait for the consumer to be removed.
 	closeCalls []*openCall
 
-	buffer ordered.Ring[durable.Deliver]
+	buffer ordered.Ring[buffered]
 	given  uint64
 	// awaited says that NextQueued had nothing, so that its caller is owed a Notify.
 	awaited bool
@@ -74,6 +86,9 @@ type consumer struct {
 
 func (q *queueClient) consume(call *openCall) error {
 	config := call.Consume
+	if config.NoWait {
+		config.Limit, config.Prefetch = 1, 1
+	}
 	config.Prefetch, config.MaxHold = cmp.Or(config.Prefetch, durable.DefaultPrefetch), cmp.Or(config.MaxHold, DefaultMaxHold)
 	switch {
 	case config.Prefetch < 1 || config.Prefetch > durable.MaxPrefetch || config.MaxHold < 0:
@@ -96,10 +111,16 @@ func (k *consumer) askForLease() {
 	if q.state != queuesOpen || k.number != 0 || k.state > consuming || k.atLimit() || k.buffer.Len() > 0 {
 		return
 	}
+	if k.NoWait {
+		if err := q.needVersion2("taking one message without waiting"); err != nil {
+			k.fail(err)
+			return
+		}
+	}
 	q.lastLease++
 	k.lease = lease{number: q.lastLease, askedAt: q.Now}
 	q.leases.Put(k.number, k)
-	frame := &durable.Consume{Consumer: k.number, Queue: k.Queue, Prefetch: k.Prefetch, NoAck: k.NoAck}
+	frame := &durable.Consume{Consumer: k.number, Queue: k.Queue, Prefetch: k.Prefetch, NoAck: k.NoAck, NoWait: k.NoWait, Batches: true}
 	if k.Limit > 0 {
 		frame.Limit = k.Limit - k.given
 	}
@@ -114,9 +135,13 @@ func (q *queueClient) handleConsuming(frame *durable.Consuming) {
 	k.term = min(max(frame.AckDeadline, time.Millisecond), durable.MaxWait)
 	k.validUntil = k.askedAt.Add(k.term)
 	k.planRenewal(k.askedAt)
-	if k.state == starting {
+	k.finishStarting()
+}
+
+func (k *consumer) finishStarting() {
+	if calls := &k.queues.calls; k.state == starting {
 		k.state = consuming
-		q.calls.finish(q.calls.open.Get(k.id), nil)
+		calls.finish(calls.open.Get(k.id), nil)
 	}
 }
 
@@ -129,12 +154,24 @@ func (q *queueClient) handleDeliver(fields []byte) error {
 	if k == nil || k.state == closing {
 		return nil
 	}
+	if err := frame.Record.Check(len(fields)); err != nil { // The message may have been queued under a higher limit.
+		return err
+	}
+	d := buffered{follows: frame.Follows, QueueDelivery: QueueDelivery{
+		Message: message.Message{Topic: frame.Topic, Sender: frame.Sender, ID: message.ID{Sequence: frame.ID}},
+		Lease:   Lease{frame.Consumer, frame.Tag}, AckID: durable.AckID{Client: q.id, Consumer: frame.Consumer, Tag: frame.Tag},
+		Attempt: frame.Attempt, Redelivered: frame.Redelivered, Dead: frame.Dead,
+	}}
+	frame.Record.Fill(&d.Message)
+	if !k.admit(d.Message.OrderingKey, d.follows) {
+		return nil
+	}
 	if k.buffer.Len() >= k.Prefetch {
 		return fmt.Errorf("%w: a delivery beyond the prefetch", wire.ErrMalformed)
 	}
-	k.buffer.Push(frame)
+	k.buffer.Push(d)
 	k.wakeReader()
-	return frame.Record.Check(len(fields)) // The message may have been queued under a higher limit.
+	return nil
 }
 
 func (k *consumer) wakeReader() {
@@ -150,33 +187,39 @@ func (q *queueClient) next(id CallID, into *QueueDelivery) error {
 	case k == nil || k.state == closing || k.atLimit():
 		return message.ErrClosed
 	case k.buffer.Len() == 0 && k.state == failed:
+		if k.AutoClose {
+			k.close()
+		}
 		return k.err
 	case k.buffer.Len() == 0 || !k.NoAck && q.Now >= k.validUntil:
 		k.awaited = true
 		return ErrWait
 	}
-	frame := k.buffer.Pop()
+	d := k.buffer.Pop()
 	k.given++
-	*into = QueueDelivery{
-		Message: message.Message{Topic: frame.Topic, Sender: frame.Sender, ID: message.ID{Sequence: frame.ID}},
-		Lease:   Lease{frame.Consumer, frame.Tag}, Attempt: frame.Attempt, Redelivered: frame.Redelivered, Dead: frame.Dead,
-		ValidUntil: k.validUntil,
-	}
-	frame.Record.Fill(&into.Message)
+	*into = d.QueueDelivery
+	into.ValidUntil = k.validUntil
 	if k.number == 0 {
 		k.askForLease()
-		return nil
+	} else {
+		k.hold(&d)
 	}
-	k.taken = frame.Tag
+	k.closeIfDone()
+	return nil
+}
+
+// hold notes that the application has taken a delivery under the present lease.
+func (k *consumer) hold(d *buffered) {
+	q := k.queues
+	k.taken = d.Lease.Tag
 	if !k.NoAck {
 		if k.held.Len() == 0 {
 			k.overdueAt = q.Now.Add(k.MaxHold)
 			q.WakeAt(k.overdueAt)
 		}
-		k.held.Put(frame.Tag, q.Now)
+		k.held.Put(d.Lease.Tag, heldDelivery{since: q.Now, key: d.Message.OrderingKey, follows: d.follows})
 	}
 	k.wantReport()
-	return nil
 }
 
 func (q *queueClient) handleCancelled(frame *durable.Cancelled) {
@@ -190,6 +233,9 @@ func (q *queueClient) handleCancelled(frame *durable.Cancelled) {
 		k.dropLease(reason)
 		k.askForLease()
 		return
+	}
+	if errors.Is(reason, durable.ErrEmpty) {
+		k.finishStarting()
 	}
 	k.dropLease(fmt.Errorf("%w: %w", durable.ErrStaleAck, reason))
 	k.fail(reason)
@@ -228,6 +274,16 @@ func (k *consumer) close() {
 		k.wantConfirmedReport()
 	}
 }
+
+func (k *consumer) closeIfDone() {
+	if k.AutoClose && k.state != closing && k.atLimit() && k.held.Len() == 0 {
+		k.close()
+	}
+}
+
+// leaving reports whether the next report is the consumer's last. That report would nack
+// the deliveries of any commit that it overtook, so it waits until those have been sent.
+func (k *consumer) leaving() bool { return k.state == closing && k.committing == 0 }
 
 func (k *consumer) remove() {
 	k.queues.consumers.Delete(k.id)

@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/tandem/model/durable"
@@ -32,15 +33,28 @@ type lease struct {
 	// overdueAt is when to look for deliveries that have been held for too long.
 	overdueAt machine.Time
 
-	// taken is the last tag that the application took, and held has, by tag, when it
-	// took each delivery that it has yet to answer.
+	// taken is the last tag that the application took, and held has, by tag, each
+	// delivery that it took and for which the broker is still owed an answer.
 	taken uint64
-	held  ordered.Map[uint64, machine.Time]
+	held  ordered.Map[uint64, heldDelivery]
+	// committing counts the held deliveries that wait for a commit to be sent.
+	committing int
+
+	recalls
 
 	// gathering is the next report, and sent the reports that are not yet confirmed.
 	gathering  report
 	sent       ordered.Ring[report]
 	lastReport uint64
+}
+
+type heldDelivery struct {
+	// since is when the application took the delivery.
+	since   machine.Time
+	key     string
+	follows bool
+	// commit is the OpCommit that will carry the answer, or zero if there is no answer yet.
+	commit CallID
 }
 
 type report struct {
@@ -52,6 +66,8 @@ type report struct {
 	calls  []*openCall
 	hasAck bool
 	last   bool
+	// recalled is the ordering keys whose later deliveries the answers recall.
+	recalled []string
 }
 
 var (
@@ -64,6 +80,8 @@ var (
 func (q *queueClient) answer(id CallID, verdict durable.Verdict, leases []Lease, call *openCall) error {
 	k := q.consumers.Get(id)
 	switch {
+	case verdict < durable.Ack || verdict > durable.Requeue:
+		return fmt.Errorf("%w: verdict %d is not one that a consumer can give", message.ErrInvalid, verdict)
 	case k == nil || k.state == closing:
 		return fmt.Errorf("%w, because the consumer is %w", durable.ErrStaleAck, message.ErrClosed)
 	case k.NoAck:
@@ -71,8 +89,13 @@ func (q *queueClient) answer(id CallID, verdict durable.Verdict, leases []Lease,
 	case k.number == 0:
 		return durable.ErrStaleAck
 	}
+	if verdict == durable.Requeue {
+		if err := q.needVersion2("a requeue"); err != nil {
+			return err
+		}
+	}
 	for _, l := range leases {
-		if l.Number != k.number || !k.held.Has(l.Tag) {
+		if l.Number != k.number || !k.unanswered(l.Tag) {
 			return errAnswered
 		}
 	}
@@ -85,14 +108,34 @@ func (q *queueClient) answer(id CallID, verdict durable.Verdict, leases []Lease,
 		k.gathering.calls = append(k.gathering.calls, call)
 	}
 	k.wantConfirmedReport()
+	k.closeIfDone()
 	return nil
 }
 
+// unanswered reports whether the application holds a delivery and may still answer it.
+func (k *consumer) unanswered(tag uint64) bool { return k.held.Has(tag) && k.held.Get(tag).commit == 0 }
+
+// answer adds a verdict to the next report, which the caller must have confirmed. It
+// ignores a delivery that an earlier verdict has answered or recalled.
 func (k *consumer) answer(tag uint64, verdict durable.Verdict) {
-	if k.held.Has(tag) {
-		k.held.Delete(tag)
-		k.gathering.answers = append(k.gathering.answers, durable.Answer{Tag: tag, Verdict: verdict})
+	if !k.held.Has(tag) {
+		return
 	}
+	key := k.forget(tag).key
+	k.gathering.answers = append(k.gathering.answers, durable.Answer{Tag: tag, Verdict: verdict})
+	if key != "" && (verdict == durable.Nack || verdict == durable.Requeue) {
+		k.recall(key, tag)
+	}
+}
+
+// forget ends the hold on a delivery, and returns it.
+func (k *consumer) forget(tag uint64) heldDelivery {
+	d := k.held.Get(tag)
+	k.held.Delete(tag)
+	if d.commit != 0 {
+		k.committing--
+	}
+	return d
 }
 
 func (k *consumer) wantReport() {
@@ -109,7 +152,7 @@ func (k *consumer) wantConfirmedReport() {
 func (k *consumer) takeReport() *durable.Report {
 	k.queues.reporting.Delete(k.id)
 	r := k.gathering
-	frame := &durable.Report{Consumer: k.number, Number: r.number, Taken: k.taken, Answers: r.answers, Leaving: k.state == closing}
+	frame := &durable.Report{Consumer: k.number, Number: r.number, Taken: k.taken, Answers: r.answers, Leaving: k.leaving()}
 	if r.number != 0 {
 		r.sentAt, r.last, r.answers = k.queues.Now, frame.Leaving, nil
 		k.sent.Push(r)
@@ -134,6 +177,7 @@ func (q *queueClient) handleReported(frame *durable.Reported) error {
 	}
 	r := k.sent.Pop()
 	k.conclude(r, nil)
+	k.endRecalls(&r)
 	k.validUntil = r.sentAt.Add(k.term)
 	if k.buffer.Len() > 0 {
 		k.wakeReader()
@@ -157,7 +201,7 @@ func (k *consumer) conclude(r report, err error) {
 // those that the application holds, so a slow handler causes no redelivery.
 func (k *consumer) renewIfDue() {
 	q := k.queues
-	if k.term == 0 || k.state == closing || !q.Due(k.renewAt) {
+	if k.term == 0 || k.leaving() || !q.Due(k.renewAt) {
 		return
 	}
 	k.wantConfirmedReport()
@@ -172,17 +216,23 @@ func (k *consumer) nackOverdue() {
 		return
 	}
 	oldest := q.Now
-	for tag, since := range k.held.All() {
-		if q.Now.Sub(since) < k.MaxHold {
-			oldest = min(oldest, since)
-			continue
+	var overdue []uint64
+	for tag, d := range k.held.All() {
+		if q.Now.Sub(d.since) < k.MaxHold {
+			oldest = min(oldest, d.since)
+		} else if d.commit == 0 {
+			overdue = append(overdue, tag)
 		}
+	}
+	slices.Sort(overdue) // A key's first delivery recalls the others, which then lose no attempt.
+	for _, tag := range overdue {
 		q.Cover("durable.held-too-long")
 		k.answer(tag, durable.Nack)
 		k.wantConfirmedReport()
 	}
 	k.overdueAt = max(oldest.Add(k.MaxHold), q.Now.Add(k.term/renewalsPerTerm))
 	q.WakeAt(k.overdueAt)
+	k.closeIfDone()
 }
 
 // dropLease gives up the lease. Answers that were sent end with the given error,
@@ -199,9 +249,10 @@ func (k *consumer) dropLease(ofSent error) {
 	k.queues.reporting.Delete(k.id)
 	k.lease = lease{}
 	if !k.NoAck {
-		k.buffer = ordered.Ring[durable.Deliver]{}
+		k.buffer = ordered.Ring[buffered]{}
 	}
 	if k.state == closing {
 		k.remove()
 	}
+	k.closeIfDone()
 }

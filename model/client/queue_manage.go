@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"slices"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
@@ -13,7 +14,7 @@ import (
 const maxManaging = 32
 
 func (q *queueClient) manage(call *openCall) error {
-	call.Manage.Call = call.id
+	call.Manage.Call, call.Manage.Extended = call.id, true
 	if err := checkManage(call.Manage, q.terms.Names()); err != nil {
 		return err
 	}
@@ -27,6 +28,12 @@ func checkManage(request *durable.Manage, names topic.Limits) error {
 	switch {
 	case max(len(request.Name), len(request.Topic.Name), len(request.Topic.Schema)) > max(names.TopicBytes, 2*durable.MaxNameBytes):
 		return fmt.Errorf("%w: the name is too long", message.ErrLimit)
+	case request.Operation == durable.SeekQueue:
+		return durable.CheckTarget(&request.Target)
+	case request.Operation == durable.CreateSnapshot:
+		return durable.CheckSnapshotName(request.Target.Snapshot)
+	case request.Operation == durable.DeleteSnapshot:
+		return durable.CheckName("snapshot", request.Target.Snapshot)
 	case request.Operation == durable.CreateSchema:
 		return durable.CheckSchema(&request.Schema)
 	case request.Operation == durable.CreateQueue || request.Operation == durable.UpdateQueue:
@@ -38,12 +45,28 @@ func checkManage(request *durable.Manage, names topic.Limits) error {
 
 func (q *queueClient) sendManages() {
 	for q.unsent.Len() > 0 && q.unanswered < maxManaging {
-		id := q.unsent.Pop()
-		if call := q.managing.Get(id); call != nil {
-			call.sentOn = q.session.conn.ID
-			q.unanswered++
-			q.session.conn.Send(call.Manage)
+		call := q.managing.Get(q.unsent.Pop())
+		if call == nil {
+			continue
 		}
+		if err := q.checkManageVersion(call.Manage); err != nil {
+			q.abort(call, err)
+			continue
+		}
+		call.sentOn = q.session.conn.ID
+		q.unanswered++
+		q.session.conn.Send(call.Manage)
+	}
+}
+
+func (q *queueClient) checkManageVersion(request *durable.Manage) error {
+	switch {
+	case !request.NeedsVersion2():
+		return nil
+	case request.Queue.HasExtension():
+		return q.needVersion2("keep-acked, key-batches, auto-delete and delete-unused")
+	default:
+		return q.needVersion2("seeks, snapshots and peeks")
 	}
 }
 
@@ -51,6 +74,10 @@ func (q *queueClient) handleManaged(answer *durable.Managed) {
 	q.unanswered--
 	if call := q.managing.Get(answer.Call); call != nil {
 		q.managing.Delete(call.id)
+		for i := range answer.Peeked {
+			record := &answer.Peeked[i].Record // It points into the link's buffer.
+			record.Headers, record.Payload = slices.Clone(record.Headers), slices.Clone(record.Payload)
+		}
 		call.result.Managed = answer
 		q.calls.finish(call, durable.Err(answer.Refusal))
 	}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -46,7 +47,8 @@ type pending struct {
 	// request is set if the message is an OpRequest's, which a receipt does not end.
 	request *openCall
 	// sentAt is when the message first left for any broker, or Never.
-	sentAt machine.Time
+	sentAt  machine.Time
+	delayed bool
 }
 
 func (p *pending) sent() bool { return p.sentAt != machine.Never }
@@ -59,12 +61,10 @@ func (q *queueClient) publish(m *message.Message, unixNanos int64, options durab
 		return 0, message.ErrClosed
 	case !record.Fits(q.terms.PayloadBytes):
 		return 0, tooLarge(&record, q.terms.PayloadBytes)
-	case m.Priority > durable.MaxPriority || m.Expiry < 0:
-		return 0, fmt.Errorf("%w: the priority must be from 0 to %d, and the expiry not negative", message.ErrInvalid, durable.MaxPriority)
 	case len(options.DeduplicationKey) > durable.MaxKeyBytes:
 		return 0, fmt.Errorf("%w: a deduplication key may have %d bytes", message.ErrLimit, durable.MaxKeyBytes)
 	}
-	if err := q.terms.Names().CheckTopic(m.Topic); err != nil {
+	if err := cmp.Or(durable.CheckMessage(m), q.terms.Names().CheckTopic(m.Topic), q.checkDelayVersion(m.Delay > 0)); err != nil {
 		return 0, err
 	}
 	if q.pending.Len() >= durable.WindowMessages || q.pendingBytes >= durable.WindowBytes {
@@ -74,7 +74,7 @@ func (q *queueClient) publish(m *message.Message, unixNanos int64, options durab
 	q.lastSequence++
 	p := pending{
 		Publication: durable.Publication{Sequence: q.lastSequence, Topic: m.Topic, Record: record, PublishOptions: options},
-		request:     request, sentAt: machine.Never,
+		request:     request, sentAt: machine.Never, delayed: m.Delay > 0,
 	}
 	if request != nil {
 		p.call = request.id
@@ -86,6 +86,13 @@ func (q *queueClient) publish(m *message.Message, unixNanos int64, options durab
 	q.offer()
 	q.advance()
 	return p.call, nil
+}
+
+func (q *queueClient) checkDelayVersion(delayed bool) error {
+	if !delayed {
+		return nil
+	}
+	return q.needVersion2("delayed messages")
 }
 
 func (q *queueClient) fillPublish(out *machine.Outgoing) bool {
@@ -176,11 +183,13 @@ var errForgotten = errors.New("the broker was away too long for a retry to be sa
 
 func (q *queueClient) resend() {
 	q.failPublishes(errForgotten, func(p *pending) bool { return p.sent() && q.Now.Sub(p.sentAt) >= durable.ResendFor })
-	// This broker's limit may be lower than the one under which a message was taken.
+	// This broker's limit or version may be lower than the one under which a message was taken.
 	limit := q.terms.PayloadBytes
 	for i := range q.pending.Len() {
 		if p := q.pending.At(i); !p.Record.Fits(limit) {
 			q.conclude(p, settled, 0, inDoubtIf(p.sent(), tooLarge(&p.Record, limit)))
+		} else if err := q.checkDelayVersion(p.delayed); err != nil {
+			q.conclude(p, settled, 0, inDoubtIf(p.sent(), err))
 		}
 	}
 	q.trim()

@@ -64,7 +64,7 @@ func (r *requester) publish(call *openCall) {
 	if err == nil {
 		call.order = order
 		r.published.Put(order, call)
-	} else if errors.Is(err, errHasSchema) {
+	} else if errors.Is(err, errNeedsConfirm) {
 		_, err = r.queues.publish(call.Message, unixNanos, durable.PublishOptions{}, call)
 	}
 	switch {

@@ -3,6 +3,7 @@ package durable
 import (
 	"time"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
 
@@ -46,6 +47,17 @@ type Publication struct {
 
 // Size returns how much of WindowBytes the publication takes.
 func (p *Publication) Size() int { return len(p.Topic) + len(p.Record.Headers) + len(p.Record.Payload) }
+
+// CheckMessage returns why a queue cannot take m's priority, expiry or delay, or nil.
+func CheckMessage(m *message.Message) error {
+	switch {
+	case m.Priority > MaxPriority || m.Expiry < 0:
+		return invalidf("the priority must be from 0 to %d, and the expiry not negative", MaxPriority)
+	case m.Delay < 0 || m.Delay > MaxDelay:
+		return invalidf("the delay is %v; it must be from 0 to %d days", m.Delay, MaxDelay/(24*time.Hour))
+	}
+	return nil
+}
 
 // PublicationFields codes a publication.
 func PublicationFields(c *wire.Codec, p *Publication) {

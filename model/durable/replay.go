@@ -1,8 +1,10 @@
 package durable
 
 import (
+	"strings"
 	"time"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
 
@@ -49,6 +51,19 @@ func CheckTarget(t *Target) error {
 		return invalidf("a seek needs a target: the start, the end, a time, an ID or a snapshot")
 	case t.Kind == AtSnapshot || t.Snapshot != "":
 		return CheckName("snapshot", t.Snapshot)
+	}
+	return nil
+}
+
+// CheckSnapshotName returns why a new snapshot cannot have a name, or nil. A command line
+// has one word for a seek's target, so the name must not read as any other kind.
+func CheckSnapshotName(name string) error {
+	if err := CheckName("snapshot", name); err != nil {
+		return err
+	}
+	rest := strings.TrimPrefix(strings.TrimPrefix(name, message.PeerID(0).String()+"-"), "-")
+	if strings.EqualFold(name, "start") || strings.EqualFold(name, "end") || strings.IndexAny(rest, "0123456789") == 0 {
+		return invalidf("the snapshot name %q could be read as start, end, a time or a message's ID; choose another, which begins with a letter", name)
 	}
 	return nil
 }

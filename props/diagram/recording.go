@@ -132,7 +132,7 @@ var opNames = map[client.Op]string{
 	client.OpAddFilters: "AddFilters", client.OpRemoveFilters: "RemoveFilters", client.OpUnsubscribe: "Unsubscribe",
 	client.OpLookup: "Lookup", client.OpFlush: "Flush", client.OpClose: "Close", client.OpAsk: "Ask",
 	client.OpRequest: "Request", client.OpJoin: "Join", client.OpRing: "Ring", client.OpManage: "Manage",
-	client.OpConsume: "Consume", client.OpAnswer: "Answer", client.OpCloseConsumer: "CloseConsumer",
+	client.OpConsume: "Consume", client.OpAnswer: "Answer", client.OpCloseConsumer: "CloseConsumer", client.OpCommit: "Commit",
 }
 
 func (r *Recording) call(target, method string, args, outputs []any) {

@@ -29,8 +29,9 @@ var usual = map[string]any{
 	"Peer.Grant":      access.Unrestricted(),
 	"Welcome.Terms":   wire.DefaultTerms(),
 	"Spec.QueueBytes": client.DefaultQueueBytes, "Spec.Stall": client.DefaultStall,
-	"Record.UnixNanos":        publishTime,
-	"Consume.Prefetch":        durable.DefaultPrefetch,
+	"Record.UnixNanos": publishTime,
+	"Consume.Prefetch": durable.DefaultPrefetch,
+	"Consume.Batches":  true, "Manage.Extended": true, "Opened.Version": uint64(durable.Version),
 	"QueueConfig.AckDeadline": durable.DefaultAckDeadline, "QueueConfig.Retention": durable.DefaultRetention,
 	"QueueConfig.MinBackoff": durable.DefaultMinBackoff, "QueueConfig.MaxBackoff": durable.DefaultMaxBackoff,
 }
@@ -40,10 +41,11 @@ const publishTime int64 = 1e18
 
 // enums names the values of the enumerations that cannot print themselves.
 var enums = map[reflect.Type][]string{
-	reflect.TypeFor[machine.Port]():    {"native", "xsub", "xpub", "pull", "tap"},
-	reflect.TypeFor[wire.BatchType]():  {"messages", "demand", "lost", "position", "doubt"},
-	reflect.TypeFor[wire.Operation]():  {"", "show-members", "add-member", "remove-member"},
-	reflect.TypeFor[durable.Verdict](): {"", "ack", "nack", "reject", "requeue", "extend"},
+	reflect.TypeFor[machine.Port]():       {"native", "xsub", "xpub", "pull", "tap"},
+	reflect.TypeFor[wire.BatchType]():     {"messages", "demand", "lost", "position", "doubt"},
+	reflect.TypeFor[wire.Operation]():     {"", "show-members", "add-member", "remove-member"},
+	reflect.TypeFor[durable.Verdict]():    {"", "ack", "nack", "reject", "requeue", "extend"},
+	reflect.TypeFor[durable.TargetKind](): {"", "start", "end", "time", "id", "snapshot"},
 	reflect.TypeFor[durable.Operation](): {
 		"", "show-queue", "list-queues", "show-topic", "list-topics", "show-schema", "list-schemas", "create-queue", "update-queue",
 		"purge-queue", "redrive-queue", "delete-queue", "create-topic", "delete-topic", "create-schema", "delete-schema",
