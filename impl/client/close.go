@@ -16,7 +16,8 @@ const handlerGrace = 250 * time.Millisecond
 // Close ends the subscriptions, flushes, leaves the registry and closes every
 // connection. It returns nil only once the next hop has confirmed everything
 // published. If ctx ends first it closes anyway, and the error is an
-// *UnconfirmedError. Later calls wait for the first and return the same.
+// *UnconfirmedError. It also waits for the commits in progress, whose own calls
+// report their outcome. Later calls wait for the first and return the same.
 func (c *Client) Close(ctx context.Context) error {
 	c.closing.Do(func() {
 		_, c.closeError = c.call(ctx, core.Call{Op: core.OpClose})

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	core "example.com/tandem/model/client"
@@ -62,8 +63,8 @@ type Consumer struct {
 	id     core.CallID
 }
 
-// Delivery is a message that is lent to a consumer until it is answered with
-// Ack, Nack or Reject. The client extends its deadline meanwhile.
+// Delivery is a message that a consumer holds until it is answered with Ack,
+// Nack, Requeue or Reject. The client extends its deadline meanwhile.
 type Delivery struct {
 	Message
 	// Attempt is 1, plus the earlier deliveries that an application is known to
@@ -76,11 +77,34 @@ type Delivery struct {
 
 	consumer *Consumer
 	lease    core.Lease
+	ackID    AckID
+	// onLoan says that answers go by ackID. The host's lock guards it.
+	onLoan bool
 }
 
 // Consume attaches a consumer to a queue. The context bounds only this call.
 func (c *Client) Consume(ctx context.Context, queue string, options ...ConsumeOption) (*Consumer, error) {
-	config := core.ConsumeConfig{Queue: queue}
+	return c.consume(ctx, core.ConsumeConfig{Queue: queue}, options)
+}
+
+// Take returns a queue's next message, or ErrEmpty if none is ready. Until the delivery is
+// answered or put on loan, it counts as one of the client's 1,024 consumers. Of the options,
+// WithNoAck and WithMaxHold apply.
+func (c *Client) Take(ctx context.Context, queue string, options ...ConsumeOption) (*Delivery, error) {
+	k, err := c.consume(ctx, core.ConsumeConfig{Queue: queue, NoWait: true, AutoClose: true}, options)
+	if err != nil {
+		return nil, err
+	}
+	d, err := k.Receive(ctx)
+	if err != nil {
+		now := c.host.Lock()
+		c.startUnawaited(now, core.Call{Op: core.OpCloseConsumer, Consumer: k.id})
+		c.host.Unlock()
+	}
+	return d, err
+}
+
+func (c *Client) consume(ctx context.Context, config core.ConsumeConfig, options []ConsumeOption) (*Consumer, error) {
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&config)
@@ -101,11 +125,17 @@ func (k *Consumer) Receive(ctx context.Context) (*Delivery, error) {
 	if err := k.client.retryQueued(ctx, k.id, take); err != nil {
 		return nil, err
 	}
-	d := &Delivery{Message: next.Message, Attempt: next.Attempt, Redelivered: next.Redelivered, consumer: k, lease: next.Lease}
-	if next.Dead.Reason != "" {
-		d.DeadLetter = new(next.Dead)
+	return &Delivery{
+		Message: next.Message, Attempt: next.Attempt, Redelivered: next.Redelivered, DeadLetter: deadLetterOf(next.Dead),
+		consumer: k, lease: next.Lease, ackID: AckID{next.AckID},
+	}, nil
+}
+
+func deadLetterOf(dead DeadLetter) *DeadLetter {
+	if dead.Reason == "" {
+		return nil
 	}
-	return d, nil
+	return new(dead)
 }
 
 // Ack removes the message from the queue, and returns once that is safe: it
@@ -113,17 +143,28 @@ func (k *Consumer) Receive(ctx context.Context) (*Delivery, error) {
 func (d *Delivery) Ack(ctx context.Context) error { return d.consumer.answer(ctx, durable.Ack, d) }
 
 // AckAsync is Ack without the wait. If the broker does not confirm it, the
-// message comes again and Consumer.Close says so.
+// message comes again and Consumer.Close says so, unless the delivery is on loan
+// or came from Take.
 func (d *Delivery) AckAsync() error {
 	c := d.consumer.client
 	now := c.host.Lock()
 	defer c.host.Unlock()
+	if d.onLoan {
+		c.startUnawaited(now, answerByID(durable.Ack, d.ackID))
+		return nil
+	}
 	return c.machine.Ack(now, d.consumer.id, d.lease)
 }
 
 // Nack puts the message back, to be tried again after the queue's back-off, or
-// dead-letters it if that was its last attempt.
+// dead-letters it if that was its last attempt. On a queue with KeyBatches, the
+// later deliveries with its ordering key become stale, and come again after it.
 func (d *Delivery) Nack(ctx context.Context) error { return d.consumer.answer(ctx, durable.Nack, d) }
+
+// Requeue is Nack with no back-off: the message keeps its place, and is ready at once.
+func (d *Delivery) Requeue(ctx context.Context) error {
+	return d.consumer.answer(ctx, durable.Requeue, d)
+}
 
 // Reject dead-letters the message.
 func (d *Delivery) Reject(ctx context.Context) error {
@@ -137,14 +178,20 @@ func (k *Consumer) Ack(ctx context.Context, deliveries ...*Delivery) error {
 }
 
 func (k *Consumer) answer(ctx context.Context, verdict durable.Verdict, deliveries ...*Delivery) error {
-	leases := make([]core.Lease, len(deliveries))
+	leases, ids := make([]core.Lease, len(deliveries)), make([]AckID, len(deliveries))
 	for i, d := range deliveries {
 		if d == nil || d.consumer != k {
 			return fmt.Errorf("%w: a delivery is not this consumer's", ErrInvalid)
 		}
-		leases[i] = d.lease
+		leases[i], ids[i] = d.lease, d.ackID
 	}
-	_, err := k.client.call(ctx, core.Call{Op: core.OpAnswer, Consumer: k.id, Verdict: verdict, Leases: leases})
+	call := core.Call{Op: core.OpAnswer, Consumer: k.id, Verdict: verdict, Leases: leases}
+	k.client.host.LockStale()
+	if slices.ContainsFunc(deliveries, func(d *Delivery) bool { return d.onLoan }) {
+		call = answerByID(verdict, ids...)
+	}
+	k.client.host.Unlock()
+	_, err := k.client.call(ctx, call)
 	return err
 }
 

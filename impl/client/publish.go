@@ -41,6 +41,7 @@ func (c *Client) Publish(ctx context.Context, topic string, payload []byte) erro
 }
 
 // PublishMessage is Publish for a message with attributes or a content type.
+// For a message with a Delay, it is PublishConfirmed.
 func (c *Client) PublishMessage(ctx context.Context, m Message) (MessageID, error) {
 	return c.publish(ctx, &m)
 }

@@ -29,7 +29,7 @@ const Forever = durable.Forever
 
 // The errors that durable calls wrap, for use with errors.Is.
 var (
-	// ErrNotFound is a queue, topic or schema that does not exist.
+	// ErrNotFound is a queue, snapshot, topic or schema that does not exist.
 	ErrNotFound = durable.ErrNotFound
 	// ErrExists is a name that is taken, with other settings.
 	ErrExists = durable.ErrExists
@@ -49,11 +49,13 @@ var (
 	// effect: the message is, or will be, delivered again.
 	ErrStaleAck = durable.ErrStaleAck
 	// ErrUnavailable is a call that had no effect, because the broker cannot
-	// serve durable subscriptions.
+	// serve durable subscriptions, or is too old for the call.
 	ErrUnavailable = durable.ErrUnavailable
 	// ErrInDoubt is a call that may or may not have taken effect. After any
 	// other error, a durable call has had none.
 	ErrInDoubt = durable.ErrInDoubt
+	// ErrEmpty is a Take from a queue that has no message ready.
+	ErrEmpty = durable.ErrEmpty
 )
 
 // CreateQueue makes a durable subscription, and returns its settings with the

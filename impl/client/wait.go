@@ -89,6 +89,11 @@ func (c *Client) call(ctx context.Context, call core.Call) (core.Result, error) 
 	return c.await(ctx, &o)
 }
 
+// startUnawaited starts a call whose result nobody reads. It must run under the host's lock.
+func (c *Client) startUnawaited(now machine.Time, call core.Call) {
+	c.expect(c.machine.Start(now, call), new(outcome), true)
+}
+
 // await cancels the call if ctx ends first.
 func (c *Client) await(ctx context.Context, o *outcome) (core.Result, error) {
 	select {
