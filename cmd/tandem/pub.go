@@ -45,6 +45,7 @@ and stdout has the ID of each that was confirmed.`,
   tail -f app.log | tandem pub logs/app
   tandem pub load/test --size 1KiB --count 10000 --rate 500/s
   tandem pub --confirm orders/new '{"id": 7}' --ordering-key customer-12
+  tandem pub --confirm --delay 10m reminders/new 'call back'
   tandem pub -- readings/outside -3.5`,
 		Args:                  arguments(1, 2),
 		DisableFlagsInUseLine: true,
@@ -73,6 +74,7 @@ func (p *pubCommand) addDurableFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&m.OrderingKey, "ordering-key", "", "in a queue, messages with one `key` are handled in order, one at a time")
 	flags.Uint8Var(&m.Priority, "priority", 0, "in a queue, a higher `number` goes first: 0 to 9")
 	flags.Var(flagvalue.Duration(&m.Expiry, 0), "expiry", "in a queue, dead-letter a message that has waited this long")
+	flags.Var(flagvalue.Duration(&m.Delay, 0), "delay", "confirm, and have the message enter its queues only after this long")
 	flags.BoolVar(&m.Transient, "transient", false, "in a queue, keep the payload off the disk")
 }
 
@@ -84,7 +86,7 @@ func (p *pubCommand) run(args []string) (err error) {
 		return badInputf("--priority must be from 0 to %d", durable.MaxPriority)
 	}
 	p.job.Message.Topic = args[0]
-	if err := widestLimits.CheckTopic(p.job.Message.Topic); err != nil {
+	if err := cmp.Or(durable.CheckMessage(&p.job.Message), widestLimits.CheckTopic(p.job.Message.Topic)); err != nil {
 		return badInput(err)
 	}
 	p.job.Timeout, p.job.Grace, p.job.Warn = p.timeout, closeTimeout, noter(p.command)
@@ -96,7 +98,7 @@ func (p *pubCommand) run(args []string) (err error) {
 	switch {
 	case err != nil:
 		return errors.Join(err, p.close(p.job.Client))
-	case p.confirm || p.conditions != publish.Conditions{}:
+	case p.confirm || p.job.Message.Delay > 0 || p.conditions != publish.Conditions{}:
 		out := bufio.NewWriter(p.command.OutOrStdout())
 		sendErr, confirmErr := p.job.Confirmed(p.command.Context(), p.conditions, out)
 		err = cmp.Or(errors.Join(p.explain(sendErr), p.explain(confirmErr), out.Flush()), p.close(p.job.Client))

@@ -24,6 +24,7 @@ that match its bindings until a consumer acknowledges them. The broker needs
   tandem pub --confirm images/new cat.png
   tandem sub --queue resize`,
 	}, newQueueCreateCommand(), newQueueApplyCommand(), newQueueListCommand(), newQueueShowCommand(),
+		newQueuePeekCommand(), newQueueTakeCommand(), newQueueSeekCommand(), newQueueSnapshotCommand(),
 		withQueueCount(&cobra.Command{
 			Use: "purge NAME", Short: "Delete a queue's messages", Example: "  tandem queue purge resize",
 		}, "purged", (*client.Client).PurgeQueue),
@@ -65,6 +66,7 @@ its settings, use tandem queue apply.`,
 		Example: `  tandem queue create resize --bind 'images/#' --max-attempts 5
   tandem queue create eu-errors --dialect amqp --bind '*.error' --attribute region=eu
   tandem queue create hook --bind 'orders/#' --push https://example.com/orders
+  tandem queue create orders --bind 'orders/#' --keep-acked --key-batches
   tandem queue create unrouted --catch-all`,
 		Args: arguments(1, 1),
 		PreRunE: func(command *cobra.Command, args []string) error {

@@ -66,6 +66,7 @@ func newQueueShowCommand() *cobra.Command {
 		}
 		rows := [][]any{
 			{"name", q.Config.Name}, {"messages", q.Messages}, {"bytes", q.Bytes}, {"in flight", q.InFlight}, {"consumers", q.Consumers},
+			{"delayed", q.Delayed}, {"retained", q.Retained},
 			{"queued", q.Totals.Queued}, {"acked", q.Totals.Acked}, {"retried", q.Totals.Retried},
 			{"dead-lettered", q.Totals.DeadLettered}, {"dropped", q.Totals.Dropped}, {"refused", q.Totals.Refused},
 			{"exclusive", q.Config.Exclusive},
@@ -85,6 +86,8 @@ type queueJSON struct {
 	Bytes     int64           `json:"bytes"`
 	InFlight  int64           `json:"in_flight"`
 	Consumers int64           `json:"consumers"`
+	Delayed   int64           `json:"delayed"`
+	Retained  int64           `json:"retained"`
 	Totals    queueTotalsJSON `json:"totals"`
 
 	Bindings    []bindingJSON `json:"bindings"`
@@ -101,6 +104,11 @@ type queueJSON struct {
 	Overflow    string        `json:"overflow"`
 	Push        string        `json:"push,omitempty"`
 	Exclusive   bool          `json:"exclusive"`
+
+	KeepAcked    bool    `json:"keep_acked"`
+	KeyBatches   bool    `json:"key_batches"`
+	AutoDelete   bool    `json:"auto_delete"`
+	DeleteUnused float64 `json:"delete_unused_seconds"` // 0 is never
 }
 
 type queueTotalsJSON struct {
@@ -126,7 +134,8 @@ func newQueueJSON(q client.QueueInfo) queueJSON {
 		Bindings: []bindingJSON{}, CatchAll: c.CatchAll, AckDeadline: c.AckDeadline.Seconds(), MaxAttempts: c.MaxAttempts,
 		MinBackoff: c.MinBackoff.Seconds(), MaxBackoff: c.MaxBackoff.Seconds(), DeadLetter: c.DeadLetter, ExactlyOnce: c.ExactlyOnce,
 		MaxMessages: c.MaxMessages, MaxBytes: c.MaxBytes, Overflow: queuefile.Flags(c).Lookup("overflow").Value.String(),
-		Push: c.PushEndpoint, Exclusive: c.Exclusive,
+		Push: c.PushEndpoint, Exclusive: c.Exclusive, Delayed: q.Delayed, Retained: q.Retained,
+		KeepAcked: c.KeepAcked, KeyBatches: c.KeyBatches, AutoDelete: c.AutoDelete, DeleteUnused: c.DeleteUnused.Seconds(),
 	}
 	if c.Retention != client.Forever {
 		j.Retention = new(c.Retention.Seconds())

@@ -108,8 +108,26 @@ func (p *messagePrinter) printDelivery(d *client.Delivery) error {
 	if p.json == nil {
 		return p.print(&d.Message)
 	}
-	return p.json.Encode(deliveryJSON{
+	return p.json.Encode(newDeliveryJSON(d))
+}
+
+func newDeliveryJSON(d *client.Delivery) deliveryJSON {
+	return deliveryJSON{
 		messageJSON: newMessageJSON(&d.Message), Attempt: d.Attempt, Redelivered: d.Redelivered,
 		OrderingKey: d.OrderingKey, Priority: d.Priority, DeadLetter: (*deadLetterJSON)(d.DeadLetter),
-	})
+	}
+}
+
+type peekedJSON struct {
+	deliveryJSON
+	Queued       time.Time `json:"queued"`
+	PayloadBytes int       `json:"payload_bytes"`
+}
+
+func (p *messagePrinter) printPeeked(m *client.PeekedMessage) error {
+	if p.json == nil {
+		return p.print(&m.Message)
+	}
+	delivery := newDeliveryJSON(&client.Delivery{Message: m.Message, Attempt: m.Attempt, DeadLetter: m.DeadLetter})
+	return p.json.Encode(peekedJSON{deliveryJSON: delivery, Queued: m.Queued.UTC(), PayloadBytes: m.PayloadBytes})
 }

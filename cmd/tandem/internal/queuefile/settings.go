@@ -41,6 +41,11 @@ func Flags(config *client.QueueConfig) *pflag.FlagSet {
 		"max-bytes", "the largest backlog, in bytes; 0 is no limit")
 	flags.Var(flagvalue.Named{Enum: flagvalue.Either{Value: &config.DropOldest, Off: "reject", On: "drop-oldest"}}, "overflow", "what happens when the backlog is at its largest: reject, drop-oldest")
 	flags.StringVar(&config.PushEndpoint, "push", config.PushEndpoint, "post each message to this `URL`")
+	flags.BoolVar(&config.KeepAcked, "keep-acked", config.KeepAcked, "keep acknowledged messages until their retention ends, so that a seek can replay them")
+	flags.BoolVar(&config.KeyBatches, "key-batches", config.KeyBatches, "send an ordering key's messages ahead to the consumer that holds the key")
+	flags.BoolVar(&config.AutoDelete, "auto-delete", config.AutoDelete, "delete the queue when its last consumer goes")
+	flags.Var(flagvalue.New(&config.DeleteUnused, "duration", units.ParseDuration, formatRetention), "delete-unused",
+		"delete the queue once it has been unused for this long; 0 is never")
 	return flags
 }
 
