@@ -71,7 +71,7 @@ type report struct {
 }
 
 var (
-	errAnswered  = fmt.Errorf("%w, or the delivery was answered already", durable.ErrStaleAck)
+	errAnswered  = fmt.Errorf("%w, or the delivery was answered or recalled already", durable.ErrStaleAck)
 	errNeedsNone = fmt.Errorf("%w: a no-ack delivery takes no answer", message.ErrInvalid)
 )
 

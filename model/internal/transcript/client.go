@@ -2,18 +2,15 @@ package transcript
 
 import (
 	"errors"
-	"reflect"
-	"slices"
 	"strings"
 
 	"example.com/tandem/model/client"
-	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
 )
 
-// application is the caller of a real client. This is the only file that knows
-// the client's calls. It has at most one subscription and one consumer.
+// application is the caller of a real client. Only this file and client_queues.go
+// know the client's calls. It has at most one subscription and one consumer.
 type application struct {
 	*client.Client
 
@@ -131,50 +128,6 @@ func (a *application) publish() (published []string) {
 	return published
 }
 
-// doDurable carries out the commands for durable subscriptions:
-//
-//	create-queue NAME [bindings=(FILTER, ...)] [SETTING=VALUE ...]
-//	show-queue NAME, redrive-queue NAME, and the other operations on a name
-//	publish-confirmed TOPIC PAYLOAD [OPTION ...]
-//	consume QUEUE [prefetch=N], leave
-//	ack PAYLOAD, nack PAYLOAD, reject PAYLOAD
-func (a *application) doDurable(l *Line) {
-	operation := slices.Index(enums[reflect.TypeFor[durable.Operation]()], l.Verb)
-	verdict := slices.Index(enums[reflect.TypeFor[durable.Verdict]()], l.Verb)
-	switch {
-	case operation > 0:
-		request := durable.Manage{Operation: durable.Operation(operation), Name: l.Word()}
-		if request.Operation == durable.CreateQueue || request.Operation == durable.UpdateQueue {
-			request.Name, request.Queue.Name = "", request.Name
-			l.Fill(&request.Queue)
-		}
-		a.start(l.Verb, client.Call{Op: client.OpManage, Manage: &request})
-	case verdict > 0:
-		payload := l.Word()
-		a.start(l.Verb+" "+payload, client.Call{
-			Op: client.OpAnswer, Consumer: a.consumer, Verdict: durable.Verdict(verdict), Leases: []client.Lease{a.leases[payload]},
-		})
-	case l.Verb == "publish-confirmed":
-		m := &message.Message{Topic: l.Word(), Payload: Expand(l.Word())}
-		var options durable.PublishOptions
-		l.Fill(&options)
-		text := l.Verb + " " + Abbreviate(m.Payload)
-		if id, err := a.PublishConfirmed(a.node.Now(), m, publishTime, options); err != nil {
-			a.printResult(text, err, "")
-		} else {
-			a.calls[id], a.last = text, id
-		}
-	case l.Verb == "consume":
-		config := client.ConsumeConfig{Queue: l.Word()}
-		l.Fill(&config)
-		a.consumer = a.start(l.Verb, client.Call{Op: client.OpConsume, Consume: config})
-	case l.Verb == "leave":
-		a.start(l.Verb, client.Call{Op: client.OpCloseConsumer, Consumer: a.consumer})
-	default:
-		l.Unknown()
-	}
-}
-
 // Poll implements Program.
 func (a *application) Poll() {
 	for event, ok := a.PollEvent(); ok; event, ok = a.PollEvent() {
@@ -201,19 +154,6 @@ func (a *application) Poll() {
 	}
 }
 
-// describeManaged leaves out a queue's settings, which the script has just given.
-func (a *application) describeManaged(answer *durable.Managed) string {
-	if answer == nil {
-		return ""
-	}
-	text := a.node.world.Describe(&struct{ Count int64 }{answer.Count})
-	for _, queue := range answer.Queues {
-		queue.Config = durable.QueueConfig{}
-		text += a.node.world.Describe(&queue)
-	}
-	return text
-}
-
 func (a *application) printResult(call string, err error, details string) {
 	if err != nil {
 		a.node.Printf("%s fails%s: %v", call, details, err)
@@ -236,27 +176,6 @@ func (a *application) receive() {
 		default:
 			a.requests[Abbreviate(delivery.Message.Payload)] = delivery.Message
 			a.node.Printf("receives %s on %s", Abbreviate(delivery.Message.Payload), delivery.Message.Topic)
-		}
-	}
-}
-
-func (a *application) consume() {
-	for a.consumer != 0 {
-		var delivery client.QueueDelivery
-		switch err := a.NextQueued(a.node.Now(), a.consumer, &delivery); {
-		case errors.Is(err, client.ErrWait):
-			return
-		case err != nil:
-			a.node.Printf("consumer ends: %v", err)
-			a.consumer = 0
-		default:
-			payload := Abbreviate(delivery.Message.Payload)
-			a.leases[payload] = delivery.Lease
-			a.node.Printf("takes %s%s", payload, a.node.world.Describe(&struct {
-				Attempt     int
-				Redelivered bool
-				Dead        durable.DeadLetter
-			}{delivery.Attempt, delivery.Redelivered, delivery.Dead}))
 		}
 	}
 }

@@ -54,6 +54,6 @@
 // # Commands for one node
 //
 // A line that begins with a node's name goes to that node's [Program]. The
-// commands are listed at the Do method of each: in broker.go, client.go and
-// peer.go. A test adds a kind of node by passing a [Command] to [Run].
+// commands are listed at the Do method of each: in broker.go, client.go,
+// client_queues.go and peer.go. A test adds a kind of node by passing a [Command] to [Run].
 package transcript

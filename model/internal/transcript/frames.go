@@ -5,11 +5,14 @@ import (
 	"math"
 	"reflect"
 	"strings"
+	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"example.com/tandem/model/cluster"
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/model/wire/catalog"
 )
@@ -70,6 +73,11 @@ func (w *World) describeFrame(fields any) string {
 		}
 		frame.Count -= uint64(len(messages.Payloads)) // Only a mark needs its count printed.
 		return w.Describe(frame) + w.Describe(&messages)
+	case *durable.Deliver:
+		var m message.Message
+		frame.Record.Fill(&m)
+		frame.Record.Headers, m.Payload, m.Time = nil, nil, time.Time{}
+		return w.Describe(frame) + w.Describe(&m)
 	case *cluster.Raft:
 		name := pb.MessageType(frame.Type).String()
 		frame.Type = 0
@@ -130,13 +138,17 @@ func describeEntry(entry cluster.Entry) string {
 
 // Frame consumes the rest of the line, which is a frame's name and its fields.
 // Where frames share a name, that alone means the lowest kind, and the package
-// picks another: durable.Report.
+// picks another: durable.Report. A Deliver also takes ordering-key=KEY.
 func (l *Line) Frame() wire.Frame {
 	name := l.Word()
 	for kind := range math.MaxUint8 {
 		frame := catalog.New(wire.Kind(kind))
 		if full := fmt.Sprintf("%T", frame); full == "*"+name || strings.HasSuffix(full, "."+name) {
 			setUsual(frame)
+			if deliver, ok := frame.(*durable.Deliver); ok {
+				key, _ := l.Option("ordering-key")
+				deliver.Record.Headers = wire.AppendHeaders(nil, &message.Message{OrderingKey: strings.Join(key, "")})
+			}
 			l.Fill(frame)
 			return frame
 		}

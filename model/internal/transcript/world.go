@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 )
@@ -30,12 +31,14 @@ type World struct {
 	hidden  map[string]bool
 	// randoms is the random numbers that have been printed, in that order.
 	randoms []uint64
+	// ackIDs holds the latest queue delivery of each payload, to whichever client.
+	ackIDs map[string]durable.AckID
 }
 
 func newWorld(commands map[string]Command) *World {
 	return &World{
-		commands: commands,
-		dropped:  map[route]bool{}, clogged: map[route]bool{},
+		commands: commands, ackIDs: map[string]durable.AckID{},
+		dropped: map[route]bool{}, clogged: map[route]bool{},
 		hidden: map[string]bool{"Heartbeat": true, "logs": true, "raft-idle": true},
 	}
 }
