@@ -18,9 +18,12 @@ import (
 	"example.com/tandem/impl/client"
 )
 
-var backlogMessages = flag.Int("backlog", 10_000_000, "the number of messages in BenchmarkBacklog")
+var backlogMessages = flag.Int("backlog", 10_000_000, "the number of messages in BenchmarkBacklog and BenchmarkSeek")
 
-const mebibyte = 1 << 20
+const (
+	mebibyte     = 1 << 20
+	smallPayload = 100
+)
 
 // measuredBroker is a broker process with default settings, and a client of it.
 type measuredBroker struct {
@@ -68,25 +71,52 @@ func (b measuredBroker) kill() float64 {
 	return kibibytes / 1024
 }
 
-// publish confirms count random 100-byte messages, with a window of them in flight.
-func (b measuredBroker) publish(count, window int) {
-	_, err := b.client.CreateQueue(b.Context(), client.QueueConfig{Name: "q", Bindings: []client.Binding{{Filter: client.Filter{Pattern: "t"}}}})
+// create makes a queue that takes whatever publishEach publishes.
+func (b measuredBroker) create(config client.QueueConfig) {
+	config.Bindings = []client.Binding{{Filter: client.Filter{Pattern: "t"}}}
+	_, err := b.client.CreateQueue(b.Context(), config)
 	b.must(err)
-	pending, payload := make([]*client.Confirmation, window), make([]byte, 100)
+}
+
+// publish makes the queue "q", and confirms count small messages.
+func (b measuredBroker) publish(count, window int) {
+	b.create(client.QueueConfig{Name: "q"})
+	b.publishEach(count, window, smallPayload, nil)
+}
+
+// publishEach confirms count random messages, with a window of them in flight, and
+// returns the last one's ID. If key is set, it gives each message's ordering key.
+func (b measuredBroker) publishEach(count, window, size int, key func(n int) string) (last client.MessageID) {
+	pending, m := make([]*client.Confirmation, window), client.Message{Topic: "t", Payload: make([]byte, size)}
+	var err error
 	for n := range count + window {
 		if oldest := pending[n%window]; oldest != nil {
-			if _, err := oldest.Wait(b.Context()); err != nil {
+			last, err = oldest.Wait(b.Context())
+			if err != nil {
 				b.Fatal(err)
 			}
 		}
 		if n < count {
-			_, _ = rand.Read(payload)
-			pending[n%window], err = b.client.PublishAsync(b.Context(), client.Message{Topic: "t", Payload: payload})
+			_, _ = rand.Read(m.Payload)
+			if key != nil {
+				m.OrderingKey = key(n)
+			}
+			pending[n%window], err = b.client.PublishAsync(b.Context(), m)
 			if err != nil {
 				b.Fatal(err)
 			}
 		}
 	}
+	return last
+}
+
+// drain acknowledges count messages of a queue, and returns once that is safe.
+func (b measuredBroker) drain(queue string, count int) {
+	const prefetch = 4096
+	consumer, err := b.client.Consume(b.Context(), queue, client.WithPrefetch(prefetch))
+	b.must(err)
+	b.acknowledge(consumer, count)
+	b.must(consumer.Close(b.Context()))
 }
 
 func (b measuredBroker) acknowledge(consumer *client.Consumer, count int) {

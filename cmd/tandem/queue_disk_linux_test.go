@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -15,9 +16,9 @@ import (
 )
 
 // smallDisk returns a directory on a file system of its own.
-func smallDisk(t *testing.T) string {
+func smallDisk(t *testing.T, mebibytes int) string {
 	dir := t.TempDir()
-	if err := syscall.Mount("tandem-test", dir, "tmpfs", 0, "size=16m"); err != nil {
+	if err := syscall.Mount("tandem-test", dir, "tmpfs", 0, fmt.Sprintf("size=%dm", mebibytes)); err != nil {
 		if os.Getenv("CI") == "true" {
 			t.Fatalf("mounting a small file system needs root: %v", err)
 		}
@@ -33,7 +34,7 @@ func smallDisk(t *testing.T) string {
 
 func TestAFullDiskRefusesPublishesAndRecovers(t *testing.T) {
 	t.Parallel()
-	disk := smallDisk(t)
+	disk := smallDisk(t, 16)
 	b := startBroker(t, "--data", filepath.Join(disk, "data"))
 	b.run(0, "queue", "create", "q", "--bind", "t")
 	c, stored := b.connect(), int64(0)
@@ -92,4 +93,50 @@ func TestAFullDiskRefusesPublishesAndRecovers(t *testing.T) {
 	drain()
 	awaitRoom()
 	drain()
+}
+
+// A copy of the message for each queue would not fit on any member's disk.
+func TestAClusterOnSmallDisksStoresOneMessageForManyQueues(t *testing.T) {
+	t.Parallel()
+	const queues = 40
+	names := []string{"a", "b", "c"}
+	addresses, pairs := placeMembers(t, names)
+	all, dirs, members := "--broker="+strings.Join(addresses, ","), map[string]string{}, map[string]*process{}
+	start := func(flags ...string) {
+		for name, dir := range dirs {
+			members[name] = startTandem(t, append([]string{"broker", "--name", name, "--data", dir, "--cluster", strings.Join(pairs, ",")}, flags...)...)
+		}
+		for _, member := range members {
+			member.awaitStderr("has a leader")
+		}
+	}
+	for _, name := range names {
+		dirs[name] = filepath.Join(smallDisk(t, 64), "data")
+	}
+	start("--bootstrap")
+	file := "queues:\n"
+	for n := range queues {
+		file += fmt.Sprintf("- {name: q%d, bind: t}\n", n)
+	}
+	runTandem(t, 0, "queue", "apply", fileWith(t, "queues.yaml", file), all)
+	var payload strings.Builder // Random text does not compress to much less.
+	for payload.Len() < mebibyte {
+		payload.WriteString(rand.Text())
+	}
+	pub := newProcess(t, "pub", "t", "--confirm", all)
+	pub.command.Stdin = strings.NewReader(payload.String())
+	pub.start().expectExit(0)
+
+	for name, member := range members {
+		member.signal(os.Kill)
+		member.expectExit(-1)
+		if used := allocated(dirs[name]); used > queues/2 {
+			t.Errorf("member %s takes %.0f MiB", name, used)
+		}
+	}
+	start()
+	for _, queue := range []string{"q0", fmt.Sprint("q", queues-1)} {
+		runTandem(t, 0, "sub", "--queue", queue, "--count", "1", all).expectStdout("t\t" + payload.String() + "\n")
+	}
+	runTandem(t, 0, "pub", "t", "more", "--confirm", all)
 }

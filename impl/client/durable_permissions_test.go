@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"testing"
+	"time"
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
@@ -62,4 +63,42 @@ func TestPermissionsOnTopicsGovernTheirQueues(t *testing.T) {
 	if d := s.take(s.consume(reader, "a"), "public"); d.Sender != "root" {
 		s.Fatalf("the sender is %q", d.Sender)
 	}
+}
+
+func TestPermissionsGovernReplayAndLoans(t *testing.T) {
+	all := broker.AllTopics()
+	s := newSite(t, broker.Config{Data: t.TempDir(), Access: &broker.Access{Users: []broker.User{
+		{Name: "root", Tokens: []string{"root-token"}, Permissions: broker.Permissions{Publish: all, Subscribe: all, Admin: all}},
+		{Name: "reader", Tokens: []string{"reader-token"}, Permissions: broker.Permissions{Subscribe: only("a")}},
+	}}})
+	root, reader := s.connect(as("root")), s.connect(as("reader"))
+	for _, name := range []string{"a", "b"} {
+		s.createQueue(root, client.QueueConfig{Name: name, KeepAcked: true})
+		s.confirm(root, client.Message{Topic: name}, name)
+		s.must(root.CreateSnapshot(s.ctx, name, "mark"))
+	}
+	peek := func(queue string) (err error) {
+		for _, err = range reader.PeekQueue(s.ctx, queue) {
+		}
+		return err
+	}
+	for name, err := range map[string]error{
+		"seek":            errorOf(reader.SeekQueue(s.ctx, "a", client.AtEnd())),
+		"create snapshot": reader.CreateSnapshot(s.ctx, "a", "mine"),
+		"delete snapshot": reader.DeleteSnapshot(s.ctx, "a", "mark"),
+		"list snapshots":  errorOf(reader.Snapshots(s.ctx, "b")),
+		"peek":            peek("b"),
+		"take":            errorOf(reader.Take(s.ctx, "b")),
+		"publish":         errorOf(s.begin(reader, "a", "x").Commit(s.ctx)),
+		"answer a loan":   reader.Ack(s.ctx, s.lend(s.takeOne(root, "b", "b"), time.Hour)),
+	} {
+		t.Run(name, func(t *testing.T) { (&site{T: t}).expectError(err, client.ErrDenied) })
+	}
+	s.must(errorOf(reader.Snapshots(s.ctx, "a")))
+	s.expectPeek(reader, "a", "a")
+	s.must(reader.Ack(s.ctx, s.lend(s.takeOne(root, "a", "a"), time.Hour)))
+
+	// Messages outlast the binding that brought them.
+	s.must(root.UpdateQueue(s.ctx, client.QueueConfig{Name: "b", Bindings: bound("a"), KeepAcked: true}))
+	s.expectError(peek("b"), client.ErrDenied)
 }

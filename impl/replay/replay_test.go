@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
@@ -87,6 +88,13 @@ func exchange(ctx context.Context, t *testing.T, pub, sub *client.Client) {
 	must(pub.PublishConfirmed(ctx, client.Message{Topic: "kept"}))
 	check(t, must(consumer.Receive(ctx)).AckAsync())
 	check(t, consumer.Close(ctx))
+
+	must(pub.PublishConfirmed(ctx, client.Message{Topic: "kept"}))
+	tx := sub.Begin()
+	tx.AckLoans(must(must(sub.Take(ctx, "q")).SetDeadline(ctx, time.Minute)))
+	check(t, tx.Publish(client.Message{Topic: "kept", Delay: time.Hour}))
+	must(tx.Commit(ctx))
+	must(sub.SeekQueue(ctx, "q", client.AtTime(time.Now())))
 }
 
 func run(t *testing.T, recording []byte) (Result, error) {
