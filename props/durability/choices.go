@@ -69,6 +69,10 @@ func (q Queue) config(name string, queue int) durable.QueueConfig {
 		AckDeadline: max(cmp.Or(q.AckDeadline.Duration(), time.Second), leastDeadline), MinBackoff: backoff, MaxBackoff: max(200*time.Millisecond, 3*backoff),
 		ExactlyOnce: q.ExactlyOnce, MaxAttempts: int(q.MaxAttempts), MaxMessages: int64(q.MaxMessages), MaxBytes: int64(q.MaxBytes),
 		DropOldest: q.DropOldest, Retention: q.Retention.Duration(), Exclusive: q.Exclusive,
+		KeepAcked: q.KeepAcked, KeyBatches: q.KeyBatches, AutoDelete: q.AutoDelete,
+	}
+	if q.DeleteUnused > 0 {
+		config.DeleteUnused = max(q.DeleteUnused.Duration(), leastDeadline)
 	}
 	if q.Push && !q.Exclusive {
 		config.PushEndpoint = fmt.Sprint("http://endpoint/", q.Bindings)

@@ -36,6 +36,11 @@ const (
 	cancelling
 	flawed
 	deduplicating
+	replaying  // keep-acked, seeks, snapshots and peeks
+	batching   // key batches and requeues
+	committing // transactions, loans and taking one message
+	delaying
+	vanishing   // queues that delete themselves
 	allFeatures = iota
 )
 
@@ -56,7 +61,7 @@ func Draw(t *rapid.T) Plan {
 	random := rand.New(rand.NewPCG(mixed, seeds[0]))
 	d := &drawer{Dice: random.IntN}
 	d.maxWait = suite.Pick(d.Dice, 3*suite.Millisecond, 20*suite.Millisecond, 200*suite.Millisecond, suite.Second)
-	for range suite.Pick(d.Dice, 0, 2, 3, 4, 6, 12) {
+	for range suite.Pick(d.Dice, 0, 2, 3, 4, 5, 8, 16) {
 		d.features |= 1 << d.Dice(allFeatures)
 	}
 	plan := Plan{
@@ -70,7 +75,7 @@ func Draw(t *rapid.T) Plan {
 	if d.sometimes(flawed, 2) {
 		plan.MaxPayload = 4096
 	}
-	for range 1 + d.Dice(2) {
+	for range suite.Pick(d.Dice, 1, 1, 2, 2, 2, 3) {
 		plan.Queues = append(plan.Queues, d.queue())
 	}
 	if d.uses(schemata) {
@@ -104,6 +109,12 @@ func (d *drawer) actions() []deploy.Action {
 	}
 	if d.uses(changing) {
 		actions = append(actions, Create, Create, Create, Update, Update, Delete)
+	}
+	if d.uses(replaying) {
+		actions = append(actions, Seek, Seek, Seek, Snapshot, Snapshot, Peek, Peek)
+	}
+	if d.uses(vanishing) {
+		actions = append(actions, Leave, Create)
 	}
 	if d.uses(schemata) {
 		actions = append(actions, Catalog, Catalog, Catalog, Catalog)
@@ -149,11 +160,15 @@ func (d *drawer) queue() Queue {
 	if d.sometimes(routing, 1) {
 		q.Bindings, q.CatchAll = d.below(6), d.OneIn(3)
 	}
+	q.KeepAcked, q.KeyBatches, q.AutoDelete = d.uses(replaying) && !d.OneIn(4), d.uses(batching) && !d.OneIn(5), d.sometimes(vanishing, 2)
+	if d.sometimes(vanishing, 2) {
+		q.DeleteUnused = d.UpTo(suite.Second, 5*suite.Second)
+	}
 	return q
 }
 
 func (d *drawer) step(action deploy.Action) Step {
-	step := Step{Wait: d.UpTo(0, d.maxWait/10, d.maxWait), Do: action, Node: d.below(clients), Queue: d.below(2)}
+	step := Step{Wait: d.UpTo(0, d.maxWait/10, d.maxWait), Do: action, Node: d.below(clients), Queue: d.below(6)}
 	if slices.Contains(faults, action) {
 		step.For = d.UpTo(10*suite.Millisecond, 300*suite.Millisecond, 2*suite.Second, 7*suite.Second)
 		return step
@@ -184,6 +199,12 @@ func (d *drawer) step(action deploy.Action) Step {
 	case Catalog:
 		step.Operation, step.Schema, step.Name = d.below(8), d.below(len(schemas)), suite.Pick(d.Dice, 0, d.below(3))
 		step.All, step.Topic = d.OneIn(2), suite.Pick(d.Dice, 0, d.below(4))
+	case Seek:
+		step.Operation, step.More, step.Schema, step.For = d.below(8), d.below(20), d.below(2), d.UpTo(d.maxWait, 10*d.maxWait)
+	case Snapshot:
+		step.Operation, step.Schema = d.below(4), d.below(2)
+	case Peek:
+		step.More = d.below(12)
 	case Subscribe:
 		step.For = d.UpTo(0, suite.Second)
 	case Status:
@@ -206,6 +227,12 @@ func (d *drawer) publish(step *Step) {
 	if d.sometimes(ageing, 2) {
 		step.Expiry = d.UpTo(d.maxWait, suite.Second)
 	}
+	if d.sometimes(delaying, 2) {
+		step.Delay = d.UpTo(d.maxWait, 3*suite.Second)
+	}
+	if d.sometimes(batching, 2) {
+		step.Keys = 1 + d.below(2)
+	}
 	if d.uses(routing) {
 		step.Topic, step.Attributes, step.Optional = suite.Pick(d.Dice, 0, d.below(4)), suite.Pick(d.Dice, 3, d.below(8), d.below(8)), d.OneIn(2)
 	}
@@ -226,5 +253,14 @@ func (d *drawer) consume(step *Step) {
 	}
 	if d.OneIn(8) {
 		step.Limit = 1 + d.below(6)
+	}
+	step.Requeue = d.sometimes(batching, 2) || d.sometimes(failing, 4)
+	if d.uses(committing) {
+		step.NoWait, step.Deadline = d.OneIn(3), d.UpTo(300*suite.Millisecond, 2*suite.Second)
+		step.LoanPercent, step.CommitPercent, step.Outputs = suite.Pick[uint8](d.Dice, 0, 30), suite.Pick[uint8](d.Dice, 0, 30, 100), d.below(3)
+		step.All, step.Optional, step.Keys, step.Transient = d.OneIn(3), d.OneIn(2), d.below(2), d.sometimes(weakness, 4)
+	}
+	if d.sometimes(delaying, 4) {
+		step.Delay = d.UpTo(d.maxWait)
 	}
 }

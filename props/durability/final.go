@@ -38,10 +38,14 @@ func (r *Workload) judgeEnd() {
 		if other := owners[m.ID]; other != nil {
 			m.app.failf(reference.StoredOnce, "%v and %v were both confirmed as %d", other, m, m.ID)
 		}
+		owners[m.ID] = m
+		if m.inTransaction {
+			continue // A transaction is not ordered with other publishes.
+		}
 		if before := last[m.app]; before != nil && before.ID > m.ID && !before.step.Plain {
 			m.app.failf(reference.KeyOrder, "%v was published after %v and stored before it", m, before)
 		}
-		owners[m.ID], last[m.app] = m, m
+		last[m.app] = m
 	}
 	for _, refused := range r.refusals {
 		if slices.ContainsFunc(r.referee.Replies[refused.key], func(reply *reference.Reply) bool { return reply.Changed }) {
@@ -65,9 +69,11 @@ func (r *Workload) judgeVerdict(handout *reference.Handout) {
 	d, k := r.taken[handout], handout.To
 	reported := handout.Tag <= k.Taken
 	switch {
+	case d == nil && handout.Follows && handout.Verdict == 0: // The client has judged what it skipped.
 	case d == nil && (reported || handout.Verdict != 0), d != nil && k.Left && !reported:
 		r.trial.Failf(reference.DeadLetters, "", "the broker was misinformed of whether message %s had been taken", handout.Label)
 	case handout.Verdict == 0 || handout.Verdict == d.verdict && !d.refused:
+	case handout.Verdict == durable.Nack && d.abandoned:
 	case handout.Verdict == durable.Nack && d.worker != nil && d.worker.step.MaxHold > 0 && handout.AnsweredAt-d.at >= d.worker.step.MaxHold.Duration():
 	default:
 		r.trial.Failf(reference.ExactlyOnce, "", "the broker took verdict %d on message %s, which was not given or was called stale", handout.Verdict, handout.Label)

@@ -17,7 +17,7 @@ import (
 
 var queueOperations = map[deploy.Action]durable.Operation{
 	Show: durable.ShowQueue, List: durable.ListQueues, Create: durable.CreateQueue, Update: durable.UpdateQueue,
-	Purge: durable.PurgeQueue, Redrive: durable.RedriveQueue, Delete: durable.DeleteQueue,
+	Purge: durable.PurgeQueue, Redrive: durable.RedriveQueue, Delete: durable.DeleteQueue, Seek: durable.SeekQueue, Peek: durable.PeekQueue,
 }
 
 // refusal is a Manage whose caller was told that it had no effect.
@@ -35,6 +35,11 @@ func (a *app) administer(step *Step, queue int) {
 		request.Name = choose(step.Name, "", queueName(0))
 	case Catalog:
 		request = catalogRequest(step, queue)
+	case Seek:
+		request.Target = a.run.targetOf(step)
+	case Snapshot:
+		request.Operation = choose(step.Operation, durable.CreateSnapshot, durable.CreateSnapshot, durable.ListSnapshots, durable.DeleteSnapshot)
+		request.Target.Snapshot = snapshotOf(step)
 	}
 	if flaw := spoil(&request, step.Flaw); flaw != nil {
 		began := a.run.trial.Now()
@@ -45,9 +50,43 @@ func (a *app) administer(step *Step, queue int) {
 		})
 		return
 	}
+	if step.Do == Peek {
+		a.peek(request, step, int(step.More))
+		return
+	}
 	a.manage(request, step, func(answer *durable.Managed, err error) {
 		if err == nil && step.Do == Create && step.Settings.Exclusive && !a.closing {
 			a.consume(answer.Queues[0].Config.Name, &Step{More: step.More, For: step.For, RejectPercent: step.RejectPercent}, func() {})
+		}
+	})
+}
+
+func snapshotOf(step *Step) string { return choose(step.Schema, "s0", "s1") }
+
+// targetOf returns a seek's target. An ID is that of a recent message, and a time is For ago.
+func (r *Workload) targetOf(step *Step) durable.Target {
+	var id uint64
+	if n := len(r.sent); n > 0 {
+		id = r.sent[max(n-1-int(step.More), 0)].ID
+	}
+	atID := durable.Target{Kind: durable.AtID, ID: id}
+	atTime := durable.Target{Kind: durable.AtTime, UnixNanos: int64(r.referee.Wall() - step.For.Duration())}
+	atSnapshot := durable.Target{Kind: durable.AtSnapshot, Snapshot: snapshotOf(step)}
+	return choose(step.Operation, durable.Target{Kind: durable.Start}, durable.Target{Kind: durable.End}, atID, atID, atTime, atTime, atSnapshot, atSnapshot)
+}
+
+// peek looks at a message, and then at up to so many more.
+func (a *app) peek(request durable.Manage, step *Step, more int) {
+	a.manage(request, step, func(answer *durable.Managed, err error) {
+		if err != nil || len(answer.Peeked) == 0 {
+			return
+		}
+		shown := message.Message{Topic: answer.Peeked[0].Topic}
+		answer.Peeked[0].Record.Fill(&shown)
+		a.run.judgeContent(a.Name(), &shown)
+		if more > 0 && !a.closing {
+			request.From = answer.Peeked[0].Next
+			a.peek(request, step, more-1)
 		}
 	})
 }
@@ -100,7 +139,11 @@ func spoil(request *durable.Manage, n uint8) error {
 			{message.ErrInvalid, func() { s.Type, s.Message = durable.Avro, "R" }},
 		}
 	case durable.CreateTopic:
-		flaws = append(flaws, flaw{message.ErrInvalid, func() { request.Operation = durable.DeleteSchema + 1 }})
+		flaws = append(flaws, flaw{message.ErrInvalid, func() { request.Operation = durable.LastOperation + 1 }})
+	case durable.SeekQueue:
+		flaws = append(flaws, flaw{message.ErrInvalid, func() { request.Target.Kind = 0 }})
+	case durable.CreateSnapshot:
+		flaws = append(flaws, flaw{message.ErrInvalid, func() { request.Target.Snapshot = "two words" }})
 	}
 	if n == 0 {
 		return nil
@@ -145,8 +188,11 @@ func sameAnswer(got *durable.Managed, reply *reference.Reply, asked durable.Queu
 		want.Queues = []durable.QueueInfo{{Config: asked}}
 	}
 	return got.Count == want.Count && got.Next == "" && slices.Equal(got.Topics, want.Topics) && slices.Equal(got.Schemas, want.Schemas) &&
+		slices.Equal(got.Snapshots, want.Snapshots) &&
+		slices.EqualFunc(got.Peeked, want.Peeked, func(a, b durable.Peeked) bool { return a.Next == b.Next && a.ID == b.ID }) &&
 		slices.EqualFunc(got.Queues, want.Queues, func(a, b durable.QueueInfo) bool {
-			return reference.SameSettings(a.Config, b.Config) && a.Totals == b.Totals &&
-				[...]int64{a.Messages, a.Bytes, a.InFlight, a.Consumers} == [...]int64{b.Messages, b.Bytes, b.InFlight, b.Consumers}
+			trimmed := b.Retained - a.Retained
+			return reference.SameSettings(a.Config, b.Config) && a.Totals == b.Totals && trimmed >= 0 && trimmed <= reply.MayBeTrimmed[a.Config.Name] &&
+				[...]int64{a.Messages, a.Bytes, a.InFlight, a.Consumers, a.Delayed} == [...]int64{b.Messages, b.Bytes, b.InFlight, b.Consumers, b.Delayed}
 		})
 }

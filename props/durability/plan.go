@@ -56,6 +56,11 @@ type Queue struct {
 	// Exclusive and Unnamed count only in a step.
 	Exclusive bool `json:"exclusive,omitempty"`
 	Unnamed   bool `json:"unnamed,omitempty"`
+
+	KeepAcked    bool         `json:"keep_acked,omitempty"`
+	KeyBatches   bool         `json:"key_batches,omitempty"`
+	AutoDelete   bool         `json:"auto_delete,omitempty"`
+	DeleteUnused suite.Micros `json:"delete_unused_us,omitempty"`
 }
 
 // The calls, which a client makes.
@@ -76,11 +81,16 @@ const (
 	// Subscribe adds a live subscriber, which sleeps at first. Status asks every broker for its status.
 	Subscribe deploy.Action = "subscribe"
 	Status    deploy.Action = "status"
+	// Seek goes to the kind of target that the step's Operation chooses, and Snapshot makes, lists
+	// or deletes one. Peek goes through up to More+1 messages.
+	Seek     deploy.Action = "seek"
+	Snapshot deploy.Action = "snapshot"
+	Peek     deploy.Action = "peek"
 	// Idle lets time pass.
 	Idle deploy.Action = "idle"
 )
 
-var calls = []deploy.Action{Publish, Consume, Leave, Show, Purge, Redrive, Close, Create, Update, Delete, List, Catalog, Subscribe, Status, Idle}
+var calls = []deploy.Action{Publish, Consume, Leave, Show, Purge, Redrive, Close, Create, Update, Delete, List, Catalog, Subscribe, Status, Idle, Seek, Snapshot, Peek}
 
 // Step is one call or fault.
 type Step struct {
@@ -112,6 +122,7 @@ type Step struct {
 	Expiry     suite.Micros `json:"expiry_us,omitempty"`
 	Transient  bool         `json:"transient,omitempty"`
 	Immediate  bool         `json:"immediate,omitempty"`
+	Delay      suite.Micros `json:"delay_us,omitempty"`
 	// Plain asks for no confirmation, and Twice sends each message twice under
 	// one deduplication key.
 	Plain bool `json:"plain,omitempty"`
@@ -135,6 +146,15 @@ type Step struct {
 	// Async acks without waiting, and Batch gives one verdict on all that the consumer works on.
 	Async bool `json:"async,omitempty"`
 	Batch bool `json:"batch,omitempty"`
+	// NoWait takes one message or none, and Requeue makes its nacks requeues.
+	NoWait  bool `json:"no_wait,omitempty"`
+	Requeue bool `json:"requeue,omitempty"`
+	// LoanPercent of its deliveries are put on loan until Deadline, and CommitPercent of its acks
+	// go in transactions with Outputs+1 messages.
+	LoanPercent   uint8        `json:"loan_percent,omitempty"`
+	Deadline      suite.Micros `json:"deadline_us,omitempty"`
+	CommitPercent uint8        `json:"commit_percent,omitempty"`
+	Outputs       uint8        `json:"outputs,omitempty"`
 }
 
 // The bounds that keep a run from a file short.
@@ -157,12 +177,13 @@ func (p Plan) Check() error {
 	for _, step := range p.Steps {
 		err = cmp.Or(err, suite.Known(step.Do, calls, faults), suite.Within("wait_us", step.Wait, maxSpan), suite.Within("for_us", step.For, maxLasting),
 			suite.Within("timeout_us", step.Timeout, maxSpan), step.Settings.check(),
-			suite.Within("expiry_us", step.Expiry, maxSpan), suite.Within("max_hold_us", step.MaxHold, math.MaxUint32))
+			suite.Within("expiry_us", step.Expiry, maxSpan), suite.Within("delay_us", step.Delay, maxSpan), suite.Within("deadline_us", step.Deadline, maxSpan),
+			suite.Within("max_hold_us", step.MaxHold, math.MaxUint32))
 	}
 	return err
 }
 
 func (q Queue) check() error {
 	return cmp.Or(suite.Within("retention_us", q.Retention, math.MaxUint32), suite.Within("ack_deadline_us", q.AckDeadline, maxSpan),
-		suite.Within("min_backoff_us", q.MinBackoff, maxSpan))
+		suite.Within("min_backoff_us", q.MinBackoff, maxSpan), suite.Within("delete_unused_us", q.DeleteUnused, maxSpan))
 }

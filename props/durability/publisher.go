@@ -31,6 +31,8 @@ type sent struct {
 	// or Close after it first succeeded.
 	plain   bool
 	flushed history.Time
+	// inTransaction says that it was published together with acks.
+	inTransaction bool
 	// flaw is the kind of error that its form calls for, and err is the error that it got.
 	flaw, err error
 }
@@ -61,7 +63,7 @@ func (a *app) compose(step *Step, queue int) *sent {
 	p := payloadOf(step.Payload, m.Number, int(step.Padding))
 	m.content = message.Message{
 		Topic: topicOf(step, queue), Payload: []byte(p.body), ContentType: p.contentType, Attributes: attributesOf(step.Attributes),
-		Expiry: step.Expiry.Duration(), Transient: step.Transient,
+		Expiry: step.Expiry.Duration(), Transient: step.Transient, Delay: step.Delay.Duration(),
 	}
 	m.content.Attributes[reference.Label] = m.label()
 	if p.fits != "" {

@@ -1,6 +1,7 @@
 package durability
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -31,6 +32,8 @@ const (
 	clients = 3
 	// recoveryLimit is how long the system gets, with no faults, to finish a stage.
 	recoveryLimit = 2 * time.Minute
+	// collectionLimit is how long a broker may take to give back the space of empty queues.
+	collectionLimit = 30 * time.Second
 )
 
 // Workload is one plan in progress.
@@ -168,13 +171,12 @@ func (r *Workload) History() *History {
 	return h
 }
 
-// awaitEmptyDisk lets the last deletion land: nobody waits for that of a
-// transient message.
+// awaitEmptyDisk gives the leader time to collect the bodies that have no reference left.
 func (r *Workload) awaitEmptyDisk() {
 	left := func() machine.Changes {
 		return r.Brokers[0].Disk.Contents([]byte(ledger.CatalogEnd), []byte(ledger.End))
 	}
-	if !r.RunUntil(time.Second, func() bool { return len(left()) == 0 }) {
+	if !r.RunUntil(collectionLimit, func() bool { return len(left()) == 0 }) {
 		pair, _ := new(left()).Next()
 		r.trial.Failf(reference.SpaceReturned, "", "every queue is empty, and the disk still has the key %q", pair.Key)
 	}
@@ -200,9 +202,12 @@ func (r *Workload) ask(request durable.Manage) (answer *durable.Managed) {
 	var try func()
 	try = func() {
 		admin.manage(request, &Step{}, func(managed *durable.Managed, err error) {
-			if err == nil {
+			switch {
+			case err == nil:
 				answer = managed
-			} else {
+			case errors.Is(err, durable.ErrNotFound): // The queue has deleted itself.
+				answer = &durable.Managed{}
+			default:
 				admin.After(100*time.Millisecond, try)
 			}
 		})
@@ -237,7 +242,7 @@ func (r *Workload) endFaults() {
 	})
 }
 
-// drain acks everything in every queue, dead letters included.
+// drain acks everything in every queue, dead letters included, and purges what is kept.
 func (r *Workload) drain() {
 	admin, attached := r.running(clients), map[string]bool{}
 	for began := max(r.Now(), r.heldUntil); ; r.Run(200 * time.Millisecond) {
@@ -255,6 +260,11 @@ func (r *Workload) drain() {
 		}
 		if r.Now()-began > recoveryLimit {
 			r.trial.Failf(guarantee.Recovers, "", "with no fault for %v, %d messages are counted and not delivered", recoveryLimit, left)
+		}
+	}
+	for _, info := range r.ask(durable.Manage{Operation: durable.ListQueues}).Queues {
+		if info.Config.KeepAcked {
+			r.ask(durable.Manage{Operation: durable.PurgeQueue, Name: info.Config.Name})
 		}
 	}
 	r.checkStatus(clients, maxQueues)

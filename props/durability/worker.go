@@ -35,13 +35,21 @@ type taken struct {
 	verdict   durable.Verdict
 	// async says that it was acked with no wait, and refused that the answer was called stale.
 	async, refused bool
+	// recalls says that the client took a Nack or a Requeue for it, and abandoned that the
+	// client nacks it because its commit was never sent.
+	recalls, abandoned bool
+	published          *sent
 }
 
 // consume starts a worker, and calls failed if the broker refuses it.
 func (a *app) consume(queue string, step *Step, failed func()) {
 	w := &worker{app: a, queue: queue, step: step, began: a.run.trial.Now()}
 	config := client.ConsumeConfig{Queue: queue, Prefetch: int(step.More) + 1, NoAck: step.NoAck, MaxHold: step.MaxHold.Duration(), Limit: uint64(step.Limit)}
-	if step.Flaw > 0 {
+	if step.NoWait {
+		w.step = new(*step)
+		w.step.More, w.step.Limit, config.NoWait = 0, 1, true
+	}
+	if step.Flaw > 0 && !step.NoWait {
 		config.Prefetch = choose(step.Flaw, -1, durable.MaxPrefetch+1)
 	}
 	w.id = a.Call(client.Call{Op: client.OpConsume, Consume: config}, func(result client.Result) {
@@ -65,8 +73,9 @@ func (w *worker) endedWith(err error) bool {
 }
 
 func (w *worker) judgeStart(err error) {
-	switch {
-	case w.step.Flaw > 0 && errors.Is(err, message.ErrInvalid), w.step.Flaw == 0 && w.endedWith(err):
+	switch flawed := w.step.Flaw > 0 && !w.step.NoWait; {
+	case flawed && errors.Is(err, message.ErrInvalid), !flawed && w.endedWith(err):
+	case w.step.NoWait && err == nil && w.endedWith(durable.ErrEmpty):
 	case w.ended && errors.Is(err, message.ErrClosed), w.explains(err, w.step, w.began):
 	default:
 		w.failf(reference.LinearizableQueue, "Consume of %s has the error %v, which no leader gave", w.queue, err)
@@ -141,17 +150,16 @@ func (w *worker) judgeDelivery(next *client.QueueDelivery, valid time.Duration) 
 	}
 	k := attachments[at]
 	m, d := r.judgeContent(w.Name(), &next.Message), r.take(w.Name(), k.Handouts[next.Lease.Tag-1])
-	d.worker, d.until = w, d.at+valid
+	d.worker, d.until, d.published = w, d.at+valid, m
+	w.judgeOrder(d)
 	if hold := w.step.MaxHold.Duration(); hold > 0 {
 		d.until = min(d.until, d.at+hold)
 	}
 	got, due := &next.Message, max(d.SafeAt, w.freeSince, k.LateRenewal)
 	switch {
 	case m.label() != d.Label || got.ID.Sequence != d.ID || got.Sender != m.app.Program.Identity || got.Priority != m.content.Priority ||
-		got.Expiry != m.content.Expiry || next.Attempt != d.Attempt || next.Redelivered != d.Redelivered || next.Dead != d.Dead:
+		got.Expiry != m.content.Expiry || got.Delay != m.content.Delay || next.Attempt != d.Attempt || next.Redelivered != d.Redelivered || next.Dead != d.Dead:
 		w.failf(reference.StoredOnce, "the client gives out %v in another form than it was lent", m)
-	case d.Tag > 1 && r.taken[k.Handouts[d.Tag-2]] == nil:
-		w.failf(reference.NoConfirmedLoss, "the client has skipped the delivery before %v", m)
 	case k.Lapsed > 0 && !k.NoAck:
 		w.failf(reference.ExactlyOnce, "the client gives out %v under a lease that has lapsed", m)
 	case d.at-due > r.promptly() && k.Deadline > 5*r.promptly() && !w.disturbed(d.SafeAt, d.at):
@@ -174,7 +182,7 @@ func (r *Workload) take(reader string, handout *reference.Handout) *taken {
 		r.trial.Failf(reference.ExactlyOnce, reader, "one delivery of message %s is given out twice", d.Label)
 	case d.Unsafe > 0:
 		r.trial.Failf(reference.ExactlyOnce, reader, "message %s is given out before its lease or removal is safe", d.Label)
-	case earlier != nil && d.at < earlier.until:
+	case earlier != nil && d.at < earlier.until && !earlier.Recalled:
 		r.trial.Failf(reference.ExactlyOnce, reader, "message %s is delivered again while an earlier lease is valid", d.Label)
 	}
 	r.taken[handout] = d
@@ -182,69 +190,4 @@ func (r *Workload) take(reader string, handout *reference.Handout) *taken {
 		r.leases[d.Lease] = d
 	}
 	return d
-}
-
-// finish answers a delivery and, for a worker that answers in batches, all the others in progress.
-func (w *worker) finish(d *taken) {
-	if !slices.Contains(w.inProgress, d) {
-		return
-	}
-	if len(w.inProgress) > int(w.step.Concurrency) {
-		w.freeSince = w.run.trial.Now()
-	}
-	batch := []*taken{d}
-	if w.step.Batch {
-		batch = slices.Clone(w.inProgress)
-	}
-	w.inProgress = slices.DeleteFunc(w.inProgress, func(held *taken) bool { return slices.Contains(batch, held) })
-	if !w.step.NoAck {
-		w.answer(batch)
-	} else if err := w.Model.Ack(w.Now(), w.id, client.Lease{Number: d.Consumer, Tag: d.Tag}); err == nil {
-		w.failf(reference.ExactlyOnce, "a no-ack delivery takes an ack")
-	}
-	w.take()
-}
-
-func (w *worker) answer(batch []*taken) {
-	r, verdict := w.run, durable.Ack
-	switch percentile := r.Rand().IntN(100); {
-	case percentile < int(w.step.RejectPercent):
-		verdict = durable.Reject
-	case percentile < int(w.step.RejectPercent)+int(w.step.NackPercent):
-		verdict = durable.Nack
-	}
-	var leases []client.Lease
-	for _, d := range batch {
-		d.verdict, d.until, leases = verdict, min(d.until, r.trial.Now()), append(leases, client.Lease{Number: d.Consumer, Tag: d.Tag})
-	}
-	if d := batch[0]; w.step.Async && verdict == durable.Ack && len(batch) == 1 {
-		err := w.Model.Ack(w.Now(), w.id, leases[0])
-		d.async, d.refused = err == nil, err != nil
-		return
-	}
-	began := r.trial.Now()
-	w.cancelLater(w.step, w.Call(client.Call{Op: client.OpAnswer, Consumer: w.id, Verdict: verdict, Leases: leases}, func(result client.Result) {
-		r.trial.Notef(w.Name(), "verdict %d on message %s and %d more: error %v", verdict, batch[0].Label, len(batch)-1, result.Err)
-		w.judgeAnswer(batch, began, result.Err)
-	}))
-}
-
-func (w *worker) judgeAnswer(batch []*taken, began history.Time, err error) {
-	first, hold := batch[0], w.step.MaxHold.Duration()
-	for _, d := range batch {
-		d.refused = OutcomeOf(err) == Refused
-		if err == nil && (d.Verdict != d.verdict || d.Unsafe > 0) {
-			w.failf(reference.ExactlyOnce, "the answer to message %s succeeds, and the broker has not made it safe", d.Label)
-		}
-	}
-	held, disturbed := began-first.at, w.disturbed(first.SafeAt-first.To.Deadline, w.run.trial.Now()) || w.disturbed(first.at, began)
-	switch {
-	case err == nil && hold > 0 && held > hold+first.To.Deadline/3+w.run.promptly() && !disturbed:
-		w.failf(reference.OnTime, "message %s was held for %v, and the client did not nack it", first.Label, held)
-	case err == nil || w.explains(err, w.step, first.at):
-	case !isRefusal(err, durable.ErrStaleAck):
-		w.failf(reference.ExactlyOnce, "the answer to message %s fails, and not as stale: %v", first.Label, err)
-	case first.To.Err == nil && !w.ended && (hold == 0 || held < hold) && !disturbed:
-		w.failf(reference.ExactlyOnce, "the answer to message %s is called stale, and its lease is valid", first.Label)
-	}
 }

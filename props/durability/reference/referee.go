@@ -18,6 +18,8 @@ type Referee struct {
 	trial *suite.Trial
 	// broker names the broker that is being judged.
 	broker string
+	// wall is the clock of the broker that last led.
+	wall time.Duration
 	// log is the commands that any broker has applied, by rising index.
 	log []*logEntry
 
@@ -43,6 +45,9 @@ func New(trial *suite.Trial) *Referee {
 		tight: map[string]bool{}, Attachments: map[message.PeerID][]*Attachment{},
 	}
 }
+
+// Wall returns what the leader's clock last showed, as Unix time.
+func (r *Referee) Wall() time.Duration { return r.wall }
 
 func (r *Referee) failf(name, format string, args ...any) {
 	r.trial.Failf(name, r.broker, format, args...)

@@ -227,6 +227,7 @@ func (t *term) closed(c *session) {
 
 // afterStep checks that the leader has done what was due.
 func (t *term) afterStep(ticked bool) {
+	t.wall = time.Duration(t.now())
 	for _, e := range t.owed {
 		if e.owed != nil {
 			t.failf(guaranteeOf(e.owed.action), "the broker has not taken the step %v for %v", e.owed, e)
