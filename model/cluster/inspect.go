@@ -37,7 +37,7 @@ func EntryKey(index uint64) []byte { return logKey(index) }
 
 // ReadEntry decodes a stored pair. The index is zero unless the pair is an entry of the log.
 func ReadEntry(key, value []byte) (index uint64, e Entry) {
-	if !strings.HasPrefix(string(key), logPrefix) || wire.DecodeFields(value, &e, entryFields) != nil {
+	if len(key) != len(logKey(0)) || !strings.HasPrefix(string(key), logPrefix) || wire.DecodeFields(value, &e, entryFields) != nil {
 		return 0, e
 	}
 	return binary.BigEndian.Uint64(key[len(logPrefix):]), e
