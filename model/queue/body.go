@@ -40,6 +40,8 @@ type bodies struct {
 	recentBytes int64
 	// wanted is those whose reads have yet to be asked for.
 	wanted []*body
+	// reads counts those in progress.
+	reads int
 }
 
 // addBody starts to keep a message's body, which is not in the cache.
@@ -112,23 +114,28 @@ func (s *Service) readBodies() {
 		for count < len(wanted) && wanted[count].number == wanted[0].number+uint64(count) && bytes < pageBytes {
 			count, bytes = count+1, bytes+wanted[count].size
 		}
-		s.read(ledger.BodySpan(wanted[0].number, wanted[0].number+uint64(count)), count, math.MaxInt, bodyRead(wanted[:count]))
+		s.read(ledger.BodySpan(wanted[0].number, wanted[0].number+uint64(count)), count, math.MaxInt, &bodyRead{&s.bodies, wanted[:count]})
+		s.bodies.reads++
 		wanted = wanted[count:]
 	}
 }
 
 // bodyRead is consecutive bodies that one read is for.
-type bodyRead []*body
+type bodyRead struct {
+	cache  *bodies
+	wanted []*body
+}
 
-func (r bodyRead) take(page *ledger.Page, _ bool) error {
-	for _, wanted := range r {
+func (r *bodyRead) take(page *ledger.Page, _ bool) error {
+	r.cache.reads--
+	for _, wanted := range r.wanted {
 		number, record, err := page.NextBody()
 		if err != nil || number != wanted.number {
 			return cmp.Or(err, fmt.Errorf("%w: body %d is missing", wire.ErrMalformed, wanted.number))
 		}
 		wanted.record, wanted.loaded = record, true
 	}
-	for _, wanted := range r {
+	for _, wanted := range r.wanted {
 		for _, c := range wanted.waiting {
 			if !c.closed {
 				c.handler.Wake()

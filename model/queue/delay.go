@@ -18,9 +18,15 @@ type schedule struct {
 	area      uint64
 }
 
-func (d *schedule) add(due ledger.WallTime) {
-	d.due = min(d.due, due)
-	d.backlog.markDirty()
+// noteDelayed follows a command as soon as it is applied. The next read of a schedule will
+// see its messages, and must not begin after them.
+func (s *Service) noteDelayed(arrivals []ledger.Arrival) {
+	for _, arrival := range arrivals {
+		if b := s.backlogs.Get(arrival.Queue); b != nil {
+			b.schedule.due = min(b.schedule.due, arrival.Message.Queued)
+			b.markDirty()
+		}
+	}
 }
 
 func (d *schedule) releaseIfDue() {

@@ -135,6 +135,7 @@ func (s *Service) applyCommitted() (progress bool) {
 			p := *s.proposals.At(s.applied)
 			p.index, p.awaitsSync, p.outcome = entry.Index, entry.Sync, outcome
 			s.applied++
+			s.noteDelayed(outcome.Delayed)
 		}
 	}
 	return progress
@@ -184,9 +185,6 @@ func (s *Service) finish(p *proposal) {
 		if b := s.backlogs.Get(arrival.Queue); b != nil {
 			b.arrive(arrival, p)
 		}
-	}
-	for _, delayed := range p.outcome.Delayed {
-		s.backlogs.Get(delayed.Queue).schedule.add(delayed.Message.Queued)
 	}
 	for _, m := range p.removed {
 		m.chain.endRemoval(m)

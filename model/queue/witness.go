@@ -47,5 +47,8 @@ func (s *Service) SetWitness(w Witness) { s.witness = w }
 
 // Reading reports whether the leader waits for messages from the disk, or from a journal or a schedule.
 func (s *Service) Reading() bool {
-	return s.leaderState != nil && (len(s.disk.reads) > s.collector.reads || s.preparing > 0)
+	return s.leaderState != nil && (len(s.disk.reads) > s.collector.reads+s.bodies.reads || s.preparing > 0)
 }
+
+// ReadingBodies reports whether deliveries may be waiting for their bodies.
+func (s *Service) ReadingBodies() bool { return s.leaderState != nil && s.bodies.reads > 0 }

@@ -155,7 +155,7 @@ func (w *worker) judgeDelivery(next *client.QueueDelivery, valid time.Duration) 
 	if hold := w.step.MaxHold.Duration(); hold > 0 {
 		d.until = min(d.until, d.at+hold)
 	}
-	got, due := &next.Message, max(d.SafeAt, w.freeSince, k.LateRenewal)
+	got, due := &next.Message, max(d.SafeAt, w.freeSince, k.LateRenewal, r.referee.BodiesReadAt)
 	switch {
 	case m.label() != d.Label || got.ID.Sequence != d.ID || got.Sender != m.app.Program.Identity || got.Priority != m.content.Priority ||
 		got.Expiry != m.content.Expiry || got.Delay != m.content.Delay || next.Attempt != d.Attempt || next.Redelivered != d.Redelivered || next.Dead != d.Dead:

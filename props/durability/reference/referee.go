@@ -29,6 +29,8 @@ type Referee struct {
 	Receipts map[string][]*Receipt
 	// Replies has one for each time that a leader was given a Manage.
 	Replies map[CallKey][]*Reply
+	// BodiesReadAt is when a leader's deliveries last waited for their bodies to come from its disk.
+	BodiesReadAt time.Duration
 	// Commits has one for each Commit that a leader was given.
 	Commits map[CallKey]*Commitment
 	// tight names the brokers whose disks have had little room at some time.

@@ -41,6 +41,9 @@ func (w *Witness) leading() *term {
 func (w *Witness) DiskDone(result *machine.DiskResult) {
 	w.diskLow, w.diskRoom = result.Low, result.Room
 	w.referee.tight[w.name] = w.referee.tight[w.name] || result.Room < ampleRoom
+	if w.service.ReadingBodies() {
+		w.referee.BodiesReadAt = w.referee.trial.Now()
+	}
 	w.idleReads++
 	if !w.service.Reading() {
 		w.idleReads = 0
