@@ -79,7 +79,7 @@ func (r *run) await(what string, done func() bool) {
 }
 
 func start(plan Plan, trial *suite.Trial) (*durability.Workload, *run) {
-	workload := durability.Start(plan.Workload, trial, plan.deployment())
+	workload := durability.Start(plan.workload(), trial, plan.deployment())
 	r := newRun(plan.Cluster, trial, workload.Deployment)
 	r.Inject = workload.Inject
 	r.startFaults()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/tandem/model/queue/ledger"
+	"example.com/tandem/props/durability"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/deploy"
@@ -31,6 +32,20 @@ func (c *Cluster) drawUpgrade(d suite.Dice, moments []suite.Micros) {
 		at := min(suite.Pick(d, moments...)+suite.Second, maxTime)
 		c.Faults = append(c.Faults, Fault{At: at, Do: suite.Pick(d, deploy.Wipe, Toggle), For: d.UpTo(20 * suite.Millisecond), Member: uint8(d(4))})
 	}
+}
+
+// workload returns the plan's. Its first queues are made before any member is upgraded, so
+// beside an old member they go without the settings that need format 2.
+func (p Plan) workload() durability.Plan {
+	w := p.Workload
+	if len(p.Old) > 0 {
+		w.Queues = slices.Clone(w.Queues)
+		for i := range w.Queues {
+			q := &w.Queues[i]
+			q.KeepAcked, q.KeyBatches, q.AutoDelete, q.DeleteUnused = false, false, false, 0
+		}
+	}
+	return w
 }
 
 // upgradeFrom upgrades the first old member from the given one on, and then the others.
