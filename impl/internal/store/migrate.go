@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"time"
 
@@ -29,6 +30,8 @@ import (
 const (
 	// progressInterval is the time between two lines in the log.
 	progressInterval = 2 * time.Second
+	// largeValueBytes is the size from which the copies of a value are dropped at once.
+	largeValueBytes = 4 << 20
 	// After each page, a migration looks this often and this many times for Pebble to have
 	// deleted the tables that are no longer needed.
 	deletionInterval = time.Millisecond
@@ -41,6 +44,8 @@ type migration struct {
 	db *database
 	// table is the path at which each page is written.
 	table string
+	// largestValue is the size of the largest in the last page.
+	largestValue int
 }
 
 // beginMigration marks a directory of format 1 as being in format 2, if there is room to
@@ -113,6 +118,7 @@ func (m *migration) movePage(ctx context.Context) (more bool, err error) {
 	}
 	moved := pebble.KeyRange{Start: []byte(firstFormat1Key)}
 	moved.End, err = m.writeTable(old)
+	defer m.dropLargeCopies()
 	more = old.Valid()
 	if err := errors.Join(err, old.Close()); err != nil {
 		return false, err
@@ -121,6 +127,7 @@ func (m *migration) movePage(ctx context.Context) (more bool, err error) {
 		// The tables beyond the last key hold only what has been deleted.
 		moved.End = []byte(max(string(moved.End), "\xff"))
 	}
+	m.dropLargeCopies()
 	_, err = m.db.pebble.IngestAndExcise(ctx, []string{m.table}, nil, nil, moved)
 	return more, err
 }
@@ -137,6 +144,7 @@ func (m *migration) writeTable(old *pebble.Iterator) (next []byte, err error) {
 	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options.MakeWriterOptions(0, m.db.pebble.TableFormat()))
 	key := m.db.stored(nil, old.Key())
 	end := tableEnd(key)
+	m.largestValue = 0
 	for size := uint64(0); err == nil && old.Valid() && size < m.space.memTable; old.Next() {
 		key = m.db.stored(key, old.Key())
 		if bytes.Compare(key, end) >= 0 {
@@ -145,9 +153,18 @@ func (m *migration) writeTable(old *pebble.Iterator) (next []byte, err error) {
 		var value []byte
 		value, err = old.ValueAndErr()
 		err = errors.Join(err, table.Set(key, value))
+		m.largestValue = max(m.largestValue, len(value))
 		size, next = size+uint64(len(key)+len(value)), append(append(next[:0], old.Key()...), 0)
 	}
 	return next, errors.Join(err, table.Close())
+}
+
+// dropLargeCopies collects garbage after a large value. Pebble makes several copies of one in
+// writing a table and again in taking it in, and the heap would grow to twice the sum of them.
+func (m *migration) dropLargeCopies() {
+	if m.largestValue > largeValueBytes {
+		runtime.GC()
+	}
 }
 
 // awaitDeletions keeps the migration from getting ahead of the space that it gives back.
