@@ -30,6 +30,7 @@ func measureFanOut(b *testing.B, messages, size, queues int) {
 		for n := range queues {
 			broker.create(client.QueueConfig{Name: strconv.Itoa(n)})
 		}
+		b.ReportMetric(allocated(dir), "MiB-disk-empty")
 		began := time.Now()
 		broker.publishEach(messages, durable.WindowMessages, size, nil)
 		b.ReportMetric(time.Since(began).Seconds(), "s-publishing")

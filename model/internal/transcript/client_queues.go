@@ -71,11 +71,11 @@ func (a *application) publishConfirmed(l *Line) {
 
 func (a *application) commit(l *Line) {
 	messages, _ := l.Option("publish")
+	_, mandatory := l.Option("mandatory")
 	payloads := l.Words()
 	settings := struct {
 		Verdict  durable.Verdict
 		Deadline time.Duration
-		Options  durable.PublishOptions
 	}{Verdict: durable.Ack}
 	l.Fill(&settings)
 	commit := &durable.Commit{Verdict: settings.Verdict, Deadline: settings.Deadline}
@@ -84,7 +84,7 @@ func (a *application) commit(l *Line) {
 	}
 	for _, text := range messages {
 		topic, payload, _ := strings.Cut(text, " ")
-		p, err := client.NewPublication(&message.Message{Topic: topic, Payload: Expand(payload)}, settings.Options)
+		p, err := client.NewPublication(&message.Message{Topic: topic, Payload: Expand(payload)}, durable.PublishOptions{Mandatory: mandatory})
 		if err != nil {
 			a.node.world.Fatalf("%v", err)
 		}
