@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,6 +38,7 @@ first 256 KiB of a payload are shown.`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(_ *cobra.Command, args []string) error {
+			signal.Ignore(syscall.SIGPIPE)
 			connected, err := p.connect()
 			if err != nil {
 				return err
@@ -63,7 +66,9 @@ func (p *peekCommand) printEach(connected *client.Client, queue string) error {
 			return cmp.Or(context.Cause(ctx), err)
 		}
 		timer.Stop()
-		if err := errors.Join(printer.printPeeked(&m), printer.flush()); err != nil {
+		if err := errors.Join(printer.printPeeked(&m), printer.flush()); errors.Is(err, syscall.EPIPE) {
+			return nil // A reader such as head has seen enough.
+		} else if err != nil {
 			return err
 		}
 		p.annotate(&m)

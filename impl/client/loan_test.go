@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"testing"
 	"time"
 
@@ -95,4 +96,38 @@ func TestOnlyAnAckIDParses(t *testing.T) {
 			t.Errorf("%q gave %v", text, id)
 		}
 	}
+}
+
+func TestManagingAQueueEndsItsLoans(t *testing.T) {
+	s := newDurableSite(t)
+	c := s.connect()
+	for name, manage := range map[string]func(queue string) (int64, error){
+		"seek":   func(queue string) (int64, error) { return c.SeekQueue(s.ctx, queue, client.AtEnd()) },
+		"purge":  func(queue string) (int64, error) { return c.PurgeQueue(s.ctx, queue) },
+		"delete": func(queue string) (int64, error) { return c.DeleteQueue(s.ctx, queue) },
+	} {
+		for _, keep := range []bool{false, true} {
+			queue := fmt.Sprint(name, "-", keep)
+			s.createQueue(c, client.QueueConfig{Name: queue, KeepAcked: keep})
+			s.confirm(c, client.Message{Topic: queue}, "a")
+			id := s.lend(s.takeOne(c, queue, "a"), time.Hour)
+			s.must(errorOf(manage(queue)))
+			s.expectError(c.Ack(s.ctx, id), client.ErrStaleAck)
+		}
+	}
+}
+
+func TestALoanHoldsItsKey(t *testing.T) {
+	s := newDurableSite(t)
+	c := s.connect()
+	s.createQueue(c, client.QueueConfig{Name: "q", KeyBatches: true})
+	s.confirm(c, client.Message{Topic: "q", OrderingKey: "k"}, "a", "b")
+	consumer := s.consume(c, "q")
+	a, b := s.take(consumer, "a"), s.take(consumer, "b")
+	id := s.lend(a, time.Hour)
+	s.expectError(b.Ack(s.ctx), client.ErrStaleAck)
+	s.expectError(errorOf(c.Take(s.ctx, "q")), client.ErrEmpty)
+	s.must(c.Requeue(s.ctx, id))
+	s.must(s.take(consumer, "a").Ack(s.ctx))
+	s.must(s.take(consumer, "b").Ack(s.ctx))
 }

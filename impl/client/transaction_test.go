@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/durable"
 )
@@ -112,4 +113,47 @@ func TestTransactionsWaitForRoomInTheirWindow(t *testing.T) {
 	if got, want := s.queue(c, "q").Messages, int64(transactions*len(texts)); got != want {
 		t.Errorf("the queue has %d messages, want %d", got, want)
 	}
+}
+
+func TestTheBrokerChecksATransactionsSchemasAndFanOut(t *testing.T) {
+	s := newDurableSite(t)
+	c := s.connect()
+	for _, name := range numberedTexts(17) {
+		s.createQueue(c, client.QueueConfig{Name: name, Bindings: bound("t")})
+	}
+	s.must(c.CreateSchema(s.ctx, client.Schema{Name: "number", Type: client.JSONSchema, Definition: `{"type": "number"}`}))
+	s.must(c.CreateTopic(s.ctx, client.TopicConfig{Name: "t", Schema: "number"}))
+	s.expectError(errorOf(s.begin(c, "t", "1", "one").Commit(s.ctx)), client.ErrSchema)
+	s.expectError(errorOf(s.begin(c, "t", numberedTexts(durable.WindowMessages)...).Commit(s.ctx)), client.ErrLimit)
+	s.must(errorOf(s.begin(c, "t", "2").Commit(s.ctx)))
+	s.expectPeek(c, "16", "2")
+}
+
+// A worker moves each message to another queue, and never retries a commit. Its input
+// comes again exactly if the commit did not happen.
+func TestTransactionsMoveEachMessageOnceThroughAFailover(t *testing.T) {
+	cluster := newTrio(t, broker.Config{}).found()
+	c, texts := cluster.join(cluster.all()), numberedTexts(60)
+	cluster.createQueue(c, client.QueueConfig{Name: "in", KeyBatches: true})
+	cluster.createQueue(c, client.QueueConfig{Name: "out"})
+	cluster.confirm(c, client.Message{Topic: "in", OrderingKey: "k"}, texts...)
+	leader, _ := cluster.awaitVoters(3)
+	consumer, halfway := cluster.consume(c, "in"), make(chan struct{})
+	signal := sync.OnceFunc(func() { close(halfway) })
+	go func() {
+		defer signal()
+		for d, err := consumer.Receive(cluster.ctx); err == nil; d, err = consumer.Receive(cluster.ctx) {
+			if d.Text() == texts[len(texts)/2] {
+				signal()
+			}
+			tx := c.Begin()
+			tx.Ack(d)
+			_ = tx.Publish(client.Message{Topic: "out", Payload: d.Payload}) // Any failure shows in the output.
+			_, _ = tx.Commit(cluster.ctx)
+		}
+	}()
+	<-halfway
+	cluster.leave(leader)
+	cluster.await("the input to be used up", func() bool { return cluster.queue(c, "in").Messages == 0 })
+	cluster.expectPeek(c, "out", texts...)
 }
