@@ -52,6 +52,8 @@ type place struct {
 
 	departure departureState
 	departBy  machine.Time
+	// movesEndBy is when every subscriber that has lost its link has had the time to dial again.
+	movesEndBy machine.Time
 	// released says that the registry has taken the node out of the ring.
 	released bool
 }
@@ -275,6 +277,9 @@ func (o *overlay) Received(l *link.Link, data []byte) {
 		src.noteActivity()
 	}
 }
+
+// Unread implements circuit.Owner.
+func (o *overlay) Unread() { o.expectMove() }
 
 // Broken implements circuit.Owner.
 func (o *overlay) Broken(l *link.Link, cause error) { o.conns.Get(l.ID).close(cause) }

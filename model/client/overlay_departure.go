@@ -8,7 +8,7 @@ type departureState uint8
 
 const (
 	staying         departureState = iota
-	endingCircuits                 // the peers have yet to read each circuit to its end
+	endingCircuits                 // the peers have yet to read each circuit to its end, or to dial directly
 	awaitingRelease                // the registry has yet to take the node out of the ring
 	relayingLast                   // the node has others' packets, or may still be sent some
 	outOfRing
@@ -32,9 +32,7 @@ func (o *overlay) depart(clean bool) bool {
 		}
 	}
 	o.circuits.Pump()
-	// With no registry to announce the close, a subscriber behind a hole in the ring gets
-	// the lease for which a circuit lasts, so that it can dial directly and hear of the close.
-	if o.departure == endingCircuits && (o.circuits.Len() == 0 || o.session.answering() && o.Due(o.departBy)) {
+	if o.departure == endingCircuits && o.circuitsEnded() {
 		o.departure, o.departBy = awaitingRelease, o.Now.Add(2*o.terms.Lease)
 		if o.state == member {
 			o.Tell(&ring.Depart{Node: o.node.ID(), Clean: clean})
@@ -49,4 +47,23 @@ func (o *overlay) depart(clean bool) bool {
 		o.Tell(o.tester.Last())
 	}
 	return o.departure == outOfRing
+}
+
+// circuitsEnded reports whether the subscribers have had their chance to hear of the close.
+// With no registry to announce it, a subscriber behind a hole in the ring must dial directly
+// to hear. The client stays for the lease that such a circuit lasts, and if the subscriber
+// gives the circuit up first, for the time that its move may take.
+func (o *overlay) circuitsEnded() bool {
+	if o.session.answering() {
+		return o.circuits.Len() == 0 || o.Due(o.departBy)
+	}
+	return o.circuits.Len() == 0 && o.Due(o.movesEndBy)
+}
+
+// expectMove notes that a subscriber has lost its link while it still followed this client,
+// and so may be on its way to or from the ring.
+func (o *overlay) expectMove() {
+	if o.node != nil {
+		o.movesEndBy = o.Now.Add(o.moveTime())
+	}
 }

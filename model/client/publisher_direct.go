@@ -51,6 +51,9 @@ func (s *subscriberConn) receive(l *link.Link, data []byte) error {
 // lost implements connOwner.
 func (s *subscriberConn) lost(error) {
 	if s.outlet != nil {
+		if o := s.publisher.overlay; o.departure == staying && s.outlet.Serving() {
+			o.expectMove()
+		}
 		s.outlet.Disconnect()
 		s.publisher.subscribers.Delete(s.hello.From)
 	}

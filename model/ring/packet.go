@@ -42,7 +42,8 @@ type Type uint8
 const (
 	// Data is the next bytes of a circuit, numbered Sequence.
 	Data Type = iota + 1
-	// End is the last in a circuit's sequence.
+	// End is the last in a circuit's sequence. Number counts the segments that the
+	// sender read before it closed.
 	End
 	// Ack carries nothing but an acknowledgement, and serves as a heartbeat.
 	Ack
@@ -51,7 +52,8 @@ const (
 	Probe
 	// Resend answers a Probe if some are missing, and repeats the Probe's numbers.
 	Resend
-	// Reset says that the origin has no such circuit.
+	// Reset says that the origin has no such circuit. In answer to an End, Number
+	// counts the segments that the origin read.
 	Reset
 	// Gone says that the origin is not in the ring. A relay sends it on its behalf.
 	Gone

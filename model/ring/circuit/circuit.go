@@ -16,7 +16,8 @@ const maxUnackedBytes = 64 << 20
 type segment struct {
 	kind ring.Type
 	bulk bool
-	// number is as in ring.Target: a channel in Data, and otherwise a count of resends.
+	// number is as in ring.Target: a channel in Data, a count of the segments read in End,
+	// and otherwise a count of resends.
 	number uint64
 	body   []byte
 }
@@ -45,6 +46,9 @@ type circuit struct {
 	expected   uint64
 	outOfOrder ordered.Map[uint64, segment]
 	owesAck    bool
+	// read counts the segments that the link has taken. Those that arrive after the link
+	// has closed are acknowledged, but not read.
+	read uint64
 
 	// throttled says that the link had data while the circuit was at maxUnackedBytes.
 	throttled bool
@@ -105,7 +109,7 @@ func (c *circuit) Close(last []byte) {
 		return
 	}
 	c.sendFrames(last)
-	c.push(segment{kind: ring.End, bulk: c.unackedBulk > 0})
+	c.push(segment{kind: ring.End, bulk: c.unackedBulk > 0, number: c.read})
 	c.closeBy = c.parent.env.Now.Add(c.parent.terms.Lease)
 	c.parent.node.WakeToward(c.peer)
 }
@@ -218,10 +222,13 @@ func (c *circuit) take(seg segment, sequence uint64) {
 func (c *circuit) apply(seg segment) {
 	s := c.parent
 	c.expected++
+	if !c.link.Closed() {
+		c.read = c.expected
+	}
 	switch {
 	case seg.kind == ring.End:
-		s.remove(c, errReset)
-		s.reset(c.key)
+		s.endedByPeer(c, errReset, seg.number)
+		s.reset(c.key, c.read)
 	case c.link.Closed():
 	case seg.number != 0:
 		s.outbox.frame = wire.Rechannel(s.outbox.frame[:0], seg.body, seg.number)

@@ -28,6 +28,9 @@ type Owner interface {
 	Received(l *link.Link, data []byte)
 	// Broken says that a link has ended.
 	Broken(l *link.Link, cause error)
+	// Unread says that a node which had dialled this one has lost its circuit without
+	// reading the last frames of a link that this node had closed.
+	Unread()
 }
 
 // maxCircuits bounds the circuits that other nodes may open. Any more are reset.
@@ -96,15 +99,24 @@ func (s *Switch) remove(c *circuit, cause error) {
 	}
 }
 
+// endedByPeer removes a circuit whose peer has let go of it after reading so many segments.
+func (s *Switch) endedByPeer(c *circuit, cause error, read uint64) {
+	accepted := c.number&1 == 0
+	if accepted && c.link.Closed() && read < c.next()-1 { // The last segment is End, which has no frames.
+		s.owner.Unread()
+	}
+	s.remove(c, cause)
+}
+
 // Deliver takes a packet for this node.
 func (s *Switch) Deliver(packet *ring.Packet, target ring.Target) {
 	k := key{packet.Origin, target.Circuit ^ 1}
 	c := s.circuits.Get(k)
 	switch {
 	case packet.Type == ring.Reset && c != nil:
-		s.remove(c, errReset)
+		s.endedByPeer(c, errReset, target.Number)
 	case packet.Type == ring.Gone && c != nil:
-		s.remove(c, errGone)
+		s.endedByPeer(c, errGone, 0)
 	case packet.Type < ring.Data || packet.Type > ring.Resend:
 	case c != nil:
 		c.receive(packet, target)
@@ -114,12 +126,12 @@ func (s *Switch) Deliver(packet *ring.Packet, target ring.Target) {
 		s.owner.Accepted(c.link)
 		c.receive(packet, target)
 	default:
-		s.reset(k)
+		s.reset(k, 0)
 	}
 }
 
-func (s *Switch) reset(k key) {
-	s.node.Send(&ring.Packet{Type: ring.Reset, Origin: s.node.ID(), Targets: []ring.Target{{Node: k.peer, Circuit: k.number}}})
+func (s *Switch) reset(k key, read uint64) {
+	s.node.Send(&ring.Packet{Type: ring.Reset, Origin: s.node.ID(), Targets: []ring.Target{{Node: k.peer, Circuit: k.number, Number: read}}})
 }
 
 // Undeliverable sends Gone on behalf of a target that is not in the ring, so that
