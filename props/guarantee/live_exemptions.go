@@ -22,6 +22,9 @@ var (
 
 	// subscriberExpired excuses a flush that succeeded without a subscriber.
 	subscriberExpired = NewExemption("subscriber-expired")
+
+	// closeCutShort excuses an interruption by a publisher that had no time to tell of its close.
+	closeCutShort = NewExemption("close-cut-short")
 )
 
 // none is the result for a loss that no exemption covers.

@@ -94,7 +94,8 @@ func (e *indexed) overdue(r *reader, i interruption, recovered history.Time) str
 		return "to the end, though its messages had begun to come again"
 	case i.Begin > recovered && e.publishers[i.peer] != nil && e.publishers[i.peer].Lifetime.End == history.Never:
 		return "anew, after the time for recovery"
-	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i):
+	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i) &&
+		!e.Excuses(closeCutShort, e.cutShortBehindHole(r, i)):
 		return "though only the broker had failed"
 	default:
 		return ""
@@ -112,6 +113,19 @@ func (r *reader) heardFrom(id message.PeerID, since history.Time) bool {
 
 func (e *indexed) onlyBrokerStops() bool {
 	return !e.Untimed && !e.AnyFault(upTo(history.Never), func(f *history.Fault) bool { return !f.StopsBroker() })
+}
+
+// cutShortBehindHole reports whether the interrupted publisher's caller had cut its Close
+// short, after a third node had left the ring and so may have left a hole between the two.
+func (e *indexed) cutShortBehindHole(r *reader, i interruption) bool {
+	p := e.publishers[i.peer]
+	if e.Mode != message.Overlay || p == nil {
+		return false
+	}
+	call := closeOf(p.Client)
+	return call != nil && call.CutShort && call.End <= i.Begin && slices.ContainsFunc(e.Clients, func(other *history.Client) bool {
+		return other != p.Client && other != r.client && leavesAt(other) <= call.End
+	})
 }
 
 // established reports whether the interrupted publisher had been delivering, under

@@ -104,6 +104,9 @@ type Call struct {
 	Filters []topic.Filter
 	Outcome Outcome
 	Error   string
+	// CutShort says that the caller stopped waiting. A Flush or Close with nothing
+	// unconfirmed succeeds all the same.
+	CutShort bool
 	// Unconfirmed comes from Flush and Close.
 	Unconfirmed uint64
 	// Found comes from a Lookup, whose limit must be too high to matter.

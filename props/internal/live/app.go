@@ -134,7 +134,10 @@ func (a *app) call(call client.Call, step *Step, returned func()) (client.CallID
 		a.judgeCall(call, record, result.Err)
 		returned()
 	})
-	a.After(step.timeout(), func() { a.Model.Cancel(a.Now(), id) })
+	a.After(step.timeout(), func() {
+		record.CutShort = record.Outcome == history.Pending
+		a.Model.Cancel(a.Now(), id)
+	})
 	return id, record
 }
 
