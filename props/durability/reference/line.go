@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/queue/ledger"
 )
 
@@ -12,6 +13,9 @@ import (
 type line struct {
 	*queue
 	term *term
+	// bound is the settings as they were when the queue's own last change became safe. The
+	// store's may be further on, and a plain publish is owed nothing by those yet.
+	bound *durable.QueueConfig
 	// entries is in the order of arrival.
 	entries []*entry
 	// lost has the places of lost transient messages, which the leader may drop at any time.

@@ -174,6 +174,7 @@ func (t *term) changed(c change) {
 		t.lines = append(t.lines, &line{term: t, queue: c.queue})
 	case durable.UpdateQueue:
 		l.finishPushing()
+		l.bound = nil
 	case durable.PurgeQueue:
 		l.dismissAll(durable.ErrStaleAck)
 	default:
@@ -186,8 +187,11 @@ func (t *term) changed(c change) {
 func (t *term) noteBindings() {
 	bound := &Bound{Since: t.trial.Now(), Answered: history.Never}
 	for _, l := range t.lines {
+		if l.bound == nil {
+			l.bound = new(l.QueueConfig)
+		}
 		if !l.deleted {
-			bound.Queues = append(bound.Queues, l.QueueConfig)
+			bound.Queues = append(bound.Queues, *l.bound)
 		}
 	}
 	t.period.Bound = append(t.period.Bound, bound)
