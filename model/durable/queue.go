@@ -92,12 +92,12 @@ type QueueConfig struct {
 }
 
 // HasExtension reports whether q has any of the settings that version 2 added.
-func (q *QueueConfig) HasExtension() bool {
+func HasExtension(q *QueueConfig) bool {
 	return q.KeepAcked || q.KeyBatches || q.AutoDelete || q.DeleteUnused != 0
 }
 
 // CopyExtension gives q the settings of that kind which another queue has.
-func (q *QueueConfig) CopyExtension(from *QueueConfig) {
+func CopyExtension(q, from *QueueConfig) {
 	q.KeepAcked, q.KeyBatches, q.AutoDelete, q.DeleteUnused = from.KeepAcked, from.KeyBatches, from.AutoDelete, from.DeleteUnused
 }
 

@@ -65,7 +65,7 @@ func (c *Session) start(request *durable.Manage) error {
 	existing := s.ledger.Queue(request.Name)
 	declares := request.Operation == durable.CreateQueue || request.Operation == durable.UpdateQueue
 	if existing != nil && declares && !request.Extended {
-		request.Queue.CopyExtension(&existing.Config)
+		durable.CopyExtension(&request.Queue, &existing.Config)
 	}
 	c.showRequest(request)
 	if err := s.permit(c, request); err != nil {

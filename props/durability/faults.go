@@ -13,7 +13,7 @@ import (
 // The faults that strike a client or its way to the brokers, and those that strike a broker.
 var (
 	clientFaults = []deploy.Action{"kill-client", "pause-client", "cut-client", deploy.Reset}
-	brokerFaults = []deploy.Action{deploy.Crash, "power-loss", "pause-broker", deploy.FailSync, deploy.LowDisk, deploy.FullDisk}
+	brokerFaults = []deploy.Action{deploy.Crash, "power-loss", "pause-broker", deploy.FailSync, deploy.LowDisk, deploy.FullDisk, deploy.TightDisk}
 	faults       = slices.Concat(clientFaults, brokerFaults)
 )
 
