@@ -12,7 +12,7 @@ import (
 
 func TestAMigrationWaitsForRoom(t *testing.T) {
 	t.Parallel()
-	disk := smallDisk(t)
+	disk := smallDisk(t, 16)
 	dir, other := filepath.Join(disk, "data"), filepath.Join(disk, "other")
 	copyFormat1(t, dir)
 	if err := os.WriteFile(other, make([]byte, 16<<20-256<<10), 0o600); err != nil {
@@ -41,7 +41,7 @@ func TestARestoreShowsProgressOrIsRefusedForLackOfRoom(t *testing.T) {
 	b.run(0, "backup", backup)
 	runTandem(t, 0, "restore", backup, "--data", t.TempDir()).awaitStderr(`restoring: 64 of 65 MiB\nrestored`)
 
-	dir := filepath.Join(smallDisk(t), "data")
+	dir := filepath.Join(smallDisk(t, 16), "data")
 	expectNothingKept := func() {
 		t.Helper()
 		if entries, err := os.ReadDir(dir); err != nil || len(entries) != 1 || entries[0].Name() != "LOCK" {
