@@ -116,6 +116,11 @@ func (b *Broker) Publish(in *Inlet, batch flow.Batch) {
 	b.deliverToSubscriptions(in, batch)
 }
 
+// HasAudience reports whether an inlet's messages would reach anybody but one observer.
+func (b *Broker) HasAudience(in *Inlet, but Observer) bool {
+	return len(b.hub.Targets(in.Route)) > 0 || slices.ContainsFunc(b.observersOf(in), func(observer Observer) bool { return observer != but })
+}
+
 func (b *Broker) deliverToSubscriptions(in *Inlet, batch flow.Batch) {
 	if len(b.hub.Targets(in.Route)) > 0 {
 		batch.Buffer = b.hub.Pool.Copy(batch.Body)

@@ -35,6 +35,13 @@ func (b *Changes) Add(kind ChangeKind, key, value []byte) {
 	*b = append(out, value...)
 }
 
+// PutJoined appends a Put whose value is in two parts, so that a large one is copied only once.
+func (b *Changes) PutJoined(key, head, rest []byte) {
+	out := binary.AppendUvarint(append(*b, byte(Put)), uint64(len(key)))
+	out = binary.AppendUvarint(append(out, key...), uint64(len(head)+len(rest)))
+	*b = append(append(out, head...), rest...)
+}
+
 // Next removes the first change from b. At the end, and at bytes that are not
 // a change, it returns false and leaves b as it is.
 func (b *Changes) Next() (Change, bool) {

@@ -166,13 +166,15 @@ func (s *Service) publishLive(p *proposal) (blockedBy []*broker.Inlet) {
 	for rest := p.outcome.Accepted; len(rest) > 0; {
 		first := rest[0]
 		in := s.inlet(inletKey{p.publications[first.Offer].Topic, p.session.user.Name})
-		count := 0
+		count, heard := 0, s.broker.HasAudience(in, s)
 		for body = body[:0]; count < len(rest) && rest[count].ID == first.ID+uint64(count); count++ {
 			publication := &p.publications[rest[count].Offer]
 			if publication.Topic != in.Topic {
 				break
 			}
-			body = publication.Record.Append(body)
+			if heard { // Otherwise the batch only moves the stream's sequence on.
+				body = publication.Record.Append(body)
+			}
 		}
 		s.broker.Publish(in, flow.Batch{Stream: in.Stream, Order: first.ID, Sequence: max(in.Next, 1), Count: uint64(count), Body: body})
 		if s.pushesBack(in) {

@@ -61,7 +61,7 @@ func stateFields(c *wire.Codec, q *Queue) {
 func settingsFields(c *wire.Codec, q *Queue) {
 	durable.QueueFields(c, &q.Config)
 	wire.Uint(c, &q.Owner)
-	if c.More(q.Config.HasExtension()) {
+	if c.More(durable.HasExtension(&q.Config)) {
 		durable.QueueExtensionFields(c, &q.Config)
 	}
 }

@@ -10,7 +10,7 @@ import (
 func (l *Ledger) transact(command *Command, outcome *Outcome) error {
 	for i := range command.Steps {
 		if l.queueOf(&command.Steps[i]) == nil {
-			return fmt.Errorf("%w, because the queue was purged, deleted or sought", durable.ErrStaleAck)
+			return fmt.Errorf("%w, because of a purge, a deletion or a seek", durable.ErrStaleAck)
 		}
 	}
 	if err := l.checkOffers(command); err != nil {
