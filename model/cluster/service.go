@@ -101,12 +101,14 @@ func (s *Service) Advance() {
 	}
 	s.queues.Advance()
 	if n := s.node; n != nil {
-		n.compact()
 		n.advanceTransfers()
 		n.advanceRoster()
 	}
 	s.serveOperators()
 	s.queues.Advance()
+	if n := s.node; n != nil {
+		n.compact()
+	}
 	s.followFormat()
 	s.announce()
 }

@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"example.com/tandem/model/cluster"
@@ -14,6 +15,7 @@ type broker struct {
 	machine.Machine
 
 	server   *server.Server
+	member   *cluster.Config // is that of the next incarnation
 	node     *Node
 	sessions []*session
 }
@@ -41,7 +43,7 @@ func addBroker(w *World, l *Line) {
 			w.Fatalf("%v", err)
 		}
 		s.Handle(n.Now(), machine.Event{Kind: machine.Clock, Wall: publishTime + int64(n.Now())})
-		return &broker{Machine: s, server: s, node: n}
+		return &broker{Machine: s, server: s, member: config.Cluster, node: n}
 	})
 }
 
@@ -49,6 +51,8 @@ func addBroker(w *World, l *Line) {
 //
 //	shutdown                 begins an orderly shutdown
 //	pause-disk, resume-disk  hold the disk's requests, and let them go ahead
+//	disk-room BYTES          sets the room that the disk reports; 0 is plenty
+//	upgrade                  has a member that was started with only-format1 know the newest after its next restart
 //	post-succeeds            answers the oldest HTTP request
 //	post-fails CAUSE         does so with an error
 //	open NAME [FIELD ...]    opens a session with the edge, as a gateway would
@@ -60,6 +64,14 @@ func (b *broker) Do(l *Line) {
 		b.server.Shutdown(n.Now())
 	case "pause-disk", "resume-disk":
 		n.disk.paused = l.Verb == "pause-disk"
+	case "disk-room":
+		room, err := strconv.ParseInt(l.Word(), 10, 64)
+		if err != nil {
+			n.world.Fatalf("%v", err)
+		}
+		n.disk.room = room
+	case "upgrade":
+		b.member.OnlyFormat1 = false
 	case "post-succeeds", "post-fails":
 		if len(n.posts) == 0 {
 			n.world.Fatalf("%s has no request under way", n.Name)

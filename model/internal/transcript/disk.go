@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -8,13 +9,15 @@ import (
 )
 
 // disk is an ordered map in memory that keeps the promises of machine.DiskOp.
-// It never fails and is never short of space.
+// It never fails, and takes every write whatever room it reports.
 type disk struct {
 	current, synced map[string]string
 	views           map[uint64]map[string]string
 	requests        []*machine.DiskRequest
 	// paused keeps the requests waiting.
 	paused bool
+	// room is what results report, or zero for plenty.
+	room int64
 }
 
 // crash loses everything that was not synced.
@@ -30,7 +33,7 @@ func (d *disk) next() *machine.DiskResult {
 	}
 	request := d.requests[0]
 	d.requests = d.requests[1:]
-	result := &machine.DiskResult{Token: request.Token, Room: 1 << 40}
+	result := &machine.DiskResult{Token: request.Token, Room: cmp.Or(d.room, 1<<40)}
 	switch request.Op {
 	case machine.DiskWrite:
 		d.write(request)
