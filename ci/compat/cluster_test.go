@@ -85,6 +85,7 @@ func (c *cluster) client(of *build) client {
 // clusterStatus is the output of "tandem cluster status --json".
 type clusterStatus struct {
 	Leader, From string
+	Format       int
 	Members      []struct {
 		Name, Role string
 		Connected  bool
@@ -102,17 +103,23 @@ func (s clusterStatus) healthy(size int) bool {
 	return s.Leader == s.From && len(s.Members) == size
 }
 
+// status asks with the given build, and reports whether the cluster has a leader.
+func (c *cluster) status(asker *build) (clusterStatus, bool) {
+	c.t.Helper()
+	p := c.client(asker).start("cluster", "status", "--json")
+	if p.exitStatus() != 0 {
+		return clusterStatus{}, false
+	}
+	return decode[clusterStatus](c.t, p.stdout.String()), true
+}
+
 // awaitHealthy waits, as the manual tells an operator to, until every member is
 // connected and not behind. It asks with the given build, and returns the leader.
 func (c *cluster) awaitHealthy(asker *build) *member {
 	c.t.Helper()
 	var status clusterStatus
 	waitFor(c.t, "every member to be connected and up to date", func() bool {
-		p := c.client(asker).start("cluster", "status", "--json")
-		if p.exitStatus() != 0 {
-			return false
-		}
-		status = decode[clusterStatus](c.t, p.stdout.String())
+		status, _ = c.status(asker)
 		return status.healthy(len(c.members))
 	})
 	return c.find(func(m *member) bool { return m.name == status.Leader })

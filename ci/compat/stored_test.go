@@ -124,6 +124,7 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 	})
 }
 
+// The released client writes the header of format 1 around the keys of format 2.
 func TestReleasedClientBacksUpTheCurrentBroker(t *testing.T) {
 	eachMode(t, func(t *testing.T, release *build, mode string) {
 		backup, dir := filepath.Join(t.TempDir(), "backup"), filepath.Join(t.TempDir(), "restored")

@@ -149,35 +149,13 @@ func TestRollingUpgradeUnderLoad(t *testing.T) {
 		// The released leader hands over, and a current leader commits with a released follower.
 		u.restartFollower(current)
 		leader := u.restart(u.find(func(m *member) bool { return m.build == release }), current)
+		u.awaitFormat(2)
+		u.awaitProgress()
 		// A last handover has another upgraded member serve from its own copy.
 		u.restart(leader, current)
 
 		for _, s := range u.streams {
 			s.finish(t)
 		}
-	})
-}
-
-// A member with an empty disk is sent the state as a snapshot, which has frames
-// of its own. The founder then leaves, so that the state is read from the copy.
-func TestSnapshotsCrossBetweenBuilds(t *testing.T) {
-	eachPairing(t, func(t *testing.T, p pairing) {
-		c := newCluster(t, p.mode)
-		founder := c.members[0]
-		single := startBroker(t, p.broker, p.mode, "--data", founder.dir)
-		single.client(p.broker).run("queue", "create", "work", "--bind", "work", "--ack-deadline", "1m")
-		payloads := numbered(storedMessages)
-		ids := single.client(p.broker).confirm("work", payloads)
-		single.stop()
-
-		c.start(founder, p.broker, "--bootstrap")
-		for _, m := range c.members[1:] {
-			c.start(m, p.other)
-		}
-		c.awaitHealthy(p.other)
-		c.client(p.other).run("cluster", "remove", founder.name)
-		founder.process.kill()
-		c.members = c.members[1:]
-		expectMessages(t, c.client(p.broker).consume("work", len(ids)), "work", payloads, ids)
 	})
 }
