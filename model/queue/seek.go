@@ -35,7 +35,8 @@ func (c *Session) startSearch(request *durable.Manage) error {
 		return busyError(q)
 	case named:
 		var err error
-		if first, err = q.SnapshotPosition(target.Snapshot); err != nil {
+		first, err = q.SnapshotPosition(target.Snapshot)
+		if err != nil {
 			return err
 		}
 	case !q.Config.KeepAcked && target.Kind != durable.End:
