@@ -1,10 +1,14 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"testing"
+
+	"example.com/tandem/impl/client"
 )
 
 func TestSeekReplaysToEachKindOfPosition(t *testing.T) {
@@ -103,7 +107,15 @@ func TestQueueFilesAndShowHaveTheSettingsForReplayAndDeletion(t *testing.T) {
 	b.run(0, "queue", "show", "q", "--json").awaitStdout(`"keep_acked": true,\s+"key_batches": true,\s+"auto_delete": true,\s+"delete_unused_seconds": 172800`)
 	b.pub(0, "", "--confirm", "t", "m")
 	b.run(0, "sub", "--queue", "q", "--count", "1")
-	b.run(statusFailed, "queue", "show", "q").awaitStderr("not found")
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
+	defer cancel()
+	var err error
+	for c := b.connect(); err == nil; {
+		_, err = c.Queue(ctx, "q")
+	}
+	if !errors.Is(err, client.ErrNotFound) {
+		t.Errorf("the queue outlasted its consumer: %v", err)
+	}
 }
 
 func TestMistakesAboutReplayNeedNoBroker(t *testing.T) {

@@ -121,7 +121,8 @@ func ExampleQueueConfig_keyBatches() {
 }
 
 func ExampleQueueConfig_autoDelete() {
-	ctx := context.Background()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
 	// DeleteUnused removes the queue if no consumer ever comes.
 	c, stop := startQueue(ctx, client.QueueConfig{Name: "session", AutoDelete: true, DeleteUnused: time.Hour})
 	defer stop()
@@ -129,7 +130,9 @@ func ExampleQueueConfig_autoDelete() {
 	consumer, err := c.Consume(ctx, "session")
 	check(err)
 	check(consumer.Close(ctx))
-	_, err = c.Queue(ctx, "session")
+	for err == nil { // Close does not wait for the deletion.
+		_, err = c.Queue(ctx, "session")
+	}
 	fmt.Println("gone:", errors.Is(err, client.ErrNotFound))
 	// Output: gone: true
 }
