@@ -63,7 +63,7 @@ func (q *queueClient) checkManageVersion(request *durable.Manage) error {
 	switch {
 	case !request.NeedsVersion2():
 		return nil
-	case request.Queue.HasExtension():
+	case durable.HasExtension(&request.Queue):
 		return q.needVersion2("keep-acked, key-batches, auto-delete and delete-unused")
 	default:
 		return q.needVersion2("seeks, snapshots and peeks")

@@ -133,7 +133,7 @@ type Manage struct {
 }
 
 // NeedsVersion2 reports whether a broker of version 1 could not carry out the request.
-func (f *Manage) NeedsVersion2() bool { return f.Operation >= SeekQueue || f.Queue.HasExtension() }
+func (f *Manage) NeedsVersion2() bool { return f.Operation >= SeekQueue || HasExtension(&f.Queue) }
 
 func (*Manage) Kind() wire.Kind { return KindManage }
 

@@ -89,20 +89,27 @@ func (s *Service) acquireBody(m *cachedMessage) *body {
 	wanted := s.addBody(m.Message)
 	wanted.users++
 	cache.wanted = append(cache.wanted, wanted)
-	room := int64(s.Limit(pageBytes)) - m.Message.Size
-	for _, next := range m.window.lanes[m.Message.Priority].ready.items {
-		room -= next.Message.Size + bodyOverheadBytes
-		if room < 0 {
-			break
-		}
-		if next.needsBody() && cache.byNumber[next.Message.Body] == nil {
-			cache.wanted = append(cache.wanted, s.addBody(next.Message))
-		}
+	room := m.window.backlog.readAhead().Bytes - m.Message.Size
+	for i := 0; m.chain != nil && i < m.chain.ahead.Len() && room > 0; i++ {
+		room = s.readBodyAhead(m.chain.ahead.At(i).Message, room)
+	}
+	ready := m.window.lanes[m.Message.Priority].ready.items
+	for i := 0; i < len(ready) && room > 0; i++ {
+		room = s.readBodyAhead(ready[i].Message, room)
 	}
 	return wanted
 }
 
-func (m *cachedMessage) needsBody() bool { return m.Message.Body != 0 && !m.Message.Transient }
+// readBodyAhead has a message's body read if it fits, and returns the room that is left.
+func (s *Service) readBodyAhead(m *ledger.Message, room int64) int64 {
+	room -= m.Size + bodyOverheadBytes
+	if room >= 0 && needsBody(m) && s.bodies.byNumber[m.Body] == nil {
+		s.bodies.wanted = append(s.bodies.wanted, s.addBody(m))
+	}
+	return room
+}
+
+func needsBody(m *ledger.Message) bool { return m.Body != 0 && !m.Transient }
 
 // readBodies asks for the wanted bodies, with one read for each stretch of consecutive ones.
 func (s *Service) readBodies() {

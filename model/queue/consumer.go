@@ -19,7 +19,7 @@ const maxUnackedBytes = 32 << 20
 
 var (
 	errLapsed = fmt.Errorf("%w, because the consumer was silent for the ack deadline", durable.ErrStaleAck)
-	errPurged = fmt.Errorf("%w, because the queue was purged, redriven or sought", durable.ErrStaleAck)
+	errPurged = fmt.Errorf("%w, because of a purge, a redrive or a seek", durable.ErrStaleAck)
 	errAnswer = fmt.Errorf("%w, or the delivery was already answered", durable.ErrStaleAck)
 )
 

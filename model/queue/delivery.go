@@ -25,7 +25,7 @@ func (c *consumer) deliver(m *cachedMessage) {
 		return
 	}
 	c.stopBeingImpatient()
-	if m.needsBody() {
+	if needsBody(m.Message) {
 		m.body = b.service.acquireBody(m)
 	}
 	c.lastTag++

@@ -10,8 +10,7 @@ import (
 // entryBytes is about what an entry takes for a message whose body is elsewhere.
 func entryBytes(key, topic string) int64 { return int64(storedOverheadBytes + len(key) + len(topic)) }
 
-// Cost estimates what queueing a message would take: how many queues it touches, and how
-// many bytes it adds to the disk. The leader keeps each command within bounds by these.
+// Cost estimates how many bytes a message for so many queues adds to the disk.
 func (l *Ledger) Cost(queues int, size int64, key, topic string, delayed bool) (bytes int64) {
 	switch entry := entryBytes(key, topic); {
 	case l.Format() == 1:
@@ -47,9 +46,17 @@ func (l *Ledger) storeBody(m *Message) *Message {
 	label := *m
 	label.Body, label.Record = l.shared.lastBody, wire.Record{}
 	if !m.Transient {
-		put(l, numberKey(l.key[:0], bodyPrefix, label.Body), &m.Record, durable.RecordFields)
+		l.key, l.value = numberKey(l.key[:0], bodyPrefix, label.Body), wire.AppendFields(l.value[:0], &m.Record, recordHeadFields)
+		l.writes.PutJoined(l.key, l.value, m.Record.Payload)
 	}
 	return &label
+}
+
+// recordHeadFields encodes all of durable.RecordFields but the bytes of the payload.
+func recordHeadFields(c *wire.Codec, r *wire.Record) {
+	c.Bits(&r.UnixNanos)
+	c.Bytes(&r.Headers)
+	wire.Uint(c, new(len(r.Payload)))
 }
 
 // NextBody returns the next record of a read from a BodySpan, which points into the page.

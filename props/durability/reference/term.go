@@ -188,6 +188,7 @@ func (t *term) changed(c change) {
 	case durable.UpdateQueue:
 		l.batches = l.KeyBatches
 		l.finishPushing()
+		l.bound = nil
 	case durable.PurgeQueue, durable.SeekQueue:
 		l.dismissAll(durable.ErrStaleAck)
 		for _, m := range c.replayed {
@@ -204,8 +205,11 @@ func (t *term) changed(c change) {
 func (t *term) noteBindings() {
 	bound := &Bound{Since: t.trial.Now(), Answered: history.Never}
 	for _, l := range t.lines {
+		if l.bound == nil {
+			l.bound = new(l.QueueConfig)
+		}
 		if !l.deleted {
-			bound.Queues = append(bound.Queues, l.QueueConfig)
+			bound.Queues = append(bound.Queues, *l.bound)
 		}
 	}
 	t.period.Bound = append(t.period.Bound, bound)

@@ -79,7 +79,7 @@ func (r *run) await(what string, done func() bool) {
 }
 
 func start(plan Plan, trial *suite.Trial) (*durability.Workload, *run) {
-	workload := durability.Start(plan.Workload, trial, plan.deployment())
+	workload := durability.Start(plan.workload(), trial, plan.deployment())
 	r := newRun(plan.Cluster, trial, workload.Deployment)
 	r.Inject = workload.Inject
 	r.startFaults()
@@ -148,6 +148,7 @@ func (r *run) finish() {
 	r.Run(max(r.restAt-r.Now(), 0))
 	r.converge()
 	r.checkStatus()
+	r.checkFormat()
 	for _, mistake := range r.mistakes {
 		r.converge()
 		mistake()
@@ -170,6 +171,7 @@ func (r *run) converged() bool {
 		return false
 	}
 	if !r.whole() {
+		r.upgradeRefused(leader)
 		r.reconcile(leader.Member().Status())
 		return false
 	}
