@@ -25,8 +25,8 @@ func pebbleOptions(files *failStop, memTable uint64, use purpose, log *slog.Logg
 		ReadOnly:                    use == reading,
 		DisableAutomaticCompactions: use == migrating,
 		DisableTableStats:           use == migrating,
-		FormatMajorVersion:          pebble.FormatTableFormatV6, // Its log tells damage from a torn tail.
-		CacheSize:                   cacheBytes,
+		FormatMajorVersion:          pebble.FormatTableFormatV6,     // Its log tells damage from a torn tail.
+		CacheSize:                   cacheBytes + 2*int64(memTable), // Pebble takes its memory tables out of the cache.
 		MemTableSize:                memTable,
 		// Queues are written at one end and read at the other, so tables
 		// seldom overlap and a deep level 0 costs reads little.
