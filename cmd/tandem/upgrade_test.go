@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"example.com/tandem/impl/client"
 )
 
 // copyFormat1 copies the sample of a data directory of format 1.
@@ -43,4 +45,22 @@ func TestOnlyABrokerMigratesADirectory(t *testing.T) {
 	startBroker(t, "--data", restored).run(0, "queue", "show", "q")
 	b.run(0, "backup", backup)
 	expectFirstLine(t, backup, "tandem backup, format 2")
+}
+
+func TestClusterStatusNamesTheMembersThatAnUpgradeWaitsFor(t *testing.T) {
+	t.Parallel()
+	for want, view := range map[string]client.ClusterInfo{
+		"":                          {Members: []client.ClusterMember{{Name: "a"}}},
+		"the data is in format 2\n": {Format: 2, Members: []client.ClusterMember{{Name: "a", Format: 2}, {Name: "b"}}},
+		"the data is in format 2\nmember b needs upgrading: it knows only format 1\n": {
+			Format: 2, Members: []client.ClusterMember{{Name: "a", Format: 2}, {Name: "b", Role: "expected", Format: 1}},
+		},
+		"the data is in format 1\nmember b has not been heard from, and format 2 waits for it\n": {
+			Format: 1, Members: []client.ClusterMember{{Name: "a", Format: 2}, {Name: "b"}, {Name: "c", Role: "expected"}},
+		},
+	} {
+		if note := formatNote(view); note != want {
+			t.Errorf("got %q, want %q", note, want)
+		}
+	}
 }
