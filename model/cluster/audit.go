@@ -42,8 +42,8 @@ func (n *node) audit(a *machine.Audit) {
 		a.Require(s.Armed(min(n.campaignAt, n.forgetAt)), "a follower has an alarm for its election")
 		a.Require(n.transfers.Len() == 0 && len(n.gathered) == 0, "only a leader has transfers and commands")
 	}
-	base, _ := n.cut(2*keep, n.applied)
-	a.Require(base == n.base || n.bytes-cost(n.entries[n.applied-n.base-1]) <= 2*keep || n.installing, "the applied part of the log is cut to its limit")
+	base, _ := n.cut(2*keep, n.compactable())
+	a.Require(base == n.base || n.bytes-cost(n.entries[n.compactable()-n.base-1]) <= 2*keep || n.installing, "the applied part of the log is cut to its limit")
 	if leader := s.leader(); leader != nil {
 		a.Require(s.announced.Leader == leader.Address && s.announced.Term == n.term, "clients have been told of the leader")
 	}

@@ -240,7 +240,7 @@ func (n *node) compact() {
 			return
 		}
 	}
-	if base, left := n.cut(keep, n.applied); base > n.base {
+	if base, left := n.cut(keep, n.compactable()); base > n.base {
 		n.service.Cover("cluster.compacted")
 		var changes machine.Changes
 		// The disk gives space back in its own time, which will not do for a large or a needed cut.
@@ -251,6 +251,15 @@ func (n *node) compact() {
 		}
 		n.service.write(changes, false, nil)
 	}
+}
+
+// compactable returns the last entry that Raft knows to be applied. It hears of a batch of
+// entries only once the queues have taken them all.
+func (n *node) compactable() uint64 {
+	if n.applying.Len() > 0 {
+		return (*n.applying.At(0)).Entries[0].GetIndex() - 1
+	}
+	return n.applied
 }
 
 // memberLags reports whether a connected member lacks entries that compaction would drop.

@@ -97,7 +97,7 @@ func (s *store) apply(logged *logEntry) *effect {
 func (s *store) applyLater(logged *logEntry, e *effect) {
 	command := logged.command
 	switch q := s.numbered(command.Queue); {
-	case command.Kind == 0:
+	case command.Kind < ledger.Upgrade:
 	case command.Kind == ledger.Upgrade:
 		s.upgraded = true
 	case !s.upgraded:

@@ -73,7 +73,7 @@ func direct(p plan) bool { return p.Mode == message.Direct && !p.Secured }
 var serviceOffences = []offence{
 	{name: "takes what was not sent", target: session, opening: ownQueue, script: reports(false, durable.Report{Taken: 1}), hangUp: malformed, needs: hasDisk},
 	{name: "no verdict", target: session, opening: ownQueue, script: reports(false, verdict(0)), hangUp: malformed, needs: hasDisk},
-	{name: "unknown verdict", target: session, opening: ownQueue, script: reports(false, verdict(durable.Reject+1)), hangUp: malformed, needs: hasDisk},
+	{name: "unknown verdict", target: session, opening: ownQueue, script: reports(false, verdict(durable.Requeue+1)), hangUp: malformed, needs: hasDisk},
 	{name: "acks with no-ack", target: session, opening: ownQueue, script: reports(true, verdict(durable.Ack)), hangUp: malformed, needs: hasDisk},
 	{name: "acks what it has not", target: session, opening: ownQueue, script: reports(false, verdict(durable.Reject)), refusal: durable.ErrStaleAck, needs: hasDisk},
 	{name: "consumer reused", target: session, opening: ownQueue, script: func(o *offender) []byte { return slices.Repeat(consumers(1, 1)(o), 2) }, hangUp: malformed, needs: hasDisk},
@@ -84,6 +84,10 @@ var serviceOffences = []offence{
 	{name: "too many consumers", target: session, opening: ownQueue, script: consumers(1025, 1), refusal: overLimit, needs: hasDisk, costly: true},
 	{name: "whole window", target: session, script: publishes(4096, durable.MaxKeyBytes), needs: hasDisk, costly: true},
 	{name: "beyond the window", target: session, script: publishes(4097, 0), hangUp: overLimit, needs: hasDisk, costly: true},
+	{name: "commits with no verdict", target: session, script: sends(&durable.Open{}, &durable.Commit{}), hangUp: invalid, needs: hasDisk},
+	{name: "loan with no deadline", target: session, script: sends(&durable.Open{}, &durable.Commit{Verdict: durable.Extend}), hangUp: invalid, needs: hasDisk},
+	{name: "transaction that nacks", target: session, script: sends(&durable.Open{}, &durable.Commit{Verdict: durable.Nack, Messages: []durable.Publication{{Sequence: 1, Topic: "y/t"}}}),
+		hangUp: invalid, needs: hasDisk},
 	{name: "key too long", target: session, script: publishes(1, durable.MaxKeyBytes+1), hangUp: malformed, needs: hasDisk},
 
 	{name: "replies with no key", target: session, script: func(o *offender) []byte { return frames(subscribe(1, 1, message.ReplyTopic(o.id))) },
