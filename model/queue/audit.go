@@ -13,6 +13,9 @@ func (s *Service) Audit(a *machine.Audit) {
 	if d := &s.disk; d.phase == failed || d.phase == loaded && d.low {
 		a.Require(s.Armed(d.retryAt), "a disk that has failed or is low will be looked at again")
 	}
+	if s.disk.phase == halted {
+		a.Require(false, "the stored state makes sense: "+s.disk.refusal.Text)
+	}
 	if s.leaderState == nil {
 		return
 	}

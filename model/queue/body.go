@@ -91,7 +91,9 @@ func (s *Service) acquireBody(m *cachedMessage) *body {
 	cache.wanted = append(cache.wanted, wanted)
 	room := m.window.backlog.readAhead().Bytes - m.Message.Size
 	for i := 0; m.chain != nil && i < m.chain.ahead.Len() && room > 0; i++ {
-		room = s.readBodyAhead(m.chain.ahead.At(i).Message, room)
+		if item := m.chain.ahead.At(i); !m.window.dropped(item) {
+			room = s.readBodyAhead(item.Message, room)
+		}
 	}
 	ready := m.window.lanes[m.Message.Priority].ready.items
 	for i := 0; i < len(ready) && room > 0; i++ {

@@ -147,7 +147,7 @@ func (c *chain) bringNext() {
 	for c.ahead.Len() > 0 {
 		item := c.ahead.Pop()
 		w.ahead.Add(-1, item.Message.Size)
-		if item.Place >= w.lanes[item.Message.Priority].parking.from { // Or else it has been dropped.
+		if !w.dropped(&item) {
 			c.admit(item)
 			return
 		}
@@ -159,6 +159,11 @@ func (c *chain) bringNext() {
 	case c.out+c.removing == 0:
 		delete(w.chains, c.key)
 	}
+}
+
+// dropped reports whether drop-oldest has taken a message since a chain read it ahead.
+func (w *window) dropped(item *ledger.Item) bool {
+	return item.Place < w.lanes[item.Message.Priority].parking.from
 }
 
 func (c *chain) admit(item ledger.Item) {

@@ -91,7 +91,7 @@ func (l *line) ready(by ledger.WallTime) (ready []*entry) {
 		}
 	}
 	for _, e := range l.entries {
-		if slices.Contains(passed, e.key) || l.batches && !e.waiting() {
+		if slices.Contains(passed, e.key) || l.batches && !e.waiting() && !l.lost[e.place] {
 			continue
 		}
 		if e.key != "" {
