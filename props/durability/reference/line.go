@@ -186,7 +186,7 @@ func (l *line) checkOverdue() {
 			t.failf(OnTime, "%v stays %v after its expiry or retention", e, time.Duration(t.now()-end))
 		}
 	}
-	if next != nil && next.progress.NotBefore <= t.caughtUp {
+	if next != nil && slices.Contains(l.ready(t.caughtUp), next) {
 		l.checkStalled(next)
 	} else {
 		l.stalledSince = 0
