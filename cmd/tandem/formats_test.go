@@ -32,6 +32,20 @@ func TestStoredBackup(t *testing.T) {
 	startBroker(t, "--data", data).client("queue", "show", "orders").start().expectExit(0).awaitStdout(`orders/#`)
 }
 
+func TestStoredBackupOfFormat2(t *testing.T) {
+	t.Parallel()
+	data := filepath.Join(t.TempDir(), "data")
+	runTandem(t, 0, "restore", "testdata/queues-v2.backup", "--data", data)
+	b := startBroker(t, "--data", data)
+	b.run(0, "queue", "seek", "orders", "--to", "start")
+	for _, queue := range []string{"audit", "orders"} {
+		consumer := b.run(0, "sub", "--queue", queue, "--count", "4")
+		for _, text := range []string{"acked", "keyed", `large\.+`, "delayed"} {
+			consumer.awaitStdout("orders/new\t" + text + "\n")
+		}
+	}
+}
+
 func TestStoredRecordingsAreDrawnWhole(t *testing.T) {
 	t.Parallel()
 	for name, rows := range map[string][]string{
