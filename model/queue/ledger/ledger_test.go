@@ -29,6 +29,7 @@ func (r *replica) write() {
 			r.stored[key] = string(change.Value)
 		case machine.Delete:
 			delete(r.stored, key)
+		case machine.Compact:
 		default:
 			maps.DeleteFunc(r.stored, func(k, _ string) bool { return key <= k && k < string(change.Value) })
 		}
@@ -49,13 +50,13 @@ func (r *replica) restart(t *testing.T) {
 }
 
 // randomCommand settles only messages in queued, and each once, as a leader does.
-func randomCommand(random *rand.Rand, sequence *uint64, queued *[]Arrival) *Command {
+func randomCommand(random *rand.Rand, sequence *uint64, queued *[]Arrival, upgraded bool) *Command {
 	name := fmt.Sprint("q", random.IntN(4))
 	switch luck := random.IntN(20); {
 	case luck < 4:
 		operations := []durable.Operation{durable.CreateQueue, durable.CreateQueue, durable.UpdateQueue, durable.PurgeQueue, durable.DeleteQueue}
 		config := durable.WithDefaults(durable.QueueConfig{
-			Name: name, MaxMessages: random.Int64N(3), CatchAll: random.IntN(3) == 0,
+			Name: name, MaxMessages: random.Int64N(3), CatchAll: random.IntN(3) == 0, KeepAcked: upgraded && random.IntN(2) == 0,
 			Bindings: []durable.Binding{{Filter: topic.Filter{Pattern: []string{"#", "a", "+"}[random.IntN(3)]}}},
 		})
 		return &Command{Kind: Manage, Request: durable.Manage{Operation: operations[random.IntN(len(operations))], Name: name, Queue: config}}
@@ -77,7 +78,8 @@ func randomCommand(random *rand.Rand, sequence *uint64, queued *[]Arrival) *Comm
 	}}}}
 }
 
-// One replica writes once, at the end. The other keeps restarting from its disk.
+// One replica writes once, at the end. The other keeps restarting from its disk. Both change
+// their format on the way.
 func TestTheStoredStateIsAFunctionOfTheLogAlone(t *testing.T) {
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -85,14 +87,17 @@ func TestTheStoredStateIsAFunctionOfTheLogAlone(t *testing.T) {
 		var queued []Arrival
 		sequence := uint64(1)
 		for index := uint64(1); index <= 150; index++ {
-			command := randomCommand(random, &sequence, &queued)
+			command := randomCommand(random, &sequence, &queued, steady.Format() > 1)
+			if index == 1+seed {
+				command = &Command{Kind: Upgrade, Layout: Layout{InlineBytes: 4, NarrowFanOut: 1, EntryBytes: 300, ExtentMessages: 3}}
+			}
 			command.Time = WallTime(index) * WallTime(time.Minute)
 			outcome, err := steady.Apply(index, command.Encode())
 			other, otherErr := restless.Apply(index, command.Encode())
 			if err != nil || otherErr != nil || !slices.Equal(outcome.Receipts, other.Receipts) || outcome.Count != other.Count {
 				t.Fatalf("seed %d, command %d: %+v, %v against %+v, %v", seed, index, outcome, err, other, otherErr)
 			}
-			queued = append(queued, outcome.Arrivals...)
+			queued = append(queued, slices.DeleteFunc(outcome.Arrivals, func(a Arrival) bool { return a.Folded })...)
 			if random.IntN(3) == 0 {
 				restless.restart(t)
 			}

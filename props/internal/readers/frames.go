@@ -171,7 +171,7 @@ func tryChanges(t *trial) {
 	var want []machine.Change
 	whole := []int{0}
 	for range 1 + t.Dice(3) {
-		change := machine.Change{Kind: pick(t, machine.Put, machine.Delete, machine.DeleteRange, machine.Reclaim), Key: t.bytes(), Value: t.bytes()}
+		change := machine.Change{Kind: pick(t, machine.Put, machine.Delete, machine.DeleteRange, machine.Reclaim, machine.Compact), Key: t.bytes(), Value: t.bytes()}
 		list.Add(change.Kind, change.Key, change.Value)
 		want, whole = append(want, change), append(whole, len(list))
 	}
@@ -179,7 +179,7 @@ func tryChanges(t *trial) {
 	switch {
 	case good == len(want):
 	case t.OneIn(2):
-		list[whole[good]] = byte(pick(t, 0, machine.Reclaim+1))
+		list[whole[good]] = byte(pick(t, 0, machine.Compact+1))
 	default:
 		list = list[:whole[good]+t.Dice(whole[good+1]-whole[good])]
 	}
