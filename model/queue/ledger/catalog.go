@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
@@ -20,6 +22,20 @@ func (l *Ledger) Queue(name string) *Queue { return l.names[name] }
 
 // Queues visits the queues, in no particular order.
 func (l *Ledger) Queues() iter.Seq2[uint64, *Queue] { return l.queues.All() }
+
+// chooseQueues returns some of the queues, oldest first. A command that changes several must
+// take them in this order, because a restored ledger and a grown one differ in any other.
+func (l *Ledger) chooseQueues(chosen func(*Queue) bool) (queues []*Queue) {
+	for _, q := range l.queues.All() {
+		if chosen(q) {
+			queues = append(queues, q)
+		}
+	}
+	slices.SortFunc(queues, byID)
+	return queues
+}
+
+func byID(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) }
 
 // Topics visits the declared topics, in no particular order.
 func (l *Ledger) Topics() iter.Seq2[string, durable.TopicConfig] { return l.topics.All() }
@@ -161,11 +177,9 @@ func (l *Ledger) purgeOrDelete(request *durable.Manage, outcome *Outcome) error 
 }
 
 func (l *Ledger) deleteExclusive(owner uint64, outcome *Outcome) {
-	for _, q := range l.queues.All() {
-		if q.Owner == owner {
-			l.deleteQueue(q)
-			outcome.Changed = append(outcome.Changed, Change{durable.DeleteQueue, q})
-		}
+	for _, q := range l.chooseQueues(func(q *Queue) bool { return q.Owner == owner }) {
+		l.deleteQueue(q)
+		outcome.Changed = append(outcome.Changed, Change{durable.DeleteQueue, q})
 	}
 }
 

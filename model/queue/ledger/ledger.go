@@ -232,10 +232,10 @@ func (l *Ledger) erase(key []byte) {
 
 func (l *Ledger) begin() {
 	l.header.lastID = (l.header.lastID>>leaderShift + 1) << leaderShift
-	for _, q := range l.queues.All() {
+	for _, q := range l.chooseQueues(func(q *Queue) bool { return q.Owner != 0 || q.transient.Messages > 0 }) {
 		if q.Owner != 0 {
 			l.deleteQueue(q)
-		} else if q.transient.Messages > 0 {
+		} else {
 			l.dropTransients(q)
 		}
 	}
@@ -262,10 +262,8 @@ func (l *Ledger) collectGarbage(now WallTime) {
 			l.forget(name)
 		}
 	}
-	for _, q := range l.queues.All() {
-		if q.reclaimable() {
-			l.clear(q)
-		}
+	for _, q := range l.chooseQueues((*Queue).reclaimable) {
+		l.clear(q)
 	}
 	if l.bodiesReclaimable() {
 		l.compactBodies()

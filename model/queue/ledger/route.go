@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"slices"
 
 	"example.com/tandem/model/durable"
@@ -30,7 +29,7 @@ func (l *Ledger) Route(name string, attributes map[string]string) []*Queue {
 		}
 	}
 	// A restored trie and a grown one differ in order, and replicas must not.
-	slices.SortFunc(l.routed, func(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(l.routed, byID)
 	return l.routed
 }
 
