@@ -44,7 +44,8 @@ type backlog struct {
 	// consumer, or zero.
 	isolationWait machine.Time
 
-	deleted bool
+	// dirty says that it is among the service's dirty backlogs.
+	dirty, deleted bool
 }
 
 func (s *Service) addBacklog(q *ledger.Queue) {
@@ -120,7 +121,8 @@ func (b *backlog) reconsiderKeys() {
 }
 
 func (b *backlog) markDirty() {
-	if !b.deleted {
+	if !b.deleted && !b.dirty {
+		b.dirty = true
 		b.service.dirty.Put(b.queue.ID, b)
 	}
 }

@@ -11,6 +11,7 @@ func (s *Service) dispatch() (progress bool) {
 	proposals := s.proposals.Len()
 	for id, b := range s.dirty.All() {
 		s.dirty.Delete(id)
+		b.dirty = false
 		b.dispatch()
 	}
 	s.readBodies()

@@ -13,7 +13,7 @@ import (
 const (
 	// A command takes no more messages once they go to maxCommandWork queues between them, or
 	// add maxCommandBytes to the disk. That bounds the time and memory of applying it.
-	maxCommandWork  = 1 << 14
+	maxCommandWork  = 1 << 15
 	maxCommandBytes = 4 << 20
 	// maxMessageCost bounds what one message adds to the disk beyond one copy of itself.
 	maxMessageCost = 64 << 20

@@ -140,6 +140,7 @@ func (l *Ledger) save(q *Queue) {
 }
 
 func (l *Ledger) install(q *Queue) error {
+	l.matches = nil
 	l.queues.Put(q.ID, q)
 	l.names[q.Config.Name] = q
 	if q.Config.CatchAll {
@@ -154,6 +155,7 @@ func (l *Ledger) install(q *Queue) error {
 }
 
 func (l *Ledger) uninstall(q *Queue) {
+	l.matches = nil
 	l.queues.Delete(q.ID)
 	delete(l.names, q.Config.Name)
 	l.catchAlls.Delete(q.ID)
@@ -200,7 +202,7 @@ func (l *Ledger) deleteQueue(q *Queue) {
 		l.saveSnapshots(q)
 	}
 	l.uninstall(q)
-	l.dirty.Delete(q.ID)
+	q.dirty = false
 	l.erase(numberKey(l.key[:0], settingsPrefix, q.ID))
 	l.erase(numberKey(l.key[:0], tallyPrefix, q.ID))
 }

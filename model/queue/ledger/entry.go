@@ -44,7 +44,7 @@ func (l *Ledger) enqueue(q *Queue, m *Message, fanOut int, labelled bool) Arriva
 		q.DeadLetters++
 	}
 	q.Totals.Queued++
-	l.dirty.Put(q.ID, q)
+	l.markDirty(q)
 	return Arrival{Queue: q.ID, Place: place, Message: m, Folded: folded}
 }
 
@@ -117,7 +117,7 @@ func (l *Ledger) clear(q *Queue) {
 	}
 	q.Tally = Tally{Floor: q.Next, Next: q.Next, Totals: q.Totals}
 	q.Journal.Cursor = q.Journal.End
-	l.dirty.Put(q.ID, q)
+	l.markDirty(q)
 }
 
 // purge drops every message, delayed or kept as well.
@@ -134,7 +134,7 @@ func (l *Ledger) purge(q *Queue) {
 func (l *Ledger) revise(q *Queue) {
 	if l.Format() > 1 {
 		q.Revision++
-		l.dirty.Put(q.ID, q)
+		l.markDirty(q)
 	}
 }
 
@@ -143,7 +143,7 @@ func (l *Ledger) dropTransients(q *Queue) {
 	q.Messages -= q.transient.Messages
 	q.Bytes -= q.transient.Bytes
 	q.transient, q.TransientFloor = Amount{}, q.Next
-	l.dirty.Put(q.ID, q)
+	l.markDirty(q)
 	if q.Messages == 0 {
 		l.clear(q)
 	}

@@ -133,7 +133,7 @@ func (l *Ledger) record(q *Queue, m *Message, labelled bool) {
 	if !labelled || full || e.Count == 0 || e.Body+e.Count != m.Body {
 		l.closeExtent(q)
 		e.Body, e.Before = m.Body, e.After
-	} else if !l.growing.Has(q.ID) {
+	} else if !q.growing {
 		l.erase(numberKey(l.key[:0], journalPrefix, q.ID, e.End))
 	}
 	j.End++
@@ -148,7 +148,9 @@ func (l *Ledger) record(q *Queue, m *Message, labelled bool) {
 	if m.Dead.Reason != "" {
 		j.deadEnd = j.End
 	}
-	l.growing.Put(q.ID, q)
+	if !q.growing {
+		q.growing, l.growing = true, append(l.growing, q)
+	}
 	l.refer(m.Body, 1, m.Size)
 	if !labelled {
 		e.Label = m
@@ -158,8 +160,8 @@ func (l *Ledger) record(q *Queue, m *Message, labelled bool) {
 
 // storeExtent writes the journal's newest extent, if it has grown during this command.
 func (l *Ledger) storeExtent(q *Queue) {
-	if e := &q.Journal.last; l.growing.Has(q.ID) {
-		l.growing.Delete(q.ID)
+	if e := &q.Journal.last; q.growing {
+		q.growing = false
 		put(l, numberKey(l.key[:0], journalPrefix, q.ID, e.End), e, extentFields)
 	}
 }

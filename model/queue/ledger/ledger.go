@@ -45,15 +45,18 @@ type Ledger struct {
 	catchAlls ordered.Map[uint64, *Queue]
 
 	writes  machine.Changes
-	dirty   ordered.Map[uint64, *Queue] // the queues whose tallies are yet to be written
-	written uint64                      // the applied index in the last header written
+	dirty   []*Queue // the queues whose tallies are yet to be written
+	written uint64   // the applied index in the last header written
 	// notes and growing are empty between commands. They have a command's changes to the
 	// counts of references, and the queues whose newest extents it has yet to write.
 	notes   []Adjustment
-	growing ordered.Map[uint64, *Queue]
+	growing []*Queue
 	// key, value and routed are scratch space.
 	key, value []byte
 	routed     []*Queue
+	// matches is the queues that have a filter for matchedTopic, oldest first, or nil.
+	matches      []*Queue
+	matchedTopic string
 }
 
 type header struct {
@@ -154,9 +157,10 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 	default:
 		l.applyLater(command, &outcome)
 	}
-	for _, q := range l.growing.All() {
+	for _, q := range l.growing {
 		l.storeExtent(q)
 	}
+	l.growing = emptied(l.growing)
 	l.storeNote()
 	return outcome, nil
 }
@@ -165,7 +169,7 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 func (l *Ledger) applyLater(command *Command, outcome *Outcome) {
 	q := l.queues.Get(command.Queue)
 	if q != nil {
-		l.dirty.Put(q.ID, q)
+		l.markDirty(q)
 	}
 	switch kind := command.Kind; {
 	case kind == Upgrade:
@@ -193,7 +197,7 @@ func (l *Ledger) applyLater(command *Command, outcome *Outcome) {
 }
 
 // UnwrittenBytes returns about how much TakeWrites would return.
-func (l *Ledger) UnwrittenBytes() int { return len(l.writes) + l.dirty.Len()*storedOverheadBytes }
+func (l *Ledger) UnwrittenBytes() int { return len(l.writes) + len(l.dirty)*storedOverheadBytes }
 
 // TakeWrites returns the changes that bring the disk up to date, which must be
 // written atomically. There are none if nothing was applied since the last call.
@@ -201,10 +205,13 @@ func (l *Ledger) TakeWrites() machine.Changes {
 	if l.written == l.header.applied {
 		return nil
 	}
-	for id, q := range l.dirty.All() {
-		put(l, numberKey(l.key[:0], tallyPrefix, id), q, stateFields)
-		l.dirty.Delete(id)
+	for _, q := range l.dirty {
+		if q.dirty {
+			put(l, numberKey(l.key[:0], tallyPrefix, q.ID), q, stateFields)
+			q.dirty = false
+		}
 	}
+	l.dirty = emptied(l.dirty)
 	put(l, append(l.key[:0], headerKey...), &l.header, headerFields)
 	if l.Format() > 1 {
 		put(l, append(l.key[:0], sharedKey...), &l.shared, sharedFields)
@@ -215,6 +222,17 @@ func (l *Ledger) TakeWrites() machine.Changes {
 		l.value = nil
 	}
 	return writes
+}
+
+func (l *Ledger) markDirty(q *Queue) {
+	if !q.dirty {
+		q.dirty, l.dirty = true, append(l.dirty, q)
+	}
+}
+
+func emptied(queues []*Queue) []*Queue {
+	clear(queues)
+	return queues[:0]
 }
 
 // maxScratchBytes keeps one huge message from costing memory for ever.

@@ -16,6 +16,9 @@ import (
 // could store a retry twice.
 const maxPublishers = 1 << 18
 
+// usualArrivals bounds the guess at how many arrivals a command will have.
+const usualArrivals = 1 << 16
+
 // receipts is what one publisher has been told, back to the oldest message
 // that it may resend. A retry gets the same answer as the first try.
 type receipts struct {
@@ -92,7 +95,9 @@ func (l *Ledger) publish(command *Command, outcome *Outcome) {
 		}
 		known = new(receipts)
 	}
-	outcome.Arrivals = make([]Arrival, 0, len(command.Offers))
+	if len(command.Offers) > 0 {
+		outcome.Arrivals = make([]Arrival, 0, min(len(command.Offers)*l.FanOut(command.Offers[0].Topic), usualArrivals))
+	}
 	for i := range command.Offers {
 		sequence := command.Offers[i].Sequence
 		receipt, retry := known.find(sequence)
@@ -193,7 +198,7 @@ func (l *Ledger) prepare(command *Command, position int) (m *Message, due WallTi
 // turnAway counts a message for which q has no room.
 func (l *Ledger) turnAway(q *Queue) error {
 	q.Totals.Refused++
-	l.dirty.Put(q.ID, q)
+	l.markDirty(q)
 	return fullError(q)
 }
 

@@ -28,6 +28,8 @@ type Queue struct {
 	Snapshots []Snapshot
 	// Resets counts its purges and seeks since the ledger was loaded.
 	Resets int
+	// dirty and growing say that it is in the ledger's lists of those names.
+	dirty, growing bool
 }
 
 // Extension is what format 2 adds to a queue's tally.

@@ -7,33 +7,49 @@ import (
 	"example.com/tandem/model/internal/ordered"
 )
 
-// FanOut returns how many queues a message on a topic could go to, whatever its attributes.
-func (l *Ledger) FanOut(name string) int {
-	l.routed = l.bindings.Match(name, l.routed[:0])
-	return max(len(l.routed), l.catchAlls.Len())
+// match returns the queues that have a filter for a topic. It remembers the last topic's.
+func (l *Ledger) match(name string) []*Queue {
+	if l.matches == nil || name != l.matchedTopic {
+		l.matches, l.matchedTopic = l.bindings.Match(name, l.matches[:0]), name
+		slices.SortFunc(l.matches, byID) // A restored trie and a grown one differ in order, and replicas must not.
+	}
+	return l.matches
 }
+
+// FanOut returns how many queues a message on a topic could go to, whatever its attributes.
+func (l *Ledger) FanOut(name string) int { return max(len(l.match(name)), l.catchAlls.Len()) }
 
 // Route returns the queues that take a message, oldest first. The slice is
 // good until the next call.
 func (l *Ledger) Route(name string, attributes map[string]string) []*Queue {
-	l.routed = slices.DeleteFunc(l.bindings.Match(name, l.routed[:0]), func(q *Queue) bool {
-		return !slices.ContainsFunc(q.Config.Bindings, func(b durable.Binding) bool {
-			// With one binding, the trie has already matched the topic.
-			return (len(q.Config.Bindings) == 1 || b.Filter.Matches(name)) && attributesMatch(b, attributes)
-		})
-	})
+	l.routed = l.routed[:0]
+	for _, q := range l.match(name) {
+		if q.binds(name, attributes) {
+			l.routed = append(l.routed, q)
+		}
+	}
 	// Topics that begin with $ are the system's own, such as those for replies.
 	if len(l.routed) == 0 && (name == "" || name[0] != '$') {
 		for _, q := range l.catchAlls.All() {
 			l.routed = append(l.routed, q)
 		}
+		slices.SortFunc(l.routed, byID)
 	}
-	// A restored trie and a grown one differ in order, and replicas must not.
-	slices.SortFunc(l.routed, byID)
 	return l.routed
 }
 
-func attributesMatch(b durable.Binding, attributes map[string]string) bool {
+// binds is for a queue that has a filter for the topic.
+func (q *Queue) binds(name string, attributes map[string]string) bool {
+	bindings := q.Config.Bindings
+	for i := range bindings {
+		if (len(bindings) == 1 || bindings[i].Filter.Matches(name)) && attributesMatch(&bindings[i], attributes) {
+			return true
+		}
+	}
+	return false
+}
+
+func attributesMatch(b *durable.Binding, attributes map[string]string) bool {
 	if len(b.Attributes) == 0 {
 		return true
 	}

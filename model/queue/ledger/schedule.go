@@ -24,7 +24,7 @@ func (l *Ledger) delay(m *Message, due WallTime, targets []*Queue, outcome *Outc
 		l.refer(m.Body, 1, m.Size)
 		q.Delayed.Add(1, m.Size)
 		q.Totals.Queued++
-		l.dirty.Put(q.ID, q)
+		l.markDirty(q)
 		outcome.Delayed = append(outcome.Delayed, Arrival{Queue: q.ID, Message: m})
 	}
 }

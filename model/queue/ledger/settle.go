@@ -22,7 +22,7 @@ func (l *Ledger) settle(command *Command, outcome *Outcome) {
 		if q == nil {
 			continue
 		}
-		l.dirty.Put(q.ID, q)
+		l.markDirty(q)
 		switch step.Action {
 		case Acknowledge:
 			l.remove(q, step)
