@@ -29,6 +29,7 @@ const (
 type measuredBroker struct {
 	*testing.B
 	command *exec.Cmd
+	address string
 	client  *client.Client
 }
 
@@ -51,8 +52,8 @@ func startMeasuredBroker(benchmark *testing.B, dir string) measuredBroker {
 	lines := bufio.NewScanner(stderr)
 	for lines.Scan() && !strings.HasPrefix(lines.Text(), "ready") {
 	}
-	_, address, _ := strings.Cut(lines.Text(), " at ")
-	b.client, err = client.Connect(b.Context(), address, client.WithLogger(slog.New(slog.DiscardHandler)))
+	_, b.address, _ = strings.Cut(lines.Text(), " at ")
+	b.client, err = client.Connect(b.Context(), b.address, client.WithLogger(slog.New(slog.DiscardHandler)))
 	b.must(err)
 	return b
 }

@@ -1,11 +1,16 @@
 package main
 
 import (
+	"context"
 	"flag"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/durable"
@@ -31,20 +36,67 @@ func measureFanOut(b *testing.B, messages, size, queues int) {
 			broker.create(client.QueueConfig{Name: strconv.Itoa(n)})
 		}
 		b.ReportMetric(allocated(dir), "MiB-disk-empty")
+		stop := broker.startBystander()
 		began := time.Now()
 		broker.publishEach(messages, durable.WindowMessages, size, nil)
 		b.ReportMetric(time.Since(began).Seconds(), "s-publishing")
+		trips := stop()
+		b.ReportMetric(trips[len(trips)/2].Seconds()*1000, "ms-bystander-median")
+		b.ReportMetric(trips[len(trips)-1].Seconds()*1000, "ms-bystander-worst")
 		b.ReportMetric(broker.kill(), "MiB-memory-filling")
 		b.ReportMetric(allocated(dir), "MiB-disk-full")
 
 		began = time.Now()
 		broker = startMeasuredBroker(b, dir)
+		b.ReportMetric(broker.tables(dir), "MiB-tables")
 		for n := range queues {
 			broker.drain(strconv.Itoa(n), messages)
 		}
 		b.ReportMetric(time.Since(began).Seconds(), "s-draining")
 		b.ReportMetric(broker.kill(), "MiB-memory-draining")
 	}
+}
+
+// startBystander times live messages through the broker, one each millisecond, on a
+// connection of their own. stop returns the times in order.
+func (b measuredBroker) startBystander() (stop func() []time.Duration) {
+	c, err := client.Connect(b.Context(), b.address)
+	b.must(err)
+	subscription, err := c.Subscribe(b.Context(), "bystander")
+	b.must(err)
+	ctx, cancel := context.WithCancel(b.Context())
+	var trips []time.Duration
+	var running errgroup.Group
+	running.Go(func() error {
+		for len(trips) == 0 || ctx.Err() == nil {
+			began := time.Now()
+			if err := c.Publish(b.Context(), "bystander", nil); err != nil {
+				return err
+			}
+			if _, err := subscription.Receive(b.Context()); err != nil {
+				return err
+			}
+			trips = append(trips, time.Since(began))
+			time.Sleep(time.Millisecond)
+		}
+		return c.Close(b.Context())
+	})
+	return func() []time.Duration {
+		cancel()
+		b.must(running.Wait())
+		slices.Sort(trips)
+		return trips
+	}
+}
+
+// tables returns the MiB in a directory's tables. After a start they hold all its data.
+func (b measuredBroker) tables(dir string) (total float64) {
+	paths, err := filepath.Glob(filepath.Join(dir, "pebble", "*.sst"))
+	b.must(err)
+	for _, path := range paths {
+		total += allocated(path)
+	}
+	return total
 }
 
 // BenchmarkSeek seeks about in a backlog of -backlog messages, with a consumer attached.
