@@ -55,10 +55,12 @@ type disk struct {
 	// reads is the leader's reads in progress, by token.
 	reads map[uint64]reader
 
-	low     bool
-	room    int64
-	retryAt machine.Time
-	refusal wire.Refusal
+	low bool
+	// measuring says that a write has been asked for only to learn the room.
+	measuring bool
+	room      int64
+	retryAt   machine.Time
+	refusal   wire.Refusal
 }
 
 // pendingWrite is a write in progress. synced is the index that it makes safe, or zero.
@@ -115,7 +117,7 @@ func (s *Service) DiskDone(result *machine.DiskResult) {
 		s.witness.DiskDone(result)
 	}
 	s.noteSpace(result.Low)
-	d.room = result.Room
+	d.room, d.measuring = result.Room, false
 	switch r := d.reads[result.Token]; {
 	case d.phase == halted || d.phase == failed || d.phase == reopening && result.Token != d.awaited:
 	case result.Failure != "":
@@ -146,6 +148,14 @@ func (s *Service) noteSpace(low bool) {
 		s.Log(machine.Info, "the disk has room again")
 	}
 	s.disk.low = low
+}
+
+// measureRoom follows a refusal. An idle disk would otherwise never say that space has been freed.
+func (s *Service) measureRoom() {
+	if !s.disk.measuring {
+		s.disk.measuring = true
+		s.ask(&machine.DiskRequest{Op: machine.DiskWrite})
+	}
 }
 
 func (s *Service) retryDiskLater() {

@@ -90,6 +90,7 @@ func (in *intake) reserve(publication *durable.Publication, m *message.Message) 
 		return fmt.Errorf("%w: the message's %d queues would take %d bytes for it, and may take %d", message.ErrLimit, fanOut, cost-size, maxMessageCost)
 	case s.reservedBytes+cost > in.room:
 		s.Cover("queue.no-room")
+		s.measureRoom()
 		return fmt.Errorf("%w: the message needs %d bytes, and there is room for %d", durable.ErrDiskFull, cost, max(in.room-s.reservedBytes, 0))
 	case memory > 0 && s.transientBytes+memory > maxTransientBytes:
 		return fmt.Errorf("%w: transient messages have their limit of %d bytes", durable.ErrQueueFull, maxTransientBytes)
