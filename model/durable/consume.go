@@ -42,7 +42,7 @@ func (f *Consume) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Prefetch)
 	c.Bool(&f.NoAck)
 	wire.Uint(c, &f.Limit)
-	if c.More(f.NoWait || f.Batches) {
+	if c.Later() {
 		c.Bool(&f.NoWait)
 		c.Bool(&f.Batches)
 	}
@@ -155,7 +155,7 @@ func (f *Deliver) Fields(c *wire.Codec) {
 	c.String(&f.Topic)
 	c.String(&f.Sender)
 	RecordFields(c, &f.Record)
-	if c.More(f.Follows) {
+	if c.Later() {
 		c.Bool(&f.Follows)
 	}
 }

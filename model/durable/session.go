@@ -144,7 +144,7 @@ func (f *Manage) Fields(c *wire.Codec) {
 
 // LaterFields codes the fields that version 2 added.
 func (f *Manage) LaterFields(c *wire.Codec) {
-	if c.More(f.Extended || f.NeedsVersion2()) {
+	if c.Later() {
 		c.Bool(&f.Extended)
 		QueueExtensionFields(c, &f.Queue)
 		targetFields(c, &f.Target)
@@ -189,7 +189,7 @@ func (f *Managed) Fields(c *wire.Codec) {
 	wire.List(c, &f.Topics, TopicFields)
 	wire.List(c, &f.Schemas, SchemaFields)
 	c.String(&f.Next)
-	if !c.More(len(f.Queues)+len(f.Snapshots)+len(f.Peeked) > 0) {
+	if !c.Later() {
 		return
 	}
 	for i := range f.Queues {

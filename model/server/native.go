@@ -170,13 +170,15 @@ func (c *client) Fill(_ *link.Link, out *machine.Outgoing) bool {
 	c.offered = delivery != nil
 	switch {
 	case delivery == nil:
-	case delivery.Follows || len(delivery.Record.Payload) < c.server.env.Limit(sharedPayloadBytes):
+	case len(delivery.Record.Payload) < c.server.env.Limit(sharedPayloadBytes):
 		out.Buffer = wire.Append(out.Buffer, delivery)
 	default:
-		head := *delivery
-		head.Record.Payload = nil
-		out.Buffer = wire.AppendHead(out.Buffer, &head, len(delivery.Record.Payload))
-		out.AppendShared(delivery.Record.Payload)
+		payload := delivery.Record.Payload
+		delivery.Record.Payload = nil
+		head, follows := wire.AppendHead(out.Buffer, delivery, len(payload))
+		out.Buffer = head
+		out.AppendShared(payload)
+		out.Buffer = append(out.Buffer, follows)
 	}
 	return c.offered
 }

@@ -27,13 +27,15 @@ func Append(dst []byte, frame Frame) []byte {
 	return patchHeader(c.buffer, start, 0)
 }
 
-// AppendHead is Append for a frame whose last field is a byte string that has been left
-// empty. The string is given a size, and the caller sends that many bytes next.
-func AppendHead(dst []byte, frame Frame, size int) []byte {
+// AppendHead is Append for a frame that ends with an empty byte string and then a flag. The
+// string is given a size. The caller sends that many bytes next, and then the flag.
+func AppendHead(dst []byte, frame Frame, size int) (head []byte, flag byte) {
 	start := len(dst)
 	c := Codec{buffer: append(dst, 0, 0, byte(frame.Kind()))}
 	frame.Fields(&c)
-	return patchHeader(binary.AppendUvarint(c.buffer[:len(c.buffer)-1], uint64(size)), start, size)
+	const lengthAndFlag = 2
+	head, flag = c.buffer[:len(c.buffer)-lengthAndFlag], c.buffer[len(c.buffer)-1]
+	return patchHeader(binary.AppendUvarint(head, uint64(size)), start, size+1), flag
 }
 
 // patchHeader turns the two bytes at dst[start] into the header of a frame
@@ -148,6 +150,9 @@ func (c *Codec) More(wanted bool) bool {
 	}
 	return wanted
 }
+
+// Later is More for fields that an encoder always sends, so that yet later ones can follow.
+func (c *Codec) Later() bool { return c.More(true) }
 
 // Bool codes a flag as the number 0 or 1.
 func (c *Codec) Bool(field *bool) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/model/wire/catalog"
@@ -83,9 +84,9 @@ func tryFrame(t *trial) {
 	t.equal(catalog.Decode(kind, fields), frame, "%s, once decoded,", name)
 	t.equal(catalog.Decode(kind, slices.Concat(fields, t.bytes())), frame, "%s, with a later version's fields after it,", name)
 	if len(fields) > 0 {
-		// The first field is one that every version has sent.
+		// The first field is one that every version has sent, apart from Opened, which had none.
 		err := wire.Decode(nil, catalog.New(kind))
-		t.require(errors.Is(err, wire.ErrMalformed), "%s with no fields gives %v", name, err)
+		t.require(errors.Is(err, wire.ErrMalformed) == (kind != durable.KindOpened), "%s with no fields gives %v", name, err)
 		// Whatever damaged bytes decode to must survive being passed on.
 		fields[t.Dice(len(fields))] = byte(t.Dice(256))
 		if damaged, ok := catalog.Decode(kind, fields[:pick(t, len(fields), t.Dice(len(fields)))]).(wire.Frame); ok {
