@@ -48,10 +48,14 @@ A time is when the broker queued a message. With no zone, it is local time.`,
 			notef(command, "seeking to %s", at.Format(time.RFC3339))
 		}
 		backlog, err := c.SeekQueue(ctx, args[0], to)
-		if err == nil {
-			fmt.Fprintf(out, "messages unacknowledged: %d\n", backlog)
+		if err != nil {
+			return err
 		}
-		return err
+		fmt.Fprintf(out, "messages unacknowledged: %d\n", backlog)
+		if q, err := c.Queue(ctx, args[0]); err == nil && !q.Config.KeepAcked && to != client.AtEnd() {
+			notef(command, "queue %s has no --keep-acked, so no acknowledged message comes back", args[0])
+		}
+		return nil
 	})
 }
 

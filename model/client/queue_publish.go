@@ -141,13 +141,17 @@ func (q *queueClient) conclude(p *pending, state pendingState, id uint64, err er
 		q.calls.results.put(Result{Call: p.call, ID: message.ID{Sequence: id}})
 	}
 	p.state = max(p.state, state)
+	if p.state == settled { // The message may stay behind one that is not, and must not fill the window there.
+		q.pendingBytes -= p.Size()
+		p.Topic, p.Record = "", wire.Record{}
+		q.unblock()
+	}
 }
 
 // trim opens the window as far as the oldest message that is not settled.
 func (q *queueClient) trim() {
 	for q.pending.Len() > 0 && q.pending.At(0).state == settled {
-		p := q.pending.Pop()
-		q.pendingBytes -= p.Size()
+		q.pending.Pop()
 		q.cursor = max(0, q.cursor-1)
 		q.unblock()
 	}
