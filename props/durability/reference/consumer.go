@@ -19,7 +19,7 @@ type consumer struct {
 	leaseEnds ledger.WallTime
 	// reportedAt is when each report came that has yet to be confirmed.
 	reportedAt []time.Duration
-	// detached says that its connection has ended, and finishing that its queue no longer pushes.
+	// detached says that it or its connection has ended, and finishing that its queue no longer pushes.
 	detached, finishing bool
 	// dismissal is the kind of the error with which the leader must now cancel it.
 	dismissal error

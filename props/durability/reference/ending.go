@@ -16,6 +16,7 @@ func (k *consumer) end() (taken, buffered []*entry) {
 	l := k.line
 	l.consumers = slices.DeleteFunc(l.consumers, func(other *consumer) bool { return other == k })
 	delete(k.session.consumers, k.Consumer)
+	k.detached = true // It may still be a key's holder, while a transaction has one of its deliveries.
 	l.restartTurns()
 	l.usedAt = l.term.now()
 	if !k.NoWait {
