@@ -140,12 +140,12 @@ func (q *queueClient) conclude(p *pending, state pendingState, id uint64, err er
 	case p.request == nil:
 		q.calls.results.put(Result{Call: p.call, ID: message.ID{Sequence: id}})
 	}
-	p.state = max(p.state, state)
-	if p.state == settled { // The message may stay behind one that is not, and must not fill the window there.
+	if state == settled && p.state != settled { // The message may stay behind one that is not, and must not fill the window there.
 		q.pendingBytes -= p.Size()
 		p.Topic, p.Record = "", wire.Record{}
 		q.unblock()
 	}
+	p.state = max(p.state, state)
 }
 
 // trim opens the window as far as the oldest message that is not settled.
