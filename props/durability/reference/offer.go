@@ -71,7 +71,7 @@ func (t *term) promise(queues []*queue, claimed bool) (possible bool) {
 		for _, k := range l.consumers {
 			room += k.room(t.now())
 		}
-		unsure := t.service.Reading() || len(l.ready(t.now())) > 0
+		unsure := t.service.Reading() || l.resetting() || len(l.ready(t.now())) > 0
 		surelyBehind := slices.ContainsFunc(l.ready(t.caughtUp), func(e *entry) bool { return e.key == "" || e.lent })
 		switch {
 		case room <= l.promised-l.perhapsPromised || surelyBehind:
@@ -84,6 +84,15 @@ func (t *term) promise(queues []*queue, claimed bool) (possible bool) {
 		}
 	}
 	return possible
+}
+
+// resetting reports whether a purge or a seek has been applied and is not yet safe. The
+// queue delivers nothing meanwhile, and its consumers are about to lose their leases.
+func (l *line) resetting() bool {
+	resets := func(c change) bool {
+		return c.queue == l.queue && (c.operation == durable.PurgeQueue || c.operation == durable.SeekQueue)
+	}
+	return slices.ContainsFunc(l.term.proposals, func(p *proposal) bool { return p.effect != nil && slices.ContainsFunc(p.effect.changed, resets) })
 }
 
 // promise is room that an immediate message has reserved, surely or perhaps.
