@@ -17,7 +17,9 @@ import (
 	"example.com/tandem/props/internal/readers"
 	"example.com/tandem/props/internal/replication"
 	"example.com/tandem/props/internal/requests"
+	"example.com/tandem/props/internal/retention"
 	"example.com/tandem/props/internal/sockets"
+	"example.com/tandem/props/internal/urgent"
 	"example.com/tandem/props/suite"
 )
 
@@ -26,8 +28,8 @@ var Explorer = newExplorer()
 
 func init() {
 	suite.Register(live.Suite, durability.Suite, replication.Suite, replication.LiveSuite, replication.BackupSuite, replication.FailoverSuite,
-		overlay.LiveSuite, overlay.RingSuite, permissions.Suite, permissions.Secured, sockets.Suite, Explorer)
-	suite.Register(gateways.Suite, inspection.Suite, malformed.Suite, readers.Suite, requests.Suite)
+		replication.DiskSuite, replication.LargeSuite, overlay.LiveSuite, overlay.RingSuite, permissions.Suite, permissions.Secured, sockets.Suite, Explorer)
+	suite.Register(gateways.Suite, inspection.Suite, malformed.Suite, readers.Suite, requests.Suite, retention.Suite, urgent.Suite)
 }
 
 func newExplorer() *suite.Suite {

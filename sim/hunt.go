@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 
 	"example.com/tandem/model/message"
@@ -73,12 +74,18 @@ func (f *Failure) Unwrap() error { return f.Err }
 // Hunt calls setup for one seed after another, and runs each system under the
 // faults that its seed draws. It returns the first failure, or nil.
 //
-// All of a run happens on the caller's goroutine. For a seed to repeat, the code
-// must start no goroutine and take its time and its random numbers from the System.
-func Hunt(options HuntOptions, setup func(*System)) *Failure {
+// Each run, setup included, is a bubble of testing/synctest, in which package time keeps
+// the simulated clock. For a seed to repeat, the code must take its random numbers from
+// the System, and only programs that [System.Run] has started may start goroutines.
+func Hunt(options HuntOptions, setup func(*System)) *Failure { return hunt(noTest(), options, setup) }
+
+// noTest stands in for the test that synctest wants to report to. A run reports by its Failure.
+func noTest() *testing.T { return new(testing.T) }
+
+func hunt(t *testing.T, options HuntOptions, setup func(*System)) *Failure {
 	const defaultSeeds = 200
 	for seed := range uint64(cmp.Or(max(options.Seeds, 0), defaultSeeds)) {
-		if failure := Replay(seed+1, options, setup); failure != nil {
+		if failure := newSystem(seed+1, options).replay(t, setup); failure != nil {
 			return failure
 		}
 	}
@@ -87,12 +94,7 @@ func Hunt(options HuntOptions, setup func(*System)) *Failure {
 
 // Replay makes the one run of Hunt that has the given seed.
 func Replay(seed uint64, options HuntOptions, setup func(*System)) *Failure {
-	s := newSystem(seed, options)
-	s.run(setup)
-	if s.failure.Err != nil {
-		return &s.failure
-	}
-	return nil
+	return newSystem(seed, options).replay(noTest(), setup)
 }
 
 // SeedVariable is the environment variable that makes Test run one seed.
@@ -106,13 +108,17 @@ func Test(t interface {
 }, options HuntOptions, setup func(*System),
 ) {
 	t.Helper()
+	test, ok := t.(*testing.T)
+	if !ok {
+		test = noTest()
+	}
 	var failure *Failure
 	if text := os.Getenv(SeedVariable); text == "" {
-		failure = Hunt(options, setup)
+		failure = hunt(test, options, setup)
 	} else if seed, err := strconv.ParseUint(text, 10, 64); err != nil {
 		t.Fatalf("%s is %q, which is not a seed", SeedVariable, text)
 	} else {
-		failure = Replay(seed, options, setup)
+		failure = newSystem(seed, options).replay(test, setup)
 	}
 	if failure != nil {
 		t.Fatalf("%v\nTo repeat this run alone, set %s=%d", failure, SeedVariable, failure.Seed)

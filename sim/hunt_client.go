@@ -16,6 +16,7 @@ import (
 const maxWaitingMessages = 1 << 16
 
 // Client is one incarnation of a simulated client. None of its methods blocks.
+// It has only live messages; for the whole of the real client, see [System.Run].
 type Client struct {
 	system *System
 	driver *deploy.Client
@@ -33,19 +34,13 @@ type Handler struct {
 // Start runs program as a client on a host of its own, whose name must be new.
 // If the client crashes, program is called again with a new Client.
 func (s *System) Start(name string, program func(*Client)) {
-	if slices.ContainsFunc(s.nodes, func(n *deploy.Node) bool { return n.Host.Name() == name }) {
-		s.Fail(fmt.Errorf("the name %q is taken", name))
-		return
-	}
-	node, config := s.deployment.AddNode(name), s.deployment.Config.Client
-	config.Name = name
-	node.Launch = func() {
+	s.addNode(name, func(node *deploy.Node) {
+		config := s.deployment.Config.Client
+		config.Name = name
 		c := &Client{system: s, driver: s.deployment.NewClient(config).Start(node)}
 		c.driver.Wall = s.Now
 		c.driver.Do(func() { program(c) })
-	}
-	s.nodes = append(s.nodes, node)
-	node.Launch()
+	})
 }
 
 // After calls f when d has passed on the client's clock, unless it has crashed.

@@ -22,15 +22,16 @@ var mayImport = map[string][]string{
 }
 
 // testsMayImport adds to mayImport, for test files.
-var testsMayImport = map[string][]string{"props": {"impl"}}
+var testsMayImport = map[string][]string{"props": {"impl"}, "sim": {"impl"}}
 
 // testSupport is the one package in model that is no part of the protocol. It
 // need not be pure, because only test files may import it.
 const testSupport = module + "/model/internal/transcript"
 
-// schemas is the one package in impl that props may import. It has only pure functions, and
-// the simulated brokers must check messages with the libraries that real ones use.
-const schemas = "impl/schema"
+// shared lists the packages in impl, none of which has a socket, that the simulator's folders may
+// import. Simulated brokers must check schemas with the libraries that real ones use, and
+// sim.Test must implement the interface that the real client runs on.
+var shared = map[string][]string{"props": {"impl/schema"}, "sim": {"impl/schema", "impl/driver"}}
 
 // production lists the packages that read a deployment's configuration. They may
 // import only one another, impl and model, so no change to the simulator or the
@@ -53,7 +54,7 @@ func importAllowed(file, imported string) bool {
 	if slices.Contains(production, path.Dir(file)) {
 		return to == "impl" || to == "model" || slices.Contains(production, inside)
 	}
-	return from == to || slices.Contains(mayImport[from], to) || from == "props" && inside == schemas ||
+	return from == to || slices.Contains(mayImport[from], to) || slices.Contains(shared[from], inside) ||
 		strings.HasSuffix(file, "_test.go") && slices.Contains(testsMayImport[from], to)
 }
 

@@ -2,9 +2,8 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"strings"
 
+	"example.com/tandem/impl/certtest"
 	"example.com/tandem/netem/bench"
 )
 
@@ -12,6 +11,13 @@ import (
 type system struct {
 	name string
 	rig  func(t *trial) bench.Rig
+	// reference is as in contender.
+	reference bool
+}
+
+func asReference(s system) system {
+	s.reference = true
+	return s
 }
 
 // startTandem starts a broker with default settings, and returns its address.
@@ -21,15 +27,17 @@ func (t *trial) startTandem(flags ...string) string {
 	return address
 }
 
-// borrowing names Tandem with the one setting that is not a default.
-const borrowing = "Tandem borrowing"
-
-func tandem(name, mode string) system {
-	worker := strings.ReplaceAll(strings.ToLower(name), " ", "-")
-	return system{name, func(t *trial) bench.Rig {
+// tandem is the system of a mode, whose clients are one of the driver's workers.
+func tandem(name, worker, mode string) system {
+	return system{name: name, rig: func(t *trial) bench.Rig {
 		return bench.TandemRig([]string{t.driver, worker, t.startTandem("--mode", mode)})
 	}}
 }
+
+var (
+	tandemRouting, tandemDirect = tandem("Tandem", "tandem", "routing"), tandem("Tandem", "tandem", "direct")
+	tandemBatching              = tandem("Tandem", "tandem-batching", "direct")
+)
 
 // eachWay returns a rig of libzmq's workers, with path called for each direction.
 func (t *trial) eachWay(path func(front, back string) bench.Path) bench.Rig {
@@ -40,18 +48,18 @@ func (t *trial) eachWay(path func(front, back string) bench.Path) bench.Rig {
 	}
 }
 
-var tandemStock = system{"Tandem", func(t *trial) bench.Rig {
+var tandemStock = system{name: "Tandem", rig: func(t *trial) bench.Rig {
 	return t.eachWay(func(front, back string) bench.Path {
 		t.startTandem("--xsub", front, "--xpub", back)
 		return bench.Path{Out: front, In: back}
 	})
 }}
 
-var libzmqDirect = system{"libzmq", func(t *trial) bench.Rig {
+var libzmqDirect = system{name: "libzmq", rig: func(t *trial) bench.Rig {
 	return t.eachWay(func(address, _ string) bench.Path { return bench.Path{Out: "@" + address, In: address} })
 }}
 
-var libzmqProxy = system{"libzmq proxy", func(t *trial) bench.Rig {
+var libzmqProxy = system{name: "libzmq proxy", rig: func(t *trial) bench.Rig {
 	return t.eachWay(func(front, back string) bench.Path {
 		t.serve([]string{t.libzmq, "proxy", "@" + front, "@" + back})
 		return bench.Path{Out: front, In: back}
@@ -62,27 +70,42 @@ var libzmqProxy = system{"libzmq proxy", func(t *trial) bench.Rig {
 // a slow consumer is raised, so that it does not cut off a subscriber that
 // falls behind a flat-out publisher.
 func (t *trial) natsCommand(address, settings string) []string {
-	path := t.file(address + ".conf")
-	if t.err == nil {
-		t.err = os.WriteFile(path, fmt.Appendf(nil, "listen: %q\nmax_pending: 1GB\n%s\n", address, settings), 0o600)
-	}
-	return []string{t.nats, "--config", path}
+	return []string{t.nats, "--config", t.write(address+".conf", fmt.Sprintf("listen: %q\nmax_pending: 1GB\n%s\n", address, settings))}
 }
 
-func (t *trial) startNATS() string {
+func (t *trial) startNATS(settings string) string {
 	address := t.address()
-	t.serve(t.natsCommand(address, ""))
+	t.serve(t.natsCommand(address, settings))
 	return address
 }
 
-var natsCore = system{"NATS", func(t *trial) bench.Rig {
-	return bench.Rig{
-		Worker: []string{t.driver, "nats", t.startNATS()},
-		Forth:  bench.Path{Out: "forth", In: "forth"}, Back: bench.Path{Out: "back", In: "back"},
-	}
+// natsRig has subjects as long as Tandem's topics.
+func natsRig(worker ...string) bench.Rig {
+	const forth, back = "bench.00000000.forth", "bench.00000000.back"
+	return bench.Rig{Worker: worker, Forth: bench.Path{Out: forth, In: forth}, Back: bench.Path{Out: back, In: back}}
+}
+
+var natsCore = system{name: "NATS", rig: func(t *trial) bench.Rig { return natsRig(t.driver, "nats", t.startNATS("")) }}
+
+// certificates writes a new authority's certificate, and a server's certificate and key.
+func (t *trial) certificates() (authorityPath, certificatePath, keyPath string) {
+	authority := certtest.NewAuthority()
+	trusted, _ := certtest.PEM(authority.Certificate)
+	certificate, key := certtest.PEM(authority.Issue("server"))
+	return t.write("ca.pem", trusted), t.write("server.pem", certificate), t.write("server.key", key)
+}
+
+var tandemTLS = system{name: "Tandem", rig: func(t *trial) bench.Rig {
+	authority, certificate, key := t.certificates()
+	return bench.TandemRig([]string{t.driver, "-ca", authority, "tandem", t.startTandem("--tls-cert", certificate, "--tls-key", key)})
 }}
 
-var rawTCP = system{"raw TCP", func(t *trial) bench.Rig {
+var natsTLS = system{name: "NATS", rig: func(t *trial) bench.Rig {
+	authority, certificate, key := t.certificates()
+	return natsRig(t.driver, "-ca", authority, "nats", t.startNATS(fmt.Sprintf("tls {\ncert_file: %q\nkey_file: %q\n}", certificate, key)))
+}}
+
+var rawTCP = system{name: "raw TCP", rig: func(t *trial) bench.Rig {
 	forth, back := t.address(), t.address()
 	return bench.Rig{Worker: []string{t.driver, "tcp", "no-server"}, Forth: bench.Path{Out: forth, In: forth}, Back: bench.Path{Out: back, In: back}}
 }}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -63,13 +64,16 @@ const (
 	pacedRate            = 10_000
 )
 
+// higherTargets replaces the targets that go by size.
+var higherTargets = map[string]float64{"Direct, 64 B, 1→1": 3}
+
 func (s *workspace) rows(duration time.Duration) (rows []*row) {
 	modes := []struct {
 		name    string
 		systems []system
 	}{
-		{"Direct", []system{tandem("Tandem", "direct"), libzmqDirect, rawTCP}},
-		{"Routing", []system{tandem("Tandem", "routing"), libzmqProxy, natsCore}},
+		{"Direct", []system{tandemDirect, libzmqDirect, asReference(rawTCP)}},
+		{"Routing", []system{tandemRouting, libzmqProxy, natsCore}},
 	}
 	for _, mode := range modes {
 		for _, size := range []struct {
@@ -81,9 +85,10 @@ func (s *workspace) rows(duration time.Duration) (rows []*row) {
 				load := bench.Load{Subscribers: subscribers, Size: size.bytes, Duration: duration}
 				systems := mode.systems
 				if size.bytes > small {
-					systems = append(slices.Clone(systems), tandem(borrowing, strings.ToLower(mode.name)))
+					systems = append(slices.Clone(systems), asReference(tandem("Tandem borrowing", "tandem-borrowing", strings.ToLower(mode.name))))
 				}
-				rows = append(rows, rateRow(fmt.Sprintf("%s, %s, 1→%d", mode.name, size.name, subscribers), load, size.target, systems))
+				name := fmt.Sprintf("%s, %s, 1→%d", mode.name, size.name, subscribers)
+				rows = append(rows, rateRow(name, load, cmp.Or(higherTargets[name], size.target), systems))
 			}
 		}
 	}
@@ -97,6 +102,12 @@ func (s *workspace) rows(duration time.Duration) (rows []*row) {
 		load.Rate = pacedRate
 		rows = append(rows, latencyRow(mode.name+", 10,000 a second", bench.Rig.Stream, load, mode.systems))
 	}
+	rows = append(rows, &row{
+		name: "Direct, round trip, against raw TCP", figures: []figure{{"p50 µs", 1.75, true}},
+		contenders: contend([]system{tandemDirect, rawTCP}, bench.Rig.RoundTrip, bench.Load{Size: small, Duration: duration},
+			func(s bench.Sample) []float64 { return []float64{s.P50.Seconds() * 1e6} }),
+	})
+	rows = append(rows, workloadRows(duration)...)
 	rows = append(rows, confirmRow(1, duration), confirmRow(3, duration), matchRow(), idleRow())
 	for _, r := range rows {
 		r.workspace = s
@@ -123,7 +134,7 @@ func latencyRow(name string, measure measurement, load bench.Load, systems []sys
 func contend(systems []system, measure measurement, load bench.Load, values func(bench.Sample) []float64) (contenders []*contender) {
 	for _, system := range systems {
 		contenders = append(contenders, &contender{
-			name: system.name, reference: system.name == rawTCP.name || system.name == borrowing,
+			name: system.name, reference: system.reference,
 			run: func(t *trial) ([]float64, int64) {
 				var sample bench.Sample
 				rig := system.rig(t)
@@ -159,7 +170,7 @@ func idleRow() *row {
 		name: "10,000 idle clients", figures: []figure{{"MiB resident", 1, true}},
 		contenders: []*contender{
 			contend("Tandem", func(t *trial) string { return t.startTandem() }),
-			contend("NATS", (*trial).startNATS),
+			contend("NATS", func(t *trial) string { return t.startNATS("") }),
 		},
 	}
 }

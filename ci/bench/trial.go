@@ -135,6 +135,15 @@ func (t *trial) file(name string) string {
 	return filepath.Join(t.scratch, name)
 }
 
+// write makes such a file, and returns its path.
+func (t *trial) write(name, text string) string {
+	path := t.file(name)
+	if t.err == nil {
+		t.err = os.WriteFile(path, []byte(text), 0o600)
+	}
+	return path
+}
+
 func (t *trial) end() {
 	if t.worker != nil {
 		t.worker.Stop()

@@ -28,6 +28,7 @@ var maxSeeds = flag.Uint64("seeds", 20_000, "the most seeds for one suite")
 func main() {
 	flag.Parse()
 	debug.SetGCPercent(1600)
+	debug.SetMemoryLimit(1 << 30)
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "branches:", err)
 		os.Exit(1)

@@ -3,41 +3,12 @@
 package compat
 
 import (
-	"fmt"
-	"net"
-	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
+
+	"example.com/tandem/impl/porttest"
 )
-
-// A member keeps its port while it restarts. These ports lie below those that
-// the system gives to outgoing connections, which could take one meanwhile.
-const (
-	firstMemberPort = 20_000
-	memberPorts     = 10_000
-	maxPortTries    = 100
-)
-
-var portsTried atomic.Int64
-
-// freeAddress returns an address on loopback that no other test here is given.
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	for range maxPortTries {
-		// The process ID keeps simultaneous runs of these tests apart.
-		offset := os.Getpid()*maxPortTries + int(portsTried.Add(1))
-		address := fmt.Sprint("127.0.0.1:", firstMemberPort+offset%memberPorts)
-		listener, err := net.Listen("tcp", address)
-		if err == nil {
-			listener.Close()
-			return address
-		}
-	}
-	t.Fatal("found no free port")
-	return ""
-}
 
 type member struct {
 	name, address, dir string
@@ -56,7 +27,7 @@ type cluster struct {
 func newCluster(t *testing.T, mode string) *cluster {
 	c := &cluster{t: t, mode: mode}
 	for _, name := range []string{"a", "b", "c"} {
-		c.members = append(c.members, &member{name: name, address: freeAddress(t), dir: t.TempDir()})
+		c.members = append(c.members, &member{name: name, address: porttest.Reserve(t), dir: t.TempDir()})
 	}
 	return c
 }

@@ -1,6 +1,6 @@
 # Runs the product's concurrent code under the race detector, which alone needs
-# cgo. The model and the simulator have no goroutines. The lab's tests are left
+# cgo. The model has no goroutines, and the simulator has them only for sim.Test. The lab's tests are left
 # out for their time, most of which goes to building and booting hosts, and so
 # is the million-line run, whose paths shorter tests take too. The test step has
 # vetted this code already.
-CGO_ENABLED=1 go_test -race -vet=off -timeout 30m -skip '^TestLab|^TestAMillionLines' ./cmd/... ./impl/... ./props ./props/suite ./props/explore
+CGO_ENABLED=1 go_test -race -vet=off -timeout 30m -skip '^TestLab|^TestAMillionLines' ./cmd/... ./impl/... ./sim ./props ./props/suite ./props/explore

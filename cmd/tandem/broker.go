@@ -15,6 +15,12 @@ import (
 )
 
 func newBrokerCommand() *cobra.Command {
+	command, _, _ := defineBrokerCommand()
+	return command
+}
+
+// defineBrokerCommand also returns what the command's flags are bound to.
+func defineBrokerCommand() (*cobra.Command, *broker.Config, *settings.Broker) {
 	var config broker.Config
 	var log brokerLog
 	var more settings.Broker
@@ -29,7 +35,8 @@ ring, where they relay for one another. Clients learn the mode, the timings and
 the limits from the broker.
 
 Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
---config file, which can list users and their permissions too.`,
+--config file, which can list users and their permissions too. SIGHUP reloads
+users, permissions, tokens, and the limits on users and connections.`,
 		Example: `  tandem broker
   tandem broker --data /var/lib/tandem
   tandem broker --mode direct --listen tcp://0.0.0.0:5555
@@ -47,7 +54,7 @@ Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
 	addChoiceFlag(command, &config.Mode, "mode", "how messages travel", modes...)
 	command.Flags().StringVar(&config.Listen, "listen", broker.DefaultAddress,
 		"the `address` for clients: tcp://host:port, host:port or ipc://path; port 0 is any free one")
-	command.Flags().StringVar(&config.HTTP, "http", "", "the `address` at which to serve /metrics, /status and /healthz")
+	command.Flags().StringVar(&config.HTTP, "http", "", "the `address` at which to serve /metrics, /status and /healthz; https://host:port uses --tls-cert")
 	log.addFlags(command)
 	addBrokerStockFlags(command, &config.Stock)
 	command.Flags().StringVar(&config.Data, "data", "", "the `directory` for durable subscriptions; without one, live messaging only")
@@ -56,16 +63,18 @@ Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
 	addBrokerClusterFlags(command.Flags(), &more)
 	addBrokerSecurityFlags(command.Flags(), &more, &config)
 	addRecordFlags(command, &config.Record, &config.RecordBytes)
-	return command
+	return command, &config, &more
 }
 
 func runBroker(command *cobra.Command, config *broker.Config, more *settings.Broker, log *brokerLog) error {
-	if err := more.Complete(command.Flags(), config, noter(command)); err != nil {
+	reloads := newReloader(command.Flags(), config, more)
+	if err := completeBrokerSettings(command, config, more, noter(command)); err != nil {
 		return badInput(err)
 	}
 	ctx := command.Context()
-	config.Logger = log.logger(command)
-	config.Grace = cmp.Or(config.Grace, -1) // On the command line, zero means no grace period.
+	log.open(command)
+	config.Logger = log.logger
+	paceCollector()
 	running, err := broker.Start(ctx, *config)
 	switch {
 	case errors.Is(err, context.Canceled):
@@ -76,9 +85,16 @@ func runBroker(command *cobra.Command, config *broker.Config, more *settings.Bro
 		return explainListening(err)
 	}
 	log.logReady(command, config.Mode, running)
+	go reloads.run(ctx, running, config.Logger)
 	<-ctx.Done()
 	// Close has its own time limit, and a second signal ends the process at once.
 	return running.Close(context.WithoutCancel(ctx))
+}
+
+func completeBrokerSettings(command *cobra.Command, config *broker.Config, more *settings.Broker, warn settings.Warn) error {
+	err := more.Complete(command.Flags(), config, warn)
+	config.Grace = cmp.Or(config.Grace, -1) // On the command line, zero means no grace period.
+	return err
 }
 
 // explainListening rewords the system's "already in use", in which a script

@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/impl/defaults"
 	core "example.com/tandem/model/broker"
 	"example.com/tandem/model/cluster"
+	"example.com/tandem/model/server"
 )
 
 func addBrokerTimingFlags(flags *pflag.FlagSet, config *broker.Config) {
@@ -23,6 +24,10 @@ func addBrokerTimingFlags(flags *pflag.FlagSet, config *broker.Config) {
 		"how long messages are kept for a subscriber that is out of contact")
 	flags.Var(flagvalue.Duration(&config.Grace, defaults.Grace), "grace",
 		"how long to wait, before serving, for an earlier broker's clients")
+	flags.Var(flagvalue.Duration(&config.DiskTimeout, server.DefaultDiskTimeout).Positive(), "disk-timeout",
+		"how long the disk may answer nothing before the broker is unhealthy and, in a cluster, gives way")
+	flags.StringArrayVar(&config.NeverWait, "never-wait", nil,
+		"a `filter` for topics on which a slow subscriber gets gaps, and holds no publisher back; repeat for more")
 }
 
 func addBrokerLimitFlags(flags *pflag.FlagSet, limits *broker.Limits) {
@@ -37,6 +42,10 @@ func addBrokerLimitFlags(flags *pflag.FlagSet, limits *broker.Limits) {
 	add("max-topics", flagvalue.Count(&limits.Topics, defaults.Terms.Topics), "the most topics of one client")
 	add("max-subscriptions", flagvalue.Count(&limits.Subscriptions, defaults.Terms.Subscriptions), "the most subscriptions of one client")
 	add("max-filters", flagvalue.Count(&limits.Filters, defaults.Terms.Filters), "the most filters of one client")
+	add("max-retained", flagvalue.Count(&limits.RetainedValues, defaults.RetainedValues), "the most retained values and wills")
+	add("max-retained-bytes", flagvalue.Size(&limits.RetainedBytes, defaults.RetainedBytes), "the most that retained values and wills take together")
+	settings.AddUserLimitFlags(flags, &limits.PerUser)
+	addSchemaLimitFlags(flags, limits)
 }
 
 func addBrokerSecurityFlags(flags *pflag.FlagSet, s *settings.Broker, config *broker.Config) {
@@ -46,8 +55,8 @@ func addBrokerSecurityFlags(flags *pflag.FlagSet, s *settings.Broker, config *br
 	flags.StringVar(&s.Cert, "tls-cert", "", "a PEM `file` with the broker's certificate; clients must then use TLS")
 	flags.StringVar(&s.Key, "tls-key", "", "a PEM `file` with that certificate's key")
 	flags.StringVar(&s.ClientAuthority, "tls-client-ca", "", "a PEM `file` of authorities; clients must show a certificate from one")
-	flags.Var(flagvalue.Duration(&config.HandshakeTimeout, defaults.HandshakeTimeout).Positive(), "handshake-timeout",
-		"how long a peer has to finish its handshake")
+	flags.Var(flagvalue.Duration(&config.HandshakeTimeout, 0).Positive(), "handshake-timeout",
+		"how long a peer has to finish its handshake (default: a lease, or at least 5s, for each round trip)")
 	flags.Var(flagvalue.Count(&config.Limits.Connections, defaults.Connections).Positive(), "max-connections",
 		"the most connections, on all ports together")
 	flags.Var(flagvalue.Count(&config.Limits.Handshakes, defaults.Handshakes).Positive(), "max-handshakes",

@@ -4,18 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"example.com/tandem/impl/broker"
+	"example.com/tandem/impl/logqueue"
 )
 
 // brokerLog is how a broker writes to stderr.
 type brokerLog struct {
 	format logFormat
 	level  slog.Level
+	// logger is set by open.
+	logger *slog.Logger
 }
 
 type logFormat string
@@ -37,12 +42,18 @@ func (l *brokerLog) addFlags(command *cobra.Command) {
 	addChoiceFlag(command, &l.level, "log-level", "the least severe lines to log", "debug", "info", "warn", "error")
 }
 
-func (l *brokerLog) logger(command *cobra.Command) *slog.Logger {
-	options := &slog.HandlerOptions{Level: l.level}
+// open puts a queue in front of all that the command writes to stderr from now on,
+// so that a reader which stops or leaves cannot stop the broker.
+func (l *brokerLog) open(command *cobra.Command) {
+	signal.Ignore(syscall.SIGPIPE)
+	stderr, options := command.ErrOrStderr(), &slog.HandlerOptions{Level: l.level}
+	var handler slog.Handler = slog.NewTextHandler(stderr, options)
 	if l.format == "json" {
-		return slog.New(slog.NewJSONHandler(command.ErrOrStderr(), options))
+		handler = slog.NewJSONHandler(stderr, options)
 	}
-	return slog.New(slog.NewTextHandler(command.ErrOrStderr(), options))
+	queue := logqueue.For(slog.New(handler))
+	l.logger = queue.Logger()
+	command.Root().SetErr(queue.Writer(stderr))
 }
 
 // logReady writes the line that scripts wait for, whatever the level. The other
@@ -59,7 +70,7 @@ func (l *brokerLog) logReady(command *cobra.Command, mode broker.Mode, running *
 		}
 	}
 	if l.format == "json" {
-		_ = l.logger(command).Handler().Handle(command.Context(), record) // A failure of stderr cannot be reported.
+		_ = slog.NewJSONHandler(command.ErrOrStderr(), nil).Handle(command.Context(), record) // A failure of stderr cannot be reported.
 		return
 	}
 	if len(others) > 0 {

@@ -20,6 +20,8 @@ func addBrokerStockFlags(command *cobra.Command, settings *broker.Stock) {
 	flags.Var(flagvalue.Size(&settings.XPubQueueBytes, defaults.QueueBytes).Positive(), "xpub-queue-size", "the size of each SUB socket's queue")
 	flags.Var(flagvalue.Duration(&settings.XPubStall, defaults.Stall).Positive(), "xpub-stall",
 		"how long a SUB socket may take nothing and still hold publishers back")
+	flags.BoolVar(&settings.Heartbeats, "stock-heartbeats", false,
+		"keep ZeroMQ publishers alive while they are held back, for programs that set ZMQ_HEARTBEAT_IVL")
 	flags.BoolVar(&settings.LeaderOnly, "stock-leader-only", false,
 		"make followers hang up on ZeroMQ sockets, for programs that connect one socket to every member")
 }

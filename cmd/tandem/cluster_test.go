@@ -1,30 +1,19 @@
 package main
 
 import (
-	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
+
+	"example.com/tandem/impl/porttest"
 )
 
-var portsTried atomic.Int32
-
-// placeMembers returns free addresses, bare and as NAME=ADDRESS. The ports are
-// below those that the kernel hands out, so that no other socket is given one.
-func placeMembers(t *testing.T, names []string) (addresses, pairs []string) {
-	const firstPort, ports = 32400, 300
-	for tries := 0; len(addresses) < len(names); tries++ {
-		address := fmt.Sprint("127.0.0.1:", firstPort+(os.Getpid()*97+int(portsTried.Add(1)))%ports)
-		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
-		if err == nil {
-			addresses, pairs = append(addresses, address), append(pairs, names[len(pairs)]+"="+address)
-			_ = listener.Close()
-		} else if tries > ports {
-			t.Fatal(err)
-		}
+// placeMembers returns free addresses, bare and as NAME=ADDRESS.
+func placeMembers(t testing.TB, names []string) (addresses, pairs []string) {
+	for _, name := range names {
+		address := porttest.Reserve(t)
+		addresses, pairs = append(addresses, address), append(pairs, name+"="+address)
 	}
 	return addresses, pairs
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,9 @@ type connector struct {
 	credentials       settings.Credentials
 	record            string
 	recordBytes       int
+	urgency           uint8
+	neverWait         bool
+	will              willFlags
 
 	brokerAway atomic.Bool
 }
@@ -65,6 +69,21 @@ func (c *connector) addPeerFlags() {
 		"the `address` that peers should dial, behind NAT or in a container; port 0 is the bound one")
 }
 
+// addUrgencyFlag is for a command that publishes.
+func (c *connector) addUrgencyFlag() {
+	c.command.Flags().Uint8Var(&c.urgency, "urgency", 0,
+		fmt.Sprintf("a `level` from 0 to %d; messages pass those of a lower one on every hop", client.MaxUrgency))
+}
+
+// marks returns the options that give the command's marks to the topics that a filter matches.
+func (c *connector) marks(topics string) []client.Option {
+	options := []client.Option{client.WithUrgency(client.Urgency(c.urgency), topics)}
+	if c.neverWait {
+		options = append(options, client.WithNeverWait(topics))
+	}
+	return options
+}
+
 // bounded returns the command's context, limited by --timeout.
 func (c *connector) bounded() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(c.command.Context(), cmp.Or(c.timeout, client.Forever))
@@ -81,8 +100,12 @@ func (c *connector) login() ([]client.Option, error) {
 
 // connect waits for the broker. Whenever the broker is unreachable, now or later,
 // a line on stderr gives the cause.
-func (c *connector) connect() (*client.Client, error) {
+func (c *connector) connect(options ...client.Option) (*client.Client, error) {
 	login, err := c.login()
+	if err != nil {
+		return nil, err
+	}
+	will, err := c.will.options(c.command.Flags())
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +118,7 @@ func (c *connector) connect() (*client.Client, error) {
 		client.WithAdvertise(c.advertise),
 		client.WithLogger(slog.New(slog.NewTextHandler(c.command.ErrOrStderr(), nil))),
 		client.OnEvent(c.report),
-	}, login...)...)
+	}, slices.Concat(login, will, options)...)...)
 	return connected, c.explain(err)
 }
 

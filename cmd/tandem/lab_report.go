@@ -15,7 +15,9 @@ func newLabReportCommand() *cobra.Command {
 		Use:   "report FILE...",
 		Short: "Turn latency logs into the lab's table and web page",
 		Long: `Turn files from "tandem sub --latency-log", or the lab's own samples, into a
-table of statistics and one self-contained page, report.html.`,
+table of statistics and one self-contained page, report.html.
+
+A file from "tandem sim --csv" is shown as a prediction, beside any measurements.`,
 		Example: `  tandem sub 'prices/#' --latency-log paris.csv     # on each subscriber's machine
   tandem lab report paris.csv oslo.csv --out results`,
 		Args: arguments(1, -1),
@@ -37,9 +39,14 @@ table of statistics and one self-contained page, report.html.`,
 		}
 		notef(command, "wrote %s", path)
 		if *asJSON {
-			return printJSON(command.OutOrStdout(), map[string]any{
-				"delivered": len(samples), "measured": latency.Of(samples).Summary(), "warnings": page.Warnings,
-			})
+			// Scripts read "measured", so it stays even where it only repeats a prediction.
+			result := map[string]any{
+				"delivered": len(page.Runs[0]), "measured": latency.Of(page.Runs...).Summary(), "simulated": page.Simulated, "warnings": page.Warnings,
+			}
+			if len(page.Predicted) > 0 {
+				result["predicted"] = page.Predicted.Summary()
+			}
+			return printJSON(command.OutOrStdout(), result)
 		}
 		labPrintPage(command, page)
 		return nil

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -59,6 +60,8 @@ func (p *process) start() *process {
 		<-p.exited
 		if strings.Contains(p.stderr.String(), "DATA RACE") {
 			p.t.Errorf("%v:\n%s", p.command.Args[1:], &p.stderr)
+		} else if p.t.Failed() && slices.Contains(p.command.Args, "broker") {
+			p.t.Logf("%v:\n%s", p.command.Args[1:], &p.stderr)
 		}
 	})
 	return p

@@ -11,6 +11,7 @@ import (
 
 	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/cmd/tandem/internal/publish"
+	"example.com/tandem/impl/client"
 	"example.com/tandem/model/durable"
 )
 
@@ -46,6 +47,7 @@ and stdout has the ID of each that was confirmed.`,
   tandem pub load/test --size 1KiB --count 10000 --rate 500/s
   tandem pub --confirm orders/new '{"id": 7}' --ordering-key customer-12
   tandem pub --confirm --delay 10m reminders/new 'call back'
+  tandem pub --retain robot/config '{"speed": 2}'
   tandem pub -- readings/outside -3.5`,
 		Args:                  arguments(1, 2),
 		DisableFlagsInUseLine: true,
@@ -59,6 +61,11 @@ and stdout has the ID of each that was confirmed.`,
 	flags.Var(flagvalue.Rate(&p.job.Rate), "rate", "the pace, such as 200/s or 30/min (default: flat out)")
 	flags.Var(flagvalue.Size(&p.size, 0), "size", "make up payloads of this size, such as 64 or 1KiB")
 	addChoiceFlag(command, &p.job.Message.Framing, "framing", "how ZeroMQ SUB sockets see the topic and the payload", "multipart", "spaced", "joined")
+	flags.Var(flagvalue.Duration(&p.job.Message.Expiry, 0), "expiry", "after this long, subscribers get a gap in a message's place, and queues dead-letter it")
+	flags.BoolVar(&p.neverWait, "never-wait", false, "let no subscriber slow the publishing; a slow one gets gaps")
+	flags.BoolVar(&p.job.Message.Retain, "retain", false, "keep the message as the topic's value, for later subscribers; an empty one clears it")
+	p.addWillFlags()
+	p.addUrgencyFlag()
 	p.addDurableFlags(flags)
 	return command
 }
@@ -69,13 +76,16 @@ func (p *pubCommand) addDurableFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&p.conditions.Mandatory, "mandatory", false, "confirm, and fail if no queue takes the message")
 	flags.BoolVar(&p.conditions.Immediate, "immediate", false, "confirm, and fail if no consumer is ready for the message")
 	flags.StringVar(&p.conditions.Key, "deduplication-key", "", "confirm, and store nothing twice if run again with this `key` within ten minutes")
-	flags.Var((*flagvalue.Attributes)(&m.Attributes), "attribute", "an attribute of every message; repeat for more")
-	flags.StringVar(&m.ContentType, "content-type", "", "the payload's media `type`")
+	addHeaderFlags(flags, m)
 	flags.StringVar(&m.OrderingKey, "ordering-key", "", "in a queue, messages with one `key` are handled in order, one at a time")
 	flags.Uint8Var(&m.Priority, "priority", 0, "in a queue, a higher `number` goes first: 0 to 9")
-	flags.Var(flagvalue.Duration(&m.Expiry, 0), "expiry", "in a queue, dead-letter a message that has waited this long")
 	flags.Var(flagvalue.Duration(&m.Delay, 0), "delay", "confirm, and have the message enter its queues only after this long")
 	flags.BoolVar(&m.Transient, "transient", false, "in a queue, keep the payload off the disk")
+}
+
+func addHeaderFlags(flags *pflag.FlagSet, m *client.Message) {
+	flags.Var((*flagvalue.Attributes)(&m.Attributes), "attribute", "an attribute of every message; repeat for more")
+	flags.StringVar(&m.ContentType, "content-type", "", "the payload's media `type`")
 }
 
 func (p *pubCommand) run(args []string) (err error) {
@@ -90,7 +100,7 @@ func (p *pubCommand) run(args []string) (err error) {
 		return badInput(err)
 	}
 	p.job.Timeout, p.job.Grace, p.job.Warn = p.timeout, closeTimeout, noter(p.command)
-	p.job.Client, err = p.connect()
+	p.job.Client, err = p.connect(p.marks(p.job.Message.Topic)...)
 	if err != nil {
 		return err
 	}
@@ -127,8 +137,7 @@ func (p *pubCommand) source(args []string) (publish.Source, error) {
 		p.job.Count = 1
 	}
 	if len(args) > 1 {
-		payload := []byte(args[1])
-		return func() ([]byte, error) { return payload, nil }, nil
+		return publish.Repeated([]byte(args[1]), 0), nil
 	}
 	if p.size > limit {
 		return nil, badInputf("--size %s is over the broker's payload limit of %s", flagvalue.FormatSize(p.size), flagvalue.FormatSize(limit))

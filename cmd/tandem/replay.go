@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/transform"
@@ -133,8 +134,15 @@ func (o *replayOptions) replayRecording(command *cobra.Command, path string, fil
 		verdict, status = "DIFFERENT: "+result.Difference+"; is the recording from another build?", exitWith(statusFailed)
 		recording.Mark("same-outputs: " + result.Difference)
 	case !result.Whole:
-		notef(command, "the recording stops early: it reached its size limit, or its process was killed or still runs")
+		const early = "stops early: it reached its size limit, or its process was killed or still runs"
+		notef(command, "the recording %s", early)
+		picture.Summary = []string{"The recording " + early + "."}
 	}
+	compared := "The recorded inputs were given to this build, and its outputs were compared with the recorded ones."
+	if result.Earlier {
+		compared = "Nothing was compared."
+	}
+	picture.Summary = slices.Insert(picture.Summary, 0, verdict, compared+" The guarantees were not checked.")
 	if err := o.draw(command, picture); err != nil {
 		return err
 	}

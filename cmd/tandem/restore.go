@@ -1,15 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"example.com/tandem/cmd/tandem/internal/supervise"
 	"example.com/tandem/impl/broker"
 )
 
@@ -40,8 +39,7 @@ compressed, so it may fit all the same: to try, send the file through a pipe.`,
 			defer func() { _ = file.Close() }() // It was only read.
 			in.source = file
 		}
-		ctx := command.Context()
-		err := supervise.Abandonable(ctx, time.Second, func() error { return broker.Restore(ctx, *dir, in) })
+		err := broker.Restore(command.Context(), *dir, in)
 		in.progress.clear()
 		if errors.Is(err, broker.ErrInvalid) {
 			return badInput(err)
@@ -58,12 +56,17 @@ type restoreReader struct {
 	source   io.Reader
 	command  *cobra.Command
 	progress *progress
+	// pipe carries the source's bytes, from the first Read on.
+	pipe *io.PipeReader
 	// size is zero unless it is known.
 	position, size int64
 }
 
 func (r *restoreReader) Read(buffer []byte) (int, error) {
-	count, err := r.source.Read(buffer)
+	if r.pipe == nil {
+		r.pipe = interruptible(r.command.Context(), r.source)
+	}
+	count, err := r.pipe.Read(buffer)
 	before := r.position
 	r.position += int64(count)
 	if before>>20 == r.position>>20 {
@@ -78,6 +81,18 @@ func (r *restoreReader) Read(buffer []byte) (int, error) {
 		notef(r.command, "%s MiB", text)
 	}
 	return count, err
+}
+
+// interruptible returns source's bytes, and ctx's error as soon as that ends. A restore can then
+// clear up after a signal, though a read of stdin cannot be interrupted.
+func interruptible(ctx context.Context, source io.Reader) *io.PipeReader {
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(writer, source)
+		writer.CloseWithError(err)
+	}()
+	return reader
 }
 
 // Seek lets broker.Restore find the size of a file, which the progress then shows too.

@@ -32,7 +32,7 @@ an inconclusive result.`,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
-		newBrokerCommand(), newPubCommand(), newSubCommand(), newNodeCommand(), newDemoCommand(),
+		newBrokerCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newReplyCommand(), newNodeCommand(), newDemoCommand(),
 		newStatusCommand(), newWhyCommand(), newMatchCommand(), newVersionCommand(),
 		newQueueCommand(), newTopicCommand(), newSchemaCommand(), newBackupCommand(), newRestoreCommand(),
 		newClusterCommand(), newOverlayCommand(),

@@ -9,10 +9,14 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/text/transform"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/cmd/tandem/internal/localfile"
+	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/defaults"
 	"example.com/tandem/model/durable"
 )
 
@@ -32,19 +36,21 @@ func newSchemaCreateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "create NAME FILE",
 		Short: "Store a JSON Schema, Avro or Protocol Buffers schema",
-		Long: `Store the schema in FILE, or stdin if that is -. It must be complete in itself:
-the broker loads nothing from the network or the disk.
+		Long: `Store the schema in FILE, or stdin if that is -. The files that it imports or
+refers to are gathered and stored with it, since the broker loads nothing from
+the network or the disk.
 
 Avro and Protocol Buffers payloads are binary, unless a message's content type
 is application/json.`,
 		Example: `  tandem schema create order order.json
   tandem schema create reading reading.avsc
-  tandem schema create trade market.proto --message Trade`,
+  tandem schema create trade market.proto --message Trade --include protos`,
 		Args:              arguments(2, 2),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 	}
 	kind := command.Flags().String("type", "", "the `language`: json, avro or protobuf (default: by .json, .avsc or .proto)")
 	command.Flags().StringVar(&schema.Message, "message", "", "the `name` of the message in a .proto file (default: the first)")
+	include := command.Flags().StringArrayP("include", "I", nil, "a further `directory` in which to look for the files that FILE needs; can be repeated")
 	withBrokerTask(command, func(ctx context.Context, c *client.Client, _ []string, _ io.Writer) error {
 		return c.CreateSchema(ctx, schema)
 	})
@@ -63,6 +69,12 @@ is application/json.`,
 		schema.Type = cmp.Or(client.SchemaType(strings.ToLower(*kind)), schemaTypeByExtension[strings.ToLower(filepath.Ext(args[1]))])
 		if schema.Type == "" {
 			return fmt.Errorf("the name %q does not show the schema's language; add --type json, avro or protobuf", args[1])
+		}
+		if err := durable.CheckSchema(&schema); err != nil {
+			return err
+		}
+		if err := gatherSchema(&schema, args[1], *include, command.ErrOrStderr()); err != nil {
+			return err
 		}
 		return durable.CheckSchema(&schema)
 	})
@@ -119,4 +131,11 @@ func newSchemaDeleteCommand() *cobra.Command {
 	}, func(ctx context.Context, c *client.Client, args []string, _ io.Writer) error {
 		return c.DeleteSchema(ctx, args[0])
 	})
+}
+
+func addSchemaLimitFlags(flags *pflag.FlagSet, limits *broker.Limits) {
+	flags.Var(flagvalue.Duration(&limits.SchemaTime, defaults.SchemaTime).Positive(), "max-schema-time",
+		"the processor time for checking a message against its schema, and as much again for every 2 MiB")
+	flags.Var(flagvalue.Size(&limits.SchemaMemory, defaults.SchemaMemory).Positive(), "max-schema-memory",
+		"the memory for checking a message against its schema, and as much again for every 4 MiB")
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/cmd/tandem/internal/supervise"
@@ -29,7 +30,9 @@ type subCommand struct {
 	count, queue int
 	stall        time.Duration
 	json         bool
+	noRetained   bool
 	latencyPath  string
+	group        string
 	durable      subQueue
 
 	printer *messagePrinter
@@ -55,16 +58,11 @@ as they are, so use --json for payloads that may hold a line break.`,
   tandem sub 'prices/+/bid' 'news/#' --count 10 --json
   tandem sub --dialect amqp 'logs.#.error'
   tandem sub --overflow latest 'sensors/#'
+  tandem sub --group workers 'jobs/#'
   tandem sub --queue resize`,
 		Args:                  arguments(0, -1),
 		DisableFlagsInUseLine: true,
-		RunE: func(command *cobra.Command, args []string) error {
-			err := s.run(args)
-			if errors.Is(err, context.Canceled) || errors.Is(err, syscall.EPIPE) {
-				return nil // A signal, or a reader such as head that has exited, is a normal end.
-			}
-			return err
-		},
+		RunE:                  func(_ *cobra.Command, args []string) error { return unlessStopped(s.run(args)) },
 	}
 	s.connector = newConnector(command)
 	s.addPeerFlags()
@@ -73,6 +71,9 @@ as they are, so use --json for payloads that may hold a line break.`,
 	addChoiceFlag(command, &s.overflow, "overflow", "what happens when the queue is full", "block", "drop", "latest")
 	flags := command.Flags()
 	flags.Var(flagvalue.Count(&s.count, 0), "count", "exit after this many messages; 0 is no limit")
+	addGroupFlag(flags, &s.group)
+	flags.BoolVar(&s.noRetained, "no-retained", false, "print only live messages, and not the topics' retained values first")
+	s.addWillFlags()
 	flags.BoolVar(&s.json, "json", false, "print one JSON object a line")
 	flags.StringVar(&s.latencyPath, "latency-log", "", "add each message's latency to this CSV `file`, for tandem lab report")
 	flags.Var(flagvalue.Size(&s.queue, 0).Positive(), "queue-size",
@@ -81,6 +82,19 @@ as they are, so use --json for payloads that may hold a line break.`,
 		"how long publishers wait for a reader that has stopped, with --overflow block")
 	s.durable.addFlags(flags)
 	return command
+}
+
+// unlessStopped returns err, unless it comes from a signal or from a reader such as head that
+// has exited. Those are the normal ends of a command that prints what comes.
+func unlessStopped(err error) error {
+	if errors.Is(err, context.Canceled) || errors.Is(err, syscall.EPIPE) {
+		return nil
+	}
+	return err
+}
+
+func addGroupFlag(flags *pflag.FlagSet, group *string) {
+	flags.StringVar(group, "group", "", "share the messages with the other members of the group of this `name`")
 }
 
 func (s *subCommand) run(patterns []string) error {
@@ -116,9 +130,14 @@ func (s *subCommand) run(patterns []string) error {
 func (s *subCommand) follow(connected *client.Client, filters []client.Filter) error {
 	subscribing, cancel := s.bounded()
 	defer cancel()
-	subscription, err := connected.Subscribe(subscribing, filters[0].Pattern,
+	options := []client.SubscribeOption{
 		client.WithDialect(s.dialect), client.WithFilters(filters[1:]...), client.WithOverflow(s.overflow),
-		client.WithQueueBytes(s.queue), client.WithStall(s.stall), client.OnEvent(s.printEvent))
+		client.WithQueueBytes(s.queue), client.WithStall(s.stall), client.WithGroup(s.group), client.OnEvent(s.printEvent),
+	}
+	if s.noRetained {
+		options = append(options, client.WithoutRetained())
+	}
+	subscription, err := connected.Subscribe(subscribing, filters[0].Pattern, options...)
 	if err != nil {
 		return s.explain(err)
 	}

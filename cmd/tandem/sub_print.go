@@ -45,6 +45,15 @@ func (p *messagePrinter) print(m *client.Message) error {
 	return err
 }
 
+// printPayload is print for a message whose topic says nothing, such as a reply.
+func (p *messagePrinter) printPayload(m *client.Message) error {
+	if p.json != nil {
+		return p.print(m)
+	}
+	_, err := p.out.Write(append(appendField(p.out.AvailableBuffer(), m.Payload, p.terminal), '\n'))
+	return err
+}
+
 func appendField[T string | []byte](line []byte, field T, terminal bool) []byte {
 	if terminal {
 		return appendEscaped(line, string(field))
@@ -64,6 +73,7 @@ type messageJSON struct {
 	ID              string            `json:"id"`
 	Time            time.Time         `json:"time"`
 	Sender          string            `json:"sender,omitempty"`
+	Retained        bool              `json:"retained,omitempty"`
 	ContentType     string            `json:"content_type,omitempty"`
 	ContentEncoding string            `json:"content_encoding,omitempty"`
 	Attributes      map[string]string `json:"attributes,omitempty"`
@@ -73,7 +83,7 @@ type messageJSON struct {
 
 func newMessageJSON(m *client.Message) messageJSON {
 	j := messageJSON{
-		ID: m.ID.String(), Time: m.Time.UTC(), Sender: m.Sender,
+		ID: m.ID.String(), Time: m.Time.UTC(), Sender: m.Sender, Retained: m.Retained,
 		ContentType: m.ContentType, ContentEncoding: m.ContentEncoding, Attributes: m.Attributes,
 		ExtraBase64: m.Extra, Framing: m.Framing, ReplyTo: m.ReplyTo, CorrelationID: m.CorrelationID,
 	}

@@ -34,7 +34,7 @@ func (q *subQueue) wanted() bool { return q.name != "" || q.exclusive }
 func (q *subQueue) check(flags *pflag.FlagSet, filters int) error {
 	foreign, only := []string{"no-ack", "prefetch", "queue"}, "needs a queue's name, as in --queue NAME"
 	if q.wanted() {
-		foreign, only = []string{"overflow", "queue-size", "stall", "latency-log"}, "is for live subscriptions, not for queues"
+		foreign, only = []string{"overflow", "queue-size", "stall", "latency-log", "group", "no-retained"}, "is for live subscriptions, not for queues"
 	}
 	for _, name := range foreign {
 		if flags.Changed(name) {

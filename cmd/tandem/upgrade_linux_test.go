@@ -44,7 +44,7 @@ func TestARestoreShowsProgressOrIsRefusedForLackOfRoom(t *testing.T) {
 	dir := filepath.Join(smallDisk(t, 16), "data")
 	expectNothingKept := func() {
 		t.Helper()
-		if entries, err := os.ReadDir(dir); err != nil || len(entries) != 1 || entries[0].Name() != "LOCK" {
+		if entries, err := os.ReadDir(dir); !os.IsNotExist(err) {
 			t.Fatalf("the directory holds %v: %v", entries, err)
 		}
 	}

@@ -2,12 +2,13 @@
 #
 #   CGO_ENABLED=0 GOOS=linux go build -o docs/docker/tandem ./cmd/tandem
 
-# An empty image has no mkdir, so the data folder is made in a stage of its own.
+# An empty image has no mkdir, so its folders are made in a stage of their own.
 FROM scratch AS folders
 WORKDIR /data
 
 FROM scratch
 COPY --from=folders --chown=65532:65532 /data /data
+COPY --from=folders --chown=65532:65532 /data /tmp
 COPY tandem /tandem
 USER 65532:65532
 WORKDIR /data

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/model/access"
@@ -37,6 +38,20 @@ type User struct {
 // Permissions are the topics on which somebody may act. None implies another.
 type Permissions struct {
 	Publish, Subscribe, Admin Topics
+	// Limits replace those of Config.Limits.PerUser, field by field.
+	Limits UserLimits
+}
+
+// UserLimits bound what all the clients of one user may hold together. Anonymous
+// clients count as one user. Zero leaves a limit at its default, and a negative
+// value lifts it.
+type UserLimits struct {
+	// Connections bounds the clients that are connected at once.
+	Connections int
+	// Queues bounds the durable subscriptions that the user has created.
+	Queues int
+	// StoredBytes bounds the bytes that the broker stores on the user's account.
+	StoredBytes int64
 }
 
 // Topics is those that match a filter in Allow and none in Deny.
@@ -61,8 +76,15 @@ const (
 // out those that begin with $ and the binary ones of stock sockets.
 func AllTopics() Topics { return Topics{Allow: []Filter{access.Everything}} }
 
+// scope copies the rules, so that a caller may edit its Access and reload it.
+func (t Topics) scope() access.Scope {
+	return access.Scope{Allow: slices.Clone(t.Allow), Deny: slices.Clone(t.Deny)}
+}
+
 func (p Permissions) grant() access.Grant {
-	return access.Grant{Publish: access.Scope(p.Publish), Subscribe: access.Scope(p.Subscribe), Admin: access.Scope(p.Admin)}
+	return access.Grant{
+		Publish: p.Publish.scope(), Subscribe: p.Subscribe.scope(), Admin: p.Admin.scope(), Limits: access.Limits(p.Limits),
+	}
 }
 
 // compile separates the secrets, which stay with the driver, from the rules.
@@ -70,12 +92,12 @@ func (a *Access) compile(mutualTLS bool) (*trust.Users, *access.Policy, error) {
 	policy := &access.Policy{
 		Users: map[string]access.Grant{},
 		Ports: map[machine.Port]access.Grant{
-			machine.XSub: {Publish: access.Scope(a.XSub)},
-			machine.Pull: {Publish: access.Scope(a.Pull)},
-			machine.Tap:  {Publish: access.Scope(a.Tap)},
-			machine.XPub: {Subscribe: access.Scope(a.XPub)},
+			machine.XSub: {Publish: a.XSub.scope()},
+			machine.Pull: {Publish: a.Pull.scope()},
+			machine.Tap:  {Publish: a.Tap.scope()},
+			machine.XPub: {Subscribe: a.XPub.scope()},
 		},
-		Web: access.Grant{Admin: access.Scope(a.HTTP)},
+		Web: access.Grant{Admin: a.HTTP.scope()},
 	}
 	if len(a.Users) == 0 && a.Anonymous == nil {
 		if !mutualTLS {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 
 	"example.com/tandem/impl/internal/archive"
 	"example.com/tandem/impl/internal/store"
@@ -22,13 +21,13 @@ const backupPageBytes = 1 << 20
 // directory has only what the member had applied, which may not be everything. For a
 // broker that is running, see client.Backup.
 //
-// A directory of format 1 stays as it is, and gives a backup of format 1, so that the
+// It only reads the directory. One of format 1 gives a backup of format 1, so that the
 // earlier version can still use both.
 func Backup(ctx context.Context, dir string, backup io.Writer) (err error) {
-	if entries, err := os.ReadDir(dir); err != nil || len(entries) == 0 {
-		return errors.Join(fmt.Errorf("%w: %s is not a data directory", message.ErrInvalid, dir), err)
+	disk, err := openToRead(ctx, dir)
+	if errors.Is(err, store.ErrUnmade) {
+		return fmt.Errorf("%w: %s is not a data directory", message.ErrInvalid, dir)
 	}
-	disk, err := openOffline(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -59,7 +58,7 @@ type offline struct {
 	low bool
 }
 
-func openOffline(ctx context.Context, dir string) (*offline, error) {
+func openToRead(ctx context.Context, dir string) (*offline, error) {
 	opened, err := store.OpenToRead(ctx, dir, slog.Default())
 	return &offline{Store: opened}, err
 }

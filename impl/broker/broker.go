@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"time"
 
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/tape"
-	"example.com/tandem/impl/schema"
+	"example.com/tandem/impl/logqueue"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/server"
 )
@@ -19,9 +21,11 @@ type Broker struct {
 	host     *host.Host
 	server   *server.Server
 	security *security
+	inForce  inForce
 	address  string
 	stock    Stock
 	http     httpPort
+	log      *logqueue.Queue
 	storage  *storage       // nil unless Config.Data is set
 	recorder *tape.Recorder // nil unless Config.Record is set
 
@@ -29,6 +33,9 @@ type Broker struct {
 	// guards it and lastStatusCall.
 	statusCalls    map[uint64]chan Status
 	lastStatusCall uint64
+
+	// healthTurn is held by the one health check that is asking the machine.
+	healthTurn chan struct{}
 
 	ready, stopped chan struct{}
 }
@@ -40,6 +47,10 @@ type Broker struct {
 // to its size. If ctx ends meanwhile, the next Start goes on from there.
 func Start(ctx context.Context, config Config) (*Broker, error) {
 	b := &Broker{statusCalls: map[uint64]chan Status{}, ready: make(chan struct{}), stopped: make(chan struct{})}
+	b.log = logqueue.For(cmp.Or(config.Logger, slog.Default()))
+	config.Logger = b.log.Logger()
+	defer b.log.Flush()
+	b.healthTurn = make(chan struct{}, 1)
 	if err := b.startMachine(ctx, config); err != nil {
 		return nil, err
 	}
@@ -56,19 +67,19 @@ func (b *Broker) startMachine(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
+	b.inForce.config = config
+	b.inForce.security.Store(b.security)
 	settings, err := config.model(b.security)
 	if err != nil {
 		return err
 	}
-	// A recording holds the settings without the schema libraries, which are code.
-	recorded := settings
-	settings.Schemas = schema.Compiler{}
 	b.server, err = server.New(settings)
 	if err != nil {
 		return err
 	}
 	b.stock, b.stock.Taps = config.Stock, settings.Stock.Taps
 	options := b.security.hostOptions(config, b.notify)
+	options.Lease = func() time.Duration { return settings.Live.Terms.Lease }
 	options.Dialer, err = b.security.memberDialer(config)
 	if err != nil {
 		return err
@@ -82,7 +93,7 @@ func (b *Broker) startMachine(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return errors.Join(err, b.storage.close())
 	}
-	b.recorder.In(tape.ServerTarget, tape.New, recorded)
+	b.recorder.In(tape.ServerTarget, tape.New, settings)
 	b.host = host.New(&clocked{Machine: b.recorder.Wrap(b.server)}, options)
 	b.storage.serve(b.host)
 	return nil
@@ -112,6 +123,7 @@ func (b *Broker) open(ctx context.Context, config Config) (err error) {
 
 // release stops everything at once.
 func (b *Broker) release() error {
+	defer b.log.Flush()
 	b.http.close()
 	b.host.Close()
 	b.recorder.Close()

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"time"
@@ -10,6 +11,7 @@ import (
 	core "example.com/tandem/model/broker"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/server"
+	"example.com/tandem/model/topic"
 )
 
 // DefaultAddress is where a broker listens unless told otherwise.
@@ -37,15 +39,20 @@ type Config struct {
 	// Listen is tcp://host:port, host:port or ipc://path. Port 0 picks a free one.
 	// The default is DefaultAddress.
 	Listen string
-	// HTTP, if set, is where to serve /metrics, /status and /healthz.
+	// HTTP, if set, is where to serve /metrics, /status and /healthz. With
+	// https:// before it, the port uses the certificate in TLS.
 	HTTP string
 	// Mode is how messages travel: Routing.
 	Mode Mode
-	// Logger replaces slog's default logger.
+	// Logger replaces slog's default logger. The broker gives it lines from a queue,
+	// and drops and counts those that a slow or stuck logger has no room for.
 	Logger *slog.Logger
 	// Data is the directory that holds durable subscriptions. It is made if
 	// need be. Without one, the broker does live messaging only.
 	Data string
+	// DiskTimeout is how long that directory's disk may answer nothing before the broker
+	// fails its health check and, in a cluster, leaves the lead to another member: 5 s.
+	DiskTimeout time.Duration
 	// Cluster, if set, makes the broker a member of one.
 	Cluster *Cluster
 	// Record is a file to which every input of the broker's state machine is
@@ -74,8 +81,13 @@ type Config struct {
 	TLS *tls.Config
 	// Access, if set, says who may connect and what they may do.
 	Access *Access
-	// HandshakeTimeout is how long a peer has to finish its handshake: 5 s.
+	// HandshakeTimeout is how long a peer has to finish its handshake. Without one,
+	// it has a lease, or at least 5 s, for each of the handshake's round trips.
 	HandshakeTimeout time.Duration
+
+	// NeverWait is MQTT filters for the topics whose publishers no subscriber may hold
+	// back. A full queue discards their oldest messages, and its subscriber gets a gap.
+	NeverWait []string
 
 	// Limits bound what clients may ask for.
 	Limits Limits
@@ -99,17 +111,34 @@ type Limits struct {
 	Handshakes int
 	// Clients bounds those that are connected or within their lease: 65,536.
 	Clients int
-	// Topics, Subscriptions and Filters bound each client's: 16,384, 16,384 and 65,536.
+	// Topics, Subscriptions and Filters bound each client's: 65,536, 16,384 and 65,536.
 	Topics, Subscriptions, Filters int
 	// QueueBytes bounds the queue that a subscription may ask for: 256 MiB.
 	QueueBytes int
+	// RetainedValues and RetainedBytes bound the retained values and the wills together: 65,536
+	// and 64 MiB. Each counts its topic, headers and payload, and 128 bytes more.
+	RetainedValues, RetainedBytes int
+	// PerUser is for every user whose Permissions do not say otherwise: no limits.
+	PerUser UserLimits
+	// SchemaTime and SchemaMemory bound the processor time and the bytes that checking one
+	// message against a schema may take: 1 s and 128 MiB. It gets the time again for every 2 MiB
+	// of its payload, and the memory for every 4 MiB.
+	//
+	// Checks run in up to two child processes, which are the program's own
+	// executable. Those never reach its main function, but may run its packages' init functions.
+	SchemaTime   time.Duration
+	SchemaMemory int
 }
 
 const heartbeatsPerLease = 5
 
 // model returns the settings of the broker's state machine.
 func (c Config) model(security *security) (m server.Config, err error) {
+	if c.Limits.SchemaTime < 0 || c.Limits.SchemaMemory < 0 {
+		return m, fmt.Errorf("%w: a limit on schema checks is negative", ErrInvalid)
+	}
 	m = server.Config{Seed: rand.Uint64(), Live: c.live(security), Disk: c.Data != ""}
+	m.DiskTimeout = cmp.Or(c.DiskTimeout, server.DefaultDiskTimeout)
 	m.Stock, err = c.Stock.model(security)
 	if err != nil {
 		return m, err
@@ -123,6 +152,9 @@ func (c Config) live(security *security) core.Config {
 	m.Mode, m.Grace = c.Mode, max(0, cmp.Or(c.Grace, m.Grace))
 
 	m.Access = security.policy
+	for _, filter := range c.NeverWait {
+		m.NeverWait = append(m.NeverWait, topic.Filter{Pattern: filter})
+	}
 
 	t := &m.Terms
 	t.Secured = c.TLS != nil
@@ -140,5 +172,7 @@ func (c Config) live(security *security) core.Config {
 	t.QueueBytes = cmp.Or(c.Limits.QueueBytes, t.QueueBytes)
 	m.MembersPerFilter = cmp.Or(c.Limits.MembersPerFilter, m.MembersPerFilter)
 	m.Clients = cmp.Or(c.Limits.Clients, m.Clients)
+	m.RetainedValues = cmp.Or(c.Limits.RetainedValues, m.RetainedValues)
+	m.RetainedBytes = cmp.Or(c.Limits.RetainedBytes, m.RetainedBytes)
 	return m
 }

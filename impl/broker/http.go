@@ -2,9 +2,11 @@ package broker
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -39,14 +41,14 @@ type httpPort struct {
 }
 
 // HTTPAddress returns where the broker serves HTTP, with the port that it was
-// given, or "" if it does not.
+// given, or "" if it does not. With TLS, it begins with https://.
 func (b *Broker) HTTPAddress() string { return b.http.address }
 
 func (b *Broker) openHTTP(ctx context.Context, at string) error {
 	if at == "" {
 		return nil
 	}
-	wanted, err := address.Parse(strings.TrimPrefix(at, "http://"))
+	wanted, secure, err := b.security.parseHTTP(at)
 	if err != nil {
 		return fmt.Errorf("http: %w", err)
 	}
@@ -61,15 +63,32 @@ func (b *Broker) openHTTP(ctx context.Context, at string) error {
 	routes.Handle("GET /{$}", http.RedirectHandler("/status", http.StatusFound))
 	port := httpPort{address: address.Of(listener.Addr()).String(), done: make(chan struct{}), server: &http.Server{
 		Handler: routes, MaxHeaderBytes: httpHeaderBytes, ReadTimeout: httpReadTime, WriteTimeout: httpWriteTime,
-		ErrorLog: slog.NewLogLogger(b.security.logger.Handler(), slog.LevelWarn),
+		ErrorLog: log.New(httpErrors{b.log.Logger()}, "", 0),
 	}}
 	b.http = port
-	b.security.warnIfExposed(port.address, !b.security.policy.HTTP().Admin.IsEmpty(), false)
+	b.security.warnIfExposed(port.address, !b.security.policy.HTTP().Admin.IsEmpty(), secure)
+	listener = netutil.LimitListener(listener, httpConnections)
+	if secure {
+		b.http.address = strings.Replace(port.address, "tcp://", "https://", 1)
+		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: b.httpTLS})
+	}
 	go func() {
 		defer close(port.done)
-		_ = port.server.Serve(netutil.LimitListener(listener, httpConnections)) // it ends only at close
+		_ = port.server.Serve(listener) // it ends only at close
 	}()
 	return nil
+}
+
+// httpErrors gives net/http's messages one text, so that the limit on similar lines applies to them.
+type httpErrors struct{ logger *slog.Logger }
+
+func (e httpErrors) Write(line []byte) (int, error) {
+	cause, level := strings.TrimSpace(string(line)), slog.LevelWarn
+	if strings.HasSuffix(cause, "EOF") || strings.HasSuffix(cause, "reset by peer") {
+		level = slog.LevelDebug // A probe of the port hangs up in the TLS handshake.
+	}
+	e.logger.Log(context.Background(), level, "an HTTP connection failed", "cause", cause)
+	return len(line), nil
 }
 
 func (p *httpPort) close() {
@@ -77,17 +96,6 @@ func (p *httpPort) close() {
 		_ = p.server.Close()
 		<-p.done
 	}
-}
-
-func (b *Broker) serveHealth(w http.ResponseWriter, _ *http.Request) {
-	b.host.Lock()
-	err := b.server.Health()
-	b.host.Unlock()
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
-	}
-	fmt.Fprintln(w, "ok")
 }
 
 func (b *Broker) serveStatus(w http.ResponseWriter, r *http.Request) {
@@ -110,7 +118,7 @@ func (b *Broker) serveStatus(w http.ResponseWriter, r *http.Request) {
 func (b *Broker) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	if found, ok := b.statusOver(w, r, 1); ok {
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(statusMetrics(found), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		registry.MustRegister(statusMetrics{found, b.log.Counts()}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 	}
 }
@@ -136,12 +144,21 @@ func (b *Broker) statusOver(w http.ResponseWriter, r *http.Request, limit int) (
 	return found, err == nil
 }
 
-// identify returns the grant of a request's bearer token, or else the port's own.
+// identify returns the grant of a request's bearer token or certificate, or else the port's own.
 func (b *Broker) identify(r *http.Request) (access.Grant, error) {
-	s := b.security
+	s := b.inForce.security.Load()
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	token = strings.TrimSpace(token)
-	if !s.takesTokensAlone() || token == "" || !strings.EqualFold(scheme, "Bearer") {
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+		name, err := s.gate.Users.Identify(trust.Token(token), r.TLS)
+		if grant := s.policy.User(name); token != "" || err == nil && !grant.Admin.IsEmpty() {
+			return grant, err
+		}
+	}
+	if !s.takesTokensAlone() || token == "" {
 		grant := s.policy.HTTP()
 		if grant.Admin.IsEmpty() {
 			return grant, errors.New("this needs the bearer token of a user with an admin permission")

@@ -3,12 +3,16 @@ package broker
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"example.com/tandem/impl/logqueue"
 	"example.com/tandem/model/status"
 )
 
 // statusMetrics is one status as a prometheus.Collector. No label's value comes
 // from a user, so the number of series is fixed.
-type statusMetrics Status
+type statusMetrics struct {
+	Status
+	log logqueue.Counts
+}
 
 // Describe says nothing, which leaves the registry to check what is collected.
 func (statusMetrics) Describe(chan<- *prometheus.Desc) {}
@@ -17,7 +21,7 @@ func (statusMetrics) Describe(chan<- *prometheus.Desc) {}
 func (m statusMetrics) Collect(metrics chan<- prometheus.Metric) {
 	info := prometheus.NewDesc("tandem_info", "The broker's mode.", nil, prometheus.Labels{"mode": m.Mode.String()})
 	metrics <- prometheus.MustNewConstMetric(info, prometheus.GaugeValue, 1)
-	for _, section := range append([]status.Section{{Figures: totalFigures(m.Totals)}}, m.Sections...) {
+	for _, section := range append([]status.Section{{Figures: totalFigures(m.Totals)}, logSection(m.log)}, m.Sections...) {
 		for _, figure := range section.Figures {
 			name, kind := prometheus.BuildFQName("tandem", section.Name, figure.Name), prometheus.GaugeValue
 			if figure.Counter {
@@ -44,4 +48,11 @@ func totalFigures(t *status.Totals) []status.Figure {
 		status.Counter("messages_dropped", t.Dropped, "Messages that subscriptions lost to a full queue."),
 		status.Counter("messages_refused", t.Refused, "Messages from stock sockets that were not permitted or too large."),
 	}
+}
+
+func logSection(lines logqueue.Counts) status.Section {
+	return status.Section{Name: "log", Figures: []status.Figure{
+		status.Counter("lines_dropped", lines.Dropped, "Log lines that were lost because the log was not being read."),
+		status.Counter("lines_suppressed", lines.Suppressed, "Log lines that were over the limit on similar lines."),
+	}}
 }

@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"sync"
 	"time"
 
 	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
 )
 
@@ -43,7 +46,7 @@ func newPusher() *pusher {
 func (p *pusher) post(effect machine.Effect) {
 	p.posts.Go(func() {
 		event := machine.Event{Kind: machine.Posted, Token: effect.Token}
-		if err := p.send(effect); err != nil {
+		if err := p.send(effect, &event); err != nil {
 			// The URL may hold a secret, so it stays out of the log.
 			if wrapped, ok := errors.AsType[*url.Error](err); ok {
 				err = wrapped.Err
@@ -54,7 +57,8 @@ func (p *pusher) post(effect machine.Effect) {
 	})
 }
 
-func (p *pusher) send(effect machine.Effect) error {
+// send notes in the event what the endpoint answered.
+func (p *pusher) send(effect machine.Effect, event *machine.Event) error {
 	ctx, cancel := context.WithTimeout(p.lifetime, effect.Timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, effect.Address, bytes.NewReader(effect.Data))
@@ -68,10 +72,26 @@ func (p *pusher) send(effect machine.Effect) error {
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, maxResponseBytes) // Only the status counts.
+	event.Data, event.Wall = []byte(strconv.Itoa(response.StatusCode)), retryTime(response.Header.Get("Retry-After"))
 	if response.StatusCode/100 != 2 {
-		return errors.New("the endpoint answered " + response.Status)
+		return fmt.Errorf("the endpoint answered %.100s", response.Status)
 	}
 	return nil
+}
+
+// retryTime reads a Retry-After header, which is a number of seconds or a date, as Unix
+// nanoseconds. It returns zero for anything else.
+func retryTime(header string) int64 {
+	var wait time.Duration
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if date, err := http.ParseTime(header); err == nil {
+		wait = time.Until(date)
+	}
+	if wait <= 0 {
+		return 0
+	}
+	return time.Now().Add(min(wait, durable.MaxWait)).UnixNano()
 }
 
 func (p *pusher) close() {

@@ -6,8 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
 
 	"example.com/tandem/impl/internal/archive"
+	"example.com/tandem/impl/internal/store"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/queue/ledger"
@@ -22,7 +27,7 @@ const (
 
 // Restore fills a data directory, which must be new or empty, from a backup. It
 // is then a single broker's, and a cluster can be grown from it. A backup that
-// is damaged or cut short is refused, and nothing of it is kept.
+// is damaged or cut short is refused, and nothing is left: not even the directory, if it was new.
 //
 // So is one that does not fit on the disk, with ErrDataNoRoom. If backup is an
 // io.Seeker, as a file is, its size is compared with the free space beforehand.
@@ -31,31 +36,61 @@ func Restore(ctx context.Context, dir string, backup io.Reader) (err error) {
 	if err != nil {
 		return err
 	}
-	disk, err := openOffline(ctx, dir)
+	// Opening a directory for writing rewrites some of its files, so one in use is refused first.
+	if disk, err := openToRead(ctx, dir); err == nil {
+		if err := errors.Join(disk.checkUnused(dir), disk.Close()); err != nil {
+			return err
+		}
+	} else if !errors.Is(err, store.ErrUnmade) {
+		return err
+	}
+	made := missingDirectories(dir)
+	defer func() {
+		for i := 0; err != nil && i < len(made); i++ {
+			_ = os.Remove(made[i]) // It stays if something else has been put in it.
+		}
+	}()
+	opened, err := store.Open(ctx, dir, slog.Default())
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, disk.Close()) }()
-	used := disk.first(firstKey, endKey) != nil && disk.get(restoringKey) == nil
-	if disk.err != nil {
-		return disk.err
+	disk := &offline{Store: opened}
+	if err := disk.checkUnused(dir); err != nil {
+		return errors.Join(err, disk.Close())
 	}
-	if used {
+	err = disk.Erase()
+	if err == nil {
+		err = disk.Remake(size)
+	}
+	if err == nil {
+		err = disk.fill(ctx, backup)
+	}
+	if err == nil {
+		return disk.Close()
+	}
+	if disk.err != nil && disk.low {
+		err = fmt.Errorf("data directory %s %w for the whole backup: %w", dir, ErrDataNoRoom, err)
+	}
+	return errors.Join(err, disk.Discard())
+}
+
+// checkUnused accepts a directory that holds nothing, or only part of a restore.
+func (o *offline) checkUnused(dir string) error {
+	if used := o.first(firstKey, endKey) != nil && o.get(restoringKey) == nil; used && o.err == nil {
 		return fmt.Errorf("%w: data directory %s already holds data; restore into a new one", message.ErrInvalid, dir)
 	}
-	if err := disk.Erase(); err != nil {
-		return err
-	}
-	if err := disk.Remake(size); err != nil {
-		return err
-	}
-	if err := disk.fill(ctx, backup); err != nil {
-		if disk.err != nil && disk.low {
-			err = fmt.Errorf("data directory %s %w for the whole backup: %w", dir, ErrDataNoRoom, err)
+	return o.err
+}
+
+// missingDirectories returns dir and its parents, innermost first, as far as they do not exist.
+func missingDirectories(dir string) (missing []string) {
+	for dir = filepath.Clean(dir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+			break
 		}
-		return errors.Join(err, disk.Erase())
+		missing = append(missing, dir)
 	}
-	return nil
+	return missing
 }
 
 // remainingBytes returns how much is left to read, or zero if that cannot be known.

@@ -25,12 +25,20 @@ type security struct {
 }
 
 func newSecurity(config Config) (*security, error) {
-	s := &security{gate: trust.Acceptor{TLS: config.TLS.Clone()}, logger: cmp.Or(config.Logger, slog.Default())}
-	err := s.setRules(config)
+	return (&security{logger: cmp.Or(config.Logger, slog.Default())}).successor(config)
+}
+
+// successor returns the security of new settings, under which a token that stays is the same login.
+func (s *security) successor(config Config) (*security, error) {
+	next := &security{gate: trust.Acceptor{TLS: config.TLS.Clone()}, logger: s.logger}
+	err := next.setRules(config)
+	if users := next.gate.Users; users != nil {
+		next.policy.Credentials = users.Number(s.gate.Users)
+	}
 	if err != nil && !errors.Is(err, message.ErrInvalid) {
 		err = fmt.Errorf("%w: %w", message.ErrInvalid, err)
 	}
-	return s, err
+	return next, err
 }
 
 func (s *security) setRules(config Config) (err error) {
@@ -46,7 +54,11 @@ func (s *security) setRules(config Config) (err error) {
 	}
 	mutual := clientAuth == tls.RequireAndVerifyClientCert
 	s.anonymous = !mutual && (config.Access == nil || config.Access.Anonymous != nil)
+	defaults := access.Limits(config.Limits.PerUser)
 	if config.Access == nil && !mutual {
+		if defaults != (access.Limits{}) {
+			s.policy = &access.Policy{Open: true, Limits: defaults}
+		}
 		return nil
 	}
 	rules := cmp.Or(config.Access, &Access{})
@@ -56,11 +68,14 @@ func (s *security) setRules(config Config) (err error) {
 		}
 	}
 	s.gate.Users, s.policy, err = rules.compile(mutual)
+	if err == nil {
+		s.policy.Limits = defaults
+	}
 	return err
 }
 
-// takesTokensAlone is false under mutual TLS, so that HTTP, which has no
-// certificates, is no way around it.
+// takesTokensAlone is false under mutual TLS, so that an HTTP request with no
+// certificate is no way around it.
 func (s *security) takesTokensAlone() bool {
 	return s.gate.Users != nil && (s.gate.TLS == nil || s.gate.TLS.ClientAuth != tls.RequireAndVerifyClientCert)
 }
@@ -68,7 +83,7 @@ func (s *security) takesTokensAlone() bool {
 func (s *security) hostOptions(config Config, notify func(uint64)) host.Options {
 	return host.Options{
 		Logger: s.logger, Notify: notify, Acceptor: s.gate, HandshakeTimeout: config.HandshakeTimeout,
-		MaxConnections: config.Limits.Connections, MaxHandshakes: config.Limits.Handshakes,
+		MaxConnections: config.Limits.Connections, MaxHandshakes: config.Limits.Handshakes, LeavesTooFew: s.policy.LeavesTooFew,
 	}
 }
 

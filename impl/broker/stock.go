@@ -32,6 +32,9 @@ type Stock struct {
 	// programs that connect one socket to every member, and would otherwise send
 	// or get each message once for each.
 	LeaderOnly bool
+	// Heartbeats says that the PUB and PUSH sockets use ZMTP heartbeats. A socket
+	// that is being held back is then kept alive even before its first PING has been read.
+	Heartbeats bool
 }
 
 // Overflow is what happens when a queue is full, the same type as a client's.
@@ -56,7 +59,7 @@ func (b *Broker) Stock() Stock {
 func (s Stock) model(rules *security) (zmq.Config, error) {
 	config := zmq.DefaultConfig()
 	config.QueueBytes, config.Stall = cmp.Or(s.XPubQueueBytes, config.QueueBytes), cmp.Or(s.XPubStall, config.Stall)
-	config.Overflow, config.LeaderOnly = s.XPubOverflow, s.LeaderOnly
+	config.Overflow, config.LeaderOnly, config.Heartbeats = s.XPubOverflow, s.LeaderOnly, s.Heartbeats
 	for _, text := range s.Taps {
 		if err := rules.checkPort(machine.Tap); err != nil {
 			return config, err

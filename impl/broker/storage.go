@@ -1,13 +1,18 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"time"
 
+	"example.com/tandem/impl/internal/checker"
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/store"
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/server"
 )
 
 // The reasons for which Start refuses a data directory, for use with errors.Is.
@@ -26,10 +31,17 @@ var (
 	ErrDataNoRoom = store.ErrNoRoom
 )
 
-// storage carries out the effects of a broker that has a data directory: Disk and Post.
+// timeoutsPerClose is how many times Config.DiskTimeout a broker that stops waits for its disk.
+const timeoutsPerClose = 6
+
+// storage carries out the effects of a broker that has a data directory: Disk, Post and Check.
 type storage struct {
-	store  *store.Store
-	pusher *pusher
+	store   *store.Store
+	pusher  *pusher
+	checker *checker.Checker
+	host    *host.Host
+	// patience is how long close waits for the disk.
+	patience time.Duration
 }
 
 // openStorage returns nil if the settings name no data directory.
@@ -44,7 +56,10 @@ func openStorage(ctx context.Context, config Config, logger *slog.Logger) (*stor
 	if err := checkData(opened, config); err != nil {
 		return nil, errors.Join(err, opened.Close())
 	}
-	return &storage{store: opened, pusher: newPusher()}, nil
+	return &storage{
+		store: opened, pusher: newPusher(), checker: checker.New(checker.Limits{Time: config.Limits.SchemaTime, Memory: config.Limits.SchemaMemory}),
+		patience: timeoutsPerClose * cmp.Or(config.DiskTimeout, server.DefaultDiskTimeout),
+	}, nil
 }
 
 // serve starts answering the machine's requests.
@@ -52,7 +67,7 @@ func (s *storage) serve(h *host.Host) {
 	if s == nil {
 		return
 	}
-	s.pusher.host = h
+	s.host, s.pusher.host = h, h
 	var events []machine.Event
 	s.store.Serve(func(results []*machine.DiskResult) {
 		for _, result := range results {
@@ -66,9 +81,14 @@ func (s *storage) serve(h *host.Host) {
 
 // perform runs under the host's lock.
 func (s *storage) perform(effect machine.Effect) {
-	if effect.Kind == machine.Disk {
+	switch effect.Kind {
+	case machine.Disk:
 		s.store.Submit(effect.Disk)
-	} else {
+	case machine.Check:
+		s.checker.Start(effect.Check, func(result *machine.CheckResult) {
+			s.host.Deliver(machine.Event{Kind: machine.Checked, Token: effect.Token, Check: result})
+		})
+	default:
 		s.pusher.post(effect)
 	}
 }
@@ -79,5 +99,13 @@ func (s *storage) close() error {
 		return nil
 	}
 	s.pusher.close()
-	return s.store.Close()
+	s.checker.Close()
+	closed := make(chan error, 1)
+	go func() { closed <- s.store.Close() }()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(s.patience):
+		return fmt.Errorf("the disk has not answered for %v; the data directory stays locked until it does", s.patience)
+	}
 }

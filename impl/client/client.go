@@ -11,9 +11,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
+	"example.com/tandem/impl/driver"
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/tape"
 	"example.com/tandem/impl/internal/trust"
@@ -23,12 +23,13 @@ import (
 // Client is one connection to Tandem. Close it when done: that is what makes
 // sure that the last messages have left.
 type Client struct {
-	host    *host.Host
-	logger  *slog.Logger
-	closing sync.Once
+	host   driver.Driver
+	logger *slog.Logger
 	// closed is closed, with closeError set, once the machine has stopped.
 	closed     chan struct{}
 	closeError error
+	// firstClose is nil until Close is called, and is closed when that call has stopped the host.
+	firstClose chan struct{}
 	// eventsDone is closed when the goroutine that delivers events has ended.
 	eventsDone <-chan struct{}
 	// eventsHandled is nil unless events are waiting, and is closed when they have been handled.
@@ -63,11 +64,11 @@ func Connect(ctx context.Context, address string, options ...Option) (*Client, e
 		machine: tape.Client{Client: machine, Recorder: recorder}, logger: settings.logger, closed: make(chan struct{}),
 		calls: map[core.CallID]*outcome{}, subscriptions: map[core.CallID]*Subscription{}, waiting: map[uint64]chan struct{}{},
 	}
-	c.host = host.New(recorder.Wrap(machine), host.Options{
-		Logger: c.logger, Notify: c.notify, Dialer: settings.dialer, Acceptor: trust.Acceptor{Key: settings.dialer.Key},
-		Streaming: func(bytes int) { headroom.note(bytes, time.Now()) },
+	c.host = settings.start(recorder.Wrap(machine), host.Options{
+		Logger: c.logger, Notify: c.notify, Acceptor: trust.Acceptor{Key: settings.dialer.Key},
+		Lease: func() time.Duration { return machine.Terms().Lease },
 	})
-	c.eventsDone = spawn(func() { c.deliverEvents(settings.onEvent) })
+	c.eventsDone = c.spawn(func() { c.deliverEvents(settings.onEvent) })
 	if _, err := c.call(ctx, core.Call{Op: core.OpConnect}); err != nil {
 		_ = c.Close(context.WithoutCancel(ctx)) // Nothing was published, so Close cannot fail.
 		return nil, fmt.Errorf("connect to %s: %w", address, err)

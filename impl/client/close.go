@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	core "example.com/tandem/model/client"
@@ -17,51 +19,48 @@ const handlerGrace = 250 * time.Millisecond
 // connection. It returns nil only once the next hop has confirmed everything
 // published. If ctx ends first it closes anyway, and the error is an
 // *UnconfirmedError. It also waits for the commits in progress, whose own calls
-// report their outcome. Later calls wait for the first and return the same.
+// report their outcome. A will is withdrawn, and counts as a message to be confirmed.
+// Later calls wait for the first and return the same.
 func (c *Client) Close(ctx context.Context) error {
-	c.closing.Do(func() {
-		_, c.closeError = c.call(ctx, core.Call{Op: core.OpClose})
-		close(c.closed)
-		stopped := spawn(func() {
-			c.host.Close()
-			c.machine.Recorder.Close()
-		})
-		select {
-		case <-stopped:
-		case <-ctx.Done(): // The goodbyes go on in the background, as to a frozen peer.
-		}
-	})
-	handlers := []<-chan struct{}{c.eventsDone}
 	c.host.LockStale()
-	for _, s := range c.subscriptions {
-		handlers = append(handlers, s.handlerDone)
+	first := c.firstClose == nil
+	if first {
+		c.firstClose = make(chan struct{})
 	}
 	c.host.Unlock()
-	awaitHandlers(handlers...)
+	if first {
+		c.stop(ctx)
+	}
+	c.host.Wait(c.firstClose, nil)
+	handlers := []<-chan struct{}{c.eventsDone}
+	c.host.LockStale()
+	for _, id := range slices.Sorted(maps.Keys(c.subscriptions)) {
+		handlers = append(handlers, c.subscriptions[id].handlerDone)
+	}
+	c.host.Unlock()
+	c.awaitHandlers(handlers...)
 	return c.closeError
 }
 
-// spawn runs work on a new goroutine, and returns a channel that closes at its end.
-func spawn(work func()) <-chan struct{} {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
-	return done
+func (c *Client) stop(ctx context.Context) {
+	defer close(c.firstClose)
+	_, c.closeError = c.call(ctx, core.Call{Op: core.OpClose})
+	close(c.closed)
+	stopped := c.spawn(func() {
+		c.host.Close()
+		c.machine.Recorder.Close()
+	})
+	c.host.Wait(stopped, ctx.Done()) // If ctx ends, the goodbyes go on in the background, as to a frozen peer.
 }
 
 // awaitHandlers waits for goroutines that call handlers and have been told to
 // stop. It skips nil channels.
-func awaitHandlers(handlers ...<-chan struct{}) {
-	grace := time.After(handlerGrace)
+func (c *Client) awaitHandlers(handlers ...<-chan struct{}) {
+	grace, cancel := context.WithTimeout(context.Background(), handlerGrace)
+	defer cancel()
 	for _, done := range handlers {
 		if done != nil {
-			select {
-			case <-done:
-			case <-grace:
-				return
-			}
+			c.host.Wait(done, grace.Done())
 		}
 	}
 }

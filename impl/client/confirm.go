@@ -89,14 +89,8 @@ func (p *Confirmation) Done() <-chan struct{} { return p.outcome.done }
 // Wait returns what PublishConfirmed would have. If ctx ends first it returns
 // ErrInDoubt, the publish goes on, and Wait may be called again.
 func (p *Confirmation) Wait(ctx context.Context) (MessageID, error) {
-	select {
-	case <-p.outcome.done:
-	default:
-		select {
-		case <-p.outcome.done:
-		case <-ctx.Done():
-			return MessageID{}, fmt.Errorf("%w: %w", ErrInDoubt, p.client.explain(ctx, true))
-		}
+	if !p.client.finishes(ctx, &p.outcome) {
+		return MessageID{}, fmt.Errorf("%w: %w", ErrInDoubt, p.client.explain(ctx, true))
 	}
 	return p.outcome.result.ID, p.outcome.result.Err
 }

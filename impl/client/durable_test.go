@@ -335,7 +335,7 @@ func TestCreatePurgeAndDelete(t *testing.T) {
 	s.createQueue(c, client.QueueConfig{Name: "q"})
 	s.createQueue(c, client.QueueConfig{Name: "q"})
 	s.expectRefusal(errorOf(c.CreateQueue(s.ctx, client.QueueConfig{Name: "q"})), client.ErrExists, `"q"`)
-	s.expectRefusal(errorOf(c.CreateQueue(s.ctx, client.QueueConfig{Name: "a b"})), client.ErrInvalid, "a b")
+	s.expectRefusal(errorOf(c.CreateQueue(s.ctx, client.QueueConfig{Name: "a\xff"})), client.ErrInvalid, "UTF-8")
 	s.expectRefusal(errorOf(c.CreateQueue(s.ctx, client.QueueConfig{Name: "r", Bindings: bound("#/a")})), client.ErrInvalid, "#/a")
 	s.confirm(c, client.Message{Topic: "q"}, "a", "b")
 	consumer := s.consume(c, "q")

@@ -47,7 +47,7 @@ func (c *Client) awaitEvents() {
 	handled := c.eventsHandled
 	c.host.Unlock()
 	if handled != nil {
-		awaitHandlers(handled)
+		c.awaitHandlers(handled)
 	}
 }
 
@@ -60,6 +60,9 @@ func (c *Client) logEvent(event Event, attrs ...any) {
 	switch event.Kind {
 	case Gap:
 		level, attrs = slog.LevelWarn, append(attrs, "topic", event.Topic, "count", event.Count)
+		if event.Cause != "" {
+			attrs = append(attrs, "cause", event.Cause)
+		}
 	case Interrupted:
 		level, attrs = slog.LevelWarn, append(attrs, "cause", event.Cause)
 	case Resumed:

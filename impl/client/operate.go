@@ -74,7 +74,7 @@ func adminCall(ctx context.Context, brokers string, options []Option, call wire.
 		return err
 	}
 	admin, notified := core.NewAdmin(settings.config.Brokers, call), make(chan struct{}, 1)
-	h := host.New(admin, host.Options{Dialer: settings.dialer, Notify: func(uint64) { signal(notified) }})
+	h := settings.start(admin, host.Options{Notify: func(uint64) { signal(notified) }})
 	defer h.Close()
 	for {
 		now := h.Lock()
@@ -84,10 +84,7 @@ func adminCall(ctx context.Context, brokers string, options []Option, call wire.
 		answer, err := admin.Next(now)
 		h.Unlock()
 		if errors.Is(err, core.ErrWait) {
-			select {
-			case <-notified:
-			case <-ctx.Done():
-			}
+			h.Wait(notified, ctx.Done())
 		} else if err != nil {
 			return err
 		} else if err := take(answer); err != nil || !answer.More {

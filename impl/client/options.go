@@ -4,11 +4,13 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
 
+	"example.com/tandem/impl/driver"
 	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/trust"
 	core "example.com/tandem/model/client"
@@ -22,6 +24,8 @@ type settings struct {
 	dialer  trust.Dialer
 	logger  *slog.Logger
 	onEvent func(Event)
+	// simulator is nil on real sockets.
+	simulator driver.Simulator
 
 	recordPath  string
 	recordBytes int
@@ -30,9 +34,17 @@ type settings struct {
 // configure applies the options, gives this incarnation a key and the ID that
 // follows from it, and puts every address in the form that the machine expects.
 func configure(brokers string, options []Option) (*settings, error) {
-	s := &settings{config: core.DefaultConfig(strings.Split(brokers, ",")...), logger: slog.Default()}
+	s := &settings{config: core.DefaultConfig(strings.Split(brokers, ",")...), logger: slog.Default(), simulator: driver.Find(brokers)}
+	if s.simulator != nil {
+		s.logger = slog.New(slog.DiscardHandler) // Hundreds of runs with faults would bury a test's output.
+	}
 	for _, option := range options {
 		option.applyToClient(s)
+	}
+	if s.simulator != nil {
+		s.simulator.Configure(&s.config)
+		s.recordPath = "" // A seed repeats the run.
+		return s, nil
 	}
 	s.dialer.Key = trust.NewKey()
 	s.config.Seed, s.config.ID = rand.Uint64(), PeerID(s.dialer.Key.ID())
@@ -103,6 +115,35 @@ func WithRecording(path string, limitBytes int) Option {
 	return clientOption(func(s *settings) { s.recordPath, s.recordBytes = path, limitBytes })
 }
 
+// WithUrgency makes the client's messages urgent on the topics that match any of the MQTT
+// filters. They pass those of a lower urgency on every hop, cut into a large one in transit,
+// and have room of their own in every queue. Order across topics holds within one urgency.
+// If several options match a topic, the highest counts.
+func WithUrgency(urgency Urgency, filters ...string) Option {
+	return clientOption(func(s *settings) {
+		for _, filter := range filters {
+			s.config.Urgent = append(s.config.Urgent, core.Urgent{Filter: Filter{Pattern: filter}, Urgency: urgency})
+		}
+	})
+}
+
+// WithNeverWait keeps anybody from holding the client back on the topics that match any of the
+// MQTT filters. A full queue discards their oldest messages, and its subscriber gets a gap.
+func WithNeverWait(filters ...string) Option {
+	return clientOption(func(s *settings) {
+		for _, filter := range filters {
+			s.config.NeverWait = append(s.config.NeverWait, Filter{Pattern: filter})
+		}
+	})
+}
+
+// WithWill has the broker publish m if the client goes without a Close that succeeds: a lease
+// after it was last heard from. Connect fails if the broker would refuse m.
+func WithWill(m Message) Option {
+	m.Payload, m.Attributes, m.Extra = slices.Clone(m.Payload), maps.Clone(m.Attributes), slices.Clone(m.Extra)
+	return clientOption(func(s *settings) { s.config.Will = &m })
+}
+
 // SubscribeOption is a setting for Subscribe and SubscribeFunc.
 type SubscribeOption interface{ applyToSubscription(*subscriptionSettings) }
 
@@ -123,6 +164,18 @@ func WithDialect(dialect Dialect) SubscribeOption {
 // WithFilters adds more filters. A message that several match arrives once.
 func WithFilters(filters ...Filter) SubscribeOption {
 	return subscribeOption(func(s *subscriptionSettings) { s.call.Filters = append(s.call.Filters, filters...) })
+}
+
+// WithGroup shares the messages with the same user's other subscriptions in the named
+// group: each goes to just one that matches it, favouring the one with the least to do.
+// If a member goes with messages unfinished, the others get a Gap that has a Cause.
+func WithGroup(name string) SubscribeOption {
+	return subscribeOption(func(s *subscriptionSettings) { s.call.Group = name })
+}
+
+// WithoutRetained declines the retained values, so that only live messages come.
+func WithoutRetained() SubscribeOption {
+	return subscribeOption(func(s *subscriptionSettings) { s.call.NoRetained = true })
 }
 
 // WithOverflow sets what happens when the queue is full. The default is Block.

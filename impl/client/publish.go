@@ -41,9 +41,28 @@ func (c *Client) Publish(ctx context.Context, topic string, payload []byte) erro
 }
 
 // PublishMessage is Publish for a message with attributes or a content type.
-// For a message with a Delay, it is PublishConfirmed.
+// For a message with a Delay or Retain, it is PublishConfirmed.
 func (c *Client) PublishMessage(ctx context.Context, m Message) (MessageID, error) {
 	return c.publish(ctx, &m)
+}
+
+// TryPublish is Publish that never waits. Where Publish would, it fails with ErrWouldBlock
+// and publishes nothing. That includes a topic's first use, which starts its registration,
+// so call Register beforehand. It fails with ErrInvalid for a message that must be confirmed.
+func (c *Client) TryPublish(topic string, payload []byte) error {
+	_, err := c.TryPublishMessage(Message{Topic: topic, Payload: payload})
+	return err
+}
+
+// TryPublishMessage is TryPublish for a message with attributes or an expiry.
+func (c *Client) TryPublishMessage(m Message) (MessageID, error) {
+	now := c.host.Lock()
+	sequence, err := c.machine.TryPublish(now, &m, c.host.Wall(now))
+	c.host.Unlock()
+	if err != nil {
+		return MessageID{}, err
+	}
+	return MessageID{Publisher: c.ID(), Sequence: sequence}, nil
 }
 
 func (c *Client) publish(ctx context.Context, m *Message) (MessageID, error) {

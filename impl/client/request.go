@@ -2,13 +2,19 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	core "example.com/tandem/model/client"
 )
 
 // Request publishes payload on topic and returns the first reply. If no
 // subscription matches, it returns ErrNoResponder within one round trip.
+//
+// The request expires at ctx's deadline, and no responder is handed it after that. If ctx
+// ends first, a request that has not left is withdrawn. The error wraps ErrInDoubt
+// if the request has left, and so may have been received.
 func (c *Client) Request(ctx context.Context, topic string, payload []byte) (Message, error) {
 	return c.RequestMessage(ctx, Message{Topic: topic, Payload: payload})
 }
@@ -20,10 +26,25 @@ func (c *Client) RequestMessage(ctx context.Context, m Message) (Message, error)
 	if err == nil {
 		result, err = c.call(ctx, core.Call{Op: core.OpRequest, Message: &m})
 	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return *result.Reply, nil
+	case errors.Is(err, ErrInDoubt):
+		return Message{}, fmt.Errorf("request on %.80q, which may have been received: %w", m.Topic, err)
+	case errors.Is(err, ctx.Err()):
+		return Message{}, fmt.Errorf("request on %.80q, which was not sent: %w", m.Topic, err)
+	default:
 		return Message{}, fmt.Errorf("request on %.80q: %w", m.Topic, err)
 	}
-	return *result.Reply, nil
+}
+
+// expireWith shortens a message's expiry to what is left of ctx.
+func expireWith(ctx context.Context, m *Message) {
+	if deadline, ok := ctx.Deadline(); ok {
+		if left := max(1, time.Until(deadline)); m.Expiry <= 0 || left < m.Expiry {
+			m.Expiry = left
+		}
+	}
 }
 
 // Reply answers a request.

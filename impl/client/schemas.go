@@ -26,7 +26,7 @@ const (
 )
 
 // CreateTopic declares a topic. If it has a schema, a message that does not fit
-// is refused from then on with ErrSchema.
+// is refused from then on with ErrSchema, and one that costs too much to check with ErrLimit.
 func (c *Client) CreateTopic(ctx context.Context, config TopicConfig) error {
 	_, err := c.manage(ctx, durable.Manage{Operation: durable.CreateTopic, Topic: config})
 	return err

@@ -58,7 +58,7 @@ func (c *Client) subscribe(ctx context.Context, filter string, handler func(Mess
 	defer c.host.Unlock()
 	c.subscriptions[s.id] = s
 	if handler != nil {
-		s.handlerDone = spawn(func() { s.handle(filter, handler) })
+		s.handlerDone = c.spawn(func() { s.handle(filter, handler) })
 	}
 	return s, nil
 }
@@ -66,7 +66,7 @@ func (c *Client) subscribe(ctx context.Context, filter string, handler func(Mess
 func (s *Subscription) handle(filter string, handler func(Message)) {
 	var delivery core.Delivery
 	for {
-		if err := s.receive(context.Background(), &delivery, true); err != nil {
+		if err := s.receive(context.Background(), &delivery, true, nil); err != nil {
 			if !errors.Is(err, ErrClosed) {
 				s.client.logger.Error("subscription ended", "filter", filter, "cause", err)
 			}
@@ -81,7 +81,7 @@ func (s *Subscription) handle(filter string, handler func(Message)) {
 // message once between them.
 func (s *Subscription) Receive(ctx context.Context) (Message, error) {
 	var delivery core.Delivery
-	if err := s.receive(ctx, &delivery, true); err != nil {
+	if err := s.receive(ctx, &delivery, true, nil); err != nil {
 		return Message{}, err
 	}
 	return delivery.Message, nil
@@ -90,7 +90,7 @@ func (s *Subscription) Receive(ctx context.Context) (Message, error) {
 // TryReceive returns the next message if one is queued, without waiting.
 func (s *Subscription) TryReceive() (Message, bool) {
 	var delivery core.Delivery
-	if s.receive(context.Background(), &delivery, false) != nil {
+	if s.receive(context.Background(), &delivery, false, nil) != nil {
 		return Message{}, false
 	}
 	return delivery.Message, true
@@ -109,18 +109,25 @@ func (s *Subscription) Messages(ctx context.Context) iter.Seq2[Message, error] {
 	}
 }
 
-// receive passes events to their handler until it has a message.
-func (s *Subscription) receive(ctx context.Context, into *core.Delivery, wait bool) error {
+// receive passes events to their handler until it has a message. Unless following is nil,
+// its spare capacity is filled with the messages that came with that one.
+func (s *Subscription) receive(ctx context.Context, into *core.Delivery, wait bool, following *[]Message) error {
 	c := s.client
 	for waited := false; ; {
 		cancelled := ctx.Err()
 		now := c.host.LockStale()
+		if c.machine.HasDeadlines() {
+			now = c.host.Now()
+		}
 		if waited {
 			s.readers--
 		}
 		err := cancelled
 		if err == nil {
 			err = c.machine.Next(now, s.id, into)
+		}
+		if following != nil && err == nil && into.Event.Kind == 0 {
+			c.machine.Following(now, s.id, cap(*following), following)
 		}
 		waited = err != nil && wait && errors.Is(err, core.ErrWait)
 		if waited {
@@ -132,10 +139,7 @@ func (s *Subscription) receive(ctx context.Context, into *core.Delivery, wait bo
 
 		switch {
 		case waited:
-			select {
-			case <-s.readable:
-			case <-ctx.Done():
-			}
+			c.host.Wait(s.readable, ctx.Done())
 		case err != nil || into.Event.Kind == 0:
 			return err
 		default:
@@ -151,7 +155,7 @@ func (s *Subscription) AddFilters(ctx context.Context, filters ...Filter) error 
 }
 
 // RemoveFilters narrows the subscription, and discards the queued messages that
-// no longer match. At least one filter must remain.
+// no longer match. At least one filter must remain. A member of a group cannot remove any.
 func (s *Subscription) RemoveFilters(ctx context.Context, filters ...Filter) error {
 	_, err := s.client.call(ctx, core.Call{Op: core.OpRemoveFilters, Subscription: s.id, Filters: slices.Clone(filters)})
 	return err
@@ -166,7 +170,7 @@ func (s *Subscription) Unsubscribe(ctx context.Context) error {
 	c.host.LockStale()
 	delete(c.subscriptions, s.id)
 	c.host.Unlock()
-	awaitHandlers(s.handlerDone)
+	c.awaitHandlers(s.handlerDone)
 	if errors.Is(err, ErrClosed) {
 		return nil // Closing the client has ended every subscription.
 	}

@@ -30,16 +30,22 @@ type (
 	Overflow = message.Overflow
 	// Framing is how stock ZeroMQ sockets send and see a topic and a payload.
 	Framing = message.Framing
+	// Urgency is how far a topic's messages may go ahead of others: from 0 to MaxUrgency.
+	Urgency = message.Urgency
 	// Filter is a Pattern for topics, in some Dialect.
 	Filter = topic.Filter
 	// Dialect is a syntax for filters.
 	Dialect = topic.Dialect
 )
 
+// MaxUrgency is the highest Urgency.
+const MaxUrgency = message.MaxUrgency
+
 // The kinds of Event. A subscription gets the first three, and a client the
 // last four.
 const (
-	// Gap is a known loss: Count messages that Peer published on Topic.
+	// Gap is a known loss: Count messages that Peer published on Topic. A gap with a
+	// Cause counts those that another member of the group may have taken with it.
 	Gap = message.Gap
 	// Interrupted opens a span out of contact with Peer, for Cause. An unknown
 	// number of messages may be missed until the matching Resumed.
@@ -108,6 +114,8 @@ var (
 	ErrClosed = message.ErrClosed
 	// ErrNoResponder is a request that no subscription matched.
 	ErrNoResponder = message.ErrNoResponder
+	// ErrWouldBlock is a TryPublish that would have had to wait, and published nothing.
+	ErrWouldBlock = message.ErrWouldBlock
 )
 
 // UnconfirmedError is the error of a Flush or Close that could not finish.

@@ -53,10 +53,7 @@ func (c *Client) unlockAndWait(token uint64, stop <-chan struct{}) {
 		c.waiting[token] = notified
 	}
 	c.host.Unlock()
-	select {
-	case <-notified:
-	case <-stop:
-	}
+	c.host.Wait(notified, stop)
 }
 
 // retryQueued calls try under the host's lock, and again after each Notify with
@@ -84,6 +81,9 @@ func (c *Client) call(ctx context.Context, call core.Call) (core.Result, error) 
 	var o outcome
 	now := c.host.Lock()
 	call.UnixNanos = c.host.Wall(now)
+	if call.Op == core.OpRequest {
+		expireWith(ctx, call.Message) // Reading the clock after now makes the expiry early, and never late.
+	}
 	c.expect(c.machine.Start(now, call), &o, call.Op.UsesQueues())
 	c.host.Unlock()
 	return c.await(ctx, &o)
@@ -94,15 +94,21 @@ func (c *Client) startUnawaited(now machine.Time, call core.Call) {
 	c.expect(c.machine.Start(now, call), new(outcome), true)
 }
 
+// finishes waits for a call's result or for ctx to end, and reports whether the result has come.
+func (c *Client) finishes(ctx context.Context, o *outcome) bool {
+	if !isClosed(o.done) {
+		c.host.Wait(o.done, ctx.Done())
+	}
+	return isClosed(o.done)
+}
+
 // await cancels the call if ctx ends first.
 func (c *Client) await(ctx context.Context, o *outcome) (core.Result, error) {
-	select {
-	case <-o.done:
-	case <-ctx.Done():
+	if !c.finishes(ctx, o) {
 		now := c.host.Lock()
 		c.machine.Cancel(now, o.result.Call)
 		c.host.Unlock()
-		<-o.done
+		c.host.Wait(o.done, nil)
 	}
 	err := o.result.Err
 	switch {

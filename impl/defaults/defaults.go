@@ -3,11 +3,19 @@
 // offered API, so a release may change them.
 package defaults
 
-import "example.com/tandem/impl/internal/host"
+import (
+	"example.com/tandem/impl/internal/checker"
+	"example.com/tandem/impl/internal/host"
+)
 
-// The defaults of a broker's Limits.Connections, Limits.Handshakes and HandshakeTimeout.
+// The defaults of a broker's Limits.Connections and Limits.Handshakes.
 const (
-	Connections      = host.DefaultMaxConnections
-	Handshakes       = host.DefaultMaxHandshakes
-	HandshakeTimeout = host.DefaultHandshakeTimeout
+	Connections = host.DefaultMaxConnections
+	Handshakes  = host.DefaultMaxHandshakes
+)
+
+// The defaults of a broker's Limits.SchemaTime and Limits.SchemaMemory.
+const (
+	SchemaTime   = checker.DefaultTime
+	SchemaMemory = checker.DefaultMemory
 )

@@ -3,6 +3,8 @@ package interop
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -84,6 +86,30 @@ func TestStockSubscribersSeeNativeMessages(t *testing.T) {
 func TestHeartbeatsAreAnswered(t *testing.T) {
 	t.Parallel()
 	newSite(t, broker.Config{}).python("libzmq.py", "heartbeats")()
+}
+
+func TestTwoSubscriptionsEndWithTheOneCancelThatLibzmqSends(t *testing.T) {
+	t.Parallel()
+	newSite(t, broker.Config{}).python("libzmq.py", "twice")()
+}
+
+func TestAPublisherWithHeartbeatsSurvivesASlowReader(t *testing.T) {
+	t.Parallel()
+	stock := broker.Stock{Heartbeats: true, XPubQueueBytes: 1 << 16, XPubStall: waitLimit}
+	newSite(t, broker.Config{Stock: stock}).python("libzmq.py", "held")()
+}
+
+func TestTheManualsFirstExampleDelaysNobodyForASlowSocket(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../../docs/zeromq.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	stock := broker.Stock{XPubStall: waitLimit}
+	if bytes.Contains(regexp.MustCompile(`tandem broker .*`).Find(manual), []byte("--xpub-overflow drop")) {
+		stock.XPubOverflow = broker.Drop
+	}
+	newSite(t, broker.Config{Stock: stock}).python("libzmq.py", "proxy")()
 }
 
 func TestStalledSocketHurtsNobodyAndItsDropsAreCounted(t *testing.T) {

@@ -29,11 +29,20 @@ func Reserve(t testing.TB) string {
 			continue
 		}
 		t.Cleanup(func() { _ = claim.Close() })
-		listener, err := config.Listen(t.Context(), "tcp", address)
-		if err == nil && listener.Close() == nil {
+		if !isListenedOn(t, address) {
 			return address
 		}
 	}
 	t.Fatalf("found no free port in %d tries", maxTries)
 	return ""
+}
+
+// isListenedOn dials, and does not try to listen. A process that another test is starting
+// at that moment would inherit the listener, and keep the port until it has been loaded.
+func isListenedOn(t testing.TB, address string) bool {
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
 }

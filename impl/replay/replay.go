@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"example.com/tandem/impl/internal/tape"
-	"example.com/tandem/impl/schema"
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/server"
 )
@@ -165,7 +164,6 @@ func build[Config any](p *player, target string, from func(Config) (any, error))
 }
 
 func (p *player) newServer(config server.Config) (any, error) {
-	config.Schemas = schema.Compiler{}
 	s, err := server.New(config)
 	p.Of, p.targets[""] = "broker", p.verifier.Wrap(s)
 	return s, err

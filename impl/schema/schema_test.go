@@ -9,7 +9,29 @@ import (
 	"testing"
 
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
 )
+
+const asJSON = "application/json; charset=utf-8"
+
+func plain(s durable.Schema) machine.Schema {
+	return machine.Schema{Type: string(s.Type), Definition: s.Definition, Message: s.Message}
+}
+
+// expectVerdict wants a payload to fit if want is empty, and else to be refused with that text.
+func expectVerdict(t *testing.T, schema durable.Schema, contentType, payload, want string) machine.Verdict {
+	t.Helper()
+	var c Checker
+	if compiled := c.Use(plain(schema)); compiled.Outcome != machine.Valid {
+		t.Errorf("%.200s: %s", schema.Definition, compiled.Cause)
+		return compiled
+	}
+	got := c.Check(machine.Payload{Data: []byte(payload), ContentType: contentType})
+	if (got.Outcome == machine.Valid) != (want == "") || !strings.Contains(got.Cause, want) {
+		t.Errorf("%.60s with %.60q: got %+v, want %q", schema.Definition, payload, got, want)
+	}
+	return got
+}
 
 var (
 	jsonOrder = durable.Schema{Type: durable.JSONSchema, Definition: `{"type": "object", "required": ["price"],
@@ -25,7 +47,6 @@ var (
 )
 
 func TestMisfitsAreRefusedWithTheFieldsName(t *testing.T) {
-	const asJSON = "application/json; charset=utf-8"
 	for _, c := range []struct {
 		schema                     durable.Schema
 		contentType, payload, want string
@@ -35,7 +56,7 @@ func TestMisfitsAreRefusedWithTheFieldsName(t *testing.T) {
 		{jsonOrder, "", `{}`, "price"},
 		{jsonOrder, "", `{"price": 3, "buyer": {"age": 9}}`, "/buyer/age"},
 		{jsonOrder, "", `{"price": 3} {}`, "not JSON"},
-		{jsonOrder, "", strings.Repeat("[", 1<<20), "not JSON"},
+		{jsonOrder, "", strings.Repeat("[", 1<<20), "nested more than 1000 deep"},
 		{avroOrder, "", "\x06pen\x0a", ""},
 		{avroOrder, "", "\x06pen", "price"},
 		{avroOrder, "", "\x7fpen", "item"},
@@ -49,20 +70,15 @@ func TestMisfitsAreRefusedWithTheFieldsName(t *testing.T) {
 		{protobufOrder, "", "\x0a\x09pen", "shop.Order.item"},
 		{protobufOrder, "", "\x0a\x01\xff", "shop.Order.item"},
 		{protobufOrder, "", "\x1a\x02\x0a\x00", "shop.Buyer.age"},
+		{protobufOrder, "", "\x15four", "shop.Order.price"},
+		{protobufOrder, "", "\x08\x01", "shop.Order.item"},
 		{protobufOrder, "", "\x48\x01", "no field number 9"},
 		{protobufOrder, asJSON, `{"item": "pen", "price": 5}`, ""},
 		{protobufOrder, asJSON, `{"price": "five"}`, "price"},
 		{protobufOrder, asJSON, `{"colour": 1}`, "colour"},
 		{protobufStrict, "", "", "price"},
 	} {
-		validator, err := Compiler{}.Compile(c.schema)
-		if err != nil {
-			t.Fatal(err)
-		}
-		err = validator.Validate([]byte(c.payload), c.contentType)
-		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%s %.40q: got %v, want %q", c.schema.Type, c.payload, err, c.want)
-		}
+		expectVerdict(t, c.schema, c.contentType, c.payload, c.want)
 	}
 }
 
@@ -86,7 +102,7 @@ func TestSchemasLoadNothing(t *testing.T) {
 		{Type: durable.Protobuf, Definition: `syntax = "proto3"; import "` + file + `.proto"; message M {}`},
 		{Type: durable.Avro, Definition: `{"type": "record", "name": "R", "fields": [{"name": "f", "type": "other.json"}]}`},
 	} {
-		if _, err := (Compiler{}).Compile(schema); err == nil {
+		if new(Checker).Use(plain(schema)).Outcome != machine.Invalid {
 			t.Errorf("%s compiled", schema.Definition)
 		}
 	}

@@ -18,6 +18,8 @@ type Grant struct {
 	// Holder names a user or a port in refusals.
 	Holder                    string
 	Publish, Subscribe, Admin Scope
+	// Limits is for users only. Ports have none.
+	Limits Limits
 }
 
 // Unrestricted returns the grant that permits everything.
@@ -74,7 +76,16 @@ type Policy struct {
 	Ports map[machine.Port]Grant
 	// Web is for HTTP requests that carry no token.
 	Web Grant
+	// Credentials, unless it is nil, lists by name every Login.Credential that is valid.
+	Credentials map[string][]uint64
+	// Limits is the default for every user.
+	Limits Limits
+	// Open says that the policy has no rules, and is there only for its Limits.
+	Open bool
 }
+
+// HasRules reports whether the policy can refuse anybody a topic.
+func (p *Policy) HasRules() bool { return p != nil && !p.Open }
 
 // User returns the grant for an Event's Identity.
 func (p *Policy) User(identity string) Grant {
@@ -85,6 +96,10 @@ func (p *Policy) User(identity string) Grant {
 	if !listed {
 		grant = p.Others
 	}
+	if p.Open {
+		grant = Unrestricted()
+	}
+	grant.Limits = grant.Limits.resolve(p.Limits)
 	if identity == "" {
 		return grant.heldBy("an anonymous client")
 	}
@@ -93,7 +108,7 @@ func (p *Policy) User(identity string) Grant {
 
 // Port returns the grant for every stock socket on one kind of port.
 func (p *Policy) Port(port machine.Port) Grant {
-	if p == nil {
+	if !p.HasRules() {
 		return Unrestricted()
 	}
 	return p.Ports[port].heldBy("a stock socket")
@@ -101,7 +116,7 @@ func (p *Policy) Port(port machine.Port) Grant {
 
 // HTTP returns the grant for a request with no token.
 func (p *Policy) HTTP() Grant {
-	if p == nil {
+	if !p.HasRules() {
 		return Unrestricted()
 	}
 	return p.Web.heldBy("a request with no token")

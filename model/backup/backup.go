@@ -57,6 +57,8 @@ type backup struct {
 // off cannot know. So the first page waits until a later command has been committed.
 func (s *Service) Accept(conn *link.Conn) error {
 	switch {
+	case s.queues.Health() != nil:
+		return s.queues.Health()
 	case !s.queues.Serving():
 		return errInterrupted
 	case s.inProgress >= maxBackups:

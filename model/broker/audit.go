@@ -10,7 +10,8 @@ func (b *Broker) Audit(a *machine.Audit) {
 	if b.phase == stopped {
 		return
 	}
-	a.Require(b.sessions.Len() <= b.config.Clients, "the broker keeps to its limit on clients")
+	a.Require(b.sessions.Len() <= b.mostClients, "the broker keeps to its limit on clients")
+	b.auditUsers(a)
 	a.Require(b.phase != inGrace || b.Armed(b.graceEnds), "the broker has an alarm for the end of its grace")
 	for _, s := range b.sessions.All() {
 		s.audit(a)
@@ -18,6 +19,7 @@ func (b *Broker) Audit(a *machine.Audit) {
 	for key, feed := range b.hub.Feeds() {
 		a.Require(feed.Listed() == (b.subscription(key) != nil), "the hub lists the registry's subscriptions")
 	}
+	b.auditValues(a)
 	b.hub.Audit(a)
 	b.ring.Audit(a)
 }
@@ -29,11 +31,15 @@ func (s *Session) audit(a *machine.Audit) {
 	} else {
 		a.Require(!s.uplink.Unconfirmed() || s.env.Armed(b.Now.Add(b.config.Terms.Heartbeat)), "an uplink will be confirmed within a heartbeat")
 	}
-	overruns := machine.Count(b.held.All(), func(r *registration) bool { return r.session == s && r.pressure == flow.Overrun })
-	a.Require(s.overruns == overruns, "a session counts its overruns")
+	for urgency, counted := range s.overruns {
+		overruns := machine.Count(b.held.All(), func(r *registration) bool {
+			return r.session == s && int(r.Urgency) == urgency && r.pressure == flow.Overrun
+		})
+		a.Require(counted == overruns, "a session counts its overruns")
+	}
 	for _, r := range s.registrations.All() {
 		a.Require(b.held.Has(r.StreamKey) == (r.pressure != flow.Free), "the broker knows whom it holds back")
-		b.hub.AuditRoute(a, r.Route)
+		b.hub.AuditRoute(a, &r.Route)
 	}
 	for key, sub := range s.subscriptions.All() {
 		filters += len(sub.spec.Filters)
@@ -42,6 +48,7 @@ func (s *Session) audit(a *machine.Audit) {
 			a.Require(b.sessions.Get(id) == publisher && publisher.audience.Has(sub.key), "a subscription's publishers know of it")
 		}
 	}
+	a.Require(b.intending.Has(s.ID) != s.intent.prefixes.IsEmpty(), "the broker knows who has an intent")
 	a.Require(s.filters == filters, "a session counts its filters")
 	for key, sub := range s.audience.All() {
 		a.Require(b.subscription(key) == sub && sub.publishers.Has(s.ID), "a publisher's audience knows of it")

@@ -45,6 +45,10 @@ type Broker struct {
 	hub      *flow.Hub
 	ring     *registry.Registry
 	sessions ordered.Map[message.PeerID, *Session]
+	// users is what each user's sessions hold, and mostClients the highest limit under
+	// which any was admitted. A reload that lowers a limit ends no session.
+	users       map[string]usage
+	mostClients int
 	// departed is the counts of the clients whose sessions have ended.
 	departed wire.Tally
 	// expired is how far the uplinks of the latest clients to expire had come.
@@ -52,6 +56,9 @@ type Broker struct {
 
 	// held is the registrations whose publishers have been sent a Hold.
 	held ordered.Map[flow.StreamKey, *registration]
+	// intending is the sessions that have an intent.
+	intending ordered.Map[message.PeerID, *Session]
+	relayed   relayedBundle
 
 	observers *topic.Trie[Observer]
 	// observerGeneration rises when observers changes, which outdates what
@@ -60,14 +67,24 @@ type Broker struct {
 	foundObservers     []Observer
 	// checked is the topics that have a schema.
 	checked ordered.Map[string, struct{}]
+
+	retained retainedValues
+	// Watcher, unless it is nil, hears of each client that expires.
+	Watcher ExpiryWatcher
+}
+
+// ExpiryWatcher is whatever publishes wills.
+type ExpiryWatcher interface {
+	ClientExpired(id message.PeerID, identity string)
 }
 
 // New returns an idle broker, for settings that have passed their Check.
 func New(env *machine.Env, config Config) *Broker {
-	b := &Broker{config: config, phase: idle, epoch: env.Random(), observerGeneration: 1}
+	b := &Broker{config: config, phase: idle, epoch: env.Random(), observerGeneration: 1, users: map[string]usage{}}
 	b.Env, b.expired.Limit = env.NewPart(b), config.Clients
 	terms := &b.config.Terms
-	b.hub = flow.NewHub(b.Env, terms, flow.Limits{MembersPerFilter: config.MembersPerFilter, Marks: config.Marks})
+	b.hub = flow.NewHub(b.Env, terms, flow.Limits{MembersPerFilter: config.MembersPerFilter, Marks: config.Marks, Relays: true})
+	b.hub.Owner = b
 	b.ring = registry.New(b.Env, terms, b.epoch, terms.Secured)
 	b.observers = topic.NewTrie[Observer](terms.Names())
 	return b
@@ -88,11 +105,17 @@ func (b *Broker) Session(id message.PeerID) *Session { return b.sessions.Get(id)
 // Serving reports whether the grace is over and no shutdown has begun.
 func (b *Broker) Serving() bool { return b.phase == serving }
 
+// HasMetClients reports whether an earlier broker's clients have had a lease in which to come back.
+func (b *Broker) HasMetClients() bool {
+	return b.Serving() && b.Now >= b.graceEnds.Add(b.config.Terms.Lease)
+}
+
 // Start begins the grace. A broker cannot tell its first start from a restart,
 // so it always gives an earlier broker's clients time to come back before it
 // lets anybody rely on what the registry lacks.
 func (b *Broker) Start() {
 	b.phase, b.graceEnds = inGrace, b.Now.Add(b.config.Grace)
+	b.retained.awaitedUntil = b.graceEnds.Add(b.config.Terms.Reach)
 	b.Tick()
 }
 
@@ -101,6 +124,7 @@ func (b *Broker) Tick() {
 	if b.phase == inGrace && b.Due(b.graceEnds) {
 		b.endGrace()
 	}
+	b.tickValues()
 	b.ring.Settle()
 }
 
@@ -137,7 +161,9 @@ func (b *Broker) Drained() bool {
 func (b *Broker) ConfirmUplinks() {
 	for _, s := range b.sessions.All() {
 		if s.conn != nil && s.uplink.Unconfirmed() {
-			s.uplink.Report(s.conn.Link, 0, false)
+			for i := range s.uplink {
+				s.uplink[i].Report(s.conn.Link, 0, false, 0)
+			}
 		}
 	}
 }

@@ -21,6 +21,9 @@ type Config struct {
 	// Access, if set, says who may do what, and makes the terms Secured.
 	Access *access.Policy
 
+	// NeverWait is the topics whose publishers no subscriber may hold back.
+	NeverWait []topic.Filter
+
 	// Clients bounds the sessions, connected or within their lease.
 	Clients int
 	// MembersPerFilter bounds the subscriptions that share one filter.
@@ -29,6 +32,8 @@ type Config struct {
 	UplinkBytes int
 	// Marks bounds the separate losses counted for each subscription.
 	Marks int
+	// RetainedValues and RetainedBytes bound the retained values and the wills together.
+	RetainedValues, RetainedBytes int
 }
 
 // DefaultConfig returns the settings of a broker in routing mode.
@@ -37,6 +42,7 @@ func DefaultConfig() Config {
 		Terms: wire.DefaultTerms(), Grace: 500 * time.Millisecond,
 		Clients: 1 << 16, MembersPerFilter: topic.DefaultLimits().MembersPerFilter,
 		UplinkBytes: 1 << 20, Marks: flow.DefaultMarks,
+		RetainedValues: 1 << 16, RetainedBytes: 64 << 20,
 	}
 }
 
@@ -48,6 +54,11 @@ func (c Config) Check() error {
 	if err := c.Access.Check(c.Terms.Names()); err != nil {
 		return err
 	}
+	for _, filter := range c.NeverWait {
+		if err := c.Terms.Names().CheckFilter(filter); err != nil {
+			return fmt.Errorf("topics that never wait: %w", err)
+		}
+	}
 	switch {
 	case !c.Mode.Valid():
 		return fmt.Errorf("%w: mode %v", message.ErrInvalid, c.Mode)
@@ -57,6 +68,8 @@ func (c Config) Check() error {
 		return fmt.Errorf("%w: the limit on clients must be positive", message.ErrInvalid)
 	case c.MembersPerFilter < 1:
 		return fmt.Errorf("%w: the limit on members per filter must be positive", message.ErrInvalid)
+	case c.RetainedValues < 1 || c.RetainedBytes < 1:
+		return fmt.Errorf("%w: the limits on retained values must be positive", message.ErrInvalid)
 	case c.UplinkBytes < 1 || c.Marks < 1:
 		return fmt.Errorf("%w: the uplink window and the limit on marks must be positive", message.ErrInvalid)
 	}

@@ -9,8 +9,13 @@ import (
 // pair records that a publisher matches a subscription, and reports whether
 // the pair is new. A pair lasts until one side ends, even if the topic that made
 // it is unregistered: short-lived topics then cost no dials.
-func (b *Broker) pair(publisher *Session, sub *subscription) bool {
+func (b *Broker) pair(publisher *Session, sub *subscription, topic string) bool {
 	if sub.publishers.Has(publisher.ID) {
+		return false
+	}
+	if b.servesGroupAlready(publisher, sub, topic) {
+		// This member may have been the chosen one before an outage, and still have a channel.
+		sub.session.Send(&wire.Dismiss{Subscription: sub.key.Subscription, Publisher: publisher.ID, Replaced: true})
 		return false
 	}
 	sub.publishers.Put(publisher.ID, publisher)
@@ -46,7 +51,7 @@ func (s *Session) remind(reminder *wire.Remind) {
 	if b.config.Mode == message.Routing || sub == nil || b.checkPublisher(s, reminder.Topic, reminder.Address) != nil {
 		return
 	}
-	if sub.spec.Matches(reminder.Topic) && b.pair(s, sub) {
+	if sub.spec.Matches(reminder.Topic) && b.pair(s, sub, reminder.Topic) {
 		b.Cover("broker.reminded")
 		s.address = reminder.Address
 		b.introduce(s, sub, false)
@@ -58,5 +63,20 @@ func (s *Session) remind(reminder *wire.Remind) {
 func (b *Broker) reintroduce(publisher *Session) {
 	for _, sub := range publisher.audience.All() {
 		b.introduce(publisher, sub, false)
+	}
+}
+
+// dismissExpired tells a subscription that has come back of the expired publishers whose
+// messages wait in its feed. It may have missed both their introduction and their end.
+func (b *Broker) dismissExpired(sub *subscription) {
+	told := map[message.PeerID]bool{}
+	for batch := range b.hub.Feed(sub.key).Unconfirmed() {
+		id := batch.Stream.Publisher
+		if told[id] || b.sessions.Has(id) || b.expired.Get(id) == (uplinkEnd{}) {
+			continue
+		}
+		told[id] = true
+		sub.session.Send(&wire.Introduce{Subscription: sub.key.Subscription, Version: sub.spec.Version, Publisher: id, Sender: batch.Stream.Sender, Absent: true})
+		sub.session.Send(&wire.Dismiss{Subscription: sub.key.Subscription, Publisher: id})
 	}
 }

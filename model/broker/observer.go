@@ -27,6 +27,15 @@ type Restricted interface {
 	MayRead(name string) bool
 }
 
+// Selective is an Observer that can make some streams wait while it is not Full.
+type Selective interface {
+	HoldsBack(stream *flow.Stream) bool
+}
+
+// Discarding is an Observer that, when it is full, discards the messages that never wait.
+// Any other slows their publisher's uplink, which then discards them.
+type Discarding interface{ Discards() }
+
 // AddObserver gives observer the streams that filter matches, each once however
 // many of its filters do.
 func (b *Broker) AddObserver(filter topic.Filter, observer Observer) error {
@@ -43,6 +52,12 @@ func (b *Broker) RemoveObserver(filter topic.Filter, observer Observer) {
 		b.observersChanged(filter)
 		b.Relieve()
 	}
+}
+
+// RematchObservers says that an observer of filter has changed what it may read.
+func (b *Broker) RematchObservers(filter topic.Filter) {
+	b.observersChanged(filter)
+	b.Relieve()
 }
 
 func (b *Broker) observersChanged(filter topic.Filter) {
@@ -69,7 +84,7 @@ func (b *Broker) registrations(filter topic.Filter) iter.Seq[*registration] {
 
 // forwarding returns the frame that tells a publisher what the broker wants of a stream.
 func (b *Broker) forwarding(r *registration) *wire.Forward {
-	return &wire.Forward{Stream: r.Number, On: len(b.observersOf(&r.Inlet)) > 0, Checked: b.checked.Has(r.Topic)}
+	return &wire.Forward{Stream: r.Number, On: len(b.observersOf(&r.Inlet)) > 0, Checked: b.checked.Has(r.Topic), NeverWaits: b.NeverWaits(r.Topic)}
 }
 
 // SetChecked says whether a topic's messages must be checked against a schema
@@ -87,6 +102,7 @@ func (b *Broker) SetChecked(name string, checked bool) {
 	for r := range b.registrations(topic.Filter{Pattern: name}) {
 		r.session.Send(b.forwarding(r))
 	}
+	b.renewPermits(name)
 }
 
 // Checked returns the topics that are checked.
@@ -99,40 +115,46 @@ func (b *Broker) Checked() (names []string) {
 
 // Inlet is a stream that enters at the broker: from a client, the queues or the edge.
 type Inlet struct {
-	*flow.Route
+	flow.Route
 
 	observers  []Observer
 	generation uint64
 }
 
-// Open returns the inlet for a stream. Hub().CloseRoute ends it.
-func (b *Broker) Open(stream *flow.Stream) Inlet { return Inlet{Route: b.hub.OpenRoute(stream)} }
+// Open fills in a new inlet for a stream. Hub().CloseRoute ends it.
+func (b *Broker) Open(in *Inlet, stream flow.Stream) {
+	stream.NeverWaits = stream.NeverWaits || b.NeverWaits(stream.Topic)
+	b.hub.OpenRoute(&in.Route, stream)
+}
+
+// NeverWaits reports whether the settings mark a topic as one that never waits.
+func (b *Broker) NeverWaits(name string) bool { return topic.AnyMatches(b.config.NeverWait, name) }
 
 // Publish gives a batch to the matching subscriptions and observers. It copies
 // the body, once, if any subscription wants it. Every subscription is attached to
 // the broker in every mode, so the queues and the edge can always publish this way.
 func (b *Broker) Publish(in *Inlet, batch flow.Batch) {
-	b.deliverToObservers(in, batch)
+	b.deliverToObservers(in, &batch)
 	b.deliverToSubscriptions(in, batch)
 }
 
 // HasAudience reports whether an inlet's messages would reach anybody but one observer.
 func (b *Broker) HasAudience(in *Inlet, but Observer) bool {
-	return len(b.hub.Targets(in.Route)) > 0 || slices.ContainsFunc(b.observersOf(in), func(observer Observer) bool { return observer != but })
+	return len(b.hub.Targets(&in.Route)) > 0 || slices.ContainsFunc(b.observersOf(in), func(observer Observer) bool { return observer != but })
 }
 
 func (b *Broker) deliverToSubscriptions(in *Inlet, batch flow.Batch) {
-	if len(b.hub.Targets(in.Route)) > 0 {
+	if len(b.hub.Targets(&in.Route)) > 0 && !batch.Type.IsMark() {
 		batch.Buffer = b.hub.Pool.Copy(batch.Body)
 		batch.Body = batch.Buffer.Bytes
 	}
-	b.hub.Send(in.Route, batch)
+	b.hub.Send(&in.Route, batch)
 	batch.Buffer.Release()
 }
 
-func (b *Broker) deliverToObservers(in *Inlet, batch flow.Batch) {
+func (b *Broker) deliverToObservers(in *Inlet, batch *flow.Batch) {
 	for _, observer := range b.observersOf(in) {
-		observer.Deliver(batch)
+		observer.Deliver(*batch)
 	}
 }
 
@@ -155,16 +177,20 @@ func (b *Broker) Pressure(in *Inlet) flow.Pressure {
 	if b.observerIsFull(in) {
 		return flow.Overrun
 	}
-	return b.hub.Pressure(in.Route)
+	return b.hub.Pressure(&in.Route)
 }
 
 func (b *Broker) observerIsFull(in *Inlet) bool {
-	return slices.ContainsFunc(b.observersOf(in), Observer.Full)
+	return slices.ContainsFunc(b.observersOf(in), func(observer Observer) bool {
+		_, discards := observer.(Discarding)
+		selective, ok := observer.(Selective)
+		return observer.Full() && (!in.NeverWaits || !discards) || ok && selective.HoldsBack(in.Stream)
+	})
 }
 
 // Audience reports whether any subscription matches an inlet, and which observers do.
 func (b *Broker) Audience(in *Inlet) (subscribed bool, observers []Observer) {
-	return len(b.hub.Targets(in.Route)) > 0, b.observersOf(in)
+	return len(b.hub.Targets(&in.Route)) > 0, b.observersOf(in)
 }
 
 // AudienceOf is Audience for a topic that has no inlet. The slice is good until

@@ -39,13 +39,17 @@ func (s *Session) RingFrame(kind wire.Kind, fields []byte) error {
 	}
 }
 
-// join admits only clients that may read and publish everything, since a relay
-// sees what it carries and could forge it.
-func (s *Session) join(client registry.Client, join *ring.Join) {
-	err := s.broker.checkOverlayMode()
-	if err == nil && (!s.Grant.Subscribe.IsAll() || !s.Grant.Publish.IsAll()) {
-		err = fmt.Errorf("%w: %s may not relay, which takes permission to publish and subscribe on every topic", message.ErrDenied, s.Grant.Holder)
+// checkRelay admits to the ring only clients that may read and publish everything, since
+// a relay sees what it carries and could forge it.
+func (s *Session) checkRelay() error {
+	if !s.Grant.Subscribe.IsAll() || !s.Grant.Publish.IsAll() {
+		return fmt.Errorf("%w: %s may not relay, which takes permission to publish and subscribe on every topic", message.ErrDenied, s.Grant.Holder)
 	}
+	return nil
+}
+
+func (s *Session) join(client registry.Client, join *ring.Join) {
+	err := cmp.Or(s.broker.checkOverlayMode(), s.checkRelay())
 	if err == nil {
 		err = s.conn.VerifyID(s.ID)
 	}

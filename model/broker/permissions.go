@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"slices"
 
 	"example.com/tandem/model/access"
@@ -12,6 +13,8 @@ import (
 // Permissions are applied when topics and subscriptions meet, and never to each
 // message: a registration must be permitted, and a subscription carries bounds
 // that keep it from being matched with a topic that its holder may not read.
+
+var errSecured = errors.New("the broker has been given rules, so its clients start afresh")
 
 // grant returns a user's permissions for one incarnation of a client, which may
 // also read the replies to its own requests.
@@ -36,9 +39,15 @@ func directBounds(subscriber, publisher *Session) access.Bounds {
 	return access.Within(readable, publisher.Grant.Publish.Toward(readable))
 }
 
-// specFor returns a subscription as a direct publisher must serve it.
+// specFor returns a subscription as a direct publisher must serve it. The subscriber's rules
+// are right only for the topics that the publisher may have, and after a reload the publisher
+// may still have others, so its own rules bound the feed too.
 func (sub *subscription) specFor(publisher *Session) wire.Spec {
 	spec := sub.spec
-	spec.Within = access.Within(sub.session.Grant.Subscribe.Toward(publisher.Grant.Publish))
+	if !publisher.features.RealTime() {
+		// A member must not be caught up on what another member may have had.
+		spec.Features, spec.Group, spec.Rejoin = 0, "", spec.Rejoin && spec.Group == ""
+	}
+	spec.Within = access.Within(sub.session.Grant.Subscribe.Toward(publisher.Grant.Publish), publisher.Grant.Publish)
 	return spec
 }

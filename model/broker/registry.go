@@ -45,6 +45,9 @@ func (s *Session) reply(err error) error {
 func (s *Session) register(request *wire.Register) error {
 	b := s.broker
 	if err := b.checkRegister(s, request); err != nil {
+		if !s.intent.prefixes.IsEmpty() {
+			s.intent.refusedBefore = max(s.intent.refusedBefore, request.Stream+1)
+		}
 		return s.reply(err)
 	}
 	r := s.registrations.Get(request.Stream)
@@ -56,7 +59,10 @@ func (s *Session) register(request *wire.Register) error {
 		s.Send(&wire.Hold{Stream: r.Number, On: true})
 	}
 	b.applyPressure(r)
-	if forward := b.forwarding(r); b.config.Mode != message.Routing || forward.Checked {
+	if r.pressure != flow.Free {
+		s.pauseIntent(true)
+	}
+	if forward := b.forwarding(r); b.config.Mode != message.Routing || forward.Checked || forward.NeverWaits {
 		s.Send(forward)
 	}
 	return s.reply(nil)
@@ -66,12 +72,14 @@ func (b *Broker) checkRegister(s *Session, request *wire.Register) error {
 	terms := &b.config.Terms
 	existing := s.registrations.Get(request.Stream)
 	switch {
-	case existing != nil && existing.Topic != request.Topic:
-		return fmt.Errorf("%w: stream %d has another topic", message.ErrInvalid, request.Stream)
+	case s.revoked.Has(request.Stream):
+		return s.revoked.Get(request.Stream)
+	case existing != nil && (existing.Topic != request.Topic || existing.Urgency != request.Urgency):
+		return fmt.Errorf("%w: stream %d has another topic or urgency", message.ErrInvalid, request.Stream)
 	case existing == nil && s.registrations.Len() >= terms.Topics:
 		return fmt.Errorf("%w: a client may register %d topics", message.ErrLimit, terms.Topics)
 	}
-	return b.checkPublisher(s, request.Topic, request.Address)
+	return cmp.Or(message.CheckUrgency(request.Urgency), b.checkPublisher(s, request.Topic, request.Address))
 }
 
 // checkPublisher says why s may not publish on a topic from that address, if it may not.
@@ -84,29 +92,44 @@ func (b *Broker) checkPublisher(s *Session, topic, address string) error {
 
 func (b *Broker) addRegistration(s *Session, request *wire.Register) *registration {
 	key := flow.StreamKey{Publisher: s.ID, Number: request.Stream}
-	r := &registration{Inlet: b.Open(&flow.Stream{StreamKey: key, Topic: request.Topic, Sender: s.Identity}), session: s}
+	r := &registration{session: s}
+	b.Open(&r.Inlet, flow.Stream{StreamKey: key, Topic: request.Topic, Sender: s.Identity, Urgency: request.Urgency, NeverWaits: request.NeverWaits})
 	s.registrations.Put(key.Number, r)
+	s.shortcut.Put(key.Number, r, s.registrations.Len())
 	if b.config.Mode == message.Routing {
 		s.listened = request.Address != ""
-		r.Next = request.Next
+		r.Next, r.Fresh = request.Next, request.Next+request.Resends
 		if request.Announce {
-			b.hub.Announce(r.Route)
+			b.hub.Announce(&r.Route)
 		} else {
-			b.hub.AnnounceAgain(r.Route)
+			b.hub.AnnounceAgain(&r.Route)
 		}
 	} else {
 		s.address = request.Address
 	}
-	for _, feed := range b.hub.Targets(r.Route) {
-		if sub := b.subscription(feed.Key); sub != nil && b.pair(s, sub) {
+	for _, feed := range b.hub.Targets(&r.Route) {
+		if sub := b.subscription(feed.Key); sub != nil && b.pair(s, sub, r.Topic) {
 			b.introduce(s, sub, request.Late)
 		}
 	}
 	return r
 }
 
+// registration returns that of a stream, or nil.
+func (s *Session) registration(stream uint64) *registration {
+	r := s.shortcut.Get(stream)
+	if r != nil && r.Number == stream {
+		return r
+	}
+	r = s.registrations.Get(stream)
+	if r != nil {
+		s.shortcut.Put(stream, r, s.registrations.Len())
+	}
+	return r
+}
+
 func (s *Session) unregister(request *wire.Unregister) error {
-	if r := s.registrations.Get(request.Stream); r != nil {
+	if r := s.registration(request.Stream); r != nil {
 		s.broker.removeRegistration(r)
 	}
 	return s.reply(nil)
@@ -116,7 +139,8 @@ func (s *Session) unregister(request *wire.Unregister) error {
 // unregistering.
 func (b *Broker) removeRegistration(r *registration) {
 	r.session.registrations.Delete(r.Number)
-	b.hub.CloseRoute(r.Route)
+	r.session.shortcut.Forget(r.Number)
+	b.hub.CloseRoute(&r.Route)
 }
 
 func (b *Broker) subscription(key flow.FeedKey) *subscription {
@@ -133,22 +157,33 @@ func (s *Session) subscribe(request *wire.Subscribe) error {
 	if err := b.checkSubscribe(sub, &spec); err != nil {
 		return s.reply(err)
 	}
-	spec.Within = access.Within(s.Grant.Subscribe)
+	spec.Within, spec.Features, spec.Group = access.Within(s.Grant.Subscribe), s.features, s.groupOf(&spec)
 	if err := b.hub.Expect(key, spec); err != nil {
 		return s.reply(err)
 	}
 	s.filters += len(spec.Filters) - len(sub.spec.Filters)
 	sub.spec = spec
 	s.subscriptions.Put(key.Subscription, sub)
-	for route := range b.hub.Routes(spec.Filters...) {
-		if publisher := b.sessions.Get(route.Publisher); publisher != nil && spec.Within.Permits(route.Topic) {
-			b.pair(publisher, sub)
+	b.sendValues(sub)
+	b.introducePublishers(sub)
+	if spec.Rejoin {
+		b.dismissExpired(sub)
+	}
+	return s.reply(nil)
+}
+
+// introducePublishers pairs a subscription with every publisher that it matches, and
+// repeats the introductions of those that it has.
+func (b *Broker) introducePublishers(sub *subscription) {
+	for route := range b.hub.Routes(sub.spec.Filters...) {
+		if publisher := b.sessions.Get(route.Publisher); publisher != nil && sub.spec.Within.Permits(route.Topic) {
+			b.pair(publisher, sub, route.Topic)
 		}
 	}
+	b.pairWithAbsent(sub)
 	for _, publisher := range sub.publishers.All() {
 		b.introduce(publisher, sub, false)
 	}
-	return s.reply(nil)
 }
 
 func (b *Broker) checkSubscribe(sub *subscription, spec *wire.Spec) error {
@@ -158,6 +193,8 @@ func (b *Broker) checkSubscribe(sub *subscription, spec *wire.Spec) error {
 		return fmt.Errorf("%w: a client may have %d subscriptions", message.ErrLimit, terms.Subscriptions)
 	case s.filters+len(spec.Filters)-len(sub.spec.Filters) > terms.Filters:
 		return fmt.Errorf("%w: a client may have %d filters", message.ErrLimit, terms.Filters)
+	case sub.spec.Version > 0 && s.groupOf(spec) != sub.spec.Group:
+		return fmt.Errorf("%w: a subscription cannot change its group", message.ErrInvalid)
 	case spec.Version < sub.spec.Version:
 		return fmt.Errorf("%w: a subscription's version cannot go back", message.ErrInvalid)
 	}
@@ -180,6 +217,9 @@ func (s *Session) unsubscribe(request *wire.Unsubscribe) error {
 // attach allows for a client that does not wait for the Reply before it attaches. The
 // requests of subscriptions that were refused would otherwise use up the outlet's limit.
 func (s *Session) attach(attach *wire.Attach) error {
+	if feed := s.broker.hub.Feed(flow.FeedKey{Subscriber: s.ID, Subscription: attach.Subscription}); feed != nil {
+		feed.Restrict(access.Within(s.Grant.Subscribe)) // The feed may be left from a session under earlier rules.
+	}
 	s.outlet.MakeRoom()
 	return s.outlet.Attach(attach)
 }
@@ -208,6 +248,7 @@ func (b *Broker) removeSubscription(sub *subscription, expired bool) {
 		publisher.audience.Delete(sub.key)
 		if b.config.Mode != message.Routing {
 			publisher.Send(&wire.Forget{Subscriber: sub.key.Subscriber, Subscription: sub.key.Subscription, Expired: expired})
+			b.replaceMember(publisher, sub)
 		}
 	}
 }

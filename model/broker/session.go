@@ -21,6 +21,10 @@ type Session struct {
 	Identity string
 	Grant    access.Grant
 
+	// login and features are those of the client's latest connection.
+	login    access.Login
+	features wire.Features
+
 	broker *Broker
 	env    *machine.Env
 
@@ -36,24 +40,33 @@ type Session struct {
 	listened bool
 
 	registrations ordered.Map[uint64, *registration]
+	shortcut      ordered.Shortcut[registration]
 	subscriptions ordered.Map[uint64, *subscription]
 	filters       int
+	// revoked is why new rules ended some streams during this connection. Their batches
+	// may still be on the way.
+	revoked ordered.Map[uint64, error]
+	// intent is that of the latest connection.
+	intent intent
 	// audience is the subscriptions that this client has been introduced to.
 	audience ordered.Map[flow.FeedKey, *subscription]
 
-	uplink     flow.Intake
-	uplinkOpen bool
-	// order is the last message taken from the uplink, and observed the last that the
-	// client's earlier sessions took.
-	order, observed uint64
-	// overruns counts the registrations for whose sake credit is withheld.
-	overruns  int
+	// uplink is nil until the client has been sent Ready.
+	uplink flow.Intakes
+	// order is the last message taken from the uplink, and observed the last that any of
+	// the client's sessions took.
+	order, observed orders
+	// overruns counts, by urgency, the registrations for whose sake credit is withheld.
+	overruns  [message.MaxUrgency + 1]int
 	confirmBy machine.Time
 
 	// reported is the client's own counts, and routed the broker's count of its messages.
 	reported wire.Tally
 	routed   uint64
 }
+
+// echoedFeatures is those that a Welcome repeats.
+const echoedFeatures = wire.KnowsRealTime | wire.KnowsRetained | wire.KnowsManyTopics
 
 // Hello takes a connection's first frame, and returns the session that it starts
 // or resumes. The connection's handler must then pass on its frames and its end.
@@ -72,9 +85,12 @@ func (b *Broker) Hello(conn *link.Conn, kind wire.Kind, fields []byte) (*Session
 		return nil, err
 	}
 	s.conn, s.outlet, s.attempt, s.Name = conn, b.hub.Connect(s.ID, conn.Link), hello.Attempt, hello.Name
-	s.uplink, s.uplinkOpen, s.confirmBy = flow.Intake{}, false, machine.Never
+	s.uplink, s.confirmBy = nil, machine.Never
+	s.login, s.features, s.revoked = conn.Login, hello.Features, ordered.Map[uint64, error]{}
+	s.dropIntent()
+	b.addUsage(s.Identity, usage{connected: 1})
 	conn.Greet()
-	s.Send(&wire.Welcome{Version: wire.Version, Mode: b.config.Mode, Epoch: b.epoch, Terms: b.config.Terms})
+	s.Send(&wire.Welcome{Version: wire.Version, Mode: b.config.Mode, Epoch: b.epoch, Terms: b.config.Terms, Features: hello.Features & echoedFeatures})
 	b.reintroduce(s)
 	if b.phase == serving {
 		s.openUplink()
@@ -86,9 +102,10 @@ func (b *Broker) Hello(conn *link.Conn, kind wire.Kind, fields []byte) (*Session
 // admit returns the session that hello starts or resumes, with no connection.
 func (b *Broker) admit(hello *wire.Hello, identity string) (*Session, error) {
 	s := b.sessions.Get(hello.From)
+	if err := b.checkRoom(s, identity); err != nil {
+		return nil, err
+	}
 	switch {
-	case s == nil && b.sessions.Len() >= b.config.Clients:
-		return nil, fmt.Errorf("%w: the broker has its limit of %d clients", message.ErrLimit, b.config.Clients)
 	case s == nil:
 		s = &Session{ID: hello.From, Identity: identity, Grant: b.grant(identity, hello.From), broker: b}
 		s.env = b.NewPart(s)
@@ -96,6 +113,7 @@ func (b *Broker) admit(hello *wire.Hello, identity string) (*Session, error) {
 			s.observed = last.order
 		}
 		b.sessions.Put(s.ID, s)
+		b.addUsage(identity, usage{sessions: 1})
 	case s.Identity != identity:
 		return nil, fmt.Errorf("%w: client ID %s belongs to somebody else", message.ErrDenied, s.ID)
 	case hello.Attempt <= s.attempt:
@@ -114,9 +132,16 @@ func (s *Session) Frame(kind wire.Kind, fields []byte) error {
 	switch kind {
 	case wire.KindBatch:
 		return s.batch(fields)
+	case wire.KindBundle:
+		return s.bundle(fields)
+	case wire.KindIntend:
+		return wire.Handle(fields, s.intend)
 	case wire.KindSync:
-		s.report()
-		return nil
+		return wire.Handle(fields, s.sync)
+	case wire.KindInbox:
+		return wire.Apply(fields, s.inbox)
+	case wire.KindMoreValues:
+		return wire.Apply(fields, s.moreValues)
 	case wire.KindCredit:
 		return wire.Handle(fields, s.outlet.Credit)
 	case wire.KindAttach:
@@ -145,6 +170,7 @@ func (s *Session) Frame(kind wire.Kind, fields []byte) error {
 // Disconnected follows the end of the client's connection. Its lease keeps running.
 func (s *Session) Disconnected() {
 	b := s.broker
+	b.addUsage(s.Identity, usage{connected: -1})
 	s.outlet.Disconnect()
 	s.conn, s.outlet, s.heard = nil, nil, s.conn.Heard
 	if b.phase == stopped {
@@ -153,6 +179,7 @@ func (s *Session) Disconnected() {
 	s.env.WakeAt(s.heard.Add(b.config.Terms.Lease))
 	if b.config.Mode == message.Routing {
 		b.reintroduce(s)
+		s.introduceByIntent()
 	}
 	b.ring.Disconnected(s.ID)
 	b.ring.Settle()
@@ -169,11 +196,12 @@ func (s *Session) Tick() {
 	case s.env.Due(s.heard.Add(b.config.Terms.Lease)):
 		b.Cover("broker.expired")
 		b.Log(machine.Info, "client expired", "client", s.ID.String(), "name", s.Name)
-		if order := max(s.order, s.observed); order > 0 {
-			b.expired.Put(s.ID, uplinkEnd{s.attempt, order})
-		}
+		s.rememberUplink()
 		s.clear(nil)
 		s.end()
+		if b.Watcher != nil {
+			b.Watcher.ClientExpired(s.ID, s.Identity)
+		}
 	}
 }
 
@@ -191,6 +219,7 @@ func (s *Session) clear(leave *wire.Leave) {
 	if expired {
 		leave = &wire.Leave{}
 	}
+	s.dropIntent()
 	for _, sub := range s.subscriptions.All() {
 		b.removeSubscription(sub, expired && b.keepsFeeds(s))
 	}
@@ -208,9 +237,12 @@ func (s *Session) end() {
 	b := s.broker
 	s.env.Retire()
 	b.sessions.Delete(s.ID)
+	b.addUsage(s.Identity, usage{sessions: -1})
 	b.departed.Add(s.Tally())
 	b.ring.Ended(s.ID)
 	b.ring.Settle()
+	// A queued batch can keep its registration in memory, and with that the session.
+	s.registrations, s.shortcut = ordered.Map[uint64, *registration]{}, ordered.Shortcut[registration]{}
 }
 
 // Conn returns the client's connection, or nil while it has none.
@@ -223,6 +255,9 @@ func (s *Session) Send(frame wire.Frame) {
 		s.conn.Send(frame)
 	}
 }
+
+// Features returns what the client knows.
+func (s *Session) Features() wire.Features { return s.features }
 
 // Listens returns where the client accepts subscribers, if it does.
 func (s *Session) Listens() string { return s.address }

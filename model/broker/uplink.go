@@ -20,17 +20,29 @@ import (
 // uplinkEnd is the last connection of an expired session, and the last message that it took.
 // The client resends whatever was not confirmed to it. Subscribers know such a repeat by its
 // number, but observers do not, so the broker must.
-type uplinkEnd struct{ attempt, order uint64 }
+type uplinkEnd struct {
+	attempt uint64
+	order   orders
+}
+
+// orders is the order of a message for each urgency.
+type orders [message.MaxUrgency + 1]uint64
+
+func (s *Session) rememberUplink() {
+	if s.observed != (orders{}) {
+		s.broker.expired.Put(s.ID, uplinkEnd{s.attempt, s.observed})
+	}
+}
 
 func (s *Session) openUplink() {
-	limit := uint64(s.room())
-	s.uplinkOpen, s.uplink = true, flow.NewIntake(0, limit)
+	limit := uint64(s.room(0))
+	s.uplink = flow.NewIntakes(0, limit)
 	s.Send(&wire.Ready{Limit: limit})
 }
 
-// room returns how many more bytes the client may send.
-func (s *Session) room() int {
-	if s.overruns > 0 || s.broker.phase != serving {
+// room returns how many more bytes of that urgency the client may send.
+func (s *Session) room(urgency message.Urgency) int {
+	if s.overruns[urgency] > 0 || s.broker.phase != serving {
 		return 0
 	}
 	return s.broker.config.UplinkBytes
@@ -39,9 +51,17 @@ func (s *Session) room() int {
 // report confirms what has arrived, and grants credit.
 func (s *Session) report() {
 	s.confirmBy = machine.Never
-	if s.conn != nil && s.uplinkOpen {
-		s.uplink.Report(s.conn.Link, s.room(), s.overruns == 0)
+	for i := 0; s.conn != nil && i < len(s.uplink); i++ {
+		s.uplink[i].Report(s.conn.Link, s.room(message.Urgency(i)), s.overruns[i] == 0, 0)
 	}
+}
+
+func (s *Session) sync(frame *wire.Sync) (err error) {
+	if s.uplink != nil {
+		_, err = s.uplink.Lane(frame.Urgency)
+		s.report()
+	}
+	return err
 }
 
 func (s *Session) batch(fields []byte) error {
@@ -53,43 +73,93 @@ func (s *Session) batch(fields []byte) error {
 	if b.phase >= draining {
 		return nil // The batch stays unconfirmed, so the client sends it to the next broker.
 	}
-	if err := s.uplink.Accept(&frame); err != nil {
+	lane, err := s.admit(frame.Urgency, !frame.Type.IsMark())
+	if err != nil {
 		return err
 	}
-	r := s.registrations.Get(frame.Stream)
+	lane.Count(&frame)
+	r, err := s.registrationOf(&frame)
 	switch {
-	case frame.Type.IsMark():
-		// An uplink discards only outside routing mode, where only observers read it.
-		if r != nil && b.config.Mode != message.Routing {
-			b.deliverToObservers(&r.Inlet, flow.BatchOf(r.Stream, &frame))
-		}
 	case r == nil:
-		return fmt.Errorf("%w: a batch on stream %d, which is not registered", wire.ErrMalformed, frame.Stream)
-	case frame.Order <= s.order:
-		b.Cover("broker.repeated-batch")
+	case frame.Type.IsMark():
+		b.routeMark(r, flow.BatchOf(r.Stream, &frame))
 	default:
-		s.order = frame.Order + frame.Count - 1
 		b.route(r, flow.BatchOf(r.Stream, &frame))
 	}
-	if s.uplink.Due(s.room(), b.config.UplinkBytes) {
+	s.confirmInTime(lane, frame.Urgency)
+	return err
+}
+
+func (s *Session) admit(urgency message.Urgency, needsCredit bool) (*flow.Intake, error) {
+	if s.uplink == nil {
+		return nil, flow.ErrNoCredit
+	}
+	return s.uplink.Admit(urgency, needsCredit)
+}
+
+// registrationOf takes a batch, and returns its registration, or nil if the batch is to be discarded.
+func (s *Session) registrationOf(frame *wire.Batch) (*registration, error) {
+	b, r := s.broker, s.registration(frame.Stream)
+	switch {
+	case frame.Type.IsMark():
+		return r, nil
+	case r == nil && (s.revoked.Has(frame.Stream) || frame.Stream < s.intent.refusedBefore):
+		b.Cover("reload.batch-discarded")
+	case r == nil:
+		return nil, fmt.Errorf("%w: a batch on stream %d, which is not registered", wire.ErrMalformed, frame.Stream)
+	case frame.Urgency != r.Urgency:
+		return nil, fmt.Errorf("%w: a batch of urgency %d on a stream of urgency %d", wire.ErrMalformed, frame.Urgency, r.Urgency)
+	case frame.Order <= s.order[r.Urgency]:
+		b.Cover("broker.repeated-batch")
+	default:
+		s.order[r.Urgency] = frame.Order + frame.Count - 1
+		return r, nil
+	}
+	return nil, nil
+}
+
+// confirmInTime follows each frame that a lane has taken.
+func (s *Session) confirmInTime(lane *flow.Intake, urgency message.Urgency) {
+	b := s.broker
+	if lane.Due(s.room(urgency), b.config.UplinkBytes) {
 		s.report()
 	} else if s.confirmBy == machine.Never {
 		s.confirmBy = b.Now.Add(b.config.Terms.Heartbeat / 4)
 		s.env.WakeAt(s.confirmBy)
 	}
-	return nil
+}
+
+// routeMark passes on the news of what an uplink has discarded. Outside routing mode,
+// subscribers have those messages from the publisher.
+func (b *Broker) routeMark(r *registration, mark flow.Batch) {
+	switch {
+	case b.config.Mode != message.Routing:
+		b.deliverToObservers(&r.Inlet, &mark)
+	case mark.Type == wire.BatchLost && r.session.features.RealTime():
+		b.Cover("broker.uplink-discarded")
+		b.Publish(&r.Inlet, mark)
+		b.applyPressure(r)
+	}
+}
+
+// observe gives a batch to the observers, unless they have had it, and reports whether it is for
+// the hub too. Outside routing mode, subscribers have it from the publisher.
+func (b *Broker) observe(r *registration, batch *flow.Batch) (relay bool) {
+	if observed := &r.session.observed[r.Urgency]; batch.Order > *observed {
+		*observed = batch.Order + batch.Count - 1
+		b.deliverToObservers(&r.Inlet, batch)
+	} else {
+		b.Cover("broker.repeat-after-expiry")
+		r.Fresh = max(r.Fresh, batch.Sequence+batch.Count)
+	}
+	return b.config.Mode == message.Routing
 }
 
 // route passes on a batch whose body is still in the read buffer.
 func (b *Broker) route(r *registration, batch flow.Batch) {
-	if batch.Order > r.session.observed {
-		b.deliverToObservers(&r.Inlet, batch)
-	} else {
-		b.Cover("broker.repeat-after-expiry")
-	}
 	switch {
-	case b.config.Mode != message.Routing: // Subscribers have it from the publisher.
-	case batch.Type == wire.BatchDemand && !b.hub.Wanted(r.Route) && len(b.observersOf(&r.Inlet)) == 0:
+	case !b.observe(r, &batch):
+	case batch.Type == wire.BatchDemand && !b.hub.Wanted(&r.Route) && len(b.observersOf(&r.Inlet)) == 0:
 		r.session.Send(&wire.Unrouted{Order: batch.Order})
 		r.Next = batch.Sequence + batch.Count
 		return
@@ -111,7 +181,7 @@ func (b *Broker) applyPressure(r *registration) {
 		r.session.Send(&wire.Hold{Stream: r.Number, On: true})
 	}
 	if pressure == flow.Overrun {
-		r.session.overruns++
+		r.session.overruns[r.Urgency]++
 	}
 	r.pressure = pressure
 }
@@ -138,8 +208,9 @@ func (b *Broker) ReleaseHolds() (eased bool) {
 		}
 		b.held.Delete(key)
 		r.session.Send(&wire.Hold{Stream: r.Number})
+		r.session.pauseIntent(false)
 		if r.pressure == flow.Overrun {
-			r.session.overruns--
+			r.session.overruns[r.Urgency]--
 			r.session.report()
 		}
 		r.pressure = flow.Free

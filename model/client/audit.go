@@ -30,13 +30,14 @@ func (c *Client) Audit(a *machine.Audit) {
 }
 
 func (p *publisher) audit(a *machine.Audit) {
-	withdrawing := machine.Count(p.publications.All(), func(pub *publication) bool { return pub.state == draining || pub.state == unregistering })
+	withdrawing := machine.Count(p.streams.All(), func(pub *publication) bool { return pub.state == draining || pub.state == unregistering })
 	a.Require(p.withdrawing == withdrawing, "a publisher counts the topics that it is withdrawing")
+	a.Require(len(p.publications) == p.streams.Len()+p.refused.Len(), "a publication is in use or refused")
 	for _, pub := range p.streams.All() {
-		a.Require(p.publications.Get(pub.Topic) == pub && pub.state < refused, "a stream is of a publication in use")
+		a.Require(p.publications[pub.Topic] == pub && pub.state < refused, "a stream is of a publication in use")
 		a.Require(pub.state != joining || slices.Contains(p.joining, pub), "a joining publication is watched")
 		a.Require(!pub.held || p.mode == message.Routing, "only a routing broker holds a stream")
-		p.hub.AuditRoute(a, pub.Route)
+		p.hub.AuditRoute(a, &pub.Route)
 	}
 	for id, s := range p.subscribers.All() {
 		a.Require(s.hello.From == id && !s.conn.Closed(), "a subscriber's entry ends with its connection")
@@ -61,7 +62,9 @@ func (s *subscriber) audit(a *machine.Audit) {
 		a.Require(src.channels.Len() == open, "a source has a channel for each attachment that is not detached")
 	}
 	for _, sub := range s.subscriptions.All() {
-		sub.backlog.Audit(a)
+		for i := range sub.backlogs {
+			sub.backlogs[i].Audit(a)
+		}
 		a.Require(!sub.awaited || !sub.readable(), "a reader that waits is woken")
 		a.Require(sub.confirmed == 0 || s.session.state == ready, "only a broker that is ready has confirmed a subscription")
 		a.Require(s.Armed(sub.reportAt), "a subscription has an alarm for its progress report")
@@ -79,7 +82,7 @@ func (q *queueClient) audit(a *machine.Audit) {
 		pendingBytes += q.pending.At(i).Size()
 	}
 	a.Require(q.pendingBytes == pendingBytes && q.cursor <= q.pending.Len(), "the window of publishes counts its bytes")
-	hasWork := q.reporting.Len() > 0 || q.cursor < q.pending.Len() || q.commits.ready()
+	hasWork := q.reporting.Len() > 0 || q.cursor < q.pending.Len() && q.clockAskedOn == 0 || q.commits.ready()
 	a.Require(q.state != queuesOpen || !hasWork || q.session.conn.Offered(q), "publishes, commits and reports are taking turns on the link")
 	a.Require(q.leases.Len() == machine.Count(q.consumers.All(), func(k *consumer) bool { return k.number != 0 }), "each lease is a consumer's")
 	for id, k := range q.reporting.All() {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
@@ -30,13 +31,13 @@ type Op uint8
 
 // The calls, each with the fields of Call that it reads.
 const (
-	// OpConnect waits for a broker that is ready.
+	// OpConnect waits for a broker that is ready, and has taken the will if there is one.
 	OpConnect Op = iota + 1
 	// OpRegister (Topic) waits until the matching subscribers are attached.
 	OpRegister
 	// OpUnregister (Topic) waits until the registry has dropped the topic.
 	OpUnregister
-	// OpSubscribe (Filters, Overflow, QueueBytes, Stall, Borrow) waits until the
+	// OpSubscribe (Filters, Overflow, QueueBytes, Stall, Borrow, Group, NoRetained) waits until the
 	// matching publishers have confirmed. If it fails there is no subscription.
 	OpSubscribe
 	// OpAddFilters (Subscription, Filters) waits as OpSubscribe does.
@@ -53,7 +54,9 @@ const (
 	OpClose
 	// OpAsk (Question) waits for the broker's answer.
 	OpAsk
-	// OpRequest (Message, UnixNanos) publishes a request and waits for the first reply.
+	// OpRequest (Message, UnixNanos) publishes a request and waits for the first reply. The
+	// message's Expiry counts from the call. If the call is ended early, the request is
+	// withdrawn, and the error is durable.ErrInDoubt if a copy has already left.
 	OpRequest
 	// OpJoin waits for a place in the ring, for a client that only relays.
 	OpJoin
@@ -90,6 +93,8 @@ type Call struct {
 	QueueBytes   int
 	Stall        time.Duration
 	Borrow       bool
+	Group        string
+	NoRetained   bool
 	Limit        int
 	Question     wire.Question
 	Message      *message.Message
@@ -122,7 +127,7 @@ type Result struct {
 	Managed *durable.Managed // answers an OpManage
 }
 
-// ErrCanceled is the error of a call that Cancel ended. A durable call that may
+// ErrCanceled is the error of a call that Cancel ended. A request or durable call that may
 // have taken effect fails with durable.ErrInDoubt as well. Any other call but an
 // OpSubscribe may still take effect.
 var ErrCanceled = errors.New("canceled")
@@ -143,6 +148,7 @@ type openCall struct {
 	// number that it then gets.
 	wallAtZero int64
 	order      uint64
+	lifetime   *flow.Lifetime
 	flush      flush
 }
 

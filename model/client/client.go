@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"fmt"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/flow"
@@ -126,6 +127,7 @@ func (c *Client) tick() {
 	}
 	c.publisher.tickReminders()
 	c.publisher.tickTrust()
+	c.publisher.tickIntent()
 	c.overlay.tick()
 	for _, k := range c.conns.All() {
 		if err := k.Tick(); err != nil {
@@ -152,11 +154,11 @@ func (c *Client) listenFailed(cause string) {
 // the sequence number of its ID. It returns ErrWait while the topic is being
 // registered or a subscriber is pushing back.
 //
-// Only the broker can check a schema, or say that it will honour a delay. For a message
-// with either, Publish is PublishConfirmed: it returns that call in place of a sequence number.
+// Only the broker can check a schema, honour a delay or retain a message. For a message
+// that needs one of those, Publish is PublishConfirmed: it returns that call in place of a sequence number.
 func (c *Client) Publish(now machine.Time, m *message.Message, unixNanos int64) (sequence uint64, confirm CallID, err error) {
 	c.Now = now
-	sequence, err = c.publisher.publish(m, unixNanos, false)
+	sequence, err = c.publisher.publish(m, unixNanos, nil)
 	switch {
 	case err == nil:
 	case errors.Is(err, errNeedsConfirm):
@@ -166,6 +168,22 @@ func (c *Client) Publish(now machine.Time, m *message.Message, unixNanos int64) 
 		c.advance()
 	}
 	return sequence, confirm, err
+}
+
+// TryPublish is Publish for a caller that will not wait. It fails with ErrWouldBlock in
+// place of ErrWait, and with ErrInvalid for a message that would have to be confirmed.
+func (c *Client) TryPublish(now machine.Time, m *message.Message, unixNanos int64) (sequence uint64, err error) {
+	c.Now = now
+	sequence, err = c.publisher.publish(m, unixNanos, nil)
+	switch {
+	case err == nil:
+	case errors.Is(err, errNeedsConfirm):
+		err = fmt.Errorf("%w: %w, which takes a round trip", message.ErrInvalid, err)
+	case errors.Is(err, ErrWait):
+		err = message.ErrWouldBlock
+		c.advance()
+	}
+	return sequence, err
 }
 
 // PublishConfirmed takes a copy of m and starts a call, whose Result has the
@@ -187,6 +205,19 @@ func (c *Client) Next(now machine.Time, subscription CallID, into *Delivery) err
 	c.Now = now
 	return c.subscriber.next(subscription, into)
 }
+
+// Following may follow a Next that has given a message. It appends up to limit more that came
+// with that one, if Next would give them now. Borrowed payloads are valid until the next Next.
+func (c *Client) Following(now machine.Time, subscription CallID, limit int, into *[]message.Message) {
+	c.Now = now
+	if sub := c.subscriber.subscriptions.Get(subscription); sub != nil {
+		*into = sub.following(*into, limit)
+	}
+}
+
+// HasDeadlines reports whether any message that can expire has come. From then on, Next
+// needs a fresh reading of the clock.
+func (c *Client) HasDeadlines() bool { return c.subscriber.hasDeadlines }
 
 // NextQueued is Next for a consumer. It gives out nothing under a lease that may
 // have ended, so now must be a fresh reading of the clock.
@@ -233,10 +264,16 @@ func (c *Client) QueueTrouble() error { return c.queues.trouble }
 // Hub returns the feeds of direct subscribers, for invariant checks.
 func (c *Client) Hub() *flow.Hub { return c.publisher.hub }
 
+// Permitted reports whether a topic is in use ahead of the broker's answer to its registration, for invariant checks.
+func (c *Client) Permitted(topic string) bool {
+	pub := c.publisher.publications[topic]
+	return pub != nil && pub.permitted
+}
+
 // QueuedBytes returns the cost of what waits for Next, for invariant checks.
 func (c *Client) QueuedBytes(subscription CallID) int {
 	if sub := c.subscriber.subscriptions.Get(subscription); sub != nil {
-		return sub.backlog.Bytes()
+		return sub.queuedBytes()
 	}
 	return 0
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"slices"
 
 	"example.com/tandem/model/message"
@@ -33,14 +34,16 @@ func (c *Client) startClose(call *openCall) {
 	c.unblock()
 	c.publisher.hub.BeginClosing()
 	c.queues.beginClose()
+	c.queues.withdrawWill()
 	c.startFlush(call)
 }
 
 // pollClose keeps the listener open until the registry has dropped the client. A
 // subscriber whose dial is refused has then been sent the reason.
 func (c *Client) pollClose(call *openCall) error {
+	call.flush.sequence = c.queues.lastSequence // The will's withdrawal may have had to wait for room.
 	if c.phase == flushing {
-		if !c.flushed(call) || c.queues.consumers.Len()+c.queues.commits.calls.Len() > 0 {
+		if !c.flushed(call) || c.queues.will.owed || c.queues.consumers.Len()+c.queues.commits.calls.Len() > 0 {
 			return ErrWait
 		}
 		call.flush.feeds = c.publisher.flushFeeds() // A late subscriber may have been caught up meanwhile.
@@ -74,7 +77,7 @@ func (c *Client) leave(clean bool) {
 }
 
 func (c *Client) endClose(call *openCall, cause error) error {
-	err := c.countUnconfirmed(call, c.publisher.stranded, cause)
+	err := cmp.Or(c.countUnconfirmed(call, c.publisher.stranded, cause), c.queues.will.notWithdrawn)
 	if c.phase < leaving {
 		c.leave(err == nil)
 	}

@@ -32,11 +32,14 @@ func (s *shared) addConn(l *link.Link, owner connOwner) *conn {
 	return k
 }
 
+// knownFeatures is what a client tells its broker that it knows.
+const knownFeatures = wire.KnowsRevoke | wire.KnowsRealTime | wire.KnowsRetained | wire.KnowsManyTopics
+
 // sayHello is addConn for a link that was just dialled to a publisher or, if to
 // is zero, to a broker.
 func (s *shared) sayHello(l *link.Link, to message.PeerID, owner connOwner) *conn {
 	s.dials++
-	hello := &wire.Hello{Version: wire.Version, From: s.id, To: to, Attempt: s.dials, Name: s.config.Name}
+	hello := &wire.Hello{Version: wire.Version, From: s.id, To: to, Attempt: s.dials, Name: s.config.Name, Features: knownFeatures &^ s.config.Lacks}
 	if to != 0 {
 		hello.Features = wire.KnowsDetached
 	}

@@ -1,8 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/link"
@@ -86,7 +88,7 @@ func (c *Client) pollCalls() {
 func (c *Client) poll(call *openCall) error {
 	switch call.Op {
 	case OpConnect:
-		return c.session.pollConnect()
+		return cmp.Or(c.session.pollConnect(), c.queues.pollWill())
 	case OpRegister:
 		return c.publisher.pollRegister(call)
 	case OpUnregister:
@@ -140,6 +142,8 @@ func (c *Client) abort(call *openCall, cause error) {
 // fail ends a polled call with an error, and undoes what only that call wanted.
 func (c *Client) fail(call *openCall, err error) {
 	switch call.Op {
+	case OpConnect:
+		c.queues.abandonWill()
 	case OpSubscribe:
 		c.subscriber.unsubscribe(call.id)
 	case OpLookup:
@@ -182,14 +186,22 @@ func (c *Client) handleBroker(kind wire.Kind, fields []byte) error {
 		return wire.Apply(fields, c.publisher.handleHold)
 	case wire.KindForward:
 		return wire.Apply(fields, c.publisher.handleForward)
+	case wire.KindPermit:
+		return wire.Apply(fields, c.publisher.handlePermit)
 	case wire.KindExpect:
 		return wire.Handle(fields, c.publisher.handleExpect)
 	case wire.KindForget:
 		return wire.Apply(fields, c.publisher.handleForget)
+	case wire.KindRevoke:
+		return wire.Apply(fields, c.handleRevoke)
 	case wire.KindUnrouted:
 		return wire.Apply(fields, c.requester.handleUnrouted)
 	case wire.KindIntroduce:
 		return wire.Handle(fields, c.subscriber.handleIntroduce)
+	case wire.KindRetaining:
+		return wire.Apply(fields, c.subscriber.handleRetaining)
+	case wire.KindValues:
+		return wire.Handle(slices.Clone(fields), c.subscriber.handleValues)
 	case wire.KindDismiss:
 		return wire.Apply(fields, c.subscriber.handleDismiss)
 	default:
@@ -215,6 +227,7 @@ func (c *Client) handleWelcome(kind wire.Kind, fields []byte) error {
 	c.session.begin(welcome)
 	c.publisher.rejoin()
 	c.subscriber.rejoin()
+	c.queues.rejoin()
 	c.session.repeatStanding()
 	return nil
 }

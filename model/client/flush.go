@@ -9,9 +9,9 @@ import (
 	"example.com/tandem/model/message"
 )
 
-// ErrStranded fails a flush when messages can never be confirmed, because a new
-// broker refused their topic or has another mode.
-var ErrStranded = errors.New("a new broker would not take them")
+// ErrStranded fails a flush when messages can never be confirmed, because a
+// broker has refused their topic, or has come back in another mode.
+var ErrStranded = errors.New("the broker would not take them")
 
 // flush is what an OpFlush or OpClose waits for. Outside routing mode it first waits
 // to learn the audience of its messages (see catchUp), and then for that audience.

@@ -1,9 +1,12 @@
 package client
 
 import (
+	"slices"
+
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
 )
 
 // catchUp keeps a publisher's newest messages for the subscribers that it has yet
@@ -38,12 +41,23 @@ type catchUp struct {
 type keptBatch struct {
 	flow.Batch
 	since machine.Time
+	// shares lists the groups of which some member has been given the batch, or one in its bundle.
+	shares []groupShare
 }
 
-// keep adds the batch that has just been sealed. It sets no alarm, because
-// heartbeats bring Ticks often enough.
-func (p *publisher) keep(batch flow.Batch) {
+// groupShare names a batch by its first message.
+type groupShare struct {
+	order uint64
+	group string
+}
+
+// keep adds the batch or the bundle that has just been sent on those routes. It sets no alarm,
+// because heartbeats bring Ticks often enough.
+func (p *publisher) keep(batch flow.Batch, routes ...*flow.Route) {
 	k := &p.catchUp
+	if p.mode == message.Routing {
+		return
+	}
 	if k.sent == k.audienceKnown { // Any messages since then went through a broker in routing mode.
 		k.sent, k.asked, k.audienceKnown = batch.Order-1, batch.Order-1, batch.Order-1
 	}
@@ -51,11 +65,24 @@ func (p *publisher) keep(batch flow.Batch) {
 		k.askAt = p.Now.Add(p.terms.Heartbeat)
 	}
 	batch.Buffer.Retain()
-	k.batches.Push(keptBatch{batch, p.Now})
+	k.batches.Push(keptBatch{batch, p.Now, p.sharesOf(&batch, routes)})
 	k.bytes, k.sent = k.bytes+batch.Cost(), p.order
 	for k.bytes-k.batches.At(0).Cost() >= p.config.UplinkBytes { // Only later messages push one out.
 		k.dropOldest()
 	}
+}
+
+func (p *publisher) sharesOf(bundle *flow.Batch, routes []*flow.Route) (shares []groupShare) {
+	if !p.hub.HasGroups() {
+		return nil
+	}
+	for batch := range bundle.Batches() {
+		for _, group := range p.hub.Groups(routes[0]) {
+			shares = append(shares, groupShare{batch.Order, group})
+		}
+		routes = routes[1:]
+	}
+	return shares
 }
 
 func (k *catchUp) dropOldest() {
@@ -104,7 +131,15 @@ func (p *publisher) advanceCatchUp() {
 func (p *publisher) sendMissed(feed *flow.Feed) {
 	had := max(feed.Newest(), p.catchUp.served.Get(feed.Key))
 	for i := range p.catchUp.batches.Len() {
-		if batch := p.catchUp.batches.At(i).Batch; batch.Order > had && feed.Spec.Matches(batch.Stream.Topic) {
+		kept := p.catchUp.batches.At(i)
+		for batch := range kept.Batches() {
+			share := groupShare{batch.Order, feed.Spec.Group}
+			if batch.Order <= had || !feed.Spec.Matches(batch.Stream.Topic) || slices.Contains(kept.shares, share) {
+				continue
+			}
+			if share.group != "" {
+				kept.shares = append(kept.shares, share)
+			}
 			p.Cover("publisher.caught-up")
 			feed.Push(batch)
 		}

@@ -1,12 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 )
 
@@ -15,7 +17,7 @@ import (
 //
 //	unsent --> asking --> joining --> active --> draining --> unregistering --> gone
 //
-// An OpUnregister leads from unsent to gone, and from the next three to draining.
+// A Permit leads from unsent straight to active. An OpUnregister leads from unsent to gone, and from the next three to draining.
 // A refusal leads from draining to gone, and from the states before it to refused.
 type publicationState uint8
 
@@ -44,7 +46,7 @@ const (
 
 // publication is one registration of a topic, and the stream that it numbers.
 type publication struct {
-	*flow.Route
+	flow.Route
 	publisher *publisher
 
 	state  publicationState
@@ -58,13 +60,17 @@ type publication struct {
 	epoch uint64
 	// explicit says that an OpRegister asked for the publication, so it is never evicted.
 	explicit bool
-	// held and forwarded are the broker's last Hold and Forward.
-	held, forwarded bool
+	// permitted says that the publication is active by a Permit, and that its Register has yet to be answered.
+	permitted bool
+	// held is the broker's last Hold, and the other two are from its last Forward.
+	held, forwarded, brokerSaysNeverWaits bool
 
 	// next is the next sequence number, and lastOrder the last message's order.
 	next, lastOrder uint64
 	// resendFrom is the sequence number from which the uplink holds every message.
 	resendFrom uint64
+	// leftThrough is the sequence number after the last that may have gone to anybody but this broker.
+	leftThrough uint64
 
 	// awaited is the feeds whose subscribers have until reachBy to attach.
 	awaited []*flow.Feed
@@ -82,59 +88,69 @@ func (pub *publication) mustWait() bool {
 	// An unanswered Register has called the stream unused. A message sent around
 	// the broker now could miss a new subscriber, and nobody would report it.
 	calledUnused := !pub.used() && pub.request.is(requestSent) && p.mode != message.Routing
-	return pub.held || calledUnused || pub.goesToBroker() && p.uplink.Holding() || p.hub.Pressure(pub.Route) != flow.Free
+	return pub.held && !pub.NeverWaits || calledUnused || pub.goesToBroker() && p.uplink.Holds(pub.Stream) || p.hub.Pressure(&pub.Route) != flow.Free
 }
 
 // activate returns the topic's publication, with ErrWait until it is active. It
 // makes the publication if there is none.
-func (p *publisher) activate(topic string) (*publication, error) {
-	switch pub := p.publications.Get(topic); {
+func (p *publisher) activate(topic string, publishing bool) (*publication, error) {
+	switch pub := p.publications[topic]; {
 	case pub == nil:
-		return p.add(topic)
+		return p.add(topic, publishing)
 	case pub.state == refused:
-		p.publications.Delete(topic)
+		pub.forgetRefusal()
 		return nil, pub.err
 	default:
 		return pub, waitUnless(pub.state == active)
 	}
 }
 
-func (p *publisher) add(topic string) (*publication, error) {
-	if err := p.terms.Names().CheckTopic(topic); err != nil {
+func (p *publisher) add(topic string, publishing bool) (*publication, error) {
+	if err := cmp.Or(p.terms.Names().CheckTopic(topic), p.session.loggedOut); err != nil {
 		return nil, err
 	}
-	for p.publications.Len() >= p.terms.Topics {
+	for len(p.publications) >= p.terms.Topics {
 		if err := p.evict(); err != nil {
 			return nil, err
 		}
 	}
 	p.lastStream++
-	stream := &flow.Stream{StreamKey: flow.StreamKey{Publisher: p.id, Number: p.lastStream}, Topic: topic}
-	pub := &publication{Route: p.hub.OpenRoute(stream), publisher: p, next: 1, resendFrom: 1}
-	p.publications.Put(topic, pub)
+	pub := &publication{publisher: p, next: 1, resendFrom: 1}
+	p.hub.OpenRoute(&pub.Route, flow.Stream{StreamKey: flow.StreamKey{Publisher: p.id, Number: p.lastStream}, Topic: topic, Urgency: p.config.UrgencyOf(topic)})
+	p.publications[pub.Topic] = pub
 	p.streams.Put(pub.Number, pub)
 	pub.register(false)
-	return pub, ErrWait
+	if publishing {
+		p.noteNewTopic(topic)
+	}
+	if p.intent.permitted {
+		p.session.sendRequests()
+	}
+	return pub, waitUnless(pub.state == active)
 }
 
-// evict makes room for a topic by withdrawing one that Publish registered. A
+// evictedShare is the part of the limit on topics that gives way at a time, so that one round trip makes room for many.
+const evictedShare = 32
+
+// evict makes room for a topic by withdrawing some that Publish registered. A
 // responder relies on this, since it publishes to ever new reply topics.
 func (p *publisher) evict() error {
 	if p.withdrawing > 0 {
 		return ErrWait
 	}
-	pending := false
-	for range p.publications.Len() {
-		p.evictAt = (p.evictAt + 1) % p.publications.Len()
-		switch pub := p.publications.At(p.evictAt); {
-		case pub.state == refused:
-			p.publications.Delete(pub.Topic)
-			return nil
+	if p.refused.Len() > 0 {
+		p.refused.At(0).forgetRefusal()
+		return nil
+	}
+	pending, wanted := false, max(1, p.terms.Topics/evictedShare)
+	for n := p.streams.Len(); n > 0 && p.withdrawing < wanted; n-- {
+		p.evictAt = (p.evictAt + 1) % p.streams.Len()
+		switch pub := p.streams.At(p.evictAt); {
 		case pub.explicit:
 		case pub.state == active:
 			p.Cover("publisher.evicted")
 			p.unregister(pub.Topic)
-			return ErrWait
+			pending = true
 		default:
 			pending = true
 		}
@@ -151,7 +167,7 @@ func (p *publisher) pollRegister(call *openCall) error {
 	if call.publication != nil && call.publication.state == gone {
 		return nil
 	}
-	pub, err := p.activate(call.Topic)
+	pub, err := p.activate(call.Topic, false)
 	if pub != nil && pub.state <= active {
 		pub.explicit, call.publication = true, pub
 	}
@@ -186,15 +202,44 @@ func (pub *publication) send(r *registryRequest) bool {
 		pub.answered(r, p.listener.err)
 		return false
 	}
+	isNew := pub.state == unsent
 	pub.state = max(pub.state, asking)
 	if pub.schema == hasSchema {
 		pub.schema = hadSchema
 	}
-	p.session.conn.Send(&wire.Register{
+	frame := &wire.Register{
 		Stream: pub.Number, Topic: pub.Topic, Address: p.listener.address,
 		Next: pub.resendFrom, Late: pub.used(), Announce: pub.epoch != p.session.epoch,
-	})
+	}
+	if p.features.RealTime() {
+		frame.Urgency, frame.NeverWaits = pub.Urgency, pub.markedNeverWaits()
+		frame.Resends = max(pub.leftThrough, pub.resendFrom) - pub.resendFrom
+	}
+	pub.brokerSaysNeverWaits = false // A broker that says so does it again, ahead of its Reply.
+	p.session.conn.Send(frame)
+	if isNew && p.intent.permits(pub.Topic) {
+		pub.state, pub.permitted = active, true
+		pub.applyMarks()
+		p.unblock()
+	}
 	return true
+}
+
+func (pub *publication) markedNeverWaits() bool {
+	return topic.AnyMatches(pub.publisher.config.NeverWait, pub.Topic)
+}
+
+// mayDiscard reports whether any topic can be one that never waits. A routing broker that does
+// not know of those would not tell subscribers of what the uplink discards.
+func (p *publisher) mayDiscard() bool { return p.features.RealTime() || p.mode != message.Routing }
+
+// applyMarks follows the answer to a Register.
+func (pub *publication) applyMarks() {
+	p := pub.publisher
+	p.hub.SetNeverWaits(&pub.Route, p.uplink, p.mayDiscard() && (pub.brokerSaysNeverWaits || pub.markedNeverWaits()))
+	if pub.goesToBroker() {
+		p.uplink.Prepare(pub.Stream)
+	}
 }
 
 // answered implements registrant, for both Register and Unregister.
@@ -209,17 +254,23 @@ func (pub *publication) answered(r *registryRequest, err error) {
 		return
 	case pub.state >= unregistering:
 		return
+	case err != nil && pub.permitted:
+		// The broker has discarded every batch, and may have confirmed some.
+		p.stranded, p.uplinkHasRevoked = p.stranded+pub.next-1, true
+		pub.refuse(err)
+		return
 	case err != nil:
 		pub.refuse(err)
 		return
 	case pub.state == asking:
 		pub.state, pub.reachBy = joining, p.Now.Add(p.terms.Reach)
-		pub.awaited = slices.Clone(p.hub.Targets(pub.Route))
+		pub.awaited = slices.Clone(p.hub.Targets(&pub.Route))
 		p.joining = append(p.joining, pub)
 	case pub.state == active && !pub.used():
 		p.unblock() // See mustWait.
 	}
-	pub.epoch = p.session.epoch
+	pub.epoch, pub.permitted = p.session.epoch, false
+	pub.applyMarks()
 	if pub.schema == hadSchema {
 		pub.schema = noSchema
 	}
@@ -230,15 +281,19 @@ func (pub *publication) answered(r *registryRequest, err error) {
 func (pub *publication) refuse(err error) {
 	p := pub.publisher
 	p.Cover("publisher.refused")
-	if !p.uplink.Attached() {
-		p.stranded += p.uplink.Discard(func(s *flow.Stream) bool { return s != pub.Stream })
-	}
+	p.uplinkHasRefused = p.uplinkHasRefused || !p.uplink.Attached()
 	withdrawn := pub.state == draining
 	pub.remove()
 	if !withdrawn {
 		pub.state, pub.err = refused, err
-		p.publications.Put(pub.Topic, pub)
+		p.publications[pub.Topic] = pub
+		p.refused.Put(pub, pub)
 	}
+}
+
+func (pub *publication) forgetRefusal() {
+	delete(pub.publisher.publications, pub.Topic)
+	pub.publisher.refused.Delete(pub)
 }
 
 // advanceJoining activates the publications whose subscribers have all attached,
@@ -266,53 +321,4 @@ func (p *publisher) advanceJoining() {
 		}
 		return true
 	})
-}
-
-// unregister starts to withdraw the topic's publication, and returns it, or nil.
-func (p *publisher) unregister(topic string) *publication {
-	pub := p.publications.Get(topic)
-	switch {
-	case pub == nil || pub.state == draining || pub.state == unregistering:
-	case pub.state == refused:
-		p.publications.Delete(topic)
-		pub.state = gone
-	case pub.state == unsent:
-		pub.remove()
-	default:
-		pub.state = draining
-		p.withdrawing++
-		p.draining = append(p.draining, pub)
-		p.uplink.Flush()
-		if p.mode != message.Routing && pub.used() {
-			// The broker may have expired this client unnoticed. Only an answer that
-			// follows the last message shows that it had not.
-			pub.register(false)
-		}
-	}
-	return pub
-}
-
-// advanceDraining unregisters a publication once the broker has all its messages,
-// and lists it. Only the listing tells subscribers of any messages that were
-// published while the broker did not know of the publication.
-func (p *publisher) advanceDraining() {
-	p.draining = slices.DeleteFunc(p.draining, func(pub *publication) bool {
-		if pub.state == draining && pub.request.is(requestDone) && p.uplink.ConfirmedThrough(pub.lastOrder) {
-			pub.state = unregistering
-			p.session.ask(&registryRequest{owner: pub, frame: &wire.Unregister{Stream: pub.Number}})
-		}
-		return pub.state != draining
-	})
-}
-
-func (pub *publication) remove() {
-	p := pub.publisher
-	if pub.state == draining || pub.state == unregistering {
-		p.withdrawing--
-	}
-	pub.state = gone
-	p.publications.Delete(pub.Topic)
-	p.streams.Delete(pub.Number)
-	p.hub.CloseRoute(pub.Route)
-	p.unblock()
 }

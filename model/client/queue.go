@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -46,6 +47,9 @@ type queueClient struct {
 	trouble error
 	// version is that of the broker's durable frames, while the session is open.
 	version uint64
+	// origin is the publisher in the IDs that the broker gives.
+	origin message.PeerID
+	will   will
 
 	// managing is the OpManage calls in progress. Of those, unsent wait for their
 	// turn, and unanswered counts the ones that the broker owes an answer.
@@ -87,6 +91,7 @@ func inDoubtIf(sent bool, cause error) error {
 
 // advance opens a durable session if there is work for one.
 func (q *queueClient) advance() {
+	q.stateWill()
 	if q.state == queuesOpen {
 		q.sendManages()
 		return
@@ -94,7 +99,7 @@ func (q *queueClient) advance() {
 	if q.managing.Len()+q.pending.Len()+q.consumers.Len()+q.commits.calls.Len() == 0 {
 		return
 	}
-	if err := q.session.search.leaderless(); err != nil {
+	if err := cmp.Or(q.session.loggedOut, q.session.search.leaderless()); err != nil {
 		q.refuseUnsent(err)
 	} else if q.state == queuesClosed && q.session.state == ready && q.phase < leaving && q.Due(q.openAt) {
 		q.state = queuesOpening
@@ -129,6 +134,7 @@ func (q *queueClient) handle(kind wire.Kind, fields []byte) error {
 
 func (q *queueClient) handleOpened(frame *durable.Opened) {
 	q.state, q.trouble, q.version = queuesOpen, nil, frame.Version
+	q.origin = frame.Origin
 	q.recheckCommits()
 	q.resend()
 	for _, k := range q.consumers.All() {

@@ -94,7 +94,7 @@ func (q *queueClient) consume(call *openCall) error {
 	case config.Prefetch < 1 || config.Prefetch > durable.MaxPrefetch || config.MaxHold < 0:
 		return fmt.Errorf("%w: the prefetch must be from 1 to %d, and the longest hold positive", message.ErrInvalid, durable.MaxPrefetch)
 	case len(config.Queue) > 2*durable.MaxNameBytes:
-		return durable.CheckName("queue", config.Queue)
+		return durable.CheckQueueName("queue", config.Queue)
 	}
 	k := &consumer{queues: q, id: call.id, ConsumeConfig: config}
 	q.consumers.Put(k.id, k)

@@ -26,6 +26,8 @@ type outbox struct {
 	pendingBytes int
 	lastSequence uint64
 	frame        durable.Publish
+	// clockAskedOn is the connection on which a deadline waits for the broker's clock, or zero.
+	clockAskedOn machine.ConnID
 }
 
 // pendingState is what is still owed for a confirmed publish. A receipt leads from
@@ -49,43 +51,56 @@ type pending struct {
 	// sentAt is when the message first left for any broker, or Never.
 	sentAt  machine.Time
 	delayed bool
+	// ends is when the message expires for live subscribers, or Never.
+	ends machine.Time
 }
 
 func (p *pending) sent() bool { return p.sentAt != machine.Never }
 
 // publish adds a copy of m to the outbox, as a new call or as part of a request.
 func (q *queueClient) publish(m *message.Message, unixNanos int64, options durable.PublishOptions, request *openCall) (CallID, error) {
-	record := wire.Record{UnixNanos: unixNanos, Headers: wire.AppendHeaders(nil, m), Payload: m.Payload}
-	switch {
-	case q.phase != open:
+	if q.phase != open {
 		return 0, message.ErrClosed
-	case !record.Fits(q.terms.PayloadBytes):
-		return 0, tooLarge(&record, q.terms.PayloadBytes)
-	case len(options.DeduplicationKey) > durable.MaxKeyBytes:
-		return 0, fmt.Errorf("%w: a deduplication key may have %d bytes", message.ErrLimit, durable.MaxKeyBytes)
 	}
-	if err := cmp.Or(durable.CheckMessage(m), q.terms.Names().CheckTopic(m.Topic), q.checkDelayVersion(m.Delay > 0)); err != nil {
+	if err := q.enqueue(m, unixNanos, pending{Publication: durable.Publication{PublishOptions: options}, request: request}); err != nil {
 		return 0, err
 	}
-	if q.pending.Len() >= durable.WindowMessages || q.pendingBytes >= durable.WindowBytes {
-		return 0, ErrWait
-	}
-	record.Payload = slices.Clone(record.Payload)
-	q.lastSequence++
-	p := pending{
-		Publication: durable.Publication{Sequence: q.lastSequence, Topic: m.Topic, Record: record, PublishOptions: options},
-		request:     request, sentAt: machine.Never, delayed: m.Delay > 0,
-	}
+	p := q.pending.At(q.pending.Len() - 1)
 	if request != nil {
-		p.call = request.id
+		p.call, p.ends = request.id, request.lifetime.Ends
 	} else {
 		p.call = q.calls.newID()
+	}
+	call := p.call
+	q.advance()
+	return call, nil
+}
+
+// enqueue completes p from m, and adds it to the outbox.
+func (q *queueClient) enqueue(m *message.Message, unixNanos int64, p pending) error {
+	p.Topic, p.Record = m.Topic, wire.Record{UnixNanos: unixNanos, Headers: wire.AppendHeaders(nil, m), Payload: m.Payload}
+	switch {
+	case !p.Record.Fits(q.terms.PayloadBytes):
+		return tooLarge(&p.Record, q.terms.PayloadBytes)
+	case len(p.DeduplicationKey) > durable.MaxKeyBytes:
+		return fmt.Errorf("%w: a deduplication key may have %d bytes", message.ErrLimit, durable.MaxKeyBytes)
+	}
+	if err := cmp.Or(durable.CheckMessage(m), q.terms.Names().CheckTopic(m.Topic), q.checkDelayVersion(m.Delay > 0), q.checkRetention(&p)); err != nil {
+		return err
+	}
+	if q.pending.Len() >= durable.WindowMessages || q.pendingBytes >= durable.WindowBytes {
+		return ErrWait
+	}
+	q.lastSequence++
+	p.Sequence, p.Record.Payload = q.lastSequence, slices.Clone(m.Payload)
+	p.sentAt, p.delayed, p.ends = machine.Never, m.Delay > 0, machine.Never
+	if m.Expiry > 0 && p.Purpose == durable.Send {
+		p.ends = q.Now.Add(durable.Life(m))
 	}
 	q.pending.Push(p)
 	q.pendingBytes += p.Size()
 	q.offer()
-	q.advance()
-	return p.call, nil
+	return nil
 }
 
 func (q *queueClient) checkDelayVersion(delayed bool) error {
@@ -99,6 +114,9 @@ func (q *queueClient) fillPublish(out *machine.Outgoing) bool {
 	frame := &q.frame
 	for size := 0; q.cursor < q.pending.Len() && size < q.Limit(publishFrameBytes); q.cursor++ {
 		if p := q.pending.At(q.cursor); p.state != settled {
+			if !q.setDeadline(p) {
+				break
+			}
 			p.sentAt = min(p.sentAt, q.Now)
 			frame.Messages = append(frame.Messages, p.Publication)
 			size += p.Size() + len(p.DeduplicationKey)
@@ -112,6 +130,29 @@ func (q *queueClient) fillPublish(out *machine.Outgoing) bool {
 	clear(frame.Messages)
 	frame.Messages = frame.Messages[:0]
 	return true
+}
+
+// setDeadline puts a message's end on the broker's clock. It returns false if the link must first learn that.
+func (q *queueClient) setDeadline(p *pending) bool {
+	switch conn := q.session.conn; {
+	case p.ends == machine.Never || !q.features.Retained():
+		p.Deadline = 0
+	case conn.KnowsClock():
+		p.Deadline = conn.PeerTime(p.ends)
+	default:
+		if q.clockAskedOn != conn.ID {
+			q.clockAskedOn = conn.ID
+			conn.AwaitClock(q)
+		}
+		return false
+	}
+	return true
+}
+
+// ClockKnown implements link.ClockWaiter.
+func (q *queueClient) ClockKnown() {
+	q.clockAskedOn = 0
+	q.offer()
 }
 
 func (q *queueClient) handleConfirm(frame *durable.Confirm) error {
@@ -133,12 +174,14 @@ func (q *queueClient) handleConfirm(frame *durable.Confirm) error {
 func (q *queueClient) conclude(p *pending, state pendingState, id uint64, err error) {
 	switch {
 	case p.state != resultOwed:
+	case p.Purpose != durable.Send:
+		q.willAnswered(p.Purpose, err)
 	case p.request != nil && err != nil:
 		q.calls.finish(p.request, err)
 	case err != nil:
 		q.calls.results.put(Result{Call: p.call, Err: err})
 	case p.request == nil:
-		q.calls.results.put(Result{Call: p.call, ID: message.ID{Sequence: id}})
+		q.calls.results.put(Result{Call: p.call, ID: message.ID{Publisher: q.origin, Sequence: id}})
 	}
 	if state == settled && p.state != settled { // The message may stay behind one that is not, and must not fill the window there.
 		q.pendingBytes -= p.Size()

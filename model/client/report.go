@@ -44,7 +44,7 @@ func (s *subscriber) describe(report *wire.Report) {
 	for i := range min(s.subscriptions.Len(), wire.MaxReportRows) {
 		sub := s.subscriptions.At(i)
 		report.Inboxes = append(report.Inboxes, wire.InboxReport{
-			Subscription: sub.id(), QueuedBytes: uint32(sub.backlog.Bytes()), Delivered: sub.delivered, Dropped: sub.dropped,
+			Subscription: sub.id(), QueuedBytes: uint32(sub.queuedBytes()), Delivered: sub.delivered, Dropped: sub.dropped,
 		})
 	}
 	for _, src := range s.sources.All() {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
@@ -38,6 +39,7 @@ type requester struct {
 func (r *requester) start(call *openCall) error {
 	call.wallAtZero = call.UnixNanos - int64(r.Now)
 	m := call.Message
+	call.lifetime = &flow.Lifetime{Ends: endOf(m, r.Now)}
 	m.ReplyTo, m.CorrelationID = message.ReplyTopic(r.id), strconv.FormatUint(call.id, correlationBase)
 	if r.replies == nil {
 		id := r.calls.newID()
@@ -60,12 +62,16 @@ func (r *requester) cannotSubscribe(cause error) error {
 // publish sends or fails a request, unless the request must wait.
 func (r *requester) publish(call *openCall) {
 	unixNanos := call.wallAtZero + int64(r.Now)
-	order, err := r.publisher.publish(call.Message, unixNanos, true)
+	if call.Message.Expiry > 0 { // The time spent waiting here counts in a queue too.
+		call.Message.Expiry = max(1, call.lifetime.Ends.Sub(r.Now))
+	}
+	order, err := r.publisher.publish(call.Message, unixNanos, call.lifetime)
 	if err == nil {
 		call.order = order
 		r.published.Put(order, call)
 	} else if errors.Is(err, errNeedsConfirm) {
 		_, err = r.queues.publish(call.Message, unixNanos, durable.PublishOptions{}, call)
+		call.lifetime.Sent = err == nil // Until the broker has confirmed it, the queue client knows better, and ends the call first.
 	}
 	switch {
 	case err == nil:
@@ -136,8 +142,9 @@ func (r *requester) handleUnrouted(frame *wire.Unrouted) {
 }
 
 func (r *requester) abort(call *openCall, cause error) {
+	call.lifetime.Withdrawn = true
 	r.queues.abortPublish(call.id, cause)
-	r.finish(call, cause)
+	r.finish(call, inDoubtIf(call.lifetime.Sent, cause))
 }
 
 func (r *requester) finish(call *openCall, err error) {

@@ -44,17 +44,19 @@ type session struct {
 	// first welcomed the client. lostAt is when the last connection that was welcomed ended.
 	epoch                                uint64
 	dialledAt, metAt, readySince, lostAt machine.Time
+	// slowDials counts the dials that failed after a lease or more, until the first Welcome.
+	slowDials int
 	// interrupted says that the broker's absence has been reported.
 	interrupted bool
 	// refusal is why the last broker turned the client away, if one did.
 	refusal error
+	// loggedOut is why a broker withdrew the client's login, until one welcomes it again.
+	loggedOut error
 
 	search leaderSearch
 	watch  leaderWatch
 	pipeline
 }
-
-var errNoAnswer = errors.New("no answer; trying another broker")
 
 func (s *session) tick() {
 	if s.state == offline && s.phase < leaving && s.Due(s.backoff.dialAt) {
@@ -62,16 +64,22 @@ func (s *session) tick() {
 			s.address = s.search.next()
 		}
 		s.state, s.dialledAt = dialling, s.Now
-		s.conn = s.sayHello(link.Dial(s.Env, &s.terms, s.address, 0), 0, s.owner)
-	}
-	if count := len(s.search.addresses()); count > 1 && s.state == dialling {
-		// Each round is more patient, in case the brokers are all merely slow.
-		patience := s.terms.Reach * time.Duration(1+s.search.misses/count)
-		if s.Due(s.dialledAt.Add(patience)) {
-			s.conn.close(errNoAnswer)
-		}
+		s.conn = s.sayHello(link.DialPatiently(s.Env, &s.terms, s.address, 0, s.patience()), 0, s.owner)
 	}
 	s.tickWatch()
+}
+
+// patience is how long a dial waits for each of the broker's answers.
+func (s *session) patience() time.Duration {
+	// A new client has only the default lease. After some dials that each lasted it out,
+	// the broker may have a longer one, and be at the end of a link that needs it.
+	const plainDials, maxDoublings = 2, 5
+	limit := s.terms.Lease << min(max(s.slowDials-plainDials, 0), maxDoublings)
+	if count := len(s.search.addresses()); count > 1 {
+		// Each round is more patient, in case the brokers are all merely slow.
+		return min(limit, s.terms.Reach*time.Duration(1+s.search.misses/count))
+	}
+	return limit
 }
 
 func (s *session) handleMembers(frame *wire.Members) {
@@ -98,10 +106,12 @@ func readWelcome(kind wire.Kind, fields []byte) (*wire.Welcome, error) {
 // begin takes on the mode and terms of a broker that has welcomed the client.
 func (s *session) begin(welcome *wire.Welcome) {
 	s.mode, s.terms, s.Resolution = welcome.Mode, welcome.Terms, welcome.Terms.Resolution()
+	s.features = welcome.Features
 	if welcome.Epoch != s.epoch {
 		s.epoch, s.metAt = welcome.Epoch, s.Now
 	}
-	s.state, s.refusal, s.backoff.pause = welcomed, nil, 0
+	s.state, s.refusal, s.backoff.pause, s.slowDials = welcomed, nil, 0, 0
+	s.loggedOut = nil
 	s.local, s.remote = s.conn.Local, s.conn.Remote
 	s.pipeline = pipeline{standing: s.standing}
 	s.search.found()
@@ -123,6 +133,9 @@ func (s *session) becomeReady() {
 func (s *session) end(cause error) {
 	if s.state == dialling && isRefusal(cause) {
 		s.refusal = cause
+	}
+	if s.epoch == 0 && s.Now.Sub(s.dialledAt) >= s.terms.Lease {
+		s.slowDials++
 	}
 	if s.state >= welcomed {
 		s.lostAt = s.Now

@@ -16,10 +16,11 @@ type shared struct {
 
 	config Config
 	id     message.PeerID
-	// terms and mode are the last broker's. Only the session sets them.
-	terms wire.Terms
-	mode  message.Mode
-	phase phase
+	// terms, mode and features are the last broker's. Only the session sets them.
+	features wire.Features
+	terms    wire.Terms
+	mode     message.Mode
+	phase    phase
 
 	conns ordered.Map[machine.ConnID, *conn]
 	// dials counts the Hellos sent, so that a peer can tell which is the newest.

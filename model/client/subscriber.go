@@ -29,6 +29,8 @@ type subscriber struct {
 	overlay *overlay
 	// pool lends the buffers of borrowed payloads.
 	pool *flow.Pool
+	// bundler is where the new batches of a bundle are gathered.
+	bundler flow.Bundler
 
 	subscriptions ordered.Map[CallID, *subscription]
 	// revoked holds why a broker refused a subscription that an earlier broker had
@@ -42,6 +44,8 @@ type subscriber struct {
 	recovering bool
 	// someIdle says that some subscription has no progress report planned.
 	someIdle bool
+	// hasDeadlines says that some message has come that can expire.
+	hasDeadlines bool
 	// delivered and dropped count the messages of all subscriptions, past and present.
 	delivered, dropped uint64
 }
@@ -75,7 +79,9 @@ type subscription struct {
 
 	inbox
 	pacing
+	groupMember
 	forgetting
+	retainedValues
 }
 
 func (sub *subscription) id() CallID { return sub.spec.Subscription }
@@ -98,10 +104,10 @@ func (sub *subscription) inEffect(version uint64) bool {
 
 func (s *subscriber) subscribe(id CallID, call *Call) error {
 	spec := wire.Spec{
-		Subscription: id, Version: firstVersion, Filters: union(nil, call.Filters), Overflow: call.Overflow,
+		Subscription: id, Version: firstVersion, Filters: union(nil, call.Filters), Overflow: call.Overflow, Group: call.Group, NoRetained: call.NoRetained,
 		QueueBytes: cmp.Or(call.QueueBytes, min(DefaultQueueBytes, s.terms.QueueBytes)), Stall: cmp.Or(call.Stall, DefaultStall),
 	}
-	if err := spec.Check(s.terms); err != nil {
+	if err := cmp.Or(spec.Check(s.terms), s.session.loggedOut); err != nil {
 		return err
 	}
 	if s.subscriptions.Len() >= s.terms.Subscriptions {
@@ -109,6 +115,7 @@ func (s *subscriber) subscribe(id CallID, call *Call) error {
 	}
 	sub := &subscription{subscriber: s, spec: spec, inbox: newInbox(call, &s.config)}
 	sub.reportAt, sub.forgetAt, s.someIdle = machine.Never, machine.Never, true
+	sub.topics.Limit = s.config.Streams
 	s.subscriptions.Put(id, sub)
 	sub.attachTo(s.broker)
 	s.session.ask(&registryRequest{owner: sub})
@@ -131,6 +138,9 @@ func (s *subscriber) changeFilters(call *openCall) error {
 	sub := s.subscriptions.Get(call.Subscription)
 	if sub == nil {
 		return message.ErrClosed
+	}
+	if sub.isMember() && call.Op == OpRemoveFilters {
+		return fmt.Errorf("%w: a member of a group cannot remove filters, since that would discard the group's messages", message.ErrInvalid)
 	}
 	spec := sub.spec
 	if call.Op == OpAddFilters {
@@ -160,8 +170,11 @@ func (sub *subscription) setFilters(filters []topic.Filter) {
 	sub.spec.Version++
 	if narrower {
 		sub.unfollow(func(s *stream) bool { return !sub.spec.Matches(s.Topic) })
-		sub.backlog.KeepOnly(func(s *flow.Stream) bool { return sub.spec.Matches(s.Topic) })
+		for i := range sub.backlogs {
+			sub.backlogs[i].KeepOnly(func(s *flow.Stream) bool { return sub.spec.Matches(s.Topic) })
+		}
 		sub.offerCredit()
+		sub.forgetValues()
 	}
 	if sub.state == subSent {
 		sub.state = subChanged
@@ -177,8 +190,14 @@ func (sub *subscription) send(r *registryRequest) bool {
 	if sub.state == subEnded {
 		return false
 	}
-	sub.state, r.version = subSent, sub.spec.Version
+	if sub.isMember() && !sub.subscriber.features.RealTime() {
+		sub.accepted = nil
+		sub.refuse(errNoGroups)
+		return false
+	}
+	sub.state, r.version, sub.inboxChanged = subSent, sub.spec.Version, true
 	sub.subscriber.session.conn.Send(&wire.Subscribe{Spec: sub.spec})
+	sub.awaitValues()
 	sub.toBroker().want = sub.spec.Version
 	sub.toBroker().sendAttach()
 	return true
@@ -193,6 +212,7 @@ func (sub *subscription) answered(r *registryRequest, err error) {
 		sub.refuse(err)
 	default:
 		sub.confirmed, sub.accepted, sub.acceptedVersion = r.version, sub.spec.Filters, r.version
+		sub.settle()
 		for _, a := range sub.attachments.All() {
 			a.dropIfUnlisted()
 		}
@@ -239,6 +259,7 @@ func (s *subscriber) unsubscribe(id CallID) *registryRequest {
 		return nil
 	}
 	known := sub.state != subNew
+	sub.leaveGroup()
 	sub.state = subEnded
 	s.subscriptions.Delete(id)
 	for _, a := range sub.attachments.All() {
@@ -278,6 +299,7 @@ func (s *subscriber) rejoin() {
 func (s *subscriber) brokerLost() {
 	for _, sub := range s.subscriptions.All() {
 		sub.confirmed = 0
+		sub.stopAwaitingValues()
 	}
 	s.broker.detachAll(s.session.backoff.cause, false)
 }

@@ -51,8 +51,10 @@ type attachment struct {
 	// interrupted says that the caller has had an Interrupted, and no Resumed since.
 	interrupted bool
 
-	intake     flow.Intake
+	intakes    flow.Intakes
 	firstLimit uint64
+	// load is what the source was last told, by a member of a group.
+	load int
 	// want is the version of the filters that the source must apply, and have is
 	// the last version that the source has confirmed.
 	want, have uint64
@@ -115,11 +117,11 @@ func (a *attachment) sendAttach() {
 	}
 	if a.state == detached {
 		s.lastChannel++
-		a.state, a.firstLimit, a.reads = attaching, uint64(a.sub.room()), src.reads
-		a.intake = flow.NewIntake(s.lastChannel, a.firstLimit)
+		a.state, a.firstLimit, a.reads = attaching, uint64(a.sub.room(0)), src.reads
+		a.intakes, a.load = flow.NewIntakes(s.lastChannel, a.firstLimit), a.sub.load()
 		src.channels.Put(s.lastChannel, a)
 	}
-	src.conn.Send(&wire.Attach{Channel: a.intake.Channel, Subscription: a.sub.id(), Version: a.want, Limit: a.firstLimit})
+	src.conn.Send(&wire.Attach{Channel: a.intakes.Channel(), Subscription: a.sub.id(), Version: a.want, Limit: a.firstLimit, Load: uint64(a.load)})
 }
 
 // confirm takes the source's word that it applies a version of the filters.
@@ -136,6 +138,9 @@ func (a *attachment) confirm(frame *wire.Attached) {
 			a.resume()
 		}
 	}
+	if a.load != a.sub.load() {
+		a.sendCredit()
+	}
 	a.sendCreditIfDue()
 }
 
@@ -144,7 +149,7 @@ func (a *attachment) confirm(frame *wire.Attached) {
 // publisher may have closed cleanly, with the broker's notice on its way.
 func (a *attachment) connLost(moving bool) {
 	wasAttached := a.state == attached
-	a.state, a.intake = detached, flow.Intake{}
+	a.state, a.intakes = detached, nil
 	switch s := a.sub.subscriber; {
 	case a.listing == closedCleanly:
 		s.Cover("subscriber.ended-by-the-broker")
@@ -170,6 +175,8 @@ func (a *attachment) connLost(moving bool) {
 // better than the broker whether everything has arrived.
 func (a *attachment) dismissed(notice *wire.Dismiss) {
 	switch {
+	case notice.Replaced:
+		a.giveUp("the publisher knows no groups, and now serves another member")
 	case a.state == attached && notice.Clean:
 		a.listing = closedCleanly
 	case a.state == attached:
@@ -217,7 +224,7 @@ func (a *attachment) giveUp(cause string) {
 func (a *attachment) remove(cause string) {
 	src, final := a.source, a.sub.state == subEnded
 	if a.state != detached {
-		src.channels.Delete(a.intake.Channel)
+		src.channels.Delete(a.intakes.Channel())
 		src.conn.Send(&wire.Detach{Subscription: a.sub.id(), Final: final})
 	}
 	if a.interrupted && !final {

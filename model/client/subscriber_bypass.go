@@ -68,6 +68,7 @@ func (src *source) moves(cause error) bool {
 	switch {
 	case errors.Is(cause, errBackToRing):
 		s.Cover("subscriber.back-to-ring")
+	case src.onRing && src.node == 0: // The broker's new rules have taken the publisher out of the ring.
 	case src.onRing && (s.Now < src.mayBypassUntil || !src.registryKeepsRing()):
 		s.Cover("subscriber.bypass")
 		src.mayBypassUntil = s.Now.Add(s.terms.Lease)

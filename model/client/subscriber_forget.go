@@ -74,5 +74,10 @@ func (sub *subscription) forgetUpTo(confirmedAt machine.Time) {
 		forgotten[known.id] = true
 		return true
 	})
-	sub.streams.DeleteFunc(func(known *stream) bool { return forgotten[known.Publisher] })
+	sub.streams.DeleteFunc(func(known *stream) bool {
+		if forgotten[known.Publisher] {
+			sub.shortcut.Forget(slotOf(known.StreamKey))
+		}
+		return forgotten[known.Publisher]
+	})
 }

@@ -1,8 +1,6 @@
 package client
 
 import (
-	"cmp"
-
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
@@ -28,7 +26,8 @@ type Delivery struct {
 // inbox is what has arrived for a subscription, and the memory by which the
 // subscription tells a repeat from a new message.
 type inbox struct {
-	backlog flow.Backlog
+	// backlogs are by urgency, up to the highest that has come.
+	backlogs []flow.Backlog
 	// notices go ahead of the backlog, so that no queue delays an interruption.
 	notices     ordered.Ring[message.Event]
 	noticesLost bool
@@ -44,6 +43,10 @@ type inbox struct {
 
 	publishers ordered.Recent[message.PeerID, *knownPublisher]
 	streams    ordered.Recent[flow.StreamKey, *stream]
+	// shortcut has only streams that are among the young ones, so that using it need not count as a use.
+	shortcut ordered.Shortcut[stream]
+	// generation is that of streams, when shortcut was begun.
+	generation uint64
 }
 
 // knownPublisher outlives the publisher's attachment, as its batches may.
@@ -53,9 +56,9 @@ type knownPublisher struct {
 	// its last batch came.
 	departed bool
 	heard    machine.Time
-	// order is that of the last message queued. Refusing earlier messages keeps the
-	// order across topics when a publisher resends to a new broker.
-	order uint64
+	// order is that of the last message queued, for each urgency. Refusing earlier messages
+	// keeps the order across topics when a publisher resends to a new broker.
+	order [message.MaxUrgency + 1]uint64
 	// interrupted keeps an open interruption while there is no attachment.
 	interrupted bool
 	// ended is the version of the filters under which the publisher closed with
@@ -65,20 +68,53 @@ type knownPublisher struct {
 
 type stream struct {
 	flow.Stream
+	topic flow.TopicRoom
 	// next is the first sequence number neither queued nor counted in a gap.
 	next uint64
 	// unwanted says that the subscription has stopped following the stream. The
 	// stream is remembered so that, if it is taken up again, a lost repeat is no gap.
 	unwanted bool
+	// state is nil if the subscription wants no retained values.
+	state *topicState
 }
 
 func newInbox(call *Call, config *Config) inbox {
-	in := inbox{backlog: flow.NewBacklog(call.Overflow, config.Marks), borrows: call.Borrow}
+	in := inbox{backlogs: []flow.Backlog{flow.NewBacklog(call.Overflow, config.Marks)}, borrows: call.Borrow}
 	in.publishers.Limit, in.streams.Limit = config.Streams, config.Streams
 	return in
 }
 
-func (in *inbox) readable() bool { return in.notices.Len() > 0 || !in.backlog.Empty() }
+// mostUrgent returns the backlog that is to be read next, or nil if all are empty.
+func (in *inbox) mostUrgent() *flow.Backlog {
+	for i := len(in.backlogs) - 1; i >= 0; i-- {
+		if !in.backlogs[i].Empty() {
+			return &in.backlogs[i]
+		}
+	}
+	return nil
+}
+
+func (in *inbox) queuedBytes() (bytes int) {
+	for i := range in.backlogs {
+		bytes += in.backlogs[i].Bytes()
+	}
+	return bytes
+}
+
+func (sub *subscription) backlog(urgency message.Urgency) *flow.Backlog {
+	for len(sub.backlogs) <= int(urgency) {
+		sub.backlogs = append(sub.backlogs, flow.NewBacklog(sub.spec.Overflow, sub.subscriber.config.Marks))
+	}
+	return &sub.backlogs[urgency]
+}
+
+// changeUrgency moves a stream's queued messages, so that its later ones do not pass them. A
+// stream seems to change its urgency when a broker that knows none follows one that does, or the reverse.
+func (sub *subscription) changeUrgency(s *stream, urgency message.Urgency) {
+	sub.backlog(max(urgency, s.Urgency)) // Making a backlog may move the others.
+	sub.backlog(s.Urgency).MoveTo(sub.backlog(urgency), s.StreamKey)
+	s.Urgency = urgency
+}
 
 func (in *inbox) publisher(id message.PeerID) *knownPublisher {
 	known := in.publishers.Get(id)
@@ -96,6 +132,29 @@ func (in *inbox) unfollow(unwanted func(*stream) bool) {
 	}
 }
 
+// slotOf keeps a publisher's streams together.
+func slotOf(key flow.StreamKey) uint64 { return uint64(key.Publisher) + key.Number }
+
+// findStream returns nil for a stream that is not remembered.
+func (in *inbox) findStream(key flow.StreamKey) *stream {
+	s := in.shortcut.Get(slotOf(key))
+	if s != nil && s.StreamKey == key {
+		return s
+	}
+	s = in.streams.Get(key)
+	if s != nil {
+		in.addShortcut(s)
+	}
+	return s
+}
+
+func (in *inbox) addShortcut(s *stream) {
+	if in.generation != in.streams.Generation() {
+		in.shortcut, in.generation = ordered.Shortcut[stream]{}, in.streams.Generation()
+	}
+	in.shortcut.Put(slotOf(s.StreamKey), s, in.streams.Young())
+}
+
 // continues reports whether frame belongs to s. Where IDs need no proof, another
 // user may have used the same ID, with another topic.
 func (s *stream) continues(frame *wire.Batch, fromBroker bool) bool {
@@ -106,7 +165,10 @@ func (s *stream) continues(frame *wire.Batch, fromBroker bool) bool {
 func (sub *subscription) streamOf(src *source, frame *wire.Batch) *stream {
 	key := flow.StreamKey{Publisher: frame.Publisher, Number: frame.Stream}
 	next, position := frame.Sequence, frame.Type == wire.BatchPosition
-	if known := sub.streams.Get(key); known != nil && (position || known.continues(frame, src.isBroker())) {
+	if known := sub.findStream(key); known != nil && (position || known.continues(frame, src.isBroker())) {
+		if known.Urgency != frame.Urgency {
+			sub.changeUrgency(known, frame.Urgency)
+		}
 		if !known.unwanted {
 			return known
 		}
@@ -115,7 +177,8 @@ func (sub *subscription) streamOf(src *source, frame *wire.Batch) *stream {
 	if position {
 		return nil // A position means nothing to a subscription that was not following.
 	}
-	s := &stream{Stream: flow.Stream{StreamKey: key, Topic: string(frame.Topic), Sender: src.sender}, next: next}
+	s := &stream{Stream: flow.Stream{StreamKey: key, Sender: src.sender, Urgency: frame.Urgency}, next: next}
+	s.Topic = flow.Keep(&s.topic, frame.Topic)
 	if !sub.spec.Matches(s.Topic) {
 		return nil // The batch was sent before the source saw a filter go.
 	}
@@ -126,63 +189,23 @@ func (sub *subscription) streamOf(src *source, frame *wire.Batch) *stream {
 	if src.isBroker() {
 		s.Sender = string(frame.Sender)
 	}
+	s.state = sub.topicState(s.Topic)
 	sub.streams.Put(key, s)
+	sub.addShortcut(s)
 	return s
 }
 
-// enqueue queues whatever is new in batch. A jump in the sequence is no gap in
-// itself, as a filter may have been off for a while: sources mark their losses.
-func (sub *subscription) enqueue(s *stream, batch flow.Batch) {
-	owner := sub.subscriber
-	known, end := sub.publisher(s.Publisher), batch.Sequence+batch.Count
-	if known.departed {
-		known.heard = owner.Now
-	}
-	if end <= s.next {
-		if batch.Count > 0 {
-			owner.Cover("subscriber.repeat")
-		}
-		return
-	}
-	if batch.Type.IsMark() {
-		first := max(s.next, batch.Sequence)
-		if batch.Type == wire.BatchPosition {
-			owner.Cover("subscriber.gap-from-position")
-			first = s.next
-		}
-		s.next = end
-		sub.pushGap(flow.Batch{Stream: batch.Stream, Type: wire.BatchLost, Sequence: first, Count: end - first})
-		return
-	}
-	batch.Skip(s.next - min(s.next, batch.Sequence))
-	s.next = end
-	if batch.Order <= known.order {
-		owner.Cover("subscriber.out-of-order")
-		return
-	}
-	known.order, sub.replaying = batch.Order+batch.Count-1, false
-	if sub.borrows {
-		batch.Buffer = owner.pool.Copy(batch.Body)
-		batch.Body = batch.Buffer.Bytes
-	} else {
-		batch.Body = sub.keep(batch.Body)
-	}
-	dropped := sub.backlog.Push(batch)
-	batch.Buffer.Release()
-	if sub.spec.Overflow != message.Block {
-		dropped += sub.backlog.Shed(sub.spec.QueueBytes)
-	}
-	sub.dropped += dropped
-	owner.dropped += dropped
-	sub.wakeReader()
+func (sub *subscription) countDropped(messages uint64) {
+	sub.dropped += messages
+	sub.subscriber.dropped += messages
 }
 
 // pushGap queues a gap in its place if there is room, and otherwise at the front.
 func (sub *subscription) pushGap(gap flow.Batch) {
-	if sub.backlog.Bytes() < 2*sub.spec.QueueBytes {
-		sub.backlog.Push(gap)
+	if backlog := sub.backlog(gap.Stream.Urgency); backlog.Bytes() < 2*sub.spec.QueueBytes {
+		backlog.Push(gap)
 	} else {
-		sub.backlog.Mark(gap)
+		backlog.Mark(gap)
 	}
 	sub.wakeReader()
 }
@@ -214,44 +237,4 @@ func (sub *subscription) wakeReader() {
 		sub.awaited = false
 		sub.subscriber.Notify(sub.id())
 	}
-}
-
-func (s *subscriber) next(id CallID, into *Delivery) error {
-	sub := s.subscriptions.Get(id)
-	switch {
-	case sub == nil:
-		return cmp.Or(s.revoked.Get(id), message.ErrClosed)
-	case sub.notices.Len() > 0:
-		*into = Delivery{Event: sub.notices.Pop()}
-		if sub.noticesLost {
-			sub.noticesLost = false
-			sub.toBroker().reportUnknownLoss("there were more interruptions than could be queued")
-		}
-		return nil
-	case sub.backlog.Empty():
-		sub.awaited = true
-		return ErrWait
-	}
-	var batch flow.Batch
-	var record wire.Record
-	before := sub.backlog.Bytes()
-	sub.backlog.Take(&batch, &record)
-	sub.lent.Release()
-	sub.lent = batch.Buffer
-	sub.consumed(before - sub.backlog.Bytes())
-	switch from := batch.Stream; batch.Type {
-	case wire.BatchDoubt:
-		sub.toBroker().reportUnknownLoss("there were more gaps than could be counted")
-		return s.next(id, into)
-	case wire.BatchLost:
-		*into = Delivery{Event: message.Event{Kind: message.Gap, Peer: from.Publisher, Topic: from.Topic, Count: batch.Count}}
-	default:
-		*into = Delivery{}
-		m := &into.Message
-		m.Topic, m.Sender, m.ID = from.Topic, from.Sender, message.ID{Publisher: from.Publisher, Sequence: batch.Order}
-		record.Fill(m)
-		sub.delivered++
-		s.delivered++
-	}
-	return nil
 }

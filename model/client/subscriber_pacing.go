@@ -1,6 +1,7 @@
 package client
 
 import (
+	"example.com/tandem/model/flow"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 )
@@ -37,23 +38,31 @@ func (sub *subscription) window() int {
 // room is what each source may have in flight. Under Block it is the free part of
 // the queue, which bounds the queue at one window for each source. The other
 // policies always make room, so they always read.
-func (sub *subscription) room() int {
+func (sub *subscription) room(urgency message.Urgency) int {
 	if sub.spec.Overflow == message.Block {
-		return max(0, sub.window()-sub.backlog.Bytes())
+		return max(0, sub.window()-sub.backlog(urgency).Bytes())
 	}
 	return sub.window()
 }
 
-func (sub *subscription) consuming() bool { return sub.progressed || sub.backlog.Empty() }
+func (sub *subscription) consuming() bool {
+	return sub.progressed || sub.nextBacklog() == nil && sub.first.Len() == 0
+}
 
 // sendCredit also confirms whatever has arrived.
 func (a *attachment) sendCredit() {
-	a.intake.Report(a.source.conn.Link, a.sub.room(), a.sub.consuming())
+	a.sub.sendInbox()
+	a.load = a.sub.load()
+	for i := range a.intakes {
+		a.intakes[i].Report(a.source.conn.Link, a.sub.room(message.Urgency(i)), a.sub.consuming(), a.load)
+	}
 }
 
 func (a *attachment) sendCreditIfDue() {
-	if a.state == attached && a.intake.Due(a.sub.room(), a.sub.window()) {
-		a.sendCredit()
+	for i := range a.intakes {
+		if a.state == attached && a.intakes[i].Due(a.sub.room(message.Urgency(i)), a.sub.window()) {
+			a.sendCredit()
+		}
 	}
 }
 
@@ -65,9 +74,14 @@ func (sub *subscription) offerCredit() {
 }
 
 // consumed follows each message or gap that the caller takes.
-func (sub *subscription) consumed(bytes int) {
+func (sub *subscription) consumed(bytes int, taken *flow.Batch) {
 	sub.progressed = true
 	sub.uncredited += bytes
+	if sub.isMember() && taken.Type.IsMark() {
+		sub.took(nil)
+	} else if sub.isMember() {
+		sub.took(taken.Stream)
+	}
 	if sub.stalled {
 		sub.reportProgress()
 	} else if sub.uncredited >= sub.window()/4 {
@@ -90,7 +104,7 @@ func (sub *subscription) reportProgress() {
 		}
 		active := a.reads != a.source.reads
 		a.reads = a.source.reads
-		if a.intake.Unconfirmed() || consuming && (active || a.intake.Starved()) {
+		if a.intakes.Unconfirmed() || consuming && (active || a.intakes.Starved()) {
 			a.sendCredit()
 			again = true
 		}

@@ -15,7 +15,7 @@ func (r restatement) prepare() bool { return r.sub.prepare() }
 func (r restatement) send(*registryRequest) bool {
 	spec := r.sub.spec
 	spec.Filters, spec.Version = r.sub.fallback(), r.sub.acceptedVersion
-	if r.sub.state == subEnded || len(spec.Filters) == 0 {
+	if r.sub.state == subEnded || len(spec.Filters) == 0 || r.sub.isMember() && !r.sub.subscriber.features.RealTime() {
 		return false
 	}
 	r.sub.subscriber.session.conn.Send(&wire.Subscribe{Spec: spec})

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"example.com/tandem/model/access"
-	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
@@ -164,10 +163,20 @@ func (src *source) handle(kind wire.Kind, fields []byte) error {
 	switch kind {
 	case wire.KindBatch:
 		return src.handleBatch(fields)
+	case wire.KindBundle:
+		return src.handleBundle(fields)
 	case wire.KindSync:
-		return wire.Apply(fields, func(frame *wire.Sync) {
+		return wire.Handle(fields, func(frame *wire.Sync) (err error) {
 			if a := src.channels.Get(frame.Channel); a != nil && a.state == attached {
+				_, err = a.intakes.Lane(frame.Urgency)
 				a.sendCredit()
+			}
+			return err
+		})
+	case wire.KindOrphaned:
+		return wire.Apply(fields, func(frame *wire.Orphaned) {
+			if a := src.channels.Get(frame.Channel); a != nil && a.sub.isMember() {
+				a.orphaned(frame)
 			}
 		})
 	case wire.KindAttached:
@@ -189,34 +198,6 @@ func (src *source) handle(kind wire.Kind, fields []byte) error {
 			}
 		})
 	}
-	return nil
-}
-
-func (src *source) handleBatch(fields []byte) error {
-	terms := &src.subscriber.terms
-	var frame wire.Batch
-	if err := frame.Decode(fields, terms.PayloadBytes); err != nil {
-		return err
-	}
-	src.noteActivity()
-	a := src.channels.Get(frame.Channel)
-	if a == nil {
-		return nil
-	}
-	if err := a.intake.Accept(&frame); err != nil {
-		return err
-	}
-	switch {
-	case frame.Type == wire.BatchDoubt:
-		a.reportUnknownLoss("the source lost more than it could keep count of")
-	case a.state != attached || len(frame.Topic) > terms.TopicBytes || !src.isBroker() && frame.Publisher != src.id:
-		return fmt.Errorf("%w: a batch that this source may not send", wire.ErrMalformed)
-	default:
-		if s := a.sub.streamOf(src, &frame); s != nil {
-			a.sub.enqueue(s, flow.BatchOf(&s.Stream, &frame))
-		}
-	}
-	a.sendCreditIfDue()
 	return nil
 }
 

@@ -33,7 +33,7 @@ func (a *attachment) tickUnlisted() bool {
 	}
 	if a.state == attached && a.listing == unlisted && s.Now >= a.retireAt {
 		a.retireAt = s.Now.Add(s.terms.Heartbeat)
-		a.source.conn.Send(&wire.Retire{Channel: a.intake.Channel, Filters: a.sub.spec.Filters})
+		a.source.conn.Send(&wire.Retire{Channel: a.intakes.Channel(), Filters: a.sub.spec.Filters})
 	}
 	return true
 }
@@ -41,7 +41,7 @@ func (a *attachment) tickUnlisted() bool {
 // closedBySource follows a publisher's closing of this channel alone.
 func (a *attachment) closedBySource(frame *wire.Detached) {
 	s, cause := a.sub.subscriber, frame.Reason.Err()
-	a.source.channels.Delete(a.intake.Channel)
+	a.source.channels.Delete(a.intakes.Channel())
 	a.state, a.have = detached, 0
 	if cause != nil {
 		a.interrupt("closed by the peer: " + cause.Error())

@@ -11,7 +11,7 @@ func (s *Service) Audit(a *machine.Audit) {
 	for _, c := range s.links.All() {
 		queued := 0
 		for i := range c.outbox.Len() {
-			queued += len(*c.outbox.At(i))
+			queued += c.outbox.At(i).size
 		}
 		a.Require(!c.conn.Closed() && c.outboxBytes == queued, "a link between members is open, and counts its bytes")
 		a.Require(queued == 0 || c.conn.Offered(c), "frames for a member are taking turns on its link")
@@ -34,6 +34,7 @@ func (n *node) audit(a *machine.Audit) {
 		logBytes += cost(e)
 	}
 	a.Require(n.bytes == logBytes, "a member counts the bytes of its log")
+	a.Require(n.blank() || n.origin != Origin{}, "a member that has a roster knows which cluster it is in")
 	keep := s.config.RetainBytes
 	if n.state == raft.StateLeader {
 		keep = s.config.HoldBytes

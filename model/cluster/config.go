@@ -36,7 +36,7 @@ type Config struct {
 	PageBytes int
 
 	// OnlyFormat1 has the member act as a release that knows only the ledger's first format, and
-	// reports neither its format nor its room. It is for the simulator.
+	// reports neither its format nor its room, and takes no pieces. It is for the simulator.
 	OnlyFormat1 bool
 }
 

@@ -68,6 +68,9 @@ func (n *node) receive(m *pb.Message) {
 	if (kind == pb.MsgHeartbeat || kind == pb.MsgApp) && m.GetTerm() >= n.term {
 		n.postponeElection()
 	}
+	if kind == pb.MsgHeartbeat {
+		n.heartbeatAt = n.service.Now
+	}
 	if n.leads() && m.GetTerm() == n.term {
 		n.renewMandate(m.GetFrom())
 	}

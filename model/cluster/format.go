@@ -18,12 +18,7 @@ import (
 //   - A member is given an ID only if it knows the format of all that is in the log.
 
 // CommandFormat returns the first ledger format that has a command.
-func CommandFormat(command []byte) uint64 {
-	if len(command) > 0 && ledger.CommandKind(command[0]) > ledger.CollectGarbage {
-		return 2
-	}
-	return 1
-}
+func CommandFormat(command []byte) uint64 { return ledger.CommandFormat(command) }
 
 // knownFormat returns the newest ledger format that the sender of a greeting knows.
 func (f *Greeting) knownFormat() uint64 { return max(f.Format, 1) }

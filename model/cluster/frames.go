@@ -27,6 +27,8 @@ type Greeting struct {
 	Roster Roster
 	// Format is the newest ledger format that the sender knows, or zero if it knows only the first.
 	Format uint64
+	// Pieces says that the sender takes large frames in pieces. It needs a Format.
+	Pieces bool
 }
 
 func (*Greeting) Kind() wire.Kind { return KindGreeting }
@@ -38,7 +40,12 @@ func (f *Greeting) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.ID)
 	originFields(c, &f.Origin)
 	rosterFields(c, &f.Roster)
-	wire.Trailing(c, &f.Format)
+	if c.More(f.Format != 0 || f.Pieces) {
+		wire.Uint(c, &f.Format)
+		if c.Later() {
+			c.Bool(&f.Pieces)
+		}
+	}
 }
 
 // Raft is one of Raft's messages, from and to the IDs in the greetings.
@@ -67,6 +74,13 @@ func entryFields(c *wire.Codec, e *Entry) {
 	c.Bytes(&e.Data)
 }
 
+// entryHeadFields encodes all that comes before the bytes of an entry's data.
+func entryHeadFields(c *wire.Codec, e *Entry) {
+	wire.Uint(c, &e.Type)
+	wire.Uint(c, &e.Term)
+	wire.Uint(c, new(len(e.Data)))
+}
+
 func entryOf(e *pb.Entry) Entry { return Entry{uint8(e.GetType()), e.GetTerm(), e.GetData()} }
 
 func (e *Entry) at(index uint64) *pb.Entry {
@@ -76,6 +90,12 @@ func (e *Entry) at(index uint64) *pb.Entry {
 func (*Raft) Kind() wire.Kind { return KindRaft }
 
 func (f *Raft) Fields(c *wire.Codec) {
+	f.headFields(c)
+	wire.List(c, &f.Entries, entryFields)
+	wire.Trailing(c, &f.Room)
+}
+
+func (f *Raft) headFields(c *wire.Codec) {
 	wire.Uint(c, &f.Type)
 	wire.Uint(c, &f.Term)
 	wire.Uint(c, &f.LogTerm)
@@ -84,8 +104,6 @@ func (f *Raft) Fields(c *wire.Codec) {
 	c.Bool(&f.Reject)
 	wire.Uint(c, &f.RejectHint)
 	c.Bytes(&f.Context)
-	wire.List(c, &f.Entries, entryFields)
-	wire.Trailing(c, &f.Room)
 }
 
 func frameOf(m *pb.Message) *Raft {

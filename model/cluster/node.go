@@ -52,6 +52,8 @@ type node struct {
 	// Raft's own election timer is not seeded, so only a leader is ticked, and
 	// the others keep time with these.
 	beatAt, forgetAt, campaignAt machine.Time
+	// heartbeatAt is when a follower last answered a heartbeat.
+	heartbeatAt machine.Time
 
 	mandate mandate
 	// reports is by ID, and is the leader's alone.
@@ -197,7 +199,7 @@ func (n *node) send(messages ...*pb.Message) {
 		case m.GetType() == pb.MsgSnap:
 			n.endTransfer(to)
 			n.transfers.Put(to, &transfer{to: to, link: c})
-		case c == nil || !c.send(n.frame(m)):
+		case c == nil || !c.sendRaft(n.frame(m)):
 			n.raft.ReportUnreachable(to)
 		}
 	}
@@ -232,15 +234,16 @@ func (n *node) compact() {
 	if n.bytes <= keep+keep/4 {
 		return
 	}
+	base, left := n.cut(keep, n.compactable())
 	// A member that cannot catch up must not make the leader fill its own disk.
 	room := n.service.space.room
-	if n.state == raft.StateLeader && int64(n.bytes) < room && n.memberLags() {
-		keep = config.HoldBytes
-		if n.bytes <= keep+keep/4 {
-			return
+	if n.state == raft.StateLeader && int64(n.bytes) < room {
+		base, left = n.cut(keep, min(base, n.slowest()))
+		if hold := config.HoldBytes; left > hold+hold/4 {
+			base, left = n.cut(hold, n.compactable())
 		}
 	}
-	if base, left := n.cut(keep, n.compactable()); base > n.base {
+	if base > n.base {
 		n.service.Cover("cluster.compacted")
 		var changes machine.Changes
 		// The disk gives space back in its own time, which will not do for a large or a needed cut.
@@ -262,13 +265,13 @@ func (n *node) compactable() uint64 {
 	return n.applied
 }
 
-// memberLags reports whether a connected member lacks entries that compaction would drop.
-func (n *node) memberLags() bool {
-	base, _ := n.cut(n.service.config.RetainBytes, n.applied)
+// slowest returns the last entry that every connected member has.
+func (n *node) slowest() uint64 {
+	match := n.last()
 	for _, m := range n.roster.Members {
-		if n.service.route(m.ID) != nil && n.progress(m.ID).Match < base {
-			return true
+		if n.service.route(m.ID) != nil {
+			match = min(match, n.progress(m.ID).Match)
 		}
 	}
-	return false
+	return match
 }

@@ -11,15 +11,9 @@ import (
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/piece"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/wire"
-)
-
-// These bound the frames that wait for one socket. More are dropped, and Raft
-// sends again.
-const (
-	maxOutboxFrames = 4096
-	maxOutboxBytes  = 32 << 20
 )
 
 var (
@@ -40,9 +34,10 @@ type peerLink struct {
 	// early says that the Greeting came while there was no node to check its roster.
 	early bool
 
-	outbox      ordered.Ring[[]byte]
+	outbox      ordered.Ring[outgoing]
 	outboxBytes int
 	offered     bool
+	joiner      piece.Joiner
 }
 
 // dialer keeps a link open to a member's address.
@@ -77,7 +72,7 @@ func (s *Service) adopt(r *record) {
 	}
 	s.self = Greeting{Version: Version, Name: r.name, ID: r.id, Origin: r.origin, Roster: r.roster}
 	if !s.config.OnlyFormat1 {
-		s.self.Format = ledger.Format
+		s.self.Format, s.self.Pieces = ledger.Format, true
 	}
 	if m := known.named(r.name); m != nil {
 		s.self.Address = m.Address
@@ -170,11 +165,22 @@ func (c *peerLink) Frame(kind wire.Kind, fields []byte) error {
 		return wire.Handle(fields, c.greeted)
 	case c.peer == nil:
 		return fmt.Errorf("%w: a member's first frame must be Greeting, not %s", wire.ErrMalformed, kind)
+	case kind == piece.Kind:
+		return c.piece(fields)
 	case kind == KindRaft:
-		return wire.Handle(bytes.Clone(fields), c.raft) // The log keeps the entries.
-	case kind == KindPage:
+		fields = bytes.Clone(fields) // The log keeps the entries.
+	}
+	return c.ownedFrame(kind, fields)
+}
+
+// ownedFrame takes a frame after the greeting. It keeps the fields of a Raft frame.
+func (c *peerLink) ownedFrame(kind wire.Kind, fields []byte) error {
+	switch kind {
+	case KindRaft:
+		return wire.Handle(fields, c.raft)
+	case KindPage:
 		return wire.Handle(fields, c.page)
-	case kind == KindStored:
+	case KindStored:
 		return wire.Handle(fields, c.stored)
 	default:
 		return nil
@@ -225,30 +231,4 @@ func (c *peerLink) raft(frame *Raft) error {
 		n.noteRoom(c.peer.ID, frame)
 	}
 	return nil
-}
-
-// send reports whether the frame was queued.
-func (c *peerLink) send(frame wire.Frame) bool {
-	if c.conn.Closed() || c.outbox.Len() >= maxOutboxFrames || c.outboxBytes >= maxOutboxBytes {
-		return false
-	}
-	data := wire.Append(nil, frame)
-	c.outbox.Push(data)
-	c.outboxBytes += len(data)
-	if !c.offered {
-		c.offered = true
-		c.conn.Offer(c)
-	}
-	return true
-}
-
-// Fill implements link.Source.
-func (c *peerLink) Fill(_ *link.Link, out *machine.Outgoing) bool {
-	c.offered = c.outbox.Len() > 0
-	if c.offered {
-		data := c.outbox.Pop()
-		c.outboxBytes -= len(data)
-		out.AppendShared(data)
-	}
-	return c.offered
 }

@@ -9,6 +9,7 @@ package cluster
 
 import (
 	"errors"
+	"slices"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
@@ -81,6 +82,11 @@ func (s *Service) Started() bool { return s.started }
 
 // Err returns why the member cannot start on its disk, or nil.
 func (s *Service) Err() error { return s.err }
+
+// Replaceable reports whether there are other voters, which could go on without this member.
+func (s *Service) Replaceable() bool {
+	return slices.ContainsFunc(s.self.Roster.Members, func(m Member) bool { return m.Voter && m.ID != s.self.ID })
+}
 
 // Tick implements machine.Part.
 func (s *Service) Tick() {

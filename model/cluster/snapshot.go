@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 
 	"go.etcd.io/raft/v3"
@@ -168,7 +169,8 @@ func (a *incoming) diskDone(s *Service, _ *machine.DiskResult) {
 // accept puts the staged snapshot in the place of the log.
 func (n *node) accept(snapshot *pb.Snapshot, changes *machine.Changes) {
 	n.base, n.baseTerm = snapshot.GetMetadata().GetIndex(), snapshot.GetMetadata().GetTerm()
-	n.roster, n.origin, n.installing = n.incoming.page.Roster, n.incoming.link.peer.Origin, true
+	n.roster, n.installing = n.incoming.page.Roster, true
+	n.origin = cmp.Or(n.incoming.link.peer.Origin, n.origin) // The leader may have been blank when it sent its greeting.
 	n.entries, n.bytes = nil, 0
 	changes.Add(machine.DeleteRange, []byte(logPrefix), []byte(logEnd))
 }

@@ -97,11 +97,11 @@ func (s *storage) append(entries []*pb.Entry, changes *machine.Changes) {
 		size += cost(e)
 	}
 	*changes = slices.Grow(*changes, size)
-	var value []byte
+	var head []byte
 	for _, e := range entries {
 		s.push(e)
-		value = wire.AppendFields(value[:0], new(entryOf(e)), entryFields)
-		changes.Add(machine.Put, logKey(e.GetIndex()), value)
+		head = wire.AppendFields(head[:0], new(entryOf(e)), entryHeadFields)
+		changes.PutJoined(logKey(e.GetIndex()), head, e.GetData())
 	}
 }
 

@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"slices"
 	"time"
 
 	"example.com/tandem/model/message"
@@ -43,6 +44,26 @@ type Publication struct {
 	Topic    string
 	Record   wire.Record
 	PublishOptions
+	// Deadline is when live subscribers have no more use for the message, on the broker's clock,
+	// or zero. It and Purpose are fields of the Publish frame alone.
+	Deadline int64
+	Purpose  Purpose
+}
+
+// Purpose is what the broker is to do with a publication.
+type Purpose uint8
+
+// The purposes.
+const (
+	Send         Purpose = iota // Publish it now.
+	SetWill                     // Publish it if the client goes without a farewell.
+	WithdrawWill                // Forget the client's will.
+)
+
+// Life returns how long after its publishing a message with an expiry is of use.
+func Life(m *message.Message) time.Duration {
+	const longest = 50 * 365 * 24 * time.Hour // Sums of times must not overflow.
+	return min(m.Expiry, longest) + max(0, min(m.Delay, MaxDelay))
 }
 
 // Size returns how much of WindowBytes the publication takes.
@@ -55,6 +76,8 @@ func CheckMessage(m *message.Message) error {
 		return invalidf("the priority must be from 0 to %d, and the expiry not negative", MaxPriority)
 	case m.Delay < 0 || m.Delay > MaxDelay:
 		return invalidf("the delay is %v; it must be from 0 to %d days", m.Delay, MaxDelay/(24*time.Hour))
+	case m.Retain && (m.Delay > 0 || m.Transient):
+		return invalidf("a retained message cannot be delayed or transient")
 	}
 	return nil
 }
@@ -88,6 +111,12 @@ func (*Publish) Kind() wire.Kind { return KindPublish }
 func (f *Publish) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Floor)
 	wire.List(c, &f.Messages, PublicationFields)
+	if c.More(slices.ContainsFunc(f.Messages, func(p Publication) bool { return p.Deadline != 0 || p.Purpose != Send })) {
+		for i := range f.Messages {
+			wire.Uint(c, &f.Messages[i].Deadline)
+			wire.Uint(c, &f.Messages[i].Purpose)
+		}
+	}
 }
 
 // Receipt is the result of Count publications with consecutive sequence

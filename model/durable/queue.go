@@ -41,10 +41,12 @@ const (
 
 // QueueConfig describes a durable subscription. Zero fields take their defaults.
 type QueueConfig struct {
+	// Name is any UTF-8 text of up to 255 bytes.
 	Name string
 	// Bindings choose the messages. A message that matches several is queued once.
 	Bindings []Binding
-	// CatchAll also takes the messages that no binding of any queue matches.
+	// CatchAll also takes the messages that no binding of any queue on the whole broker
+	// matches. The exclusive queue of a user who does not administer it does not count.
 	CatchAll bool
 
 	// AckDeadline is how long a consumer may be silent and keep its messages.
@@ -197,12 +199,12 @@ func WithDefaults(q QueueConfig) QueueConfig {
 // defaults filled in.
 func CheckQueue(q *QueueConfig, names topic.Limits) error {
 	if q.Name != "" || !q.Exclusive {
-		if err := CheckName("queue", q.Name); err != nil {
+		if err := CheckQueueName("queue", q.Name); err != nil {
 			return err
 		}
 	}
 	if q.DeadLetter != "" && q.DeadLetter != q.Name+DeadSuffix {
-		if err := CheckName("dead-letter queue", q.DeadLetter); err != nil {
+		if err := CheckQueueName("dead-letter queue", q.DeadLetter); err != nil {
 			return err
 		}
 	}
@@ -243,17 +245,27 @@ func checkEndpoint(endpoint string) error {
 	return nil
 }
 
-// CheckName returns why name cannot be that of a queue or a schema, or nil.
-func CheckName(kind, name string) error {
+// CheckQueueName returns why name cannot be that of a queue, or nil. Any text will do, so
+// whatever shows a queue's name must quote or escape it.
+func CheckQueueName(kind, name string) error {
 	switch {
 	case name == "":
 		return invalidf("a %s needs a name", kind)
 	case len(name) > MaxNameBytes:
 		return fmt.Errorf("%w: a %s's name has %d bytes; the limit is %d", message.ErrLimit, kind, len(name), MaxNameBytes)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, unprintable) || strings.ContainsAny(name, "+#"):
-		return invalidf("the %s name %q must be printable UTF-8 with no space, '+' or '#'", kind, name)
+	case !utf8.ValidString(name):
+		return invalidf("the %s name %q is not UTF-8", kind, name)
 	}
 	return nil
+}
+
+// CheckName returns why name cannot be that of a schema or a snapshot, or nil.
+func CheckName(kind, name string) error {
+	err := CheckQueueName(kind, name)
+	if err == nil && (strings.ContainsFunc(name, unprintable) || strings.ContainsAny(name, "+#")) {
+		return invalidf("the %s name %q must be printable UTF-8 with no space, '+' or '#'", kind, name)
+	}
+	return err
 }
 
 func unprintable(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }

@@ -1,6 +1,9 @@
 package durable
 
-import "example.com/tandem/model/wire"
+import (
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
 
 // The kinds of frame. In this list each request is followed by the broker's answers.
 const (
@@ -43,11 +46,18 @@ const Version = 2
 type Opened struct {
 	// Version is zero from a broker of version 1.
 	Version uint64
+	// Origin is the publisher in the IDs of confirmed messages. It is zero from a broker with a disk.
+	Origin message.PeerID
 }
 
 func (*Opened) Kind() wire.Kind { return KindOpened }
 
-func (f *Opened) Fields(c *wire.Codec) { wire.Trailing(c, &f.Version) }
+func (f *Opened) Fields(c *wire.Codec) {
+	if c.More(f.Version != 0 || f.Origin != 0) {
+		wire.Uint(c, &f.Version)
+	}
+	wire.Trailing(c, &f.Origin)
+}
 
 // Suspended refuses a session, or ends one as a lost connection would. The
 // client may send Open again.
@@ -67,7 +77,7 @@ func (f *Suspended) Fields(c *wire.Codec) {
 }
 
 // Finish says that the client will never resend a publish, so the broker can
-// drop the client's receipts. Finish has no answer.
+// drop the client's receipts, and its will. Finish has no answer.
 type Finish struct{}
 
 func (*Finish) Kind() wire.Kind { return KindFinish }

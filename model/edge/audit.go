@@ -2,6 +2,7 @@ package edge
 
 import (
 	"maps"
+	"slices"
 
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/topic"
@@ -18,10 +19,14 @@ func (e *Local) Audit(a *machine.Audit) {
 			a.Require(e.sessions.Has(s), "only an open session waits")
 		}
 	}
+	for s := range e.held.All() {
+		waits := slices.ContainsFunc(s.fullOutboxes, (*localSession).Full) || len(s.overrun) > 0 || !e.live.Serving()
+		a.Require(waits, "a session is held only while it has something to wait for")
+	}
 	for _, t := range e.trunks.All() {
 		a.Require(!t.conn.Closed(), "a trunk ends with its connection")
 		for _, l := range t.lanes.All() {
-			canSend := len(l.waiting) > 0 || l.reportDue || l.sent < l.sendLimit && l.hasMessages()
+			canSend := l.hasFrames() || l.reportDue || l.sent < l.sendLimit && l.hasMessages()
 			a.Require(!l.session.closed && (!canSend || t.conn.Offered(l)), "a lane that can send is taking turns on its trunk")
 		}
 	}
@@ -31,7 +36,7 @@ func (s *localSession) audit(a *machine.Audit) {
 	e, nameBytes := s.edge, 0
 	for name, st := range s.streams.All() {
 		nameBytes += len(name)
-		e.live.Hub().AuditRoute(a, st.Route)
+		e.live.Hub().AuditRoute(a, &st.Route)
 	}
 	a.Require(!s.closed && s.nameBytes == nameBytes && s.streams.Len() <= e.terms.Topics, "a session counts its topics, and keeps to their limit")
 	a.Require(len(s.overrun) <= int(s.lastStream), "a session lists an overrun stream once")
@@ -56,7 +61,7 @@ func (e *Follower) Audit(a *machine.Audit) {
 	}
 	a.Require(e.leader != "" && e.count == 0, "a trunk leads to a leader, and no batch is left unsent between inputs")
 	for _, s := range e.sessions.All() {
-		a.Require(len(s.waiting) == 0 && !s.reportDue || e.conn.Offered(s), "a lane that can send is taking turns on its trunk")
+		a.Require(!s.hasFrames() && !s.reportDue || e.conn.Offered(s), "a lane that can send is taking turns on its trunk")
 		s.outbox.audit(a)
 	}
 	e.pool.Audit(a)

@@ -47,6 +47,8 @@ type Peer struct {
 	Grant access.Grant
 	// Pusher marks the broker's own push gateway.
 	Pusher bool
+	// Retains says that the peer may retain values, for which it needs no disk. A trunk does not carry this.
+	Retains bool
 }
 
 // Session is one peer's use of the broker. No call blocks or fails. Results go
@@ -79,6 +81,9 @@ type Session interface {
 	// NextDelivery returns the next message for one of the session's consumers,
 	// or nil. Deliveries are pulled so that a slow socket costs no second buffer.
 	NextDelivery() *durable.Deliver
+
+	// Regrant changes what the peer may do, from the next call on.
+	Regrant(request *Regrant)
 
 	// Close ends the session, after all that it has published. The handler hears
 	// nothing more.

@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/piece"
 	"example.com/tandem/model/wire"
 )
 
@@ -33,10 +34,14 @@ type Follower struct {
 
 	leader string
 	term   uint64
+	// leaderRegrants is as in the leader's Trunk.
+	leaderRegrants bool
 	// conn is nil between dials.
 	conn    *link.Conn
 	dialAt  machine.Time
 	backoff time.Duration
+	// pieces says that the leader takes them.
+	pieces bool
 
 	sessions              ordered.Map[uint64, *followerSession]
 	lastSession, selected uint64
@@ -105,7 +110,7 @@ func (e *Follower) InDoubt() uint64 { return e.inDoubt }
 func (e *Follower) Tick() {
 	if e.conn == nil && e.leader != "" && e.Due(e.dialAt) {
 		e.conn = link.DialConn(e.Env, e.terms, e.leader, e)
-		e.conn.Send(&Trunk{Version: Version})
+		e.conn.Send(&Trunk{Version: Version, Pieces: true})
 	}
 }
 
@@ -118,6 +123,8 @@ func (e *Follower) Frame(kind wire.Kind, fields []byte) error {
 		return e.greeted(kind, fields)
 	case kind == KindSelect:
 		return wire.Apply(fields, func(frame *Select) { e.selected = frame.Session })
+	case s != nil && kind == piece.Kind:
+		return s.joiner.Add(fields, e.terms.FrameBytes(), e.Frame)
 	case s != nil:
 		return s.frame(kind, fields)
 	default:
@@ -126,11 +133,13 @@ func (e *Follower) Frame(kind wire.Kind, fields []byte) error {
 }
 
 func (e *Follower) greeted(kind wire.Kind, fields []byte) error {
-	if err := checkGreeting(kind, fields); err != nil {
+	greeting, err := readGreeting(kind, fields)
+	if err != nil {
 		return err
 	}
+	e.leaderRegrants = greeting.Regrants
 	e.conn.Greet()
-	e.backoff = 0
+	e.backoff, e.pieces = 0, greeting.Pieces
 	return nil
 }
 

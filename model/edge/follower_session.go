@@ -30,7 +30,7 @@ type followerSession struct {
 // Open implements Edge.
 func (e *Follower) Open(peer Peer, handler Handler, outbox *Outbox) Session {
 	e.lastSession++
-	s := &followerSession{lane: lane{conn: e.conn, number: e.lastSession, receiveLimit: windowBytes}, edge: e, handler: handler, outbox: outbox}
+	s := &followerSession{lane: lane{conn: e.conn, number: e.lastSession, receiveLimit: windowBytes, pieces: e.pieces}, edge: e, handler: handler, outbox: outbox}
 	e.sessions.Put(s.number, s)
 	outbox.attach(peer, handler, s)
 	open := &Open{Peer: peer}
@@ -158,9 +158,9 @@ func (s *followerSession) Fill(_ *link.Link, out *machine.Outgoing) bool {
 	if s.edge.sessions.Has(s.number) {
 		s.queueReports()
 	}
-	s.offered = len(s.waiting) > 0
+	s.offered = s.hasFrames()
 	if s.offered {
-		s.beginTurn(out)
+		s.beginTurn(s.edge.Env, out)
 	}
 	return s.offered
 }

@@ -15,17 +15,30 @@ const (
 	KindPublishCredit
 	KindProgress
 	KindStop
+	KindRegrant
 )
 
 // Version is that of the trunk's protocol.
 const Version = 1
 
 // Trunk is the first frame each way.
-type Trunk struct{ Version uint64 }
+type Trunk struct {
+	Version uint64
+	// Regrants says that a leader acts on Regrant.
+	Regrants bool
+	// Pieces says that the sender takes large frames in pieces.
+	Pieces bool
+}
 
 func (*Trunk) Kind() wire.Kind { return KindTrunk }
 
-func (f *Trunk) Fields(c *wire.Codec) { wire.Uint(c, &f.Version) }
+func (f *Trunk) Fields(c *wire.Codec) {
+	wire.Uint(c, &f.Version)
+	if c.Later() {
+		c.Bool(&f.Regrants)
+		c.Bool(&f.Pieces)
+	}
+}
 
 // Select names the session that the frames after it belong to.
 type Select struct{ Session uint64 }
@@ -49,10 +62,7 @@ func (f *Open) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Peer.Port)
 	c.String(&f.Peer.User)
 	c.String(&f.Peer.Address)
-	c.String(&f.Peer.Grant.Holder)
-	c.Scope(&f.Peer.Grant.Publish)
-	c.Scope(&f.Peer.Grant.Subscribe)
-	c.Scope(&f.Peer.Grant.Admin)
+	grantFields(c, &f.Peer.Grant)
 	c.Bool(&f.Peer.Pusher)
 	wire.Uint(c, &f.Outbox.Bytes)
 	wire.Uint(c, &f.Outbox.Overflow)

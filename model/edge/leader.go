@@ -7,6 +7,7 @@ import (
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/piece"
 	"example.com/tandem/model/wire"
 )
 
@@ -18,6 +19,8 @@ type leaderTrunk struct {
 	terms    *wire.Terms
 	lanes    ordered.Map[uint64, *leaderLane]
 	selected uint64
+	// pieces says that the follower takes them.
+	pieces bool
 }
 
 // leaderLane joins one lane of a trunk to a local session, and is that session's Handler.
@@ -35,14 +38,15 @@ type leaderLane struct {
 // dialled is trusted to say what its peers may do, and to limit their number. The
 // terms are those of links between members.
 func (e *Local) AcceptTrunk(conn *link.Conn, terms *wire.Terms, fields []byte) error {
-	if err := checkGreeting(KindTrunk, fields); err != nil {
+	greeting, err := readGreeting(KindTrunk, fields)
+	if err != nil {
 		return err
 	}
-	t := &leaderTrunk{edge: e, conn: conn, terms: terms}
+	t := &leaderTrunk{edge: e, conn: conn, terms: terms, pieces: greeting.Pieces}
 	conn.Handler = t
 	conn.SetTerms(terms)
 	conn.Greet()
-	conn.Send(&Trunk{Version: Version})
+	conn.Send(&Trunk{Version: Version, Regrants: true, Pieces: true})
 	e.trunks.Put(conn.ID, t)
 	return nil
 }
@@ -78,6 +82,8 @@ func (t *leaderTrunk) Frame(kind wire.Kind, fields []byte) error {
 	switch l := t.lanes.Get(t.selected); {
 	case kind == KindSelect:
 		return wire.Apply(fields, func(frame *Select) { t.selected = frame.Session })
+	case l != nil && kind == piece.Kind:
+		return l.joiner.Add(fields, t.terms.FrameBytes(), t.Frame)
 	case l != nil:
 		return l.frame(kind, fields)
 	case kind == KindOpen:
@@ -91,7 +97,7 @@ func (t *leaderTrunk) open(frame *Open) error {
 	if frame.Peer.Port > machine.Tap || frame.Outbox.Overflow > message.Drop {
 		return fmt.Errorf("%w: a session's port or overflow policy is unknown", wire.ErrMalformed)
 	}
-	l := &leaderLane{lane: lane{conn: t.conn, number: t.selected, sendLimit: windowBytes}, trunk: t}
+	l := &leaderLane{lane: lane{conn: t.conn, number: t.selected, sendLimit: windowBytes, pieces: t.pieces}, trunk: t}
 	if frame.Outbox.Bytes > 0 {
 		l.outbox = NewOutbox(t.edge.Env, frame.Outbox, batchEncoder{})
 	}
@@ -118,6 +124,8 @@ func (l *leaderLane) frame(kind wire.Kind, fields []byte) (err error) {
 		err = wire.Apply(fields, l.session.Subscribe)
 	case KindUnsubscribe:
 		err = wire.Apply(fields, l.session.Unsubscribe)
+	case KindRegrant:
+		err = wire.Apply(fields, l.session.Regrant)
 	case KindProgress:
 		err = wire.Apply(fields, func(progress *Progress) { l.session.atFollower, l.sendLimit = progress, progress.Limit })
 	case KindStop:
@@ -194,15 +202,16 @@ func (l *leaderLane) Fill(_ *link.Link, out *machine.Outgoing) bool {
 	if l.reportDue {
 		l.reportDue, l.waiting = false, wire.Append(l.waiting, &PublishCredit{Limit: l.receiveLimit, Taken: l.taken})
 	}
-	if l.sent < l.sendLimit {
+	// A delivery is framed only when it can start at once, so it never counts as a flood.
+	if l.sent < l.sendLimit && len(l.large) == 0 && len(l.waiting) <= piece.Bytes(l.trunk.edge.Env) {
 		l.queueDelivery()
 	}
 	sendsChunk := l.sent < l.sendLimit && l.hasMessages()
-	l.offered = sendsChunk || len(l.waiting) > 0
+	l.offered = sendsChunk || l.hasFrames()
 	if l.offered {
-		l.beginTurn(out)
+		l.beginTurn(l.trunk.edge.Env, out)
 	}
-	if sendsChunk {
+	if sendsChunk && !l.hasFrames() {
 		l.sendChunk(out)
 	}
 	return l.offered
@@ -220,7 +229,10 @@ func (l *leaderLane) sendChunk(out *machine.Outgoing) {
 	o, wasFull := l.outbox, l.outbox.full()
 	buffer := o.pop(&o.state.delivered)
 	l.sent += uint64(len(buffer.Bytes))
-	if copyOrShare(out, buffer) {
+	if l.pieces && len(buffer.Bytes) > piece.Bytes(l.trunk.edge.Env) {
+		// The buffer is not released but left to the garbage collector, since many writes will read it.
+		l.large = append(l.large, buffer.Bytes)
+	} else if copyOrShare(out, buffer) {
 		l.conn.ReleaseAfterWrite(buffer)
 	}
 	o.changed(wasFull)

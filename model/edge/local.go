@@ -1,8 +1,6 @@
 package edge
 
 import (
-	"fmt"
-
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/internal/ordered"
@@ -12,8 +10,6 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-var errNoDisk = fmt.Errorf("%w: the broker has no data directory; start it with --data DIR", durable.ErrUnavailable)
-
 // Local is the edge of the broker that leads. It lasts as long as its live broker.
 type Local struct {
 	*machine.Env
@@ -21,6 +17,8 @@ type Local struct {
 	live *broker.Broker
 	// queues is nil on a broker with no disk.
 	queues *queue.Service
+	// memory stands in for queues, from when a client first has a use for it.
+	memory *queue.Service
 	terms  *wire.Terms
 
 	sessions sessionSet
@@ -78,6 +76,9 @@ func (s *localSession) isStock() bool { return s.peer.Port != machine.Native }
 // Advance follows every input. It lets go of the publishers, native or not, that
 // nobody holds back any longer, and confirms the subscriptions that are in effect.
 func (e *Local) Advance() {
+	if e.memory != nil {
+		e.memory.Advance()
+	}
 	for e.live.ReleaseHolds() {
 		e.releaseHeld()
 	}
@@ -119,6 +120,7 @@ func (s *localSession) Close() {
 	s.shutStreams()
 	s.unsubscribeAll()
 	s.outbox.detach()
+	e.live.Relieve() // A publisher may be waiting for the outbox, although its last filter has gone.
 	if s.queues != nil {
 		s.queues.Close()
 	}
@@ -126,16 +128,27 @@ func (s *localSession) Close() {
 
 // OpenQueues implements Session.
 func (s *localSession) OpenQueues() {
-	switch {
+	switch service := s.edge.serviceFor(s.peer); {
 	case s.closed:
-	case s.edge.queues == nil:
-		s.handler.Answer(&durable.Suspended{Refusal: durable.Refuse(errNoDisk)})
+	case service == nil:
+		s.handler.Answer(&durable.Suspended{Refusal: durable.Refuse(queue.ErrNoDisk)})
 	default:
 		user := queue.User{ID: s.peer.ID, Name: s.peer.User, Grant: s.peer.Grant, Pusher: s.peer.Pusher}
-		s.queues = s.edge.queues.Open(user, s.handler)
+		s.queues = service.Open(user, s.handler)
 		// The queues may have had a delivery before NextDelivery could reach them.
 		s.handler.Wake()
 	}
+}
+
+// serviceFor returns the queues or, with no disk, what keeps the peer's retained values and will.
+func (e *Local) serviceFor(peer Peer) *queue.Service {
+	if e.queues != nil || !peer.Retains {
+		return e.queues
+	}
+	if e.memory == nil {
+		e.memory = queue.NewInMemory(e.live)
+	}
+	return e.memory
 }
 
 // PublishConfirmed implements Session.

@@ -66,6 +66,8 @@ type Outbox struct {
 	// writeBegan is when the write in progress began, or was asked for.
 	writeBegan machine.Time
 	state      outboxState
+	// expendableBytes is how much of the queue never waits, and so holds nobody back.
+	expendableBytes int
 
 	// sessions counts those that the outbox has had, and positions is how far
 	// each native publisher had come in one of them.
@@ -90,6 +92,9 @@ type outboxListener interface{ outboxChanged(wasFull bool) }
 type chunk struct {
 	buffer *flow.Buffer
 	count  uint64
+	// expendable says that the messages never wait, and lifetime is nil unless they expire.
+	expendable bool
+	lifetime   *flow.Lifetime
 }
 
 // chunkEncoder makes chunks whose buffers are no larger than they need be.
@@ -97,7 +102,7 @@ type chunkEncoder struct{ scratch []byte }
 
 func (e *chunkEncoder) encode(pool *flow.Pool, encoder Encoder, batch flow.Batch) chunk {
 	e.scratch = encoder.Encode(e.scratch, batch)
-	c := chunk{pool.Copy(e.scratch), batch.Count}
+	c := chunk{pool.Copy(e.scratch), batch.Count, batch.Stream.NeverWaits, batch.Lifetime}
 	e.scratch = Recycle(e.scratch)
 	return c
 }
@@ -128,7 +133,9 @@ func (o *Outbox) detach() {
 // Busy reports whether a peer that is keeping up still has something to be sent.
 func (o *Outbox) Busy() bool { return o.writeBegan != machine.Never && !o.state.stalled }
 
-func (o *Outbox) full() bool { return o.state.queuedBytes >= o.limits.Bytes && o.blocks() }
+func (o *Outbox) full() bool {
+	return o.state.queuedBytes-o.expendableBytes >= o.limits.Bytes && o.blocks()
+}
 
 func (o *Outbox) blocks() bool { return o.limits.Overflow == message.Block && !o.state.stalled }
 
@@ -145,10 +152,15 @@ func (o *Outbox) isRepeat(publisher message.PeerID, order uint64) bool {
 }
 
 func (o *Outbox) push(pool *flow.Pool, c chunk, payloadBytes int) {
+	if c.expendable && o.blocks() && o.expendableBytes >= o.limits.Bytes {
+		o.state.dropped += c.count
+		return
+	}
 	if !o.merge(pool, c) {
 		c.buffer.Retain()
 		o.chunks.Push(c)
-		o.state.queuedBytes, o.ownsLast = o.state.queuedBytes+c.cost(), false
+		o.ownsLast = false
+		o.count(c, c.cost())
 	}
 	if o.blocks() {
 		o.shed(o.limits.Bytes + overshootBytes + payloadBytes)
@@ -167,7 +179,7 @@ func (o *Outbox) merge(pool *flow.Pool, c chunk) bool {
 		return false
 	}
 	last := o.chunks.At(o.chunks.Len() - 1)
-	if len(last.buffer.Bytes)+len(c.buffer.Bytes) > min(mergedBytes, o.limits.Bytes/4) {
+	if len(last.buffer.Bytes)+len(c.buffer.Bytes) > min(mergedBytes, o.limits.Bytes/4) || last.expendable != c.expendable || last.lifetime != c.lifetime {
 		return false
 	}
 	if !o.ownsLast {
@@ -177,8 +189,15 @@ func (o *Outbox) merge(pool *flow.Pool, c chunk) bool {
 		last.buffer, o.ownsLast = own, true
 	}
 	last.buffer.Bytes, last.count = append(last.buffer.Bytes, c.buffer.Bytes...), last.count+c.count
-	o.state.queuedBytes += len(c.buffer.Bytes)
+	o.count(c, len(c.buffer.Bytes))
 	return true
+}
+
+func (o *Outbox) count(c chunk, bytes int) {
+	o.state.queuedBytes += bytes
+	if c.expendable {
+		o.expendableBytes += bytes
+	}
 }
 
 // shed discards the oldest chunks beyond a limit. It spares the newest.
@@ -191,7 +210,7 @@ func (o *Outbox) shed(limit int) {
 // pop removes the oldest chunk, and adds its messages to a count.
 func (o *Outbox) pop(count *uint64) *flow.Buffer {
 	c := o.chunks.Pop()
-	o.state.queuedBytes -= c.cost()
+	o.count(c, -c.cost())
 	*count += c.count
 	return c.buffer
 }
@@ -214,7 +233,9 @@ func (o *Outbox) Fill(out *machine.Outgoing) {
 	o.writing = o.writing[:0]
 	before, wasFull := o.state, o.full()
 	for o.chunks.Len() > 0 && out.Len() < o.env.Limit(writeBytes) {
-		if buffer := o.pop(&o.state.delivered); copyOrShare(out, buffer) {
+		if o.chunks.At(0).lifetime.Over(o.env.Now) {
+			o.pop(&o.state.dropped).Release()
+		} else if buffer := o.pop(&o.state.delivered); copyOrShare(out, buffer) {
 			o.writing = append(o.writing, buffer)
 		}
 	}

@@ -190,14 +190,14 @@ func (s *localSession) sendToBroker(kind wire.BatchType) {
 
 func (s *localSession) sendToSessions() {
 	e, b, batch := s.edge, &s.edge.pendingBatch, s.takeBatch()
-	b.adHoc = flow.Stream{Topic: view(b.topic), Sender: s.peer.User}
+	b.adHoc = flow.Stream{Topic: view(b.topic), Sender: s.peer.User, NeverWaits: e.live.NeverWaits(view(b.topic))}
 	batch.Stream = &b.adHoc
 	e.encoded.forget()
 	_, observers := e.live.AudienceOf(batch.Stream.Topic)
 	for _, observer := range observers {
 		if to, ok := observer.(*localSession); ok && to.accepts(batch, e.terms) {
 			to.Deliver(batch)
-			if to.Full() && !slices.Contains(s.fullOutboxes, to) {
+			if to.Full() && !b.adHoc.NeverWaits && !slices.Contains(s.fullOutboxes, to) {
 				s.fullOutboxes = append(s.fullOutboxes, to)
 			}
 		}
@@ -250,7 +250,8 @@ func (s *localSession) atTopicLimit(name string) bool {
 func (s *localSession) openStream(name string) *stream {
 	s.lastStream++
 	key := flow.StreamKey{Publisher: s.peer.ID, Number: s.lastStream}
-	st := &stream{Inlet: s.edge.live.Open(&flow.Stream{StreamKey: key, Topic: name, Sender: s.peer.User})}
+	st := new(stream)
+	s.edge.live.Open(&st.Inlet, flow.Stream{StreamKey: key, Topic: name, Sender: s.peer.User})
 	st.Next = 1
 	s.streams.Put(name, st)
 	s.nameBytes += len(name)
@@ -259,15 +260,18 @@ func (s *localSession) openStream(name string) *stream {
 
 func (s *localSession) evict() {
 	s.evictAt = (s.evictAt + 1) % s.streams.Len()
-	st := s.streams.At(s.evictAt)
+	s.closeStream(s.streams.At(s.evictAt))
+}
+
+func (s *localSession) closeStream(st *stream) {
 	s.streams.Delete(st.Topic)
 	s.nameBytes -= len(st.Topic)
-	s.edge.live.Hub().CloseRoute(st.Route)
+	s.edge.live.Hub().CloseRoute(&st.Route)
 }
 
 func (s *localSession) shutStreams() {
 	for _, st := range s.streams.All() {
-		s.edge.live.Hub().CloseRoute(st.Route)
+		s.edge.live.Hub().CloseRoute(&st.Route)
 	}
 }
 

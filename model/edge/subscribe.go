@@ -125,6 +125,9 @@ func (s *localSession) unsubscribeAll() {
 // Full implements broker.Observer.
 func (s *localSession) Full() bool { return !s.closed && s.outbox.full() }
 
+// Discards implements broker.Discarding.
+func (*localSession) Discards() {}
+
 func (s *localSession) outboxChanged(wasFull bool) {
 	if wasFull && !s.Full() {
 		s.edge.live.Relieve()
@@ -150,7 +153,7 @@ func (s *localSession) Deliver(batch flow.Batch) {
 		if fromClient || !s.isStock() {
 			s.outbox.state.dropped += batch.Count
 		}
-	case fromClient && s.atFollower == nil && s.outbox.isRepeat(batch.Stream.Publisher, batch.Order):
+	case fromClient && s.atFollower == nil && s.outbox.isRepeat(batch.Stream.Origin(), batch.Order):
 	case s.longFilters == 0 || len(e.encoded.match(s.matcher, batch.Stream.Topic)) > 0:
 		s.outbox.push(pool, e.encoded.of(pool, s.outbox.encoder, batch), e.terms.PayloadBytes)
 	default:

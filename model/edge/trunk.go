@@ -7,12 +7,14 @@ import (
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/piece"
 	"example.com/tandem/model/wire"
 )
 
 // A trunk is one link from a follower to the leader, which carries all of the
 // follower's sessions. Each session has a lane, with its own queue and credit in
-// both directions, so a session that is held back delays no other.
+// both directions, so a session that is held back delays no other. A large frame
+// crosses in pieces, between which the other lanes have their turns.
 //
 //	follower                                          leader
 //	followerSession ── Open, Batch, requests, Close ─▶ leaderLane ─▶ localSession
@@ -59,6 +61,11 @@ type lane struct {
 	stop   stopState
 	// waiting is whole frames for the next write.
 	waiting []byte
+	// pieces says that the other end takes them. large is then the rest of the frames that
+	// are being sent so, which come before those that wait.
+	pieces bool
+	large  piece.Sender
+	joiner piece.Joiner
 
 	// sent and sendLimit are the credit of this end, and received and
 	// receiveLimit that of the other.
@@ -78,15 +85,47 @@ func (l *lane) offer(source link.Source) {
 	}
 }
 
-// beginTurn adds a Select and the waiting frames to a write.
-func (l *lane) beginTurn(out *machine.Outgoing) {
+// hasFrames reports whether any frame, or part of one, has yet to be written.
+func (l *lane) hasFrames() bool { return len(l.large)+len(l.waiting) > 0 }
+
+// beginTurn adds a Select to a write, and then one piece of a large frame, or else the frames
+// that wait ahead of the first large one.
+func (l *lane) beginTurn(env *machine.Env, out *machine.Outgoing) {
 	out.Buffer = wire.Append(out.Buffer, &Select{Session: l.number})
-	if len(l.waiting) >= shareBytes {
-		out.AppendShared(l.waiting)
-		l.waiting = nil
-	} else {
-		out.Buffer, l.waiting = append(out.Buffer, l.waiting...), l.waiting[:0]
+	if len(l.large) > 0 {
+		l.large.Fill(env, out)
+		return
 	}
+	small, large := len(l.waiting), 0
+	if l.pieces && small > piece.Bytes(env) {
+		small, large = findLarge(l.waiting, piece.Bytes(env))
+	}
+	if small == len(l.waiting) && small < shareBytes {
+		out.Buffer, l.waiting = append(out.Buffer, l.waiting...), l.waiting[:0]
+		return
+	}
+	out.AppendShared(l.waiting[:small])
+	if large > 0 {
+		l.large = append(l.large, l.waiting[small:small+large])
+	}
+	l.waiting = l.waiting[small+large:]
+	if len(l.waiting) == 0 {
+		l.waiting = nil
+	}
+}
+
+// findLarge returns the size of the frames ahead of the first that has more than limit
+// bytes, and the size of that one, which is zero if there is none.
+func findLarge(frames []byte, limit int) (before, size int) {
+	var splitter wire.Splitter
+	for rest := frames; len(rest) > 0; before += size {
+		_, _, _ = splitter.Next(&rest, len(frames)) // These are this end's own frames.
+		size = len(frames) - before - len(rest)
+		if size > limit {
+			return before, size
+		}
+	}
+	return before, 0
 }
 
 // chargeReceived counts a frame against the other end's credit.
@@ -109,20 +148,19 @@ type batchEncoder struct{}
 func (batchEncoder) Encode(dst []byte, batch flow.Batch) []byte {
 	frame := wire.Batch{Order: 1, Sequence: 1, Count: batch.Count, Body: batch.Body}
 	if batch.Order != 0 {
-		frame.Publisher, frame.Order = batch.Stream.Publisher, batch.Order
+		frame.Publisher, frame.Order = batch.Stream.Origin(), batch.Order
 	}
 	return append(frame.AppendHead(dst, batch.Stream.Topic, batch.Stream.Sender), batch.Body...)
 }
 
-// checkGreeting takes the first frame on a trunk.
-func checkGreeting(kind wire.Kind, fields []byte) error {
+// readGreeting takes the first frame on a trunk.
+func readGreeting(kind wire.Kind, fields []byte) (greeting Trunk, err error) {
 	if kind != KindTrunk {
-		return fmt.Errorf("%w: a trunk's first frame must be Trunk, not %s", wire.ErrMalformed, kind)
+		return greeting, fmt.Errorf("%w: a trunk's first frame must be Trunk, not %s", wire.ErrMalformed, kind)
 	}
-	return wire.Handle(fields, func(greeting *Trunk) error {
-		if greeting.Version != Version {
-			return fmt.Errorf("%w: one end of the trunk speaks version %d, and the other %d", message.ErrVersion, greeting.Version, Version)
-		}
-		return nil
-	})
+	err = wire.Decode(fields, &greeting)
+	if err == nil && greeting.Version != Version {
+		err = fmt.Errorf("%w: one end of the trunk speaks version %d, and the other %d", message.ErrVersion, greeting.Version, Version)
+	}
+	return greeting, err
 }

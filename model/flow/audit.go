@@ -12,14 +12,17 @@ func (h *Hub) Audit(a *machine.Audit) {
 	for key, feed := range h.feeds.All() {
 		feed.Audit(a)
 		outlet := h.outlets.Get(key.Subscriber)
-		a.Require(!feed.Attached() || outlet != nil && outlet.serving.Get(feed.channel.number) == feed, "an attached feed is in its outlet")
+		a.Require(!feed.Attached() || outlet != nil && outlet.serving.Get(feed.channel) == feed, "an attached feed is in its outlet")
 		lapsesAt := max(feed.awaitedUntil, feed.aloneSince.Add(h.terms.Resume))
 		a.Require(feed.Attached() || feed.env.Armed(lapsesAt), "an unlisted feed has an alarm for its end")
+	}
+	for _, g := range h.groups.All() {
+		a.Require(g.members.Len() > 0 && h.feeds.Get(g.members.At(0).Key) == g.members.At(0), "a group ends with its last member")
 	}
 	for _, outlet := range h.outlets.All() {
 		a.Require(!outlet.link.Closed(), "an outlet ends with its link")
 		for _, feed := range outlet.serving.All() {
-			a.Require(h.feeds.Get(feed.Key) == feed && feed.channel.link == outlet.link, "an outlet serves the hub's feeds, on its own link")
+			a.Require(h.feeds.Get(feed.Key) == feed && feed.link == outlet.link, "an outlet serves the hub's feeds, on its own link")
 		}
 	}
 	h.Pool.Audit(a)
@@ -39,25 +42,32 @@ func (h *Hub) AuditRoute(a *machine.Audit, route *Route) {
 
 // Audit checks a feed, which need not be one of a hub's.
 func (f *Feed) Audit(a *machine.Audit) {
-	ch, inFlight, sent := &f.channel, 0, 0
-	for i := range f.flight.Len() {
-		inFlight += f.flight.At(i).Cost()
+	for _, l := range f.lanes {
+		l.audit(a)
+	}
+	a.Require(int64(f.Dropped) >= 0, "a feed's count of dropped messages only rises")
+	a.Require((f.group != nil) == (f.Spec.Group != "") && (f.group == nil || f.hub.groups.Get(f.Spec.Group).members.Has(f.Key)), "a member's feed is in its group")
+}
+
+func (l *lane) audit(a *machine.Audit) {
+	f, ch, inFlight, sent := l.feed, &l.channel, 0, 0
+	for i := range l.flight.Len() {
+		inFlight += l.flight.At(i).Cost()
 		if i < ch.cursor {
 			sent = inFlight
 		}
-		f.flight.At(i).audit(a)
+		l.flight.At(i).audit(a)
 	}
-	a.Require(f.flightBytes == inFlight && ch.sent-ch.confirmed == uint64(sent), "a feed counts its bytes in flight")
-	a.Require(inFlight == 0 || f.hub.closing || inFlight-f.flight.At(f.flight.Len()-1).Cost() < f.flightLimit, "a feed keeps to its limit in flight")
-	a.Require(!f.Attached() || !f.canResend() && !f.canSendNext() || ch.link.Offered(f), "a feed that can send is taking turns on its link")
-	a.Require(!f.Holding() || f.Spec.Stall == NoStall || f.wouldLag() || f.env.Armed(f.env.Now.Add(f.Spec.Stall)), "a feed that holds publishers back has an alarm for its stall")
-	a.Require(int64(f.Dropped) >= 0, "a feed's count of dropped messages only rises")
-	f.backlog.Audit(a)
+	a.Require(l.flightBytes == inFlight && ch.sent-ch.confirmed == uint64(sent), "a feed counts its bytes in flight")
+	a.Require(inFlight == 0 || f.hub.closing || inFlight-l.lastCost < f.flightLimit, "a feed keeps to its limit in flight")
+	a.Require(ch.state != opened || !l.canResend() && !l.canSendNext() || f.link.Offered(l), "a feed that can send is taking turns on its link")
+	a.Require(!l.holding() || f.Spec.Stall == NoStall || l.wouldLag() || f.env.Armed(f.env.Now.Add(f.Spec.Stall)), "a feed that holds publishers back has an alarm for its stall")
+	l.backlog.Audit(a)
 }
 
 // Audit checks a backlog.
 func (b *Backlog) Audit(a *machine.Audit) {
-	bytes, holes := 0, 0
+	bytes, holes, expendable, expendableBytes := 0, 0, 0, 0
 	for i := range b.batches.Len() {
 		batch := b.batches.At(i)
 		if batch.Stream == nil {
@@ -66,9 +76,14 @@ func (b *Backlog) Audit(a *machine.Audit) {
 		}
 		bytes += batch.Cost()
 		batch.audit(a)
+		a.Require(!b.conflate || !batch.IsBundle(), "conflation keeps no bundle")
+		if batch.expendable {
+			a.Require(expendable < b.expendable.Len() && *b.expendable.At(expendable) == b.popped+uint64(i), "a backlog knows where its expendable batches are")
+			expendable, expendableBytes = expendable+1, expendableBytes+batch.Cost()
+		}
 		a.Require(!b.conflate || batch.Count == 1 && b.newest[batch.Stream.Topic] == b.popped+uint64(i), "conflation keeps one message for each topic")
 	}
-	a.Require(b.bytes == bytes && b.holes == holes, "a backlog counts its bytes and its holes")
+	a.Require(b.bytes == bytes && b.holes == holes && b.expendableBytes == expendableBytes, "a backlog counts its bytes and its holes")
 	a.Require(b.marks.queue.Len() <= b.marks.limit && len(b.marks.newest) <= b.marks.queue.Len(), "a backlog keeps to its limit on marks")
 }
 
@@ -81,7 +96,7 @@ func (p *Pool) Audit(a *machine.Audit) {
 	idle := 0
 	for _, class := range p.free {
 		for _, buffer := range class {
-			idle += cap(buffer.Bytes)
+			idle += buffer.memory()
 			a.Require(buffer.references == 0, "an idle buffer has no holder")
 		}
 	}

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"example.com/tandem/model/internal/ordered"
@@ -18,6 +19,9 @@ const (
 	// maxOverrunBytes is how far past its limit a feed may be pushed at all. Beyond
 	// it the oldest messages go, with a gap, whatever the policy.
 	maxOverrunBytes = 256 << 20
+	// maxUplinkMarks is never reached. An uplink discards each stream's oldest messages,
+	// whose marks merge, so the limit on topics bounds them.
+	maxUplinkMarks = math.MaxInt
 )
 
 // Limits are a hub's own settings. The rest come with wire.Terms.
@@ -27,6 +31,8 @@ type Limits struct {
 	MembersPerFilter int
 	// Marks bounds the separate losses that a feed keeps count of.
 	Marks int
+	// Relays says that the hub's messages come from other publishers, as the broker's do.
+	Relays bool
 }
 
 // Hub is a source of messages: it matches streams to feeds and serves the
@@ -45,26 +51,38 @@ type Hub struct {
 	filters *topic.Trie[*Feed]
 	routes  *topic.Index[[]*Route]
 	outlets ordered.Map[message.PeerID, *Outlet]
+	groups  ordered.Map[string, *group]
 	// generation rises when filters changes, which outdates routes' targets.
 	generation uint64
 	// unlisted counts the feeds whose subscriptions the registry does not list.
-	unlisted int
+	unlisted     int
+	urgentRoutes int
 	// relieved says that pressure may have eased since the last TakeRelief.
 	relieved bool
 	closing  bool
 	scratch  []*Feed
+	spreader
 	// ended counts the feeds that are gone, and droppedBefore what they had discarded.
 	ended, droppedBefore uint64
 }
 
-// Route is a stream that enters at this hub.
+// Route is a stream that enters at this hub. It is meant to be a part of its owner's struct, for
+// the reason that TopicRoom gives, and must not be copied once it is open.
 type Route struct {
 	*Stream
+	stream Stream
+	topic  TopicRoom
 	// Next is the sequence number after the last that went through.
 	Next uint64
+	// Fresh is the first sequence number that no earlier source can have given to a group.
+	Fresh uint64
 
+	// targets is the feeds that match, and groups is those among them that are members, by group.
 	targets    []*Feed
+	groups     [][]*Feed
 	generation uint64
+	// firstTarget is the memory of targets, unless there are several.
+	firstTarget [1]*Feed
 }
 
 // NewHub returns an empty hub.
@@ -76,10 +94,11 @@ func NewHub(env *machine.Env, terms *wire.Terms, limits Limits) *Hub {
 // its life cycle. A client's uplink is one.
 func (h *Hub) NewFeed(key FeedKey, spec wire.Spec, flightBytes int) *Feed {
 	f := &Feed{
-		Key: key, Spec: spec, hub: h, number: h.ended, backlog: NewBacklog(spec.Overflow, h.limits.Marks),
+		Key: key, Spec: spec, hub: h, number: h.ended,
 		flightLimit: flightBytes, waitingSince: machine.Never, awaitedUntil: machine.Never,
 	}
 	f.env = h.env.NewPart(f)
+	f.addLane()
 	return f
 }
 
@@ -89,20 +108,27 @@ func (h *Hub) Feed(key FeedKey) *Feed { return h.feeds.Get(key) }
 // Feeds visits every feed.
 func (h *Hub) Feeds() iter.Seq2[FeedKey, *Feed] { return h.feeds.All() }
 
-// OpenRoute adds a route for stream.
-func (h *Hub) OpenRoute(stream *Stream) *Route {
+// OpenRoute fills in a new route for stream, and adds it.
+func (h *Hub) OpenRoute(route *Route, stream Stream) {
 	if h.routes == nil {
 		h.routes = topic.NewIndex[[]*Route]()
 	}
-	route := &Route{Stream: stream}
-	others, _ := h.routes.Get(stream.Topic)
-	h.routes.Put(stream.Topic, append(others, route))
-	return route
+	stream.Topic = Keep(&route.topic, stream.Topic)
+	route.stream, route.Stream, route.targets = stream, &route.stream, route.firstTarget[:0]
+	routes := h.routes.Slot(stream.Topic)
+	*routes = append(*routes, route)
+	if stream.Urgency > 0 {
+		h.Targets(route)
+		h.urgentRoutes++
+	}
 }
 
 // CloseRoute removes a route. Its batches stay in the feeds.
 func (h *Hub) CloseRoute(route *Route) {
 	routes, _ := h.routes.Get(route.Topic)
+	if route.Urgency > 0 {
+		h.urgentRoutes--
+	}
 	routes = slices.DeleteFunc(routes, func(r *Route) bool { return r == route })
 	if len(routes) > 0 {
 		h.routes.Put(route.Topic, routes)
@@ -131,13 +157,26 @@ func (h *Hub) Routes(filters ...topic.Filter) iter.Seq[*Route] {
 
 // Targets returns the feeds that match route. The slice is the route's own.
 func (h *Hub) Targets(route *Route) []*Feed {
-	if route.generation != h.generation && h.filters != nil {
-		clear(route.targets)
-		route.targets = h.filters.Match(route.Topic, route.targets[:0])
-		route.targets = slices.DeleteFunc(route.targets, func(f *Feed) bool { return !f.Spec.Within.Permits(route.Topic) })
-		route.generation = h.generation
+	if route.generation != h.generation {
+		h.match(route)
 	}
 	return route.targets
+}
+
+func (h *Hub) match(route *Route) {
+	if h.filters == nil {
+		return
+	}
+	clear(route.targets)
+	route.targets = h.filters.Match(route.Topic, route.targets[:0])
+	route.targets = slices.DeleteFunc(route.targets, func(f *Feed) bool { return !f.Spec.Within.Permits(route.Topic) })
+	route.generation, route.groups = h.generation, nil
+	if h.groups.Len() > 0 {
+		route.groups = groupsOf(route.targets)
+	}
+	for _, feed := range route.targets {
+		feed.Prepare(route.Stream)
+	}
 }
 
 // Matches reports whether any feed's filters match a topic.
@@ -151,11 +190,36 @@ func (h *Hub) Matches(name string) bool {
 	return len(found) > 0
 }
 
-// Send queues a batch on every feed that matches its route.
+// HasGroups reports whether any feed is a member of a group.
+func (h *Hub) HasGroups() bool { return h.groups.Len() > 0 }
+
+// Groups returns the names of the groups that match route.
+func (h *Hub) Groups(route *Route) (names []string) {
+	h.Targets(route)
+	for _, members := range route.groups {
+		names = append(names, members[0].group.name)
+	}
+	return names
+}
+
+// Send queues a batch on every feed that matches its route, or on one of each group.
 func (h *Hub) Send(route *Route, batch Batch) {
 	route.Next = max(route.Next, batch.Sequence+batch.Count)
 	for _, feed := range h.Targets(route) {
-		feed.Push(batch)
+		if feed.group == nil {
+			feed.Push(batch)
+		}
+	}
+	shareAmongGroups(route, batch)
+}
+
+func shareAmongGroups(route *Route, batch Batch) {
+	for _, members := range route.groups {
+		if batch.Sequence < route.Fresh {
+			withhold(members)
+		} else {
+			share(members, batch)
+		}
 	}
 }
 
@@ -172,45 +236,18 @@ func (h *Hub) Announce(route *Route) {
 // still has some of the stream must not get one, and needs none.
 func (h *Hub) AnnounceAgain(route *Route) {
 	for _, feed := range h.Targets(route) {
-		if !feed.backlog.Contains(route.StreamKey) {
+		if !feed.laneFor(route.Stream).backlog.Contains(route.StreamKey) {
 			feed.announce(route)
 		}
 	}
 }
 
 func (f *Feed) announce(route *Route) {
-	if route.Next > 1 && f.Spec.Within.Permits(route.Topic) {
-		f.backlog.Mark(Batch{Stream: route.Stream, Type: wire.BatchPosition, Sequence: route.Next})
-		f.offer()
+	if route.Next > 1 && f.Spec.Within.Permits(route.Topic) && f.group == nil { // A member follows no stream whole.
+		l := f.laneFor(route.Stream)
+		l.backlog.Mark(Batch{Stream: route.Stream, Type: wire.BatchPosition, Sequence: route.Next})
+		l.offer()
 	}
-}
-
-// Pressure is how hard a route's subscribers push back.
-type Pressure uint8
-
-// The degrees of pressure.
-const (
-	// Free lets the publisher go on.
-	Free Pressure = iota
-	// Held stops the publisher on this route.
-	Held
-	// Overrun stops the publisher on all its routes.
-	Overrun
-)
-
-// Pressure returns the greatest pressure that any of route's feeds exerts.
-func (h *Hub) Pressure(route *Route) Pressure {
-	pressure := Free
-	for _, feed := range h.Targets(route) {
-		if !feed.Holding() {
-			continue
-		}
-		if feed.overrun() {
-			return Overrun
-		}
-		pressure = Held
-	}
-	return pressure
 }
 
 // Wanted reports whether a subscription that has not expired matches route.

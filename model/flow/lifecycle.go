@@ -60,18 +60,25 @@ func (h *Hub) Expect(key FeedKey, spec wire.Spec) error {
 		}
 		feed.Spec.Version = spec.Version
 	}
-	if !spec.Within.Equal(feed.Spec.Within) {
-		feed.Spec.Within, h.relieved = spec.Within, true
-		h.generation++
+	if created {
+		h.join(feed)
 	}
+	feed.Restrict(spec.Within)
 	h.feeds.Put(key, feed)
 	if !feed.Listed() {
-		feed.awaitedUntil = machine.Never
+		feed.awaitedUntil, h.relieved = machine.Never, h.relieved || feed.group != nil
 		h.unlisted--
 	}
 	if created && spec.Rejoin {
 		for route := range h.Routes(spec.Filters...) {
 			feed.announce(route)
+		}
+	}
+	if h.urgentRoutes > 0 {
+		for route := range h.Routes(spec.Filters...) {
+			if spec.Within.Permits(route.Topic) {
+				feed.Prepare(route.Stream)
+			}
 		}
 	}
 	if outlet := h.outlets.Get(key.Subscriber); outlet != nil {
@@ -144,6 +151,9 @@ func (h *Hub) unlist(feed *Feed, awaitedUntil machine.Time) {
 func (f *Feed) startResumeTime() {
 	f.aloneSince = f.env.Now
 	f.env.WakeAt(f.env.Now.Add(f.hub.terms.Resume))
+	if f.group != nil {
+		f.env.WakeAt(f.awaitedUntil)
+	}
 }
 
 func (h *Hub) remove(feed *Feed) {
@@ -155,6 +165,7 @@ func (h *Hub) remove(feed *Feed) {
 		h.unlisted--
 	}
 	h.feeds.Delete(feed.Key)
+	h.leave(feed)
 	if h.Owner != nil {
 		h.Owner.FeedEnded(feed)
 	}
@@ -162,7 +173,9 @@ func (h *Hub) remove(feed *Feed) {
 	h.droppedBefore += feed.Dropped
 	feed.Discard(func(*Stream) bool { return false })
 	// A route or a flush may still point here, and must find nothing to wait for.
-	feed.backlog, feed.flight, feed.flightBytes = Backlog{}, ordered.Ring[Batch]{}, 0
+	for _, l := range feed.lanes {
+		l.backlog, l.flight, l.flightBytes = Backlog{}, ordered.Ring[Batch]{}, 0
+	}
 	feed.awaitedUntil, feed.aloneSince = 0, 0
 	feed.env.Retire()
 }
@@ -173,7 +186,11 @@ func (f *Feed) Tick() {
 	if f.Listed() || f.Attached() {
 		return
 	}
-	if f.env.Due(f.awaitedUntil) && f.env.Due(f.aloneSince.Add(f.hub.terms.Resume)) {
+	if !f.env.Due(f.awaitedUntil) {
+		return
+	}
+	f.reportGone()
+	if f.env.Due(f.aloneSince.Add(f.hub.terms.Resume)) {
 		f.env.Cover("feed.lapsed")
 		f.hub.remove(f)
 	}

@@ -88,12 +88,13 @@ func (o *Outlet) serve(subscription uint64) {
 		return
 	}
 	o.asked.Delete(subscription)
+	o.link.Send(&wire.Attached{Channel: attach.Channel, Version: feed.Spec.Version, Feed: feed.number})
 	if !o.serving.Has(attach.Channel) {
 		o.drop(subscription)
 		o.serving.Put(attach.Channel, feed)
 		feed.Attach(o.link, attach.Channel, attach.Limit)
+		feed.noteLoad(attach.Load)
 	}
-	o.link.Send(&wire.Attached{Channel: attach.Channel, Version: feed.Spec.Version, Feed: feed.number})
 }
 
 // Detach closes a subscription's channel.
@@ -130,7 +131,7 @@ func (o *Outlet) Retire(retire *wire.Retire) error {
 // Close ends an attached feed, and tells the subscriber why. A nil cause says that
 // nothing is lost.
 func (o *Outlet) Close(feed *Feed, cause error) {
-	o.link.Send(&wire.Detached{Channel: feed.channel.number, Reason: wire.Refuse(cause)})
+	o.link.Send(&wire.Detached{Channel: feed.channel, Reason: wire.Refuse(cause)})
 	o.hub.remove(feed)
 }
 
@@ -149,7 +150,7 @@ func (o *Outlet) feed(subscription uint64) *Feed {
 func (o *Outlet) drop(subscription uint64) {
 	o.asked.Delete(subscription)
 	if feed := o.feed(subscription); feed != nil && feed.Attached() {
-		o.serving.Delete(feed.channel.number)
+		o.serving.Delete(feed.channel)
 		feed.Detach()
 		feed.startResumeTime()
 	}

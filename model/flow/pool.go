@@ -42,10 +42,18 @@ func (p *Pool) trim(now machine.Time, interval time.Duration) {
 type Buffer struct {
 	Bytes []byte
 
+	// bundled lists the batches whose records are in Bytes, if a Bundler filled it.
+	bundled []bundled
+
 	references int
 	class      int
 	pool       *Pool
 }
+
+// Unpooled returns a buffer around bytes that are left to the garbage collector.
+func Unpooled(bytes []byte) *Buffer { return &Buffer{Bytes: bytes, references: 1} }
+
+func (b *Buffer) memory() int { return cap(b.Bytes) + cap(b.bundled)*bundledBytes }
 
 // classBytes has an eighth to spare, for the framing around a payload whose
 // size is a power of two.
@@ -59,13 +67,13 @@ func (p *Pool) Get(size int) *Buffer {
 		class++
 	}
 	if class >= poolClasses {
-		return &Buffer{Bytes: make([]byte, 0, size), references: 1}
+		return Unpooled(make([]byte, 0, size))
 	}
 	if last := len(p.free[class]) - 1; last >= 0 {
 		b := p.free[class][last]
 		p.free[class][last] = nil
 		p.free[class] = p.free[class][:last]
-		p.bytes -= cap(b.Bytes)
+		p.bytes -= b.memory()
 		b.references = 1
 		return b
 	}
@@ -95,9 +103,10 @@ func (b *Buffer) Release() {
 	if b.references < 0 {
 		panic("flow: a buffer was released more often than it was held")
 	}
-	if p := b.pool; b.references == 0 && p != nil && p.bytes+cap(b.Bytes) <= maxPoolBytes {
-		b.Bytes = b.Bytes[:0]
+	if p := b.pool; b.references == 0 && p != nil && p.bytes+b.memory() <= maxPoolBytes {
+		clear(b.bundled)
+		b.Bytes, b.bundled = b.Bytes[:0], b.bundled[:0]
 		p.free[b.class] = append(p.free[b.class], b)
-		p.bytes += cap(b.Bytes)
+		p.bytes += b.memory()
 	}
 }

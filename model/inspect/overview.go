@@ -34,12 +34,34 @@ type overview struct {
 	// published is each direct stream's count, and failures why dials failed.
 	published map[flow.StreamKey]uint64
 	failures  map[dial]string
+	// obstacles is, by publisher, the subscriptions that hold it back or cannot dial it.
+	obstacles map[message.PeerID]map[flow.FeedKey]obstacle
 
 	// counts is this survey's, and base the previous one's.
 	counts, base *counts
 }
 
 type dial struct{ from, to message.PeerID }
+
+// obstacle is what is wrong between one publisher and one subscription.
+type obstacle struct {
+	// holds says that the subscription's own topics wait. holdsUplink says that all
+	// wait which the publisher sends to the broker.
+	holds, holdsUplink bool
+	// address and dialFailure are set if the subscriber cannot dial the publisher.
+	address, dialFailure status.Text
+}
+
+func (o *overview) addObstacle(publisher message.PeerID, key flow.FeedKey, more obstacle) {
+	if o.obstacles[publisher] == nil {
+		o.obstacles[publisher] = map[flow.FeedKey]obstacle{}
+	}
+	known := o.obstacles[publisher][key]
+	o.obstacles[publisher][key] = obstacle{
+		holds: known.holds || more.holds, holdsUplink: known.holdsUplink || more.holdsUplink,
+		address: cmp.Or(known.address, more.address), dialFailure: cmp.Or(known.dialFailure, more.dialFailure),
+	}
+}
 
 type subscription struct {
 	status.Subscription
@@ -69,7 +91,7 @@ func (s *Service) collect() *overview {
 	totals := s.totals()
 	o := &overview{
 		peerByID: map[message.PeerID]*status.Peer{}, subscriptionByKey: map[flow.FeedKey]*subscription{},
-		published: map[flow.StreamKey]uint64{}, failures: map[dial]string{},
+		published: map[flow.StreamKey]uint64{}, failures: map[dial]string{}, obstacles: map[message.PeerID]map[flow.FeedKey]obstacle{},
 		counts: &counts{
 			at: s.broker.Now, totals: totals.Tally, unreported: map[message.PeerID]bool{},
 			streams: map[flow.StreamKey]uint64{}, subscriptions: map[flow.FeedKey]uint64{},
@@ -165,9 +187,12 @@ func (o *overview) addLinks(publisher *broker.Session, feeds []wire.FeedReport) 
 		if !feed.Attached {
 			link.State, link.Cause = status.Down, status.Text(o.failures[dial{feed.Subscriber, publisher.ID}])
 		}
+		if link.Cause != "" {
+			o.addObstacle(publisher.ID, key, obstacle{address: link.Address, dialFailure: link.Cause})
+		}
 		sub.addFeed(feed)
 		if feed.Holding {
-			o.hold(sub, publisher.ID)
+			o.hold(sub, publisher.ID, false)
 		}
 		o.links = append(o.links, link)
 	}
@@ -187,7 +212,8 @@ func (o *overview) addSubscription(row status.Subscription, filters []topic.Filt
 	return sub
 }
 
-func (o *overview) hold(sub *subscription, publisher message.PeerID) {
+func (o *overview) hold(sub *subscription, publisher message.PeerID, uplink bool) {
+	o.addObstacle(publisher, sub.key(), obstacle{holds: true, holdsUplink: uplink})
 	if peer := o.peerByID[publisher]; peer != nil && peer.State == status.OK {
 		peer.State = status.Held
 	}

@@ -175,6 +175,7 @@ func (s *Service) answerSurveyed(o *overview) {
 			s.answered.Push(Answered{q.ID, s.status(o, q.asker, q.Limit)})
 			s.Notify(s.token)
 		} else if q.session.Conn() != nil {
+			q.grant = q.session.Grant // The rules may have changed during the survey.
 			s.answer(q, o)
 		}
 	}

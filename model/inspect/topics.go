@@ -73,7 +73,7 @@ func (s *Service) collectTopics(o *overview) {
 		for _, sub := range s.holdersAtBroker(o, routes[0]) {
 			for _, route := range routes {
 				if s.passesBroker(route) || sub.Number == 0 {
-					o.hold(sub, route.Publisher)
+					o.hold(sub, route.Publisher, sub.Number == 0 || s.broker.Hub().Pressure(route) == flow.Overrun)
 				}
 			}
 		}

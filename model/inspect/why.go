@@ -43,11 +43,14 @@ func (s *Service) diagnose(o *overview, a asker, filter topic.Filter) status.Dia
 		d.find(status.Permission, "%v", err)
 		return d.Diagnosis
 	}
-	publishers := map[message.PeerID]bool{}
+	publishers, uplinks := map[message.PeerID]bool{}, map[message.PeerID]bool{}
 	for name, routes := range s.topics(filter) {
 		if a.grant.Subscribe.Permits(name) {
 			d.Matching++
 			d.examinePublishers(o, routes, publishers)
+			for _, route := range routes {
+				s.examineRoute(o, d, route, uplinks)
+			}
 		} else if a.grant.Sees(name) {
 			d.find(status.Permission, "%.200q matches, but %s has no permission to read it", name, a.grant.Holder)
 		}
@@ -55,7 +58,7 @@ func (s *Service) diagnose(o *overview, a asker, filter topic.Filter) status.Dia
 	if d.Matching == 0 {
 		s.explainAbsence(o, d)
 	} else {
-		d.examineFlow(o, publishers)
+		d.examineFlow(o)
 	}
 	return d.Diagnosis
 }
@@ -76,24 +79,50 @@ func (d *diagnosis) examinePublishers(o *overview, routes []*flow.Route, publish
 	}
 }
 
-// examineFlow looks for what stands between publishers and their subscribers.
-func (d *diagnosis) examineFlow(o *overview, publishers map[message.PeerID]bool) {
-	for _, link := range o.links {
-		if publishers[link.Publisher] && link.Cause != "" {
+// examineRoute looks for what stands between one publisher's topic and its subscribers.
+// uplinks is the publishers whose uplinks have been examined.
+func (s *Service) examineRoute(o *overview, d *diagnosis, route *flow.Route, uplinks map[message.PeerID]bool) {
+	obstacles := o.obstacles[route.Publisher]
+	if len(obstacles) == 0 {
+		return
+	}
+	for _, feed := range s.broker.Hub().Targets(route) {
+		found := obstacles[feed.Key]
+		if found.dialFailure != "" {
 			d.find(status.Undialable, "a subscriber cannot dial publisher %s at %q: %q; the publisher's --advertise sets that address",
-				link.Publisher, link.Address, link.Cause)
+				route.Publisher, found.address, found.dialFailure)
+		}
+		if found.holds {
+			d.findHolder(o.subscriptionByKey[feed.Key], route.Publisher)
 		}
 	}
+	if _, observers := s.broker.AudienceOf(route.Topic); uplinks[route.Publisher] || !s.passesBroker(route) && len(observers) == 0 {
+		return
+	}
+	uplinks[route.Publisher] = true
 	for _, sub := range o.subscriptions {
-		who := "a subscriber"
-		if d.sees(sub) {
-			who = fmt.Sprintf("subscriber %s of %.200q", sub.Subscriber, sub.Filters[0])
-			if sub.State == status.Stalled && slices.Contains(sub.filters, d.filter) {
-				d.find(status.Unresponsive, "%s has stopped consuming, and has lost %d messages", who, sub.Dropped)
-			}
+		if obstacles[sub.key()].holdsUplink {
+			d.findHolder(sub, route.Publisher)
 		}
-		if held := slices.IndexFunc(sub.Holds, func(id message.PeerID) bool { return publishers[id] }); held >= 0 {
-			d.find(status.HeldBack, "%s is slow, and is holding publisher %s back", who, sub.Holds[held])
+	}
+}
+
+func (d *diagnosis) findHolder(sub *subscription, publisher message.PeerID) {
+	d.find(status.HeldBack, "%s is slow, and is holding publisher %s back", d.describe(sub), publisher)
+}
+
+func (d *diagnosis) describe(sub *subscription) string {
+	if !d.sees(sub) {
+		return "a subscriber"
+	}
+	return fmt.Sprintf("subscriber %s of %.200q", sub.Subscriber, sub.Filters[0])
+}
+
+// examineFlow looks for subscribers with this very filter that have stopped, and for silence.
+func (d *diagnosis) examineFlow(o *overview) {
+	for _, sub := range o.subscriptions {
+		if sub.State == status.Stalled && d.sees(sub) && slices.Contains(sub.filters, d.filter) {
+			d.find(status.Unresponsive, "%s has stopped consuming, and has lost %d messages", d.describe(sub), sub.Dropped)
 		}
 	}
 	flowing := slices.ContainsFunc(o.topics, func(t status.Topic) bool {

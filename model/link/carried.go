@@ -2,6 +2,7 @@ package link
 
 import (
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
 
@@ -15,6 +16,8 @@ type Carrier interface {
 	// Share takes what out holds and then a batch, which it may send along with
 	// other links' copies.
 	Share(out *machine.Outgoing, batch *wire.Batch, topic, sender string)
+	// ExpectUrgency readies the way to the peer, as the link's own method does a socket.
+	ExpectUrgency(message.Urgency)
 }
 
 // Carried returns an open link on carrier.

@@ -3,6 +3,7 @@ package link
 import (
 	"errors"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
@@ -24,13 +25,17 @@ type Conn struct {
 	*Link
 	// Handler may be replaced, once a first frame has shown what the peer wants.
 	Handler Handler
+	// Login is how an accepted peer proved who it is. Administers says that it was let in
+	// for work that takes the right to administer every topic.
+	Login       access.Login
+	Administers bool
 
 	accepted bool
 }
 
 // AcceptConn returns the Conn for an Accepted event.
 func AcceptConn(env *machine.Env, terms *wire.Terms, event machine.Event, handler Handler) *Conn {
-	c := &Conn{Handler: handler, accepted: true}
+	c := &Conn{Handler: handler, Login: access.Login{User: event.Identity, Credential: event.Credential}, accepted: true}
 	c.Link = Accept(env.NewPart(c), terms, event)
 	env.SetOwner(c.ID, c)
 	return c
@@ -43,6 +48,9 @@ func DialConn(env *machine.Env, terms *wire.Terms, address string, handler Handl
 	env.SetOwner(c.ID, c)
 	return c
 }
+
+// Accepted reports whether the peer dialled.
+func (c *Conn) Accepted() bool { return c.accepted }
 
 // Handle implements machine.Owner.
 func (c *Conn) Handle(event machine.Event) {

@@ -5,11 +5,16 @@
 // is framed only when the socket can take it, so back-pressure on messages
 // never delays a heartbeat or a registration by more than one write.
 //
+// A link that may carry urgent messages sends the others in pieces (urgency.go, pacer.go
+// and assembly.go). One that carries deadlines follows its peer's clock (clock.go).
+//
 // It is exported for Tandem's own folders and is not part of the offered API.
 package link
 
 import (
+	"cmp"
 	"fmt"
+	"time"
 
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
@@ -51,6 +56,9 @@ type Link struct {
 	// verified is the ID whose key the peer showed to the driver, or zero.
 	verified message.PeerID
 
+	// patience, if set, stands in for the lease until the peer has said who it is.
+	patience time.Duration
+	// began is when the dial began, and after that when the connection opened.
 	began    machine.Time
 	lastSent machine.Time
 	open     bool // the ZMTP handshake is done
@@ -65,13 +73,27 @@ type Link struct {
 	control  []byte
 	sources  ordered.Ring[Source]
 	inUse    []Releaser
+
+	// These are nil until they are needed.
+	scheduler *scheduler
+	assembly  *assembly
+	clock     *peerClock
+	// reading is as ReadAs set it.
+	reading message.Urgency
 }
 
 // Dial starts a connection to a client or, if peer is zero, to a broker, which is
 // then shown credentials. Frames sent before it is up go out once it is.
 func Dial(env *machine.Env, terms *wire.Terms, address string, peer message.PeerID) *Link {
-	l := newLink(env, terms, env.DialPeer(address, uint64(peer), terms.Secured))
-	l.Remote = address
+	return DialPatiently(env, terms, address, peer, terms.Lease)
+}
+
+// DialPatiently is Dial with another time than the lease for each of the peer's answers,
+// up to its first frame. A link can then be opened if it can be kept open.
+func DialPatiently(env *machine.Env, terms *wire.Terms, address string, peer message.PeerID, patience time.Duration) *Link {
+	l := newLink(env, terms, env.DialPeer(address, uint64(peer), terms.Secured, patience))
+	l.Remote, l.patience = address, patience
+	env.WakeAt(l.expiry())
 	return l
 }
 
@@ -83,7 +105,6 @@ func Accept(env *machine.Env, terms *wire.Terms, event machine.Event) *Link {
 }
 
 func newLink(env *machine.Env, terms *wire.Terms, id machine.ConnID) *Link {
-	env.WakeAt(env.Now.Add(terms.Lease))
 	return &Link{ID: id, env: env, terms: terms, began: env.Now, Heard: env.Now, lastSent: env.Now}
 }
 
@@ -91,8 +112,8 @@ func newLink(env *machine.Env, terms *wire.Terms, id machine.ConnID) *Link {
 func (l *Link) Opened(event machine.Event) {
 	l.Local, l.Remote, l.Identity = event.Local, event.Remote, event.Identity
 	l.verified = message.PeerID(event.Peer)
-	l.open, l.Heard, l.lastSent = true, l.env.Now, l.env.Now
-	l.env.WakeAt(l.nextHeartbeat())
+	l.open, l.began, l.Heard, l.lastSent = true, l.env.Now, l.env.Now, l.env.Now
+	l.env.WakeAt(min(l.nextHeartbeat(), l.expiry()))
 	if len(l.control) > 0 {
 		l.Wake()
 	}
@@ -102,7 +123,7 @@ func (l *Link) Opened(event machine.Event) {
 // that apply to an unidentified peer.
 func (l *Link) Greet() {
 	l.greeted = true
-	l.env.WakeAt(l.nextHeartbeat())
+	l.env.WakeAt(min(l.nextHeartbeat(), l.expiry()))
 }
 
 // SetTerms changes the timings and limits, for a peer that is not a client.
@@ -112,57 +133,10 @@ func (l *Link) SetTerms(terms *wire.Terms) { l.terms = terms }
 func (l *Link) Closed() bool { return l.closed }
 
 // MidFrame reports whether part of a frame has arrived.
-func (l *Link) MidFrame() bool { return l.splitter.Buffered() > 0 }
+func (l *Link) MidFrame() bool { return l.splitter.Buffered() > 0 || l.assembly.midFrame() }
 
 // Pending returns the size of the control frames that wait to be written.
 func (l *Link) Pending() int { return len(l.control) }
-
-// Receive passes each whole frame in data to handle, until one of them fails
-// or closes the link. It deals with heartbeats itself, and returns a Goodbye
-// as an error. The fields are valid only during the call.
-func (l *Link) Receive(data []byte, handle func(kind wire.Kind, fields []byte) error) error {
-	l.Heard = l.env.Now
-	for !l.closed {
-		limit := greetingBytes
-		if l.greeted {
-			limit = l.terms.FrameBytes()
-		}
-		frame, ok, err := l.splitter.Next(&data, limit)
-		if !ok {
-			return err
-		}
-		if err := l.dispatch(frame, handle); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *Link) dispatch(frame wire.RawFrame, handle func(wire.Kind, []byte) error) error {
-	if frame.Flags&wire.FlagCommand != 0 {
-		l.command(frame.Body)
-		return nil
-	}
-	if frame.Flags&wire.FlagMore != 0 || len(frame.Body) == 0 {
-		return fmt.Errorf("%w: a native message is one frame, and not empty", wire.ErrMalformed)
-	}
-	switch kind, fields := wire.Kind(frame.Body[0]), frame.Body[1:]; kind {
-	case wire.KindHeartbeat:
-		return nil
-	case wire.KindGoodbye:
-		return wire.Handle(fields, func(f *wire.Goodbye) error {
-			if err := f.Reason.Err(); err != nil {
-				return fmt.Errorf("closed by the peer: %w", err)
-			}
-			return ErrLeft
-		})
-	default:
-		return handle(kind, fields)
-	}
-}
-
-// ErrLeft is a Goodbye that gave no reason.
-var ErrLeft = fmt.Errorf("%w by the peer", message.ErrClosed)
 
 // Send queues a control frame.
 func (l *Link) Send(frame wire.Frame) {
@@ -182,7 +156,7 @@ func (l *Link) queued() {
 
 // Offer gives source turns on the link until it has no more frames.
 func (l *Link) Offer(source Source) {
-	l.sources.Push(source)
+	l.sourcesFor(source).Push(source)
 	l.Wake()
 }
 
@@ -199,25 +173,48 @@ func (l *Link) Wake() {
 
 // Poll fills an empty out with the next write.
 func (l *Link) Poll(out *machine.Outgoing) {
-	for _, memory := range l.inUse {
-		memory.Release()
-	}
-	clear(l.inUse)
-	l.inUse = l.inUse[:0]
+	l.inUse = release(l.inUse)
 	if !l.open {
 		return
 	}
-	out.Buffer = append(out.Buffer, l.control...)
-	l.control = l.control[:0]
-	for l.sources.Len() > 0 && out.Len() < l.env.Limit(writeBytes) {
-		if source := l.sources.Pop(); source.Fill(l, out) {
-			l.sources.Push(source)
+	l.assembly.writeCount(out)
+	if l.scheduler != nil {
+		l.pollByUrgency(out)
+	} else {
+		l.writeControl(out)
+		for l.sources.Len() > 0 && out.Len() < l.env.Limit(writeBytes) {
+			takeTurn(l, &l.sources, out)
 		}
+		l.writeControl(out) // A source may have asked for the peer's clock.
 	}
 	l.awake = out.Len() > 0
 	if l.awake {
 		l.lastSent = l.env.Now
 	}
+}
+
+func (l *Link) writeControl(out *machine.Outgoing) {
+	out.Buffer = append(out.Buffer, l.control...)
+	l.control = l.control[:0]
+}
+
+// takeTurn has the first of sources add a frame to out, and reports whether it had one.
+func takeTurn(l *Link, sources *ordered.Ring[Source], out *machine.Outgoing) bool {
+	source := sources.Pop()
+	filled := source.Fill(l, out)
+	if filled {
+		sources.Push(source)
+	}
+	return filled
+}
+
+// release releases the memory in a list, and returns the list emptied.
+func release(inUse []Releaser) []Releaser {
+	for _, memory := range inUse {
+		memory.Release()
+	}
+	clear(inUse)
+	return inUse[:0]
 }
 
 // Tick sends a heartbeat if one is due, and returns an error if the link should be
@@ -226,14 +223,16 @@ func (l *Link) Tick() error {
 	switch {
 	case len(l.control) > maxControlBytes:
 		return fmt.Errorf("%w: the peer left %d bytes of control frames unread", message.ErrLimit, len(l.control))
-	case !l.greeted && l.env.Due(l.began.Add(l.terms.Lease)):
-		return fmt.Errorf("no answer within %v", l.terms.Lease)
-	case l.env.Due(l.Heard.Add(l.terms.Lease)):
+	case (!l.open || !l.greeted) && l.env.Due(l.expiry()):
+		return fmt.Errorf("no answer within %v", l.expiry().Sub(l.began))
+	case l.env.Due(l.expiry()):
 		l.env.Cover("link.silent")
 		return fmt.Errorf("silent for %v", l.terms.Lease)
 	}
+	l.tickClock()
 	if l.open && l.env.Due(l.nextHeartbeat()) {
 		l.splitter.Trim()
+		l.assembly.trim()
 		if len(l.control) == 0 && l.carrier == nil {
 			l.control = nil
 			l.Send(&wire.Heartbeat{})
@@ -242,6 +241,19 @@ func (l *Link) Tick() error {
 		l.env.WakeAt(l.nextHeartbeat())
 	}
 	return nil
+}
+
+// expiry is when the link is given up. The steps of a handshake are seen only by the
+// driver, which ends a dial as soon as one of them takes too long.
+func (l *Link) expiry() machine.Time {
+	switch patience := cmp.Or(l.patience, l.terms.Lease); {
+	case !l.open:
+		return l.began.Add(machine.HandshakeSteps * patience)
+	case !l.greeted:
+		return l.began.Add(patience)
+	default:
+		return l.Heard.Add(l.terms.Lease)
+	}
 }
 
 // nextHeartbeat is rounded down to a coarse grid, so that ten thousand idle
@@ -260,7 +272,7 @@ func (l *Link) Close(reason error) {
 	}
 	var last []byte
 	if l.open {
-		last = wire.Append(l.control, &wire.Goodbye{Reason: wire.Refuse(reason)})
+		last = wire.Append(append(l.scheduler.aheadOfControl(), l.control...), &wire.Goodbye{Reason: wire.Refuse(reason)})
 	}
 	l.emit(machine.Effect{Kind: machine.Close, Conn: l.ID, Data: last})
 	*l = Link{ID: l.ID, Remote: l.Remote, Heard: l.Heard, env: l.env, terms: l.terms, closed: true}

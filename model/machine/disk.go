@@ -18,7 +18,7 @@ type DiskOp uint8
 // The operations, each with the fields that it sets.
 const (
 	// DiskWrite (Changes, Sync) changes the map. An empty write is a way to
-	// sync, or to learn whether space is still low.
+	// sync, or to learn whether the disk works and whether space is still low.
 	DiskWrite DiskOp = iota + 1
 	// DiskRead (From, To, MaxPairs, MaxBytes, View) returns the first pairs
 	// with From <= key < To. It stops once it has reached either limit.

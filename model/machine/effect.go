@@ -7,10 +7,11 @@ type EffectKind uint8
 
 // The kinds of effect, each with the fields that it sets.
 const (
-	// Dial (Conn, Port, Address, Peer, Secure) is answered by Connected or
+	// Dial (Conn, Port, Address, Peer, Secure, Timeout) is answered by Connected or
 	// Closed. Peer is the ID of the client that is meant, or zero for a broker:
 	// only a broker is shown credentials. Secure asks for an encrypted link to
-	// that client, on which both ends prove their IDs.
+	// that client, on which both ends prove their IDs. The dial fails once the peer
+	// has been silent for Timeout, or if that is zero for a time of the driver's.
 	Dial EffectKind = iota + 1
 	// Listen (Address) opens a Native port and is answered by Listening or
 	// ListenFailed. Port number 0 asks for any free one.
@@ -39,7 +40,13 @@ const (
 	Pause
 	// Resume (Conn) undoes Pause.
 	Resume
+	// Check (Token, Check) compiles a schema and checks payloads, and is answered by Checked.
+	Check
 )
+
+// HandshakeSteps bounds the round trips that open a connection: one for the name,
+// one for TCP, up to two for TLS and two for ZMTP.
+const HandshakeSteps = 6
 
 // Level is a log line's severity, with log/slog's values.
 type Level int8
@@ -66,4 +73,6 @@ type Effect struct {
 	Attrs   []string // keys and values in turn
 	Timeout time.Duration
 	Disk    *DiskRequest
+	// Recordings hold a digest of each effect's JSON, which this field must not change if it is nil.
+	Check *CheckRequest `json:",omitempty"`
 }

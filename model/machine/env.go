@@ -51,6 +51,9 @@ func (e *Env) SetWall(event Event) { e.wallAtZero = event.Wall - int64(e.Now) }
 // Wall returns the time of the current input as Unix nanoseconds.
 func (e *Env) Wall() int64 { return e.wallAtZero + int64(e.Now) }
 
+// HasEffects implements Machine.
+func (e *Env) HasEffects() bool { return e.effects.Len() > 0 }
+
 // PollEffect implements Machine.
 func (e *Env) PollEffect() (Effect, bool) {
 	if e.effects.Len() == 0 {
@@ -80,8 +83,8 @@ func (e *Env) Dial(port Port, address string) ConnID {
 }
 
 // DialPeer is Dial for a native link to a client or, if peer is zero, a broker.
-func (e *Env) DialPeer(address string, peer uint64, secure bool) ConnID {
-	return e.dial(Effect{Address: address, Peer: peer, Secure: secure && peer != 0})
+func (e *Env) DialPeer(address string, peer uint64, secure bool, timeout time.Duration) ConnID {
+	return e.dial(Effect{Address: address, Peer: peer, Secure: secure && peer != 0, Timeout: timeout})
 }
 
 func (e *Env) dial(effect Effect) ConnID {

@@ -7,8 +7,8 @@ type EventKind uint8
 const (
 	// Tick says that time has passed. A machine starts at its first Tick.
 	Tick EventKind = iota + 1
-	// Accepted (Conn, Port, Local, Remote, Identity, Peer) is a peer that
-	// dialled in and finished the ZMTP handshake.
+	// Accepted (Conn, Port, Local, Remote, Identity, Credential, Peer) is a peer
+	// that dialled in and finished the ZMTP handshake.
 	Accepted
 	// Connected (Conn, Local, Remote, Identity) is a Dial that finished it.
 	Connected
@@ -23,11 +23,15 @@ const (
 	ListenFailed
 	// DiskDone (Disk) is the end of a Disk effect.
 	DiskDone
-	// Posted (Token, Cause) is the end of a Post. Cause is empty on success.
+	// Posted (Token, Cause, Data, Wall) is the end of a Post. Cause is empty on success.
+	// Data has the digits of the status, if there was an answer, and Wall is when the
+	// endpoint asks to be tried again, if it does.
 	Posted
 	// Clock (Wall) says what the wall clock reads. A broker's driver gives it
 	// ahead of the first Tick, and again whenever that clock is stepped.
 	Clock
+	// Checked (Token, Check) is the end of a Check.
+	Checked
 )
 
 // Refusal says that a Dial reached a peer and one of them turned the other down.
@@ -51,8 +55,11 @@ type Event struct {
 	Remote   string
 	Identity string // who the driver proved the peer to be; never a secret
 	Peer     uint64 // the client ID whose key the peer proved to hold, or zero
-	Cause    string
-	Token    uint64
-	Wall     int64       // Unix time in nanoseconds
-	Disk     *DiskResult // the machine's to keep
+	// Credential is the driver's number for the token that proved Identity, or zero.
+	Credential uint64
+	Cause      string
+	Token      uint64
+	Wall       int64       // Unix time in nanoseconds
+	Disk       *DiskResult // the machine's to keep
+	Check      *CheckResult
 }

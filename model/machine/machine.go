@@ -26,6 +26,8 @@ type Machine interface {
 	Handle(now Time, event Event)
 	// PollSend resets out and fills it with the next bytes for conn.
 	PollSend(now Time, conn ConnID, out *Outgoing)
+	// HasEffects reports whether PollEffect has anything, at much less cost.
+	HasEffects() bool
 	// PollEffect returns the next thing that the driver must do.
 	PollEffect() (Effect, bool)
 	// Deadline returns when the machine next needs a Tick, or Never.

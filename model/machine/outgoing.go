@@ -25,6 +25,9 @@ func (o *Outgoing) Reset() {
 
 // AppendShared adds body, without copying it, after everything added so far.
 func (o *Outgoing) AppendShared(body []byte) {
+	if len(body) == 0 {
+		return
+	}
 	o.shared = append(o.shared, sharedBody{at: len(o.Buffer), body: body})
 	o.sharedBytes += len(body)
 }

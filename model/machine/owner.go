@@ -27,9 +27,9 @@ func (e *Env) Owner(conn ConnID) Owner { return e.owners.Get(conn) }
 // Owners visits the owner of every connection.
 func (e *Env) Owners() iter.Seq2[ConnID, Owner] { return e.owners.All() }
 
-// Waiter is the part of a machine that awaits the result of a Disk or a Post.
+// Waiter is the part of a machine that awaits the result of a Disk, a Post or a Check.
 type Waiter interface {
-	// Done takes the DiskDone or Posted event.
+	// Done takes the DiskDone, Posted or Checked event.
 	Done(event Event)
 }
 
@@ -39,7 +39,7 @@ func (e *Env) NewToken() uint64 {
 	return e.lastToken
 }
 
-// Request queues a Disk or Post effect under a new token, which it returns. The
+// Request queues a Disk, Post or Check effect under a new token, which it returns. The
 // waiter may be nil.
 func (e *Env) Request(effect Effect, waiter Waiter) (token uint64) {
 	token = e.NewToken()

@@ -20,4 +20,6 @@ var (
 	ErrClosed = errors.New("closed")
 	// ErrNoResponder is a request that no subscription matched.
 	ErrNoResponder = errors.New("no responder")
+	// ErrWouldBlock is a message that was not published, because that would have meant waiting.
+	ErrWouldBlock = errors.New("publishing would have to wait")
 )

@@ -7,7 +7,8 @@ type EventKind uint8
 
 // The kinds of event.
 const (
-	// Gap is a known loss: Count messages that Peer published on Topic.
+	// Gap is a known loss: Count messages that Peer published on Topic. A gap with a
+	// Cause is what another member of the subscription's group may have taken with it.
 	Gap EventKind = iota + 1
 	// Interrupted says that contact with Peer is lost, and Cause says why. An
 	// unknown number of messages may be missed until the matching Resumed.
@@ -44,6 +45,8 @@ func (e Event) String() string {
 		peer += fmt.Sprintf(" at %q", e.Address)
 	}
 	switch {
+	case e.Kind == Gap && e.Cause != "":
+		return fmt.Sprintf("gap: up to %d lost on %q from %s: %q", e.Count, e.Topic, peer, e.Cause)
 	case e.Kind == Gap:
 		return fmt.Sprintf("gap: %d lost on %q from %s", e.Count, e.Topic, peer)
 	case e.Cause != "":

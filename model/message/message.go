@@ -29,14 +29,19 @@ type Message struct {
 	ReplyTo       string
 	CorrelationID string
 
+	// Expiry is how long the message is of use. After that, a live subscriber gets
+	// a gap in its place, and a queue dead-letters it. Zero is no limit.
+	Expiry time.Duration
+
+	// Retain makes the message its topic's value, which the broker keeps for later
+	// subscriptions. An empty payload clears the value.
+	Retain bool
+
 	// The next four fields matter only in durable subscriptions.
 
 	// OrderingKey makes the messages that share it be handled in order, one at
 	// a time.
 	OrderingKey string
-	// Expiry is how long the message may wait in a queue before it is
-	// dead-lettered. Zero is no limit.
-	Expiry time.Duration
 	// Priority is from 0 to 9. A higher one goes first, but never ahead of an
 	// earlier message with the same ordering key.
 	Priority uint8
@@ -53,6 +58,11 @@ type Message struct {
 	Time time.Time
 	// Sender is the publisher's verified name, where clients authenticate.
 	Sender string
+	// Remaining is how much of Expiry was left when a live message was handed over.
+	// It is zero if there is no limit.
+	Remaining time.Duration
+	// Retained says that the message is a value which the broker had kept, and is not live.
+	Retained bool
 }
 
 // Text returns the payload as a string.

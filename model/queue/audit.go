@@ -16,6 +16,7 @@ func (s *Service) Audit(a *machine.Audit) {
 	if s.disk.phase == halted {
 		a.Require(false, "the stored state makes sense: "+s.disk.refusal.Text)
 	}
+	s.checks.audit(a)
 	if s.leaderState == nil {
 		return
 	}
@@ -66,7 +67,8 @@ func (b *backlog) audit(a *machine.Audit) {
 			held += m.Message.Size
 		}
 		a.Require(c.unackedBytes == held && c.unacked.Len() <= c.Prefetch, "a consumer counts what it holds, and keeps to its prefetch")
-		a.Require(c.session.user.Pusher && c.state != detached || b.env.Armed(c.leaseEnds), "a consumer has an alarm for the end of its lease")
+		a.Require(c.session.user.Pusher && c.state != detached || c.env.Armed(c.leaseEnds), "a consumer has an alarm for the end of its lease")
+		a.Require(c.links[withRoom].listed == (c.capacity() > 0), "just the consumers that have room take turns")
 	}
 	for _, l := range b.loans.All() {
 		a.Require(l.env.Armed(l.ends), "a loan has an alarm for its deadline")

@@ -30,10 +30,8 @@ type backlog struct {
 	schedule   schedule
 	usage      usage
 
-	consumers ordered.Map[*consumer, *consumer]
-	turn      int
-	// impatient is the consumers with NoWait that have yet to be given a message.
-	impatient   []*consumer
+	consumers   ordered.Map[*consumer, *consumer]
+	lists       [listKinds]consumerList
 	loans       ordered.Map[durable.AckID, *loan]
 	loanedBytes int64
 	// committing counts the messages whose transactions are not yet safe.
@@ -90,6 +88,9 @@ func (s *Service) applyChange(change ledger.Change) {
 		b.observe()
 		b.updatePusher()
 		b.reconsiderKeys()
+		if b.window != nil {
+			b.window.firstEnd = 0 // The retention may have changed.
+		}
 		b.Tick()
 	case durable.PurgeQueue, durable.SeekQueue:
 		scanning := b.window == nil
@@ -148,7 +149,7 @@ func (b *backlog) stepOn(item *ledger.Item, action ledger.Action) ledger.Step {
 func (b *backlog) remove(m *cachedMessage, action ledger.Action) *proposal {
 	p := b.removeItem(&m.Item, action)
 	if m.chain != nil {
-		m.chain.beginRemoval()
+		m.chain.beginRemoval(m)
 		p.removed = append(p.removed, m)
 	}
 	return p

@@ -26,8 +26,12 @@ type chain struct {
 	waiting []*cachedMessage
 	// out counts those that are held, and removing those whose removal is not yet safe.
 	out, removing int
+	// lost counts, among the latter, the transient ones that nobody can be given again. The key does not wait for those.
+	lost int
 	// holder is the consumer to which more may be sent ahead, or nil.
 	holder *consumer
+	// awaited is the consumer in whose wantRoom the chain is, or nil.
+	awaited *consumer
 	// admittedEnd follows the place of the last message that was taken into memory.
 	admittedEnd uint64
 
@@ -77,9 +81,9 @@ func (c *chain) arrange() {
 	}
 	open := c.open()
 	if open || c.holder == nil || len(c.waiting)+c.ahead.Len() == 0 && !c.passed {
-		w.wantRoom.Delete(c)
+		c.awaitRoom(nil)
 	} else {
-		w.wantRoom.Put(c, c)
+		c.awaitRoom(c.holder)
 	}
 	switch {
 	case len(c.waiting) > 0:
@@ -93,7 +97,7 @@ func (c *chain) arrange() {
 func (c *chain) open() bool {
 	batches := c.window.backlog.keyBatches
 	if c.out == 0 {
-		return batches || c.removing == 0
+		return batches || c.removing == c.lost
 	}
 	return batches && c.holder != nil && c.holder.room() > 0
 }
@@ -237,9 +241,12 @@ func (w *window) admitted(item ledger.Item) bool {
 }
 
 // beginRemoval follows the decision to remove a message that is out.
-func (c *chain) beginRemoval() {
+func (c *chain) beginRemoval(removed *cachedMessage) {
 	c.out--
 	c.removing++
+	if removed.lost {
+		c.lost++
+	}
 	c.markDirty()
 }
 
@@ -249,5 +256,8 @@ func (c *chain) endRemoval(removed *cachedMessage) {
 		during[removed.Place] = true
 	}
 	c.removing--
+	if removed.lost {
+		c.lost--
+	}
 	c.markDirty()
 }

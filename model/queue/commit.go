@@ -33,11 +33,8 @@ type claim struct {
 	loan     *loan
 }
 
-func (c *Session) commit(frame *durable.Commit) error {
-	t := &commitment{session: c, frame: frame}
-	if err := t.admit(); err != nil {
-		return err
-	}
+func (c *Session) commit(r *submission) {
+	t, frame := r.commitment, r.commitment.frame
 	c.showRequest(frame)
 	refusal := t.claimAll()
 	switch {
@@ -45,16 +42,15 @@ func (c *Session) commit(frame *durable.Commit) error {
 	case len(frame.Messages) == 0:
 		t.applyVerdict()
 	default:
-		refusal = t.propose()
+		refusal = t.propose(r)
 		if refusal == nil {
-			return nil
+			return
 		}
 	}
 	if refusal != nil {
 		t.giveBack()
 	}
 	c.service.replyInTurn(c, &durable.Committed{Call: frame.Call, Refusal: durable.Refuse(refusal)})
-	return nil
 }
 
 // admit returns the client's breach of the protocol, if there is one.
@@ -66,6 +62,7 @@ func (t *commitment) admit() error {
 	for i := range t.frame.Messages {
 		p := &t.frame.Messages[i]
 		t.amount.Add(1, int64(p.Size()))
+		c.service.setDeadline(p)
 		if err := p.Record.Check(c.service.payloadBytes); err != nil {
 			return err
 		}
@@ -143,7 +140,7 @@ func (t *commitment) cancelBatches() {
 }
 
 // propose starts a transaction, or returns the leader's reason to refuse it.
-func (t *commitment) propose() error {
+func (t *commitment) propose(r *submission) error {
 	c := t.session
 	s := c.service
 	if err := s.needFormat2("a transaction"); err != nil {
@@ -151,7 +148,7 @@ func (t *commitment) propose() error {
 	}
 	in := s.newIntake(c, ledger.Command{Kind: ledger.Transact, Sender: c.user.Name})
 	for i := range t.frame.Messages {
-		refusal := in.add(&t.frame.Messages[i])
+		refusal := in.add(r, i)
 		if refusal == nil && in.work > maxTransactionWork {
 			refusal = fmt.Errorf("%w: a transaction's messages may go to %d queues between them", message.ErrLimit, maxTransactionWork)
 		}
@@ -199,7 +196,7 @@ func (t *commitment) forgetAcknowledged() {
 		b.service.counts.steps[ledger.Acknowledge]++
 		b.uncount(&m.Item)
 		if m.chain != nil {
-			m.chain.beginRemoval()
+			m.chain.beginRemoval(m)
 			m.chain.endRemoval(m)
 		}
 	}

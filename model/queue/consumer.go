@@ -3,7 +3,6 @@ package queue
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"example.com/tandem/model/durable"
@@ -39,6 +38,11 @@ type consumer struct {
 	backlog *backlog
 	session *Session
 	durable.Consume
+	// env has the alarm for the end of its lease.
+	env   *machine.Env
+	links [listKinds]link
+	// wantRoom is the chains that have more to send ahead to it.
+	wantRoom ordered.Map[*chain, *chain]
 
 	deadline  time.Duration
 	leaseEnds machine.Time
@@ -81,9 +85,9 @@ func (c *Session) attach(b *backlog, request *durable.Consume) *consumer {
 	if b.consumers.Len() == 1 {
 		c.service.consumed++
 	}
-	if added.NoWait {
-		b.impatient = append(b.impatient, added)
-	}
+	added.env = b.env.NewPart(added)
+	added.setListed(impatient, added.NoWait)
+	added.relist()
 	b.usage.add(added)
 	added.renewLease()
 	b.markDirty()
@@ -114,16 +118,24 @@ func (c *Session) backlogFor(frame *durable.Consume) (*backlog, error) {
 
 func (c *consumer) renewLease() {
 	c.leaseEnds = c.backlog.service.Now.Add(c.deadline)
-	c.backlog.env.WakeAt(c.leaseEnds)
+	c.env.WakeAt(c.leaseEnds)
 }
 
 // room returns how many more messages the consumer would take.
 func (c *consumer) room() int {
-	if c.state != attached || c.unackedBytes >= maxUnackedBytes || c.backlog.loansFull() {
+	if c.backlog.loansFull() {
 		return 0
 	}
 	if c.unacked.Len() > 0 && c.backlog.service.Now < c.isolatedUntil {
 		c.backlog.env.WakeAt(c.isolatedUntil)
+		return 0
+	}
+	return c.capacity()
+}
+
+// capacity is room by the consumer's own state and limits alone.
+func (c *consumer) capacity() int {
+	if c.state != attached || c.unackedBytes >= maxUnackedBytes {
 		return 0
 	}
 	room, left := c.Prefetch-c.unacked.Len(), c.Limit-(c.lastTag-c.recalled)
@@ -139,6 +151,7 @@ func (c *consumer) takeBack(tag uint64) *cachedMessage {
 	if m != nil {
 		c.unacked.Delete(tag)
 		c.unackedBytes -= m.Message.Size
+		c.relist()
 		c.backlog.markDirty()
 	}
 	if m != nil && m.body != nil {
@@ -151,7 +164,8 @@ func (c *consumer) takeBack(tag uint64) *cachedMessage {
 	return m
 }
 
-func (c *consumer) checkLease() {
+// Tick implements machine.Part. It ends the lease if that has run out.
+func (c *consumer) Tick() {
 	b := c.backlog
 	switch {
 	case c.session.user.Pusher && c.state != detached:
@@ -159,7 +173,7 @@ func (c *consumer) checkLease() {
 		b.service.Cover("queue.lease-lapsed")
 		c.cancel(errLapsed)
 	default:
-		b.env.WakeAt(c.leaseEnds)
+		c.env.WakeAt(c.leaseEnds)
 	}
 }
 
@@ -169,13 +183,8 @@ func (c *consumer) detach() {
 		c.state = detached
 		c.session.consumers.Delete(c.Consumer)
 		c.session.recall(c)
-		c.stopBeingImpatient()
-	}
-}
-
-func (c *consumer) stopBeingImpatient() {
-	if b := c.backlog; c.NoWait {
-		b.impatient = slices.DeleteFunc(b.impatient, func(other *consumer) bool { return other == c })
+		c.setListed(impatient, false)
+		c.relist()
 	}
 }
 

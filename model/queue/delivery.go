@@ -24,13 +24,14 @@ func (c *consumer) deliver(m *cachedMessage) {
 		c.dismiss(err)
 		return
 	}
-	c.stopBeingImpatient()
+	c.setListed(impatient, false)
 	if needsBody(m.Message) {
 		m.body = b.service.acquireBody(m)
 	}
 	c.lastTag++
 	c.unacked.Put(c.lastTag, m)
 	c.unackedBytes += m.Message.Size
+	c.relist()
 	d := delivery{consumer: c, tag: c.lastTag, message: m.Message, attempt: m.Progress.Attempts + 1, redelivered: m.returned, body: m.body}
 	if m.chain != nil {
 		d.follows = m.chain.out > 1

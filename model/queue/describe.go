@@ -2,7 +2,6 @@ package queue
 
 import (
 	"example.com/tandem/model/durable"
-	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/wire"
 )
@@ -32,13 +31,10 @@ func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.
 			answer.Snapshots = append(answer.Snapshots, snapshot.Snapshot)
 		}
 	case durable.ListQueues:
-		byName := map[string]durable.QueueInfo{}
-		for _, q := range s.ledger.Queues() {
-			if q.Config.Name > name && s.maySee(grant, &q.Config) == nil {
-				byName[q.Config.Name] = s.info(q, grant)
-			}
-		}
-		answer.Queues, answer.Next = page(byName, durable.QueueInfoFields)
+		answer.Queues, answer.Next = page(s.ledger.QueuesAfter(name), durable.QueueInfoFields, func(name string) (durable.QueueInfo, bool) {
+			q := s.ledger.Queue(name)
+			return s.info(q, grant), s.maySee(grant, &q.Config) == nil
+		})
 	case durable.ShowTopic:
 		declared, exists := s.ledger.Topic(name)
 		if !exists {
@@ -46,13 +42,10 @@ func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.
 		}
 		answer.Topics = []durable.TopicConfig{declared}
 	case durable.ListTopics:
-		byName := map[string]durable.TopicConfig{}
-		for other, declared := range s.ledger.Topics() {
-			if other > name && grant.Sees(other) {
-				byName[other] = declared
-			}
-		}
-		answer.Topics, answer.Next = page(byName, durable.TopicFields)
+		answer.Topics, answer.Next = page(s.ledger.TopicsAfter(name), durable.TopicFields, func(name string) (durable.TopicConfig, bool) {
+			declared, _ := s.ledger.Topic(name)
+			return declared, grant.Sees(name)
+		})
 	case durable.ShowSchema:
 		schema := s.ledger.Schema(name)
 		if schema == nil {
@@ -60,28 +53,28 @@ func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.
 		}
 		answer.Schemas = []durable.Schema{*schema}
 	case durable.ListSchemas:
-		byName := map[string]durable.Schema{}
-		for other, schema := range s.ledger.Schemas() {
-			if other > name && s.seesSchema(grant, other) {
-				byName[other] = *schema
-			}
-		}
-		answer.Schemas, answer.Next = page(byName, durable.SchemaFields)
+		sees := s.seesSchemas(grant)
+		answer.Schemas, answer.Next = page(s.ledger.SchemasAfter(name), durable.SchemaFields, func(name string) (durable.Schema, bool) {
+			return *s.ledger.Schema(name), sees(name)
+		})
 	}
 	return nil
 }
 
-// page returns the first items in the order of their names, and the name to go on from if
+// page returns the first of the named items that may be shown, and the name to go on from if
 // there are more.
-func page[T any](byName map[string]T, code func(*wire.Codec, *T)) (items []T, next string) {
-	names := ordered.SortedKeys(byName)
+func page[T any](names []string, code func(*wire.Codec, *T), find func(name string) (item T, shown bool)) (items []T, next string) {
 	var encoded []byte
-	for i, name := range names {
-		if len(encoded) >= listBytes || i == wire.MaxListLength {
-			return items, names[i-1]
+	for _, name := range names {
+		item, shown := find(name)
+		if !shown {
+			continue
 		}
-		items = append(items, byName[name])
-		encoded = wire.AppendFields(encoded, &items[i], code)
+		if len(encoded) >= listBytes || len(items) == wire.MaxListLength {
+			return items, next
+		}
+		items, next = append(items, item), name
+		encoded = wire.AppendFields(encoded, &items[len(items)-1], code)
 	}
 	return items, ""
 }

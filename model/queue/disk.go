@@ -31,6 +31,7 @@ const (
 	loading
 	loaded
 	unloaded  // by Unload
+	stalled   // until the disk answers again
 	failed    // until it is time to reopen
 	reopening // and then loading
 	halted    // the stored state makes no sense
@@ -60,7 +61,8 @@ type disk struct {
 	measuring bool
 	room      int64
 	retryAt   machine.Time
-	refusal   wire.Refusal
+	// refusal is set while the disk keeps failing, and stall while it does not answer.
+	refusal, stall wire.Refusal
 }
 
 // pendingWrite is a write in progress. synced is the index that it makes safe, or zero.
@@ -82,7 +84,7 @@ func (s *Service) flush() {
 	if s.ledger == nil {
 		return
 	}
-	if changes := s.ledger.TakeWrites(); len(changes) > 0 {
+	if changes := s.ledger.TakeWrites(); len(changes) > 0 && !s.inMemory() {
 		d := &s.disk
 		write := pendingWrite{token: s.ask(&machine.DiskRequest{Op: machine.DiskWrite, Changes: changes, Sync: d.mustSync}), work: d.work + len(changes)}
 		if d.mustSync {

@@ -27,11 +27,7 @@ func (b *backlog) dispatch() {
 	b.schedule.releaseIfDue()
 	// A window that a purge or a seek has outdated will be abandoned once that is safe.
 	if w := b.window; w != nil && w.resets == b.queue.Resets {
-		for c := range w.wantRoom.All() {
-			if c.open() {
-				c.markDirty()
-			}
-		}
+		b.resumeBatches()
 		w.arrangeChains()
 		b.shed()
 		for b.deliverNext() {
@@ -74,34 +70,12 @@ func (b *backlog) deliverNext() bool {
 
 // dismissImpatient ends the consumers that will not wait, once nothing is on its way to them.
 func (b *backlog) dismissImpatient() {
-	if len(b.impatient) == 0 || (!b.window.empty() || b.schedule.releasing) && !b.loansFull() {
+	list := &b.lists[impatient]
+	if list.first == nil || (!b.window.empty() || b.schedule.releasing) && !b.loansFull() {
 		return
 	}
-	for len(b.impatient) > 0 {
+	for list.first != nil {
 		b.service.Cover("queue.empty")
-		b.impatient[0].cancel(fmt.Errorf("%w in queue %q", durable.ErrEmpty, b.queue.Config.Name))
+		list.first.cancel(fmt.Errorf("%w in queue %q", durable.ErrEmpty, b.queue.Config.Name))
 	}
-}
-
-// spare returns how many new messages the queue's consumers could take at once.
-func (b *backlog) spare() (total int) {
-	for c := range b.consumers.All() {
-		total += c.room()
-	}
-	if b.window == nil || !b.window.empty() {
-		return 0
-	}
-	return total
-}
-
-// nextInTurn returns the next consumer with room, and nothing else in hand if
-// idle is set. Taking turns is what shares a queue fairly.
-func (b *backlog) nextInTurn(idle bool) *consumer {
-	for range b.consumers.Len() {
-		b.turn = (b.turn + 1) % b.consumers.Len()
-		if c := b.consumers.At(b.turn); c.room() > 0 && (!idle || c.unacked.Len() == 0) {
-			return c
-		}
-	}
-	return nil
 }

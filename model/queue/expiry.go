@@ -40,12 +40,9 @@ func (b *backlog) alarmAt(at ledger.WallTime) {
 	b.env.WakeAt(s.Now.Add(min(time.Duration(at-s.wallNow()), longestAlarm)))
 }
 
-// Tick implements machine.Part. It ends leases, back-offs and messages whose time is up,
+// Tick implements machine.Part. It ends the back-offs and the messages whose time is up,
 // and leaves deliveries to the next Advance.
 func (b *backlog) Tick() {
-	for c := range b.consumers.All() {
-		c.checkLease()
-	}
 	b.markDirty()
 	w := b.window
 	if w == nil {
@@ -56,14 +53,25 @@ func (b *backlog) Tick() {
 		w.unfile(due)
 		w.file(due, false)
 	}
-	b.expireFrom(&w.delayed)
+	if w.firstEnd <= b.service.wallNow() {
+		w.firstEnd = never
+		b.expireFrom(&w.delayed)
+		for i := range w.lanes {
+			b.expireFrom(&w.lanes[i].ready)
+			b.expireFrom(&w.lanes[i].heldBack)
+		}
+	} else if w.firstEnd != never {
+		b.alarmAt(w.firstEnd)
+	}
 	if w.delayed.Len() > 0 {
 		b.alarmAt(w.delayed.first().Progress.NotBefore)
 	}
-	for i := range w.lanes {
-		b.expireFrom(&w.lanes[i].ready)
-		b.expireFrom(&w.lanes[i].heldBack)
-	}
+}
+
+// noteEnd asks for a look at the waiting messages when the time of one is up.
+func (w *window) noteEnd(end ledger.WallTime) {
+	w.firstEnd = min(w.firstEnd, end)
+	w.backlog.alarmAt(end)
 }
 
 // expireFrom expires the waiting messages whose time is up, oldest first.
@@ -73,7 +81,7 @@ func (b *backlog) expireFrom(waiting *messageHeap) {
 		if end := b.endOf(m); end <= b.service.wallNow() {
 			over = append(over, m)
 		} else {
-			b.alarmAt(end)
+			b.window.noteEnd(end)
 		}
 	}
 	slices.SortFunc(over, byPlace)

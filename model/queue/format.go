@@ -23,12 +23,17 @@ func (s *Service) Format() uint64 {
 	return s.ledger.Format()
 }
 
-// upgradeIfAgreed moves the ledger to the newest format, once every broker on the log knows it.
+// upgradeIfAgreed moves the ledger to the newest format that it needs and that every broker
+// on the log knows. A broker with no users, limits or retained values stays readable by the earlier version.
 func (s *Service) upgradeIfAgreed() (progress bool) {
-	if s.upgrading || s.ledger.Format() == ledger.Format || s.log.Format() < ledger.Format {
+	wanted, current := uint64(ledger.SharedFormat), max(s.ledger.Format(), s.upgradingTo)
+	if s.policy() != nil || s.retains {
+		wanted = ledger.QuotaFormat
+	}
+	if current >= wanted || current >= s.log.Format() {
 		return false
 	}
-	s.upgrading = true
+	s.upgradingTo = min(wanted, s.log.Format())
 	layout := ledger.Layout{
 		InlineBytes: int64(s.Limit(inlineBytes)), NarrowFanOut: s.Limit(narrowFanOut),
 		EntryBytes: int64(s.Limit(entryBytes)), ExtentMessages: uint64(s.Limit(extentMessages-2) + 2),
@@ -42,5 +47,9 @@ func (s *Service) needFormat2(what string) error {
 	if s.ledger.Format() > 1 {
 		return nil
 	}
+	return errNotUpgraded(what)
+}
+
+func errNotUpgraded(what string) error {
 	return fmt.Errorf("%w: %s needs every member of the cluster to be upgraded and to have been reached; see cluster status", durable.ErrUnavailable, what)
 }

@@ -45,14 +45,14 @@ func (in *intake) grow(messages int) {
 	in.proposal.publications = slices.Grow(in.proposal.publications, messages)
 }
 
-// add offers a message, and returns the leader's reason to refuse it. A plain message that is
-// refused is left out.
-func (in *intake) add(publication *durable.Publication) error {
-	s, p := in.service, in.proposal
+// add offers one of a submission's messages, and returns the leader's reason to refuse it. A
+// plain message that is refused is left out.
+func (in *intake) add(r *submission, i int) error {
+	s, p, publication := in.service, in.proposal, &r.publications[i]
 	var m message.Message
 	publication.Record.Fill(&m)
-	m.Transient = m.Transient && m.Delay == 0
-	refusal := in.reserve(publication, &m)
+	m.Transient = m.Transient && m.Delay == 0 && publication.Purpose == durable.Send
+	refusal := in.reserve(publication, &m, s.schemaRefusal(r, i))
 	if s.witness != nil {
 		s.witness.Offered(in.session, publication, refusal)
 	}
@@ -72,9 +72,15 @@ func (in *intake) add(publication *durable.Publication) error {
 }
 
 // reserve checks a message, and sets aside the memory, disk space and consumer that it needs.
-func (in *intake) reserve(publication *durable.Publication, m *message.Message) error {
+func (in *intake) reserve(publication *durable.Publication, m *message.Message, misfit error) error {
 	s, p := in.service, in.proposal
-	fanOut, err := in.check(publication.Topic, m)
+	if publication.Purpose == durable.WithdrawWill && max(s.ledger.Format(), s.upgradingTo) >= ledger.QuotaFormat {
+		return nil // It needs no right and no room.
+	}
+	if err := in.checkRetention(publication, m); err != nil {
+		return err
+	}
+	fanOut, err := in.check(publication.Topic, m, misfit)
 	if err != nil {
 		return err
 	}
@@ -103,8 +109,9 @@ func (in *intake) reserve(publication *durable.Publication, m *message.Message) 
 	return nil
 }
 
-// check judges the message itself, and returns how many queues it may go to.
-func (in *intake) check(name string, m *message.Message) (fanOut int, err error) {
+// check judges the message itself, and returns how many queues it may go to. The misfit is
+// its schema's reason to refuse it, or nil.
+func (in *intake) check(name string, m *message.Message, misfit error) (fanOut int, err error) {
 	s, c := in.service, in.session
 	fanOut, known := in.fanOuts[name]
 	if !known {
@@ -114,9 +121,8 @@ func (in *intake) check(name string, m *message.Message) (fanOut int, err error)
 		fanOut = s.ledger.FanOut(name)
 		in.fanOuts[name] = fanOut
 	}
-	if err := s.conforms(name, m); err != nil {
-		s.counts.schemaViolations++
-		return 0, err
+	if misfit != nil {
+		return 0, misfit
 	}
 	if m.Delay > 0 && c != nil { // A plain message is better early than lost.
 		err = s.needFormat2("a delay")
@@ -139,7 +145,7 @@ func (c *Session) checkTopic(name string) error {
 // a message now, and counts the message against its room.
 func (s *Service) promiseConsumer(name string, attributes map[string]string, p *proposal) (ready bool) {
 	for _, q := range s.ledger.Route(name, attributes) {
-		if b := s.backlogs.Get(q.ID); b != nil && b.spare() > b.promised {
+		if b := s.backlogs.Get(q.ID); b != nil && b.hasSpareRoom() {
 			b.promised++
 			p.promised = append(p.promised, b)
 			ready = true
@@ -160,6 +166,7 @@ func (in *intake) propose() {
 	command := in.command
 	if in.session != nil {
 		in.session.unanswered++
+		in.addRetention(&command)
 	}
 	if in.session != nil || len(command.Offers) > 0 {
 		in.service.propose(in.proposal, &command)

@@ -122,16 +122,27 @@ func (s *Service) Deliver(batch flow.Batch) {
 		s.counts.unstored += int64(batch.Count)
 		return
 	}
-	in := s.newIntake(nil, ledger.Command{Kind: ledger.Publish, Sender: batch.Stream.Sender})
-	for body := slices.Clone(batch.Body); len(body) > 0; in.proposeIfFull() {
+	publications := make([]durable.Publication, 0, min(batch.Count, uint64(len(batch.Body))))
+	for body := slices.Clone(batch.Body); len(body) > 0; {
 		publication := durable.Publication{Topic: batch.Stream.Topic}
 		body = body[publication.Record.Read(body):]
-		if in.add(&publication) != nil {
+		publications = append(publications, publication)
+	}
+	s.submitPlain(batch.Stream, publications)
+	s.Advance()
+}
+
+// publishPlain proposes plain messages that need no further schema check.
+func (s *Service) publishPlain(r *submission) {
+	in := s.newIntake(nil, ledger.Command{Kind: ledger.Publish, Sender: r.sender})
+	in.grow(len(r.publications))
+	for i := range r.publications {
+		if in.add(r, i) != nil {
 			s.counts.unstored++
 		}
+		in.proposeIfFull()
 	}
 	in.propose()
-	s.Advance()
 }
 
 // noteUnrelayed follows the end of a term. A write that failed may yet have stored its
@@ -165,18 +176,20 @@ func (s *Service) publishLive(p *proposal) (blockedBy []*broker.Inlet) {
 	var body []byte
 	for rest := p.outcome.Accepted; len(rest) > 0; {
 		first := rest[0]
-		in := s.inlet(inletKey{p.publications[first.Offer].Topic, p.session.user.Name})
+		head := &p.publications[first.Offer]
+		in := s.inlet(inletKey{head.Topic, p.session.user.Name})
+		s.showValue(first, head.Topic)
 		count, heard := 0, s.broker.HasAudience(in, s)
 		for body = body[:0]; count < len(rest) && rest[count].ID == first.ID+uint64(count); count++ {
 			publication := &p.publications[rest[count].Offer]
-			if publication.Topic != in.Topic {
+			if !sharesBatch(head, publication) {
 				break
 			}
 			if heard { // Otherwise the batch only moves the stream's sequence on.
 				body = publication.Record.Append(body)
 			}
 		}
-		s.broker.Publish(in, flow.Batch{Stream: in.Stream, Order: first.ID, Sequence: max(in.Next, 1), Count: uint64(count), Body: body})
+		s.broker.Publish(in, flow.Batch{Stream: in.Stream, Order: first.ID, Sequence: max(in.Next, 1), Count: uint64(count), Body: body, Lifetime: lifetimeOf(head)})
 		if s.pushesBack(in) {
 			blockedBy = append(blockedBy, in)
 		}
@@ -187,7 +200,7 @@ func (s *Service) publishLive(p *proposal) (blockedBy []*broker.Inlet) {
 }
 
 func (s *Service) pushesBack(in *broker.Inlet) bool {
-	return s.broker.Hub().Pressure(in.Route) != flow.Free
+	return s.broker.Hub().Pressure(&in.Route) != flow.Free
 }
 
 func (s *Service) inlet(key inletKey) *broker.Inlet {
@@ -198,14 +211,15 @@ func (s *Service) inlet(key inletKey) *broker.Inlet {
 		s.closeInlets()
 	}
 	// A random number keeps the stream apart from those of earlier incarnations.
-	in := s.broker.Open(&flow.Stream{StreamKey: flow.StreamKey{Number: s.Random()}, Topic: key.topic, Sender: key.sender})
-	s.live.inlets.Put(key, &in)
-	return &in
+	in := new(broker.Inlet)
+	s.broker.Open(in, flow.Stream{StreamKey: flow.StreamKey{Publisher: s.origin, Number: s.Random()}, Topic: key.topic, Sender: key.sender})
+	s.live.inlets.Put(key, in)
+	return in
 }
 
 func (s *Service) closeInlets() {
 	for key, in := range s.live.inlets.All() {
-		s.broker.Hub().CloseRoute(in.Route)
+		s.broker.Hub().CloseRoute(&in.Route)
 		s.live.inlets.Delete(key)
 	}
 }

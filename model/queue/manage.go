@@ -86,11 +86,6 @@ func (c *Session) start(request *durable.Manage) error {
 		return c.startRedrive(request)
 	case request.Operation == durable.SeekQueue || request.Operation == durable.CreateSnapshot || request.Operation == durable.PeekQueue:
 		return c.startSearch(request)
-	case request.Operation == durable.CreateSchema:
-		if _, err := s.compile(&request.Schema); err != nil {
-			return err
-		}
-		fallthrough
 	case !request.Operation.Reads():
 		p.mustSync, command = true, &ledger.Command{Kind: ledger.Manage, Request: *request}
 	}
@@ -133,6 +128,7 @@ func (s *Service) complete(request *durable.Manage) error {
 // those too.
 func (s *Service) managed(p *proposal) {
 	request, c := p.request, p.session
+	s.declaring.Delete(p)
 	answer := &durable.Managed{Call: request.Call, Count: p.outcome.Count, Refusal: p.outcome.Refusal}
 	if request.Operation == durable.CreateTopic || request.Operation == durable.DeleteTopic {
 		s.announceSchema(request.Name)

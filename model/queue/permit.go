@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
@@ -22,10 +23,8 @@ func (s *Service) sourceFilters(config *durable.QueueConfig) []topic.Filter {
 	if len(filters) > 0 {
 		return filters
 	}
-	for _, source := range s.ledger.Queues() {
-		if source.Config.DeadLetter == config.Name {
-			filters = append(filters, filtersOf(&source.Config)...)
-		}
+	for _, source := range s.ledger.Sources(config.Name) {
+		filters = append(filters, filtersOf(&source.Config)...)
 	}
 	if len(filters) == 0 {
 		return []topic.Filter{access.Everything}
@@ -110,7 +109,7 @@ func (s *Service) permit(c *Session, request *durable.Manage) error {
 			return fmt.Errorf("%w: %s is not an admin", message.ErrDenied, grant.Holder)
 		}
 	case durable.ShowSchema:
-		if !s.seesSchema(grant, request.Name) {
+		if !s.seesSchemas(grant)(request.Name) {
 			return fmt.Errorf("%w: %s has no rights on a topic with schema %q", message.ErrDenied, grant.Holder, request.Name)
 		}
 	}
@@ -139,11 +138,15 @@ func (s *Service) checkDeadLetterOwners(c *Session, config *durable.QueueConfig)
 	} else if config.Exclusive {
 		declared.Owner = uint64(c.user.ID)
 	}
-	for _, q := range s.ledger.Queues() {
-		if takesDeadLetters(declared, q) {
-			return fmt.Errorf("the name %q is %w for another queue's dead letters, so no exclusive queue can have it", q.Config.DeadLetter, durable.ErrInUse)
+	for _, name := range [...]string{config.Name, config.Name + durable.DeadSuffix} {
+		for _, q := range s.ledger.Sources(name) {
+			if takesDeadLetters(declared, q) {
+				return fmt.Errorf("the name %q is %w for another queue's dead letters, so no exclusive queue can have it", name, durable.ErrInUse)
+			}
 		}
-		if takesDeadLetters(q, declared) {
+	}
+	for _, name := range [...]string{config.DeadLetter, strings.TrimSuffix(config.DeadLetter, durable.DeadSuffix)} {
+		if q := s.ledger.Queue(name); q != nil && takesDeadLetters(q, declared) {
 			return fmt.Errorf("the dead-letter queue %q is %w: it is exclusive to a connection", config.DeadLetter, durable.ErrInUse)
 		}
 	}
@@ -181,16 +184,16 @@ func (s *Service) mayDeclare(grant access.Grant, config *durable.QueueConfig) er
 	return nil
 }
 
-func (s *Service) seesSchema(grant access.Grant, name string) bool {
+// seesSchemas returns a test of whether the holder of a grant may see a schema.
+func (s *Service) seesSchemas(grant access.Grant) func(name string) bool {
 	if !grant.Admin.IsEmpty() {
-		return true
+		return func(string) bool { return true }
 	}
+	seen := map[string]bool{}
 	for _, declared := range s.ledger.Topics() {
-		if declared.Schema == name && grant.Sees(declared.Name) {
-			return true
-		}
+		seen[declared.Schema] = seen[declared.Schema] || grant.Sees(declared.Name)
 	}
-	return false
+	return func(name string) bool { return seen[name] }
 }
 
 func (s *Service) visibleQueues(grant access.Grant) (visible []durable.QueueInfo) {

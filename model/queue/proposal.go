@@ -57,6 +57,7 @@ type reply struct {
 func (s *Service) propose(p *proposal, command *ledger.Command) {
 	s.proposeSteps()
 	command.Time = s.wallNow()
+	s.addQuota(p, command)
 	data := command.Encode()
 	p.size = len(data)
 	s.pendingBytes += p.size
@@ -64,7 +65,7 @@ func (s *Service) propose(p *proposal, command *ledger.Command) {
 	if s.witness != nil {
 		s.witness.Proposed(p.session, p.request, command)
 	}
-	s.log.Propose(data, p.mustSync)
+	s.log.Propose(data, p.mustSync && !s.inMemory())
 }
 
 // gathering returns the Settle command that is being put together.
@@ -179,6 +180,9 @@ func (s *Service) finish(p *proposal) {
 	}
 	for _, change := range p.outcome.Changed {
 		s.applyChange(change)
+	}
+	for _, name := range p.outcome.Expired {
+		s.broker.ClearValue(name)
 	}
 	s.counts.queued += int64(len(p.outcome.Arrivals))
 	for _, arrival := range p.outcome.Arrivals {

@@ -9,21 +9,14 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-func (c *Session) publish(frame *durable.Publish) error {
-	// A frame that breaks the protocol is never proposed, so nothing may be reserved for it.
-	for i := range frame.Messages {
-		if err := c.admit(&frame.Messages[i]); err != nil {
-			return err
-		}
-	}
+func (c *Session) publish(r *submission, frame *durable.Publish) {
 	in := c.service.newIntake(c, ledger.Command{Kind: ledger.Publish, Publisher: c.publisherName(), Floor: frame.Floor, Sender: c.user.Name})
 	in.grow(len(frame.Messages))
 	for i := range frame.Messages {
 		in.proposeIfFull()
-		_ = in.add(&frame.Messages[i]) // The ledger puts a refusal in the message's receipt.
+		_ = in.add(r, i) // The ledger puts a refusal in the message's receipt.
 	}
 	in.propose()
-	return nil
 }
 
 // admit counts a publication against the window. An error is the client's
@@ -35,6 +28,10 @@ func (c *Session) admit(p *durable.Publication) error {
 	if len(p.DeduplicationKey) > durable.MaxKeyBytes {
 		return fmt.Errorf("%w: a deduplication key is over %d bytes", wire.ErrMalformed, durable.MaxKeyBytes)
 	}
+	if p.Purpose > durable.WithdrawWill {
+		return fmt.Errorf("%w: a publication of purpose %d", wire.ErrMalformed, p.Purpose)
+	}
+	c.service.setDeadline(p)
 	c.unconfirmed.Add(1, int64(p.Size()))
 	return p.Record.Check(c.service.payloadBytes)
 }

@@ -31,14 +31,15 @@ func (s *Service) setPusher(pusher *Session) {
 // that are under way when the endpoint is removed are seen through.
 func (b *backlog) updatePusher() {
 	s, config := b.service, &b.queue.Config
-	wanted := config.PushEndpoint != ""
+	pushed := config.PushEndpoint != ""
+	wanted := pushed && b.mayPush()
 	var pushing *consumer
 	for c := range b.consumers.All() {
 		switch {
 		case c.state == detached:
 		case c.session == s.pusher:
 			pushing = c
-		case wanted:
+		case pushed:
 			c.dismiss(pushedError(b.queue))
 		}
 	}
@@ -50,9 +51,11 @@ func (b *backlog) updatePusher() {
 	case pushing == nil:
 	case wanted:
 		pushing.state, pushing.deadline = attached, config.AckDeadline
+		pushing.relist()
 		s.pusher.tell(&durable.Pushing{Consumer: pushing.Consumer, Queue: config.Name, Endpoint: config.PushEndpoint, Timeout: config.AckDeadline})
 	default:
 		pushing.state = finishing
+		pushing.relist()
 		pushing.endIfFinished()
 	}
 	b.markDirty()

@@ -85,6 +85,7 @@ func (c *consumer) recallFollowers(failed *cachedMessage) {
 		m := c.takeBack(tag)
 		m.returned = m.returned || tag <= c.taken
 		c.recalled++
+		c.relist()
 		c.backlog.putBack(m)
 	}
 	if len(tags) > 0 {

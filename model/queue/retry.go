@@ -32,10 +32,10 @@ func (b *backlog) choose(m *cachedMessage) *consumer {
 	now := b.service.Now
 	if m.Progress.Losses == 0 {
 		b.isolationWait = 0
-		return b.nextInTurn(false)
+		return b.nextInTurn(withRoom)
 	}
 	limit := now.Add(isolationLimit(m.Progress.Losses))
-	if c := b.nextInTurn(true); c != nil {
+	if c := b.nextInTurn(idle); c != nil {
 		b.service.Cover("queue.suspect-alone")
 		c.isolatedUntil, b.isolationWait = limit, 0
 		return c
@@ -47,7 +47,7 @@ func (b *backlog) choose(m *cachedMessage) *consumer {
 		b.env.WakeAt(b.isolationWait)
 		return nil
 	}
-	return b.nextInTurn(false)
+	return b.nextInTurn(withRoom)
 }
 
 func (b *backlog) applyVerdict(m *cachedMessage, verdict durable.Verdict) {
@@ -127,6 +127,7 @@ func (b *backlog) putBack(m *cachedMessage) {
 // those that its application had taken, and those that it had not.
 func (c *consumer) end() (taken, buffered []*cachedMessage) {
 	c.detach()
+	c.env.Retire()
 	b := c.backlog
 	b.consumers.Delete(c)
 	if b.consumers.Len() == 0 {

@@ -35,14 +35,15 @@ type Service struct {
 	*machine.Env
 
 	broker       *broker.Broker
-	compiler     Compiler
 	log          Log
 	names        topic.Limits
 	payloadBytes int
 	disk         disk
 	ledger       *ledger.Ledger // nil until it has been read
-	schemas      schemas
+	checks       checks
 	witness      Witness // nil outside the simulator
+	// origin is the publisher under which confirmed messages go out. It is zero if there is a disk.
+	origin message.PeerID
 
 	// leaderState is nil unless this broker leads.
 	*leaderState
@@ -63,8 +64,14 @@ type leaderState struct {
 	// command of earlier terms that ever will be.
 	serving bool
 	began   ledger.WallTime
-	// upgrading says that the term has proposed an Upgrade.
-	upgrading bool
+	// upgradingTo is the format of the last Upgrade that the term has proposed, or zero.
+	upgradingTo uint64
+	// retains says that a retained value or a will has been offered, and publishing is the
+	// wills that are being published.
+	retains    bool
+	publishing ordered.Map[*ledger.Kept, struct{}]
+	// declaring has the creator of each queue whose creation or update is not yet safe.
+	declaring ordered.Map[*proposal, ledger.Creator]
 
 	// proposals are in the order of the log. applied counts those at the front that have
 	// their outcomes, and wait only for the disk.
@@ -99,13 +106,14 @@ type leaderState struct {
 }
 
 // New returns a service that reads its disk at the first Tick. With a nil log it
-// is a single broker's. With a nil compiler no schema can be made.
-func New(env *machine.Env, terms wire.Terms, log Log, compiler Compiler) *Service {
-	s := &Service{log: log, compiler: compiler, names: terms.Names(), payloadBytes: terms.PayloadBytes}
+// is a single broker's.
+func New(env *machine.Env, terms wire.Terms, log Log) *Service {
+	s := &Service{log: log, names: terms.Names(), payloadBytes: terms.PayloadBytes}
 	if log == nil {
 		s.log = &soloLog{}
 	}
-	s.Env, s.schemas.Limit = env.NewPart(s), compiledSchemas
+	s.Env = env.NewPart(s)
+	s.initChecks()
 	s.WakeAt(s.Now)
 	return s
 }
@@ -114,6 +122,8 @@ func New(env *machine.Env, terms wire.Terms, log Log, compiler Compiler) *Servic
 // called whenever the log's role has changed, before the service can be serving.
 func (s *Service) SetBroker(live *broker.Broker) {
 	s.broker, s.unrelayed = live, nil // The last broker's subscribers have had an interruption.
+	live.Watcher = s
+	live.AwaitValues()
 }
 
 // wallNow returns the wall-clock time of the current input.
@@ -139,6 +149,7 @@ func (s *Service) Tick() {
 			s.nextCollection = s.Now.Add(garbageInterval)
 			s.WakeAt(s.nextCollection)
 			s.collectGarbage()
+			s.publishUnclaimedWills()
 		}
 	}
 }
@@ -193,6 +204,7 @@ func (s *Service) beginServing() {
 		s.announceSchema(name)
 	}
 	s.relayLate()
+	s.broker.LoadValues(s.ledger.Values())
 	s.nextCollection = s.Now.Add(garbageInterval)
 	s.WakeAt(s.nextCollection)
 }
@@ -215,10 +227,13 @@ func (s *Service) stopLeading() {
 		b.env.Retire()
 	}
 	s.closeInlets()
+	s.discardInboxes()
 	s.noteUnrelayed()
 	s.leaderState, s.disk.reads = nil, nil
 	s.broker.Relieve()
 }
 
 // suspension tells a session that it is not served, and why if that has lasted.
-func (s *Service) suspension() *durable.Suspended { return &durable.Suspended{Refusal: s.disk.refusal} }
+func (s *Service) suspension() *durable.Suspended {
+	return &durable.Suspended{Refusal: s.disk.trouble()}
+}

@@ -48,6 +48,11 @@ type Session struct {
 	unconfirmed ledger.Amount
 	// committing is the same for the window of commits.
 	committing ledger.Amount
+	// heldBytes is the size of the requests that wait in the inbox, and heldForConsumers counts
+	// those that concern consumers.
+	heldBytes, heldForConsumers int
+	// logged is the result of lastLogged, once that is known.
+	logged *uint64
 	// withheld is the confirmations that wait for slow live subscribers.
 	withheld ordered.Ring[confirmation]
 
@@ -57,11 +62,13 @@ type Session struct {
 	outbox ordered.Ring[delivery]
 	// ownsQueues says that the session has made an exclusive queue.
 	ownsQueues bool
+	// will is set in a session that the service has made only to publish it.
+	will *ledger.Kept
 }
 
 // Open answers Opened and returns a session, or answers Suspended and returns nil.
 func (s *Service) Open(user User, handler Handler) *Session {
-	if !s.Serving() {
+	if !s.Serving() || s.Health() != nil {
 		handler.Answer(s.suspension())
 		return nil
 	}
@@ -77,7 +84,7 @@ func (s *Service) Open(user User, handler Handler) *Session {
 	if s.witness != nil {
 		s.witness.Opened(c, user)
 	}
-	handler.Answer(&durable.Opened{Version: durable.Version})
+	handler.Answer(&durable.Opened{Version: durable.Version, Origin: s.origin})
 	if user.Pusher {
 		s.setPusher(c)
 	}
@@ -95,18 +102,27 @@ func (c *Session) Request(frame wire.Frame) error {
 		return fmt.Errorf("%w: %d durable requests are in progress", message.ErrLimit, c.unanswered)
 	}
 	defer s.Advance()
-	switch frame := frame.(type) {
+	if s.inMemory() && c.refuseWithoutDisk(frame) {
+		return nil
+	}
+	return c.submit(frame)
+}
+
+// carryOut acts on a session's request, which needs no further schema check.
+func (s *Service) carryOut(r *submission) error {
+	switch c := r.session; frame := r.frame.(type) {
 	case *durable.Publish:
-		return c.publish(frame)
+		c.publish(r, frame)
 	case *durable.Report:
 		return c.report(frame)
 	case *durable.Consume:
 		return c.consume(frame)
 	case *durable.Commit:
-		return c.commit(frame)
+		c.commit(r)
 	case *durable.Manage:
-		c.manage(frame)
+		c.manageCompiled(r, frame)
 	case *durable.Finish:
+		c.logged = new(uint64)
 		c.unanswered++ // Finish has no answer, so counting it limits a client that repeats it.
 		s.propose(&proposal{}, &ledger.Command{Kind: ledger.Forget, Publisher: c.publisherName()})
 	}
@@ -142,6 +158,7 @@ func (c *Session) end() {
 		s.witness.Closed(c)
 	}
 	s.sessions.Delete(c.user.ID)
+	c.discardHeld()
 	c.closed, c.outbox = true, ordered.Ring[delivery]{}
 	for _, consumer := range c.consumers.All() {
 		consumer.disconnect()

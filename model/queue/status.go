@@ -17,6 +17,7 @@ const hiddenEndpoint = "(hidden)"
 // counts are totals since the broker started. Section says what each means.
 type counts struct {
 	queued, refused, unstored, schemaViolations, failedPushes, diskFailures int64
+	schemaUnchecked                                                         int64
 	steps                                                                   [ledger.Redrive + 1]int64
 }
 
@@ -54,7 +55,7 @@ func (b *backlog) inFlight() int {
 
 // Health returns why durable calls are being refused, or nil. A low disk is not
 // ill health: consumers must still be sent here to free it.
-func (s *Service) Health() error { return durable.Err(s.disk.refusal) }
+func (s *Service) Health() error { return durable.Err(s.disk.trouble()) }
 
 // Section is the service's part of the broker's status and metrics.
 func (s *Service) Section(grant access.Grant, limit int) status.Section {
@@ -91,6 +92,7 @@ func (s *Service) Section(grant access.Grant, limit int) status.Section {
 		status.Counter("refused", c.refused, "Confirmed publishes that were refused."),
 		status.Counter("unstored", c.unstored, "Plain publishes kept out of the queues by a schema, the disk or their publisher's overflow."),
 		status.Counter("schema_misfits", c.schemaViolations, "Messages that did not fit their topic's schema."),
+		status.Counter("schema_unchecked", c.schemaUnchecked, "Messages refused because their check went over a limit or could not be made."),
 		status.Counter("failed_pushes", c.failedPushes, "Pushes that failed."),
 		status.Counter("disk_failures", c.diskFailures, "Times that storage failed and was reopened."),
 	}

@@ -34,10 +34,12 @@ type window struct {
 	lanes [ledger.Priorities]lane
 	// delayed is the messages of every lane that are in back-off.
 	delayed messageHeap
+	// firstEnd is no later than the expiry or retention of any waiting message.
+	firstEnd ledger.WallTime
 	// chains has the ordering keys that have a message in memory or on its way.
 	chains map[string]*chain
-	// dirtyChains have changed since they were arranged, and wantRoom have more for their holders.
-	dirtyChains, wantRoom ordered.Map[*chain, *chain]
+	// dirtyChains have changed since they were arranged.
+	dirtyChains ordered.Map[*chain, *chain]
 	// ahead adds up what the chains have read ahead, and heldBack what the lanes hold back.
 	ahead, heldBack ledger.Amount
 }
@@ -54,6 +56,8 @@ type cachedMessage struct {
 	positions [heapOrders]int
 	// returned says that some application may have seen it.
 	returned bool
+	// lost says that it is transient, and that its payload is gone.
+	lost bool
 }
 
 func newWindow(b *backlog) *window {
@@ -127,6 +131,7 @@ func (w *window) admit(item ledger.Item, c *chain) {
 	if item.Message.Transient {
 		if !b.transients.Has(item.Place) {
 			b.service.Cover("queue.transient-lost")
+			m.lost = true
 			b.remove(m, ledger.Drop)
 			return
 		}
@@ -154,7 +159,7 @@ func (w *window) enqueue(m *cachedMessage) {
 	if m.chain != nil {
 		m.chain.wait(m)
 	}
-	w.backlog.alarmAt(w.backlog.endOf(m))
+	w.noteEnd(w.backlog.endOf(m))
 	w.backlog.markDirty()
 }
 

@@ -29,6 +29,12 @@ type Witness interface {
 	// Answered shows an answer, even one that is for a session which has closed.
 	Answered(c *Session, frame wire.Frame)
 
+	// Held shows a plain message that has to wait for a schema check, its own or an earlier one's.
+	Held(publication *durable.Publication)
+	// CheckAsked shows what the driver is to check or, with no publications, to compile.
+	// CheckDone shows its answer to the last request that was as brief as this one.
+	CheckAsked(brief bool, schema *durable.Schema, publications []*durable.Publication)
+	CheckDone(brief bool, result *machine.CheckResult)
 	// Offered shows a message, and the leader's reason to refuse it. The session of a
 	// plain publish is nil.
 	Offered(c *Session, publication *durable.Publication, refusal error)
@@ -52,3 +58,6 @@ func (s *Service) Reading() bool {
 
 // ReadingBodies reports whether deliveries may be waiting for their bodies.
 func (s *Service) ReadingBodies() bool { return s.leaderState != nil && s.bodies.reads > 0 }
+
+// Stuck reports whether the service has been told that its disk does not answer.
+func (s *Service) Stuck() bool { return s.disk.stall.Code != 0 }

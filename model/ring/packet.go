@@ -1,6 +1,9 @@
 package ring
 
-import "example.com/tandem/model/wire"
+import (
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
 
 // Greet is the first frame on a link between nodes, in place of Hello. Packets
 // flow one way on such a link, from the node that dialled.
@@ -62,7 +65,29 @@ const (
 	// TestReceipt acknowledges a TestData: it repeats Sequence, which is that
 	// packet's cost, and Ack, which is Wave.WindowResets when it was sent.
 	TestReceipt
+	// Urgent and the two types after it are Data of urgency 1, 2 and 3. Number counts the
+	// circuit's earlier segments of that urgency, and the receiver waits only for those.
+	Urgent
 )
+
+// DataType returns the type of the packets that carry bytes of that urgency.
+func DataType(urgency message.Urgency) Type {
+	if urgency == 0 {
+		return Data
+	}
+	return Urgent + Type(urgency-1)
+}
+
+// Urgency reverses DataType, and returns zero for any other type.
+func (t Type) Urgency() message.Urgency {
+	if t < Urgent || t > DataType(message.MaxUrgency) {
+		return 0
+	}
+	return message.Urgency(t-Urgent) + 1
+}
+
+// OfCircuit reports whether packets of this type need a circuit at their target.
+func (t Type) OfCircuit() bool { return t >= Data && t <= Resend || t.Urgency() > 0 }
 
 // IsTraffic reports whether packets of this type belong to a traffic test.
 func (t Type) IsTraffic() bool { return t == TestData || t == TestReceipt }

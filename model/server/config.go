@@ -3,12 +3,12 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/gateway/zmq"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/queue"
 )
 
 // Config is a broker's settings. Start from DefaultConfig.
@@ -20,15 +20,16 @@ type Config struct {
 	Live broker.Config
 	// Stock is the settings for unmodified ZeroMQ sockets.
 	Stock zmq.Config
-	// Disk says that the driver carries out Disk and Post effects. Without a
+	// Disk says that the driver carries out Disk, Post and Check effects. Without a
 	// disk there are no queues and no backups.
 	Disk bool
+	// DiskTimeout is how long the disk may leave every request unanswered before it counts
+	// as stuck. With zero the disk is not watched.
+	DiskTimeout time.Duration
 	// BackupPageBytes is the size of the pieces in which a backup travels. Zero is 1 MiB.
 	BackupPageBytes int
 	// Cluster, if set, makes the broker a member of one. It needs a disk.
 	Cluster *cluster.Config
-	// Schemas compiles schemas. With nil, none can be made.
-	Schemas queue.Compiler
 	// Shrink is as in machine.Env.
 	Shrink uint8
 }
@@ -41,8 +42,12 @@ func DefaultConfig() Config {
 // check returns an error that names the first unusable setting.
 func (c Config) check() error {
 	switch err := cmp.Or(c.Live.Check(), c.Stock.Check()); {
-	case err != nil || c.Cluster == nil:
+	case err != nil:
 		return err
+	case c.DiskTimeout != 0 && (c.DiskTimeout < 100*time.Millisecond || c.DiskTimeout > time.Hour):
+		return fmt.Errorf("%w: the disk timeout is %v; it must be from 100ms to 1h", message.ErrInvalid, c.DiskTimeout)
+	case c.Cluster == nil:
+		return nil
 	case !c.Disk:
 		return fmt.Errorf("%w: a member of a cluster needs a data directory", message.ErrInvalid)
 	default:

@@ -59,9 +59,10 @@ func (s *Server) advanceAfterWrite() {
 }
 
 // hasStarted does not make a member wait for a leader, since it may be the first to start.
+// Nor does it wait for a disk that cannot be used, which the health then shows.
 func (s *Server) hasStarted() bool {
 	if s.member != nil {
-		return s.member.Started()
+		return s.member.Started() || s.queues.Health() != nil
 	}
 	return s.live.Serving()
 }
@@ -146,7 +147,7 @@ func (s *Server) Shutdown(now machine.Time) {
 }
 
 func (s *Server) drained() bool {
-	if s.queues != nil && s.queues.Applying() {
+	if s.queues != nil && (s.queues.Applying() || s.queues.Checking()) {
 		return false
 	}
 	return s.live.Drained() && s.local.Drained() && s.stock.Drained() && (s.follower == nil || s.follower.Drained())

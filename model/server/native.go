@@ -32,6 +32,9 @@ type newConn struct {
 func (s *Server) acceptNative(event machine.Event) {
 	c := &newConn{server: s}
 	c.conn = link.AcceptConn(s.env, &s.config.Live.Terms, event, c)
+	if err := s.config.Live.Access.CheckLogin(c.conn.Login); err != nil {
+		c.conn.Close(err) // The driver checked the login before a reload.
+	}
 }
 
 // Frame implements link.Handler. It gives the connection its lasting handler.
@@ -81,6 +84,7 @@ func (c *newConn) check(kind wire.Kind) error {
 	if kind == wire.KindWatch {
 		return nil
 	}
+	c.conn.Administers = true
 	return s.config.Live.Access.User(c.conn.Identity).CheckAdmin(access.Everything)
 }
 
@@ -116,7 +120,7 @@ func (s *Server) acceptClient(conn *link.Conn, kind wire.Kind, fields []byte) er
 // have none are ignored, so that later versions may add some.
 func (c *client) Frame(kind wire.Kind, fields []byte) error {
 	switch {
-	case kind < wire.KindAsk:
+	case kind < wire.KindAsk || kind == wire.KindIntend:
 		return c.live.Frame(kind, fields)
 	case kind <= wire.KindReport:
 		return c.server.inspect.Frame(c.live, kind, fields)
@@ -124,7 +128,8 @@ func (c *client) Frame(kind wire.Kind, fields []byte) error {
 		return c.live.RingFrame(kind, fields)
 	case kind >= durable.KindOpen && kind <= durable.LastKind:
 		if c.durable == nil {
-			c.durable = c.server.local.Open(edge.Peer{ID: c.live.ID, User: c.live.Identity, Address: c.conn.Remote, Grant: c.live.Grant}, c, nil)
+			peer := edge.Peer{ID: c.live.ID, User: c.live.Identity, Address: c.conn.Remote, Grant: c.live.Grant, Retains: c.live.Features().Retained()}
+			c.durable = c.server.local.Open(peer, c, nil)
 		}
 		return edge.CallQueues(c.durable, kind, fields)
 	default:

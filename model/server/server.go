@@ -13,6 +13,8 @@
 //   - server.go makes the parts, and gives each event to its owner.
 //   - native.go gives each native connection and each frame to its owner.
 //   - lifecycle.go follows the start, the changes of leader and the shutdown.
+//   - reload.go puts new settings in force.
+//   - watchdog.go finds a disk that has stopped answering.
 //   - status.go is what drivers and checkers may ask.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
@@ -53,8 +55,9 @@ type Server struct {
 	stock   *zmq.Gateway
 	inspect *inspect.Service
 	// queues and backups are nil without a disk.
-	queues  *queue.Service
-	backups *backup.Service
+	queues   *queue.Service
+	backups  *backup.Service
+	watchdog diskWatchdog
 	// member is the broker's part in Raft, and follower is its edge while another
 	// member leads. Both are nil on a single broker.
 	member   *cluster.Service
@@ -74,7 +77,7 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	}
 	terms := &config.Live.Terms
-	terms.Secured = terms.Secured || config.Live.Access != nil
+	terms.Secured = terms.Secured || config.Live.Access.HasRules()
 	s := &Server{env: machine.NewEnv(config.Seed), config: config}
 	s.env.Resolution, s.env.Shrink = terms.Resolution(), config.Shrink
 	s.stock = zmq.New(s.env, *terms, config.Live.Access, config.Stock)
@@ -89,12 +92,13 @@ func New(config Config) (*Server, error) {
 	case config.Disk:
 		s.addQueues(nil)
 	}
+	s.watchdog.start(s)
 	s.makeTermParts()
 	return s, nil
 }
 
 func (s *Server) addQueues(log queue.Log) {
-	s.queues = queue.New(s.env, s.config.Live.Terms, log, s.config.Schemas)
+	s.queues = queue.New(s.env, s.config.Live.Terms, log)
 	s.backups = backup.New(s.env, s.queues, s.config.BackupPageBytes)
 	s.inspect.AddSection(s.queues)
 }
@@ -139,7 +143,8 @@ func (s *Server) dispatch(event machine.Event) {
 		}
 		s.queues.DiskDone(event.Disk)
 		s.env.Complete(event.Disk.Token, event)
-	case machine.Posted:
+		s.watchdog.answered()
+	case machine.Posted, machine.Checked:
 		s.env.Complete(event.Token, event)
 	default:
 		if owner := s.env.Owner(event.Conn); owner != nil {
@@ -170,8 +175,17 @@ func (s *Server) PollSend(now machine.Time, conn machine.ConnID, out *machine.Ou
 	s.advanceAfterWrite()
 }
 
+// HasEffects implements machine.Machine.
+func (s *Server) HasEffects() bool { return s.env.HasEffects() }
+
 // PollEffect implements machine.Machine.
-func (s *Server) PollEffect() (machine.Effect, bool) { return s.env.PollEffect() }
+func (s *Server) PollEffect() (machine.Effect, bool) {
+	effect, ok := s.env.PollEffect()
+	if effect.Kind == machine.Disk {
+		s.watchdog.pending++
+	}
+	return effect, ok
+}
 
 // Deadline implements machine.Machine.
 func (s *Server) Deadline() machine.Time { return s.env.Deadline() }

@@ -124,3 +124,13 @@ func isNative(topic string) bool {
 	}
 	return topic != "" && (bits < utf8.RuneSelf || utf8.ValidString(topic))
 }
+
+// AnyMatches reports whether any of the filters matches name.
+func AnyMatches(filters []Filter, name string) bool {
+	for _, filter := range filters {
+		if filter.Matches(name) {
+			return true
+		}
+	}
+	return false
+}

@@ -16,12 +16,15 @@ func NewIndex[V any]() *Index[V] { return &Index[V]{} }
 func (x *Index[V]) Len() int { return x.count }
 
 // Put sets the value of topic.
-func (x *Index[V]) Put(topic string, value V) {
+func (x *Index[V]) Put(topic string, value V) { *x.Slot(topic) = value }
+
+// Slot returns where the value of topic is, which is zero if the topic is new. It is good until the index changes.
+func (x *Index[V]) Slot(topic string) *V {
 	slot, added := x.root.ensure(topic)
-	*slot = value
 	if added {
 		x.count++
 	}
+	return slot
 }
 
 // Get returns the value of topic, and whether the topic is known.

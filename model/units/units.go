@@ -18,10 +18,18 @@ const MaxMessageRate = 1e9
 
 var (
 	quantityPattern = regexp.MustCompile(`^([+-]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)([^\d.,']*)$`)
-	groupedPattern  = regexp.MustCompile(`\d[,'’\s\p{Zs}]\d|\d\.\d+\.\d`)
+	groupedPattern  = regexp.MustCompile(`\d[,'’]\d|\d\.?[\s\p{Z}\v\x85]+\.?\d|\d\.\d+\.\d`)
+	// severalPattern finds a second number after a unit and a space.
+	severalPattern = regexp.MustCompile(`\d\s*[\pL%][^\d]*[\s\p{Z}±][+-]?\.?\d`)
+	// termPattern finds each unit of a duration such as 1m30s.
+	termPattern = regexp.MustCompile(`[a-z]+`)
 	// Both the micro sign and the Greek letter stand for "micro".
 	microReplacer = strings.NewReplacer("µ", "u", "μ", "u", "−", "-")
 )
+
+// IsSeveral reports whether text has quantities with a space between them, as "1h 30m"
+// and netem's "100ms 20ms" do.
+func IsSeveral(text string) bool { return severalPattern.MatchString(text) }
 
 // split divides a quantity into its number and its unit, without spaces.
 func split(text, example string) (float64, string, error) {
@@ -29,6 +37,9 @@ func split(text, example string) (float64, string, error) {
 		return 0, "", fmt.Errorf("%q has a separator that could mean thousands or decimals; write numbers like 1000 or 0.5", text)
 	}
 	parts := quantityPattern.FindStringSubmatch(compact(text))
+	if parts == nil && IsSeveral(text) {
+		return 0, "", fmt.Errorf("%q is more than one quantity; write just one, like %s", text, example)
+	}
 	if parts == nil {
 		return 0, "", fmt.Errorf("cannot read %q; write it like %s", text, example)
 	}
@@ -90,8 +101,9 @@ func timeUnit(unit string) (time.Duration, bool) {
 func ParseDuration(text string) (time.Duration, error) {
 	number, unit, err := splitUnsigned(text, "5ms")
 	if err != nil {
-		d, compoundErr := time.ParseDuration(strings.ToLower(compact(text)))
-		if compoundErr != nil || d < 0 || groupedPattern.MatchString(text) {
+		compound := strings.ToLower(compact(text))
+		d, compoundErr := time.ParseDuration(compound)
+		if compoundErr != nil || d < 0 || groupedPattern.MatchString(text) || !unitsDescend(compound) {
 			return 0, err
 		}
 		return d, nil
@@ -105,6 +117,19 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	nanoseconds, err := whole(text, number*float64(scale))
 	return time.Duration(nanoseconds), err
+}
+
+// unitsDescend tells one duration in several units, such as 1m30s, from several durations.
+func unitsDescend(compound string) bool {
+	last := time.Duration(math.MaxInt64)
+	for _, unit := range termPattern.FindAllString(compound, -1) {
+		scale, _ := timeUnit(unit)
+		if scale >= last {
+			return false
+		}
+		last = scale
+	}
+	return true
 }
 
 // multiple returns what a prefix such as k or Mi multiplies by.

@@ -24,10 +24,12 @@ func checkUnits[T ~int64 | float64](t *testing.T, parse func(string) (T, error),
 func TestDurations(t *testing.T) {
 	checkUnits(t, ParseDuration, map[string]time.Duration{
 		"5ms": 5e6, "5 ms": 5e6, "5\u00a0MS": 5e6, "500us": 5e5, "500µs": 5e5, "500μs": 5e5, ".5s": 5e8,
-		"0": 0, "1m30s": 90e9, "2 seconds": 2e9, "1e3us": 1e6, "7d": 168 * time.Hour,
+		"0": 0, "1m30s": 90e9, "1h 30m": 5400e9, "2 seconds": 2e9, "1e3us": 1e6, "7d": 168 * time.Hour,
 	}, map[string]string{
 		"5": "missing its unit", "-5ms": "negative", "5 parsecs": "unknown unit", "0,5ms": "separator",
 		"1 000ms": "separator", "1e30s": "too large", "1e999s": "too large", "": "cannot read", "NaN": "cannot read",
+		"100ms 20ms": "more than one", "100 ms ± 20 ms": "more than one", "500us 1ms": "more than one", "20ms20ms": "cannot read",
+		"100  20ms": "separator", "1 .5s": "separator", "1. 5s": "separator",
 	})
 }
 
@@ -53,7 +55,7 @@ func TestMessageRates(t *testing.T) {
 
 func TestPercentsAndCounts(t *testing.T) {
 	checkUnits(t, ParsePercent, map[string]float64{"0.5%": 0.005, "1 %": 0.01, "0": 0, "-2%": -0.02},
-		map[string]string{"0.01": "percent sign", "0,5%": "separator"})
+		map[string]string{"0.01": "percent sign", "0,5%": "separator", "1% 25%": "more than one"})
 	checkUnits(t, ParseCount, map[string]int64{"2000": 2000, "2_000": 2000, "2k": 2000, "8.0": 8, "010": 10},
 		map[string]string{"2.000": "thousands", "2,000": "separator", "1.5": "whole"})
 }

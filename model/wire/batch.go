@@ -36,7 +36,7 @@ const BatchOverhead = 128
 // on one topic. Matching, queueing and accounting are done once for a batch,
 // so their cost per message falls as the load rises.
 //
-// It is the only frame on the hot path, and so has methods of its own that
+// It is on the hot path, and so has methods of its own that
 // neither allocate nor copy the body. Decoded slices point into the frame.
 type Batch struct {
 	Channel   uint64
@@ -48,15 +48,38 @@ type Batch struct {
 	Order    uint64
 	Sequence uint64
 	Count    uint64
+	Urgency  message.Urgency
+	// Deadline, unless it is zero, is when the messages expire, by the receiver's Clock.
+	Deadline int64
 	Topic    []byte
 	Sender   []byte
 	// Body is Count records, and takes the rest of the frame.
 	Body []byte
 }
 
+// A batch's type shares its byte with the urgency, and with a flag for the deadline:
+//
+//	bit  5             4  3      2  1  0
+//	   | has deadline | urgency | type    |
+const (
+	urgencyShift = 3
+	typeMask     = 1<<urgencyShift - 1
+	hasDeadline  = 1 << 5
+)
+
 func (b *Batch) numbers(c *Codec) {
 	Uint(c, &b.Channel)
-	Uint(c, &b.Type)
+	bits := uint8(b.Type) | uint8(b.Urgency)<<urgencyShift
+	if b.Deadline != 0 {
+		bits |= hasDeadline
+	}
+	Uint(c, &bits)
+	if c.decoding {
+		b.Type, b.Urgency, b.Deadline = BatchType(bits&typeMask), message.Urgency(bits&^hasDeadline>>urgencyShift), 0
+	}
+	if bits&hasDeadline != 0 {
+		Uint(c, &b.Deadline)
+	}
 	Uint(c, &b.Publisher)
 	Uint(c, &b.Stream)
 	Uint(c, &b.Order)
@@ -85,10 +108,21 @@ func (b *Batch) Decode(fields []byte, maxPayloadBytes int) error {
 	c.Bytes(&b.Topic)
 	c.Bytes(&b.Sender)
 	b.Body = c.buffer
-	switch {
-	case c.failed:
+	if c.failed {
 		return c.result(KindBatch)
-	case b.Type > BatchDoubt || max(b.Order, b.Sequence, b.Count) > maxSequence:
+	}
+	return b.check(maxPayloadBytes)
+}
+
+// spareBodyBytes is by how much a batch's records may exceed the limit on a payload. The
+// broker can then add a topic and a sender, and pass the batch on within the limit on frames.
+const spareBodyBytes = controlFrameBytes * 3 / 4
+
+func (b *Batch) check(maxPayloadBytes int) error {
+	switch {
+	case len(b.Body)-spareBodyBytes > maxPayloadBytes:
+		return fmt.Errorf("%w: a batch has %d bytes of records", ErrMalformed, len(b.Body))
+	case b.Type > BatchDoubt || b.Urgency > message.MaxUrgency || max(b.Order, b.Sequence, b.Count) > maxSequence:
 		return fmt.Errorf("%w: a batch's type or numbers are out of range", ErrMalformed)
 	case b.Type.IsMark() && len(b.Body) > 0:
 		return fmt.Errorf("%w: a mark has a body", ErrMalformed)

@@ -1,10 +1,16 @@
 package wire
 
-import "example.com/tandem/model/topic"
+import (
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+)
 
 // A channel carries one subscription's batches from one source over one
 // connection. The receiver picks its number, and its counters start at zero.
 // Channel 0 is a client's uplink to the broker, and needs no Attach.
+//
+// A channel has a lane for each urgency, with counters of its own. An urgent lane
+// has no credit until the source has opened it with a Sync.
 
 // Attach opens a channel, or asks the source of an open channel to confirm a
 // newer version of the filters.
@@ -12,8 +18,8 @@ type Attach struct {
 	Channel      uint64
 	Subscription uint64
 	Version      uint64
-	// Limit is the channel's first credit, as in Credit.
-	Limit uint64
+	// Limit is the channel's first credit, and Load its first load, as in Credit.
+	Limit, Load uint64
 }
 
 func (*Attach) Kind() Kind { return KindAttach }
@@ -23,6 +29,7 @@ func (f *Attach) Fields(c *Codec) {
 	Uint(c, &f.Subscription)
 	Uint(c, &f.Version)
 	Uint(c, &f.Limit)
+	Trailing(c, &f.Load)
 }
 
 // Attached says that the source is applying this version of the filters.
@@ -103,6 +110,9 @@ type Credit struct {
 	Limit uint64
 	// Consuming says that the receiver has not stalled.
 	Consuming bool
+	Urgency   message.Urgency
+	// Load is the cost of all that a member of a group has yet to finish.
+	Load uint64
 }
 
 func (*Credit) Kind() Kind { return KindCredit }
@@ -112,15 +122,21 @@ func (f *Credit) Fields(c *Codec) {
 	Uint(c, &f.Received)
 	Uint(c, &f.Limit)
 	c.Bool(&f.Consuming)
+	if c.More(f.Urgency > 0 || f.Load > 0) {
+		Uint(c, &f.Urgency)
+		Uint(c, &f.Load)
+	}
 }
 
 // Sync asks for a Credit at once.
 type Sync struct {
 	Channel uint64
+	Urgency message.Urgency
 }
 
 func (*Sync) Kind() Kind { return KindSync }
 
 func (f *Sync) Fields(c *Codec) {
 	Uint(c, &f.Channel)
+	Trailing(c, &f.Urgency)
 }

@@ -134,6 +134,33 @@ func Uint[T Number](c *Codec, field *T) {
 	*field, c.buffer = T(value), c.buffer[n:]
 }
 
+// uint64 decodes a number at less cost than Uint, for the hot path.
+func (c *Codec) uint64() uint64 {
+	if len(c.buffer) > 0 && c.buffer[0] < 0x80 {
+		value := c.buffer[0]
+		c.buffer = c.buffer[1:]
+		return uint64(value)
+	}
+	value, n := binary.Uvarint(c.buffer)
+	if n <= 0 {
+		c.fail()
+		return 0
+	}
+	c.buffer = c.buffer[n:]
+	return value
+}
+
+func (c *Codec) bytes() []byte {
+	size := c.uint64()
+	if size > uint64(len(c.buffer)) {
+		c.fail()
+		return nil
+	}
+	value := c.buffer[:size:size]
+	c.buffer = c.buffer[size:]
+	return value
+}
+
 // Trailing codes a frame's last number, which is left out if it is zero. Peers that are
 // older than the field never send it.
 func Trailing[T Number](c *Codec, field *T) {
@@ -177,15 +204,10 @@ func (c *Codec) Bits(field *int64) {
 
 // Bytes codes a byte string. A decoded one points into the frame.
 func (c *Codec) Bytes(field *[]byte) {
-	size := len(*field)
-	Uint(c, &size)
-	switch {
-	case !c.decoding:
-		c.buffer = append(c.buffer, *field...)
-	case size > len(c.buffer):
-		c.fail()
-	default:
-		*field, c.buffer = c.buffer[:size:size], c.buffer[size:]
+	if c.decoding {
+		*field = c.bytes()
+	} else {
+		c.buffer = append(binary.AppendUvarint(c.buffer, uint64(len(*field))), *field...)
 	}
 }
 

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"iter"
+	"time"
 
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/message"
@@ -24,6 +25,7 @@ const (
 	tagFraming   // one byte
 	tagExtra     // one of Message.Extra
 	tagDelay     // a varint of nanoseconds
+	tagRetain    // empty
 )
 
 // MaxHeaderBytes bounds the encoded headers of one message, apart from the
@@ -56,6 +58,9 @@ func AppendHeaders(dst []byte, m *message.Message) []byte {
 	if m.Transient {
 		dst = append(dst, tagTransient, 0)
 	}
+	if m.Retain {
+		dst = append(dst, tagRetain, 0)
+	}
 	return AppendShape(dst, m.Framing, m.Extra)
 }
 
@@ -83,8 +88,12 @@ func appendHeader[T string | []byte](dst []byte, tag byte, value T) []byte {
 }
 
 func nextHeader(headers []byte) (tag byte, value, rest []byte, ok bool) {
+	if len(headers) > 1 && headers[1] < 0x80 && 2+int(headers[1]) <= len(headers) { // Most values are short.
+		end := 2 + int(headers[1])
+		return headers[0], headers[2:end:end], headers[end:], true
+	}
 	c := Codec{buffer: headers[1:], decoding: true}
-	c.Bytes(&value)
+	value = c.bytes()
 	return headers[0], value, c.buffer, !c.failed
 }
 
@@ -128,29 +137,51 @@ func (r *Record) Shape(extra [][]byte) (message.Framing, [][]byte) {
 	return framing, extra
 }
 
+// sharedTextBytes is the most that one kept attribute can keep in memory.
+const sharedTextBytes = 512
+
 // fillHeaders reverses AppendHeaders.
 func (r *Record) fillHeaders(m *message.Message) {
-	m.Framing, m.Extra = r.Shape(nil)
-	var key string
-	for tag, value := range allHeaders(r.Headers) {
+	m.Framing, m.Extra = message.Multipart, nil
+	var key, all string
+	for rest := r.Headers; len(rest) > 0; {
+		tag, value, after, _ := nextHeader(rest)
+		rest = after
+		// The strings share one copy of the headers, if those are short.
+		text := func() string {
+			if len(r.Headers) > sharedTextBytes {
+				return string(value)
+			}
+			if all == "" {
+				all = string(r.Headers)
+			}
+			end := len(all) - len(after)
+			return all[end-len(value) : end]
+		}
 		switch tag {
+		case tagExtra:
+			m.Extra = append(m.Extra, value)
+		case tagFraming:
+			if len(value) > 0 {
+				m.Framing = message.Framing(value[0])
+			}
 		case tagContentType:
-			m.ContentType = string(value)
+			m.ContentType = text()
 		case tagContentEncoding:
-			m.ContentEncoding = string(value)
+			m.ContentEncoding = text()
 		case tagReplyTo:
-			m.ReplyTo = string(value)
+			m.ReplyTo = text()
 		case tagCorrelationID:
-			m.CorrelationID = string(value)
+			m.CorrelationID = text()
 		case tagAttributeKey:
-			key = string(value)
+			key = text()
 		case tagAttributeValue:
 			if m.Attributes == nil {
 				m.Attributes = map[string]string{}
 			}
-			m.Attributes[key] = string(value)
+			m.Attributes[key] = text()
 		case tagOrderingKey:
-			m.OrderingKey = string(value)
+			m.OrderingKey = text()
 		case tagExpiry:
 			Uint(&Codec{buffer: value, decoding: true}, &m.Expiry)
 		case tagDelay:
@@ -161,8 +192,20 @@ func (r *Record) fillHeaders(m *message.Message) {
 			}
 		case tagTransient:
 			m.Transient = true
+		case tagRetain:
+			m.Retain = true
 		}
 	}
+}
+
+// Expiry returns the message's expiry, or zero.
+func (r *Record) Expiry() (expiry time.Duration) {
+	for tag, value := range allHeaders(r.Headers) {
+		if tag == tagExpiry {
+			Uint(&Codec{buffer: value, decoding: true}, &expiry)
+		}
+	}
+	return expiry
 }
 
 // Framing returns how the message's topic and payload lie in ZeroMQ's frames.

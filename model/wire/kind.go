@@ -46,6 +46,19 @@ const (
 	KindRetire
 	KindDetached
 	KindRemind
+	KindRevoke
+
+	KindPiece
+	KindPieces
+	KindClock
+	KindInbox
+	KindOrphaned
+
+	KindRetaining
+	KindValues
+	KindMoreValues
+
+	KindBundle
 )
 
 var kindNames = [...]string{
@@ -54,7 +67,10 @@ var kindNames = [...]string{
 	"Expect", "Forget", "Introduce", "Dismiss",
 	"Attach", "Attached", "Detach", "Ended", "Batch", "Credit", "Sync",
 	"Hold", "Forward", "Unrouted",
-	"Retire", "Detached", "Remind",
+	"Retire", "Detached", "Remind", "Revoke",
+	"Piece", "Pieces", "Clock", "Inbox", "Orphaned",
+	"Retaining", "Values", "MoreValues",
+	"Bundle",
 }
 
 // String returns the name of the frame's type.

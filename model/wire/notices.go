@@ -20,6 +20,10 @@ func (f *Expect) Fields(c *Codec) {
 	Uint(c, &f.Subscriber)
 	f.Spec.fields(c)
 	c.Bounds(&f.Spec.Within)
+	if c.More(f.Spec.Features != 0 || f.Spec.Group != "") {
+		Uint(c, &f.Spec.Features)
+		c.String(&f.Spec.Group)
+	}
 }
 
 // Forget undoes Expect.
@@ -78,6 +82,8 @@ type Dismiss struct {
 	Publisher    message.PeerID
 	// Clean and Resent repeat Leave's flags. Clean is false for a publisher that expired.
 	Clean, Resent bool
+	// Replaced says that the publisher is still there, and serves another member of the subscription's group.
+	Replaced bool
 }
 
 func (*Dismiss) Kind() Kind { return KindDismiss }
@@ -87,6 +93,9 @@ func (f *Dismiss) Fields(c *Codec) {
 	Uint(c, &f.Publisher)
 	c.Bool(&f.Clean)
 	c.Bool(&f.Resent)
+	if c.Later() {
+		c.Bool(&f.Replaced)
+	}
 }
 
 // Hold pauses or resumes publishing on one stream, because a subscriber is slow.
@@ -111,6 +120,8 @@ type Forward struct {
 	// Checked, in any mode, says that the topic has a schema, and that its
 	// messages must be sent as confirmed publishes in place of batches.
 	Checked bool
+	// NeverWaits, in any mode, says that the broker's settings mark the topic so.
+	NeverWaits bool
 }
 
 func (*Forward) Kind() Kind { return KindForward }
@@ -119,6 +130,9 @@ func (f *Forward) Fields(c *Codec) {
 	Uint(c, &f.Stream)
 	c.Bool(&f.On)
 	c.Bool(&f.Checked)
+	if c.Later() {
+		c.Bool(&f.NeverWaits)
+	}
 }
 
 // Unrouted says that no subscription matched a batch of type BatchDemand.

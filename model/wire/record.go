@@ -95,9 +95,10 @@ func (r *Record) Sizes() (payload, headers int) {
 
 // Fits reports whether the record is within both limits.
 func (r *Record) Fits(maxPayloadBytes int) bool {
-	if len(r.Headers) == 0 {
-		return len(r.Payload) <= maxPayloadBytes
-	}
+	return len(r.Payload)+len(r.Headers) <= maxPayloadBytes && len(r.Headers) <= MaxHeaderBytes || r.fitsExactly(maxPayloadBytes)
+}
+
+func (r *Record) fitsExactly(maxPayloadBytes int) bool {
 	payload, headers := r.Sizes()
 	return payload <= maxPayloadBytes && headers <= MaxHeaderBytes
 }

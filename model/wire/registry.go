@@ -23,6 +23,11 @@ type Register struct {
 	// Announce says that this incarnation of the broker has not listed the stream
 	// before. Subscribers are then told Next, so that they can count their losses.
 	Announce bool
+	// Urgency and NeverWaits are the publisher's marks on the topic.
+	Urgency    message.Urgency
+	NeverWaits bool
+	// Resends is how many messages, from Next on, may have left this client before.
+	Resends uint64
 }
 
 func (*Register) Kind() Kind { return KindRegister }
@@ -34,6 +39,11 @@ func (f *Register) Fields(c *Codec) {
 	Uint(c, &f.Next)
 	c.Bool(&f.Late)
 	c.Bool(&f.Announce)
+	if c.More(f.Urgency > 0 || f.NeverWaits || f.Resends > 0) {
+		Uint(c, &f.Urgency)
+		c.Bool(&f.NeverWaits)
+		Uint(c, &f.Resends)
+	}
 }
 
 // Unregister undoes Register.
@@ -56,6 +66,10 @@ func (*Subscribe) Kind() Kind { return KindSubscribe }
 
 func (f *Subscribe) Fields(c *Codec) {
 	f.Spec.fields(c)
+	if c.More(f.Spec.Group != "" || f.Spec.NoRetained) {
+		c.String(&f.Spec.Group)
+		c.Bool(&f.Spec.NoRetained)
+	}
 }
 
 // Unsubscribe undoes Subscribe.

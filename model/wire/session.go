@@ -22,8 +22,29 @@ type Hello struct {
 // Features is the additions to the protocol that a peer knows, one in each bit.
 type Features uint64
 
-// KnowsDetached says that a subscriber acts on Detached.
-const KnowsDetached Features = 1 << iota
+const (
+	// KnowsDetached says that a subscriber acts on Detached.
+	KnowsDetached Features = 1 << iota
+	// KnowsRevoke says that a client acts on Revoke.
+	KnowsRevoke
+	// KnowsRealTime says that a client or a broker knows urgency, deadlines, topics
+	// that never wait, and groups.
+	KnowsRealTime
+	// KnowsRetained says that a client or a broker knows retained values, wills, and the
+	// deadlines of confirmed messages.
+	KnowsRetained
+	// KnowsManyTopics says that a client or a broker knows Bundle, Intend and Permit.
+	KnowsManyTopics
+)
+
+// ManyTopics reports whether f includes KnowsManyTopics.
+func (f Features) ManyTopics() bool { return f&KnowsManyTopics != 0 }
+
+// Retained reports whether f includes KnowsRetained.
+func (f Features) Retained() bool { return f&KnowsRetained != 0 }
+
+// RealTime reports whether f includes KnowsRealTime.
+func (f Features) RealTime() bool { return f&KnowsRealTime != 0 }
 
 func (*Hello) Kind() Kind { return KindHello }
 
@@ -41,8 +62,9 @@ type Welcome struct {
 	Version uint64
 	Mode    message.Mode
 	// Epoch names this incarnation of the broker, or this term of a leader.
-	Epoch uint64
-	Terms Terms
+	Epoch    uint64
+	Terms    Terms
+	Features Features
 }
 
 func (*Welcome) Kind() Kind { return KindWelcome }
@@ -52,6 +74,7 @@ func (f *Welcome) Fields(c *Codec) {
 	Uint(c, &f.Mode)
 	Uint(c, &f.Epoch)
 	f.Terms.fields(c)
+	Trailing(c, &f.Features)
 }
 
 // Ready follows Welcome once the broker's grace for returning clients is over.

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"example.com/tandem/model/access"
@@ -25,6 +24,12 @@ type Spec struct {
 	// Rejoin says that the subscription was served on an earlier connection,
 	// so a source that does not remember it should say where its streams stand.
 	Rejoin bool
+	// Group, unless it is empty, names the subscriptions that share their messages.
+	Group string
+	// NoRetained declines the retained values. It concerns only the broker.
+	NoRetained bool
+	// Features is what the subscriber knows. The broker sets it, from Hello.
+	Features Features
 	// Within is the topics that the subscriber may read. Only the broker sets
 	// it, so it is a field of Expect and not of Subscribe.
 	Within access.Bounds
@@ -32,6 +37,9 @@ type Spec struct {
 
 // maxFilterBytes bounds one subscription's filters, so that they fit a frame.
 const maxFilterBytes = controlFrameBytes / 2
+
+// maxGroupBytes bounds the name of a group.
+const maxGroupBytes = 255
 
 // Check returns an error that names what is wrong with s under terms.
 func (s *Spec) Check(terms Terms) error {
@@ -46,6 +54,10 @@ func (s *Spec) Check(terms Terms) error {
 		return fmt.Errorf("%w: a queue of %d bytes is over the limit of %d", message.ErrLimit, s.QueueBytes, terms.QueueBytes)
 	case s.Stall < time.Millisecond || s.Stall > maxDuration:
 		return fmt.Errorf("%w: the stall time is %v; it must be from 1ms to %v", message.ErrInvalid, s.Stall, maxDuration)
+	case len(s.Group) > maxGroupBytes:
+		return fmt.Errorf("%w: a group's name may have %d bytes", message.ErrLimit, maxGroupBytes)
+	case s.Group != "" && s.Overflow == message.Latest:
+		return fmt.Errorf("%w: a member of a group cannot keep only the latest messages", message.ErrInvalid)
 	}
 	const filterOverheadBytes = 8
 	total := 0
@@ -64,7 +76,7 @@ func (s *Spec) Check(terms Terms) error {
 // Matches reports whether any of the filters matches name, and the subscriber
 // may read it.
 func (s *Spec) Matches(name string) bool {
-	return slices.ContainsFunc(s.Filters, func(f topic.Filter) bool { return f.Matches(name) }) && s.Within.Permits(name)
+	return topic.AnyMatches(s.Filters, name) && s.Within.Permits(name)
 }
 
 func (s *Spec) fields(c *Codec) {

@@ -42,7 +42,7 @@ func DefaultTerms() Terms {
 	return Terms{
 		Heartbeat: time.Second, Lease: 5 * time.Second, Reach: 2 * time.Second, Resume: time.Minute,
 		PayloadBytes: 16 << 20, TopicBytes: names.TopicBytes, Levels: names.Levels,
-		Topics: 1 << 14, Subscriptions: 1 << 14, Filters: 1 << 16, QueueBytes: 256 << 20,
+		Topics: 1 << 16, Subscriptions: 1 << 14, Filters: 1 << 16, QueueBytes: 256 << 20,
 	}
 }
 

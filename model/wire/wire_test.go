@@ -20,22 +20,29 @@ import (
 // samples has a frame of every live kind but Batch, with no field at zero.
 func samples() []wire.Frame {
 	filter := topic.Filter{Dialect: topic.AMQP, Pattern: "a.#"}
-	spec := wire.Spec{Subscription: 1, Version: 2, Filters: []topic.Filter{filter}, Overflow: message.Drop, QueueBytes: 300, Stall: time.Second, Rejoin: true}
+	spec := wire.Spec{Subscription: 1, Version: 2, Filters: []topic.Filter{filter}, Overflow: message.Drop, QueueBytes: 300, Stall: time.Second, Rejoin: true, Group: "g"}
+	optedOut := spec
+	optedOut.NoRetained = true
+	value := wire.Value{Topic: "t", Sender: "s", ID: message.ID{Publisher: 1, Sequence: 2}, Ends: 3, Record: wire.Record{UnixNanos: 4, Headers: []byte("h"), Payload: []byte("p")}}
+	held := []wire.Held{{Publisher: 1, Topic: "t", Count: 2}}
 	refusal := wire.Refuse(message.ErrLimit)
 	return []wire.Frame{
 		&wire.Hello{Version: 1, From: 2, To: 3, Attempt: 4, Name: "n", Features: wire.KnowsDetached},
-		&wire.Welcome{Version: 1, Mode: message.Direct, Epoch: 1 << 63, Terms: wire.DefaultTerms()},
+		&wire.Welcome{Version: 1, Mode: message.Direct, Epoch: 1 << 63, Terms: wire.DefaultTerms(), Features: wire.KnowsRealTime},
 		&wire.Ready{Limit: 1}, &wire.Heartbeat{}, &wire.Goodbye{Reason: refusal},
-		&wire.Register{Stream: 1, Topic: string(bytes.Repeat([]byte("t"), 300)), Address: "a", Next: 2, Late: true, Announce: true},
-		&wire.Unregister{Stream: 1}, &wire.Subscribe{Spec: spec}, &wire.Unsubscribe{Subscription: 1},
+		&wire.Register{Stream: 1, Topic: string(bytes.Repeat([]byte("t"), 300)), Address: "a", Next: 2, Late: true, Announce: true, Urgency: 1, NeverWaits: true, Resends: 3},
+		&wire.Unregister{Stream: 1}, &wire.Subscribe{Spec: optedOut}, &wire.Unsubscribe{Subscription: 1},
 		&wire.Lookup{Filter: filter, Limit: 1}, &wire.Leave{Clean: true, Resent: true},
 		&wire.Reply{Refusal: refusal, Found: []message.Registration{{Topic: "t", Publisher: 1, Address: "a"}}, More: true},
 		&wire.Expect{Subscriber: 1, Spec: spec}, &wire.Forget{Subscriber: 1, Subscription: 2, Expired: true},
 		&wire.Introduce{Subscription: 1, Version: 2, Publisher: 3, Address: "a", Sender: "s", Late: true, Absent: true},
 		&wire.Dismiss{Subscription: 1, Publisher: 2, Clean: true, Resent: true},
-		&wire.Attach{Channel: 1, Subscription: 2, Version: 3, Limit: 4}, &wire.Attached{Channel: 1, Version: 2, Feed: 3},
+		&wire.Attach{Channel: 1, Subscription: 2, Version: 3, Limit: 4, Load: 5}, &wire.Attached{Channel: 1, Version: 2, Feed: 3},
 		&wire.Detach{Subscription: 1, Final: true}, &wire.Ended{Channel: 1},
-		&wire.Credit{Channel: 1, Received: 2, Limit: 3, Consuming: true}, &wire.Sync{Channel: 1},
+		&wire.Credit{Channel: 1, Received: 2, Limit: 3, Consuming: true, Urgency: 1, Load: 4}, &wire.Sync{Channel: 300, Urgency: 1},
+		&wire.Piece{Urgency: 1, Bytes: []byte("ab")}, &wire.Pieces{Received: 1}, &wire.Clock{Answer: true, Nanoseconds: 1},
+		&wire.Inbox{Subscription: 1, Held: held}, &wire.Orphaned{Channel: 1, Held: held},
+		&wire.Retaining{Subscription: 1, Version: 2}, &wire.Values{Subscription: 1, Completes: 2, Values: []wire.Value{value}}, &wire.MoreValues{Subscription: 300},
 		&wire.Hold{Stream: 1, On: true}, &wire.Forward{Stream: 1, On: true}, &wire.Unrouted{Order: 1},
 		&wire.Retire{Channel: 1, Filters: spec.Filters}, &wire.Detached{Channel: 1, Reason: refusal},
 		&wire.Remind{Subscriber: 1, Subscription: 2, Topic: "a", Address: "tcp://a:1"},

@@ -86,9 +86,23 @@ func (s *Splitter) Next(data *[]byte, maxBodyBytes int) (RawFrame, bool, error) 
 			return RawFrame{}, false, nil
 		}
 		n := min(total-len(s.partial), len(*data))
+		s.grow(len(s.partial)+n, total)
 		s.partial = append(s.partial, (*data)[:n]...)
 		*data = (*data)[n:]
 	}
+}
+
+// grow makes room for needed bytes of a frame of total. The buffer grows fourfold and ends at
+// exactly the total, so a large frame leaves little garbage and is seldom copied.
+func (s *Splitter) grow(needed, total int) {
+	const factor = 4
+	if needed <= cap(s.partial) {
+		return
+	}
+	for total/factor >= needed {
+		total /= factor
+	}
+	s.partial = append(make([]byte, 0, total), s.partial...)
 }
 
 // Buffered returns how many bytes of an unfinished frame are held.

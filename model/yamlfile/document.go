@@ -38,8 +38,12 @@ func (f *Format) Read(file string, data []byte) (Value, error) {
 		return top, top.Err()
 	}
 	text := plainText(data)
+	if countEntries(text) > maxEntries {
+		top.Fail("the file has more than the limit of %d keys and list items; %s", maxEntries, f.TooLarge)
+		return top, top.Err()
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
+	for r.err == nil {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
@@ -56,6 +60,7 @@ func (f *Format) Read(file string, data []byte) (Value, error) {
 		if top.Present() {
 			next.Fail("a second document starts here; keep one in each file")
 		}
+		r.checkAliases(&document)
 		top = next
 	}
 	if !top.Present() {

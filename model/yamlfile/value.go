@@ -121,7 +121,7 @@ func (v Value) Fields(keys ...string) map[string]Value {
 	return fields
 }
 
-// maxMergeDepth bounds YAML's merge keys, which can refer to themselves.
+// maxMergeDepth bounds a chain of YAML's merge keys.
 const maxMergeDepth = 8
 
 func (v Value) collect(fields map[string]Value, keys []string, depth int) {
@@ -136,6 +136,7 @@ func (v Value) collect(fields map[string]Value, keys []string, depth int) {
 		switch {
 		case pair[0].Tag == "!!merge" && !merged.Present():
 			merged = v.at("", pair[1], pair[0].Line)
+		case !known && v.reader.err != nil: // Only the first mistake is reported, and a hint is costly.
 		case !known:
 			v.at("", nil, pair[0].Line).Fail("unknown key %q; %s", pair[0].Value, v.reader.format.keyHint(key, keys))
 		case !earlier.Present():

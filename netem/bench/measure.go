@@ -17,17 +17,8 @@ type Rig struct {
 	Forth, Back Path
 }
 
-// Path is the two ends of one topic.
+// Path is the two ends of one topic, or of the level above many.
 type Path struct{ Out, In string }
-
-// Load is what to send.
-type Load struct {
-	Subscribers int
-	Size        int
-	Duration    time.Duration
-	// Rate is messages a second. Zero is flat out.
-	Rate int
-}
 
 // Sample is one measurement.
 type Sample struct {
@@ -63,8 +54,9 @@ func (r Rig) Stream(ctx context.Context, load Load) (Sample, error) {
 	return sample, nil
 }
 
-// RoundTrip bounces one message between two processes.
+// RoundTrip bounces one message between two processes, on one topic each way.
 func (r Rig) RoundTrip(ctx context.Context, load Load) (Sample, error) {
+	load = Load{Size: load.Size, Duration: load.Duration}
 	reports, err := r.run(ctx, []Job{load.job(Ping, r.Forth.Out, r.Back.In), load.job(Pong, r.Back.Out, r.Forth.In)})
 	if err != nil {
 		return Sample{}, err
@@ -73,7 +65,7 @@ func (r Rig) RoundTrip(ctx context.Context, load Load) (Sample, error) {
 }
 
 func (l Load) job(role Role, out, in string) Job {
-	return Job{Role: role, Out: out, In: in, Size: l.Size, Duration: l.Duration, Rate: l.Rate}
+	return Job{Role: role, Out: out, In: in, Load: l}
 }
 
 type report struct {

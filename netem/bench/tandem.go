@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
-
-	"example.com/tandem/impl/client"
 )
 
 // TandemRig returns a rig for a worker command that knows its broker. Its topics
@@ -51,23 +49,4 @@ func Summarize(ctx context.Context, worker []string, load Load, repeats int, pro
 	s.PerSecond, s.PacedP50, s.PacedP99 = SpreadOf(rates), SpreadOf(latencies[0]), SpreadOf(latencies[1])
 	s.RoundTripP50, s.RoundTripP99 = SpreadOf(latencies[2]), SpreadOf(latencies[3])
 	return s, err
-}
-
-// Tandem is the Endpoint of a client.
-type Tandem struct {
-	Context context.Context //nolint:containedctx // it is the worker's lifetime
-	Client  *client.Client
-	Job     Job
-	Options []client.SubscribeOption
-}
-
-// Send implements Endpoint.
-func (t *Tandem) Send(payload []byte, _ bool) error {
-	return t.Client.Publish(t.Context, t.Job.Out, payload)
-}
-
-// Listen implements Endpoint.
-func (t *Tandem) Listen(handler func([]byte)) error {
-	_, err := t.Client.SubscribeFunc(t.Context, t.Job.In, func(m client.Message) { handler(m.Payload) }, t.Options...)
-	return err
 }

@@ -1,8 +1,3 @@
-// Package bench measures a messaging system's rate and latency between separate
-// processes. `tandem bench` points it at a broker, and ci/bench at Tandem's peers
-// too, so that all are measured by the same loops.
-//
-// It is exported for Tandem's own folders and is not part of the offered API.
 package bench
 
 import (
@@ -16,74 +11,28 @@ import (
 	"time"
 )
 
-// Role is a worker's part in a measurement.
-type Role string
-
-// The roles. A worker prints "ready" once a probe has shown that messages get
-// through, waits for a line on its standard input if it is the one that starts,
-// and ends by printing "done" and its numbers.
-const (
-	// Source sends for the duration, then prints how many and when it began.
-	Source Role = "source"
-	// Sink prints how many arrived, when the last did, and two quantiles of
-	// latency if the source was paced.
-	Sink Role = "sink"
-	// Ping makes round trips for the duration, and prints as a sink does.
-	Ping Role = "ping"
-	// Pong returns whatever it gets.
-	Pong Role = "pong"
-)
-
-// Messages shorter than any that is measured control the measurement.
+// Messages shorter than any that is measured control the measurement. The first byte of
+// each is its publisher's number.
 const (
 	probeBytes = 1
 	endBytes   = 2
-	// MinSize is the smallest payload, which has room for a time.
-	MinSize = 8
 
 	probeInterval = 5 * time.Millisecond
-	// clockEvery keeps a flat-out source from spending its time on the clock.
-	clockEvery = 32
 )
 
-// Job is a worker's instructions.
-type Job struct {
-	Role Role
-	// Out is where it sends and In where it receives, as its Endpoint reads them.
-	Out, In  string
-	Size     int
-	Duration time.Duration
-	// Rate is messages a second. Zero is flat out.
-	Rate int
-}
-
-// Args returns the job as a command's arguments.
-func (j Job) Args() []string {
-	return []string{string(j.Role), j.Out, j.In, fmt.Sprint(j.Size), fmt.Sprint(int64(j.Duration)), fmt.Sprint(j.Rate)}
-}
-
-// ParseJob reverses Args.
-func ParseJob(args []string) (Job, error) {
-	if len(args) != len(Job{}.Args()) {
-		return Job{}, fmt.Errorf("a job is ROLE OUT IN SIZE NANOSECONDS RATE, not %q", args)
-	}
-	job := Job{Role: Role(args[0]), Out: args[1], In: args[2]}
-	_, err := fmt.Sscan(args[3]+" "+args[4]+" "+args[5], &job.Size, &job.Duration, &job.Rate)
-	return job, err
-}
-
-// Endpoint is one system's client, connected as a Job says.
+// Endpoint is one client of some system, connected as a Job says. Topics are known by number.
 type Endpoint interface {
 	// Send publishes payload. More says that another follows at once, for a
 	// transport that leaves batching to its caller.
-	Send(payload []byte, more bool) error
-	// Listen has handler called with each message, one at a time.
-	Listen(handler func(payload []byte)) error
+	Send(topic int, payload []byte, more bool) error
+	// Listen has handler called with each message on a topic or on AllTopics, one at a time.
+	// It may return at once, or only with an error.
+	Listen(topic int, handler func(payload []byte)) error
 }
 
-// Work does a job, and returns when orders ends.
-func Work(job Job, endpoint Endpoint, orders io.Reader, report io.Writer) error {
-	w := &worker{Job: job, endpoint: endpoint, report: report, start: make(chan struct{}), failed: make(chan error, 1)}
+// Work does a job, with as many clients from open as that takes, and returns when orders ends.
+func Work(job Job, open func() (Endpoint, error), orders io.Reader, report io.Writer) error {
+	w := &worker{Job: job, open: open, report: report, start: make(chan struct{}), failed: make(chan error, 1)}
 	over := make(chan struct{})
 	go func() {
 		defer close(over)
@@ -103,14 +52,10 @@ func Work(job Job, endpoint Endpoint, orders io.Reader, report io.Writer) error 
 
 type worker struct {
 	Job
-	endpoint Endpoint
-	report   io.Writer
-	start    chan struct{}
-	failed   chan error
-
-	ready     atomic.Bool
-	count     int64
-	latencies []int64
+	open   func() (Endpoint, error)
+	report io.Writer
+	start  chan struct{}
+	failed chan error
 }
 
 func (w *worker) check(err error) {
@@ -127,118 +72,156 @@ func (w *worker) runRole() error {
 	case Source:
 		return w.source()
 	case Sink:
-		return w.endpoint.Listen(w.sink)
-	case Ping:
-		return w.ping()
-	case Pong:
-		return w.endpoint.Listen(func(payload []byte) { w.check(w.endpoint.Send(payload, false)) })
+		return w.sink()
+	case Ping, Pong:
+		endpoint, err := w.open()
+		if err != nil {
+			return err
+		}
+		if w.Role == Ping {
+			return w.ping(endpoint)
+		}
+		return endpoint.Listen(AllTopics, func(payload []byte) { w.check(endpoint.Send(0, payload, false)) })
 	default:
 		return fmt.Errorf("there is no role %q", w.Role)
 	}
 }
 
-// probe sends until told to start, since not every system says when its
-// subscribers have joined.
-func (w *worker) probe() error {
-	for {
-		if err := w.endpoint.Send(make([]byte, probeBytes), false); err != nil {
-			return err
-		}
-		select {
-		case <-w.start:
-			return nil
-		case <-time.After(probeInterval):
-		}
-	}
+func (w *worker) listen(endpoint Endpoint, topic int, handler func([]byte)) {
+	go func() { w.check(endpoint.Listen(topic, handler)) }()
 }
 
-func (w *worker) probed() {
-	if !w.ready.Swap(true) {
-		fmt.Fprintln(w.report, "ready")
+// listeners returns how many clients a sink has.
+func (w *worker) listeners() int {
+	if w.Split {
+		return max(w.Topics, 1)
 	}
+	return 1
 }
 
-func (w *worker) source() error {
-	if err := w.probe(); err != nil {
-		return err
-	}
-	payload, began, sent := make([]byte, w.Size), time.Now(), 0
-	for ; w.Rate == 0 && sent%clockEvery != 0 || time.Since(began) < w.Duration; sent++ {
-		if w.Rate > 0 {
-			sleepUntil(began.Add(time.Duration(sent) * time.Second / time.Duration(w.Rate)))
-			stamp(payload)
-		}
-		if err := w.endpoint.Send(payload, w.Rate == 0); err != nil {
+// signal sends a publisher's control message to each of a sink's clients.
+func (w *worker) signal(endpoint Endpoint, publisher, size int) error {
+	payload := make([]byte, size)
+	payload[0] = byte(publisher)
+	for topic := range w.listeners() {
+		if err := endpoint.Send(topic, payload, false); err != nil {
 			return err
 		}
-	}
-	fmt.Fprintln(w.report, "done", sent, began.UnixNano(), 0, 0)
-	// The end is repeated, for a system that drops when it is full.
-	for range time.Minute / probeInterval {
-		if err := w.endpoint.Send(make([]byte, endBytes), false); err != nil {
-			return err
-		}
-		time.Sleep(probeInterval)
 	}
 	return nil
 }
 
-func stamp(payload []byte) { binary.LittleEndian.PutUint64(payload, uint64(time.Now().UnixNano())) }
-
-func (w *worker) measure(payload []byte) {
-	w.latencies = append(w.latencies, time.Now().UnixNano()-int64(binary.LittleEndian.Uint64(payload)))
+// signalInterval keeps control messages from loading the system.
+func (w *worker) signalInterval() time.Duration {
+	const eachSignal = 100 * time.Microsecond
+	return max(probeInterval, time.Duration(w.listeners()*w.Publishers)*eachSignal)
 }
 
-func (w *worker) sink(payload []byte) {
-	switch {
-	case len(payload) == w.Size:
-		w.count++
-		if w.Rate > 0 {
-			w.measure(payload)
+// probe sends until told to start, since not every system says when its
+// subscribers have joined.
+func (w *worker) probe(endpoints ...Endpoint) error {
+	for {
+		for i, endpoint := range endpoints {
+			if err := w.signal(endpoint, i, probeBytes); err != nil {
+				return err
+			}
 		}
-	case len(payload) == probeBytes:
-		w.probed()
-	case len(payload) == endBytes && w.count >= 0:
-		w.finish()
+		select {
+		case <-w.start:
+			return nil
+		case <-time.After(w.signalInterval()):
+		}
 	}
 }
 
-func (w *worker) ping() error {
-	payload := make([]byte, w.Size)
+// tally is what one client has received.
+type tally struct {
+	count     int64
+	latencies []int64
+}
+
+func stamp(payload []byte) { binary.LittleEndian.PutUint64(payload, uint64(time.Now().UnixNano())) }
+
+func (t *tally) measure(payload []byte) {
+	t.latencies = append(t.latencies, time.Now().UnixNano()-int64(binary.LittleEndian.Uint64(payload)))
+}
+
+func (w *worker) finish(tallies ...tally) {
+	ended := time.Now().UnixNano()
+	var all tally
+	for _, t := range tallies {
+		all.count, all.latencies = all.count+t.count, append(all.latencies, t.latencies...)
+	}
+	var p50, p99 int64
+	if n := len(all.latencies); n > 0 {
+		slices.Sort(all.latencies)
+		p50, p99 = all.latencies[n/2], all.latencies[n*99/100]
+	}
+	fmt.Fprintln(w.report, "done", all.count, ended, p50, p99)
+}
+
+// sink is ready once each of its clients has had a probe from each publisher, and done
+// once each has had their ends.
+func (w *worker) sink() error {
+	tallies := make([]tally, w.listeners())
+	var heard [endBytes + 1]atomic.Int64
+	for i := range tallies {
+		endpoint, err := w.open()
+		if err != nil {
+			return err
+		}
+		t, topic := &tallies[i], AllTopics
+		if w.Split {
+			topic = i
+		}
+		var seen [endBytes + 1][MaxPublishers]bool
+		w.listen(endpoint, topic, func(payload []byte) {
+			switch size := len(payload); {
+			case size >= MinSize:
+				t.count++
+				if w.Rate > 0 {
+					t.measure(payload)
+				}
+			case size == 0 || size > endBytes || seen[size][payload[0]]:
+			default:
+				seen[size][payload[0]] = true
+				if heard[size].Add(1) < int64(len(tallies)*w.Publishers) {
+					return
+				}
+				if size == probeBytes {
+					fmt.Fprintln(w.report, "ready")
+				} else {
+					w.finish(tallies...)
+				}
+			}
+		})
+	}
+	return nil
+}
+
+func (w *worker) ping(endpoint Endpoint) error {
+	var t tally
 	var deadline atomic.Int64
-	err := w.endpoint.Listen(func(answer []byte) {
+	payload, ready := make([]byte, w.Size), sync.OnceFunc(func() { fmt.Fprintln(w.report, "ready") })
+	w.listen(endpoint, AllTopics, func(answer []byte) {
 		if len(answer) != w.Size {
-			w.probed()
+			ready()
 			return
 		}
-		w.measure(answer)
-		w.count++
+		t.measure(answer)
+		t.count++
 		if time.Now().UnixNano() > deadline.Load() {
-			w.finish()
+			w.finish(t)
 			return
 		}
 		stamp(payload)
-		w.check(w.endpoint.Send(payload, false))
+		w.check(endpoint.Send(0, payload, false))
 	})
-	if err != nil {
-		return err
-	}
-	if err := w.probe(); err != nil {
+	if err := w.probe(endpoint); err != nil {
 		return err
 	}
 	deadline.Store(time.Now().Add(w.Duration).UnixNano())
 	first := make([]byte, w.Size)
 	stamp(first)
-	return w.endpoint.Send(first, false)
-}
-
-func (w *worker) finish() {
-	ended := time.Now().UnixNano()
-	var p50, p99 int64
-	if n := len(w.latencies); n > 0 {
-		slices.Sort(w.latencies)
-		p50, p99 = w.latencies[n/2], w.latencies[n*99/100]
-	}
-	fmt.Fprintln(w.report, "done", w.count, ended, p50, p99)
-	w.count = -1
+	return endpoint.Send(0, first, false)
 }

@@ -5,6 +5,7 @@ package latency
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 
 // Sample is one delivery of one message to one subscriber. Times are in
 // nanoseconds since 1970: Due and Sent by the publisher's clock, and Received by
-// the subscriber's.
+// the subscriber's. A prediction's times are since its start.
 type Sample struct {
 	Publisher  string
 	Subscriber string
@@ -27,6 +28,17 @@ type Sample struct {
 // Latency counts from the time the send was due, so that a stalled sender cannot
 // hide delay.
 func (s *Sample) Latency() time.Duration { return time.Duration(s.Received - s.Due) }
+
+// maxSimulatedTime is later than the end of any scenario, and earlier than any clock that has been set.
+const maxSimulatedTime = 30 * 24 * time.Hour
+
+var simulatedHost = regexp.MustCompile(`^[a-z][a-z0-9_-]*-\d+$`)
+
+// Predicted reports whether the sample is the simulator's. Such a sample names a
+// scenario's hosts, and its times count from the scenario's start.
+func (s *Sample) Predicted() bool {
+	return time.Duration(s.Received) < maxSimulatedTime && simulatedHost.MatchString(s.Publisher) && simulatedHost.MatchString(s.Subscriber)
+}
 
 // Distribution is a set of latencies in microseconds, in rising order.
 type Distribution []float64

@@ -43,6 +43,9 @@ const maxRows = 50_000
 // Diagram is a run's rows, in order of time. The zero value is empty.
 type Diagram struct {
 	Title string
+	// Summary, if set, is the paragraphs that open the page of a run which was not
+	// held to the guarantees. They say what was checked.
+	Summary []string
 	// Steps says that times count steps, and are not on any clock.
 	Steps bool
 

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/model/wire/catalog"
 )
@@ -14,10 +15,12 @@ import (
 type Frames struct {
 	splitter wire.Splitter
 	broken   bool
+	// pieces puts together the frames that travel in pieces, by urgency.
+	pieces map[message.Urgency]*Frames
 }
 
 // Feed takes the next bytes, and describes the frames that they complete.
-// Heartbeats are left out.
+// Heartbeats, and the pieces in which a frame travels, are left out.
 func (f *Frames) Feed(data []byte) (texts []string) {
 	for !f.broken {
 		frame, ok, err := f.splitter.Next(&data, math.MaxInt32)
@@ -28,11 +31,27 @@ func (f *Frames) Feed(data []byte) (texts []string) {
 			return texts
 		case frame.Flags&wire.FlagCommand != 0 || len(frame.Body) == 0:
 			texts = append(texts, fmt.Sprintf("a ZMTP frame of %d bytes", len(frame.Body)))
-		case wire.Kind(frame.Body[0]) != wire.KindHeartbeat:
+		case wire.Kind(frame.Body[0]) == wire.KindPiece:
+			texts = append(texts, f.feedPiece(frame.Body[1:])...)
+		case wire.Kind(frame.Body[0]) != wire.KindHeartbeat && wire.Kind(frame.Body[0]) != wire.KindPieces:
 			texts = append(texts, describeFrame(wire.Kind(frame.Body[0]), frame.Body[1:]))
 		}
 	}
 	return texts
+}
+
+func (f *Frames) feedPiece(fields []byte) []string {
+	var piece wire.Piece
+	if wire.Decode(fields, &piece) != nil {
+		return []string{describeFrame(wire.KindPiece, fields)}
+	}
+	if f.pieces == nil {
+		f.pieces = map[message.Urgency]*Frames{}
+	}
+	if f.pieces[piece.Urgency] == nil {
+		f.pieces[piece.Urgency] = &Frames{}
+	}
+	return f.pieces[piece.Urgency].Feed(piece.Bytes)
 }
 
 func describeFrame(kind wire.Kind, fields []byte) string {
@@ -41,6 +60,9 @@ func describeFrame(kind wire.Kind, fields []byte) string {
 		return fmt.Sprintf("%v, %d bytes", kind, len(fields))
 	case *wire.Batch:
 		return describeBatch(frame)
+	case *catalog.Bundle:
+		first, last := &frame.Batches[0], &frame.Batches[len(frame.Batches)-1]
+		return fmt.Sprintf("a bundle of %d batches, from %s to %s", len(frame.Batches), describeBatch(first), describeBatch(last))
 	default:
 		value := reflect.ValueOf(frame).Elem()
 		return value.Type().Name() + describeFields(value)

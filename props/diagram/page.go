@@ -29,9 +29,12 @@ func (d *Diagram) WritePage(out io.Writer) error {
 	content := struct {
 		Title, Violation string
 		Steps            bool
-		Lanes            []string
+		Summary, Lanes   []string
 		Rows             []pageRow
 	}{Title: printable(d.Title), Steps: d.Steps, Lanes: lanes}
+	for _, paragraph := range d.Summary {
+		content.Summary = append(content.Summary, printable(paragraph))
+	}
 	for _, row := range rows {
 		if row.Kind == Violation {
 			content.Violation = row.Text

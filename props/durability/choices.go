@@ -22,7 +22,7 @@ func choose[T any](n uint8, choices ...T) T { return choices[int(n)%len(choices)
 
 // nameOf returns the queue that a step is about.
 func nameOf(n uint8, queue int) string {
-	return choose(n, queueName(queue), queueName(queue)+".dead", "extra", "extra.dead", "shared")
+	return choose(n, queueName(queue), queueName(queue)+".dead", "extra", "extra.dead", "shared", "my queue/+#\n\x00é")
 }
 
 func deadLetterOf(n uint8, name string, queue int) string {
@@ -104,8 +104,17 @@ func payloadOf(n uint8, number, padding int) payload {
 
 func userOf(node int) string { return fmt.Sprint("user", node) }
 
-// policyOf gives each client a role. The admin and the brokers may do anything.
-func policyOf(roles []uint8) *access.Policy {
+// policy gives each client a role and limits. The admin and the brokers may do anything,
+// though the admin's queues have the limit on bytes in half of the plans.
+func (p Plan) policy() *access.Policy {
+	roles, limits := p.Roles, access.Limits{Queues: int(p.UserQueues), StoredBytes: int64(p.UserBytes)}
+	switch {
+	case len(roles) > 0:
+	case p.UserBytes > 0:
+		return &access.Policy{Open: true, Limits: access.Limits{StoredBytes: limits.StoredBytes}}
+	default:
+		return nil
+	}
 	only := func(patterns ...string) (scope access.Scope) {
 		for _, pattern := range patterns {
 			scope.Allow = append(scope.Allow, topic.Filter{Pattern: pattern})
@@ -114,13 +123,18 @@ func policyOf(roles []uint8) *access.Policy {
 	}
 	all, first := access.All(), only(queueName(0), "all")
 	policy := &access.Policy{Others: access.Unrestricted(), Users: map[string]access.Grant{}}
+	if p.UserBytes%2 == 1 {
+		policy.Limits.StoredBytes = limits.StoredBytes
+	}
 	for node := range clients {
-		policy.Users[userOf(node)] = choose(roles[node%len(roles)],
+		grant := choose(roles[node%len(roles)],
 			access.Unrestricted(),
 			access.Grant{Publish: all, Subscribe: all},
 			access.Grant{Publish: first, Subscribe: first, Admin: first},
 			access.Grant{Publish: only("t/#"), Admin: all},
 			access.Grant{Publish: only("all"), Subscribe: first})
+		grant.Limits = limits
+		policy.Users[userOf(node)] = grant
 	}
 	return policy
 }

@@ -41,6 +41,7 @@ const (
 	committing // transactions, loans and taking one message
 	delaying
 	vanishing   // queues that delete themselves
+	sharing     // limits on users, and readers with queues of their own
 	allFeatures = iota
 )
 
@@ -72,6 +73,15 @@ func Draw(t *rapid.T) Plan {
 	if d.OneIn(4) || d.sometimes(changing, 3) {
 		plan.Roles = []uint8{d.below(2), d.below(5), d.below(5)}
 	}
+	if d.uses(sharing) {
+		plan.UserQueues, plan.UserBytes = d.below(3), uint16(suite.Pick(d.Dice, 0, d.Dice(1000), d.Dice(5000), d.Dice(60000)))
+	}
+	if d.uses(sharing) && !d.OneIn(6) {
+		plan.Roles = []uint8{d.below(2), 1, d.below(5)}
+	}
+	if d.sometimes(pushing, 3) {
+		plan.PushFailurePercent = 100
+	}
 	if d.sometimes(flawed, 2) {
 		plan.MaxPayload = 4096
 	}
@@ -79,7 +89,7 @@ func Draw(t *rapid.T) Plan {
 		plan.Queues = append(plan.Queues, d.queue())
 	}
 	if d.uses(schemata) {
-		plan.Steps = []Step{{Do: Catalog, Schema: d.below(3)}, {Do: Catalog, Operation: 1, All: d.OneIn(2), Wait: d.UpTo(d.maxWait)}}
+		plan.Steps = d.declareSchema(&plan)
 	}
 	actions := d.actions()
 	if slices.Contains(actions, deploy.FailSync) && d.OneIn(2) { // A write that fails may yet owe live subscribers its messages.
@@ -113,14 +123,20 @@ func (d *drawer) actions() []deploy.Action {
 	if d.uses(replaying) {
 		actions = append(actions, Seek, Seek, Seek, Snapshot, Snapshot, Peek, Peek)
 	}
+	if d.uses(sharing) {
+		actions = append(actions, Create, Create, Create)
+	}
 	if d.uses(vanishing) {
 		actions = append(actions, Leave, Create)
 	}
 	if d.uses(schemata) {
 		actions = append(actions, Catalog, Catalog, Catalog, Catalog)
+		if d.OneIn(2) { // Checks that are slow give connections time to break.
+			actions = append(actions, deploy.SlowCheck, deploy.SlowCheck, deploy.Reset, suite.Pick(d.Dice, checkFaults...))
+		}
 	}
 	for range suite.Pick(d.Dice, 0, 1, 2, 2, 3, 5) {
-		actions = append(actions, suite.Pick(d.Dice, faults...))
+		actions = append(actions, suite.Pick(d.Dice, generalFaults...))
 	}
 	return actions
 }
@@ -147,7 +163,7 @@ func (d *drawer) queue() Queue {
 	if d.sometimes(failing, 2) {
 		q.MinBackoff, q.DeadLetter = d.UpTo(d.maxWait), suite.Pick(d.Dice, 0, d.below(6))
 	}
-	if d.uses(limits) && !d.OneIn(4) {
+	if d.uses(limits) && !d.OneIn(4) || d.sometimes(sharing, 4) {
 		q.MaxMessages, q.DropOldest = suite.Pick[uint8](d.Dice, 0, 1, 5, 5, 20, 70), !d.OneIn(3)
 		q.MaxBytes = suite.Pick(d.Dice, 0, 0, uint16(d.Dice(200)), 30000)
 	}
@@ -157,7 +173,7 @@ func (d *drawer) queue() Queue {
 	if d.sometimes(ageing, 2) {
 		q.Retention = d.UpTo(d.maxWait, suite.Second)
 	}
-	if d.sometimes(routing, 1) {
+	if d.sometimes(routing, 1) || d.sometimes(sharing, 3) {
 		q.Bindings, q.CatchAll = d.below(6), d.OneIn(3)
 	}
 	q.KeepAcked, q.KeyBatches, q.AutoDelete = d.uses(replaying) && !d.OneIn(4), d.uses(batching) && !d.OneIn(5), d.sometimes(vanishing, 2)
@@ -182,8 +198,8 @@ func (d *drawer) step(action deploy.Action) Step {
 	if d.sometimes(failing, 4) {
 		step.Name = 1
 	}
-	if d.sometimes(changing, 3) {
-		step.Name = d.below(5)
+	if d.sometimes(changing, 3) || d.sometimes(sharing, 3) {
+		step.Name = d.below(6)
 	}
 	switch action {
 	case Publish:

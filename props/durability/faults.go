@@ -13,8 +13,14 @@ import (
 // The faults that strike a client or its way to the brokers, and those that strike a broker.
 var (
 	clientFaults = []deploy.Action{"kill-client", "pause-client", "cut-client", deploy.Reset}
-	brokerFaults = []deploy.Action{deploy.Crash, "power-loss", "pause-broker", deploy.FailSync, deploy.LowDisk, deploy.FullDisk, deploy.TightDisk}
-	faults       = slices.Concat(clientFaults, brokerFaults)
+	brokerFaults = []deploy.Action{
+		deploy.Crash, "power-loss", "pause-broker", deploy.FailSync, deploy.LowDisk, deploy.FullDisk, deploy.TightDisk,
+		deploy.HungDisk, deploy.SlowDisk, deploy.OSError,
+	}
+	// checkFaults strike a broker too, and are drawn only for plans that have schemas.
+	checkFaults   = []deploy.Action{deploy.SlowCheck, deploy.FailCheck, deploy.CostlyCheck}
+	generalFaults = slices.Concat(clientFaults, brokerFaults)
+	faults        = slices.Concat(generalFaults, checkFaults)
 )
 
 // aliases holds the faults for which this suite's failure files have names of their own.
@@ -25,8 +31,11 @@ var aliases = map[deploy.Action]deploy.Action{
 
 func (r *Workload) inject(step *Step) {
 	fault, lasts := deploy.Fault{Do: cmp.Or(aliases[step.Do], step.Do), Node: r.nodes[int(step.Node)%clients]}, step.For.Duration()
-	if slices.Contains(brokerFaults, step.Do) {
+	if !slices.Contains(clientFaults, step.Do) {
 		fault.Node = &r.Brokers[int(step.Node)%len(r.Brokers)].Node
+	}
+	if fault.Do == deploy.SlowDisk {
+		fault.Delay = lasts / 8
 	}
 	if fault.Do == deploy.Partition {
 		r.heldUntil = max(r.heldUntil, r.Now()+2*lasts+time.Second)

@@ -54,6 +54,7 @@ func (r *Workload) judgeEnd() {
 	}
 	for _, handout := range r.referee.Handouts {
 		r.judgeVerdict(handout)
+		r.judgePause(handout)
 	}
 	for _, a := range r.apps {
 		for _, k := range r.referee.Attachments[a.Model.ID()] {
@@ -96,6 +97,9 @@ func (m *sent) judgePlain(copies int) {
 		return
 	}
 	term := r.termThrough(m.Begin, m.flushed)
+	if held := r.referee.HeldIn[m.label()]; held != nil && held.Ended != history.Never {
+		term = nil // The leader stopped while the message waited for a schema check.
+	}
 	if r.trial.Excuses(plainInOutage, term == nil || len(receipts) > 0 && receipts[0].Term.Ended != history.Never) {
 		return
 	}

@@ -30,8 +30,14 @@ type Plan struct {
 	Shrink uint8 `json:"shrink,omitempty"`
 	// Roles, if there are any, secure the brokers. They give each client one of the grants.
 	Roles []uint8 `json:"roles,omitempty"`
+	// UserQueues and UserBytes are each client's limits, if there are roles. Otherwise all
+	// clients count as one user, who has only the limit on bytes.
+	UserQueues uint8  `json:"user_queues,omitempty"`
+	UserBytes  uint16 `json:"user_bytes,omitempty"`
 	// MaxPayload lowers the brokers' limit on a payload.
 	MaxPayload uint16 `json:"max_payload,omitempty"`
+	// PushFailurePercent is how many posts fail while there are faults, or zero for a quarter.
+	PushFailurePercent uint8 `json:"push_failure_percent,omitempty"`
 
 	// Queues are made before the first step.
 	Queues []Queue `json:"queues,omitempty"`

@@ -1,6 +1,7 @@
 package durability
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/props/durability/reference"
+	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
 )
 
@@ -44,8 +46,40 @@ func (r *Workload) takePush(broker *world.Process, post machine.Effect) {
 	d := r.take("endpoint", posted)
 	event, work := machine.Event{Kind: machine.Posted, Token: post.Token}, 10*time.Millisecond
 	d.verdict = durable.Ack
-	if !r.calm && r.Rand().IntN(4) == 0 {
-		d.verdict, event.Cause, work = durable.Nack, "503", choose(uint8(r.Rand().IntN(4)), work, work, work, post.Timeout)
+	var pause, retryAfter time.Duration
+	if !r.calm && r.Rand().IntN(100) < cmp.Or(int(r.plan.PushFailurePercent), 25) {
+		status := choose(uint8(r.Rand().IntN(4)), "500", "500", "503", "429")
+		d.verdict, event.Cause, event.Data, work = durable.Nack, status, []byte(status), choose(uint8(r.Rand().IntN(4)), work, work, work, post.Timeout)
+		if status == "429" {
+			retryAfter = r.UpTo(time.Second)
+		}
+		if status != "500" {
+			pause = max(leastPushPause, retryAfter)
+		}
 	}
-	broker.After(r.UpTo(work), func() { broker.Handle(event) })
+	postedAt, postedWall := r.trial.Now(), r.wallOf(broker)
+	broker.After(r.UpTo(work), func() {
+		if retryAfter > 0 {
+			event.Wall = int64(postedWall + r.trial.Now() - postedAt + retryAfter)
+		}
+		d.pauseEnds = r.trial.Now() + pause*9/10 // The broker's clock may run fast.
+		broker.Handle(event)
+	})
+}
+
+// leastPushPause is how long a post keeps its turn when the endpoint says that it is overloaded.
+const leastPushPause = 100 * time.Millisecond
+
+// wallOf returns the wall-clock time of a broker's last input.
+func (r *Workload) wallOf(broker *world.Process) time.Duration {
+	at := slices.IndexFunc(r.Brokers, func(b *deploy.Broker) bool { return b.Process == broker })
+	return time.Duration(r.Brokers[at].Server.Queues().Wall())
+}
+
+// judgePause checks that a broker slowed down for an overloaded endpoint. A change to the
+// queue's settings ends the pause.
+func (r *Workload) judgePause(handout *reference.Handout) {
+	if d := r.taken[handout]; d != nil && handout.Verdict == durable.Nack && len(handout.To.Endpoints) == 1 && handout.AnsweredAt < d.pauseEnds {
+		r.trial.Failf(reference.OnTime, handout.Broker, "the endpoint was too busy for message %s, and the broker goes on %v too soon", handout.Label, d.pauseEnds-handout.AnsweredAt)
+	}
 }

@@ -81,15 +81,16 @@ func Start(plan Plan, trial *suite.Trial, config deploy.Config) *Workload {
 	config.Link = world.Link{Delay: plan.Delay.Duration(), Jitter: plan.Delay.Duration() / 2}
 	config.Server.Live.Mode, config.SyncTime, config.ClockSkew = plan.Mode, plan.Sync.Duration(), maxSpan.Duration()+1
 	config.Shrink(plan.Shrink)
-	config.Server.Schemas = schema.Compiler{}
+	config.Check = new(schema.Checker).Answer
 	terms := &config.Server.Live.Terms
 	if plan.MaxPayload > 0 {
 		terms.PayloadBytes = max(int(plan.MaxPayload), leastPayloadLimit)
 	}
-	if len(plan.Roles) > 0 {
-		config.Server.Live.Access = policyOf(plan.Roles)
+	if policy := plan.policy(); policy != nil {
+		config.Server.Live.Access = policy
 	}
 	r := &Workload{plan: plan, trial: trial, referee: reference.New(trial), taken: map[*reference.Handout]*taken{}, leases: map[reference.Lease]*taken{}}
+	r.referee.Policy = config.Server.Live.Access
 	others := config.World.AfterStep
 	config.World.AfterStep = func(p *world.Process) {
 		r.afterStep(p)

@@ -39,6 +39,8 @@ type taken struct {
 	// client nacks it because its commit was never sent.
 	recalls, abandoned bool
 	published          *sent
+	// pauseEnds is the soonest that the broker may nack a post which the endpoint was too busy for.
+	pauseEnds history.Time
 }
 
 // consume starts a worker, and calls failed if the broker refuses it.

@@ -2,6 +2,7 @@ package exhaustive
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/tandem/model/client"
@@ -27,19 +28,31 @@ func queueTargets() []*explore.Target {
 		create   = client.Call{Op: client.OpManage, Manage: &durable.Manage{Operation: durable.CreateQueue, Queue: queue}}
 		confirm  = client.Call{Op: opConfirm, Topic: "a"}
 		producer = publisher(create, confirm, confirm)
+		schema   = client.Call{Op: client.OpManage, Manage: &durable.Manage{Operation: durable.CreateSchema, Schema: durable.Schema{Name: "s", Type: durable.Avro}}}
+		declare  = client.Call{Op: client.OpManage, Manage: &durable.Manage{Operation: durable.CreateTopic, Topic: durable.TopicConfig{Name: "a", Schema: "s"}}}
 		consumer = actor{role: "worker", script: []client.Call{{Op: client.OpConsume, Consume: client.ConsumeConfig{Queue: queueName, Prefetch: 2}}}}
 	)
 	return []*explore.Target{
 		target("durable-fault", "a publisher has two messages confirmed under one key; a consumer acks each; one reset, crash or power loss at any point",
 			setup{cast: []actor{producer, consumer}, faults: 1}),
+		target("durable-schema", "the same on a topic with a schema, where the first message's check is deferred once, and the consumer starts last",
+			setup{cast: []actor{publisher(create, schema, declare, confirm, confirm), {role: consumer.role, script: consumer.script, late: true}}, faults: 1}),
 		target("durable-rivals", "the same publisher with no fault, and two consumers",
 			setup{cast: []actor{producer, consumer, consumer}}),
 	}
 }
 
-// durable reports whether the cast uses a queue. Its first call, which makes the queue, is
-// over before the search begins.
+// durable reports whether the cast uses a queue. Its first calls, which make the queue and any
+// schema, are over before the search begins.
 func (s *setup) durable() bool { return s.cast[0].script[0].Op == client.OpManage }
+
+// verdictOn passes a request's first payload, but sends message 0 through both lanes.
+func verdictOn(request *machine.CheckRequest) machine.Verdict {
+	if request.Brief && len(request.Payloads) > 0 && request.Payloads[0].Data[0] == 0 {
+		return machine.Verdict{Outcome: machine.Deferred}
+	}
+	return machine.Verdict{Outcome: machine.Valid}
+}
 
 // queued is a delivery from a queue, and the call that acks it.
 type queued struct {
@@ -50,7 +63,8 @@ type queued struct {
 
 // publishConfirmed numbers each message in its payload.
 func (a *app) publishConfirmed(now machine.Time, topic string) {
-	m := &message.Message{Topic: topic, OrderingKey: orderingKey, Payload: []byte{byte(a.made - 2)}}
+	number := a.made - 1 - slices.IndexFunc(a.script, func(call client.Call) bool { return call.Op == opConfirm })
+	m := &message.Message{Topic: topic, OrderingKey: orderingKey, Payload: []byte{byte(number)}}
 	if _, err := a.model.PublishConfirmed(now, m, int64(deploy.Epoch), durable.PublishOptions{Mandatory: true}); err != nil {
 		a.returned(client.Result{Err: err})
 	}

@@ -2,6 +2,7 @@ package exhaustive
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -21,9 +22,14 @@ type input struct {
 	call bool
 	// disk ends the disk's oldest request.
 	disk bool
+	// check ends the oldest schema check.
+	check bool
 	// elapse moves the process's own clock on, and ticks it if that is due.
 	elapse time.Duration
 }
+
+// checkChannel is a number that no connection has. It lets checks end in any order with the disk's requests.
+const checkChannel machine.ConnID = math.MaxUint64
 
 // packet is an input on its way to a process.
 type packet struct {
@@ -44,6 +50,8 @@ type process struct {
 	machine machine.Machine
 	app     *app         // nil for the broker
 	disk    *deploy.Disk // nil for a client
+	// checks is the schema checks in progress.
+	checks []machine.Effect
 	// users has the name that each process proves, and is nil in a cast without rules.
 	users []string
 	clock machine.Time
@@ -73,6 +81,10 @@ func (p *process) step(in input) {
 		p.app.call(p.clock)
 	case in.disk:
 		p.handle(p.disk.Step(nil)) // Only a disk that has failed makes choices.
+	case in.check:
+		effect := p.checks[0]
+		p.checks = p.checks[1:]
+		p.handle(machine.Event{Kind: machine.Checked, Token: effect.Token, Check: &machine.CheckResult{Verdicts: []machine.Verdict{verdictOn(effect.Check)}}})
 	case in.conn != 0:
 		p.receive(in)
 	default:
@@ -137,6 +149,9 @@ func (p *process) carryOut(effect machine.Effect) {
 	case machine.Disk:
 		p.disk.Submit(effect.Disk)
 		p.sent = append(p.sent, packet{to: p.index, input: input{disk: true}})
+	case machine.Check:
+		p.checks = append(p.checks, effect)
+		p.sent = append(p.sent, packet{to: p.index, input: input{conn: checkChannel, check: true}})
 	case machine.Listen:
 		p.handle(machine.Event{Kind: machine.Listening, Local: address(p.index)})
 	case machine.Wake:

@@ -123,7 +123,7 @@ func (t *recorder) restarted() {
 }
 
 func (t *recorder) given(m *interned, to *processState) {
-	if t == nil || t.picture == nil || m.conn == 0 {
+	if t == nil || t.picture == nil || m.conn == 0 || m.check {
 		return
 	}
 	e, open := to.end(m.conn)

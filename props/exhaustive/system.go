@@ -3,6 +3,7 @@ package exhaustive
 import (
 	"time"
 
+	"example.com/tandem/model/client"
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/suite"
 )
@@ -75,7 +76,10 @@ func newSystem(setup *setup) *system {
 		w.settle()
 		w.elapse()
 	}
-	if setup.durable() {
+	for _, call := range setup.cast[0].script {
+		if call.Op != client.OpManage {
+			break
+		}
 		w.give(s.intern(packet{to: 1, input: input{call: true}}))
 		w.settle()
 	}

@@ -32,6 +32,8 @@ type actor struct {
 	script []client.Call
 	// noPause makes each call in the instant in which the last returns.
 	noPause bool
+	// late begins only once the first actor's last call has returned.
+	late bool
 }
 
 // everyOrderCounts reports whether the checkers need the order of all calls, and not only

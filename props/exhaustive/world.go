@@ -50,7 +50,7 @@ func (w *world) possible(moves []move) []move {
 	urgent := len(moves) > 0
 	for index := 1; index < s.processes(); index++ {
 		l, script := w.stateOf(index), s.setup.cast[index-1].script
-		if !l.waiting && l.made < len(script) {
+		if !l.waiting && l.made < len(script) && (!s.setup.cast[index-1].late || w.firstActorIsDone()) {
 			moves = append(moves, move{input: s.intern(packet{to: index, input: input{call: true}})})
 			urgent = urgent || !mayStay(script, l.made)
 		}
@@ -66,6 +66,10 @@ func (w *world) possible(moves []move) []move {
 		moves = w.possibleFaults(moves)
 	}
 	return moves
+}
+
+func (w *world) firstActorIsDone() bool {
+	return !w.stateOf(1).waiting && w.stateOf(1).made == len(w.system.setup.cast[0].script)
 }
 
 // mayStay reports whether the next call is a subscriber's leaving. Only a
@@ -168,7 +172,7 @@ func (w *world) dropUnwanted() {
 	kept := w.inFlight[:0]
 	for _, m := range w.inFlight {
 		_, open := w.stateOf(m.to).end(m.conn)
-		if open || m.opens || m.disk || len(kept) > 0 && sameChannel(m, kept[len(kept)-1]) {
+		if open || m.opens || m.disk || m.check || len(kept) > 0 && sameChannel(m, kept[len(kept)-1]) {
 			kept = append(kept, m)
 		}
 	}

@@ -74,7 +74,7 @@ func (e *indexed) quietFor(when span, messages int) bool {
 
 // paced reports whether a subscriber that consumes slowly had the right to hold the publish back.
 func (e *indexed) paced(m *history.Publish) bool {
-	return slices.ContainsFunc(e.readers, func(r *reader) bool {
+	return !m.NeverWaits && slices.ContainsFunc(e.readers, func(r *reader) bool {
 		return r.Overflow == message.Block && (r.Work > 0 || r.Stall > e.Terms.Lease) && slices.ContainsFunc(r.possiblySubscribed(m.Topic), m.Overlaps)
 	})
 }

@@ -26,6 +26,9 @@ const (
 	LinearizableRegistry = "linearizable-registry"
 	Recovers             = "recovers"
 	Bounded              = "bounded"
+	NeverLate            = "never-late"
+	NeverWaits           = "never-waits"
+	OneMember            = "one-member"
 )
 
 // Violation is a broken guarantee.
@@ -81,6 +84,7 @@ func Check(h *history.History, tally Tally) *Violation {
 	for _, check := range []func(*indexed) *Violation{
 		checkOnce, checkOrdered, checkNoMissedJoin, checkNoSilentLoss,
 		checkCleanLeave, checkBounded, checkRecovers, checkLinearizableRegistry,
+		checkNeverLate, checkNeverWaits, checkOneMember,
 	} {
 		if violation := check(e); violation != nil {
 			return violation

@@ -1,6 +1,7 @@
 package guarantee
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -148,6 +149,9 @@ func (e *indexed) changes(entry entry, bit entrySet) (operations []porcupine.Ope
 		// Publish registers its topic, which is news only the first time.
 		again := previous != nil && (previous.Outcome == history.OK || m.Outcome != history.OK)
 		when := effective(&history.Call{Span: m.Span, Outcome: m.Outcome})
+		if m.Permitted {
+			when.End = e.listedBy(client, m)
+		}
 		if !again || e.withdraws(client, m.Topic, span{Begin: previous.Begin, End: m.End}) {
 			change(when, "Publish", bit, 0)
 		}
@@ -159,7 +163,46 @@ func (e *indexed) changes(entry entry, bit entrySet) (operations []porcupine.Ope
 		}
 		previous = m
 	}
-	return operations
+	return e.withoutSpareAdditions(operations)
+}
+
+// listedBy returns when the registry must have a topic that was published on under a permit:
+// when a later Flush or Lookup has succeeded or, with no fault, after a heartbeat.
+func (e *indexed) listedBy(client *history.Client, m *history.Publish) history.Time {
+	by := m.End + e.Terms.Heartbeat
+	if e.Troubled(client.Host, history.BrokerHost, span{Begin: m.Begin, End: by}) {
+		by = history.Never
+	}
+	for _, call := range client.Calls {
+		if (call.Op == history.Flush || call.Op == history.Lookup) && call.Begin > m.End && call.Outcome == history.OK {
+			by = min(by, call.End)
+		}
+	}
+	return by
+}
+
+// withoutSpareAdditions keeps, of the additions that can stand in for one another, one more than
+// there are removals. No order has a use for more, and each would double the search.
+func (e *indexed) withoutSpareAdditions(operations []porcupine.Operation) []porcupine.Operation {
+	removals := 0
+	for _, operation := range operations {
+		if operation.Input.(registryOp).remove != 0 {
+			removals++
+		}
+	}
+	slices.SortStableFunc(operations, func(x, y porcupine.Operation) int { return cmp.Compare(x.Call, y.Call) })
+	alike := map[[2]int64]int{}
+	return slices.DeleteFunc(operations, func(operation porcupine.Operation) bool {
+		if operation.Input.(registryOp).add == 0 {
+			return false
+		}
+		when := [2]int64{operation.Call, operation.Return}
+		if operation.Return > int64(e.End) {
+			when[0] = 0 // One that never ends can take the place of any that began later.
+		}
+		alike[when]++
+		return alike[when] > removals+1
+	})
 }
 
 // lookups returns what each look-up says of a part, and when the last returned.

@@ -67,9 +67,19 @@ func (e *indexed) uncountable(l *loss) Exemption {
 		return lateIntroduction
 	case e.mayExhaustMarks(l.reader, l.shownAt):
 		return marksExhausted
+	case e.mayBeRenamed(l.stream):
+		return oldSubscriber
 	default:
 		return none
 	}
+}
+
+// oldSubscriber excuses wrong counts at a subscriber that knows no urgency, to which an urgent
+// stream has one name through a routing broker and another outside routing mode.
+var oldSubscriber = NewExemption("old-subscriber")
+
+func (e *indexed) mayBeRenamed(s *stream) bool {
+	return e.Mode == history.Mixed && s.reader.client.Old && slices.ContainsFunc(s.published, func(m *history.Publish) bool { return m.Urgency > 0 })
 }
 
 // mayLapse reports whether the registry may have been without the subscriber for the
@@ -83,7 +93,7 @@ func (e *indexed) mayLapse(l *loss) bool {
 // mayExhaustMarks reports whether the subscription could have had more separate losses by
 // then than can be counted. Overflow makes them, and so do the positions of streams that resume.
 func (e *indexed) mayExhaustMarks(r *reader, by history.Time) bool {
-	return e.FewMarks && (e.mayOverflow(r, by) || e.Disturbed(upTo(by)))
+	return e.FewMarks && (e.mayOverflow(r, by) || e.Disturbed(upTo(by)) || slices.ContainsFunc(r.streams, func(s *stream) bool { return e.mayLoseByDesign(s, by) }))
 }
 
 // wentWithBroker reports whether a broker took the message with it, or had yet

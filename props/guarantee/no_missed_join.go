@@ -51,12 +51,16 @@ func (e *indexed) warranted(r *reader, seen *history.Seen) bool {
 	if r.prompt(recent) {
 		recent = e.WithAftermath(span{Begin: min(seen.At, max(r.Calls[0].Begin, seen.At-e.bound)), End: seen.At})
 	}
-	switch seen.Event.Kind {
-	case message.Interrupted:
+	switch kind := seen.Event.Kind; {
+	case kind == message.Gap && seen.Event.Cause != "":
+		return e.mayBeOrphaned(r, seen.At)
+	case kind == message.Interrupted && e.mayBeWithheld(r, recent):
+		return true
+	case kind == message.Interrupted:
 		return e.AnyFault(recent, func(f *history.Fault) bool { return e.mayHinder(f, r, peer) }) ||
 			e.mayExhaustMarks(r, seen.At) || e.closeFailed(peer, seen.At)
-	case message.Gap:
-		return e.mayOverflow(r, seen.At) || e.AnyFault(upTo(seen.At), func(f *history.Fault) bool { return e.mayHinder(f, r, peer) && e.mayLose(f) })
+	case kind == message.Gap:
+		return e.mayOverflow(r, seen.At) || e.mayDiscard(r, &seen.Event, seen.At) || e.AnyFault(upTo(seen.At), func(f *history.Fault) bool { return e.mayHinder(f, r, peer) && e.mayLose(f) })
 	default:
 		return true
 	}
@@ -115,19 +119,24 @@ func (e *indexed) mayOverflow(r *reader, by history.Time) bool {
 			return false
 		}
 	}
+	return r.offered(by, r.QueueBytes, func(s *stream) bool { return len(r.possiblySubscribed(s.topic)) > 0 })
+}
+
+// offered reports whether the messages of some streams could have filled a queue by then.
+func (r *reader) offered(by history.Time, queueBytes int, counts func(*stream) bool) bool {
 	total := 0
 	for _, s := range r.streams {
-		if len(r.possiblySubscribed(s.topic)) == 0 {
+		if !counts(s) {
 			continue
 		}
 		for _, m := range s.published {
-			if m.Begin > by || total >= r.QueueBytes {
+			if m.Begin > by || total >= queueBytes {
 				break
 			}
 			total += mostCost(m)
 		}
 	}
-	return total >= r.QueueBytes
+	return total >= queueBytes
 }
 
 // mostCost returns what a message takes of a queue if it is a batch by itself.

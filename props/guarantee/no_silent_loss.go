@@ -26,7 +26,10 @@ func checkNoSilentLoss(e *indexed) *Violation {
 	}
 	for _, r := range e.readers {
 		for _, s := range r.streams {
-			if violation := cmp.Or(s.checkGapsAreReal(), e.checkContactReported(s), e.checkNotLate(s)); violation != nil {
+			if violation := s.checkGapsAreReal(); violation != nil && !e.Excuses(oldSubscriber, e.mayBeRenamed(s)) {
+				return violation
+			}
+			if violation := cmp.Or(e.checkContactReported(s), e.checkNotLate(s)); violation != nil {
 				return violation
 			}
 		}

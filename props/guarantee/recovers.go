@@ -2,6 +2,7 @@ package guarantee
 
 import (
 	"slices"
+	"strings"
 
 	"example.com/tandem/model/message"
 	"example.com/tandem/props/history"
@@ -13,7 +14,7 @@ func checkRecovers(e *indexed) *Violation {
 	recovered := e.Calm + e.bound
 	afterwards := func(l *loss) bool { return l.message.Begin >= recovered && l.publisher.Lifetime.End == history.Never }
 	if l := e.uncounted(afterwards, func(l *loss) Exemption {
-		if e.FewMarks && e.mayOverflow(l.reader, e.End) {
+		if e.FewMarks && (e.mayOverflow(l.reader, e.End) || e.mayLoseByDesign(l.stream, e.End)) {
 			return marksExhausted
 		}
 		return none
@@ -84,7 +85,7 @@ func (e *indexed) checkCallsRecover(client *history.Client, recovered history.Ti
 func (e *indexed) overdue(r *reader, i interruption, recovered history.Time) string {
 	lasted := min(i.End, r.Ended, e.End) > recovered
 	switch {
-	case i.End != history.Never && e.mayExhaustMarks(r, i.Begin):
+	case i.End != history.Never && (e.mayExhaustMarks(r, i.Begin) || strings.Contains(i.cause, "cannot count") && e.mayBeOrphaned(r, i.Begin)):
 		return "" // The interruption may stand for losses, and not for lost contact.
 	case i.peer == 0 && lasted:
 		return "after the time for recovery"
@@ -95,7 +96,7 @@ func (e *indexed) overdue(r *reader, i interruption, recovered history.Time) str
 	case i.Begin > recovered && e.publishers[i.peer] != nil && e.publishers[i.peer].Lifetime.End == history.Never:
 		return "anew, after the time for recovery"
 	case e.Mode != message.Routing && e.Mode != history.Mixed && e.onlyBrokerStops() && e.established(r, i) &&
-		!e.Excuses(closeCutShort, e.cutShortBehindHole(r, i)):
+		!e.Excuses(closeCutShort, e.cutShortBehindHole(r, i)) && !e.Excuses(oldPublisher, r.Group != "" && e.publishers[i.peer].Old):
 		return "though only the broker had failed"
 	default:
 		return ""

@@ -46,7 +46,7 @@ func (e *indexed) streamsOf(r *reader) (streams []*stream) {
 		if !s.IsMessage() {
 			k = key{s.Event.Peer, s.Event.Topic}
 		}
-		if s.IsMessage() || s.Event.Kind == message.Gap {
+		if s.IsMessage() || s.Event.Kind == message.Gap && s.Event.Cause == "" {
 			seen[k] = append(seen[k], s)
 		}
 	}
@@ -54,7 +54,9 @@ func (e *indexed) streamsOf(r *reader) (streams []*stream) {
 		p := e.publishers[client.ID]
 		for _, name := range p.topics {
 			s := &stream{reader: r, publisher: p, topic: name, published: p.byTopic[name], seen: seen[key{p.ID, name}]}
-			s.findLosses(e.End)
+			if r.Group == "" { // What a group is owed is one-member's concern.
+				s.findLosses(e.End)
+			}
 			streams = append(streams, s)
 		}
 	}

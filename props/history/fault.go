@@ -35,6 +35,8 @@ type Fault struct {
 	Kind FaultKind
 	// Orderly says that a broker stopped by a shutdown, which first delivers what it has taken.
 	Orderly bool
+	// Drifts says that a clock ran at the wrong rate.
+	Drifts bool
 	// Hosts is two hosts for a fault between them, or one for a fault that
 	// affects all of that host's traffic.
 	Hosts []string

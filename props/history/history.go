@@ -38,6 +38,7 @@ type History struct {
 	// FewMarks says that the limit on counted losses was low enough to reach.
 	FewMarks bool
 	// CatchUpBytes is how much a direct publisher keeps for subscribers that it hears of late.
+	// Half as much may wait on a publisher's uplink.
 	CatchUpBytes int
 	// Untimed says that times give only the order of things, as when a loaded
 	// machine may hold any process up. No promise of promptness is judged.
@@ -58,6 +59,8 @@ type Client struct {
 	ID message.PeerID
 	// Name is for reports, and Host is how faults refer to the client.
 	Name, Host string
+	// Old says that the client knows nothing of urgency, deadlines and groups.
+	Old bool
 	// Lifetime ends when the process is killed or its Close returns.
 	Lifetime Span
 
@@ -90,10 +93,11 @@ type Outcome uint8
 
 // The outcomes.
 const (
-	Pending  Outcome = iota // The call never returned.
-	OK                      // The call returned nil.
-	TimedOut                // The call's deadline came first.
-	Refused                 // The cause was a limit, a permission, bad input or a closed client.
+	Pending    Outcome = iota // The call never returned.
+	OK                        // The call returned nil.
+	TimedOut                  // The call's deadline came first.
+	Refused                   // The cause was a limit, a permission, bad input or a closed client.
+	WouldBlock                // A publish that must not wait would have had to.
 )
 
 // Call is one call, from just before it was made to just after it returned.
@@ -123,6 +127,15 @@ type Publish struct {
 	Sequence uint64
 	Bytes    int
 	Digest   uint32
+	Expiry   time.Duration
+	// Urgency and NeverWaits are the marks on its topic.
+	Urgency    message.Urgency
+	NeverWaits bool
+	// Waited says that the call did not return at once. Only the simulator can tell.
+	Waited bool
+	// Permitted says that the call returned ahead of the answer to its topic's registration.
+	// Only the simulator can tell that too.
+	Permitted bool
 }
 
 // Subscription is one subscription, from the call of Subscribe on.
@@ -131,6 +144,7 @@ type Subscription struct {
 	Overflow   message.Overflow
 	QueueBytes int
 	Stall      time.Duration
+	Group      string
 	// Work is the longest that the reader took over a message, and Naps are
 	// when it stopped reading altogether.
 	Work time.Duration

@@ -34,7 +34,7 @@ func (c *Call) Finish(result client.Result, at Time) {
 // BeginPublish records that m is about to be published.
 func (c *Client) BeginPublish(m *message.Message, at Time) *Publish {
 	const headerBytes = 32
-	record := &Publish{Span: Span{Begin: at, End: Never}, Topic: m.Topic, Bytes: len(m.Payload) + headerBytes, Digest: Digest(m)}
+	record := &Publish{Span: Span{Begin: at, End: Never}, Topic: m.Topic, Bytes: len(m.Payload) + headerBytes, Digest: Digest(m), Expiry: m.Expiry}
 	c.Published = append(c.Published, record)
 	return record
 }
@@ -46,7 +46,7 @@ func (p *Publish) Finish(sequence uint64, err error, at Time) {
 
 // AddSubscription records the subscription that a call of Subscribe asks for.
 func (c *Client) AddSubscription(name string, call client.Call) *Subscription {
-	s := &Subscription{Name: name, Overflow: call.Overflow, QueueBytes: cmp.Or(call.QueueBytes, client.DefaultQueueBytes), Stall: client.DefaultStall, Ended: Never}
+	s := &Subscription{Name: name, Overflow: call.Overflow, QueueBytes: cmp.Or(call.QueueBytes, client.DefaultQueueBytes), Stall: client.DefaultStall, Group: call.Group, Ended: Never}
 	c.Subscriptions = append(c.Subscriptions, s)
 	return s
 }
@@ -67,6 +67,8 @@ func outcome(err error) Outcome {
 		return OK
 	case errors.Is(err, client.ErrCanceled):
 		return TimedOut
+	case errors.Is(err, message.ErrWouldBlock):
+		return WouldBlock
 	default:
 		return Refused
 	}

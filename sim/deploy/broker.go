@@ -42,6 +42,10 @@ type Broker struct {
 	deployment *Deployment
 	name       string // It is the first host's name, which stays if the broker moves.
 	diskBusy   bool
+	checker    checker
+	// diskHangs counts the HungDisk faults in force, and diskDelay adds up the SlowDisk ones.
+	diskHangs int
+	diskDelay time.Duration
 }
 
 // PortNumber returns the number on which brokers listen for a kind of peer.
@@ -109,13 +113,15 @@ func (b *Broker) carryOut(effect machine.Effect) {
 		b.serveDisk()
 	case machine.Post:
 		b.deployment.OnPost(b.Process, effect)
+	case machine.Check:
+		b.check(effect)
 	}
 }
 
 // serveDisk carries out the disk's requests one at a time, each after a random latency.
 func (b *Broker) serveDisk() {
 	d, next := b.deployment, b.Disk.Next()
-	if b.diskBusy || next == nil {
+	if b.diskBusy || next == nil || b.diskHangs > 0 {
 		return
 	}
 	latency := d.UpTo((d.Config.SyncTime / 20).Truncate(time.Microsecond))
@@ -123,7 +129,11 @@ func (b *Broker) serveDisk() {
 		latency = d.UpTo(d.Config.SyncTime)
 	}
 	b.diskBusy = true
-	b.Process.After(latency, func() {
+	b.Process.After(latency+b.diskDelay, func() {
+		if b.diskHangs > 0 {
+			b.diskBusy = false
+			return
+		}
 		event := b.Disk.Step(d.Rand())
 		if event.Disk.Failure != "" && d.OnOutage != nil {
 			d.OnOutage()

@@ -35,6 +35,8 @@ type Config struct {
 	// SyncTime is the longest that a disk takes to sync. Other requests take up
 	// to a twentieth of it.
 	SyncTime time.Duration
+	// Check gives the verdicts on a Check effect. It must be set if there are any schemas.
+	Check func(*machine.CheckRequest) []machine.Verdict
 	// Seeds is where the machines' seeds come from, if not from the world.
 	Seeds *rand.Rand
 
@@ -60,7 +62,7 @@ type Config struct {
 // DefaultConfig returns a single broker with a disk, on a perfect network.
 func DefaultConfig() Config {
 	config := Config{Server: server.DefaultConfig(), Client: client.DefaultConfig(), Cluster: cluster.DefaultConfig()}
-	config.Server.Disk = true
+	config.Server.Disk, config.Server.DiskTimeout = true, server.DefaultDiskTimeout
 	return config
 }
 

@@ -3,6 +3,7 @@ package deploy
 import (
 	"time"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/sim/internal/disk"
 	"example.com/tandem/sim/world"
 )
@@ -41,6 +42,9 @@ const (
 	TightDisk Action = "tight-disk" // The disk has room for only 20,000 bytes, and is not low.
 	LowDisk   Action = "low-disk"   // Space is nearly gone.
 	FullDisk  Action = "full-disk"  // Writes fail.
+	HungDisk  Action = "hung-disk"  // No request is answered.
+	SlowDisk  Action = "slow-disk"  // Each request takes Delay longer.
+	OSError   Action = "os-error"   // Every request fails, as with no file descriptors, and nothing is damaged.
 	Damage    Action = "damage"     // Every request fails its checksum.
 	Wipe      Action = "wipe"       // The host loses power and its disk.
 )
@@ -54,6 +58,7 @@ type Fault struct {
 	Delay           time.Duration
 	PartsPerMillion int
 	Link            world.Link
+	Rules           *access.Policy
 }
 
 // Inject begins a fault, and ends it when it has lasted for the given time.
@@ -64,8 +69,12 @@ func (d *Deployment) Begin(f Fault) (end func()) {
 	switch f.Do {
 	case Pause, Drift, Crash, PowerOff, Shutdown:
 		return d.beginAtProcess(f)
-	case FailSync, TightDisk, LowDisk, FullDisk, Damage, Wipe:
-		return d.beginAtDisk(f.Do, f.Node.broker)
+	case FailSync, TightDisk, LowDisk, FullDisk, HungDisk, SlowDisk, OSError, Damage, Wipe:
+		return d.beginAtDisk(f, f.Node.broker)
+	case SlowCheck, FailCheck, CostlyCheck:
+		return d.beginAtChecker(f.Do, f.Node.broker)
+	case Reload:
+		return d.reload(f.Rules)
 	default:
 		return d.beginOnNetwork(f)
 	}
@@ -134,9 +143,20 @@ func (d *Deployment) beginAtProcess(f Fault) (end func()) {
 	return n.Restart
 }
 
-func (d *Deployment) beginAtDisk(fault Action, b *Broker) (end func()) {
-	d.TraceFault(nil, string(fault)+" at "+b.Host.Name())
-	switch fault {
+func (d *Deployment) beginAtDisk(f Fault, b *Broker) (end func()) {
+	d.TraceFault(nil, string(f.Do)+" at "+b.Host.Name())
+	switch f.Do {
+	case HungDisk:
+		b.diskHangs++
+		return func() {
+			b.diskHangs--
+			b.serveDisk()
+		}
+	case SlowDisk:
+		b.diskDelay += f.Delay
+		return func() { b.diskDelay -= f.Delay }
+	case OSError:
+		return b.Disk.BeginOSError()
 	case FailSync:
 		b.Disk.FailNextSync()
 		return b.Disk.SpareNextSync

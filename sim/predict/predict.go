@@ -76,6 +76,11 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*Result, e
 	config.Server.Disk = false
 	config.World = world.Config{Seed: options.Seed, Physics: &world.Physics{Calibration: options.Calibration, Shared: options.Shared}}
 	config.Server.Live.Mode = s.Mode
+	for _, h := range s.Hosts()[1:] {
+		if trip, lease := s.RoundTrip(h.Place), config.Server.Live.Terms.Lease; trip >= lease {
+			return nil, fmt.Errorf("the links of %s are too slow: its round trip to the broker is %v, and must be less than the broker's lease of %v", h.Name, trip, lease)
+		}
+	}
 	r := &run{Deployment: deploy.New(config), scenario: s, options: options, senders: map[message.PeerID]*publisher{}, result: Result{Expected: s.Expected()}}
 	r.build()
 	if err := r.setUp(ctx); err != nil {

@@ -145,7 +145,7 @@ func TestTheSeedDecidesTheRun(t *testing.T) {
 
 func TestRunsThatCannotFinish(t *testing.T) {
 	_, err := predict.Run(t.Context(), parse(t, "link: {delay: 10s}", paced, four), instant)
-	if err == nil || !strings.Contains(err.Error(), "had not registered") {
+	if err == nil || !strings.Contains(err.Error(), "too slow") {
 		t.Errorf("on links that are too slow: %v", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())

@@ -78,3 +78,14 @@ func (s *Scenario) Clone() *Scenario {
 	c.Publishers, c.Subscribers = slices.Clone(s.Publishers), slices.Clone(s.Subscribers)
 	return &c
 }
+
+// RoundTrip returns the delay from a place to the broker and back.
+func (s *Scenario) RoundTrip(from Place) time.Duration {
+	oneWay := from.Link.Delay + s.Broker.Link.Delay
+	// A switch comes after its parent, so the later of the two is never above the other.
+	for near, far := from.Switch, s.Broker.Switch; near != far; {
+		later := s.Switches[max(near, far)]
+		oneWay, near, far = oneWay+later.Link.Delay, min(near, far), later.Parent
+	}
+	return 2 * oneWay
+}

@@ -66,6 +66,12 @@ func groups(v value, example string) []value {
 // readLink returns base with the keys that v sets replaced.
 func readLink(v value, base Link) Link {
 	f := v.Fields("delay", "jitter", "loss", "rate", "queue")
+	// netem takes a second quantity after each of these. As one duration, "1s 200ms" would be their sum.
+	for _, netem := range [][2]string{{"delay", "{delay: 100ms, jitter: 20ms}"}, {"jitter", "{jitter: 20ms}"}, {"loss", "{loss: 1%}"}} {
+		if text := f[netem[0]].Text(""); units.IsSeveral(text) {
+			f[netem[0]].Fail("%q is more than one quantity; write it like %s", text, netem[1])
+		}
+	}
 	link := Link{
 		Delay:         duration(f["delay"], base.Delay, MaxLinkDelay),
 		Jitter:        duration(f["jitter"], base.Jitter, MaxLinkDelay),

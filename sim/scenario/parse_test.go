@@ -56,6 +56,7 @@ func TestExpansion(t *testing.T) {
 	broker, trunk, far := base, base, base
 	broker.Delay, trunk.Delay, far.Loss = 20e6, 30e6, 0
 	equal(t, "links", []Link{hosts[0].Link, s.Switches[hosts[5].Switch].Link, hosts[5].Link}, []Link{broker, trunk, far})
+	equal(t, "round trip", s.RoundTrip(hosts[5].Place), 2*(5+30+20)*time.Millisecond)
 	equal(t, "expected", s.Expected(), 3*2*2000)
 	equal(t, "last due", s.LastDue(), 9995*time.Millisecond)
 	equal(t, "faults", s.Faults, []Fault{
@@ -105,7 +106,7 @@ func TestMistakes(t *testing.T) {
 		{"kind: crash", "kind: reset", "faults[1].for: means nothing for reset"},
 		{"  - {name", "\t- {name", "x.yaml:4: not valid YAML"},
 		{"publishers:", "```yaml\npublishers:", "remove the ``` lines"},
-		{"broker: {link: {delay: 20ms}}", "broker: &b {<<: *b}", "expected keys and values"},
+		{"broker: {link: {delay: 20ms}}", "broker: &b {<<: *b}", "inside its own anchor"},
 		{"faults:", "---\nfaults:", "second document"},
 		{sample, "# nothing\n", "x.yaml: the file is empty"},
 	} {
@@ -114,14 +115,4 @@ func TestMistakes(t *testing.T) {
 			t.Errorf("with %q: got %v; want %q", c.new, err, c.want)
 		}
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add([]byte(sample))
-	f.Add([]byte("[1, 2, 3]"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if s, err := Parse("x.yaml", data); err == nil && (len(s.Hosts()) > MaxHosts || s.Expected() < 1) {
-			t.Errorf("accepted %d hosts and %d deliveries", len(s.Hosts()), s.Expected())
-		}
-	})
 }

@@ -1,6 +1,8 @@
 package world
 
 import (
+	"time"
+
 	"example.com/tandem/model/machine"
 	"example.com/tandem/sim/internal/fifo"
 	"example.com/tandem/sim/internal/network"
@@ -32,6 +34,9 @@ type end struct {
 	port        machine.Port
 	local       string
 	listenerKey string
+
+	// patience is how long it waits for each flight of the handshake.
+	patience time.Duration
 
 	state  state
 	flight int    // the index in handshake of what it waits for

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -19,10 +20,10 @@ var handshake = [...]int{
 	43,      // READY
 }
 
-// handshakeTimeout ends a connection that has not opened.
-const handshakeTimeout = 10 * time.Second
+// defaultPatience is for a dial that names no timeout, and is the least that a listener has.
+const defaultPatience = 5 * time.Second
 
-func (p *Process) dial(conn machine.ConnID, address string) {
+func (p *Process) dial(conn machine.ConnID, address string, timeout time.Duration) {
 	if conn%2 == 0 || p.conns[conn] != nil {
 		panic(fmt.Sprintf("world: %s dials with connection number %d, which is even or in use", p.Name(), conn))
 	}
@@ -31,6 +32,7 @@ func (p *Process) dial(conn machine.ConnID, address string) {
 	pair := &[2]end{{stream: w.streams, conn: conn, flight: 1}, {stream: w.streams}}
 	near, far := &pair[0], &pair[1]
 	near.peer, far.peer = far, near
+	near.patience, far.patience = cmp.Or(timeout, defaultPatience), max(timeout, defaultPatience)
 	near.attach(p)
 	p.conns[conn] = near
 
@@ -47,7 +49,7 @@ func (p *Process) dial(conn machine.ConnID, address string) {
 	near.route, far.route = w.network.Route(p.host.node, target.node), w.network.Route(target.node, p.host.node)
 	w.connect(near, far)
 	w.agenda.After(target.connectDelay, agenda.Func(func() { near.socket.Write(handshake[0]) }))
-	w.agenda.After(handshakeTimeout, agenda.Func(near.timeOutHandshake))
+	near.awaitFlight()
 }
 
 func (e *end) attach(p *Process) {
@@ -56,11 +58,15 @@ func (e *end) attach(p *Process) {
 	e.writer = task{process: p, run: e.write}
 }
 
-func (e *end) timeOutHandshake() {
-	if e.state == opening {
-		e.fail("i/o timeout")
-		e.hangUp()
-	}
+// awaitFlight ends the connection unless the peer's next flight comes in time.
+func (e *end) awaitFlight() {
+	flight := e.flight
+	e.host.world.agenda.After(e.patience, agenda.Func(func() {
+		if e.state == opening && e.flight == flight {
+			e.fail("i/o timeout")
+			e.hangUp()
+		}
+	}))
 }
 
 // answer is the response to a SYN, which the host gives even for a paused process.
@@ -74,7 +80,7 @@ func (e *end) answer() {
 	e.attach(l.process)
 	e.port = l.port
 	l.process.accepting[e.stream] = e
-	e.host.world.agenda.After(handshakeTimeout, agenda.Func(e.timeOutHandshake))
+	e.awaitFlight()
 	e.advanceHandshake()
 }
 
@@ -93,13 +99,15 @@ func (e *end) advanceHandshake() {
 	e.flight += 2
 	if e.flight >= len(handshake) {
 		e.open()
+	} else {
+		e.awaitFlight()
 	}
 }
 
 func (e *end) open() {
 	p := e.process
 	event := machine.Event{Kind: machine.Connected, Local: e.local, Remote: e.peer.local, Identity: e.peer.process.program.Identity}
-	event.Peer = e.peer.process.program.Peer
+	event.Peer, event.Credential = e.peer.process.program.Peer, e.peer.process.program.Credential
 	if e.conn == 0 {
 		delete(p.accepting, e.stream)
 		p.lastAccepted += 2

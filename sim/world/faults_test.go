@@ -54,8 +54,8 @@ func TestFaultsOnADial(t *testing.T) {
 		{"no host", "tcp://nowhere:1", func(*pair) {}, "no such host", 0},
 		{"refused", serverAddress, func(p *pair) { p.far.Refuse() }, "connection refused", 20 * ms},
 		{"crashed", serverAddress, func(p *pair) { p.server.process.Crash() }, "connection refused", 20 * ms},
-		{"partition", serverAddress, func(p *pair) { p.Partition(p.far, nil) }, "i/o timeout", 10 * time.Second},
-		{"paused", serverAddress, func(p *pair) { p.server.process.Pause() }, "i/o timeout", 10 * time.Second},
+		{"partition", serverAddress, func(p *pair) { p.Partition(p.far, nil) }, "i/o timeout", 5 * time.Second},
+		{"paused", serverAddress, func(p *pair) { p.server.process.Pause() }, "i/o timeout", 5*time.Second + 20*ms},
 		{"slow", serverAddress, func(p *pair) { p.far.SlowConnect(time.Second) }, "", 1040 * ms},
 		{"restarted", serverAddress, func(p *pair) { p.server.process.Crash(); p.startServer() }, "", 40 * ms},
 	} {

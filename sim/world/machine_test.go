@@ -60,6 +60,8 @@ func (p *probe) PollSend(_ machine.Time, conn machine.ConnID, out *machine.Outgo
 	p.pending[conn] = p.pending[conn][n:]
 }
 
+func (p *probe) HasEffects() bool { return len(p.effects) > 0 }
+
 func (p *probe) PollEffect() (machine.Effect, bool) {
 	if len(p.effects) == 0 {
 		return machine.Effect{}, false

@@ -16,6 +16,8 @@ type Program struct {
 	Name string
 	// Identity is what the process's peers get as Event.Identity.
 	Identity string
+	// Credential is what they get as Event.Credential.
+	Credential uint64
 	// Peer is the client ID whose key the process holds. Its peers get it as
 	// Event.Peer.
 	Peer uint64
@@ -107,6 +109,9 @@ func (p *Process) Machine() machine.Machine { return p.program.Machine }
 // Alive reports whether the process has not crashed.
 func (p *Process) Alive() bool { return !p.dead }
 
+// Paused reports whether a fault has the process standing still.
+func (p *Process) Paused() bool { return p.pauses > 0 }
+
 // Now reads the process's own clock, which is the time to give its machine.
 func (p *Process) Now() machine.Time { return p.clock.read(p.world.Now()) }
 
@@ -152,7 +157,7 @@ func (p *Process) Drain() {
 func (p *Process) carryOut(effect *machine.Effect) {
 	switch effect.Kind {
 	case machine.Dial:
-		p.dial(effect.Conn, effect.Address)
+		p.dial(effect.Conn, effect.Address, effect.Timeout)
 	case machine.Listen:
 		p.listen(effect.Address)
 	case machine.Wake:

@@ -93,6 +93,9 @@ func New(config Config) *World {
 // Now returns the true time since the world began.
 func (w *World) Now() time.Duration { return w.agenda.Now() }
 
+// Next returns the true time of the next event.
+func (w *World) Next() time.Duration { return w.agenda.Next() }
+
 // Rand returns random numbers that follow from the seed. NormFloat64 and
 // ExpFloat64 may differ between architectures; the other methods do not.
 func (w *World) Rand() *rand.Rand { return w.random }

@@ -10,10 +10,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/tandem/impl/client"
+	"example.com/tandem/netem/bench"
 )
 
 const (
-	inFlight     = 256
 	confirmBytes = 100
 	// setupTimeout covers a cluster's first election.
 	setupTimeout = time.Minute
@@ -43,9 +43,9 @@ func confirmWorker(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	var waits [inFlight]func() error
+	var waits [bench.InFlight]func() error
 	payload, began, confirmed := make([]byte, confirmBytes), time.Now(), int64(0)
-	for i, pending := 0, true; pending; i = (i + 1) % inFlight {
+	for i, pending := 0, true; pending; i = (i + 1) % bench.InFlight {
 		if waits[i] != nil {
 			if err := waits[i](); err != nil {
 				return err
@@ -54,7 +54,7 @@ func confirmWorker(ctx context.Context, args []string) error {
 			confirmed++
 		}
 		if time.Since(began) >= duration {
-			pending = waits[(i+1)%inFlight] != nil
+			pending = waits[(i+1)%bench.InFlight] != nil
 			continue
 		}
 		waits[i], err = s.publish(payload)
@@ -88,36 +88,43 @@ func tandemStore(ctx context.Context, addresses string) (store, error) {
 	}, err
 }
 
-func jetStreamStore(ctx context.Context, addresses string) (store, error) {
+// createStream makes the file stream on a subject, with a replica at each address.
+func createStream(ctx context.Context, addresses, subject string) (js jetstream.JetStream, stream jetstream.Stream, err error) {
 	conn, err := nats.Connect(addresses)
 	if err != nil {
-		return store{}, err
+		return nil, nil, err
 	}
-	js, err := jetstream.New(conn)
+	js, err = jetstream.New(conn)
 	if err != nil {
-		return store{}, err
+		return nil, nil, err
 	}
-	config := jetstream.StreamConfig{Name: "bench", Storage: jetstream.FileStorage, Replicas: 1 + strings.Count(addresses, ",")}
-	var stream jetstream.Stream
+	config := jetstream.StreamConfig{Name: "bench", Subjects: []string{subject}, Storage: jetstream.FileStorage, Replicas: 1 + strings.Count(addresses, ",")}
 	for stream == nil && ctx.Err() == nil { // until the cluster has a leader
 		attempt, cancel := context.WithTimeout(ctx, time.Second)
 		stream, err = js.CreateStream(attempt, config)
 		cancel()
 		time.Sleep(100 * time.Millisecond)
 	}
+	return js, stream, err
+}
+
+func awaitAck(ctx context.Context, future jetstream.PubAckFuture) error {
+	select {
+	case <-future.Ok():
+		return nil
+	case err := <-future.Err():
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func jetStreamStore(ctx context.Context, addresses string) (store, error) {
+	js, stream, err := createStream(ctx, addresses, "bench")
 	return store{
 		publish: func(payload []byte) (func() error, error) {
 			future, err := js.PublishAsync("bench", payload)
-			return func() error {
-				select {
-				case <-future.Ok():
-					return nil
-				case err := <-future.Err():
-					return err
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-			}, err
+			return func() error { return awaitAck(ctx, future) }, err
 		},
 		count: func() (int64, error) {
 			info, err := stream.Info(ctx)

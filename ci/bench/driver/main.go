@@ -1,15 +1,18 @@
 // Driver is the client side of the benchmark for every system that has a Go
-// client. It links no server, so that its heap, and with it the collector's
-// work, is that of a user's program.
+// client. It links no server, as a user's program does not.
 //
-//	driver SYSTEM ADDRESS JOB...
+//	driver [-ca FILE] SYSTEM ADDRESS JOB...
 package main
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"flag"
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/nats-io/nats.go"
 
@@ -17,23 +20,51 @@ import (
 	"example.com/tandem/netem/bench"
 )
 
+// gcPercent is every client's setting, unless GOGC gives another. Go collects whenever the heap
+// has doubled, and the heap of a program that only counts messages is almost empty. This makes it
+// collect as seldom as a program that holds 14 MiB does by default.
+const gcPercent = 700
+
 func main() {
-	workers := map[string]func(context.Context, []string) error{
-		"tandem": liveWorker(openTandem()), "tandem-borrowing": liveWorker(openTandem(client.WithBorrowedPayloads())),
-		"nats": liveWorker(openNATS), "tcp": liveWorker(openTCP), "idle": idleWorker, "confirm": confirmWorker,
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
-	if len(os.Args) < 3 || workers[os.Args[1]] == nil {
+	workers := map[string]func(context.Context, []string) error{
+		"tandem": liveWorker(tandemAs(plain)), "tandem-borrowing": liveWorker(tandemAs(borrowing)), "tandem-batching": liveWorker(tandemAs(batching)),
+		"tandem-confirmed": liveWorker(tandemAs(confirmed(""))), "tandem-keyed": liveWorker(tandemAs(confirmed("key"))),
+		"nats": liveWorker(openNATS), "jetstream": liveWorker(openJetStream), "tcp": liveWorker(openTCP),
+		"idle": idleWorker, "confirm": confirmWorker, "request": requestWorker,
+	}
+	flag.Parse()
+	if flag.NArg() < 2 || workers[flag.Arg(0)] == nil {
 		fmt.Fprintln(os.Stderr, "driver is started by the benchmark")
 		os.Exit(2)
 	}
-	if err := workers[os.Args[1]](context.Background(), os.Args[2:]); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	if err := workers[flag.Arg(0)](context.Background(), flag.Args()[1:]); err != nil {
+		fail(err)
 	}
 }
 
-// opener connects to one system's server, for a job.
-type opener func(ctx context.Context, address string, job bench.Job) (bench.Endpoint, error)
+func fail(err error) {
+	fmt.Fprintln(os.Stderr, err)
+	os.Exit(1)
+}
+
+var authority = flag.String("ca", "", "speak TLS, and trust the authority in this `file`")
+
+// trustedAuthority returns nil if the driver is not to speak TLS.
+func trustedAuthority() (config *tls.Config, err error) {
+	if *authority != "" {
+		var text []byte
+		text, err = os.ReadFile(*authority)
+		config = &tls.Config{RootCAs: x509.NewCertPool()}
+		config.RootCAs.AppendCertsFromPEM(text)
+	}
+	return config, err
+}
+
+// opener returns the way to make one system's clients, for a job.
+type opener func(ctx context.Context, address string, job bench.Job) func() (bench.Endpoint, error)
 
 // liveWorker takes the server's address and a job.
 func liveWorker(open opener) func(context.Context, []string) error {
@@ -42,18 +73,7 @@ func liveWorker(open opener) func(context.Context, []string) error {
 		if err != nil {
 			return err
 		}
-		endpoint, err := open(ctx, args[0], job)
-		if err != nil {
-			return err
-		}
-		return bench.Work(job, endpoint, os.Stdin, os.Stdout)
-	}
-}
-
-func openTandem(options ...client.SubscribeOption) opener {
-	return func(ctx context.Context, address string, job bench.Job) (bench.Endpoint, error) {
-		c, err := client.Connect(ctx, address)
-		return &bench.Tandem{Context: ctx, Client: c, Job: job, Options: options}, err
+		return bench.Work(job, open(ctx, args[0], job), os.Stdin, os.Stdout)
 	}
 }
 

@@ -27,16 +27,18 @@ type tcpEndpoint struct {
 	pending []byte
 }
 
-func openTCP(ctx context.Context, _ string, job bench.Job) (bench.Endpoint, error) {
-	t := &tcpEndpoint{ctx: ctx, job: job}
-	if job.Out != "" {
-		listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", job.Out)
-		if err != nil {
-			return nil, err
+func openTCP(ctx context.Context, _ string, job bench.Job) func() (bench.Endpoint, error) {
+	return func() (bench.Endpoint, error) {
+		t := &tcpEndpoint{ctx: ctx, job: job}
+		if job.Out != "" {
+			listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", job.Out)
+			if err != nil {
+				return nil, err
+			}
+			go t.accept(listener)
 		}
-		go t.accept(listener)
+		return t, nil
 	}
-	return t, nil
 }
 
 func (t *tcpEndpoint) accept(listener net.Listener) {
@@ -47,7 +49,7 @@ func (t *tcpEndpoint) accept(listener net.Listener) {
 	}
 }
 
-func (t *tcpEndpoint) Send(payload []byte, more bool) error {
+func (t *tcpEndpoint) Send(_ int, payload []byte, more bool) error {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.pending = append(binary.LittleEndian.AppendUint32(t.pending, uint32(len(payload))), payload...)
@@ -63,7 +65,7 @@ func (t *tcpEndpoint) Send(payload []byte, more bool) error {
 	return nil
 }
 
-func (t *tcpEndpoint) Listen(handler func([]byte)) error {
+func (t *tcpEndpoint) Listen(_ int, handler func([]byte)) error {
 	const attempts = 2000
 	var dialer net.Dialer
 	conn, err := dialer.DialContext(t.ctx, "tcp", t.job.In)

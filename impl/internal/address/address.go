@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"syscall"
 	"unicode"
 
 	"example.com/tandem/model/message"
@@ -15,18 +16,21 @@ import (
 
 // Address is a TCP endpoint or, if Path is set, an IPC one.
 type Address struct {
-	Host string // a name or an IP address, without brackets
+	Host string // a host's or an interface's name, or an IP address without brackets
 	Port uint16 // 0 asks a listener for any free port
 	Path string
+	// Source, if set, is the host and port to dial from.
+	Source string
 }
 
-// maxPathBytes is what fits a socket address on every supported system.
-const maxPathBytes = 103
+// maxPathBytes is what fits this system's socket address.
+const maxPathBytes = len(syscall.RawSockaddrUnix{}.Path) - 1
 
 const everyInterface = "0.0.0.0"
 
-// Parse reads tcp://host:port, host:port or ipc://path. As in ZeroMQ, the host
-// * means every IPv4 interface and the port * means any free one.
+// Parse reads tcp://host:port, host:port or ipc://path. As in ZeroMQ, the host *
+// means every IPv4 interface, the port * any free one, and the path * a new one.
+// A listener's host may be an interface, and a dial may be from source;host:port.
 func Parse(text string) (Address, error) {
 	address, err := parse(strings.TrimSpace(text))
 	if err != nil {
@@ -46,7 +50,7 @@ func parse(text string) (Address, error) {
 		return parseTCP(rest)
 	case !strings.EqualFold(scheme, "ipc"):
 		return Address{}, fmt.Errorf("the transport %q is not supported; use tcp:// or ipc://", scheme)
-	case rest == "":
+	case rest == "" || rest == "@":
 		return Address{}, errors.New("the path is missing; write it like ipc:///tmp/tandem.sock")
 	case len(rest) > maxPathBytes:
 		return Address{}, fmt.Errorf("the path has %d bytes, and a socket's may have %d", len(rest), maxPathBytes)
@@ -55,7 +59,34 @@ func parse(text string) (Address, error) {
 }
 
 func parseTCP(text string) (Address, error) {
-	host, portText, err := net.SplitHostPort(strings.TrimSuffix(text, "/"))
+	from, to, hasSource := strings.Cut(strings.TrimSuffix(text, "/"), ";")
+	if !hasSource {
+		return parseEndpoint(from)
+	}
+	if !strings.Contains(from, ":") || strings.HasSuffix(from, "]") {
+		from += ":0"
+	}
+	source, err := parseEndpoint(from)
+	if err != nil {
+		return Address{}, fmt.Errorf("its source: %w", err)
+	}
+	address, err := parseEndpoint(to)
+	address.Source = source.hostPort()
+	return address, err
+}
+
+// splitHostPort takes an IPv6 address without brackets too, by ending it at the last colon.
+func splitHostPort(text string) (host, port string, err error) {
+	if colon := strings.LastIndexByte(text, ':'); colon >= 0 {
+		if _, err := netip.ParseAddr(text[:colon]); err == nil {
+			return text[:colon], text[colon+1:], nil
+		}
+	}
+	return net.SplitHostPort(text)
+}
+
+func parseEndpoint(text string) (Address, error) {
+	host, portText, err := splitHostPort(text)
 	if err != nil {
 		return Address{}, errors.New("write it like tcp://127.0.0.1:5555, [::1]:5555 or ipc:///tmp/tandem.sock")
 	}
@@ -72,10 +103,37 @@ func parseTCP(text string) (Address, error) {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return Address{Host: ip.Unmap().String(), Port: uint16(port)}, nil
 	}
+	if ip, ok := parseShortIPv4(host); ok {
+		return Address{Host: ip.String(), Port: uint16(port)}, nil
+	}
 	if strings.ContainsFunc(host, outsideHostNames) {
 		return Address{}, fmt.Errorf("%q is neither a host name nor an IP address", host)
 	}
 	return Address{Host: strings.ToLower(host), Port: uint16(port)}, nil
+}
+
+// parseShortIPv4 reads the forms that libzmq gets from the C library, such as 0, 127.1
+// and 0x7f000001. The last number fills the bytes that are left.
+func parseShortIPv4(host string) (netip.Addr, bool) {
+	var ip [4]byte
+	parts := strings.Split(host, ".")
+	if len(parts) > len(ip) || strings.Trim(strings.ToLower(host), "0123456789abcdefx.") != "" {
+		return netip.Addr{}, false
+	}
+	for first, part := range parts {
+		last := first
+		if first == len(parts)-1 {
+			last = len(ip) - 1
+		}
+		number, err := strconv.ParseUint(part, 0, 8*(last-first+1))
+		if err != nil || strings.HasPrefix(strings.ToLower(part), "0b") {
+			return netip.Addr{}, false
+		}
+		for i := last; i >= first; i-- {
+			ip[i], number = byte(number), number>>8
+		}
+	}
+	return netip.AddrFrom4(ip), true
 }
 
 func outsideHostNames(r rune) bool {
@@ -97,6 +155,9 @@ func (a Address) String() string {
 	if a.Path != "" {
 		return "ipc://" + a.Path
 	}
+	if a.Source != "" {
+		return "tcp://" + a.Source + ";" + a.hostPort()
+	}
 	return "tcp://" + a.hostPort()
 }
 
@@ -105,6 +166,8 @@ func (a Address) IsLocal() bool {
 	ip, err := netip.ParseAddr(a.Host)
 	return a.Path != "" || a.Host == "localhost" || err == nil && ip.IsLoopback()
 }
+
+func (a Address) isAnyPath() bool { return strings.HasPrefix(a.Path, "*") }
 
 func (a Address) hostPort() string {
 	return net.JoinHostPort(a.Host, strconv.Itoa(int(a.Port)))
@@ -116,7 +179,7 @@ func ParseRemote(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if ip, _ := netip.ParseAddr(parsed.Host); parsed.Path == "" && (parsed.Port == 0 || ip.IsUnspecified()) {
+	if ip, _ := netip.ParseAddr(parsed.Host); parsed.isAnyPath() || parsed.Path == "" && (parsed.Port == 0 || ip.IsUnspecified()) {
 		return "", fmt.Errorf("%w address: nobody can dial %s; give a host and a port", message.ErrInvalid, parsed)
 	}
 	return parsed.String(), nil

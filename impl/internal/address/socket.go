@@ -6,16 +6,33 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"net/netip"
 	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 )
 
 // Dial connects to a.
 func (a Address) Dial(ctx context.Context) (net.Conn, error) {
 	var dialer net.Dialer
-	if a.Path != "" {
+	switch {
+	case a.isAnyPath():
+		return nil, errors.New("ipc://* is only for listening; dial the path that the listener was given")
+	case a.Path != "":
 		return dialer.DialContext(ctx, "unix", a.Path)
+	case a.Source != "":
+		source, err := parseEndpoint(a.Source)
+		if err != nil {
+			return nil, err
+		}
+		dialer.LocalAddr, err = net.ResolveTCPAddr("tcp", source.onInterface().hostPort())
+		if err != nil {
+			return nil, err
+		}
+		dialer.Control = reuseAddress
 	}
 	return dialer.DialContext(ctx, "tcp", a.hostPort())
 }
@@ -36,13 +53,63 @@ func (a Address) Listen(ctx context.Context) (net.Listener, error) {
 func (a Address) bind(ctx context.Context) (net.Listener, error) {
 	var config net.ListenConfig
 	switch {
+	case a.Source != "":
+		return nil, errors.New("a source before a semicolon is only for dialling")
+	case a.isAnyPath():
+		return listenAtNewPath(ctx)
 	case a.Path != "":
 		return config.Listen(ctx, "unix", a.Path)
 	case a.Host == everyInterface:
 		// Plain "tcp" would open IPv6 as well, which nobody asked for.
 		return config.Listen(ctx, "tcp4", a.hostPort())
 	}
-	return config.Listen(ctx, "tcp", a.hostPort())
+	return config.Listen(ctx, "tcp", a.onInterface().hostPort())
+}
+
+// onInterface replaces a host that names a network interface with that interface's
+// first IPv4 address or, if it has none, its first IPv6 one.
+func (a Address) onInterface() Address {
+	interfaces, _ := net.Interfaces() // Without the list, the name is a host's.
+	at := slices.IndexFunc(interfaces, func(i net.Interface) bool { return strings.EqualFold(i.Name, a.Host) })
+	if at < 0 {
+		return a
+	}
+	addresses, _ := interfaces[at].Addrs()
+	var best netip.Addr
+	for _, address := range addresses {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil && (!best.IsValid() || best.Is6() && prefix.Addr().Is4()) {
+			best = prefix.Addr()
+		}
+	}
+	if best.IsLinkLocalUnicast() {
+		best = best.WithZone(interfaces[at].Name)
+	}
+	if best.IsValid() {
+		a.Host = best.String()
+	}
+	return a
+}
+
+// temporaryListener is an IPC socket in a folder of its own, which goes when it is closed.
+type temporaryListener struct {
+	net.Listener
+	folder string
+}
+
+func listenAtNewPath(ctx context.Context) (net.Listener, error) {
+	folder, err := os.MkdirTemp("", "tandem")
+	if err != nil {
+		return nil, err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "unix", filepath.Join(folder, "socket"))
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(folder))
+	}
+	return temporaryListener{listener, folder}, nil
+}
+
+func (l temporaryListener) Close() error {
+	return errors.Join(l.Listener.Close(), os.Remove(l.folder))
 }
 
 func (a Address) isStale(ctx context.Context) bool {

@@ -30,6 +30,7 @@ type connection struct {
 	socket     net.Conn
 	direct     *directSocket // nil where the socket can only be used by blocking
 	cancelDial context.CancelFunc
+	holder     holder // of an accepted connection
 
 	phase      phase
 	reading    bool
@@ -142,7 +143,7 @@ func (c *connection) finish() {
 	h := c.host
 	c.phase = finished
 	if c.wasAccepted() {
-		h.accepted--
+		h.releaseSlot(c.holder)
 	}
 	h.goroutines.Go(func() { closeSocket(c.socket) })
 	h.goroutines.Done()

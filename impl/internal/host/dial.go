@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"net"
 
@@ -13,12 +14,12 @@ func (h *Host) startDial(dial machine.Effect) {
 	if h.closed {
 		return
 	}
-	ctx, cancel := context.WithTimeout(h.lifetime, h.options.HandshakeTimeout)
+	ctx, patience, cancel := withPatience(h.lifetime, cmp.Or(dial.Timeout, h.patience()))
 	c := &connection{host: h, id: dial.Conn, cancelDial: cancel}
 	h.connections[c.id] = c
 	h.goroutines.Go(func() {
 		defer cancel()
-		socket, event, err := h.dial(ctx, dial)
+		socket, event, err := h.dial(ctx, patience, dial)
 		h.Lock()
 		wanted := c.phase == dialling && !h.closed
 		switch {
@@ -35,7 +36,7 @@ func (h *Host) startDial(dial machine.Effect) {
 	})
 }
 
-func (h *Host) dial(ctx context.Context, dial machine.Effect) (net.Conn, machine.Event, error) {
+func (h *Host) dial(ctx context.Context, patience *patience, dial machine.Effect) (net.Conn, machine.Event, error) {
 	event := machine.Event{Kind: machine.Connected, Port: dial.Port}
 	remote, err := address.Parse(dial.Address)
 	if err != nil {
@@ -43,28 +44,13 @@ func (h *Host) dial(ctx context.Context, dial machine.Effect) (net.Conn, machine
 	}
 	socket, err := remote.Dial(ctx)
 	if err != nil {
-		return nil, event, err
+		return nil, event, cmp.Or(context.Cause(ctx), err)
 	}
 	event.Local, event.Remote = endpoints(socket, remote)
-	var ready net.Conn
-	err = within(ctx, socket, func() (err error) {
-		ready, err = h.options.Dialer.Handshake(socket, remote.Host, dial)
-		return err
+	ready, err := patience.within(ctx, socket, func(socket net.Conn) (net.Conn, error) {
+		return h.gate.Load().dialer.Handshake(socket, remote.Host, dial)
 	})
 	return ready, event, err
-}
-
-// within runs a handshake, and closes the socket if that fails or ctx ends first.
-func within(ctx context.Context, socket net.Conn, handshake func() error) error {
-	stop := context.AfterFunc(ctx, func() { closeSocket(socket) })
-	err := handshake()
-	if !stop() {
-		err = context.Cause(ctx)
-	}
-	if err != nil {
-		closeSocket(socket)
-	}
-	return err
 }
 
 // endpoints names both ends of a socket. An IPC socket has just the one name.

@@ -63,13 +63,18 @@ func (e *echo) PollSend(_ machine.Time, conn machine.ConnID, out *machine.Outgoi
 	e.unsent[conn] = rest
 }
 
+func (e *echo) HasEffects() bool { return e.polled < len(e.effects) }
+
 func (e *echo) PollEffect() (machine.Effect, bool) {
-	if e.polled == len(e.effects) {
-		e.effects, e.polled = e.effects[:0], 0
+	if !e.HasEffects() {
 		return machine.Effect{}, false
 	}
+	effect := e.effects[e.polled]
 	e.polled++
-	return e.effects[e.polled-1], true
+	if !e.HasEffects() {
+		e.effects, e.polled = e.effects[:0], 0
+	}
+	return effect, true
 }
 
 func (e *echo) Deadline() machine.Time { return e.deadline }

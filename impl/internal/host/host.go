@@ -11,8 +11,10 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"example.com/tandem/impl/logqueue"
 	"example.com/tandem/model/machine"
 )
 
@@ -24,7 +26,8 @@ type Host struct {
 	end        context.CancelFunc
 	goroutines sync.WaitGroup
 	handshakes *handshakes
-	warnings   warnings
+	gate       atomic.Pointer[gate]
+	logQueue   *logqueue.Queue
 
 	mutex        sync.Mutex // guards the machine, the fields below, and each connection's state
 	clock        clock
@@ -32,7 +35,8 @@ type Host struct {
 	armedFor     machine.Time
 	connections  map[machine.ConnID]*connection
 	lastAccepted machine.ConnID
-	accepted     int // slots taken, of MaxConnections
+	accepted     int            // slots taken, of MaxConnections
+	held         map[holder]int // the same, by holder
 	senders      senders
 	logLines     []machine.Effect
 	closed       bool
@@ -47,7 +51,11 @@ func New(m machine.Machine, options Options) *Host {
 		timer:       time.NewTimer(time.Hour),
 		armedFor:    machine.Never,
 		connections: make(map[machine.ConnID]*connection),
+		held:        make(map[holder]int),
 	}
+	h.SetGate(options)
+	h.logQueue = logqueue.For(h.options.Logger)
+	h.options.Logger = h.logQueue.Logger()
 	h.lifetime, h.end = context.WithCancel(context.Background())
 	h.handshakes = newHandshakes(h.options.MaxHandshakes)
 	h.senders.limit = max(1, runtime.GOMAXPROCS(0)-1)
@@ -68,6 +76,9 @@ func (h *Host) LockStale() machine.Time {
 	h.mutex.Lock()
 	return h.clock.now
 }
+
+// Now reads the clock, for a holder of the lock that came by LockStale.
+func (h *Host) Now() machine.Time { return h.clock.read() }
 
 // Unlock carries out the machine's effects and releases the lock.
 func (h *Host) Unlock() {
@@ -94,6 +105,7 @@ func (h *Host) Close() {
 	}
 	h.release()
 	h.goroutines.Wait()
+	h.logQueue.Flush()
 }
 
 // Deliver gives the machine events, one after another, under one lock.
@@ -114,11 +126,8 @@ func (h *Host) handle(event machine.Event) {
 
 // settle does what the contract asks of a driver after every input.
 func (h *Host) settle() {
-	for {
-		effect, ok := h.machine.PollEffect()
-		if !ok {
-			break
-		}
+	for h.machine.HasEffects() {
+		effect, _ := h.machine.PollEffect()
 		h.perform(&effect)
 	}
 	// A deadline that moves later is left to cause an early wake-up, which is
@@ -151,7 +160,7 @@ func (h *Host) perform(effect *machine.Effect) {
 		h.startListening(effect.Address)
 	case machine.Log:
 		h.logLines = append(h.logLines, *effect)
-	case machine.Disk, machine.Post:
+	case machine.Disk, machine.Post, machine.Check:
 		h.options.Effect(*effect)
 	case machine.Covered:
 	default:

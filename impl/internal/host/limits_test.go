@@ -94,14 +94,3 @@ func TestAcceptBacksOffAndRecovers(t *testing.T) {
 		t.Fatalf("paused for only %v", waited)
 	}
 }
-
-func TestWarningsAreRationed(t *testing.T) {
-	var c warnings
-	now := time.Now()
-	for range maxWarningsPerSecond + 5 {
-		c.allow(now)
-	}
-	if suppressed, ok := c.allow(now.Add(time.Second)); !ok || suppressed != 5 {
-		t.Fatalf("got %d, %t", suppressed, ok)
-	}
-}

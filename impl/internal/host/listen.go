@@ -2,8 +2,6 @@ package host
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"time"
 
@@ -69,7 +67,9 @@ func (h *Host) accept(port machine.Port, listener net.Listener) {
 	for h.lifetime.Err() == nil {
 		socket, err := listener.Accept()
 		if err != nil {
-			h.warnLimited("cannot accept connections", "address", local.String(), "cause", describe(err))
+			if h.lifetime.Err() == nil {
+				h.options.Logger.Warn("cannot accept connections", "address", local.String(), "cause", describe(err))
+			}
 			select {
 			case <-time.After(pause):
 			case <-h.lifetime.Done():
@@ -88,50 +88,44 @@ func (h *Host) accept(port machine.Port, listener net.Listener) {
 
 // admit takes an accepted socket through its handshake.
 func (h *Host) admit(ctx context.Context, socket net.Conn, port machine.Port, local address.Address) {
-	ctx, cancel := context.WithTimeout(ctx, h.options.HandshakeTimeout)
+	if limit := h.options.HandshakeTimeout; limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	h.mutex.Lock()
+	ctx, patience, cancel := withPatience(ctx, h.patience())
+	h.mutex.Unlock()
 	defer cancel()
 	event := machine.Event{Kind: machine.Accepted, Port: port}
 	event.Local, event.Remote = endpoints(socket, local)
-	reserved := false
+	by, reserved := holder{port: port}, false
 	var peer trust.Accepted
-	err := within(ctx, socket, func() (err error) {
-		peer, err = h.options.Acceptor.Handshake(socket, port, func() error {
-			err := h.reserveSlot(port)
+	ready, err := patience.within(ctx, socket, func(socket net.Conn) (_ net.Conn, err error) {
+		peer, err = h.gate.Load().acceptor.Handshake(socket, port, func(user string) error {
+			by.user = user
+			err := h.reserveSlot(by)
 			reserved = err == nil
 			return err
 		})
-		return err
+		return peer.Socket, err
 	})
-	event.Identity, event.Peer = peer.Identity, peer.Peer
+	event.Identity, event.Credential, event.Peer = peer.Identity, peer.Credential, peer.Peer
 
 	h.Lock()
 	admitted := err == nil && !h.closed
 	if admitted {
 		h.lastAccepted += 2
-		c := &connection{host: h, id: h.lastAccepted}
-		c.establish(peer.Socket, event)
+		c := &connection{host: h, id: h.lastAccepted, holder: by}
+		c.establish(ready, event)
 	} else if reserved {
-		h.accepted--
+		h.releaseSlot(by)
 	}
 	h.Unlock()
 	if !admitted {
 		closeSocket(socket)
 	}
 	if err != nil {
-		h.warnLimited("turned a peer away", "peer", event.Remote, "address", event.Local, "cause", describe(err))
+		h.logFailedHandshake(event, err)
 	}
-}
-
-func (h *Host) reserveSlot(port machine.Port) error {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if h.accepted < h.options.MaxConnections {
-		h.accepted++
-		return nil
-	}
-	reason := fmt.Sprintf("the limit of %d connections is reached", h.options.MaxConnections)
-	if port != machine.Native {
-		return errors.New(reason) // libzmq never redials a peer that gave it a reason
-	}
-	return trust.Crowded(reason)
 }

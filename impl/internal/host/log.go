@@ -2,14 +2,13 @@ package host
 
 import (
 	"context"
+	"errors"
+	"io"
 	"log/slog"
-	"sync"
-	"time"
+	"os"
 
 	"example.com/tandem/model/machine"
 )
-
-const maxWarningsPerSecond = 10
 
 func (h *Host) log(lines []machine.Effect) {
 	for _, line := range lines {
@@ -21,35 +20,14 @@ func (h *Host) log(lines []machine.Effect) {
 	}
 }
 
-// warnings limits the rate of the warnings that an unauthenticated peer can cause.
-type warnings struct {
-	mutex      sync.Mutex
-	since      time.Time
-	logged     int
-	suppressed int
-}
-
-func (h *Host) warnLimited(text string, attrs ...any) {
-	if suppressed, ok := h.warnings.allow(time.Now()); ok && h.lifetime.Err() == nil {
-		if suppressed > 0 {
-			attrs = append(attrs, "suppressed", suppressed)
-		}
-		h.options.Logger.Warn(text, attrs...)
+// logFailedHandshake does not warn of a peer that merely hung up, as a probe of the port does.
+func (h *Host) logFailedHandshake(event machine.Event, err error) {
+	_, reset := errors.AsType[*os.SyscallError](err)
+	switch {
+	case h.lifetime.Err() != nil:
+	case reset || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		h.options.Logger.Debug("a peer left before the end of its handshake", "peer", event.Remote, "address", event.Local)
+	default:
+		h.options.Logger.Warn("turned a peer away", "peer", event.Remote, "address", event.Local, "cause", describe(err))
 	}
-}
-
-// allow reports whether to log, and how many warnings were held back before.
-func (c *warnings) allow(now time.Time) (suppressed int, ok bool) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if now.Sub(c.since) >= time.Second {
-		c.since, c.logged = now, 0
-	}
-	if c.logged == maxWarningsPerSecond {
-		c.suppressed++
-		return 0, false
-	}
-	c.logged++
-	suppressed, c.suppressed = c.suppressed, 0
-	return suppressed, true
 }

@@ -57,9 +57,6 @@ func (c *connection) read() {
 			<-resumed
 		}
 		count, err := c.readInto(&buffer)
-		if streaming := c.host.options.Streaming; count > inlineReadBytes && streaming != nil {
-			streaming(count)
-		}
 		if count > 0 {
 			resumed = c.received((*buffer.bytes)[:count])
 		}
@@ -87,6 +84,11 @@ func (c *connection) received(data []byte) (resumed <-chan struct{}) {
 	if c.phase == open {
 		h.handle(machine.Event{Kind: machine.Received, Conn: c.id, Data: data})
 		h.senders.replyLikely = len(data) <= inlineReadBytes
+	}
+	if len(data) > inlineReadBytes {
+		h.senders.streaming = c
+		h.settle()
+		h.senders.streaming = nil
 	}
 	return c.unlock()
 }

@@ -2,6 +2,7 @@ package host
 
 import (
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
@@ -37,11 +38,18 @@ type senders struct {
 	lastWrite   machine.Time
 	rapidWrites int  // writes since the last quiet gap
 	replyLikely bool // a small read came after the last write, so the next is likely a reply
+	// streaming is the connection whose large read is being handled. Its credit goes ahead of the
+	// writes to others, which then each take more at a time if they cannot keep up.
+	streaming *connection
 }
 
 func (h *Host) schedule(c *connection) {
-	if !c.waiting && !c.writing {
-		h.senders.waiting.push(c)
+	switch s := &h.senders; {
+	case c.waiting || c.writing:
+	case c == s.streaming:
+		s.waiting.pushFront(c)
+	default:
+		s.waiting.push(c)
 	}
 }
 
@@ -82,6 +90,7 @@ func (h *Host) addSender() {
 func (h *Host) runSender() {
 	defer h.goroutines.Done()
 	s := &h.senders
+	runtime.Gosched() // Goroutines that are ready to run may have more for the same write.
 	h.Lock()
 	s.starting = false
 	for s.waiting.length > 0 {
@@ -195,6 +204,14 @@ func (q *queue) push(c *connection) {
 		q.last.next = c
 	}
 	q.last, c.waiting = c, true
+	q.length++
+}
+
+func (q *queue) pushFront(c *connection) {
+	if q.length == 0 {
+		q.last = c
+	}
+	q.first, c.next, c.waiting = c, q.first, true
 	q.length++
 }
 

@@ -1,14 +1,17 @@
 package store
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/batchrepr"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/tandem/model/machine"
@@ -18,14 +21,27 @@ import (
 type database struct {
 	pebble   *pebble.DB
 	failStop *failStop
-	// prefix comes before each of the machine's keys. It is empty in format 1.
+	options  *pebble.Options
+	dir      string
+	log      *slog.Logger
+	// prefix comes before each key that is written.
 	prefix string
-	views  map[uint64]*pebble.Snapshot
-	commit uint64
-	synced uint64
-	// syncPoint and reclaimer are nil if the database is only read.
-	syncPoint *os.File
-	reclaimer *reclaimer
+	// unmigrated says that some keys are in format 1. Such a database is only read.
+	unmigrated bool
+
+	// changing keeps writes and new views apart from the vacuum, and guards the fields below it.
+	changing sync.Mutex
+	views    map[uint64]*pebble.Snapshot
+	// These are the numbers of the last commit, and of the last that was synced and flushed.
+	commit, synced, flushed uint64
+	syncedAt                time.Time
+
+	// The next four are nil if the database is only read.
+	syncPoint    vfs.File
+	reclaimer    *reclaimer
+	vacuumWanted chan struct{}
+	stopWorkers  context.CancelFunc
+	workers      sync.WaitGroup
 	// key and end are buffers for the keys of one change, which Pebble copies.
 	key, end []byte
 }
@@ -47,9 +63,10 @@ func lastCommit(db *pebble.DB) (uint64, error) {
 }
 
 func openDatabase(files vfs.FS, dir string, room *space, use purpose, log *slog.Logger) (*database, error) {
-	d := &database{failStop: newFailStop(files, room.floor()), prefix: partition0, views: map[uint64]*pebble.Snapshot{}}
+	d := &database{failStop: newFailStop(files, room), dir: dir, log: log, prefix: partition0, views: map[uint64]*pebble.Snapshot{}}
+	d.options = pebbleOptions(d.failStop, room.memTable, use, log)
 	var err error
-	d.pebble, err = pebble.Open(filepath.Join(dir, pebbleDir), pebbleOptions(d.failStop, room.memTable, use, log))
+	d.pebble, err = pebble.Open(filepath.Join(dir, pebbleDir), d.options)
 	if err != nil {
 		return nil, errors.Join(d.failStop.failure(), err)
 	}
@@ -61,14 +78,17 @@ func openDatabase(files vfs.FS, dir string, room *space, use purpose, log *slog.
 		err = d.failStop.failure()
 	}
 	if err == nil {
-		d.syncPoint, err = os.OpenFile(filepath.Join(dir, syncPointFile), os.O_WRONLY|os.O_CREATE, 0o600)
+		d.syncPoint, err = vfs.Default.OpenReadWrite(filepath.Join(dir, syncPointFile), vfs.WriteCategoryUnspecified)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.pebble.Close())
 	}
-	d.synced = d.commit
+	d.synced, d.flushed = d.commit, d.commit
 	d.writeSyncPoint()
-	d.reclaimer = startReclaimer(d.pebble, log)
+	ctx, cancel := context.WithCancel(context.Background())
+	d.reclaimer, d.vacuumWanted, d.stopWorkers = newReclaimer(), make(chan struct{}, 1), cancel
+	d.workers.Go(func() { d.reclaimer.run(ctx, d.pebble, log) })
+	d.workers.Go(func() { d.vacuumOnRequest(ctx) })
 	return d, nil
 }
 
@@ -79,8 +99,31 @@ func (d *database) stored(buffer, key []byte) []byte {
 
 // write commits the requests' batches as one, with at most one sync.
 func (d *database) write(requests []*machine.DiskRequest) error {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	size := 0
+	for _, request := range requests {
+		size += len(request.Changes)
+	}
+	if size > largestMemTable {
+		dropCopies(size)
+	}
+	if err := d.commitGroup(requests, size); err != nil {
+		return err
+	}
+	return d.settleLarge(size)
+}
+
+func (d *database) commitGroup(requests []*machine.DiskRequest, size int) error {
 	batch := d.pebble.NewBatch()
 	defer func() { _ = batch.Close() }() // It fails only if called twice.
+	if size > largeValueBytes {
+		// Pebble would round the buffer up to a power of two. The spare is for the keys' prefixes.
+		const spareShare = 64
+		if err := batch.SetRepr(make([]byte, batchrepr.HeaderLen, size+size/spareShare)); err != nil {
+			return err
+		}
+	}
 	var reclaims []span
 	options := pebble.NoSync
 	for _, request := range requests {
@@ -123,16 +166,33 @@ func (d *database) add(batch *pebble.Batch, change machine.Change) error {
 
 func (d *database) commitBatch(batch *pebble.Batch, options *pebble.WriteOptions) error {
 	if batch.Empty() && !options.Sync {
-		return d.failStop.failure()
+		return errors.Join(d.probe(), d.failStop.failure())
 	}
 	d.commit++
 	number := machine.Change{Kind: machine.Put, Key: []byte(commitKey), Value: binary.AppendUvarint(nil, d.commit)}
 	err := errors.Join(d.add(batch, number), batch.Commit(options), d.failStop.failure())
 	if err == nil && options.Sync {
-		d.synced = d.commit
+		d.synced, d.syncedAt = d.commit, time.Now()
 		d.writeSyncPoint()
 	}
 	return err
+}
+
+// probeInterval is the least time between a sync and one that only tests the device.
+const probeInterval = 900 * time.Millisecond
+
+// probe answers an empty write. It goes as far as the device, so that it hangs or fails
+// when a real write would, but it takes no space.
+func (d *database) probe() error {
+	d.writeSyncPoint()
+	if time.Since(d.syncedAt) < probeInterval {
+		return nil
+	}
+	d.syncedAt = time.Now()
+	if err := d.syncPoint.SyncData(); !isFull(err) {
+		return err
+	}
+	return nil
 }
 
 func (d *database) writeSyncPoint() {
@@ -143,7 +203,21 @@ func (d *database) writeSyncPoint() {
 	_, _ = d.syncPoint.WriteAt(current.encode(), 0) // A sync point that lags is safe.
 }
 
+// read answers from the first prefix that has a pair in the range. There are two only where
+// a migration was interrupted, and it moves the lowest keys first.
 func (d *database) read(request *machine.DiskRequest, result *machine.DiskResult) error {
+	err := d.readUnder(partition0, request, result)
+	switch {
+	case err != nil || !d.unmigrated:
+		return err
+	case len(result.Pairs) > 0:
+		result.More = true
+		return nil
+	}
+	return d.readUnder("", request, result)
+}
+
+func (d *database) readUnder(prefix string, request *machine.DiskRequest, result *machine.DiskResult) error {
 	var from pebble.Reader = d.pebble
 	if request.View != 0 {
 		view, pinned := d.views[request.View]
@@ -152,7 +226,7 @@ func (d *database) read(request *machine.DiskRequest, result *machine.DiskResult
 		}
 		from = view
 	}
-	d.key, d.end = d.stored(d.key, request.From), d.stored(d.end, request.To)
+	d.key, d.end = append(append(d.key[:0], prefix...), request.From...), append(append(d.end[:0], prefix...), request.To...)
 	iterator, err := from.NewIter(&pebble.IterOptions{LowerBound: d.key, UpperBound: d.end})
 	if err != nil {
 		return err
@@ -163,7 +237,7 @@ func (d *database) read(request *machine.DiskRequest, result *machine.DiskResult
 			result.More = true
 			break
 		}
-		result.Pairs.Add(machine.Put, iterator.Key()[len(d.prefix):], iterator.Value())
+		result.Pairs.Add(machine.Put, iterator.Key()[len(prefix):], iterator.Value())
 		count++
 	}
 	err = iterator.Close()
@@ -173,7 +247,17 @@ func (d *database) read(request *machine.DiskRequest, result *machine.DiskResult
 	return err
 }
 
+func (d *database) pin(view uint64) error {
+	err := d.unpin(view)
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	d.views[view] = d.pebble.NewSnapshot()
+	return err
+}
+
 func (d *database) unpin(view uint64) error {
+	d.changing.Lock()
+	defer d.changing.Unlock()
 	snapshot, pinned := d.views[view]
 	if !pinned {
 		return nil
@@ -190,7 +274,8 @@ func (d *database) close() error {
 	if d.syncPoint == nil {
 		return errors.Join(err, d.pebble.Close())
 	}
-	d.reclaimer.stop()
+	d.stopWorkers()
+	d.workers.Wait()
 	err = errors.Join(err, d.pebble.Close())
 	d.writeSyncPoint()
 	return errors.Join(err, d.syncPoint.Close())

@@ -22,8 +22,10 @@ const (
 	lockFile      = "LOCK"    // held while a broker runs
 	syncPointFile = "SYNCED"  // how far the database is known to reach
 	ballastFile   = "BALLAST" // space that is given up when the disk fills
-	pageFile      = "PAGE"    // the table that a migration is writing
+	reserveFile   = "RESERVE" // space that is given up only to open the database on a full disk
+	pageFile      = "PAGE"    // the table that a migration or a vacuum is writing
 	pebbleDir     = "pebble"
+	logSuffix     = ".log"
 
 	formatPrefix = "tandem data directory, format "
 	// partSuffix marks the format file of a directory that is being made or erased, and
@@ -40,6 +42,9 @@ var (
 	ErrForeign = errors.New("holds files that are not Tandem's")
 	ErrNoRoom  = errors.New("has no room")
 )
+
+// ErrUnmade is OpenToRead's error for a directory that is missing or empty.
+var ErrUnmade = errors.New("holds no data")
 
 // lockDirectory locks dir, making it if need be, and returns its format, or zero if it is new.
 func lockDirectory(dir string) (lock *flock.Flock, format uint64, err error) {
@@ -59,6 +64,27 @@ func lockDirectory(dir string) (lock *flock.Flock, format uint64, err error) {
 		return nil, 0, ErrInUse
 	}
 	format, err = inspect(dir)
+	if err != nil {
+		return nil, 0, errors.Join(err, lock.Unlock())
+	}
+	return lock, format, nil
+}
+
+// lockToRead is lockDirectory for a reader, which makes no file. A directory that has no lock
+// file, as a copy may not, is in no broker's use.
+func lockToRead(dir string) (lock *flock.Flock, format uint64, err error) {
+	lock = flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
+	switch locked, err := lock.TryRLock(); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return nil, 0, fmt.Errorf("cannot be locked: %w", err)
+	case !locked:
+		return nil, 0, ErrInUse
+	}
+	format, err = inspect(dir)
+	if err == nil && format == 0 || errors.Is(err, fs.ErrNotExist) {
+		err = ErrUnmade
+	}
 	if err != nil {
 		return nil, 0, errors.Join(err, lock.Unlock())
 	}
@@ -95,7 +121,7 @@ func checkUnused(dir string) error {
 	for _, entry := range entries {
 		switch name := entry.Name(); name {
 		case lockFile, formatFile + partSuffix, "lost+found":
-		case pebbleDir, syncPointFile, ballastFile:
+		case pebbleDir, syncPointFile, ballastFile, reserveFile:
 			if !unfinished {
 				return fmt.Errorf("%w: %s is missing", ErrDamaged, formatFile)
 			}

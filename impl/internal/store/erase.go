@@ -20,7 +20,7 @@ func (s *Store) Erase() error {
 	if err == nil {
 		s.format, err = 0, s.syncDir(s.dir)
 	}
-	for _, name := range []string{pebbleDir, syncPointFile, ballastFile} {
+	for _, name := range []string{pebbleDir, syncPointFile, ballastFile, reserveFile, pageFile} {
 		if err == nil {
 			err = os.RemoveAll(filepath.Join(s.dir, name))
 		}
@@ -35,6 +35,14 @@ func (s *Store) Erase() error {
 		return s.named(fmt.Errorf("cannot be erased: %w", err))
 	}
 	return nil
+}
+
+// Discard erases the directory, removes its lock too, and closes the store.
+func (s *Store) Discard() error {
+	if err := errors.Join(s.Erase(), s.Close()); err != nil {
+		return err
+	}
+	return os.Remove(filepath.Join(s.dir, lockFile))
 }
 
 // Remake makes an erased directory anew, if the disk has room for so many bytes of pairs.

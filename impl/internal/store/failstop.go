@@ -3,6 +3,7 @@ package store
 import (
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 // while there is no room for its output.
 const compactionRetryPause = 250 * time.Millisecond
 
-// failStop is a file system that stops changing the disk at the first failed write.
+// failStop is a file system that stops changing the disk at the first failed write or read.
 //
 // Pebble ends the process when it cannot write its log or manifest, sometimes
 // from a goroutine of its own and with locks held, so that cannot be recovered
@@ -25,13 +26,19 @@ type failStop struct {
 	memory *vfs.MemFS
 	// floor is the free space that compactions must leave.
 	floor uint64
-	cause atomic.Pointer[error]
+	// largestLog is the size above which an old log is not written over, but gives its space back.
+	largestLog uint64
+	cause      atomic.Pointer[error]
 	// manifest is what has been synced of the newest manifest.
 	manifest atomic.Pointer[manifestSum]
+	// newestLog and newestManifest are the files that Pebble is appending to.
+	newestLog, newestManifest atomic.Pointer[knownFile]
+	// opened, if set, collects the paths of the files that are read.
+	opened *sync.Map
 }
 
-func newFailStop(files vfs.FS, floor uint64) *failStop {
-	return &failStop{FS: files, memory: vfs.NewMem(), floor: floor}
+func newFailStop(files vfs.FS, room *space) *failStop {
+	return &failStop{FS: files, memory: vfs.NewMem(), floor: room.floor(), largestLog: 2 * room.memTable}
 }
 
 func (f *failStop) fail(err error) {
@@ -58,6 +65,7 @@ func (f *failStop) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 	if f.failure() == nil {
 		file, err := f.FS.Create(name, category)
 		if err == nil {
+			f.track(name)
 			return watchManifest(&failStopFile{File: file, failStop: f, kind: kindOf(category), dir: f.PathDir(name)}, name), nil
 		}
 		f.fail(err)
@@ -69,36 +77,17 @@ func (f *failStop) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 }
 
 func (f *failStop) ReuseForWrite(oldName, newName string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if f.failure() == nil {
+	if fileBytes(f.FS, oldName) > f.largestLog {
+		_ = f.Remove(oldName) // It notes its own failure.
+	} else if f.failure() == nil {
 		file, err := f.FS.ReuseForWrite(oldName, newName, category)
 		if err == nil {
-			return &failStopFile{File: file, failStop: f}, nil
+			f.track(newName)
+			return &failStopFile{File: file, failStop: f, dir: f.PathDir(newName)}, nil
 		}
 		f.fail(err)
 	}
 	return f.Create(newName, category)
-}
-
-func (f *failStop) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
-	if file, err := f.memory.Open(name); err == nil {
-		return file, nil
-	}
-	return f.FS.Open(name, options...)
-}
-
-func (f *failStop) Stat(name string) (vfs.FileInfo, error) {
-	if info, err := f.memory.Stat(name); err == nil && !info.IsDir() {
-		return info, nil
-	}
-	return f.FS.Stat(name)
-}
-
-func (f *failStop) OpenDir(name string) (vfs.File, error) {
-	file, err := f.FS.OpenDir(name)
-	if err != nil {
-		return nil, err
-	}
-	return &failStopFile{File: file, failStop: f}, nil
 }
 
 func (f *failStop) Rename(oldName, newName string) error {
@@ -177,9 +166,10 @@ func (f *failStopFile) Write(data []byte) (int, error) {
 const smallTableBytes = 64 << 10
 
 func (f *failStopFile) wouldFill(size int) bool {
-	usage, err := f.failStop.GetDiskUsage(f.dir)
-	return err == nil && usage.AvailBytes < f.failStop.floor+uint64(size)
+	return f.failStop.free(f.dir) < f.failStop.floor+uint64(size)
 }
+
+func (f *failStop) free(dir string) uint64 { return freeBytes(f.FS, dir) }
 
 func (f *failStopFile) Sync() error     { return f.guard(f.File.Sync) }
 func (f *failStopFile) SyncData() error { return f.guard(f.File.SyncData) }
@@ -192,9 +182,10 @@ func (f *failStopFile) SyncTo(length int64) (full bool, err error) {
 	return full, err
 }
 
-// Preallocate is only advice, so a failure does not stop the file system.
+// Preallocate is only advice, so a failure does not stop the file system. It is not taken
+// when the last of the space may be needed for other files.
 func (f *failStopFile) Preallocate(offset, length int64) error {
-	if f.failStop.failure() == nil {
+	if f.failStop.failure() == nil && !f.wouldFill(int(length)) {
 		_ = f.File.Preallocate(offset, length)
 	}
 	return nil

@@ -1,8 +1,11 @@
 package store
 
 import (
+	"math"
+
 	"github.com/cockroachdb/pebble/v2"
 
+	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/queue/ledger"
 )
 
@@ -24,10 +27,13 @@ const (
 	firstFormat1Key = commitKey
 )
 
-// splitAtPrefixes ends a table where the messages begin, and again after each of their
-// prefixes. The keys before the messages change with every write, and each prefix grows at
-// its own end. Tables that held several would all overlap, and each compaction would copy
-// the backlog again.
+// logStart and logEnd bound a member's log.
+var logStart, logEnd = partition0 + string(cluster.EntryKey(0)), partition0 + string(cluster.EntryKey(math.MaxUint64))
+
+// splitAtPrefixes ends a table at both ends of the log, where the messages begin,
+// and again after each of their prefixes. The other keys change with every write, and
+// the log and each prefix grow at their own ends. Tables that held several would all overlap,
+// and each compaction would copy the backlog again.
 func splitAtPrefixes(first []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
 	return pebble.SpanPolicy{}, tableEnd(first), nil
 }
@@ -38,6 +44,10 @@ func tableEnd(first []byte) []byte {
 	const messages, prefixBytes = partition0 + ledger.CatalogEnd, len(partition0 + ledger.CatalogEnd)
 	const lastPrefix, ledgerEnd = partition0 + ledger.First + "\xff", partition0 + ledger.End
 	switch {
+	case string(first) < logStart:
+		return []byte(logStart)
+	case string(first) < logEnd:
+		return []byte(logEnd)
 	case string(first) < messages:
 		return []byte(messages)
 	case string(first) < lastPrefix:

@@ -6,14 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
-	"github.com/cockroachdb/pebble/v2/sstable"
-	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // A migration moves the keys of format 1 into partition 0.
@@ -30,8 +26,6 @@ import (
 const (
 	// progressInterval is the time between two lines in the log.
 	progressInterval = 2 * time.Second
-	// largeValueBytes is the size from which the copies of a value are dropped at once.
-	largeValueBytes = 4 << 20
 	// After each page, a migration looks this often and this many times for Pebble to have
 	// deleted the tables that are no longer needed.
 	deletionInterval = time.Millisecond
@@ -56,7 +50,7 @@ func (s *Store) beginMigration(found survey) error {
 		return fmt.Errorf("%w to be upgraded to format %d: that needs %s free, and the disk has %s; "+
 			"nothing was changed, so free some space or go on with the earlier version", ErrNoRoom, Format, mebibytes(needed), mebibytes(free))
 	}
-	found.removeStrayTables(s.files)
+	found.removeStrays(s.files)
 	err := replaceFormat(s.dir)
 	if err == nil {
 		err = s.syncDir(s.dir)
@@ -69,7 +63,7 @@ func (s *Store) beginMigration(found survey) error {
 
 // migrate moves all the keys that are still in format 1.
 func (s *Store) migrate(ctx context.Context) error {
-	_ = s.files.Remove(filepath.Join(s.dir, ballastFile)) // There may be none. It is made again afterwards.
+	s.space.giveUp(ballastFile, reserveFile) // They are made again afterwards.
 	db, err := openDatabase(s.files, s.dir, s.space, migrating, s.log)
 	if err == nil {
 		m := &migration{Store: s, db: db, table: filepath.Join(s.dir, pageFile)}
@@ -118,7 +112,7 @@ func (m *migration) movePage(ctx context.Context) (more bool, err error) {
 	}
 	moved := pebble.KeyRange{Start: []byte(firstFormat1Key)}
 	moved.End, err = m.writeTable(old)
-	defer m.dropLargeCopies()
+	defer dropCopies(m.largestValue)
 	more = old.Valid()
 	if err := errors.Join(err, old.Close()); err != nil {
 		return false, err
@@ -127,7 +121,7 @@ func (m *migration) movePage(ctx context.Context) (more bool, err error) {
 		// The tables beyond the last key hold only what has been deleted.
 		moved.End = []byte(max(string(moved.End), "\xff"))
 	}
-	m.dropLargeCopies()
+	dropCopies(m.largestValue)
 	_, err = m.db.pebble.IngestAndExcise(ctx, []string{m.table}, nil, nil, moved)
 	return more, err
 }
@@ -135,13 +129,10 @@ func (m *migration) movePage(ctx context.Context) (more bool, err error) {
 // writeTable copies pairs from old, a block at a time, until it has a memory table's worth or
 // comes to where a table must end. It returns the first old key that could follow them.
 func (m *migration) writeTable(old *pebble.Iterator) (next []byte, err error) {
-	file, err := m.files.Create(m.table, vfs.WriteCategoryUnspecified)
+	table, err := m.db.createTable(m.table)
 	if err != nil {
 		return nil, err
 	}
-	options := pebbleOptions(m.db.failStop, m.space.memTable, migrating, m.log)
-	options.EnsureDefaults()
-	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options.MakeWriterOptions(0, m.db.pebble.TableFormat()))
 	key := m.db.stored(nil, old.Key())
 	end := tableEnd(key)
 	m.largestValue = 0
@@ -157,14 +148,6 @@ func (m *migration) writeTable(old *pebble.Iterator) (next []byte, err error) {
 		size, next = size+uint64(len(key)+len(value)), append(append(next[:0], old.Key()...), 0)
 	}
 	return next, errors.Join(err, table.Close())
-}
-
-// dropLargeCopies collects garbage after a large value. Pebble makes several copies of one in
-// writing a table and again in taking it in, and the heap would grow to twice the sum of them.
-func (m *migration) dropLargeCopies() {
-	if m.largestValue > largeValueBytes {
-		runtime.GC()
-	}
 }
 
 // awaitDeletions keeps the migration from getting ahead of the space that it gives back.

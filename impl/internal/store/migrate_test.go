@@ -139,16 +139,26 @@ func TestFormat1IsMigratedOnceAndTheLogSaysSo(t *testing.T) {
 	expectMigrated(t, dir, want)
 }
 
-func TestFormat1IsReadWithoutAChange(t *testing.T) {
+func TestEitherFormatIsReadWithoutAChange(t *testing.T) {
 	dir, want := makeFormat1(t, 100)
+	if format := expectReadWithoutAChange(t, dir, want); format != 1 {
+		t.Errorf("the directory is in format %d", format)
+	}
+	expectMigrated(t, dir, want)
+	expectReadWithoutAChange(t, dir, want)
+}
+
+func expectReadWithoutAChange(t *testing.T, dir string, want contents) (format uint64) {
+	t.Helper()
 	before := fingerprint(t, dir)
 	s, err := OpenToRead(t.Context(), dir, quiet)
 	must(t, err)
 	expectContents(t, s, want)
 	must(t, s.Close())
-	if s.Format() != 1 || !maps.Equal(before, fingerprint(t, dir)) {
-		t.Errorf("the directory was changed, and is in format %d", s.Format())
+	if !maps.Equal(before, fingerprint(t, dir)) {
+		t.Errorf("a directory in format %d was changed", s.Format())
 	}
+	return s.Format()
 }
 
 // The child process of the next test finds its directory, and the change before which it
@@ -203,6 +213,7 @@ func TestAMigrationSurvivesAKillAtAnyPoint(t *testing.T) {
 			if format, _ := inspect(dir); format != 2 {
 				t.Fatalf("after %d changes, an earlier version would take the directory for format %d", changes, format)
 			}
+			expectReadWithoutAChange(t, dir, want)
 			killed(dir, changes/2)
 		}
 		expectMigrated(t, dir, want)

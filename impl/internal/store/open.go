@@ -13,11 +13,14 @@ import (
 
 // Open opens a data directory, or makes one. It first migrates a directory of format 1, and
 // ctx can interrupt that. Its errors name the directory.
+//
+// A sound directory on a full disk is no error. Do can read it, and under Serve every request
+// fails, with the space that is needed, until a Reopen finds that.
 func Open(ctx context.Context, dir string, log *slog.Logger) (*Store, error) {
 	return open(ctx, vfs.Default, dir, serving, log)
 }
 
-// OpenToRead is Open, except that it leaves a directory of format 1 exactly as it is. Such a
+// OpenToRead opens a data directory of any format without changing or making a file. Such a
 // store takes no writes.
 func OpenToRead(ctx context.Context, dir string, log *slog.Logger) (*Store, error) {
 	return open(ctx, vfs.Default, dir, reading, log)
@@ -29,24 +32,40 @@ func (s *Store) Format() uint64 { return s.format }
 func open(ctx context.Context, files vfs.FS, dir string, use purpose, log *slog.Logger) (*Store, error) {
 	s := &Store{dir: dir, files: files, log: log}
 	s.arrived.L = &s.mu
+	lock := lockDirectory
+	if use == reading {
+		lock = lockToRead
+	}
 	var err error
-	s.lock, s.format, err = lockDirectory(dir)
+	s.lock, s.format, err = lock(dir)
 	if err != nil {
 		return nil, s.named(err)
 	}
 	s.space = newSpace(files, dir)
-	switch {
-	case s.format == 0:
-		err = s.create()
-	case s.format < Format && use == reading:
-		err = s.readFormat1()
-	default:
-		err = s.reopen(ctx)
+	if use == reading {
+		err = s.openToRead(errors.New("is open only for reading"))
+	} else {
+		err = s.openToServe(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(s.named(err), s.Close())
 	}
 	return s, nil
+}
+
+func (s *Store) openToServe(ctx context.Context) (err error) {
+	s.locked, err = know(s.lock.Path())
+	if err != nil {
+		return fmt.Errorf("cannot be locked: %w", err)
+	}
+	if s.format == 0 {
+		return s.create()
+	}
+	err = s.reopen(ctx)
+	if errors.Is(err, errTooFull) {
+		return s.openToRead(err)
+	}
+	return err
 }
 
 func (s *Store) create() (err error) {
@@ -63,7 +82,7 @@ func (s *Store) create() (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot be made: %w", err)
 	}
-	s.format = Format
+	s.format, s.failure = Format, nil
 	s.space.measure()
 	return nil
 }
@@ -76,17 +95,21 @@ func (s *Store) syncDir(path string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-func (s *Store) readFormat1() (err error) {
-	if _, err := verify(s.files, s.dir, s.log); err != nil {
+// openToRead takes the reason with which writes are to fail.
+func (s *Store) openToRead(reason error) error {
+	found, err := verify(s.files, s.dir, s.log)
+	if err != nil {
 		return err
 	}
 	s.db, err = openDatabase(s.files, s.dir, s.space, reading, s.log)
 	if err != nil {
 		return fmt.Errorf("cannot be read: %w", err)
 	}
-	s.db.prefix = ""
+	s.db.unmigrated, s.failure = found.unmigrated, s.named(reason)
 	return nil
 }
+
+var errTooFull = errors.New("cannot be written on a full disk")
 
 func (s *Store) reopen(ctx context.Context) error {
 	found, err := verify(s.files, s.dir, s.log)
@@ -99,7 +122,7 @@ func (s *Store) reopen(ctx context.Context) error {
 		}
 		s.format = Format
 	}
-	found.removeStrayTables(s.files)
+	found.removeStrays(s.files)
 	// A page that a migration left may be a second link to one of Pebble's tables, so it must never be written over.
 	if err := os.RemoveAll(filepath.Join(s.dir, pageFile)); err != nil {
 		return fmt.Errorf("cannot be written: %w", err)
@@ -110,8 +133,16 @@ func (s *Store) reopen(ctx context.Context) error {
 		}
 	}
 	s.space.measure()
+	// Opening writes the logs out as tables, and begins a new log and a new manifest.
+	needed := found.logBytes + s.space.memTable
+	if s.space.free() < needed {
+		s.space.giveUp(ballastFile, reserveFile)
+	}
 	s.db, err = openDatabase(s.files, s.dir, s.space, serving, s.log)
-	if err != nil {
+	switch {
+	case isFull(err):
+		return fmt.Errorf("%w: free %s there, and the broker goes on by itself: %w", errTooFull, mebibytes(needed), err)
+	case err != nil:
 		return fmt.Errorf("cannot be written: %w", err)
 	}
 	return nil

@@ -41,6 +41,13 @@ func pebbleOptions(files *failStop, memTable uint64, use purpose, log *slog.Logg
 		},
 	}
 	options.Levels[0].BlockSize = 32 << 10
+	if memTable < largestMemTable {
+		// A small disk needs small files, since none is freed before its successor is whole.
+		options.MaxManifestFileSize = int64(memTable / 4)
+		for level := range options.TargetFileSizes {
+			options.TargetFileSizes[level] = int64(2 * memTable)
+		}
+	}
 	options.Experimental.SpanPolicyFunc = splitAtPrefixes
 	return options
 }

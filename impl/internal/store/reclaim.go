@@ -24,21 +24,17 @@ type reclaimer struct {
 	waiting []span
 
 	arrived chan struct{}
-	cancel  context.CancelFunc
-	worker  sync.WaitGroup
 }
 
-func startReclaimer(db *pebble.DB, log *slog.Logger) *reclaimer {
-	ctx, cancel := context.WithCancel(context.Background())
-	r := &reclaimer{arrived: make(chan struct{}, 1), cancel: cancel}
-	r.worker.Go(func() {
-		for next, ok := r.take(ctx); ok; next, ok = r.take(ctx) {
-			if err := db.Compact(ctx, []byte(next.from), []byte(next.to), false); err != nil && ctx.Err() == nil {
-				log.Warn("disk space was not reclaimed", "cause", err)
-			}
+func newReclaimer() *reclaimer { return &reclaimer{arrived: make(chan struct{}, 1)} }
+
+// run leaves a span that could not be compacted to Pebble or, if the disk gets low, to the vacuum.
+func (r *reclaimer) run(ctx context.Context, db *pebble.DB, log *slog.Logger) {
+	for next, ok := r.take(ctx); ok; next, ok = r.take(ctx) {
+		if err := db.Compact(ctx, []byte(next.from), []byte(next.to), false); err != nil && ctx.Err() == nil {
+			log.Debug("disk space was not reclaimed yet", "cause", err)
 		}
-	})
-	return r
+	}
 }
 
 // add joins a span with the waiting ones that it touches, so that a machine which asks
@@ -82,9 +78,4 @@ func (r *reclaimer) take(ctx context.Context) (span, bool) {
 		}
 	}
 	return span{}, false
-}
-
-func (r *reclaimer) stop() {
-	r.cancel()
-	r.worker.Wait()
 }

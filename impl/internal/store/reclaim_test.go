@@ -8,6 +8,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"example.com/tandem/model/cluster"
+
 	"example.com/tandem/model/machine"
 )
 
@@ -47,9 +49,9 @@ func TestSpansThatTouchAreCompactedOnce(t *testing.T) {
 	}
 }
 
-func TestEachPrefixOfMessagesHasTablesOfItsOwn(t *testing.T) {
+func TestTheLogAndEachPrefixOfMessagesHaveTablesOfTheirOwn(t *testing.T) {
 	s := mustOpen(t, vfs.Default, t.TempDir())
-	want := []string{"qg"}
+	want := []string{"c", string(cluster.EntryKey(1)), "qg"}
 	for _, prefix := range []string{"qm", "qn", "qo", "qp", "qr", "qs", "qt", "sq"} {
 		s.Do(put(prefix+"1", 1))
 		want = append(want, prefix+"2")

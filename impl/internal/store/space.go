@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -26,7 +27,8 @@ const copiesPerByte = 3
 
 // space decides when the disk counts as low. It keeps a ballast file and gives
 // it up at that moment, so that consumers can still acknowledge, and so free
-// space, even if something else has filled the disk to the last byte.
+// space, even if something else has filled the disk to the last byte. A second
+// file is kept until the database has to be opened on such a disk.
 type space struct {
 	files     vfs.FS
 	dir       string
@@ -56,24 +58,45 @@ func (s *space) measure() {
 	}
 	s.available = usage.AvailBytes
 	reserve, recentlyFull := reserveMemTables*s.memTable, time.Now().Before(s.lowUntil)
-	path := filepath.Join(s.dir, ballastFile)
 	switch {
 	case !s.low && (usage.AvailBytes < reserve || recentlyFull):
-		s.low, s.ballasted = true, false
-		_ = s.files.Remove(path) // There may be none.
-	case !s.ballasted && !recentlyFull && usage.AvailBytes >= reserve+2*s.memTable:
-		s.low, s.ballasted = false, true
-		// Without a ballast the store still works, with less to fall back on.
-		if file, err := s.files.Create(path, vfs.WriteCategoryUnspecified); err == nil {
-			_ = file.Preallocate(0, int64(s.memTable))
-			_ = file.Close()
-		}
+		s.low = true
+		s.giveUp(ballastFile)
+	case !s.ballasted && !recentlyFull && usage.AvailBytes >= reserve+2*s.memTable+s.openingBytes():
+		s.low, s.ballasted = false, s.setAside(reserveFile, s.openingBytes()) && s.setAside(ballastFile, s.memTable)
 	}
 }
 
+// openingBytes is what is kept for opening the database, which writes up to two logs out as tables
+// and begins a third. A large disk keeps less, since it has spare logs to delete as well.
+func (s *space) openingBytes() uint64 { return min(3*s.memTable, largestMemTable) }
+
+// setAside makes a file that only holds space. Without it the store still works, with less
+// to fall back on.
+func (s *space) setAside(name string, size uint64) (made bool) {
+	file, err := s.files.Create(filepath.Join(s.dir, name), vfs.WriteCategoryUnspecified)
+	if err == nil {
+		_ = file.Preallocate(0, int64(size))
+		_ = file.Close()
+	}
+	return err == nil
+}
+
+func (s *space) giveUp(names ...string) {
+	s.ballasted = false
+	for _, name := range names {
+		_ = s.files.Remove(filepath.Join(s.dir, name)) // There may be none.
+	}
+}
+
+// isFull reports whether an error is the system's for a disk or a quota with no room.
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
 // free returns the space that the disk has now, or any amount where the system cannot say.
-func (s *space) free() uint64 {
-	usage, err := s.files.GetDiskUsage(s.dir)
+func (s *space) free() uint64 { return freeBytes(s.files, s.dir) }
+
+func freeBytes(files vfs.FS, dir string) uint64 {
+	usage, err := files.GetDiskUsage(dir)
 	if err != nil {
 		return math.MaxUint64
 	}

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,12 +26,15 @@ type Store struct {
 	files vfs.FS
 	log   *slog.Logger
 	lock  *flock.Flock
+	// locked is the lock's file. It is nil in a store that is open for reading.
+	locked *knownFile
 	// format is below Format only in a store that is open for reading.
 	format uint64
 
 	// These belong to whoever calls Do.
-	space   *space
-	db      *database // nil after a failure
+	space *space
+	// db is nil after a failure. While there is a db, a failure is the reason why it is only read.
+	db      *database
 	failure error
 
 	mu      sync.Mutex
@@ -46,6 +50,10 @@ func (s *Store) named(err error) error { return fmt.Errorf("data directory %s %w
 // Serve starts carrying out submitted requests. It calls done with their
 // results, in order, from one goroutine.
 func (s *Store) Serve(done func([]*machine.DiskResult)) {
+	if s.db != nil && s.failure != nil {
+		// What a database shows before it has been opened for writing may not be safe.
+		s.closeDatabase()
+	}
 	s.worker.Go(func() {
 		for requests := s.take(); len(requests) > 0; requests = s.take() {
 			for len(requests) > 0 {
@@ -98,14 +106,14 @@ func groupLength(requests []*machine.DiskRequest) int {
 // do answers a group. It leaves the rest of one once it has read maxGroupBytes.
 func (s *Store) do(group []*machine.DiskRequest) []*machine.DiskResult {
 	if group[0].Op == machine.DiskWrite && s.db != nil {
-		err := s.space.admit(group)
-		if err == nil {
-			err = s.db.write(group)
-		}
-		s.fail(err)
+		s.fail(s.write(group))
 	}
-	if s.format == Format {
+	// Measuring makes and removes files, which must not happen in somebody else's directory.
+	if s.locked != nil && s.format == Format && !errors.Is(s.failure, errRemoved) {
 		s.space.measure()
+	}
+	if s.space.low && s.db != nil {
+		s.db.askVacuum()
 	}
 	var results []*machine.DiskResult
 	for read := 0; len(results) < len(group) && read < maxGroupBytes; {
@@ -121,27 +129,50 @@ func (s *Store) do(group []*machine.DiskRequest) []*machine.DiskResult {
 	return results
 }
 
+func (s *Store) write(group []*machine.DiskRequest) error {
+	if s.failure != nil {
+		return s.failure
+	}
+	err := s.space.admit(group)
+	if err == nil {
+		err = s.db.write(group)
+	}
+	if gone := cmp.Or(s.checkPresent(), s.db.failStop.checkPresent()); gone != nil {
+		s.db.failStop.fail(gone)
+		return gone
+	}
+	return err
+}
+
 // doOther carries out a request that is not a write.
 func (s *Store) doOther(request *machine.DiskRequest, result *machine.DiskResult) {
 	switch {
 	case request.Op == machine.DiskReopen:
-		// Damage does not heal, and more writes could make a repair harder.
-		if !errors.Is(s.failure, ErrDamaged) {
-			s.fail(errors.New("reopening"))
-			s.failure = s.reopen(context.Background())
-			if s.failure != nil {
-				s.failure = s.named(s.failure)
-			}
-		}
+		s.retry()
 	case s.db == nil:
 	case request.Op == machine.DiskRead:
 		s.fail(s.db.read(request, result))
 	case request.Op == machine.DiskPin:
-		err := s.db.unpin(request.View)
-		s.db.views[request.View] = s.db.pebble.NewSnapshot()
-		s.fail(err)
+		s.fail(s.db.pin(request.View))
 	case request.Op == machine.DiskUnpin:
 		s.fail(s.db.unpin(request.View))
+	}
+}
+
+// retry tries to open the database again, after any failure but damage. That does not heal,
+// and more writes could make a repair harder.
+func (s *Store) retry() {
+	s.fail(errors.New("reopening"))
+	err := s.checkPresent()
+	if err == nil && errors.Is(s.failure, ErrDamaged) {
+		return
+	}
+	if err == nil {
+		err = s.reopen(context.Background())
+	}
+	s.failure = nil
+	if err != nil {
+		s.failure = s.named(err)
 	}
 }
 
@@ -150,10 +181,16 @@ func (s *Store) fail(err error) {
 	if err == nil || s.db == nil {
 		return
 	}
-	if !errors.Is(err, ErrDamaged) {
+	if !errors.Is(err, ErrDamaged) && !errors.Is(err, errRemoved) {
 		err = fmt.Errorf("failed: %w", err)
 	}
-	s.failure = s.named(err)
+	if s.failure == nil {
+		s.failure = s.named(err)
+	}
+	s.closeDatabase()
+}
+
+func (s *Store) closeDatabase() {
 	if err := s.db.close(); err != nil {
 		s.log.Debug("closing failed storage", "cause", err)
 	}

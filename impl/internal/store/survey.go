@@ -17,12 +17,13 @@ type survey struct {
 	tables     []pebble.SSTableInfo
 	// logBytes is no less than what opening the database will flush from its logs.
 	logBytes uint64
-	// strayTables is the paths of those that a failure left half made.
-	strayTables []string
-	strayBytes  uint64
+	// strays is the paths of the tables that a failure left half made, and of the logs that
+	// Pebble kept only to write over, which it does not read.
+	strays     []string
+	strayBytes uint64
 }
 
-func takeSurvey(files vfs.FS, dir string, db *pebble.DB) (survey, error) {
+func takeSurvey(files *failStop, dir string, db *pebble.DB) (survey, error) {
 	levels, tablesErr := db.SSTables()
 	names, listErr := files.List(dir)
 	if err := errors.Join(tablesErr, listErr); err != nil {
@@ -34,14 +35,15 @@ func takeSurvey(files vfs.FS, dir string, db *pebble.DB) (survey, error) {
 		live[table.BackingSSTNum.String()+".sst"] = true
 	}
 	for _, name := range names {
-		switch path := filepath.Join(dir, name); {
-		case filepath.Ext(name) == ".log":
+		path := filepath.Join(dir, name)
+		switch _, read := files.opened.Load(path); {
+		case filepath.Ext(name) == logSuffix && read:
 			found.logBytes += fileBytes(files, path)
-		case filepath.Ext(name) == ".sst" && !live[name]:
-			found.strayTables, found.strayBytes = append(found.strayTables, path), found.strayBytes+fileBytes(files, path)
+		case filepath.Ext(name) == logSuffix, filepath.Ext(name) == ".sst" && !live[name]:
+			found.strays, found.strayBytes = append(found.strays, path), found.strayBytes+fileBytes(files, path)
 		}
 	}
-	// Pebble keeps some logs only to write over them, and has read the others into memory.
+	// A log that was written over may be longer than what Pebble has read from it into memory.
 	found.logBytes = min(found.logBytes, db.Metrics().MemTable.Size)
 	old, err := db.NewIter(&pebble.IterOptions{LowerBound: []byte(firstFormat1Key)})
 	if err != nil {
@@ -59,10 +61,10 @@ func fileBytes(files vfs.FS, path string) uint64 {
 	return uint64(info.Size())
 }
 
-// removeStrayTables does early what Pebble does only after it has flushed its
+// removeStrays does early what Pebble does only after it has flushed its
 // log, for which a full disk may have no room until they are gone.
-func (s *survey) removeStrayTables(files vfs.FS) {
-	for _, path := range s.strayTables {
+func (s *survey) removeStrays(files vfs.FS) {
+	for _, path := range s.strays {
 		_ = files.Remove(path) // Pebble will try again.
 	}
 }

@@ -40,22 +40,23 @@ func (m syncPoint) encode() []byte {
 }
 
 // readSyncPoint returns zero if a power loss has left the file unreadable.
-func readSyncPoint(dir string) (m syncPoint) {
-	data, _ := os.ReadFile(filepath.Join(dir, syncPointFile))
+func readSyncPoint(files *failStop, dir string) (m syncPoint) {
+	data, err := os.ReadFile(filepath.Join(dir, syncPointFile))
+	_ = files.noteRead(err) // The caller asks files for its failure.
 	if _, err := binary.Decode(data, binary.BigEndian, &m); err != nil || string(m.encode()) != string(data) {
 		return syncPoint{}
 	}
 	return m
 }
 
-func (s manifestSum) verify(dir string) error {
+func (s manifestSum) verify(files *failStop, dir string) error {
 	name := fmt.Sprintf(manifestName, s.Number)
 	data, err := os.ReadFile(filepath.Join(dir, pebbleDir, name))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil // Either a newer manifest replaced it, or Pebble will report it missing.
 	case err != nil:
-		return err
+		return files.noteRead(err)
 	case uint64(len(data)) < s.Length || crc32.ChecksumIEEE(data[:s.Length]) != s.Checksum:
 		return fmt.Errorf("%s is not what was synced", name)
 	}
@@ -68,9 +69,14 @@ type manifestFile struct {
 	written manifestSum
 }
 
+func manifestNumber(path string) (number uint64, isManifest bool) {
+	_, err := fmt.Sscanf(filepath.Base(path), "MANIFEST-%d", &number)
+	return number, err == nil
+}
+
 func watchManifest(file *failStopFile, path string) vfs.File {
-	var number uint64
-	if _, err := fmt.Sscanf(filepath.Base(path), "MANIFEST-%d", &number); err != nil {
+	number, isManifest := manifestNumber(path)
+	if !isManifest {
 		return file
 	}
 	return &manifestFile{failStopFile: file, written: manifestSum{Number: number}}

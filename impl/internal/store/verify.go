@@ -3,9 +3,9 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -16,23 +16,25 @@ import (
 const verifiedBytes = 32 << 20
 
 // verify opens the database without writing to it, looks for damage, and returns what it found.
-func verify(files vfs.FS, dir string, log *slog.Logger) (found survey, err error) {
-	synced := readSyncPoint(dir)
+func verify(disk vfs.FS, dir string, log *slog.Logger) (found survey, err error) {
+	files, inner := newFailStop(disk, newSpace(disk, dir)), filepath.Join(dir, pebbleDir)
+	files.opened = new(sync.Map)
+	synced := readSyncPoint(files, dir)
 	var db *pebble.DB
-	err = synced.Manifest.verify(dir)
+	err = synced.Manifest.verify(files, dir)
 	if err == nil {
-		db, err = pebble.Open(filepath.Join(dir, pebbleDir), pebbleOptions(newFailStop(files, 0), largestMemTable, reading, log))
+		db, err = pebble.Open(inner, pebbleOptions(files, largestMemTable, reading, log))
 	}
 	if err == nil {
 		err = verifyContents(db, synced.Commit)
 		if err == nil {
-			found, err = takeSurvey(files, filepath.Join(dir, pebbleDir), db)
+			found, err = takeSurvey(files, inner, db)
 		}
 		err = errors.Join(err, db.Close())
 	}
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return found, fmt.Errorf("cannot be read: %w", err)
+	switch cause := files.failure(); {
+	case cause != nil && !errors.Is(cause, ErrDamaged):
+		return found, fmt.Errorf("cannot be read: %w", cause)
 	case err != nil:
 		return found, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}

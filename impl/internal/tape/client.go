@@ -51,6 +51,18 @@ func (c Client) Publish(now machine.Time, m *message.Message, unixNanos int64) (
 	return sequence, confirm, err
 }
 
+// TryPublish records client.Client.TryPublish.
+func (c Client) TryPublish(now machine.Time, m *message.Message, unixNanos int64) (sequence uint64, err error) {
+	if c.Recorder == nil {
+		return c.Client.TryPublish(now, m, unixNanos)
+	}
+	c.Recorder.around(ClientTarget, "TryPublish", []any{now, *m, unixNanos}, func() []any {
+		sequence, err = c.Client.TryPublish(now, m, unixNanos)
+		return []any{sequence, err}
+	})
+	return sequence, err
+}
+
 // PublishConfirmed records client.Client.PublishConfirmed.
 func (c Client) PublishConfirmed(now machine.Time, m *message.Message, unixNanos int64, options durable.PublishOptions) (client.CallID, error) {
 	if c.Recorder != nil {
@@ -69,6 +81,21 @@ func (c Client) Next(now machine.Time, id client.CallID, into *client.Delivery) 
 		return delivered(&into.Message, into.Event, err)
 	})
 	return err
+}
+
+// Following records client.Client.Following.
+func (c Client) Following(now machine.Time, id client.CallID, limit int, into *[]message.Message) {
+	if c.Recorder == nil {
+		c.Client.Following(now, id, limit, into)
+		return
+	}
+	c.Recorder.around(ClientTarget, "Following", []any{now, id, limit}, func() (outputs []any) {
+		c.Client.Following(now, id, limit, into)
+		for _, m := range *into {
+			outputs = append(outputs, inUTC(m))
+		}
+		return outputs
+	})
 }
 
 // NextQueued records client.Client.NextQueued.

@@ -66,7 +66,7 @@ type Recorder struct {
 	flusher   *time.Timer
 
 	mutex  sync.Mutex // guards the rest, against the flusher
-	file   *os.File
+	file   *spool
 	buffer *bufio.Writer
 }
 
@@ -87,7 +87,8 @@ func Create(path string, limit int64, logger *slog.Logger) (*Recorder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("record: %w", err)
 	}
-	r := &Recorder{logger: logger, path: path, bytesLeft: cmp.Or(limit, DefaultLimit), file: file, buffer: bufio.NewWriterSize(file, 64<<10)}
+	r := &Recorder{logger: logger, path: path, bytesLeft: cmp.Or(limit, DefaultLimit), file: newSpool(file)}
+	r.buffer = bufio.NewWriterSize(r.file, 64<<10)
 	r.encoder, r.flusher = gob.NewEncoder((*limited)(r)), time.AfterFunc(flushEvery, r.flush)
 	if _, err := (*limited)(r).Write([]byte(Magic)); err != nil {
 		r.stop(err)
@@ -170,7 +171,7 @@ func (r *Recorder) write(entry Entry, args []any) {
 // stop ends the recording, and nothing else. What has been written still replays.
 func (r *Recorder) stop(cause error) {
 	r.flusher.Stop()
-	cause = errors.Join(cause, r.buffer.Flush(), r.file.Close())
+	cause = cmp.Or(cause, r.buffer.Flush(), r.file.Close())
 	if cause != nil {
 		// A log handler may call the machine, whose lock is held.
 		go r.logger.Warn("the recording has stopped", "file", r.path, "cause", cause.Error())
@@ -192,16 +193,19 @@ func (r *Recorder) flush() {
 // machine is on the disk.
 func (r *Recorder) saveOnPanic(returned *bool) {
 	if !*returned {
-		r.flush()
+		r.finish()
 	}
 }
 
 // Close ends the recording, once the machine has stopped.
 func (r *Recorder) Close() {
-	if r == nil {
-		return
+	if r != nil {
+		r.In("", End)
+		r.finish()
 	}
-	r.In("", End)
+}
+
+func (r *Recorder) finish() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.file != nil {

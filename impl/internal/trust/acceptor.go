@@ -22,14 +22,15 @@ type Acceptor struct {
 
 // Accepted is a peer that has been authenticated.
 type Accepted struct {
-	Socket   net.Conn // the connection to go on with
-	Identity string
-	Peer     uint64
+	Socket     net.Conn // the connection to go on with
+	Identity   string
+	Credential uint64 // as in access.Login
+	Peer       uint64
 }
 
 // Handshake greets an accepted socket. reserve may still refuse a peer that has
 // authenticated, and is not called for any other. The caller sets the deadline.
-func (a *Acceptor) Handshake(socket net.Conn, port machine.Port, reserve func() error) (Accepted, error) {
+func (a *Acceptor) Handshake(socket net.Conn, port machine.Port, reserve func(user string) error) (Accepted, error) {
 	peer := Accepted{Socket: socket}
 	var secure *tls.Conn
 	if port == machine.Native && (a.TLS != nil || a.Key != nil) {
@@ -45,7 +46,7 @@ func (a *Acceptor) Handshake(socket net.Conn, port machine.Port, reserve func() 
 				return err
 			}
 		}
-		return reserve()
+		return reserve(peer.Identity)
 	})
 	return peer, err
 }
@@ -85,7 +86,7 @@ func (a *Acceptor) identify(peer *Accepted, secure *tls.Conn, shown zmtp.Metadat
 	if err != nil {
 		return denied(err.Error())
 	}
-	peer.Peer = checkClaim(shown[claimProperty])
+	peer.Credential, peer.Peer = a.Users.credential(Token(shown[tokenProperty])), checkClaim(shown[claimProperty])
 	return nil
 }
 

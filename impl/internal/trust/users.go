@@ -6,9 +6,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"example.com/tandem/model/access"
 )
 
 // The limits on what a client shows.
@@ -42,14 +45,44 @@ type Users struct {
 	// listed certificate.
 	Anonymous bool
 
-	byToken  map[[sha256.Size]byte]string
+	byToken  map[[sha256.Size]byte]access.Login
 	hasToken map[string]bool // by name, for every user
+}
+
+// Number gives each token its access.Login.Credential, once all have been added, and returns
+// the policy's Credentials. A token that earlier, which may be nil, had for the same user keeps
+// its number. The others are numbered at random, which reveals nothing about them.
+func (r *Users) Number(earlier *Users) map[string][]uint64 {
+	valid := map[string][]uint64{}
+	for sum, login := range r.byToken {
+		login.Credential = rand.Uint64() | 1
+		if earlier != nil && earlier.byToken[sum].User == login.User {
+			login = earlier.byToken[sum]
+		}
+		r.byToken[sum], valid[login.User] = login, append(valid[login.User], login.Credential)
+	}
+	for name, hasToken := range r.hasToken {
+		if !hasToken {
+			valid[name] = []uint64{0}
+		}
+	}
+	if r.Anonymous {
+		valid[""] = []uint64{0}
+	}
+	return valid
+}
+
+func (r *Users) credential(token Token) uint64 {
+	if r == nil {
+		return 0
+	}
+	return r.byToken[sha256.Sum256([]byte(token))].Credential
 }
 
 // Add lists a user. One with no tokens is known by a certificate in its name.
 func (r *Users) Add(name string, tokens ...Token) error {
 	if r.hasToken == nil {
-		r.byToken, r.hasToken = map[[sha256.Size]byte]string{}, map[string]bool{}
+		r.byToken, r.hasToken = map[[sha256.Size]byte]access.Login{}, map[string]bool{}
 	}
 	if !isName(name) {
 		return fmt.Errorf("%q is not a user's name; use 1 to %d bytes of printable text", name, maxNameBytes)
@@ -65,10 +98,10 @@ func (r *Users) Add(name string, tokens ...Token) error {
 			return fmt.Errorf("user %q has an empty token", name)
 		case token.Check() != nil:
 			return fmt.Errorf("user %q: %w", name, token.Check())
-		case taken && other != name:
-			return fmt.Errorf("users %q and %q have the same token", other, name)
+		case taken && other.User != name:
+			return fmt.Errorf("users %q and %q have the same token", other.User, name)
 		}
-		r.byToken[sum] = name
+		r.byToken[sum] = access.Login{User: name}
 	}
 	return nil
 }
@@ -82,8 +115,8 @@ func (r *Users) Identify(token Token, session *tls.ConnectionState) (string, err
 		return certified, nil
 	}
 	if token != "" {
-		if name, known := r.byToken[sha256.Sum256([]byte(token))]; known {
-			return name, nil
+		if login, known := r.byToken[sha256.Sum256([]byte(token))]; known {
+			return login.User, nil
 		}
 		return "", errors.New("the broker does not know this token")
 	}

@@ -120,8 +120,14 @@ func (g *guard) take(count int) ([]byte, error) {
 	part := make([]byte, count)
 	_, err := io.ReadFull(g.Conn, part)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, errors.New("the peer hung up during the handshake")
+		return nil, hungUp{}
 	}
 	g.checked.Write(part)
 	return part, err
 }
+
+// hungUp is io.ErrUnexpectedEOF, in words for an operator.
+type hungUp struct{}
+
+func (hungUp) Error() string { return "the peer hung up during the handshake" }
+func (hungUp) Unwrap() error { return io.ErrUnexpectedEOF }

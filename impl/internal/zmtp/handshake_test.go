@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/tandem/impl/fuzztest"
 	"example.com/tandem/model/machine"
 )
 
@@ -100,6 +101,8 @@ func FuzzAccept(f *testing.F) {
 		f.Add(fault.says)
 	}
 	f.Fuzz(func(t *testing.T, says string) {
+		defer fuzztest.Cap(t, len(says))()
+		_, _ = Connect(saying(says), machine.Native, nil)
 		if Accept(saying(says), machine.Native, admitAll) == nil && !strings.Contains(says, "READY") {
 			t.Fatal("admitted a peer that never said READY")
 		}

@@ -115,6 +115,53 @@ def stalled() -> None:
         expect(healthy, [b"load", b"%d" % i, payload])
 
 
+def twice() -> None:
+    """A prefix that was subscribed to twice lasts until the second cancel, and no longer."""
+    subscriber, publisher = connect(zmq.XSUB, "XPUB"), connect(zmq.PUSH, "PULL")
+    # An XSUB socket counts as a SUB socket does, but hands over whatever the broker sends.
+    for change in b"\x01news", b"\x01news", b"\x00news", b"\x01first":
+        subscriber.send(change)
+    meet(publisher, subscriber, b"first")
+    publisher.send(b"news 1")
+    expect(subscriber, [b"news 1"])
+    for change in b"\x00news", b"\x01second":
+        subscriber.send(change)
+    meet(publisher, subscriber, b"second")
+    publisher.send(b"news 2")
+    publisher.send(b"second")
+    expect(subscriber, [b"second"])
+
+
+def held() -> None:
+    """A PUSH socket whose first PING lies behind its messages keeps its connection."""
+    count, payload = 2000, bytes(10_000)
+    subscriber = connect(zmq.SUB, "XPUB", rcvhwm=1, rcvbuf=65536)
+    subscriber.subscribe(b"")
+    meet(connect(zmq.PUSH, "PULL"), subscriber)
+    publisher = connect(zmq.PUSH, "PULL", sndhwm=0, heartbeat_ivl=500, heartbeat_timeout=4000)
+    monitor = publisher.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+    for i in range(count):
+        publisher.send_multipart([b"load", b"%d" % i, payload])
+    for i in range(count):
+        expect(subscriber, [b"load", b"%d" % i, payload])
+        assert not monitor.poll(15 if i < 500 else 0), "the connection was dropped"
+
+
+def proxy() -> None:
+    """A subscriber that falls ever further behind never delays another."""
+    publisher, slow = connect(zmq.PUSH, "PULL"), connect(zmq.SUB, "XPUB", rcvhwm=1, rcvbuf=4096)
+    slow.subscribe(b"")
+    meet(publisher, slow)
+    healthy = connect(zmq.SUB, "XPUB")
+    healthy.subscribe(b"")
+    meet(publisher, healthy)
+    for i in range(100):
+        publisher.send_multipart([b"load", b"%d" % i, LARGE])
+        expect(healthy, [b"load", b"%d" % i, LARGE])
+        if i % 10 == 0:
+            slow.recv_multipart()
+
+
 def bound() -> None:
     """Binds, as a program that is tapped does, and comes back once after a restart."""
     for run in b"first", b"second":
@@ -128,7 +175,9 @@ def bound() -> None:
         own.term()
 
 
-CASES: list[Callable[[], None]] = [shapes, push_shapes, from_native, heartbeats, stalled, bound]
+CASES: list[Callable[[], None]] = [
+    shapes, push_shapes, from_native, heartbeats, stalled, twice, held, proxy, bound,
+]
 
 if __name__ == "__main__":
     {case.__name__: case for case in CASES}[sys.argv[1]]()

@@ -1,6 +1,7 @@
 // Package push posts the messages of queues that have an HTTP endpoint. It is a
 // consumer like any other, on a session of the edge: a delivery becomes a Post
-// effect, and the post's result becomes an ack or a nack.
+// effect, and the post's result becomes an ack or a nack. While an endpoint fails,
+// the nacks wait, which slows its queue's posts down.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package push
@@ -25,13 +26,6 @@ type Gateway struct {
 	targets map[uint64]*target
 }
 
-// target is where one queue's messages go.
-type target struct {
-	durable.Pushing
-	// failing says that the last post failed. Only the first of a series is logged.
-	failing bool
-}
-
 // New returns a gateway that lasts as long as e.
 func New(env *machine.Env, e edge.Edge) *Gateway {
 	g := &Gateway{env: env}
@@ -51,7 +45,7 @@ func (g *Gateway) Resume() {
 func (g *Gateway) Answer(frame wire.Frame) {
 	switch frame := frame.(type) {
 	case *durable.Pushing:
-		g.targets[frame.Consumer] = &target{Pushing: *frame}
+		g.setTarget(frame)
 	case *durable.Cancelled:
 		delete(g.targets, frame.Consumer)
 	case *durable.Suspended, *edge.Ended:
@@ -64,32 +58,9 @@ func (g *Gateway) Wake() {
 	for delivery := g.session.NextDelivery(); delivery != nil; delivery = g.session.NextDelivery() {
 		if to := g.targets[delivery.Consumer]; to != nil {
 			effect := machine.Effect{Kind: machine.Post, Address: to.Endpoint, Data: encode(to.Queue, delivery), Timeout: to.Timeout}
-			g.env.Request(effect, &post{gateway: g, consumer: delivery.Consumer, tag: delivery.Tag})
+			g.env.Request(effect, &post{to: to, tag: delivery.Tag, attempt: delivery.Attempt})
 		}
 	}
-}
-
-// post is an HTTP request in progress.
-type post struct {
-	gateway       *Gateway
-	consumer, tag uint64
-}
-
-// Done implements machine.Waiter.
-func (p *post) Done(event machine.Event) {
-	g, answer := p.gateway, durable.Answer{Tag: p.tag, Verdict: durable.Ack}
-	to := g.targets[p.consumer]
-	if to == nil {
-		return // The consumer has ended, and the queue has taken the message back.
-	}
-	if event.Cause != "" {
-		answer.Verdict = durable.Nack
-		if !to.failing {
-			g.env.Log(machine.Warn, "a push failed, and will be retried", "queue", to.Queue, "cause", event.Cause)
-		}
-	}
-	to.failing = event.Cause != ""
-	g.session.Settle(&durable.Report{Consumer: p.consumer, Answers: []durable.Answer{answer}})
 }
 
 // body is Google Pub/Sub's push format, which spells two fields both ways.

@@ -18,8 +18,9 @@ type sink struct {
 	socket
 	outbox *edge.Outbox
 
-	// prefixes counts as ZeroMQ's RFC 29 does: two subscriptions take two cancels.
-	prefixes    ordered.Map[string, uint64]
+	// prefixes is a set, as in libzmq's XPUB. A SUB socket does the counting: it
+	// sends every subscription to a prefix, and only the last cancel.
+	prefixes    ordered.Map[string, struct{}]
 	prefixBytes int
 	// continues says that the last frame had more after it.
 	continues bool
@@ -98,14 +99,13 @@ func (s *sink) frame(frame wire.RawFrame) error {
 }
 
 func (s *sink) subscribe(prefix string) error {
-	if count := s.prefixes.Get(prefix); count > 0 {
-		s.prefixes.Put(prefix, count+1)
+	if s.prefixes.Has(prefix) {
 		return nil
 	}
 	if limit := s.gateway.terms.Filters; s.prefixes.Len() >= limit || s.prefixBytes+len(prefix) > edge.MaxNameBytes {
 		return fmt.Errorf("%w: a stock socket may have %d subscriptions, of %d bytes in all", message.ErrLimit, limit, edge.MaxNameBytes)
 	}
-	s.prefixes.Put(prefix, 1)
+	s.prefixes.Put(prefix, struct{}{})
 	s.prefixBytes += len(prefix)
 	if s.session != nil {
 		s.session.Subscribe(&edge.Subscribe{Filter: prefixFilter(prefix)})
@@ -114,16 +114,13 @@ func (s *sink) subscribe(prefix string) error {
 }
 
 func (s *sink) cancel(prefix string) {
-	switch count := s.prefixes.Get(prefix); count {
-	case 0:
-	case 1:
-		s.prefixes.Delete(prefix)
-		s.prefixBytes -= len(prefix)
-		if s.session != nil {
-			s.session.Unsubscribe(&edge.Unsubscribe{Filter: prefixFilter(prefix)})
-		}
-	default:
-		s.prefixes.Put(prefix, count-1)
+	if !s.prefixes.Has(prefix) {
+		return
+	}
+	s.prefixes.Delete(prefix)
+	s.prefixBytes -= len(prefix)
+	if s.session != nil {
+		s.session.Unsubscribe(&edge.Unsubscribe{Filter: prefixFilter(prefix)})
 	}
 }
 

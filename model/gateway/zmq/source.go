@@ -55,6 +55,7 @@ type source struct {
 func (g *Gateway) newSource(conn machine.ConnID, port machine.Port, address string) *source {
 	s := &source{}
 	s.socket = g.newSocket(s, conn, port, address)
+	s.sendsPings = g.config.Heartbeats
 	g.sources.Put(conn, s)
 	return s
 }
@@ -199,11 +200,11 @@ func (s *source) updatePause() {
 		return
 	}
 	switch wait := s.mustWait(); {
-	case wait && s.state == paused && s.sendsPings:
-		s.env.WakeAt(s.keepAliveAt) // The first PING may have come during the pause.
+	case wait && s.state == paused:
+		s.keepAlive() // The first PING may have come during the pause.
 	case wait && s.state == reading:
-		s.state, s.keepAliveAt = paused, s.env.Now.Add(keepAlivePause)
-		s.env.WakeAt(s.keepAliveAt)
+		s.state = paused
+		s.keepAlive() // Many short pauses delay a PING as much as one long pause.
 		s.env.Emit(machine.Effect{Kind: machine.Pause, Conn: s.conn})
 	case !wait && s.state == paused:
 		s.state, s.heard = reading, s.env.Now

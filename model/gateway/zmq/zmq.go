@@ -34,6 +34,10 @@ type Config struct {
 	// LeaderOnly makes a follower hang up on stock sockets, for programs that
 	// connect one socket to every member.
 	LeaderOnly bool
+	// Heartbeats says that every source sends PINGs, so that one is kept alive even
+	// before its first has been read. That cannot be assumed: a PONG to a socket that
+	// has been closed makes its system discard what it has yet to send.
+	Heartbeats bool
 }
 
 // DefaultConfig returns settings under which a socket that freezes is found out

@@ -8,15 +8,23 @@ type Recent[K comparable, V any] struct {
 	Limit int
 
 	young, old Map[K, V]
+	generation uint64
 }
+
+// Young returns how many keys have been used in this generation. None of them is forgotten before the next.
+func (r *Recent[K, V]) Young() int { return r.young.Len() }
+
+// Generation returns how often the young keys have become the old ones.
+func (r *Recent[K, V]) Generation() uint64 { return r.generation }
 
 // Get returns key's value, or the zero value, and counts as a use.
 func (r *Recent[K, V]) Get(key K) V {
 	if i, ok := r.young.index[key]; ok {
 		return r.young.At(i)
 	}
-	value := r.old.Get(key)
-	if r.old.Has(key) {
+	var value V
+	if i, ok := r.old.index[key]; ok {
+		value = r.old.At(i)
 		r.Put(key, value)
 	}
 	return value
@@ -27,6 +35,7 @@ func (r *Recent[K, V]) Put(key K, value V) {
 	r.old.Delete(key)
 	if r.young.Len() >= r.Limit && !r.young.Has(key) {
 		r.old, r.young = r.young, Map[K, V]{}
+		r.generation++
 	}
 	r.young.Put(key, value)
 }

@@ -44,3 +44,15 @@ func (r *Ring[T]) Pop() T {
 	}
 	return value
 }
+
+// CutFrom removes and returns the values from the i'th oldest on.
+func (r *Ring[T]) CutFrom(i int) []T {
+	var zero T
+	cut := make([]T, r.count-i)
+	for n := range cut {
+		slot := r.At(i + n)
+		cut[n], *slot = *slot, zero
+	}
+	r.count = i
+	return cut
+}

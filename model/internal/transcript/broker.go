@@ -55,6 +55,8 @@ func addBroker(w *World, l *Line) {
 //	upgrade                  has a member that was started with only-format1 know the newest after its next restart
 //	post-succeeds            answers the oldest HTTP request
 //	post-fails CAUSE         does so with an error
+//	brief-check OUTCOME ...  answers that schema check: valid, invalid, over-limit, failed or deferred
+//	full-check OUTCOME ...   does so for the other
 //	open NAME [FIELD ...]    opens a session with the edge, as a gateway would
 //	NAME ...                 uses that session; see session.go
 func (b *broker) Do(l *Line) {
@@ -79,6 +81,8 @@ func (b *broker) Do(l *Line) {
 		token := n.posts[0].Token
 		n.posts = n.posts[1:]
 		n.handle(machine.Event{Kind: machine.Posted, Token: token, Cause: strings.Join(l.Words(), " ")})
+	case "brief-check", "full-check":
+		n.answerCheck(l.Verb == "brief-check", l.Words())
 	case "open":
 		b.openSession(l)
 	default:

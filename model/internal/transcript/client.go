@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"example.com/tandem/model/client"
@@ -53,7 +54,7 @@ func addClient(w *World, l *Line) {
 //	connect, flush, close, unsubscribe
 //	register TOPIC, unregister TOPIC, lookup FILTER
 //	subscribe FILTER [overflow=POLICY] [queue-bytes=N] [stall=DURATION]
-//	publish TOPIC PAYLOAD...
+//	publish TOPIC PAYLOAD..., publish-on TOPIC PAYLOAD TOPIC PAYLOAD...
 //	request TOPIC PAYLOAD, reply REQUEST PAYLOAD
 //	cancel               cancels the call that was started last
 //	pause, resume        stop and start taking deliveries
@@ -86,6 +87,11 @@ func (a *application) Do(l *Line) {
 		if len(a.unpublished) > 0 {
 			a.node.Printf("publish %s waits", Abbreviate(a.unpublished[0].Payload))
 		}
+	case "publish-on":
+		for pair := range slices.Chunk(l.Words(), 2) {
+			a.unpublished = append(a.unpublished, &message.Message{Topic: pair[0], Payload: Expand(pair[1])})
+		}
+		a.publish()
 	case "request":
 		m := &message.Message{Topic: l.Word(), Payload: Expand(l.Word())}
 		a.start("request "+Abbreviate(m.Payload), client.Call{Op: client.OpRequest, Message: m, UnixNanos: publishTime})

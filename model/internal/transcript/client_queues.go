@@ -15,6 +15,7 @@ import (
 // doDurable carries out the commands for durable subscriptions:
 //
 //	create-queue NAME [bindings=(FILTER, ...)] [SETTING=VALUE ...]
+//	create-schema NAME, create-topic NAME [schema=NAME]
 //	show-queue NAME, redrive-queue NAME, and the other operations on a name
 //	seek-queue NAME kind=KIND [snapshot=NAME], create-snapshot NAME snapshot=NAME
 //	publish-confirmed TOPIC PAYLOAD [ordering-key=KEY] [delay=DURATION] [OPTION ...]
@@ -30,6 +31,13 @@ func (a *application) doDurable(l *Line) {
 		if request.Operation == durable.CreateQueue || request.Operation == durable.UpdateQueue {
 			request.Name, request.Queue.Name = "", request.Name
 			l.Fill(&request.Queue)
+		}
+		if request.Operation == durable.CreateSchema {
+			request.Schema = durable.Schema{Name: request.Name, Type: durable.JSONSchema}
+		}
+		if request.Operation == durable.CreateTopic {
+			request.Topic.Name = request.Name
+			l.Fill(&request.Topic)
 		}
 		l.Fill(&request.Target)
 		a.start(l.Verb, client.Call{Op: client.OpManage, Manage: &request})

@@ -27,7 +27,7 @@ import (
 var usual = map[string]any{
 	"Hello.Version": uint64(wire.Version), "Welcome.Version": uint64(wire.Version), "Greeting.Version": uint64(cluster.Version),
 	"Greeting.Format": uint64(ledger.Format), "Raft.Room": int64(cluster.AmpleRoom),
-	"Trunk.Version":   uint64(edge.Version),
+	"Trunk.Version": uint64(edge.Version), "Trunk.Pieces": true, "Greeting.Pieces": true,
 	"Peer.Grant":      access.Unrestricted(),
 	"Welcome.Terms":   wire.DefaultTerms(),
 	"Spec.QueueBytes": client.DefaultQueueBytes, "Spec.Stall": client.DefaultStall,

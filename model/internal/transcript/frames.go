@@ -73,6 +73,12 @@ func (w *World) describeFrame(fields any) string {
 		}
 		frame.Count -= uint64(len(messages.Payloads)) // Only a mark needs its count printed.
 		return w.Describe(frame) + w.Describe(&messages)
+	case *catalog.Bundle:
+		text := ""
+		for i := range frame.Batches {
+			text += " (" + strings.TrimSpace(w.describeFrame(&frame.Batches[i])) + ")"
+		}
+		return text
 	case *durable.Deliver:
 		var m message.Message
 		frame.Record.Fill(&m)

@@ -41,6 +41,8 @@ type process struct {
 	dials        []machine.Effect
 	// posts is the HTTP requests that the script has yet to answer.
 	posts []machine.Effect
+	// checks is the same for schema checks.
+	checks []machine.Effect
 }
 
 // Now returns the time on the node's clock.
@@ -138,6 +140,8 @@ func (n *Node) carryOut(effect machine.Effect) {
 	case machine.Post:
 		n.posts = append(n.posts, effect)
 		n.Printf("POST %s %s", effect.Address, effect.Data)
+	case machine.Check:
+		n.askCheck(effect)
 	case machine.Pause, machine.Resume:
 		if s != nil {
 			s.paused = effect.Kind == machine.Pause

@@ -25,8 +25,12 @@ func (l *Ledger) Queues() iter.Seq2[uint64, *Queue] { return l.queues.All() }
 
 // chooseQueues returns some of the queues, oldest first. A command that changes several must
 // take them in this order, because a restored ledger and a grown one differ in any other.
-func (l *Ledger) chooseQueues(chosen func(*Queue) bool) (queues []*Queue) {
-	for _, q := range l.queues.All() {
+func (l *Ledger) chooseQueues(chosen func(*Queue) bool) []*Queue {
+	return chooseFrom(l.queues.All(), chosen)
+}
+
+func chooseFrom(all iter.Seq2[uint64, *Queue], chosen func(*Queue) bool) (queues []*Queue) {
+	for _, q := range all {
 		if chosen(q) {
 			queues = append(queues, q)
 		}
@@ -45,14 +49,13 @@ func (l *Ledger) Topic(name string) (durable.TopicConfig, bool) {
 	return l.topics.Get(name), l.topics.Has(name)
 }
 
-// Schemas visits the schemas, in no particular order.
-func (l *Ledger) Schemas() iter.Seq2[string, *durable.Schema] { return l.schemas.All() }
-
 // Schema returns the schema with this name, or nil.
 func (l *Ledger) Schema(name string) *durable.Schema { return l.schemas.Get(name) }
 
-// Empty reports whether there is no queue, topic or schema.
-func (l *Ledger) Empty() bool { return l.queues.Len()+l.topics.Len()+l.schemas.Len() == 0 }
+// Empty reports whether there is no queue, topic, schema or retained value.
+func (l *Ledger) Empty() bool {
+	return l.queues.Len()+l.topics.Len()+l.schemas.Len()+l.kept.values.Len() == 0
+}
 
 // NotFound returns the error for a missing queue, topic or schema.
 func NotFound(kind, name string) error {
@@ -72,9 +75,9 @@ func limitError(kinds string, limit int) error {
 func (l *Ledger) manage(command *Command, outcome *Outcome) error {
 	switch request := &command.Request; request.Operation {
 	case durable.CreateQueue:
-		return l.createQueue(request.Queue, command.Owner, outcome)
+		return l.createQueue(request.Queue, command.Owner, &command.Quota, outcome)
 	case durable.UpdateQueue:
-		return l.updateQueue(request.Queue, outcome)
+		return l.updateQueue(request.Queue, &command.Quota, outcome)
 	case durable.PurgeQueue, durable.DeleteQueue:
 		return l.purgeOrDelete(request, outcome)
 	case durable.DeleteSnapshot:
@@ -92,28 +95,28 @@ func (l *Ledger) manage(command *Command, outcome *Outcome) error {
 	}
 }
 
-func (l *Ledger) createQueue(config durable.QueueConfig, owner uint64, outcome *Outcome) error {
-	q := l.names[config.Name]
-	switch {
-	case q == nil && l.queues.Len() >= maxQueues:
-		return limitError("queues", maxQueues)
+func (l *Ledger) createQueue(config durable.QueueConfig, owner uint64, quota *Quota, outcome *Outcome) error {
+	switch q := l.names[config.Name]; {
 	case q == nil:
-		l.addQueue(config, owner, outcome)
+		if err := l.checkQueueLimits(quota); err != nil {
+			return err
+		}
+		l.addQueue(&Queue{Config: config, Owner: owner, Creator: quota.Creator, ByReader: quota.ByReader, PushedFor: quota.PushedFor}, outcome)
 	case q.Owner != owner || !durable.SameQueue(&q.Config, &config):
 		return existsError("queue", config.Name)
 	}
 	return nil
 }
 
-func (l *Ledger) addQueue(config durable.QueueConfig, owner uint64, outcome *Outcome) *Queue {
+func (l *Ledger) addQueue(q *Queue, outcome *Outcome) *Queue {
 	l.header.lastQueue++
-	q := &Queue{ID: l.header.lastQueue, Config: config, Owner: owner}
+	q.ID = l.header.lastQueue
 	l.save(q)
 	outcome.Changed = append(outcome.Changed, Change{durable.CreateQueue, q})
 	return q
 }
 
-func (l *Ledger) updateQueue(config durable.QueueConfig, outcome *Outcome) error {
+func (l *Ledger) updateQueue(config durable.QueueConfig, quota *Quota, outcome *Outcome) error {
 	q := l.names[config.Name]
 	switch {
 	case q == nil:
@@ -125,7 +128,8 @@ func (l *Ledger) updateQueue(config durable.QueueConfig, outcome *Outcome) error
 	if config.KeepAcked != q.Config.KeepAcked {
 		l.forgetKept(q)
 	}
-	q.Config, q.Used = config, q.Used && config.AutoDelete
+	q.Config, q.Used, q.ByReader = config, q.Used && config.AutoDelete, quota.ByReader
+	q.PushedFor = quota.PushedFor
 	l.revise(q)
 	l.save(q)
 	outcome.Changed = append(outcome.Changed, Change{durable.UpdateQueue, q})
@@ -140,8 +144,13 @@ func (l *Ledger) save(q *Queue) {
 }
 
 func (l *Ledger) install(q *Queue) error {
-	l.matches = nil
+	l.matches, l.queueNames = nil, nil
 	l.queues.Put(q.ID, q)
+	l.byDeadLetter.add(q.Config.DeadLetter, q)
+	l.byOwner.add(q.Owner, q)
+	q.installed = true
+	l.chargeLater(q)
+	q.byAttributes = slices.ContainsFunc(q.Config.Bindings, func(b durable.Binding) bool { return len(b.Attributes) > 0 })
 	l.names[q.Config.Name] = q
 	if q.Config.CatchAll {
 		l.catchAlls.Put(q.ID, q)
@@ -155,8 +164,12 @@ func (l *Ledger) install(q *Queue) error {
 }
 
 func (l *Ledger) uninstall(q *Queue) {
-	l.matches = nil
+	l.matches, l.queueNames = nil, nil
 	l.queues.Delete(q.ID)
+	l.byDeadLetter.remove(q.Config.DeadLetter, q)
+	l.byOwner.remove(q.Owner, q)
+	q.installed = false
+	l.charge(q, usage{})
 	delete(l.names, q.Config.Name)
 	l.catchAlls.Delete(q.ID)
 	for _, binding := range q.Config.Bindings {
@@ -179,7 +192,7 @@ func (l *Ledger) purgeOrDelete(request *durable.Manage, outcome *Outcome) error 
 }
 
 func (l *Ledger) deleteExclusive(owner uint64, outcome *Outcome) {
-	for _, q := range l.chooseQueues(func(q *Queue) bool { return q.Owner == owner }) {
+	for _, q := range chooseFrom(l.Owned(owner), func(*Queue) bool { return true }) {
 		l.deleteQueue(q)
 		outcome.Changed = append(outcome.Changed, Change{durable.DeleteQueue, q})
 	}
@@ -217,6 +230,7 @@ func (l *Ledger) createTopic(config durable.TopicConfig) error {
 		return limitError("declared topics", maxTopics)
 	}
 	l.topics.Put(config.Name, config)
+	l.topicNames = nil
 	put(l, []byte(topicPrefix+config.Name), &config, durable.TopicFields)
 	return nil
 }
@@ -226,6 +240,7 @@ func (l *Ledger) deleteTopic(name string) error {
 		return NotFound("topic", name)
 	}
 	l.topics.Delete(name)
+	l.topicNames = nil
 	l.erase([]byte(topicPrefix + name))
 	return nil
 }
@@ -239,6 +254,7 @@ func (l *Ledger) createSchema(schema durable.Schema) error {
 		return limitError("schemas", maxSchemas)
 	default:
 		l.schemas.Put(schema.Name, &schema)
+		l.schemaNames = nil
 		put(l, []byte(schemaPrefix+schema.Name), &schema, durable.SchemaFields)
 	}
 	return nil
@@ -258,6 +274,7 @@ func (l *Ledger) deleteSchema(name string) error {
 		return fmt.Errorf("schema %q is %w by topic %q", name, durable.ErrInUse, usedBy)
 	}
 	l.schemas.Delete(name)
+	l.schemaNames = nil
 	l.erase([]byte(schemaPrefix + name))
 	return nil
 }

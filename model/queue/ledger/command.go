@@ -16,21 +16,22 @@ const (
 	// Begin (Term) is a leader's first command. It drops what lived in the
 	// last leader's memory: transient messages and exclusive queues.
 	Begin CommandKind = iota + 1
-	// Publish (Publisher, Floor, Sender, Offers) queues messages.
+	// Publish (Publisher, Floor, Sender, Offers, Retention) queues messages.
 	Publish
 	// Settle (Steps) records what became of messages. With no steps it is a
 	// barrier: its outcome comes after that of every earlier command.
 	Settle
 	// Manage (Request, Owner) changes a queue, a topic or a schema.
 	Manage
-	// Forget (Publisher) drops a publisher's receipts.
+	// Forget (Publisher) drops a publisher's receipts and will.
 	Forget
 	// DeleteExclusive (Owner) deletes a client's exclusive queues.
 	DeleteExclusive
 	// CollectGarbage drops old receipts and gives back the space of drained queues.
 	CollectGarbage
 
-	// Upgrade (Layout) moves the ledger to format 2, which has the kinds from here on.
+	// Upgrade (Layout) moves the ledger to format 2, which has the kinds from here on. With
+	// a Quota it moves the ledger to format 3.
 	Upgrade
 	// Transact (Sender, Offers, Steps) is a Publish and a Settle, of which both happen or neither.
 	Transact
@@ -52,13 +53,16 @@ const (
 	Retire
 
 	lastKind = Retire
+	// quotaMarker is no kind. It and a Quota go before the kind of a command that has one.
+	quotaMarker CommandKind = 127
 )
 
 // Command is one entry of the log. It carries all that the leader knew and the
 // ledger needs, so applying it takes no clock and no disk read.
 type Command struct {
-	Kind CommandKind
-	Time WallTime
+	Kind  CommandKind
+	Time  WallTime
+	Quota Quota
 
 	Term uint64
 
@@ -67,6 +71,7 @@ type Command struct {
 	Floor     uint64
 	Sender    string
 	Offers    []Offer
+	Retention Retention
 
 	Steps []Step
 
@@ -163,7 +168,17 @@ func offerFields(c *wire.Codec, o *Offer) {
 }
 
 func commandFields(c *wire.Codec, command *Command) {
-	wire.Uint(c, &command.Kind)
+	first := command.Kind
+	if command.Quota.Present {
+		first = quotaMarker
+	}
+	wire.Uint(c, &first)
+	if first == quotaMarker {
+		quotaFields(c, &command.Quota)
+		wire.Uint(c, &command.Kind)
+	} else if first != command.Kind {
+		command.Kind = first
+	}
 	wire.Uint(c, &command.Time)
 	switch command.Kind {
 	case Begin:
@@ -173,6 +188,7 @@ func commandFields(c *wire.Codec, command *Command) {
 		wire.Uint(c, &command.Floor)
 		c.String(&command.Sender)
 		wire.List(c, &command.Offers, offerFields)
+		retentionFields(c, &command.Retention)
 	case Settle:
 		stepsFields(c, &command.Steps)
 	case Manage:

@@ -2,10 +2,27 @@ package ledger
 
 import "example.com/tandem/model/wire"
 
-// Format is the newest format of the ledger, its commands and its keys. A ledger begins in
-// format 1, in which each queue has its own copy of a message, and an Upgrade command
-// moves it on. Whatever format 1 has stored means the same in format 2.
-const Format = 2
+// A ledger begins in format 1, in which each queue has its own copy of a message, and Upgrade
+// commands move it on. Whatever an earlier format has stored means the same in a later one.
+const (
+	// SharedFormat stores a message once for all its queues.
+	SharedFormat = 2
+	// QuotaFormat has commands with a Quota. It is needed only for users, limits, retained values and wills.
+	QuotaFormat = 3
+	// Format is the newest format of the ledger, its commands and its keys.
+	Format = QuotaFormat
+)
+
+// CommandFormat returns the first format that has an encoded command.
+func CommandFormat(command []byte) uint64 {
+	switch {
+	case len(command) == 0 || CommandKind(command[0]) <= CollectGarbage:
+		return 1
+	case CommandKind(command[0]) == quotaMarker:
+		return QuotaFormat
+	}
+	return SharedFormat
+}
 
 // Layout is the sizes that decide how a message is stored. No promise depends on them, but
 // replicas must agree, so they come from the log.
@@ -54,4 +71,11 @@ func sharedFields(c *wire.Codec, s *shared) {
 // Format returns the format that the ledger is in.
 func (l *Ledger) Format() uint64 { return max(l.shared.format, 1) }
 
-func (l *Ledger) upgrade(layout Layout) { l.shared.format, l.shared.Layout = Format, layout }
+func (l *Ledger) upgrade(command *Command) {
+	if l.Format() == 1 {
+		l.shared.format, l.shared.Layout = SharedFormat, command.Layout
+	}
+	if command.Quota.Present {
+		l.shared.format = QuotaFormat
+	}
+}

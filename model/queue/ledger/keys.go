@@ -19,6 +19,8 @@ import (
 //	qg NAME                              a publisher's receipts
 //	qh QUEUE                             a queue's snapshots
 //	qi LETTER AREA                       an area that is to be swept
+//	qj TOPIC                             a retained value
+//	qk NAME                              a publisher's will
 //
 //	qm AREA PRIORITY      PLACE PART     a lane: one priority, in order of arrival
 //	qm AREA ff LENGTH KEY PLACE PART     a chain: one ordering key, in that order
@@ -52,6 +54,8 @@ const (
 	receiptsPrefix  = "qg"
 	snapshotsPrefix = "qh"
 	sweepPrefix     = "qi"
+	valuePrefix     = "qj"
+	willPrefix      = "qk"
 	entryPrefix     = "qm"
 	labelPrefix     = "qn"
 	bodyPrefix      = "qo"

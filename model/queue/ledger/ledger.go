@@ -37,12 +37,24 @@ type Ledger struct {
 	schemas ordered.Map[string, *durable.Schema]
 	// publishers holds receipts by publisher, and by deduplication key.
 	publishers ordered.Map[string, *receipts]
+	kept       retention
 
 	// abandoned is the areas that have yet to be swept. See abandon.
 	abandoned ordered.Map[Area, uint64]
 
 	bindings  *topic.Trie[*Queue]
 	catchAlls ordered.Map[uint64, *Queue]
+
+	byDeadLetter queuesBy[string]
+	byOwner      queuesBy[uint64]
+
+	queueNames, topicNames, schemaNames sortedNames
+
+	// accounts is up to date apart from the uncharged queues.
+	accounts  map[Creator]usage
+	uncharged []*Queue
+	// keyCounts counts the deduplication keys in publishers, by keySender.
+	keyCounts map[string]int
 
 	writes  machine.Changes
 	dirty   []*Queue // the queues whose tallies are yet to be written
@@ -57,6 +69,8 @@ type Ledger struct {
 	// matches is the queues that have a filter for matchedTopic, oldest first, or nil.
 	matches      []*Queue
 	matchedTopic string
+	// readerMatches counts those of them that have ByReader.
+	readerMatches int
 }
 
 type header struct {
@@ -75,7 +89,10 @@ func headerFields(c *wire.Codec, h *header) {
 func New() *Ledger {
 	// The leader has checked each filter against its own limits.
 	unlimited := topic.Limits{TopicBytes: math.MaxInt32, Levels: math.MaxInt32, MembersPerFilter: math.MaxInt32}
-	return &Ledger{names: map[string]*Queue{}, bindings: topic.NewTrie[*Queue](unlimited)}
+	return &Ledger{
+		names: map[string]*Queue{}, bindings: topic.NewTrie[*Queue](unlimited), byDeadLetter: queuesBy[string]{}, byOwner: queuesBy[uint64]{},
+		accounts: map[Creator]usage{}, keyCounts: map[string]int{}, kept: newRetention(),
+	}
 }
 
 // Restore takes the next of the stored pairs from First to CatalogEnd.
@@ -116,8 +133,13 @@ func (l *Ledger) Restore(key, value []byte) error {
 	case prefix == schemaPrefix:
 		l.schemas.Put(string(name), new(durable.Schema))
 		return wire.DecodeFields(value, l.schemas.Get(string(name)), durable.SchemaFields)
+	case prefix == valuePrefix:
+		return l.kept.restore(&l.kept.values, name, value)
+	case prefix == willPrefix:
+		return l.kept.restore(&l.kept.wills, name, value)
 	case prefix == receiptsPrefix:
 		l.publishers.Put(string(name), new(receipts))
+		l.countKey(string(name), 1)
 		return wire.DecodeFields(value, l.publishers.Get(string(name)), receiptsFields)
 	}
 	return fmt.Errorf("%w: the stored key %q means nothing to this version", wire.ErrMalformed, key)
@@ -150,10 +172,12 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 		outcome.Refusal = durable.Refuse(l.manage(command, &outcome))
 	case Forget:
 		l.forget(command.Publisher)
+		l.discard(&l.kept.wills, command.Publisher)
 	case DeleteExclusive:
 		l.deleteExclusive(command.Owner, &outcome)
 	case CollectGarbage:
 		l.collectGarbage(command.Time)
+		l.expireValues(command.Time, &outcome)
 	default:
 		l.applyLater(command, &outcome)
 	}
@@ -162,6 +186,7 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 	}
 	l.growing = emptied(l.growing)
 	l.storeNote()
+	l.updateAccounts()
 	return outcome, nil
 }
 
@@ -173,7 +198,7 @@ func (l *Ledger) applyLater(command *Command, outcome *Outcome) {
 	}
 	switch kind := command.Kind; {
 	case kind == Upgrade:
-		l.upgrade(command.Layout)
+		l.upgrade(command)
 	case kind == Transact:
 		outcome.Refusal = durable.Refuse(l.transact(command, outcome))
 	case kind == Locate:
@@ -187,6 +212,7 @@ func (l *Ledger) applyLater(command *Command, outcome *Outcome) {
 		l.expand(q, command, outcome)
 	case kind == Trim:
 		l.trim(q, command)
+		outcome.Following = q.Journal.End - q.Journal.Kept
 	case kind == Release:
 		l.release(q, command, outcome)
 	case kind == Use:
@@ -225,6 +251,7 @@ func (l *Ledger) TakeWrites() machine.Changes {
 }
 
 func (l *Ledger) markDirty(q *Queue) {
+	l.chargeLater(q)
 	if !q.dirty {
 		q.dirty, l.dirty = true, append(l.dirty, q)
 	}
@@ -271,7 +298,7 @@ func (l *Ledger) HasGarbage(now WallTime) bool {
 			return true
 		}
 	}
-	return l.bodiesReclaimable()
+	return l.bodiesReclaimable() || len(l.expiredValues(now)) > 0
 }
 
 func (l *Ledger) collectGarbage(now WallTime) {

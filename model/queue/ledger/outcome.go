@@ -19,11 +19,14 @@ type Outcome struct {
 	// Expanded is the messages that an Expand gave entries, and FoldedFrom is then the queue's.
 	Expanded   []Arrival
 	FoldedFrom uint64
+	// Expired is the topics whose retained values were removed for their age.
+	Expired []string
 	// Changed is the queues that were made, updated, purged, sought or deleted.
 	Changed []Change
 	// Count is the messages purged, deleted or redriven, or the backlog after a seek.
 	Count int64
-	// Following is how many of a journal's messages are at or after the position of a Locate.
+	// Following is how many of a journal's messages are at or after the position of a Locate,
+	// or are still kept after a Trim.
 	Following uint64
 	Refusal   wire.Refusal
 }
@@ -32,6 +35,9 @@ type Outcome struct {
 type Acceptance struct {
 	Offer int
 	ID    uint64
+	// Value is the topic's new retained value, if the offer sets one, and Clears says that it removes it.
+	Value  *wire.Value
+	Clears bool
 }
 
 // Arrival is a message that entered a queue.

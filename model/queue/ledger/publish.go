@@ -82,9 +82,12 @@ func keyName(sender string, p *durable.Publication) string {
 	return strconv.Quote(sender) + p.Topic + "\x00" + p.DeduplicationKey
 }
 
-var errTooManyPublishers = fmt.Errorf("%w: the broker remembers %d publishers and deduplication keys", message.ErrLimit, maxPublishers)
+var errTooManyPublishers = fmt.Errorf("%w: the broker remembers %d publishers and deduplication keys, and one user may not take them all", message.ErrLimit, maxPublishers)
 
 func (l *Ledger) publish(command *Command, outcome *Outcome) {
+	if !l.spendWill(command) {
+		return
+	}
 	known := l.publishers.Get(command.Publisher)
 	if known == nil && command.Publisher != "" {
 		if l.publishers.Len() >= maxPublishers {
@@ -98,11 +101,12 @@ func (l *Ledger) publish(command *Command, outcome *Outcome) {
 	if len(command.Offers) > 0 {
 		outcome.Arrivals = make([]Arrival, 0, min(len(command.Offers)*l.FanOut(command.Offers[0].Topic), usualArrivals))
 	}
+	a := l.newAdmission(command)
 	for i := range command.Offers {
 		sequence := command.Offers[i].Sequence
 		receipt, retry := known.find(sequence)
 		if !retry {
-			receipt = l.offerOnce(command, i, outcome)
+			receipt = l.offerOnce(a, i, outcome)
 		}
 		if !retry && known != nil {
 			known.last, known.list = sequence, appendReceipt(known.list, receipt)
@@ -118,7 +122,8 @@ func (l *Ledger) publish(command *Command, outcome *Outcome) {
 
 // offerOnce returns the receipt for a message that is not a resend. It queues the
 // message unless its deduplication key has been seen or the leader refused it.
-func (l *Ledger) offerOnce(command *Command, position int, outcome *Outcome) durable.Receipt {
+func (l *Ledger) offerOnce(a *admission, position int, outcome *Outcome) durable.Receipt {
+	command := a.command
 	p := &command.Offers[position].Publication
 	name := ""
 	if p.DeduplicationKey != "" {
@@ -127,14 +132,14 @@ func (l *Ledger) offerOnce(command *Command, position int, outcome *Outcome) dur
 			first.Sequence = p.Sequence
 			return first
 		}
-		if l.publishers.Len() >= maxPublishers {
+		if !l.mayRememberKey(name, &command.Quota) {
 			return refused(p.Sequence, errTooManyPublishers)
 		}
 	}
 	if refusal := command.Offers[position].Refusal; refusal.Code != 0 {
 		return durable.Receipt{Sequence: p.Sequence, Count: 1, Refusal: refusal}
 	}
-	id, err := l.offer(command, position, outcome)
+	id, err := a.carryOut(position, outcome)
 	if err != nil {
 		return refused(p.Sequence, err)
 	}
@@ -144,66 +149,11 @@ func (l *Ledger) offerOnce(command *Command, position int, outcome *Outcome) dur
 	return durable.Receipt{Sequence: p.Sequence, Count: 1, ID: id}
 }
 
-// offer queues a message and returns its ID. A confirmed message goes to all
-// the queues that match or to none, so that its publisher can safely try
-// again. A live message goes to those that have room.
-func (l *Ledger) offer(command *Command, position int, outcome *Outcome) (uint64, error) {
-	m, due, targets, err := l.prepare(command, position)
-	if err != nil {
-		return 0, err
-	}
-	targets = slices.DeleteFunc(targets, func(q *Queue) bool {
-		full := q.refuses(m.Size, due != 0, Amount{}, Amount{})
-		if full {
-			err = l.turnAway(q)
-		}
-		return full
-	})
-	if err != nil && command.Publisher != "" {
-		return 0, err
-	}
-	l.header.lastID++
-	m.ID = l.header.lastID
-	outcome.Accepted = append(outcome.Accepted, Acceptance{Offer: position, ID: m.ID})
-	if due != 0 {
-		l.delay(m, due, targets, outcome)
-	} else {
-		l.distribute(m, targets, position, outcome)
-	}
-	return m.ID, nil
-}
-
-// prepare returns an offer as a message with no ID, when it is due if it is delayed, and the
-// queues that match it.
-func (l *Ledger) prepare(command *Command, position int) (m *Message, due WallTime, targets []*Queue, err error) {
-	offer := &command.Offers[position]
-	var headers message.Message
-	offer.Record.Fill(&headers)
-	targets = l.Route(offer.Topic, headers.Attributes)
-	if len(targets) == 0 && offer.Mandatory {
-		return nil, 0, nil, fmt.Errorf("%w the mandatory message on %q", durable.ErrUnroutable, offer.Topic)
-	}
-	if headers.Delay > 0 && l.Format() > 1 {
-		due, headers.Transient = command.Time.Add(min(headers.Delay, durable.MaxDelay)), false
-	}
-	return &Message{
-		Summary: Summary{
-			Key: headers.OrderingKey, Priority: min(headers.Priority, durable.MaxPriority), Transient: headers.Transient,
-			Size: int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.OmittedBytes,
-		},
-		Queued: command.Time, Expiry: headers.Expiry, Topic: offer.Topic, Sender: command.Sender, Record: offer.Record,
-	}, due, targets, nil
-}
-
-// turnAway counts a message for which q has no room.
-func (l *Ledger) turnAway(q *Queue) error {
-	q.Totals.Refused++
-	l.markDirty(q)
-	return fullError(q)
-}
-
 func (l *Ledger) remember(name string, r *receipts, now WallTime) {
 	r.used = now
+	if !l.publishers.Has(name) {
+		l.countKey(name, 1)
+	}
 	l.publishers.Put(name, r)
 	put(l, append(append(l.key[:0], receiptsPrefix...), name...), r, receiptsFields)
 }
@@ -211,6 +161,7 @@ func (l *Ledger) remember(name string, r *receipts, now WallTime) {
 func (l *Ledger) forget(name string) {
 	if l.publishers.Has(name) {
 		l.publishers.Delete(name)
+		l.countKey(name, -1)
 		l.erase(append(append(l.key[:0], receiptsPrefix...), name...))
 	}
 }

@@ -21,15 +21,26 @@ type Queue struct {
 	ID     uint64
 	Config durable.QueueConfig
 	// Owner is the client that has an exclusive queue, or zero.
-	Owner uint64
+	Owner   uint64
+	Creator Creator
+	// PushedFor is the user who last declared the push endpoint, and on whose right to read it rests.
+	PushedFor Creator
+	// ByReader says that the queue is exclusive, and was declared by a user who does not
+	// administer it. Such a queue changes nothing for any other.
+	ByReader bool
 	Tally
 	Extension
 	// Snapshots is in order of name.
 	Snapshots []Snapshot
 	// Resets counts its purges and seeks since the ledger was loaded.
 	Resets int
-	// dirty and growing say that it is in the ledger's lists of those names.
-	dirty, growing bool
+	// dirty, growing and uncharged say that it is in the ledger's lists of those names.
+	dirty, growing, uncharged bool
+	// installed says that it is in the catalog, and charged is its part of its creator's account.
+	installed bool
+	charged   usage
+	// byAttributes says that some binding has attributes.
+	byAttributes bool
 }
 
 // Extension is what format 2 adds to a queue's tally.
@@ -63,8 +74,14 @@ func stateFields(c *wire.Codec, q *Queue) {
 func settingsFields(c *wire.Codec, q *Queue) {
 	durable.QueueFields(c, &q.Config)
 	wire.Uint(c, &q.Owner)
-	if c.More(durable.HasExtension(&q.Config)) {
+	hasUser := q.Creator.Known || q.ByReader || q.PushedFor.Known
+	if c.More(hasUser || durable.HasExtension(&q.Config)) {
 		durable.QueueExtensionFields(c, &q.Config)
+	}
+	if c.More(hasUser) {
+		creatorFields(c, &q.Creator)
+		c.Bool(&q.ByReader)
+		creatorFields(c, &q.PushedFor)
 	}
 }
 

@@ -53,12 +53,11 @@ func (l *Ledger) deadLetterQueue(q *Queue, outcome *Outcome) *Queue {
 	if target := l.names[name]; target != nil {
 		return target
 	}
-	config := durable.QueueConfig{Name: name, DeadLetter: name, Retention: durable.Forever}
-	var owner uint64
+	made := &Queue{Config: durable.WithDefaults(durable.QueueConfig{Name: name, DeadLetter: name, Retention: durable.Forever}), Creator: q.Creator}
 	if q.Owner != 0 && name == q.Config.Name+durable.DeadSuffix {
-		config.Exclusive, owner = true, q.Owner // Only the owner knows the queue's name.
+		made.Config.Exclusive, made.Owner, made.ByReader = true, q.Owner, q.ByReader // Only the owner knows the queue's name.
 	}
-	return l.addQueue(durable.WithDefaults(config), owner, outcome)
+	return l.addQueue(made, outcome)
 }
 
 func (l *Ledger) move(from, to *Queue, step *Step, now WallTime, outcome *Outcome) {
@@ -77,6 +76,7 @@ func (l *Ledger) redrive(from *Queue, step *Step, now WallTime, outcome *Outcome
 	to := l.names[step.Message.Dead.Queue]
 	switch {
 	case to == nil || outcome.Refusal.Code != 0:
+	case to.ByReader && to.Owner != from.Owner: // A reader has taken the name of a deleted queue.
 	case to.refuses(step.Size, false, Amount{}, Amount{}):
 		outcome.Refusal = durable.Refuse(fullError(to))
 	default:

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 
 	"example.com/tandem/model/durable"
 )
@@ -13,38 +14,17 @@ func (l *Ledger) transact(command *Command, outcome *Outcome) error {
 			return fmt.Errorf("%w, because of a purge, a deletion or a seek", durable.ErrStaleAck)
 		}
 	}
-	if err := l.checkOffers(command); err != nil {
-		return err
-	}
-	for i := range command.Offers {
-		if _, err := l.offer(command, i, outcome); err != nil {
-			panic("ledger: a transaction's message was refused after its check: " + err.Error())
-		}
-	}
-	l.settle(command, outcome)
-	return nil
-}
-
-// checkOffers returns why one of a command's messages would be refused, if all before it were queued.
-func (l *Ledger) checkOffers(command *Command) error {
-	type additions struct{ all, delayed Amount }
-	added := map[*Queue]additions{}
-	for i := range command.Offers {
-		m, due, targets, err := l.prepare(command, i)
+	a, all := l.newAdmission(command), make([]admitted, len(command.Offers))
+	for i := range all {
+		next, err := a.admit(i)
 		if err != nil {
 			return err
 		}
-		for _, q := range targets {
-			sum := added[q]
-			if q.refuses(m.Size, due != 0, sum.all, sum.delayed) {
-				return l.turnAway(q)
-			}
-			sum.all.Add(1, m.Size)
-			if due != 0 {
-				sum.delayed.Add(1, m.Size)
-			}
-			added[q] = sum
-		}
+		all[i] = admitted{next.message, next.due, slices.Clone(next.targets)}
 	}
+	for i, next := range all {
+		l.accept(next, i, outcome)
+	}
+	l.settle(command, outcome)
 	return nil
 }

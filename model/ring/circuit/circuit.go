@@ -1,6 +1,8 @@
 package circuit
 
 import (
+	"slices"
+
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
@@ -17,7 +19,7 @@ type segment struct {
 	kind ring.Type
 	bulk bool
 	// number is as in ring.Target: a channel in Data, a count of the segments read in End,
-	// and otherwise a count of resends.
+	// of earlier segments in an urgent one, and otherwise of resends.
 	number uint64
 	body   []byte
 }
@@ -49,6 +51,8 @@ type circuit struct {
 	// read counts the segments that the link has taken. Those that arrive after the link
 	// has closed are acknowledged, but not read.
 	read uint64
+
+	urgent urgentSegments
 
 	// throttled says that the link had data while the circuit was at maxUnackedBytes.
 	throttled bool
@@ -85,10 +89,24 @@ func (c *circuit) drain() {
 func (c *circuit) Share(out *machine.Outgoing, batch *wire.Batch, topic, sender string) {
 	c.sendFrames(out.Buffer)
 	out.Reset()
+	if batch.Urgency > 0 || batch.Deadline != 0 {
+		c.shareBody(batch, topic, sender)
+		return
+	}
 	channel := batch.Channel
 	for _, body := range c.parent.outbox.share(batch, topic, sender) {
 		c.push(segment{kind: ring.Data, bulk: true, number: channel, body: body})
 		channel = 0
+	}
+}
+
+// shareBody sends a batch whose head differs between subscribers by more than its channel.
+func (c *circuit) shareBody(batch *wire.Batch, topic, sender string) {
+	for head := range slices.Chunk(batch.AppendHead(nil, topic, sender), ring.MaxBodyBytes) {
+		c.pushData(batch.Urgency, head)
+	}
+	for _, body := range c.parent.outbox.shareBody(batch) {
+		c.pushData(batch.Urgency, body)
 	}
 }
 
@@ -139,6 +157,7 @@ func (c *circuit) tick() {
 		s.remove(c, nil)
 		return
 	}
+	c.tickUrgent()
 	quiet := s.env.Now.Sub(c.lastSent) >= s.terms.Heartbeat-s.terms.Heartbeat/(2*ticksPerHeartbeat)
 	// A probe may be long on its way, behind bulk. An Ack goes ahead of that, to
 	// say that the circuit is alive and that more is coming.
@@ -159,8 +178,6 @@ func (c *circuit) receive(packet *ring.Packet, target ring.Target) {
 	c.link.Heard = c.parent.env.Now
 	c.acknowledged(target.Ack)
 	switch packet.Type {
-	case ring.Data, ring.End:
-		c.take(segment{kind: packet.Type, number: target.Number, body: packet.Body}, target.Sequence)
 	case ring.Ack:
 		if c.expected < target.Sequence && !c.link.Closed() {
 			c.parent.owner.Received(c.link, nil)
@@ -172,6 +189,8 @@ func (c *circuit) receive(packet *ring.Packet, target ring.Target) {
 		}
 	case ring.Resend:
 		c.resend(target.Number, target.Sequence)
+	default:
+		c.take(segment{kind: packet.Type, number: target.Number, body: packet.Body}, target.Sequence)
 	}
 }
 
@@ -206,6 +225,7 @@ func (c *circuit) take(seg segment, sequence uint64) {
 		s.env.Cover("circuit.reordered")
 		c.outOfOrder.Put(sequence, seg)
 		s.outOfOrderBytes += seg.cost()
+		c.takeUrgent(seg)
 	}
 	if sequence != c.expected {
 		return
@@ -229,6 +249,8 @@ func (c *circuit) apply(seg segment) {
 	case seg.kind == ring.End:
 		s.endedByPeer(c, errReset, seg.number)
 		s.reset(c.key, c.read)
+	case seg.kind.Urgency() > 0:
+		c.takeUrgent(seg)
 	case c.link.Closed():
 	case seg.number != 0:
 		s.outbox.frame = wire.Rechannel(s.outbox.frame[:0], seg.body, seg.number)

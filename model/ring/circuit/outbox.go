@@ -39,6 +39,8 @@ type outgoing struct {
 type batchKey struct {
 	kind                    wire.BatchType
 	stream, sequence, count uint64
+	// bodyOnly says that each circuit sends a head of its own.
+	bodyOnly bool
 }
 
 type bodyKey struct {
@@ -49,14 +51,26 @@ type bodyKey struct {
 
 // share returns a Batch frame on channel 0, cut into packet bodies.
 func (o *outbox) share(batch *wire.Batch, topic, sender string) [][]byte {
-	k := batchKey{batch.Type, batch.Stream, batch.Sequence, batch.Count}
+	k := batchKey{batch.Type, batch.Stream, batch.Sequence, batch.Count, false}
 	if bodies, ok := o.batches[k]; ok {
 		return bodies
 	}
 	neutral := *batch
 	neutral.Channel = 0
 	var head [128]byte
-	frame := slices.Concat(neutral.AppendHead(head[:0], topic, sender), batch.Body)
+	return o.cut(k, slices.Concat(neutral.AppendHead(head[:0], topic, sender), batch.Body))
+}
+
+// shareBody is share for the batch's body alone.
+func (o *outbox) shareBody(batch *wire.Batch) [][]byte {
+	k := batchKey{batch.Type, batch.Stream, batch.Sequence, batch.Count, true}
+	if bodies, ok := o.batches[k]; ok {
+		return bodies
+	}
+	return o.cut(k, bytes.Clone(batch.Body))
+}
+
+func (o *outbox) cut(k batchKey, frame []byte) [][]byte {
 	if o.batches == nil {
 		o.batches = map[batchKey][][]byte{}
 	}

@@ -93,7 +93,7 @@ func (s *Switch) remove(c *circuit, cause error) {
 	for _, seg := range c.outOfOrder.All() {
 		s.outOfOrderBytes -= seg.cost()
 	}
-	c.removed, c.outOfOrder = true, ordered.Map[uint64, segment]{}
+	c.removed, c.outOfOrder, c.urgent.early = true, ordered.Map[uint64, segment]{}, nil
 	if !c.link.Closed() {
 		s.owner.Broken(c.link, cause)
 	}
@@ -117,7 +117,7 @@ func (s *Switch) Deliver(packet *ring.Packet, target ring.Target) {
 		s.endedByPeer(c, errReset, target.Number)
 	case packet.Type == ring.Gone && c != nil:
 		s.endedByPeer(c, errGone, 0)
-	case packet.Type < ring.Data || packet.Type > ring.Resend:
+	case !packet.Type.OfCircuit():
 	case c != nil:
 		c.receive(packet, target)
 	case target.Circuit&1 == 1 && target.Ack == 0 && packet.Type != ring.End && s.circuits.Len() < maxCircuits:
@@ -137,7 +137,7 @@ func (s *Switch) reset(k key, read uint64) {
 // Undeliverable sends Gone on behalf of a target that is not in the ring, so that
 // the packet's origin need not wait a lease to find out.
 func (s *Switch) Undeliverable(packet *ring.Packet, target ring.Target) {
-	if packet.Type < ring.Data || packet.Type > ring.Resend {
+	if !packet.Type.OfCircuit() {
 		return
 	}
 	answer := ring.Target{Node: packet.Origin, Circuit: target.Circuit ^ 1}

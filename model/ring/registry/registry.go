@@ -285,6 +285,16 @@ func (r *Registry) Ended(client message.PeerID) {
 	}
 }
 
+// Recheck has every node ask again about those that send to it, one of which has lost its
+// right to relay. A node does that whenever it is sent Joined.
+func (r *Registry) Recheck() {
+	for _, m := range r.members.All() {
+		if m.connected {
+			m.client.Send(&ring.Joined{Node: m.Node, Guarded: r.guarded})
+		}
+	}
+}
+
 // Settle must follow every input. It sends the tables, answers and waves that
 // have become due.
 func (r *Registry) Settle() {

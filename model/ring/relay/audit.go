@@ -13,10 +13,7 @@ func (n *Node) Audit(a *machine.Audit) {
 	var counted load
 	testPackets := 0
 	count := func(packet *ring.Packet) {
-		counted.bytes += packet.Cost()
-		if packet.Bulk {
-			counted.bulkBytes += packet.Cost()
-		}
+		counted.add(packet, 1)
 		if packet.Type.IsTraffic() {
 			testPackets++
 		}
@@ -29,11 +26,14 @@ func (n *Node) Audit(a *machine.Audit) {
 	for _, o := range n.outbounds.All() {
 		o.link.Audit(a)
 		counted = load{}
-		countAll(&o.queue.urgent)
+		turns := 0
+		for _, class := range o.queue.turns {
+			turns += class.Len()
+		}
 		for _, l := range o.queue.lanes.All() {
 			countAll(l)
 		}
-		a.Require(o.queue.load == counted && o.queue.turns.Len() == o.queue.lanes.Len(), "a relay's queue counts its packets")
+		a.Require(o.queue.load == counted && turns == o.queue.lanes.Len(), "a relay's queue counts its packets")
 		a.Require(counted.bytes == 0 || o.open && o.link.Offered(o), "a relay's packets are taking turns on an open link")
 		a.Require(o.retired != slices.Contains(n.table, o), "a link that is not retired is to an entry of the table")
 	}

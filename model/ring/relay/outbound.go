@@ -103,6 +103,8 @@ func (n *Node) closeOutbound(o *outbound, cause error) {
 
 func (o *outbound) push(packet *ring.Packet) {
 	o.queue.push(packet)
+	// The queue has put the packets in order, so the link needs only to keep few on their way.
+	o.link.ExpectUrgency(min(packet.Type.Urgency(), 1))
 	if !o.offered {
 		o.offered = true
 		o.link.Offer(o)

@@ -9,7 +9,7 @@ import (
 )
 
 // Root needs the privilege to make namespaces.
-func Root(t *testing.T) {
+func Root(t testing.TB) {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		Missing(t, "root")
@@ -18,7 +18,7 @@ func Root(t *testing.T) {
 }
 
 // Backend needs what the named back end of the lab needs.
-func Backend(t *testing.T, name string) {
+func Backend(t testing.TB, name string) {
 	t.Helper()
 	Root(t)
 	switch name {
@@ -31,7 +31,7 @@ func Backend(t *testing.T, name string) {
 }
 
 // Command needs a command to succeed.
-func Command(t *testing.T, what, program string, arguments ...string) {
+func Command(t testing.TB, what, program string, arguments ...string) {
 	t.Helper()
 	if exec.CommandContext(t.Context(), program, arguments...).Run() != nil {
 		Missing(t, what)
@@ -39,7 +39,7 @@ func Command(t *testing.T, what, program string, arguments ...string) {
 }
 
 // Missing ends a test for want of something.
-func Missing(t *testing.T, what string) {
+func Missing(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
 		t.Fatal("needs " + what)

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"example.com/tandem/netem/internal/verdict"
@@ -36,6 +35,8 @@ type Page struct {
 	Judgement *verdict.Judgement
 	Predicted latency.Distribution
 	Runs      [][]latency.Sample
+	// Simulated says that Runs are the prediction, and that nothing was measured.
+	Simulated bool
 }
 
 // figure is a plot with its explanation.
@@ -56,6 +57,9 @@ func (p *Page) distributions() []named {
 	var all []named
 	if len(p.Predicted) > 0 {
 		all = append(all, named{predictedName, p.Predicted})
+	}
+	if p.Simulated {
+		return all
 	}
 	all = append(all, named{measuredName, latency.Of(p.Runs...)})
 	for i, run := range p.Runs {
@@ -164,33 +168,4 @@ func evenPick[T any](items []T, most int) []T {
 		picked[i] = items[i*(len(items)-1)/(most-1)]
 	}
 	return picked
-}
-
-const clockWarning = "Each latency is the difference between two machines' clocks, so any offset between them adds to it. " +
-	"NTP leaves up to several milliseconds. The spread within one publisher and subscriber is not affected by a steady offset."
-
-// OfLogs returns the page for samples from a network whose clocks are not known to agree.
-func OfLogs(source string, samples []latency.Sample) *Page {
-	publishers, subscribers := map[string]bool{}, map[string]bool{}
-	negative := 0
-	for i := range samples {
-		publishers[samples[i].Publisher], subscribers[samples[i].Subscriber] = true, true
-		if samples[i].Latency() < 0 {
-			negative++
-		}
-	}
-	page := &Page{
-		Title: "Measured latency", Warnings: []string{clockWarning}, Runs: [][]latency.Sample{samples},
-		Facts: []Fact{
-			{"from", source},
-			{"publishers", strconv.Itoa(len(publishers))},
-			{"subscribers", strconv.Itoa(len(subscribers))},
-		},
-	}
-	if negative > 0 {
-		page.Warnings = append(page.Warnings, fmt.Sprintf(
-			"%d messages seem to have come before they were sent: the clock offset is at least %s ms.",
-			negative, Milliseconds(-latency.Of(samples)[0])))
-	}
-	return page
 }

@@ -7,10 +7,11 @@ import (
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/queue/ledger"
 )
 
 // manage changes the catalog, or returns the kind of the refusal.
-func (s *store) manage(request *durable.Manage, owner uint64, e *effect) error {
+func (s *store) manage(request *durable.Manage, owner uint64, quota *ledger.Quota, e *effect) error {
 	switch request.Operation {
 	case durable.CreateTopic, durable.DeleteTopic:
 		return s.manageTopic(request)
@@ -18,8 +19,10 @@ func (s *store) manage(request *durable.Manage, owner uint64, e *effect) error {
 		return s.manageSchema(request)
 	}
 	switch q, creates := s.named(request.Name), request.Operation == durable.CreateQueue; {
+	case creates && q == nil && !s.mayCreate(quota):
+		return message.ErrLimit
 	case creates && q == nil:
-		s.addQueue(request.Queue, owner, e)
+		s.addQueue(&queue{QueueConfig: request.Queue, owner: owner, creator: quota.Creator, byReader: quota.ByReader}, e)
 	case creates && (q.owner != owner || !SameSettings(q.QueueConfig, request.Queue)):
 		return durable.ErrExists
 	case creates:
@@ -31,7 +34,7 @@ func (s *store) manage(request *durable.Manage, owner uint64, e *effect) error {
 		if q.KeepAcked != request.Queue.KeepAcked {
 			q.keptFrom = len(q.history)
 		}
-		q.updates, q.used = q.updates+1, q.used && request.Queue.AutoDelete
+		q.updates, q.used, q.byReader = q.updates+1, q.used && request.Queue.AutoDelete, quota.ByReader
 		s.revise(q)
 		q.QueueConfig, e.changed = request.Queue, []change{{operation: durable.UpdateQueue, queue: q}}
 	case request.Operation == durable.DeleteSnapshot:
@@ -55,9 +58,9 @@ func SameSettings(a, b durable.QueueConfig) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-func (s *store) addQueue(config durable.QueueConfig, owner uint64, e *effect) *queue {
+func (s *store) addQueue(q *queue, e *effect) *queue {
 	s.lastQueue++
-	q := &queue{QueueConfig: config, id: s.lastQueue, owner: owner}
+	q.id = s.lastQueue
 	s.queues, e.changed = append(s.queues, q), append(e.changed, change{operation: durable.CreateQueue, queue: q})
 	return q
 }
@@ -84,9 +87,9 @@ func (s *store) deadLetterQueue(q *queue, e *effect) *queue {
 	}
 	if q.Exclusive && q.DeadLetter == q.Name+".dead" {
 		config.Exclusive = true
-		return s.addQueue(config, q.owner, e)
+		return s.addQueue(&queue{QueueConfig: config, owner: q.owner, creator: q.creator, byReader: q.byReader}, e)
 	}
-	return s.addQueue(config, 0, e)
+	return s.addQueue(&queue{QueueConfig: config, creator: q.creator}, e)
 }
 
 func (s *store) manageTopic(request *durable.Manage) error {

@@ -6,7 +6,7 @@
 // It has two layers, as a broker has.
 //
 //   - A store is what must outlast a leader, and is a function of the log. It is in
-//     store.go, publish.go, delay.go, kept.go and catalog.go.
+//     store.go, publish.go, delay.go, kept.go, quota.go and catalog.go.
 //   - A term is one leader's use of a store: who holds which message, and what is due.
 //     It begins from a replay of the log. It is in term.go, line.go and consumer.go,
 //     with the rules on requests in request.go, seek.go, commit.go and permit.go.
@@ -38,7 +38,9 @@ const (
 	HonestClose       = "honest-close"
 	Replay            = "replay"
 	Transactions      = "transactions"
+	UserLimits        = "user-limits"
 	UnusedQueues      = "unused-queues"
+	CheckedOnce       = "checked-once"
 	SpaceReturned     = "space-returned"
 )
 

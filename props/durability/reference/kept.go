@@ -14,6 +14,8 @@ type kept struct {
 	// are gone, and those before trimmedTo were past their retention at a trim, and may be.
 	history             []stored
 	keptFrom, trimmedTo int
+	// chargedFrom is how far the last trim went.
+	chargedFrom int
 	// snapshots is in order of name.
 	snapshots []*snapshot
 }

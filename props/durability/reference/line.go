@@ -181,12 +181,13 @@ func (l *line) checkOverdue() {
 			next = e
 		}
 	}
+	noticed := l.ready(t.caughtUp) // A message may have become ready by an alarm that is not yet due to go off.
 	for _, e := range l.entries {
-		if end, _ := e.end(); end <= t.caughtUp && e.waiting() && (e.lent || heads[e.priority] == e) {
+		if end, _ := e.end(); end <= t.caughtUp && e.waiting() && (e.lent || heads[e.priority] == e && slices.Contains(noticed, e)) {
 			t.failf(OnTime, "%v stays %v after its expiry or retention", e, time.Duration(t.now()-end))
 		}
 	}
-	if next != nil && slices.Contains(l.ready(t.caughtUp), next) {
+	if next != nil && slices.Contains(noticed, next) {
 		l.checkStalled(next)
 	} else {
 		l.stalledSince = 0

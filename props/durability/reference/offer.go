@@ -14,10 +14,16 @@ func (t *term) offered(c *session, publication *durable.Publication, refusal err
 	var m message.Message
 	publication.Record.Fill(&m)
 	label, schema := m.Attributes[Label], t.store.schemas[t.store.topics[publication.Topic].Schema]
+	resent := t.noteOffer(c, publication)
 	var due error
 	switch {
 	case c != nil && !c.Grant.Publish.Permits(publication.Topic):
 		due = message.ErrDenied
+	case schema.Type != "" && resent:
+		due = durable.ErrUnavailable // The store gives the first try's receipt in its place.
+	case schema.Type != "" && t.checks.unchecked[label] != nil:
+		due = t.checks.unchecked[label]
+		t.counts["schema_unchecked"]++
 	case !strings.Contains(m.Attributes[Fits], string(schema.Type)):
 		due = durable.ErrSchema
 		t.counts["schema_misfits"]++
@@ -72,7 +78,7 @@ func (t *term) promise(queues []*queue, claimed bool) (possible bool) {
 			room += k.room(t.now())
 		}
 		unsure := t.service.Reading() || l.resetting() || len(l.ready(t.now())) > 0
-		surelyBehind := slices.ContainsFunc(l.ready(t.caughtUp), func(e *entry) bool { return e.key == "" || e.lent })
+		surelyBehind := !l.resetting() && slices.ContainsFunc(l.ready(t.caughtUp), func(e *entry) bool { return e.key == "" || e.lent })
 		switch {
 		case room <= l.promised-l.perhapsPromised || surelyBehind:
 		case room > l.promised && !unsure:

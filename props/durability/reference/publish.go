@@ -64,8 +64,7 @@ func (s *store) publish(logged *logEntry, e *effect) {
 	}
 }
 
-// offer puts a message in every queue that takes it. A full queue refuses a confirmed
-// message for all of them, and misses a plain one.
+// offer puts a message in every queue that takes it.
 func (s *store) offer(logged *logEntry, position int, e *effect) receipt {
 	command := logged.command
 	offer := &command.Offers[position]
@@ -76,22 +75,22 @@ func (s *store) offer(logged *logEntry, position int, e *effect) receipt {
 	if offer.Refusal.Code != 0 {
 		return receipt{err: kindOf(durable.Err(offer.Refusal))} // Its term has judged the refusal.
 	}
-	m, next, matching := s.read(offer)
-	if len(matching) == 0 && offer.Mandatory {
-		return receipt{err: durable.ErrUnroutable}
+	takers, err := s.admit(command, offer, map[*queue][]addition{})
+	if err != nil {
+		return receipt{err: err}
 	}
-	var takers []*queue
-	for _, q := range matching {
-		if q.hasRoom(next, nil) {
-			takers = append(takers, q)
-		} else {
-			q.totals.Refused++
-		}
+	result := s.accept(logged, position, takers, e)
+	if key.key != "" {
+		s.keys[key] = keyUse{result.id, command.Time}
 	}
-	if len(takers) < len(matching) && command.Publisher != "" {
-		return receipt{err: durable.ErrQueueFull}
-	}
+	return result
+}
 
+// accept puts a message in the queues that have admitted it.
+func (s *store) accept(logged *logEntry, position int, takers []*queue, e *effect) receipt {
+	command := logged.command
+	offer := &command.Offers[position]
+	m, next, _ := s.read(offer)
 	// The ledger chooses the ID, which need only rise.
 	label, id := m.Attributes[Label], logged.ids[position]
 	switch {
@@ -102,9 +101,6 @@ func (s *store) offer(logged *logEntry, position int, e *effect) receipt {
 	}
 	s.lastID = id
 	s.accepted[label]++
-	if key.key != "" {
-		s.keys[key] = keyUse{id, command.Time}
-	}
 	c := &content{id: id, label: label, topic: offer.Topic, sender: command.Sender, key: m.OrderingKey, priority: min(m.Priority, 9), size: next.size}
 	for _, q := range takers {
 		if next.delayed {
@@ -121,20 +117,22 @@ func (s *store) offer(logged *logEntry, position int, e *effect) receipt {
 func (s *store) read(offer *ledger.Offer) (m message.Message, next addition, matching []*queue) {
 	offer.Record.Fill(&m)
 	size := int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.OmittedBytes
-	return m, addition{size, m.Delay > 0 && s.upgraded}, s.route(offer.Topic, m.Attributes)
+	delayed := m.Delay > 0 && s.upgraded
+	return m, addition{size, delayed, m.Transient && !delayed}, s.route(offer.Topic, m.Attributes)
 }
 
 // transact queues all of a command's messages and takes all its steps, or else does nothing.
 func (s *store) transact(logged *logEntry, e *effect) {
 	command := logged.command
-	e.refusal = s.checkTransaction(command)
+	var takers [][]*queue
+	takers, e.refusal = s.checkTransaction(command)
 	if e.refusal != nil && len(logged.ids) > 0 {
 		s.failf(Transactions, "the ledger stored messages of a transaction that should fail with %v", e.refusal)
 	}
 	for i := range command.Offers {
 		result := receipt{err: e.refusal}
 		if e.refusal == nil {
-			result = s.offer(logged, i, e)
+			result = s.accept(logged, i, takers[i], e)
 		}
 		e.receipts = append(e.receipts, result)
 	}
@@ -143,33 +141,26 @@ func (s *store) transact(logged *logEntry, e *effect) {
 	}
 }
 
-func (s *store) checkTransaction(command *ledger.Command) error {
+// checkTransaction returns the queues that take each of a transaction's messages.
+func (s *store) checkTransaction(command *ledger.Command) (takers [][]*queue, refusal error) {
 	for i := range command.Steps {
 		if s.subject(&command.Steps[i]) == nil {
-			return durable.ErrStaleAck
+			return nil, durable.ErrStaleAck
 		}
 	}
 	added := map[*queue][]addition{}
-	for i := range command.Offers {
-		_, next, matching := s.read(&command.Offers[i])
-		if len(matching) == 0 && command.Offers[i].Mandatory {
-			return durable.ErrUnroutable
-		}
-		for _, q := range matching {
-			if !q.hasRoom(next, added[q]) {
-				q.totals.Refused++
-				return durable.ErrQueueFull
-			}
-			added[q] = append(added[q], next)
-		}
+	for i := 0; i < len(command.Offers) && refusal == nil; i++ {
+		var next []*queue
+		next, refusal = s.admit(command, &command.Offers[i], added)
+		takers = append(takers, next)
 	}
-	return nil
+	return takers, refusal
 }
 
 // route returns the queues that a message is for.
 func (s *store) route(topic string, attributes map[string]string) (matching []*queue) {
 	binds := func(q *queue) bool { return Binds(&q.QueueConfig, topic, attributes) }
-	unclaimed := !strings.HasPrefix(topic, "$") && !slices.ContainsFunc(s.queues, binds)
+	unclaimed := !strings.HasPrefix(topic, "$") && !slices.ContainsFunc(s.queues, func(q *queue) bool { return binds(q) && !q.byReader })
 	for _, q := range s.queues {
 		if binds(q) || q.CatchAll && unclaimed {
 			matching = append(matching, q)

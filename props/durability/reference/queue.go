@@ -12,6 +12,9 @@ type queue struct {
 	durable.QueueConfig
 	id, owner uint64
 	updates   int
+	creator   ledger.Creator
+	// byReader says that it is the exclusive queue of a user who does not administer it.
+	byReader bool
 	// messages is in the order of arrival. Each has the next place.
 	messages  []*stored
 	nextPlace uint64
@@ -82,8 +85,8 @@ func (q *queue) backlog() (messages, bytes int64) {
 
 // addition is a message that a queue is asked to take.
 type addition struct {
-	size    int64
-	delayed bool
+	size               int64
+	delayed, transient bool
 }
 
 // hasRoom reports whether the queue takes a message after some others. One that drops its

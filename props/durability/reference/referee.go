@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/queue/ledger"
@@ -23,10 +24,15 @@ type Referee struct {
 	// log is the commands that any broker has applied, by rising index.
 	log []*logEntry
 
+	// Policy is the brokers' rules.
+	Policy *access.Policy
+
 	// Terms is the periods in which a leader served, in the order in which they began.
 	Terms []*Period
 	// Receipts is by label. A message has one for each time that a leader was given it.
 	Receipts map[string][]*Receipt
+	// HeldIn has, by label, the term in which a plain message waited for a schema check.
+	HeldIn map[string]*Period
 	// Replies has one for each time that a leader was given a Manage.
 	Replies map[CallKey][]*Reply
 	// BodiesReadAt is when a leader's deliveries last waited for their bodies to come from its disk.
@@ -44,7 +50,7 @@ type Referee struct {
 func New(trial *suite.Trial) *Referee {
 	return &Referee{
 		trial: trial, Receipts: map[string][]*Receipt{}, Replies: map[CallKey][]*Reply{}, Commits: map[CallKey]*Commitment{},
-		tight: map[string]bool{}, Attachments: map[message.PeerID][]*Attachment{},
+		HeldIn: map[string]*Period{}, tight: map[string]bool{}, Attachments: map[message.PeerID][]*Attachment{},
 	}
 }
 
@@ -174,7 +180,8 @@ type logEntry struct {
 	// ids has the ID that each offer was stored under.
 	ids      map[int]uint64
 	arrivals []position
-	// following is how many kept messages are at or after a seek's or a snapshot's position.
+	// following is how many kept messages are at or after a seek's or a snapshot's position,
+	// or are left by a trim.
 	following int
 	// safe says that a leader has let clients hear of it.
 	safe bool

@@ -36,6 +36,8 @@ func (t *term) request(c *session, request *durable.Manage) {
 		reply.Err = t.startSearch(c, reply)
 	case declares && t.lineNamed(request.Name) != nil:
 		t.lineNamed(request.Name).usedAt = t.now()
+	case operation == durable.CreateSchema && t.checks.compiled[&request.Schema] != nil:
+		reply.Err = t.checks.compiled[&request.Schema]
 	case request.Operation == durable.CreateSchema && strings.Contains(request.Schema.Definition, Malformed):
 		reply.Err = message.ErrInvalid
 	case request.Operation == durable.RedriveQueue:

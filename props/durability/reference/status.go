@@ -14,11 +14,12 @@ import (
 func (w *Witness) CheckStatus(grant access.Grant, limit int) {
 	t, section := w.leading(), w.service.Section(grant, limit)
 	figures := map[string]int{"serving": 0}
-	for _, name := range []string{"queued", "acked", "retried", "dead_lettered", "dropped", "refused", "schema_misfits", "failed_pushes"} {
+	for _, name := range []string{"queued", "acked", "retried", "dead_lettered", "dropped", "refused", "schema_misfits", "schema_unchecked", "failed_pushes"} {
 		figures[name] = w.counts[name]
 	}
 	if t != nil && t.period != nil {
-		if err := w.service.Health(); err != nil {
+		// A broker that nobody can replace keeps its state on a stuck disk. When it may call a disk that is gives-way's concern.
+		if err := w.service.Health(); err != nil && !w.service.Stuck() {
 			t.failf(LinearizableQueue, "a broker that serves says that it is not healthy: %v", err)
 		}
 		queues := t.visibleQueues(grant)

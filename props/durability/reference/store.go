@@ -12,10 +12,12 @@ type store struct {
 	*Referee
 	queues    []*queue // oldest first
 	lastQueue uint64
-	// upgraded says that the store is in format 2.
+	// upgraded says that the store is in format 2 or later.
 	upgraded bool
-	topics   map[string]durable.TopicConfig
-	schemas  map[string]durable.Schema
+	// hasQuotas says that it is in format 3.
+	hasQuotas bool
+	topics    map[string]durable.TopicConfig
+	schemas   map[string]durable.Schema
 
 	publishers map[string]*publisher
 	keys       map[deduplication]keyUse
@@ -73,7 +75,7 @@ func (s *store) apply(logged *logEntry) *effect {
 			s.settle(&command.Steps[i], command.Time, e)
 		}
 	case ledger.Manage:
-		e.refusal = s.manage(&command.Request, command.Owner, e)
+		e.refusal = s.manage(&command.Request, command.Owner, &command.Quota, e)
 	case ledger.DeleteExclusive:
 		s.deleteIf(func(q *queue) bool { return q.owner == command.Owner }, e)
 	case ledger.CollectGarbage:
@@ -99,7 +101,7 @@ func (s *store) applyLater(logged *logEntry, e *effect) {
 	switch q := s.numbered(command.Queue); {
 	case command.Kind < ledger.Upgrade:
 	case command.Kind == ledger.Upgrade:
-		s.upgraded = true
+		s.upgraded, s.hasQuotas = true, s.hasQuotas || command.Quota.Present
 	case !s.upgraded:
 		s.failf(NoConfirmedLoss, "a command of kind %d is in the log before the upgrade", command.Kind)
 	case command.Kind == ledger.Transact:
@@ -111,6 +113,7 @@ func (s *store) applyLater(logged *logEntry, e *effect) {
 		s.release(q, command, e)
 	case command.Kind == ledger.Trim:
 		q.trim(command.Time)
+		s.noteTrim(q, logged.following)
 	case command.Kind == ledger.Use:
 		q.used = q.AutoDelete
 	case command.Kind == ledger.Retire && command.Revision == q.revision:
@@ -185,7 +188,7 @@ func (s *store) settle(step *ledger.Step, now ledger.WallTime, e *effect) {
 func (s *store) redrive(m *stored, now ledger.WallTime, e *effect) {
 	from, to := m.queue, s.named(m.dead.Queue)
 	switch {
-	case to == nil || e.refusal != nil:
+	case to == nil || e.refusal != nil || to.byReader && to.owner != from.owner:
 		return
 	case !to.hasRoom(addition{size: m.size}, nil):
 		e.refusal = durable.ErrQueueFull

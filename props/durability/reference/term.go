@@ -25,6 +25,8 @@ type term struct {
 	began  ledger.WallTime
 	// caughtUp is a time up to which every alarm has gone off.
 	caughtUp ledger.WallTime
+	// hasQuotas says that the log is in format 3 from the next proposal on.
+	hasQuotas bool
 
 	lines    []*line
 	sessions map[*service.Session]*session
@@ -36,6 +38,7 @@ type term struct {
 	owed []*entry
 	// orphans is the closed sessions whose exclusive queues have yet to be deleted.
 	orphans []*session
+	checks  checks
 }
 
 type session struct {
@@ -107,6 +110,7 @@ func (t *term) proposed(c *session, request *durable.Manage, command *ledger.Com
 		p.reply.Changed = !request.Operation.Reads()
 		c.ownsQueues = c.ownsQueues || request.Operation == durable.CreateQueue && request.Queue.Exclusive
 	}
+	t.checkQuota(c, command)
 	t.proposals = append(t.proposals, p)
 }
 
@@ -121,10 +125,12 @@ func (t *term) applied(logged *logEntry) {
 	}
 	// A leader that has been deposed may apply its successor's commands before it stops.
 	if p := find(t.proposals, func(p *proposal) bool { return p.logged == nil }); p != nil {
+		t.checkAllowances(logged.command)
 		if p.reply != nil && p.reply.search != nil && logged.command.Kind == ledger.Locate {
 			t.checkPosition(p.reply, logged)
 		}
 		p.logged, p.effect = logged, t.store.apply(logged)
+		t.checks.applied(logged.command)
 	}
 }
 

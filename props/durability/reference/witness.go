@@ -70,6 +70,7 @@ func (w *Witness) Applied(index uint64, command []byte, outcome ledger.Outcome) 
 func (w *Witness) Proposed(c *service.Session, request *durable.Manage, command *ledger.Command) {
 	if command.Kind == ledger.Begin {
 		w.term = &term{Witness: w, Referee: w.referee, number: command.Term, sessions: map[*service.Session]*session{}, loans: map[durable.AckID]*loan{}}
+		w.term.checks = newChecks()
 	}
 	w.leading().proposed(w.term.sessions[c], request, command)
 }

@@ -8,6 +8,7 @@ import (
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/piece"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/sim/world"
 )
@@ -22,6 +23,7 @@ type streamKey struct {
 type stream struct {
 	*member
 	in, out wire.Splitter
+	pieces  piece.Joiner
 	// id and peer are from the greetings, and are zero unless it joins two members.
 	id, peer uint64
 	// asked holds the last committed entry at the arrival of each unanswered request.
@@ -78,6 +80,10 @@ func (s *stream) sent(kind wire.Kind, fields []byte) error {
 	switch kind {
 	case cluster.KindGreeting:
 		return wire.Apply(fields, func(f *cluster.Greeting) { s.id = f.ID })
+	case piece.Kind:
+		if s.id != 0 { // A trunk has several streams of pieces, and none is Raft's.
+			return s.pieces.Add(fields, math.MaxInt32, s.sent)
+		}
 	case cluster.KindRaft:
 		return wire.Apply(fields, s.sentRaft)
 	case cluster.KindPage:

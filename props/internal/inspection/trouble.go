@@ -90,6 +90,9 @@ func (r *run) beginFlood() (end func()) {
 	if r.stallTime() == time.Hour {
 		r.holder, r.held, sub.state, flooder.state = sub, flooder, status.Holding, status.Held
 	}
+	if r.Trouble == slowReader {
+		r.publish(flooder, topics[0], nil) // The reader is no obstacle to this topic.
+	}
 	for range floodMessages {
 		r.publish(flooder, floodTopic, make([]byte, floodBytes))
 	}

@@ -168,7 +168,7 @@ func (r *run) addObstacles(c causes, asker *peer, filter topic.Filter, readable 
 		id := r.rowOf(p).ID
 		c.add(p.state == status.Silent, status.Unresponsive, "does not answer")
 		c.add(p.state == status.Down, status.Unresponsive, "lost its connection")
-		if p == r.held {
+		if p == r.held && slices.Contains(readable, floodTopic) {
 			who := "a subscriber"
 			if asker.sees(r.holder) {
 				who = "subscriber " + r.rowOf(r.holder.owner).ID.String() + " of " + strconv.Quote(r.holder.filters[0].String())

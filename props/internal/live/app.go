@@ -43,8 +43,12 @@ func (r *run) startApp(number int) {
 	if r.plan.Settings.Advertises {
 		config.Advertise = n.Host.Address(0)
 	}
+	old := slices.Contains(r.plan.Old, number)
+	if old {
+		makeOld(&config)
+	}
 	a := &app{Client: r.NewClient(config), run: r}
-	a.record = &history.Client{ID: a.Model.ID(), Name: config.Name, Host: n.Host.Name(), Lifetime: history.Span{Begin: r.trial.Now(), End: history.Never}}
+	a.record = &history.Client{ID: a.Model.ID(), Name: config.Name, Host: n.Host.Name(), Old: old, Lifetime: history.Span{Begin: r.trial.Now(), End: history.Never}}
 	a.OnEvent = func(event message.Event) {
 		if event.Peer == 0 && (event.Kind == message.Interrupted || event.Kind == message.Resumed) {
 			a.judgeBrokerEvent(event)
@@ -97,13 +101,16 @@ func (a *app) performInTurn(steps []Step, returned func()) {
 }
 
 func (a *app) perform(step *Step, returned func()) {
-	if (step.Do == Publish || step.Do == Register) && !slices.Contains(a.topics, step.Topic) {
-		a.topics = append(a.topics, step.Topic)
+	for _, name := range step.topics() {
+		if slices.Contains(a.topics, name) {
+			continue
+		}
+		a.topics = append(a.topics, name)
 		if a.Model.Terms().Topics != a.run.history.Terms.Topics {
 			a.early++
 		}
 	}
-	call := client.Call{Op: ops[step.Do], Topic: step.Topic, Filters: step.filters()}
+	call := client.Call{Op: ops[step.Do], Topic: step.Topic, Filters: topicFilters(step.Filters)}
 	switch step.Do {
 	case Publish:
 		a.enqueue(&burst{step: step, left: 1 + step.More, returned: returned})

@@ -75,6 +75,12 @@ func Draw(t *rapid.T, modes ...message.Mode) Plan {
 	if d.oneIn(3) {
 		plan.Steps = slices.Insert(plan.Steps, d.below(len(plan.Steps)), d.episode()...)
 	}
+	if d.oneIn(2) {
+		d.addRealTime(&plan)
+	}
+	if d.oneIn(2) {
+		d.addManyTopics(&plan)
+	}
 	return plan
 }
 

@@ -57,7 +57,7 @@ func (r *run) inject(step *Step) {
 	if step.Do == deploy.Refuse || step.Do == deploy.SlowConnect {
 		kind = history.Disturbance
 	}
-	r.record(kind, lasts+fault.Delay, name)
+	r.record(kind, lasts+fault.Delay, name).Drifts = step.Do == deploy.Drift
 }
 
 // cut injects a fault between two hosts, or between one and all others.

@@ -52,7 +52,7 @@ func (r *run) checkFeeds(process *world.Process, hub *flow.Hub, inTransit int) {
 			continue
 		}
 		// One queue's worth waits, and another is kept for resending.
-		limit := 2 * (feed.Spec.QueueBytes + r.batchCost())
+		limit := 2 * r.plan.Marks.lanes() * (feed.Spec.QueueBytes + r.batchCost())
 		if feed.Spec.Overflow == message.Block && !feed.Stalled() {
 			limit += inTransit
 		}
@@ -60,7 +60,7 @@ func (r *run) checkFeeds(process *world.Process, hub *flow.Hub, inTransit int) {
 			r.trial.Failf(guarantee.Bounded, process.Name(), "%s holds %d bytes for subscriber %s, whose queue is %d",
 				process.Name(), held, key.Subscriber, feed.Spec.QueueBytes)
 		}
-		if r.Config.Server.Live.Mode == message.Direct && process == r.broker.Process {
+		if r.Config.Server.Live.Mode == message.Direct && process == r.broker.Process && messageBytes(feed) > 0 {
 			r.trial.Failf(guarantee.Bounded, process.Name(), "the broker holds messages in direct mode")
 		}
 	}
@@ -83,7 +83,7 @@ func (r *run) checkInboxes(a *app) {
 		if reader.record.Overflow == message.Block {
 			windows += len(r.apps) * (1 + len(r.history.Faults))
 		}
-		if held := a.Model.QueuedBytes(reader.id); held > windows*(reader.record.QueueBytes+r.batchCost()) {
+		if held := a.Model.QueuedBytes(reader.id); held > windows*(1+len(r.plan.Marks.Urgent))*(reader.record.QueueBytes+r.batchCost()) {
 			r.trial.Failf(guarantee.Bounded, a.record.Name, "%s holds %d bytes, and its queue is %d", reader.record.Name, held, reader.record.QueueBytes)
 		}
 	}

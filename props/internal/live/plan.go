@@ -24,7 +24,10 @@ type Plan struct {
 	Security Security `json:"security,omitempty"`
 	Network  Network  `json:"network,omitzero"`
 	Settings Settings `json:"settings,omitzero"`
-	Steps    []Step   `json:"steps"`
+	Marks    Marks    `json:"topic_marks,omitzero"`
+	// Old lists the nodes whose clients know nothing of marks, deadlines and groups.
+	Old   []int  `json:"old,omitempty"`
+	Steps []Step `json:"steps"`
 }
 
 // Security is the rules of a deployment. None of them forbids a plan's topics.
@@ -115,9 +118,14 @@ type Step struct {
 
 	Topic string `json:"topic,omitempty"`
 	// More is how many messages follow the first, and Every how far apart.
-	More  int          `json:"more,omitempty"`
-	Every suite.Micros `json:"every_us,omitempty"`
-	Bytes int          `json:"bytes,omitempty"`
+	More   int          `json:"more,omitempty"`
+	Every  suite.Micros `json:"every_us,omitempty"`
+	Bytes  int          `json:"bytes,omitempty"`
+	Expiry suite.Micros `json:"expiry_us,omitempty"`
+	// Others is more topics, on which the messages take turns with Topic.
+	Others []string `json:"other_topics,omitempty"`
+	// Try publishes with TryPublish.
+	Try bool `json:"try,omitempty"`
 
 	Filters []Filter `json:"filters,omitempty"`
 	// Which picks one of the client's subscriptions.
@@ -126,6 +134,9 @@ type Step struct {
 	QueueBytes int              `json:"queue_bytes,omitempty"`
 	Work       suite.Micros     `json:"work_us,omitempty"`
 	Borrow     bool             `json:"borrow,omitempty"`
+	Group      string           `json:"group,omitempty"`
+	// Following is how many more messages the reader asks for with each.
+	Following int `json:"following,omitempty"`
 }
 
 // Filter is a topic.Filter in a plan.
@@ -134,8 +145,8 @@ type Filter struct {
 	Pattern string        `json:"pattern"`
 }
 
-func (s *Step) filters() (filters []topic.Filter) {
-	for _, f := range s.Filters {
+func topicFilters(planned []Filter) (filters []topic.Filter) {
+	for _, f := range planned {
 		filters = append(filters, topic.Filter(f))
 	}
 	return filters
@@ -164,14 +175,14 @@ func (p Plan) Check() error {
 		suite.Within("run_bytes", s.BatchBytes, 256<<10), suite.Within("uplink_bytes", s.UplinkBytes, maxBytes),
 		suite.Within("marks", s.Marks, maxBytes), suite.Within("topics", s.Topics, maxBytes), suite.Within("members_per_filter", s.Members, maxBytes),
 		suite.Within("payload_bytes", s.PayloadBytes, maxBytes), suite.Within("subscriptions", s.Subscriptions, maxBytes), suite.Within("filters", s.Filters, maxBytes),
-		suite.Within("brokers", p.Brokers, maxBrokers), suite.Within("security", int(p.Security), int(Trusted)))
+		p.Marks.check(), suite.Within("brokers", p.Brokers, maxBrokers), suite.Within("security", int(p.Security), int(Trusted)))
 	for _, step := range p.Steps {
 		err = cmp.Or(err, suite.Known(step.Do, calls, faults),
 			suite.Within("node", step.Node, maxNodes), suite.Within("peer", step.Peer, maxNodes), suite.Within("which", step.Which, maxSteps),
 			suite.Within("wait_us", step.Wait, maxTime), suite.Within("for_us", step.For, maxTime),
 			suite.Within("every_us", step.Every, suite.Second), suite.Within("work_us", step.Work, maxTime),
-			suite.Within("amount", step.Amount, 1000), suite.Within("more", step.More, maxSteps),
-			suite.Within("bytes", step.Bytes, maxBytes), suite.Within("queue_bytes", step.QueueBytes, maxBytes))
+			suite.Within("expiry_us", step.Expiry, maxTime), suite.Within("amount", step.Amount, 1000), suite.Within("more", step.More, maxSteps),
+			suite.Within("following", step.Following, maxSteps), suite.Within("bytes", step.Bytes, maxBytes), suite.Within("queue_bytes", step.QueueBytes, maxBytes))
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"example.com/tandem/model/message"
@@ -28,34 +29,44 @@ func (a *app) publishNext() {
 		return
 	}
 	step := a.bursts[0].step
-	m := a.compose(step)
+	m := a.compose(step, step.topics()[(1+step.More-a.bursts[0].left)%(1+len(step.Others))])
 	record := a.record.BeginPublish(m, a.run.trial.Now())
-	cancel := a.Publish(m, func(sequence uint64, err error) {
+	a.noteMarks(record)
+	done := func(sequence uint64, err error) {
 		if a.Running() {
 			record.Finish(sequence, err, a.run.trial.Now())
+			record.Permitted = err == nil && a.Model.Permitted(m.Topic)
 			a.note(record)
 			a.judgePublish(m, record, err)
 			clear(m.Payload) // The client must have taken a copy.
 			a.advanceBurst(err)
 			a.publishNext()
 		}
-	})
-	if record.Outcome == history.Pending {
+	}
+	if step.Try {
+		done(a.Model.TryPublish(a.Now(), m, 0))
+		return
+	}
+	if cancel := a.Publish(m, done); record.Outcome == history.Pending {
+		record.Waited = true
 		a.note(record)
 		a.After(step.timeout(), cancel)
 	}
 }
 
-func (a *app) compose(step *Step) *message.Message {
+func (a *app) compose(step *Step, name string) *message.Message {
 	size := step.Bytes
 	if window := a.run.plan.Network.BufferBytes; window > 0 {
 		size = min(size, max(window/4, leastBuffer))
 	}
 	a.run.largestPayload = max(a.run.largestPayload, size)
 	serial := binary.LittleEndian.AppendUint32(nil, uint32(len(a.record.Published))^uint32(a.record.ID))
-	m := &message.Message{Topic: step.Topic, Payload: slices.Repeat(serial, size/len(serial)+1)[:size]}
+	m := &message.Message{Topic: name, Payload: slices.Repeat(serial, size/len(serial)+1)[:size]}
+	if !a.record.Old {
+		m.Expiry = step.Expiry.Duration()
+	}
 	if size%5 == 4 {
-		m.ContentType, m.Attributes = "text/plain", map[string]string{"k": step.Topic}
+		m.ContentType, m.Attributes = "text/plain", map[string]string{"k": name}
 	}
 	return m
 }
@@ -66,7 +77,7 @@ func (a *app) advanceBurst(err error) {
 	b := a.bursts[0]
 	b.left--
 	switch {
-	case b.left == 0 || err != nil || a.run.calm && b.step.Every > 0:
+	case b.left == 0 || err != nil && !errors.Is(err, message.ErrWouldBlock) || a.run.calm && b.step.Every > 0:
 		a.bursts = a.bursts[1:]
 		b.returned()
 	case b.step.Every > 0:

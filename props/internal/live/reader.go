@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/tandem/model/client"
+	"example.com/tandem/model/message"
 	"example.com/tandem/props/history"
 )
 
@@ -19,11 +20,12 @@ type reader struct {
 	// work or asleep. wakeAt is when that ends.
 	started, busy bool
 	wakeAt        time.Duration
+	following     int
 }
 
 func (a *app) subscribe(call client.Call, step *Step, returned func()) {
-	call.Overflow, call.QueueBytes, call.Borrow = step.Overflow, step.QueueBytes, step.Borrow
-	r := &reader{app: a, record: a.record.AddSubscription(fmt.Sprintf("%s/%d", a.record.Name, len(a.readers)+1), call)}
+	call.Overflow, call.QueueBytes, call.Borrow, call.Group = step.Overflow, step.QueueBytes, step.Borrow, step.Group
+	r := &reader{app: a, following: step.Following, record: a.record.AddSubscription(fmt.Sprintf("%s/%d", a.record.Name, len(a.readers)+1), call)}
 	r.record.Work, a.readers = step.Work.Duration(), append(a.readers, r)
 	id, record := a.call(call, step, func() {
 		if subscribe := r.record.Calls[0]; subscribe.Outcome == history.OK {
@@ -40,7 +42,7 @@ func (a *app) subscribe(call client.Call, step *Step, returned func()) {
 
 func (a *app) changeSubscription(call client.Call, step *Step, returned func()) {
 	open := slices.DeleteFunc(slices.Clone(a.readers), func(r *reader) bool { return !r.started || r.record.Ended != history.Never })
-	if len(open) == 0 || step.Do == Nap && a.run.calm {
+	if len(open) == 0 || step.Do == Nap && a.run.calm || step.Do == RemoveFilter && open[step.Which%len(open)].record.Group != "" {
 		returned()
 		return
 	}
@@ -99,15 +101,31 @@ func (r *reader) read() {
 			r.record.Ended, r.started = min(r.record.Ended, a.run.trial.Now()), false
 			return
 		}
-		seen := r.record.See(&delivery, a.run.trial.Now())
-		a.run.Mix(uint64(seen.Digest) ^ seen.ID.Sequence)
-		if a.run.trial.Picture() != nil {
-			a.run.trial.Notef(a.record.Name, "%s gets %v", r.record.Name, seen)
+		var following []message.Message
+		if delivery.Event.Kind == 0 {
+			a.Model.Following(a.Now(), r.id, r.following, &following)
 		}
-		// A payload is the receiver's to keep, so nothing else may depend on it.
-		clear(delivery.Message.Payload)
-		if r.record.Work > 0 && seen.IsMessage() && !a.run.calm {
+		r.see(&delivery)
+		for _, m := range following {
+			r.see(&client.Delivery{Message: m})
+		}
+		if r.record.Work > 0 && delivery.Event.Kind == 0 && !a.run.calm {
 			r.rest(r.record.Work)
 		}
 	}
+}
+
+func (r *reader) see(delivery *client.Delivery) {
+	a := r.app
+	if a.record.Old {
+		a.run.truePublisher(&delivery.Message.ID.Publisher)
+		a.run.truePublisher(&delivery.Event.Peer)
+	}
+	seen := r.record.See(delivery, a.run.trial.Now())
+	a.run.Mix(uint64(seen.Digest) ^ seen.ID.Sequence)
+	if a.run.trial.Picture() != nil {
+		a.run.trial.Notef(a.record.Name, "%s gets %v", r.record.Name, seen)
+	}
+	// A payload is the receiver's to keep, so nothing else may depend on it.
+	clear(delivery.Message.Payload)
 }

@@ -55,7 +55,7 @@ func (a *app) judgePublish(m *message.Message, record *history.Publish, err erro
 	if len(m.Payload) > terms.PayloadBytes {
 		flaw = message.ErrLimit
 	}
-	a.judge(record, flaw, err, errors.Is(err, message.ErrLimit) && a.registersItsMost(m.Topic))
+	a.judge(record, flaw, err, errors.Is(err, message.ErrLimit) && a.registersItsMost(m.Topic) || record.Outcome == history.WouldBlock)
 }
 
 func (a *app) judge(what any, flaw, err error, explained bool) {

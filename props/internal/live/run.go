@@ -89,6 +89,7 @@ func (r *run) start(config deploy.Config) {
 	r.plan.Network.apply(&config)
 	r.plan.Settings.apply(&config)
 	r.plan.Security.Apply(&config)
+	r.plan.Marks.apply(&config)
 	config.Members = r.plan.Brokers
 	config.World.Seed, config.Server.Live.Mode, config.Server.Disk = uint64(r.plan.Seed), r.plan.Mode, r.plan.Disk
 	config.ClockSkew, config.World.AfterStep = time.Hour, r.checkInvariants

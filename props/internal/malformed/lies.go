@@ -63,7 +63,7 @@ var lies = []lie{
 
 	{name: "says nothing new", script: slices.Concat(cutShort(63), frames(
 		&wire.Attached{Channel: 9}, &wire.Sync{Channel: 9}, &wire.Ended{Channel: 1}, &wire.Detached{Channel: 1}, &wire.Hold{Stream: 9}, &wire.Forward{Stream: 9},
-		&wire.Unrouted{Order: 9}, &wire.Introduce{Publisher: 7}, &wire.Dismiss{Publisher: 7}, &wire.Forget{}, &wire.Answer{}, &ring.Outcome{},
+		&wire.Unrouted{Order: 9}, &wire.Permit{Number: 9}, &wire.Introduce{Publisher: 7}, &wire.Dismiss{Publisher: 7}, &wire.Forget{}, &wire.Answer{}, &ring.Outcome{},
 		&durable.Consuming{Consumer: 9}, &durable.Cancelled{Consumer: 9}, &durable.Reported{Consumer: 9}, &durable.Deliver{Consumer: 9}, &durable.Managed{}))},
 	{name: "one reply", script: frames(&wire.Reply{})},
 	{name: "replies twice", script: frames(&wire.Reply{}, &wire.Reply{}), hangUp: malformed},
@@ -73,6 +73,10 @@ var lies = []lie{
 	{name: "batch before Attached", script: delivery("x", 1), hangUp: malformed},
 	{name: "batch with no credit", script: slices.Concat(attached, delivery("x", 1), delivery("x", 1)), hangUp: malformed},
 	{name: "batch miscounted", script: slices.Concat(attached, delivery("x", 2)), hangUp: malformed},
+	{name: "one bundle", script: slices.Concat(attached, bundle(1, "x", []uint64{1, 2}, []uint64{1, 2}))},
+	{name: "bundle before Attached", script: bundle(1, "x", []uint64{1, 2}, []uint64{1, 2}), hangUp: malformed},
+	{name: "bundle with no credit", script: slices.Concat(attached, delivery("x", 1), bundle(1, "x", []uint64{2}, []uint64{2})), hangUp: malformed},
+	{name: "bundle out of order", script: slices.Concat(attached, bundle(1, "x", []uint64{1, 2}, []uint64{2, 2})), hangUp: malformed},
 	{name: "batch on too long a topic", script: slices.Concat(attached, delivery(xs(topicBytes+1), 1)), hangUp: malformed},
 
 	{name: "one receipt", script: frames(&durable.Confirm{Receipts: []durable.Receipt{{Sequence: 1, Count: 1}}})},

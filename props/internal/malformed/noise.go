@@ -21,6 +21,8 @@ func noise(d suite.Dice) []byte {
 		switch {
 		case kind == wire.KindBatch:
 			data = batch(uint64(d(2)), 1, "noise")
+		case kind == wire.KindBundle:
+			data = bundle(0, "", []uint64{uint64(d(2)), 1}, []uint64{uint64(d(3)), 2})
 		case frame == nil || kind == wire.KindGoodbye:
 			continue
 		default:

@@ -128,6 +128,26 @@ func batch(stream, count uint64, payload string) []byte {
 	return append(b.AppendHead(nil, "x/t", ""), b.Body...)
 }
 
+// bundle has a message on each of the streams, with those orders.
+func bundle(channel uint64, name string, streams, orders []uint64) []byte {
+	frame := (&wire.Bundle{Channel: channel, Publisher: 7}).AppendHead(nil, "")
+	for i, stream := range streams {
+		frame = wire.AppendBundled(frame, stream, orders[i], orders[i], 1, name, (&wire.Record{}).Append(nil))
+	}
+	wire.EndBundle(frame)
+	return frame
+}
+
+// longBundle is small on the wire, and too large once the broker has added its topics.
+func longBundle(*offender) []byte {
+	const batches = wire.MaxBundleBytes/topicBytes + 1
+	orders := make([]uint64, batches)
+	for i := range orders {
+		orders[i] = uint64(1 + i)
+	}
+	return slices.Concat(frames(register(1, "y/"+xs(topicBytes-2))), bundle(0, "", slices.Repeat([]uint64{1}, batches), orders))
+}
+
 func times(count int, each func(i int) []byte) (data []byte) {
 	for i := range count {
 		data = append(data, each(i)...)
@@ -189,20 +209,28 @@ var linkOffences = []offence{
 	{name: "frame too long", target: session, script: bytesOf(claims(frameBytes + 1)), hangUp: malformed},
 	{name: "frame of no end", target: session, script: bytesOf(claims(1<<64 - 1)), hangUp: malformed},
 	{name: "longest frame", target: session, script: func(*offender) []byte { return text(0, "\x04"+xs(frameBytes-1)) }, costly: true},
-	{name: "unknown kinds", target: session, script: bytesOf(cutShort(0), cutShort(39), cutShort(63), cutShort(95), cutShort(255), text(wire.FlagCommand, "\x05HELLO"))},
+	{name: "unknown kinds", target: session, script: bytesOf(cutShort(0), cutShort(49), cutShort(63), cutShort(95), cutShort(255), text(wire.FlagCommand, "\x05HELLO"))},
 	{name: "out of turn", target: session, script: func(o *offender) []byte {
 		return frames(o.hello(), &wire.Welcome{}, &wire.Reply{}, &wire.Answer{}, &wire.Report{}, &wire.Credit{Channel: 9}, &wire.Unregister{}, &wire.Unsubscribe{}, &wire.Remind{}, &durable.Consume{})
 	}},
 	{name: "fields cut short", target: session, script: func(o *offender) []byte {
 		kinds := []wire.Kind{
 			wire.KindRegister, wire.KindUnregister, wire.KindSubscribe, wire.KindUnsubscribe, wire.KindLookup, wire.KindLeave, wire.KindAttach, wire.KindDetach,
-			wire.KindRemind, wire.KindBatch, wire.KindCredit, wire.KindGoodbye, wire.KindAsk, wire.KindReport, durable.KindPublish, durable.KindConsume, durable.KindReport, durable.KindManage,
+			wire.KindRemind, wire.KindBatch, wire.KindBundle, wire.KindIntend, wire.KindCredit, wire.KindGoodbye, wire.KindAsk, wire.KindReport, durable.KindPublish, durable.KindConsume, durable.KindReport, durable.KindManage,
 		}
 		return cutShort(kinds[o.dice(len(kinds))])
 	}, hangUp: malformed},
 	{name: "unregistered stream", target: session, script: bytesOf(batch(1, 1, "")), hangUp: malformed},
 	{name: "payload too long", target: session, script: bytesOf(frames(register(1, "x/t")), batch(1, 1, xs(payloadBytes+1))), hangUp: malformed, needs: routing},
 	{name: "longest payload", target: session, script: bytesOf(frames(register(1, "x/t")), batch(1, 1, xs(payloadBytes))), topics: []string{"x/t"}, needs: routing},
+	{name: "two in a bundle", target: session, script: bytesOf(frames(register(1, "x/t"), register(2, "x/u")), bundle(0, "", []uint64{1, 2}, []uint64{1, 2})), topics: []string{"x/t", "x/u"}, needs: routing},
+	{name: "empty bundle", target: session, script: bytesOf(bundle(0, "", nil, nil)), hangUp: malformed},
+	{name: "bundle out of order", target: session, script: bytesOf(frames(register(1, "y/t")), bundle(0, "", []uint64{1, 1}, []uint64{2, 1})), hangUp: malformed},
+	{name: "unregistered stream in a bundle", target: session, script: bytesOf(frames(register(1, "y/t")), bundle(0, "", []uint64{1, 2}, []uint64{1, 2})), hangUp: malformed},
+	{name: "bundle too long", target: session, script: longBundle, hangUp: malformed, needs: routing, costly: true},
+	{name: "most prefixes", target: session, script: sends(&wire.Intend{Number: 1, Prefixes: slices.Repeat([]string{"y" + xs(topicBytes-1)}, wire.MaxPrefixes)}), needs: routing},
+	{name: "too many prefixes", target: session, script: sends(&wire.Intend{Number: 1, Prefixes: make([]string, wire.MaxPrefixes+1)}), hangUp: malformed},
+	{name: "batch after a refusal under an intent", target: session, script: bytesOf(frames(&wire.Intend{Number: 1, Prefixes: []string{"y/"}}, register(1, "y/#")), batch(1, 1, "")), refusal: invalid, needs: routing},
 	{name: "channel zero", target: session, script: sends(&wire.Attach{}), hangUp: malformed},
 	{name: "channels with no subscriptions", target: session, script: bytesOf(times(mostOfEach+1, func(i int) []byte {
 		return frames(&wire.Attach{Channel: uint64(1 + i), Subscription: uint64(i)})

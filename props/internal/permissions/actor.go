@@ -30,7 +30,6 @@ func (w capture) saw(text string) bool {
 // actor is a real client, and what it was given.
 type actor struct {
 	*deploy.Client
-	node    *deploy.Node
 	user    string
 	filters []topic.Filter
 	topics  []string

@@ -16,10 +16,14 @@ import (
 // Name is the property's name in a violation.
 const Name = "permissions"
 
-// Suite runs random rules against honest clients, forgers and an intruder.
+// Suite runs random rules against honest clients, forgers and an intruder, and changes
+// rules under running clients.
 var Suite = suite.New(suite.Definition[plan]{Name: Name, Draw: drawPlan, Check: plan.check, Run: judge})
 
 func judge(p plan, trial *suite.Trial) *guarantee.Violation {
+	if p.Reload != nil {
+		return judgeReloads(p, trial)
+	}
 	r := play(p, trial)
 	violated := func(process string, err error) *guarantee.Violation {
 		return guarantee.Violated(Name, r.Now(), process, "%v", err)

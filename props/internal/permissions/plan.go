@@ -38,6 +38,7 @@ type plan struct {
 	Rules  []rule       `json:"rules,omitempty"`
 	Roles  []role       `json:"clients,omitempty"`
 	Faults []fault      `json:"faults,omitempty"`
+	Reload *reloading   `json:"reload,omitempty"`
 }
 
 // rule adds a filter to one of a user's lists.
@@ -146,6 +147,12 @@ func drawPlan(t *rapid.T) plan {
 	}
 	for range below(3) {
 		p.Faults = append(p.Faults, fault{Kind: below(faultKinds), Victim: below(len(p.Roles)), Milliseconds: uint16(below(6000))})
+	}
+	if below(2) == 0 {
+		p.Reload = drawReloading(dice, len(p.Roles))
+		if below(2) == 0 {
+			p.Faults = nil
+		}
 	}
 	return p
 }

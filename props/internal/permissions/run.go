@@ -40,15 +40,17 @@ func play(p plan, trial *suite.Trial) *run {
 	live.Mode, live.Access = p.Mode, &access.Policy{Users: r.grants}
 	live.Terms.Heartbeat, live.Terms.Lease, live.Terms.Resume = lease/4, lease, resume
 	r.Deployment = trial.Deploy(config)
+	var nodes []*deploy.Node
 	for i, role := range p.Roles {
-		r.startActor(r.AddNode(fmt.Sprint("client", i)), role)
+		nodes = append(nodes, r.AddNode(fmt.Sprint("client", i)))
+		r.startActor(nodes[i], role)
 	}
 	r.intruder = &intruder{Env: machine.NewEnv(0), scripts: map[machine.ConnID][]byte{}}
 	r.intruder.process = r.StartProcess(r.AddNode("intruder"), world.Program{Machine: r.intruder, Identity: "eve", Peer: intruderID})
 	r.captures[r.intruder.process] = capture{}
 	r.intruder.process.After(time.Duration(3800+p.Seed%4000)*time.Millisecond, r.intrude)
 	for _, f := range p.Faults {
-		r.At(f.at(), func() { r.inject(f) })
+		r.At(f.at(), func() { f.inject(r.Deployment, nodes) })
 	}
 	r.Run((rounds + 5) * time.Second)
 	return r
@@ -63,7 +65,7 @@ func (r *run) observe(record world.Record) {
 func (r *run) startActor(node *deploy.Node, role role) {
 	config := r.Config.Client
 	config.ID, config.Listen = message.PeerID(access.KeyedBit|uint64(len(r.actors)+1)), node.Host.Address(peerPort)
-	a := &actor{Client: r.NewClient(config), node: node, user: pick(users, role.User)}
+	a := &actor{Client: r.NewClient(config), user: pick(users, role.User)}
 	a.filters, a.topics, a.Program.Identity = pickEach(filters, role.Filters), pickEach(topics, role.Topics), a.user
 	if role.Forgery > 0 {
 		a.forges, a.Program.Machine = true, &forger{a.Model, a.topics, pick(forgeries, role.Forgery-1)}
@@ -97,20 +99,20 @@ func (r *run) intrude() {
 	}
 }
 
-func (r *run) inject(f fault) {
-	if len(r.actors) == 0 {
+func (f fault) inject(d *deploy.Deployment, clients []*deploy.Node) {
+	if len(clients) == 0 {
 		return
 	}
-	victim, broker := pick(r.actors, f.Victim).node, &r.Brokers[0].Node
+	victim, broker := pick(clients, f.Victim), &d.Brokers[0].Node
 	switch f.Kind % faultKinds {
 	case restart:
-		r.Inject(deploy.Fault{Do: deploy.Crash, Node: broker}, 0)
+		d.Inject(deploy.Fault{Do: deploy.Crash, Node: broker}, 0)
 	case reset:
-		r.Begin(deploy.Fault{Do: deploy.Reset, Node: victim})
+		d.Begin(deploy.Fault{Do: deploy.Reset, Node: victim})
 	case partition:
-		r.Inject(deploy.Fault{Do: deploy.Partition, Node: victim, Peer: broker}, lease+resume/2)
+		d.Inject(deploy.Fault{Do: deploy.Partition, Node: victim, Peer: broker}, lease+resume/2)
 	case revoke:
-		r.Begin(deploy.Fault{Do: deploy.Partition, Node: victim, Peer: broker})
+		d.Begin(deploy.Fault{Do: deploy.Partition, Node: victim, Peer: broker})
 	case crash:
 		victim.Stop(deploy.Crash)
 	}

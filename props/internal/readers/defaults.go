@@ -23,7 +23,7 @@ func tryDefaults(t *trial) {
 		{"mode", s.Live.Mode, message.Routing}, {"heartbeat", terms.Heartbeat, time.Second}, {"lease", terms.Lease, 5 * time.Second},
 		{"reach", terms.Reach, 2 * time.Second}, {"resume", terms.Resume, time.Minute}, {"grace", s.Live.Grace, 500 * time.Millisecond},
 		{"payload", terms.PayloadBytes, 16 * mebibyte}, {"queue", terms.QueueBytes, 256 * mebibyte}, {"clients", s.Live.Clients, 65536},
-		{"topics", terms.Topics, 16384}, {"subscriptions", terms.Subscriptions, 16384}, {"filters", terms.Filters, 65536},
+		{"topics", terms.Topics, 65536}, {"subscriptions", terms.Subscriptions, 16384}, {"filters", terms.Filters, 65536},
 		{"topic bytes", terms.TopicBytes, 65535}, {"levels", terms.Levels, 1024}, {"members per filter", s.Live.MembersPerFilter, 1_000_000},
 		{"uplink window", s.Live.UplinkBytes, mebibyte}, {"marks", s.Live.Marks, 65536},
 		{"stock queue", s.Stock.QueueBytes, 8 * mebibyte}, {"stock stall", s.Stock.Stall, time.Second},

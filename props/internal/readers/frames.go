@@ -18,7 +18,11 @@ import (
 
 // unsent is the fields that a frame's type has and its encoding leaves out, each by
 // its path from the frame.
-var unsent = []string{"wire.Subscribe.Spec.Within", "edge.Open.Outbox.Stall"}
+var unsent = []string{
+	"wire.Subscribe.Spec.Within", "wire.Subscribe.Spec.Features",
+	"edge.Open.Outbox.Stall", "edge.Open.Peer.Grant.Limits", "edge.Regrant.Grant.Limits",
+	"wire.Expect.Spec.NoRetained", "edge.Open.Peer.Retains", "durable.Commit.Messages.Deadline", "durable.Commit.Messages.Purpose",
+}
 
 // fill gives every field that is sent a random value that is not zero, so that one
 // which a codec forgets is missed.

@@ -199,7 +199,7 @@ func (t *trial) filtersOf(limit int, fault *error) []topic.Filter {
 
 func (t *trial) verdicts(g access.Grant) {
 	name, f := t.topic(), pick(t, t.validFilter(), access.Everything)
-	t.equal(g.Sees(name), reference.Sees(g, name), "whether %.100q sees %q", g, name)
+	t.equal(g.Sees(name), reference.Sees(g, name), "whether %.100v sees %q", g, name)
 	for _, v := range []struct {
 		err       error
 		permitted bool

@@ -40,7 +40,7 @@ type subject struct {
 var subjects = []subject{
 	{"filters", tryFilters, 20}, {"trie", tryTrie, 1}, {"index", tryIndex, 1},
 	{"scopes", tryScopes, 3}, {"policy", tryPolicy, 2},
-	{"frames", tryFrame, 10}, {"splitter", trySplitter, 3}, {"records", tryRecord, 4}, {"batches", tryBatch, 4}, {"changes", tryChanges, 2},
+	{"frames", tryFrame, 10}, {"splitter", trySplitter, 3}, {"records", tryRecord, 4}, {"batches", tryBatch, 4}, {"bundles", tryBundle, 2}, {"changes", tryChanges, 2},
 	{"names", tryNames, 1}, {"units", tryUnits, 3}, {"yaml", tryYAML, 2}, {"settings", trySettings, 4}, {"defaults", tryDefaults, 1},
 }
 

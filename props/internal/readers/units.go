@@ -40,7 +40,7 @@ var quantities = []quantity{
 			{"m min Minutes", 60e9}, {"h hr hours", 3600e9}, {"d day days", 86400e9},
 		},
 		map[string]float64{"0": 0, "1m30s": 90e9, "1H 30M": 5400e9, "0m0s": 0, "1.6ns": 2},
-		[][2]string{{"5", "5ms"}, {"5 parsecs", "unknown unit"}, {"-5ms", "negative"}, {"−1m30s", "cannot read"}, {"1 000ms", "separator"}, {"1e9h", "too large"}, {"4611686018427387904ns", "too large"}},
+		[][2]string{{"5", "5ms"}, {"5 parsecs", "unknown unit"}, {"-5ms", "negative"}, {"−1m30s", "cannot read"}, {"1 000ms", "separator"}, {"100ms 20ms", "more than one"}, {"30s1m", "cannot read"}, {"1e9h", "too large"}, {"4611686018427387904ns", "too large"}},
 	},
 	{
 		asFloat(units.ParseSize),
@@ -83,6 +83,7 @@ var quantities = []quantity{
 // commonMistakes are refused whatever the quantity.
 var commonMistakes = [][2]string{
 	{"", "cannot read"}, {"fast", "cannot read"}, {"1,000", "separator"}, {"1'000k", "separator"}, {"1.000.000", "separator"}, {"1e999", "too large"},
+	{"10  20", "separator"}, {"1k 2k", "more than one"},
 }
 
 // tryUnits writes a value in one of the ways that people do, and has it read back.

@@ -123,11 +123,21 @@ var mistakes = []mistake{
 	{entry{"limits", "limits: {rate: 0,9}"}, 0, "limits", "a comma starts a new key"},
 	{entry{"limits", "limits: {z: 1}"}, 0, "limits", "i, j, ..."},
 	{entry{"limits", "limits: {\"\": 1}"}, 0, "limits", "use one of"},
-	{entry{"limits", "limits: &self\n  <<: *self"}, 1, "limits", "keys and values"},
+	{entry{"limits", "limits: &self\n  <<: *self"}, 1, "", "inside its own anchor"},
+	{entry{"limits", "limits: " + nestedAliases(7)}, 0, "", "the aliases up to here"},
 	{entry{"limits", "limits:\n  rate: {}"}, 1, "limits.rate", "single value"},
 	{entry{"limits", "limits:\n\trate: 1"}, 1, "", "not tabs"},
 	{entry{"mode", "mode: @x"}, 0, "", "begins with a symbol"},
 	{entry{"mode", "mode: a: b"}, 0, "", "check the indentation"},
+}
+
+// nestedAliases returns a list that stands for more than ten to the given power of values.
+func nestedAliases(power int) string {
+	text := "[&0 x"
+	for i := range power {
+		text += fmt.Sprintf(", &%d [%s]", i+1, strings.Repeat(fmt.Sprintf("*%d,", i), 10))
+	}
+	return text + "]"
 }
 
 // wholeFileMistakes is files, each with how its error must begin and end.

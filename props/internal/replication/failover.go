@@ -45,11 +45,15 @@ func (f failover) check() error {
 	return cmp.Or(suite.Known(f.Do, leaderFaults), suite.Within("freeze_us", f.Freeze, suite.Second))
 }
 
-func drawFailover(t *rapid.T) failover {
-	var seed uint32
+func drawSeed(t *rapid.T) (seed uint32) {
 	for _, part := range rapid.SliceOfN(rapid.Uint32(), 8, 8).Draw(t, "seed") {
 		seed = seed*0x9e3779b1 + part
 	}
+	return seed
+}
+
+func drawFailover(t *rapid.T) failover {
+	seed := drawSeed(t)
 	d := suite.Dice(rand.New(rand.NewPCG(uint64(seed), 0)).IntN)
 	f := failover{Seed: seed, Do: suite.Pick(d, leaderFaults...), Five: d.OneIn(5)}
 	if f.Do == deploy.Isolate {
@@ -58,12 +62,18 @@ func drawFailover(t *rapid.T) failover {
 	return f
 }
 
-// plan publishes steadily while the leader is struck.
-func (f failover) plan() Plan {
-	workload := durability.Plan{Seed: f.Seed, Delay: failoverDelay, Lag: suite.Millisecond, Sync: failoverSync}
+// steadyWorkload publishes ten times a second.
+func steadyWorkload(seed uint32) durability.Plan {
+	workload := durability.Plan{Seed: seed, Delay: failoverDelay, Lag: suite.Millisecond, Sync: failoverSync}
 	for i := range uint8(16) {
 		workload.Steps = append(workload.Steps, durability.Step{Wait: 100 * suite.Millisecond, Do: durability.Publish, Node: i % 2})
 	}
+	return workload
+}
+
+// plan publishes steadily while the leader is struck.
+func (f failover) plan() Plan {
+	workload := steadyWorkload(f.Seed)
 	// The network is mended after the last step.
 	workload.Steps = append(workload.Steps, durability.Step{Wait: 3 * suite.Second, Do: durability.Show})
 	at := suite.Second + suite.Micros(f.Seed)%(100*suite.Millisecond)

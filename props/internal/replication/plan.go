@@ -7,6 +7,7 @@ package replication
 import (
 	"cmp"
 	"math/rand/v2"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -54,7 +55,8 @@ const (
 
 var actions = []deploy.Action{
 	Kill, deploy.PowerOff, Blackout, deploy.Shutdown, deploy.Pause, deploy.Isolate, deploy.Partition, deploy.Block,
-	deploy.Reset, deploy.HalfOpen, Lag, deploy.Damage, deploy.Wipe, deploy.FailSync, deploy.FullDisk, Toggle, Grow,
+	deploy.Reset, deploy.HalfOpen, Lag, deploy.Damage, deploy.Wipe, deploy.FailSync, deploy.FullDisk,
+	deploy.HungDisk, deploy.SlowDisk, deploy.OSError, Toggle, Grow,
 }
 
 // Fault is one fault, which runs beside the workload.
@@ -74,6 +76,8 @@ const (
 	maxSize   = 5
 	maxFaults = 1000
 	maxTime   = 60 * suite.Second
+	// diskTimeout is short enough for the faults of a plan to outlast it.
+	diskTimeout = 2 * time.Second
 )
 
 // Check returns why the plan cannot be run, or nil.
@@ -90,7 +94,7 @@ func (c Cluster) check() error {
 func (c Cluster) deployment() deploy.Config {
 	config := deploy.DefaultConfig()
 	config.Members, config.Alone = cmp.Or(int(c.Size), 3), c.Single
-	config.OnlyFormat1 = c.Old
+	config.OnlyFormat1, config.Server.DiskTimeout = c.Old, diskTimeout
 	if c.Five {
 		config.Members = 5
 	}

@@ -86,6 +86,9 @@ func (r *run) upgradeRefused(leader *deploy.Broker) {
 func (r *run) checkFormat() {
 	view := r.Leader().Member().Status()
 	lowest := uint64(ledger.Format)
+	if r.Config.Server.Live.Access == nil {
+		lowest = ledger.SharedFormat // Only users and limits call for a later one.
+	}
 	for _, row := range view.Members {
 		m, known := r.members[slices.IndexFunc(r.members, func(m *member) bool { return m.Host.Name() == row.Name })], uint64(ledger.Format)
 		if m.OnlyFormat1 {
@@ -99,6 +102,6 @@ func (r *run) checkFormat() {
 		}
 	}
 	if view.Format != lowest {
-		r.trial.Failf(guarantee.Recovers, view.From, "the newest format that every member knows is %d, and the data is in format %d", lowest, view.Format)
+		r.trial.Failf(guarantee.Recovers, view.From, "the newest format that is needed and that every member knows is %d, and the data is in format %d", lowest, view.Format)
 	}
 }

@@ -32,7 +32,7 @@ func (r *run) serve(a *app, name string) {
 	}
 	r.responders = append(r.responders, s)
 	a.Do(func() {
-		s.id = a.Subscribe(client.Call{Filters: []topic.Filter{{Pattern: name}}}, func(result client.Result) {
+		s.id = a.Subscribe(client.Call{Group: r.group, Filters: []topic.Filter{{Pattern: name}}}, func(result client.Result) {
 			if result.Err == nil {
 				s.surely.Begin = r.Now()
 			}
@@ -48,6 +48,7 @@ func (r *run) answer(s *responder, m *message.Message) {
 	if s.taken[m.Text()] {
 		r.trial.Failf(guarantee.Once, s.app.Name(), "request %s comes twice", m.Text())
 	}
+	r.judgeArrival(s, m)
 	s.taken[m.Text()] = true
 	reply := &message.Message{Topic: m.ReplyTo, CorrelationID: m.CorrelationID, Payload: []byte("re " + m.Text())}
 	s.app.Publish(reply, func(_ uint64, err error) {
@@ -55,6 +56,25 @@ func (r *run) answer(s *responder, m *message.Message) {
 			r.trial.Failf(Answered, s.app.Name(), "a reply cannot be published: %v", err)
 		}
 	})
+}
+
+func (r *run) takenBy(text string) *responder {
+	if i := slices.IndexFunc(r.responders, func(s *responder) bool { return s.taken[text] }); i >= 0 {
+		return r.responders[i]
+	}
+	return nil
+}
+
+// judgeArrival checks that a responder may be handed a request now.
+func (r *run) judgeArrival(s *responder, m *message.Message) {
+	switch x := r.exchanges[m.Text()]; {
+	case x.withdrawn:
+		r.trial.Failf(Answered, s.app.Name(), "request %s comes after its caller was told that it had not been sent", x.text)
+	case r.Now() >= x.deadline:
+		r.trial.Failf(guarantee.NeverLate, s.app.Name(), "request %s comes %v after its deadline", x.text, r.Now()-x.deadline)
+	case r.group != "" && r.takenBy(x.text) != nil:
+		r.trial.Failf(guarantee.OneMember, s.app.Name(), "request %s comes to two members of a group", x.text)
+	}
 }
 
 func (r *run) leave(a *app) {
@@ -75,17 +95,29 @@ type exchange struct {
 	topic, text string
 	// misfit says that it breaks a schema, and hasty that its caller gives up at once.
 	misfit, hasty bool
+	// deadline is when it expires, or Never. Withdrawn says that its caller was told that it had not been sent.
+	deadline  history.Time
+	withdrawn bool
 }
 
 func (r *run) request(a *app, s step) {
 	r.made, r.open = r.made+1, r.open+1
-	x := exchange{Span: history.Span{Begin: r.Now()}, topic: suite.At(topics, s.Topic), text: fmt.Sprint(r.made), hasty: s.For > 0}
+	x := &exchange{Span: history.Span{Begin: r.Now()}, deadline: history.Never, topic: suite.At(topics, s.Topic), text: fmt.Sprint(r.made), hasty: s.For > 0}
 	if s.Misfit && x.topic == checkedTopic {
 		x.text, x.misfit = "not "+x.text, true
 	}
+	r.exchanges[x.text] = x
 	a.Do(func() {
-		id := a.Call(client.Call{Op: client.OpRequest, Message: &message.Message{Topic: x.topic, Payload: []byte(x.text)}}, func(result client.Result) {
+		m := &message.Message{Topic: x.topic, Payload: []byte(x.text)}
+		if x.hasty && !s.NoDeadline {
+			m.Expiry, x.deadline = s.For.Duration(), r.Now()+s.For.Duration()
+		}
+		id := a.Call(client.Call{Op: client.OpRequest, Message: m}, func(result client.Result) {
 			r.open, x.End = r.open-1, r.Now()
+			x.withdrawn = errors.Is(result.Err, client.ErrCanceled) && !errors.Is(result.Err, durable.ErrInDoubt)
+			if x.withdrawn && r.takenBy(x.text) != nil {
+				r.trial.Failf(Answered, a.Name(), "request %s is said not to have been sent, and a responder has it", x.text)
+			}
 			if due := r.judge(x, result); due != "" {
 				r.trial.Failf(Answered, a.Name(), "request %s on %q returns the error %v, and should %s", x.text, x.topic, result.Err, due)
 			}
@@ -95,13 +127,15 @@ func (r *run) request(a *app, s step) {
 }
 
 // judge returns what the request should have done instead, or nothing.
-func (r *run) judge(x exchange, result client.Result) (due string) {
+func (r *run) judge(x *exchange, result client.Result) (due string) {
 	anyResponder := func(is func(*responder) bool) bool {
 		return slices.ContainsFunc(r.responders, func(s *responder) bool { return s.topic == x.topic && is(s) })
 	}
 	var (
-		taken    = anyResponder(func(s *responder) bool { return s.taken[x.text] })
-		served   = anyResponder(func(s *responder) bool { return s.surely.Begin < x.Begin && s.surely.End > x.End })
+		taken = anyResponder(func(s *responder) bool { return s.taken[x.text] })
+		// A member of a group that comes or goes meanwhile may take the request with it.
+		unsteady = r.group != "" && anyResponder(func(s *responder) bool { return s.possibly.Overlaps(x.Span) && s.surely.End <= x.End })
+		served   = !unsteady && anyResponder(func(s *responder) bool { return s.surely.Begin < x.Begin && s.surely.End > x.End })
 		mayServe = anyResponder(func(s *responder) bool { return s.possibly.Overlaps(x.Span) })
 		canceled = errors.Is(result.Err, client.ErrCanceled)
 	)

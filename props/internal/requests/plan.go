@@ -43,8 +43,10 @@ type plan struct {
 	Cluster bool         `json:"cluster,omitempty"`
 	Secured bool         `json:"secured,omitempty"`
 	// Narrow makes the uplink so small that requests wait for room.
-	Narrow bool   `json:"narrow,omitempty"`
-	Steps  []step `json:"steps,omitempty"`
+	Narrow bool `json:"narrow,omitempty"`
+	// Group is that of the responders.
+	Group string `json:"group,omitempty"`
+	Steps []step `json:"steps,omitempty"`
 }
 
 // step is a call or a fault. Its numbers are positions in lists, modulo their lengths.
@@ -59,6 +61,8 @@ type step struct {
 	Misfit bool  `json:"misfit,omitempty"`
 	// For is how long a fault lasts or, if it is set, when a request is cancelled.
 	For suite.Micros `json:"for_us,omitempty"`
+	// NoDeadline keeps a request that will be cancelled from expiring then too.
+	NoDeadline bool `json:"no_deadline,omitempty"`
 }
 
 func (p plan) check() error {
@@ -77,6 +81,7 @@ func draw(t *rapid.T) plan {
 	p := plan{Seed: rapid.Uint64().Draw(t, "seed")}
 	d := suite.Dice(rand.New(rand.NewPCG(p.Seed, rapid.Uint64().Draw(t, "dice"))).IntN)
 	p.Mode, p.Cluster, p.Secured, p.Narrow = message.Mode(d(3)), d.OneIn(8), d.OneIn(3), d.OneIn(3)
+	p.Group = suite.Pick(d, "", "workers")
 	faulty := d.OneIn(3)
 	for range 3 + d(14) {
 		s := step{Wait: d.UpTo(0, 5*suite.Millisecond, suite.Second), Do: suite.Pick(d, calls...), Node: uint(d(clients)), Topic: uint(d(len(topics)))}
@@ -84,7 +89,8 @@ func draw(t *rapid.T) plan {
 		case faulty && d.OneIn(4):
 			s.Do, s.For = suite.Pick(d, faults...), d.UpTo(100*suite.Millisecond, 7*suite.Second)
 		case s.Do == request:
-			s.More, s.Misfit, s.For = suite.Pick[uint8](d, 0, 0, 2, 9), d.OneIn(5), suite.Pick(d, 0, 0, 0, d.UpTo(5*suite.Millisecond))
+			s.More, s.Misfit, s.For = suite.Pick[uint8](d, 0, 0, 2, 9), d.OneIn(5), suite.Pick(d, 0, 0, 0, d.UpTo(5*suite.Millisecond), d.UpTo(suite.Second))
+			s.NoDeadline = d.OneIn(3)
 		}
 		p.Steps = append(p.Steps, s)
 	}

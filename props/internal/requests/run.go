@@ -30,6 +30,9 @@ type run struct {
 	apps  []*app
 
 	responders []*responder
+	// group is that of every responder, if the plan gives them one.
+	group     string
+	exchanges map[string]*exchange
 	// troubled has, for each fault, the time in which it may disturb a request.
 	troubled []history.Span
 	// made counts the requests, and open those that have no result yet.
@@ -42,7 +45,7 @@ type app struct {
 }
 
 func runPlan(p plan, trial *suite.Trial) *guarantee.Violation {
-	r := &run{Deployment: trial.Deploy(p.deployment()), trial: trial}
+	r := &run{Deployment: trial.Deploy(p.deployment()), trial: trial, group: p.Group, exchanges: map[string]*exchange{}}
 	r.start()
 	for _, s := range p.Steps {
 		r.Run(s.Wait.Duration())
@@ -64,7 +67,7 @@ func (p plan) deployment() deploy.Config {
 	config := deploy.DefaultConfig()
 	config.World = world.Config{Seed: p.Seed, Split: 0.1, Lag: 100 * time.Microsecond}
 	config.Link.Delay, config.SyncTime, config.MemberUser = 500*time.Microsecond, time.Millisecond, root
-	config.Server.Live.Mode, config.Server.Schemas = p.Mode, schema.Compiler{}
+	config.Server.Live.Mode, config.Check = p.Mode, new(schema.Checker).Answer
 	if p.Narrow {
 		config.Client.UplinkBytes = 2
 	}

@@ -34,7 +34,7 @@ func (l *sentLog) add(source int, frames [][]byte, oversize bool) {
 }
 
 func (k *sink) wants(e entry) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return k.counts[prefix] > 0 && bytes.HasPrefix(e.first, []byte(prefix)) })
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return k.subscribed[prefix] && bytes.HasPrefix(e.first, []byte(prefix)) })
 }
 
 // missing checks what a peer has received. It returns how many wanted messages it

@@ -61,7 +61,7 @@ type native struct {
 // sink is a SUB socket, and what is known of it in this round.
 type sink struct {
 	*peer
-	counts             map[string]int
+	subscribed         map[string]bool
 	frozen, cut        bool
 	droppedBeforeRound uint64
 }
@@ -90,6 +90,8 @@ func (p Plan) deployment() deploy.Config {
 		live.Grace = 0
 	}
 	stock.Taps, stock.Stall = []string{tapAddress}, stall
+	// No source is read during the grace, so the broker must be told that they send PINGs.
+	stock.Heartbeats = p.Pings && p.Grace
 	config.Shrink(p.Shrink)
 	if p.Cluster {
 		config.Members = members
@@ -118,9 +120,8 @@ func (r *run) start() {
 		panic(err)
 	}
 	r.RunUntil(callLimit, func() bool { return !r.plan.Cluster || r.Leader() != nil })
-	if r.plan.Grace { // No source is read until the grace is over, so none is known to send PINGs.
+	if r.plan.Grace {
 		r.Run(r.Config.Server.Live.Grace + raw.PingPause)
-		tapped.LongestSilence = 0
 	}
 	r.sources = []*peer{r.dial("push", machine.Pull), r.dial("pub", machine.XSub), tapped}
 	for _, name := range []string{"sub1", "sub2"} {
@@ -170,7 +171,7 @@ func (r *run) prepare(changes []Change) {
 	const tapsLongestPause = 500 * time.Millisecond
 	for _, k := range r.sinks {
 		if k.Conn == 0 {
-			k.counts = map[string]int{}
+			k.subscribed = map[string]bool{}
 		}
 	}
 	for _, p := range r.peers() {
@@ -197,11 +198,11 @@ func (r *run) prepare(changes []Change) {
 
 func (k *sink) change(change Change) {
 	prefix := prefixes[int(change.Prefix)%len(prefixes)]
-	message, command, step := "\x01", "\x09SUBSCRIBE", 1
+	message, command := "\x01", "\x09SUBSCRIBE"
 	if change.Cancel {
-		message, command, step = "\x00", "\x06CANCEL", -1
+		message, command = "\x00", "\x06CANCEL"
 	}
-	k.counts[prefix] = max(0, k.counts[prefix]+step)
+	k.subscribed[prefix] = !change.Cancel
 	if change.Command {
 		k.Send(raw.Encode(wire.FlagCommand, []byte(command+prefix)))
 	} else {

@@ -39,6 +39,14 @@ func (e *entry) before(other *entry) bool {
 // Now returns the time.
 func (a *Agenda) Now() time.Duration { return a.now }
 
+// Next returns the time of the next item, or Never.
+func (a *Agenda) Next() time.Duration {
+	if len(a.heap) == 0 {
+		return Never
+	}
+	return a.heap[0].at
+}
+
 // After schedules item for d from now.
 func (a *Agenda) After(d time.Duration, item Item) { a.At(a.now+min(d, Never-a.now), item) }
 

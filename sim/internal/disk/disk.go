@@ -13,6 +13,7 @@ const (
 	FailedSync = "sync: input/output error"
 	NoSpace    = "write: no space left on device"
 	Corrupt    = "the data directory is damaged: checksum mismatch"
+	NoFiles    = "open: too many open files"
 	noSuchView = "read: no such view"
 )
 
@@ -55,6 +56,8 @@ type Disk struct {
 	space    Space
 	failSync bool
 	damaged  bool
+	// osErrors counts the passing errors that are in force.
+	osErrors int
 	failure  string
 
 	watchers []Watcher
@@ -93,6 +96,8 @@ func (d *Disk) Step(choose Chooser) machine.Event {
 	switch {
 	case d.damaged:
 		d.failure = Corrupt
+	case d.osErrors > 0:
+		d.failure = NoFiles
 	case request.Op == machine.DiskReopen:
 		d.reopen(choose)
 	case d.failure != "":
@@ -225,6 +230,13 @@ func (d *Disk) FailNextSync() { d.failSync = true }
 // SpareNextSync takes that back, if no sync has come since.
 func (d *Disk) SpareNextSync() { d.failSync = false }
 
+// BeginOSError makes every request fail, a Reopen too, with no harm to what is stored. It
+// returns the function that ends the error.
+func (d *Disk) BeginOSError() (end func()) {
+	d.osErrors++
+	return func() { d.osErrors-- }
+}
+
 // SetSpace fills the disk, or frees it.
 func (d *Disk) SetSpace(space Space) { d.space = space }
 
@@ -240,7 +252,7 @@ func (d *Disk) Wipe() { d.Replace(nil) }
 
 // Replace replaces the disk of a stopped process with one that has had the given write.
 func (d *Disk) Replace(contents machine.Changes) {
-	*d = Disk{watchers: d.watchers}
+	*d = Disk{watchers: d.watchers, osErrors: d.osErrors}
 	d.safe.apply(contents)
 	d.current = slices.Clone(d.safe)
 	for _, w := range d.watchers {

@@ -25,6 +25,8 @@ const (
 	shrinkTime = 15 * time.Second
 	// sweepGCPercent trades some megabytes for speed: a run's heap is tiny and all garbage.
 	sweepGCPercent = 1600
+	// sweepMemoryBytes keeps the few runs that have a large heap from multiplying it by that.
+	sweepMemoryBytes = 1 << 30
 	// searchGCPercent is Go's default, because a search keeps most of what it allocates.
 	searchGCPercent = 100
 )
@@ -86,6 +88,7 @@ func (p *Plan) search(ctx context.Context, r *Result) {
 // sweep runs seeds until timed ends, and shrinks a failure unless parent has ended.
 func (p *Plan) sweep(parent, timed context.Context, r *Result) {
 	defer debug.SetGCPercent(debug.SetGCPercent(sweepGCPercent))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(min(sweepMemoryBytes, debug.SetMemoryLimit(-1))))
 	sweep := *p.Sweep
 	sweep.Progress = func(report *suite.Report) {
 		p.Progress("%d seeds, %d events, nothing found", report.Runs[sweep.Suites[0].Name], report.Events)

@@ -13,6 +13,18 @@ import (
 // io.EOF.
 type Source func() ([]byte, error)
 
+// Repeated returns one payload count times, or without end if count is zero.
+func Repeated(payload []byte, count int) Source {
+	given := 0
+	return func() ([]byte, error) {
+		given++
+		if count > 0 && given > count {
+			return nil, io.EOF
+		}
+		return payload, nil
+	}
+}
+
 // Numbered returns printable payloads that begin with their number, so that
 // a subscriber can see their order and any loss.
 func Numbered(size int) Source {

@@ -24,7 +24,7 @@ func Flags(config *client.QueueConfig) *pflag.FlagSet {
 	duration := func(field *time.Duration) flagvalue.Unit[time.Duration] {
 		return flagvalue.Duration(field, *field).Positive()
 	}
-	flags.BoolVar(&config.CatchAll, "catch-all", config.CatchAll, "also take the messages that no queue's bindings match")
+	flags.BoolVar(&config.CatchAll, "catch-all", config.CatchAll, "also take the messages, on any topic of the whole broker, that no queue's bindings match")
 	flags.Var(duration(&config.AckDeadline), "ack-deadline",
 		fmt.Sprintf("how long a silent consumer keeps its messages (default %v)", durable.DefaultAckDeadline))
 	flags.Var(flagvalue.Count(&config.MaxAttempts, config.MaxAttempts), "max-attempts", "dead-letter a message after this many failures; 0 is no limit")

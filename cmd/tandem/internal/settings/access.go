@@ -19,19 +19,19 @@ func (f *settingsFile) readAccess() (*broker.Access, error) {
 		return nil, nil
 	}
 	access := &broker.Access{}
-	users := f.sections["users"]
+	users, named := f.sections["users"], map[string]bool{}
 	for _, v := range users.List(maxItems) {
 		user := f.readUser(v)
-		if slices.ContainsFunc(access.Users, func(u broker.User) bool { return u.Name == user.Name }) {
+		if named[user.Name] {
 			v.Fail("another user is named %q too; to give one user two tokens, list both under token-file", user.Name)
 		}
-		access.Users = append(access.Users, user)
+		access.Users, named[user.Name] = append(access.Users, user), true
 	}
 	if users.Present() && len(access.Users) == 0 {
 		users.Fail("is empty, which would let everybody in; add a user, or remove the key")
 	}
 	if v := f.sections["anonymous"]; v.Present() {
-		access.Anonymous = new(readPermissions(v.Fields("publish", "subscribe", "admin")))
+		access.Anonymous = new(readPermissions(v.Fields("publish", "subscribe", "admin", "limits")))
 	}
 	ports := f.sections["ports"].Fields("xsub", "xpub", "pull", "tap", "http")
 	access.XSub = readTopics(ports["xsub"].Fields("publish")["publish"])
@@ -43,7 +43,7 @@ func (f *settingsFile) readAccess() (*broker.Access, error) {
 }
 
 func (f *settingsFile) readUser(v yamlfile.Value) broker.User {
-	fields := v.Fields("name", "token-file", "token-env", "certificate", "publish", "subscribe", "admin")
+	fields := v.Fields("name", "token-file", "token-env", "certificate", "publish", "subscribe", "admin", "limits")
 	user := broker.User{
 		Name:        strings.TrimSpace(fields["name"].Required("name: pricing").Text("")),
 		Permissions: readPermissions(fields),
@@ -80,6 +80,7 @@ func readPermissions(fields map[string]yamlfile.Value) broker.Permissions {
 		Publish:   readTopics(fields["publish"]),
 		Subscribe: readTopics(fields["subscribe"]),
 		Admin:     readTopics(fields["admin"]),
+		Limits:    readUserLimits(fields["limits"]),
 	}
 }
 

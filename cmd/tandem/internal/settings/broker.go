@@ -23,6 +23,8 @@ type Broker struct {
 	ClusterTokenFile, ClusterAuthority string
 
 	file *settingsFile // nil if there is none
+	// authoritiesSeen is when the files of authorities had last changed, as of their last reading.
+	authoritiesSeen [2]int64
 }
 
 // Complete fills in the flags that the command line left out, which are bound to
@@ -39,6 +41,7 @@ func (b *Broker) Complete(flags *pflag.FlagSet, config *broker.Config, warn Warn
 }
 
 func (b *Broker) configureSecurity(config *broker.Config, warn Warn) (err error) {
+	b.authoritiesSeen = b.authoritiesChanged()
 	config.TLS, err = b.readTLS(warn)
 	if err != nil {
 		return err

@@ -30,8 +30,10 @@ func watchKeyPair(certPath, keyPath string, warn Warn) (*keyPair, error) {
 	return p, err
 }
 
-func (p *keyPair) changed() (times [2]int64) {
-	for i, path := range p.paths {
+func (p *keyPair) changed() [2]int64 { return lastChanged(p.paths) }
+
+func lastChanged(paths [2]string) (times [2]int64) {
+	for i, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			times[i] = info.ModTime().UnixNano()
 		}

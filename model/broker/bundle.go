@@ -1,0 +1,91 @@
+package broker
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/wire"
+)
+
+// holdsPerBundle bounds the streams that one bundle gets held. A publisher that draws on
+// thousands of topics soon comes to one of those, and a Hold for each would cost more
+// than the messages do.
+const holdsPerBundle = 16
+
+// relayedBundle is the batches of an uplink's bundle that are on their way to the hub.
+type relayedBundle struct {
+	flow.Bundler
+	lifetime      *flow.Lifetime
+	registrations []*registration
+	routes        []*flow.Route
+}
+
+func (s *Session) bundle(fields []byte) error {
+	b := s.broker
+	var bundle wire.Bundle
+	if err := bundle.Decode(fields); err != nil || b.phase >= draining {
+		return err
+	}
+	lane, err := s.admit(bundle.Urgency, true)
+	if err != nil {
+		return err
+	}
+	err = s.takeBundled(&bundle, lane)
+	b.relayBundle()
+	s.confirmInTime(lane, bundle.Urgency)
+	return err
+}
+
+func (s *Session) takeBundled(bundle *wire.Bundle, lane *flow.Intake) error {
+	b, relayed := s.broker, &s.broker.relayed
+	relayed.lifetime = flow.LifetimeUntil(bundle.Deadline)
+	var frame wire.Batch
+	for bundle.More() && b.phase < draining {
+		if err := bundle.Next(&frame, b.config.Terms.PayloadBytes); err != nil {
+			return err
+		}
+		lane.Count(&frame)
+		r, err := s.registrationOf(&frame)
+		if err != nil {
+			return err
+		}
+		if r == nil {
+			continue
+		}
+		batch := flow.Batch{Stream: r.Stream, Order: frame.Order, Sequence: frame.Sequence, Count: frame.Count, Body: frame.Body, Lifetime: relayed.lifetime}
+		if !b.observe(r, &batch) {
+			b.applyPressure(r)
+			continue
+		}
+		if !relayed.Admits(r.Stream) {
+			b.relayBundle()
+		}
+		if relayed.Size()+batch.Cost()+len(r.Topic) > wire.MaxBundleBytes {
+			return fmt.Errorf("%w: a bundle and its topics take over %d bytes", wire.ErrMalformed, wire.MaxBundleBytes)
+		}
+		s.routed += batch.Count
+		relayed.Add(&batch)
+		relayed.registrations, relayed.routes = append(relayed.registrations, r), append(relayed.routes, &r.Route)
+	}
+	return nil
+}
+
+// relayBundle gives the hub the batches that have been gathered.
+func (b *Broker) relayBundle() {
+	relayed := &b.relayed
+	if relayed.Len() == 0 {
+		return
+	}
+	bundle := relayed.Take(b.hub.Pool.Copy(relayed.Records), relayed.lifetime)
+	b.hub.SendBundle(relayed.routes, bundle)
+	bundle.Buffer.Release()
+	most := b.held.Len() + holdsPerBundle
+	for _, r := range relayed.registrations {
+		if b.held.Len() < most || r.session.overruns[r.Urgency] == 0 && b.pressureOn(r) == flow.Overrun {
+			b.applyPressure(r)
+		}
+	}
+	clear(relayed.registrations)
+	clear(relayed.routes)
+	relayed.registrations, relayed.routes = relayed.registrations[:0], relayed.routes[:0]
+}
