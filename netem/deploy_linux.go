@@ -53,7 +53,7 @@ func (l *Lab) deploy(ctx context.Context, s *scenario.Scenario, seed uint64, use
 	defer abort(nil)
 	hosts := s.Hosts()
 	d := &deployment{scenario: s, abort: abort, began: time.Now()}
-	d.network, err = l.site.Build(ctx, specsOf(hosts), seed)
+	d.network, err = l.site.Build(ctx, topologyOf(s), seed)
 	if err != nil {
 		return err
 	}
@@ -78,6 +78,14 @@ func (l *Lab) deploy(ctx context.Context, s *scenario.Scenario, seed uint64, use
 	return errors.Join(err, d.network.Close())
 }
 
+func topologyOf(s *scenario.Scenario) network.Topology {
+	topology := network.Topology{Hosts: specsOf(s.Hosts())}
+	for _, sw := range s.Switches {
+		topology.Switches = append(topology.Switches, shaper.Port{Switch: sw.Parent, Link: shaper.Link(sw.Link)})
+	}
+	return topology
+}
+
 // specsOf names hosts as Mininet's prompt needs: broker, pub1, sub1 and so on.
 func specsOf(hosts []scenario.Host) []network.Spec {
 	var specs []network.Spec
@@ -93,7 +101,7 @@ func specsOf(hosts []scenario.Host) []network.Spec {
 		if name != scenario.BrokerName {
 			name += strconv.Itoa(counts[name])
 		}
-		specs = append(specs, network.Spec{Name: name, Link: shaper.Link(host.Link)})
+		specs = append(specs, network.Spec{Name: name, Link: shaper.Link(host.Link), Switch: host.Switch, Congestion: host.Congestion})
 	}
 	return specs
 }

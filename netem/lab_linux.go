@@ -104,13 +104,11 @@ func Clean(ctx context.Context) (Leftovers, error) { return network.Clean(ctx) }
 // Supports says why the lab cannot run a scenario so many times, or returns nil.
 func Supports(s *scenario.Scenario, repeats int) error {
 	var problem error
-	switch hosts := len(s.Hosts()); {
+	switch hosts := len(s.Hosts()) + len(s.Switches) - 1; {
 	case len(s.Faults) > 0:
 		problem = errors.New("the lab does not inject `faults`")
-	case len(s.Switches) > 1:
-		problem = errors.New("the lab builds one switch, and no further `switches`")
 	case hosts > network.MaxHosts:
-		problem = fmt.Errorf("the lab's switch has room for %d hosts, not %d", network.MaxHosts, hosts)
+		problem = fmt.Errorf("the lab has room for %d hosts and further switches, not %d", network.MaxHosts, hosts)
 	case s.Expected() > latency.MaxSamples/repeats:
 		problem = fmt.Errorf("the lab keeps %d samples, not %d runs of %d", latency.MaxSamples, repeats, s.Expected())
 	default:

@@ -148,7 +148,6 @@ func TestTheNegativeControlIsAQuarterOff(t *testing.T) {
 func TestWhatTheLabCannotBuildIsRefusedByName(t *testing.T) {
 	for extra, want := range map[string]string{
 		"subscribers: [{filter: a}], faults: [{at: 1s, kind: crash, host: broker}]": "`faults`",
-		"subscribers: [{filter: a}], switches: [{name: b}]":                         "`switches`",
 		"subscribers: [{filter: a, count: 1021}]":                                   "not 1023",
 		"subscribers: [{filter: a, count: 1000}]":                                   "not 21 runs",
 	} {

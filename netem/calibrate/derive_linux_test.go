@@ -33,7 +33,7 @@ func pretend(t *testing.T, p *probe, messages int, truth calibration.Calibration
 func TestTheConstantsOfAKnownMachineAreFound(t *testing.T) {
 	truth := calibration.Calibration{
 		Cores: 2, VariationPercent: 10, Wake: 30 * us, Resume: 25 * us, Suspend: 25 * us, Upkeep: 20 * us,
-		Read: 2 * us, Write: 2 * us, PacketOut: 2 * us, PacketIn: 12 * us, Message: 2 * us, KiB: 100,
+		Read: 2 * us, Write: 2 * us, PacketOut: 2 * us, PacketIn: 12 * us, Message: 2 * us, KiB: 100, Sync: time.Millisecond,
 		Chill: 400 * us, ChillEvery: 200 * time.Millisecond,
 	}
 	p := newProbes()

@@ -116,7 +116,7 @@ func newLab(t *testing.T) *lab {
 	for _, name := range []string{"clients", "a", "b", "c"} {
 		specs = append(specs, network.Spec{Name: name, Link: shaper.Link{Delay: 200 * time.Microsecond, Queue: 10_000}})
 	}
-	built, err := site.Build(t.Context(), specs, 1)
+	built, err := site.Build(t.Context(), network.Topology{Hosts: specs}, 1)
 	l.must(err)
 	t.Cleanup(func() { l.must(built.Close()) })
 	l.clients = built.Hosts[0]

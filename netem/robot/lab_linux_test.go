@@ -48,7 +48,7 @@ func newLab(tb testing.TB, mode client.Mode, bitsPerSecond int64, cameraOn bool,
 	for i := range viewers {
 		specs = append(specs, network.Spec{Name: fmt.Sprint("view", i), Link: link})
 	}
-	built, err := site.Build(tb.Context(), specs, 1)
+	built, err := site.Build(tb.Context(), network.Topology{Hosts: specs}, 1)
 	l.must(err)
 	l.viewers, l.close = built.Hosts[2:], sync.OnceFunc(func() { l.must(built.Close()) })
 	tb.Cleanup(l.close)

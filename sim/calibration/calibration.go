@@ -29,6 +29,7 @@ type Calibration struct {
 	PacketIn  time.Duration // each packet received
 	Message   time.Duration // each message published or delivered
 	KiB       time.Duration // each 1,024 bytes read or written
+	Sync      time.Duration // each write to the disk that waits for it
 
 	// Every ChillEvery, housekeeping makes each process's next run Chill longer.
 	Chill, ChillEvery time.Duration
@@ -41,7 +42,7 @@ func Default() Calibration {
 		Cores: runtime.NumCPU(), VariationPercent: 20, Tick: 4 * time.Millisecond,
 		Wake: 70 * time.Microsecond, Resume: 14 * time.Microsecond, Suspend: 14 * time.Microsecond, Upkeep: 2 * time.Microsecond,
 		Read: 4 * time.Microsecond, Write: 4 * time.Microsecond, PacketOut: 4 * time.Microsecond, PacketIn: 8 * time.Microsecond,
-		Message: 300 * time.Nanosecond, KiB: 90 * time.Nanosecond,
+		Message: 300 * time.Nanosecond, KiB: 90 * time.Nanosecond, Sync: time.Millisecond,
 		Chill: 250 * time.Microsecond, ChillEvery: 400 * time.Millisecond,
 	}
 }
@@ -66,6 +67,7 @@ func (c *Calibration) Constants() []Constant {
 		{"packet-in", "each packet received", &c.PacketIn},
 		{"message", "each message published or delivered", &c.Message},
 		{"kib", "each KiB read or written", &c.KiB},
+		{"sync", "a confirmed write to the disk", &c.Sync},
 		{"chill", "what housekeeping adds to a process's next run", &c.Chill},
 		{"chill-every", "how often it does so", &c.ChillEvery},
 	}

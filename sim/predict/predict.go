@@ -97,10 +97,11 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*Result, e
 func (r *run) build() {
 	switches := []world.Switch{r.Root()}
 	for _, sw := range r.scenario.Switches[1:] {
-		switches = append(switches, switches[sw.Parent].AddSwitch(sw.Link))
+		switches = append(switches, switches[sw.Parent].AddSwitch(sw.Name, sw.Link))
 	}
 	for i, described := range r.scenario.Hosts() {
 		h := &host{Host: described, index: int32(i), node: &deploy.Node{Host: switches[described.Switch].AddHost(described.Name, described.Link)}}
+		h.node.Host.SetCongestion(described.Congestion)
 		switch {
 		case h.Publisher != nil:
 			h.node.Launch = func() { r.launchPublisher(h) }

@@ -15,18 +15,18 @@ import (
 
 func readScenario(path string, root value) *Scenario {
 	root.CheckVersion(Version)
-	f := root.Fields("mode", "link", "broker", "publishers", "subscribers", "switches", "faults", "name", "version")
+	f := root.Fields("mode", "congestion", "link", "broker", "publishers", "subscribers", "switches", "faults", "name", "version")
 	file := filepath.Base(path)
 	s := &Scenario{
 		Name:     f["name"].Text(strings.TrimSuffix(file, filepath.Ext(file))),
 		Mode:     choose(f["mode"], Modes()...),
 		Switches: []Switch{{Name: RootSwitch, Parent: -1}},
 	}
-	link := readLink(f["link"], Link{Queue: DefaultQueue})
+	base := Place{Link: readLink(f["link"], Link{Queue: DefaultQueue}), Congestion: readCongestion(f["congestion"], Cubic)}
 	for _, v := range f["switches"].List(MaxSwitches) {
-		s.Switches = append(s.Switches, s.readSwitch(v, link))
+		s.Switches = append(s.Switches, s.readSwitch(v, base.Link))
 	}
-	s.Broker = s.readPlace(f["broker"].Fields("link", "switch"), link)
+	s.Broker = s.readPlace(f["broker"].Fields("link", "switch", "congestion"), base)
 
 	hosts := 1
 	grow := func(v value, count int) {
@@ -36,11 +36,11 @@ func readScenario(path string, root value) *Scenario {
 		}
 	}
 	for i, v := range groups(f["publishers"], "publishers: [{topic: prices/eur}]") {
-		s.Publishers = append(s.Publishers, s.readPublisher(v, link))
+		s.Publishers = append(s.Publishers, s.readPublisher(v, base))
 		grow(v, s.Publishers[i].Count)
 	}
 	for i, v := range groups(f["subscribers"], "subscribers: [{filter: prices/#}]") {
-		s.Subscribers = append(s.Subscribers, s.readSubscriber(v, link))
+		s.Subscribers = append(s.Subscribers, s.readSubscriber(v, base))
 		grow(v, s.Subscribers[i].Count)
 	}
 	if root.Err() != nil {
@@ -65,7 +65,7 @@ func groups(v value, example string) []value {
 
 // readLink returns base with the keys that v sets replaced.
 func readLink(v value, base Link) Link {
-	f := v.Fields("delay", "jitter", "loss", "rate", "queue")
+	f := v.Fields("delay", "jitter", "loss", "loss-burst", "rate", "queue")
 	// netem takes a second quantity after each of these. As one duration, "1s 200ms" would be their sum.
 	for _, netem := range [][2]string{{"delay", "{delay: 100ms, jitter: 20ms}"}, {"jitter", "{jitter: 20ms}"}, {"loss", "{loss: 1%}"}} {
 		if text := f[netem[0]].Text(""); units.IsSeveral(text) {
@@ -76,6 +76,7 @@ func readLink(v value, base Link) Link {
 		Delay:         duration(f["delay"], base.Delay, MaxLinkDelay),
 		Jitter:        duration(f["jitter"], base.Jitter, MaxLinkDelay),
 		Loss:          quantity(f["loss"], units.ParsePercent, base.Loss, 0, MaxLoss, fmt.Sprintf("from 0%% to %g%%", MaxLoss*100)),
+		LossBurst:     count(f["loss-burst"], base.LossBurst, MaxLossBurst),
 		BitsPerSecond: quantity(f["rate"], units.ParseBitRate, base.BitsPerSecond, 0, MaxBitsPerSec, "at most 1000Gbit"),
 		Queue:         count(f["queue"], base.Queue, MaxQueue),
 	}
@@ -112,12 +113,23 @@ func (s *Scenario) readSwitch(v value, base Link) Switch {
 	return Switch{Name: name, Parent: chooseIndex(f["parent"], s.Switches), Link: readLink(f["link"], base)}
 }
 
-func (s *Scenario) readPlace(f map[string]value, base Link) Place {
-	return Place{Switch: chooseIndex(f["switch"], s.Switches), Link: readLink(f["link"], base)}
+func (s *Scenario) readPlace(f map[string]value, base Place) Place {
+	return Place{
+		Switch:     chooseIndex(f["switch"], s.Switches),
+		Link:       readLink(f["link"], base.Link),
+		Congestion: readCongestion(f["congestion"], base.Congestion),
+	}
 }
 
-func (s *Scenario) readPublisher(v value, base Link) Publisher {
-	f := v.Fields("topic", "count", "messages", "rate", "size", "start", "link", "switch", "name")
+func readCongestion(v value, fallback Congestion) Congestion {
+	if !v.Present() {
+		return fallback
+	}
+	return choose(v, Cubic, BBR, Reno)
+}
+
+func (s *Scenario) readPublisher(v value, base Place) Publisher {
+	f := v.Fields("topic", "count", "messages", "rate", "size", "start", "link", "switch", "congestion", "name")
 	p := Publisher{
 		Place:     s.readPlace(f, base),
 		Name:      readGroupName(f["name"], "publisher"),
@@ -137,8 +149,8 @@ func (s *Scenario) readPublisher(v value, base Link) Publisher {
 	return p
 }
 
-func (s *Scenario) readSubscriber(v value, base Link) Subscriber {
-	f := v.Fields("filter", "count", "dialect", "overflow", "work", "link", "switch", "name")
+func (s *Scenario) readSubscriber(v value, base Place) Subscriber {
+	f := v.Fields("filter", "count", "dialect", "overflow", "work", "link", "switch", "congestion", "name")
 	sub := Subscriber{
 		Place:    s.readPlace(f, base),
 		Name:     readGroupName(f["name"], "subscriber"),

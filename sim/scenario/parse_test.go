@@ -65,6 +65,14 @@ func TestExpansion(t *testing.T) {
 	})
 }
 
+func TestAHostOverridesTheCongestionControlAndTheBursts(t *testing.T) {
+	equal(t, "the default", mustParse(t, sample).Broker.Congestion, Cubic)
+	s := mustParse(t, `{congestion: BBR, link: {loss: 1%, loss-burst: 4}, broker: {congestion: reno},
+  publishers: [{topic: a, link: {loss-burst: 1}}], subscribers: [{filter: a, congestion: cubic}]}`)
+	equal(t, "controls", []Congestion{s.Broker.Congestion, s.Publishers[0].Congestion, s.Subscribers[0].Congestion}, []Congestion{Reno, BBR, Cubic})
+	equal(t, "bursts", []int{s.Broker.Link.LossBurst, s.Publishers[0].Link.LossBurst}, []int{4, 1})
+}
+
 func TestFilesAsPeopleTypeThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
 	for name, text := range map[string]string{
@@ -87,6 +95,9 @@ func TestMistakes(t *testing.T) {
 		{"delay: 5ms", "delay:5ms", "put a space after the colon"},
 		{"0.5%", "0,5%", "a comma starts a new key"},
 		{"0.5%", "100%", "link.loss: \"100%\" is out of range"},
+		{"0.5%", "0.5%, burst: 3", `did you mean "loss-burst"?`},
+		{"0.5%", "0.5%, loss-burst: 0", "from 1 to 1000"},
+		{"mode: direct", "congestion: bbr2", `did you mean "bbr"?`},
 		{"mode: direct", "mode: drect", `x.yaml:1: mode: unknown value "drect"; did you mean "direct"?`},
 		{"mode: direct", "novel: 1\nversion: 2", "x.yaml:2: version: this build reads version 1"},
 		{"mode: direct", "version: 0", `x.yaml:1: version: "0" is not a version`},

@@ -21,6 +21,7 @@ var format = yamlfile.Format{
 	Hints: map[string]yamlfile.Hint{
 		"latency": {Key: "delay"}, "bandwidth": {Key: "rate"}, "bw": {Key: "rate"}, "speed": {Key: "rate"}, "limit": {Key: "queue"},
 		"topic": {Key: "filter"}, "filter": {Key: "topic"}, "payload": {Key: "size"}, "duration": {Key: "for"}, "type": {Key: "kind"},
+		"tcp": {Key: "congestion"}, "congctl": {Key: "congestion"}, "burst": {Key: "loss-burst"}, "loss-burst": insideLink("loss-burst"),
 		"delay": insideLink("delay"), "jitter": insideLink("jitter"), "loss": insideLink("loss"), "rate": insideLink("rate"),
 	},
 }

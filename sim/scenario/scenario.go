@@ -32,6 +32,7 @@ const (
 	MinBitsPerSec = 1_000
 	MaxBitsPerSec = 1_000_000_000_000
 	MaxLoss       = 0.5
+	MaxLossBurst  = 1_000 // packets
 	MaxClockDrift = 0.5
 )
 
@@ -65,6 +66,7 @@ type Link struct {
 	Delay         time.Duration
 	Jitter        time.Duration // uniform within plus or minus this; a sum below zero counts as zero
 	Loss          float64       // the chance of losing each packet, from 0 to MaxLoss
+	LossBurst     int           // the mean number of packets lost in a row; below 2, losses are independent
 	BitsPerSecond int64         // 0 is unlimited
 	Queue         int           // packets that it holds, waiting or in flight; more are dropped
 }
@@ -78,10 +80,24 @@ type Switch struct {
 
 func (s Switch) String() string { return s.Name }
 
-// Place is where a host is plugged in.
+// Congestion is a TCP congestion control. The zero value is Linux's default.
+type Congestion uint8
+
+// The congestion controls.
+const (
+	Cubic Congestion = iota
+	BBR
+	Reno
+)
+
+// String returns the name that Linux gives the congestion control.
+func (c Congestion) String() string { return [...]string{"cubic", "bbr", "reno"}[c] }
+
+// Place is how a host is plugged in.
 type Place struct {
-	Switch int // an index into Scenario.Switches
-	Link   Link
+	Switch     int // an index into Scenario.Switches
+	Link       Link
+	Congestion Congestion // of all that the host sends
 }
 
 // Publisher is a group of Count publishers that are alike.

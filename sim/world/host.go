@@ -9,11 +9,13 @@ import (
 
 	"example.com/tandem/model/machine"
 	"example.com/tandem/sim/internal/network"
+	"example.com/tandem/sim/scenario"
 )
 
 // Switch joins hosts and other switches.
 type Switch struct {
 	world *World
+	name  string
 	node  *network.Node
 }
 
@@ -21,8 +23,10 @@ type Switch struct {
 func (w *World) Root() Switch { return Switch{world: w, node: &w.network.Root} }
 
 // AddSwitch plugs another switch into s.
-func (s Switch) AddSwitch(link Link) Switch {
-	return Switch{world: s.world, node: network.NewNode(s.node, link)}
+func (s Switch) AddSwitch(name string, link Link) Switch {
+	added := Switch{world: s.world, name: name, node: network.NewNode(s.node, link)}
+	s.world.switches = append(s.world.switches, added)
+	return added
 }
 
 // Host is a computer. It outlives its processes, and can be dialled by its
@@ -35,6 +39,7 @@ type Host struct {
 	listeners  map[string]*listener // by port number or by ipc:// address
 	lastPort   int
 	processors *processors // nil without Physics
+	congestion scenario.Congestion
 
 	refusals     int
 	connectDelay time.Duration
@@ -81,6 +86,10 @@ func (h *Host) Address(port int) string { return "tcp://" + h.ip + ":" + strconv
 
 // SetLink changes the host's link from now on.
 func (h *Host) SetLink(link Link) { h.node.Link = link }
+
+// SetCongestion chooses the congestion control of the host's later connections.
+// It matters only with Physics.
+func (h *Host) SetCongestion(congestion scenario.Congestion) { h.congestion = congestion }
 
 // resolve returns the host that an address names, as seen from h, and the key
 // of its listener there.

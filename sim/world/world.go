@@ -61,6 +61,7 @@ type World struct {
 	random  *rand.Rand // the callers', so that their draws leave the network's alone
 
 	hardware  *hardware // nil without Physics
+	switches  []Switch  // other than the root
 	hosts     []*Host
 	addresses map[string]*Host // by name and by IP address
 	processes int

@@ -30,12 +30,13 @@ var switchSettings = []setting{
 
 // hostSettings pin what a new namespace would inherit from the machine, so that
 // a scenario means the same everywhere. Reno is the one congestion control that
-// every kernel has and allows.
+// every kernel allows as a namespace's default; the host's route overrides it.
 var hostSettings = []setting{
 	{"ipv6/conf/all/disable_ipv6", "1"},
 	{"ipv4/tcp_congestion_control", "reno"},
 	{"ipv4/tcp_autocorking", "0"},
 	{"ipv4/tcp_no_metrics_save", "1"},
+	{"ipv4/tcp_slow_start_after_idle", "1"},
 	{"ipv4/tcp_rmem", "4096 131072 6291456"},
 	{"ipv4/tcp_wmem", "4096 16384 4194304"},
 }
@@ -88,13 +89,27 @@ func (n *Network) configure(host *Host) error {
 	if err != nil {
 		return err
 	}
+	if err := chooseCongestion(host, device); err != nil {
+		return err
+	}
 	if n.site.Shaper() == TAP {
 		return n.addARPEntries(host, device, shaper.Alias)
 	}
-	return errors.Join(
-		addNetem(host.space, device, host.Link),
-		addNetem(n.switchSpace, port, host.Link),
-		n.addARPEntries(host, device, shaper.HardwareAddress))
+	return n.addARPEntries(host, device, shaper.HardwareAddress)
+}
+
+// chooseCongestion puts the congestion control on the route to the other hosts.
+// A route may name any that the kernel has, and a socket can still choose its own.
+func chooseCongestion(host *Host, device netlink.Link) error {
+	subnet := netip.PrefixFrom(host.Address, prefixBits).Masked()
+	err := host.space.RouteReplace(&netlink.Route{
+		LinkIndex: device.Attrs().Index, Scope: netlink.SCOPE_LINK, Congctl: host.Congestion.String(),
+		Dst: &net.IPNet{IP: subnet.Addr().AsSlice(), Mask: net.CIDRMask(prefixBits, 32)},
+	})
+	if err != nil {
+		return fmt.Errorf("choose the congestion control %[1]v: %[2]w; try `modprobe tcp_%[1]v`", host.Congestion, err)
+	}
+	return nil
 }
 
 // addARPEntries adds static ARP entries. All namespaces share one table, which

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"strconv"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	ownerLabel = "tandem.lab.owner"
+	ownerLabel  = "tandem.lab.owner"
+	tagVariable = "TANDEM_LAB_PROCESS"
 	// removalTimeout bounds the wait for Docker to remove a run's containers.
 	removalTimeout = time.Minute
 	removalRetry   = 100 * time.Millisecond
@@ -43,16 +44,10 @@ func openDocker(ctx context.Context, owner process.Owner, program string) (backe
 
 func (c containers) start(ctx context.Context, n *Network) (err error) {
 	n.undo = append(n.undo, n.removeContainers)
-	inspection := []string{"inspect", "--format", "{{.State.Pid}}"}
 	for _, host := range n.Hosts {
-		name := fmt.Sprintf("tandem-lab-%s-%s", n.owner, host.Name)
-		inspection = append(inspection, name)
-		command := exec.Command("docker", append([]string{
-			"run", "--interactive", "--rm", "--pull", "never", "--network", "none", "--log-driver", "none",
-			"--name", name, "--hostname", host.Name, "--label", ownerLabel + "=" + string(n.owner),
-			"--env", n.owner.Environment(), "--env", oneThread, c.image, programInImage,
-		}, n.site.arguments(AsHost)...)...)
-		host.Child, err = n.spawn(host.Name, command)
+		host.container = fmt.Sprintf("tandem-lab-%s-%s", n.owner, host.Name)
+		host.Child, err = n.spawnInContainer(host, "run", "--rm", "--pull", "never", "--network", "none", "--log-driver", "none",
+			"--name", host.container, "--hostname", host.Name, "--label", ownerLabel+"="+string(n.owner), c.image)
 		if err != nil {
 			return err
 		}
@@ -60,25 +55,35 @@ func (c containers) start(ctx context.Context, n *Network) (err error) {
 	if err := n.awaitHosts(); err != nil {
 		return err
 	}
-	printed, err := output(docker(ctx, inspection...))
-	if err != nil {
-		return err
-	}
-	ids := strings.Fields(printed)
-	if len(ids) != len(n.Hosts) {
-		return fmt.Errorf("docker inspect knows %d of %d containers", len(ids), len(n.Hosts))
-	}
 	for i, host := range n.Hosts {
-		host.processID, err = strconv.Atoi(ids[i])
-		if err != nil || process.OwnerOf(host.processID) != n.owner {
-			return errors.New("the containers' processes cannot be seen from here; run the lab on the machine where Docker's daemon runs")
-		}
 		host.space, err = namespaceOf(host.processID)
+		// A container ends with its first process, so that one stays idle if the host's is to be killed.
+		if err == nil && host.Restarts {
+			host, err = n.AddProcess(host)
+		}
 		if err != nil {
 			return err
 		}
+		n.Hosts[i] = host
 	}
 	return n.cable()
+}
+
+// spawnInContainer starts a host's process with `docker run` or `docker exec`.
+// The arguments end with the image or the container.
+func (n *Network) spawnInContainer(host *Host, verb string, arguments ...string) (*process.Child, error) {
+	host.tag = fmt.Sprintf("%s=%s-%d", tagVariable, n.owner, n.serial.Add(1))
+	common := []string{verb, "--interactive", "--env", n.owner.Environment(), "--env", host.tag, "--env", oneThread}
+	return n.spawn(host.Name, exec.Command("docker", slices.Concat(common, arguments, []string{programInImage}, n.site.arguments(AsHost))...))
+}
+
+// findInContainer returns the ID, outside its container, of the process with a tag.
+func findInContainer(tag string) (int, error) {
+	id, found := process.Find(tag)
+	if !found {
+		return 0, errors.New("the containers' processes cannot be seen from here; run the lab on the machine where Docker's daemon runs")
+	}
+	return id, nil
 }
 
 // close also removes any container that the daemon made for a client that had

@@ -59,14 +59,8 @@ func (m mininetBackend) start(ctx context.Context, n *Network) (err error) {
 		if err != nil {
 			return err
 		}
-		if made[i].Container == "" {
-			err = n.spawnHost(host)
-		} else {
-			host.Child, err = n.spawn(host.Name, exec.Command("docker", append([]string{
-				"exec", "--interactive", "--env", n.owner.Environment(), "--env", oneThread, made[i].Container, programInImage,
-			}, n.site.arguments(AsHost)...)...))
-		}
-		if err != nil {
+		host.container = made[i].Container
+		if err := n.spawnHost(host); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package network
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/vishvananda/netlink"
@@ -29,17 +28,15 @@ func (namespaces) start(_ context.Context, n *Network) (err error) {
 
 func (namespaces) close() error { return nil }
 
-// cable makes the bridge, and joins each host's namespace to it by a veth pair.
+// cable makes the root's bridge, and joins each host's namespace to it by a veth pair.
 func (n *Network) cable() error {
-	snooping := false // or the bridge would send IGMP reports of its own
-	bridge := &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs(), MulticastSnooping: &snooping}
-	bridge.Name = bridgeName
-	if err := errors.Join(n.switchSpace.LinkAdd(bridge), n.switchSpace.LinkSetUp(bridge)); err != nil {
-		return fmt.Errorf("make a bridge: %w; try `modprobe bridge`", err)
+	bridge, err := n.addBridge(bridgeName)
+	if err != nil {
+		return err
 	}
 	for _, host := range n.Hosts {
 		pair := netlink.NewVeth(netlink.NewLinkAttrs())
-		pair.Name, pair.MasterIndex = host.port(), bridge.Index
+		pair.Name, pair.MasterIndex = host.port(), bridge
 		pair.PeerName, pair.PeerNamespace = hostInterface, netlink.NsFd(host.space.file)
 		if err := n.switchSpace.LinkAdd(pair); err != nil {
 			return fmt.Errorf("make a veth pair for %s: %w; try `modprobe veth`", host.Name, err)

@@ -7,13 +7,15 @@ import (
 	"os/exec"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/tandem/netem/internal/process"
 	"example.com/tandem/netem/internal/shaper"
 )
 
-// MaxHosts is the number of ports on a Linux bridge, less the shaper's.
+// MaxHosts is the number of ports on a Linux bridge, less the shaper's. Each
+// switch other than the root counts as a host.
 const MaxHosts = 1022
 
 // The shaper must run when a frame is due, even if hosts are busy.
@@ -23,7 +25,15 @@ const (
 	watchRank  = 3
 )
 
-// Network is a set of running hosts on one switch.
+// Topology describes a network.
+type Topology struct {
+	Hosts []Spec
+	// Switches has the root, whose port means nothing, and then each other switch
+	// after its parent. It may be empty if the root is the only one.
+	Switches []shaper.Port
+}
+
+// Network is a set of running hosts on a tree of switches.
 type Network struct {
 	Hosts []*Host
 	// Priority is the weakest that any host or the shaper got.
@@ -31,7 +41,8 @@ type Network struct {
 
 	site        *Site
 	owner       process.Owner
-	switchSpace *namespace // where the switch is
+	switchSpace *namespace // where the switches are
+	switches    []shaper.Port
 	shaper      *process.Child
 	watch       *process.Child
 	mininet     *mininetScript
@@ -41,16 +52,17 @@ type Network struct {
 	mutex    sync.Mutex
 	children []*process.Child
 	killed   bool
+	serial   atomic.Int64 // numbers faults and processes
 }
 
 // Build makes a network. The seed drives the TAP shaper's jitter and loss. When
 // ctx ends, all processes are killed; the network must still be closed.
-func (s *Site) Build(ctx context.Context, specs []Spec, seed uint64) (*Network, error) {
-	if len(specs) > MaxHosts {
-		return nil, fmt.Errorf("the lab's switch has room for %d hosts, not %d; `tandem sim` has no such limit", MaxHosts, len(specs))
+func (s *Site) Build(ctx context.Context, topology Topology, seed uint64) (*Network, error) {
+	if ports := len(topology.Hosts) + max(0, len(topology.Switches)-1); ports > MaxHosts {
+		return nil, fmt.Errorf("the lab has room for %d hosts and further switches, not %d; `tandem sim` has no such limit", MaxHosts, ports)
 	}
-	n := &Network{site: s, owner: process.NewOwner()}
-	for number, spec := range specs {
+	n := &Network{site: s, owner: process.NewOwner(), switches: topology.Switches}
+	for number, spec := range topology.Hosts {
 		n.Hosts = append(n.Hosts, &Host{Spec: spec, Address: addressOf(number), number: number})
 	}
 	n.stopKilling = context.AfterFunc(ctx, n.kill)
@@ -78,9 +90,12 @@ func (n *Network) build(ctx context.Context, seed uint64) (err error) {
 		return err
 	}
 	if n.site.Shaper() == TAP {
-		if err := n.startShaper(seed); err != nil {
-			return err
-		}
+		err = n.startShaper(seed)
+	} else {
+		err = n.shapeWithNetem()
+	}
+	if err != nil {
+		return err
 	}
 	n.raisePriority()
 	return nil
@@ -120,24 +135,6 @@ func (n *Network) spawnIn(space *namespace, name, as string) (child *process.Chi
 		return err
 	})
 	return child, err
-}
-
-// spawnHost starts the process of a host that is not in a container.
-func (n *Network) spawnHost(host *Host) (err error) {
-	host.Child, err = n.spawnIn(host.space, host.Name, AsHost)
-	if err == nil {
-		host.processID = host.ID()
-	}
-	return err
-}
-
-func (n *Network) awaitHosts() error {
-	for _, host := range n.Hosts {
-		if err := host.Receive(&process.Ready{}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // StopShaper ends all traffic through the TAP shaper, and returns its counts.

@@ -63,7 +63,7 @@ func openSite(t *testing.T, backend, shaping string) *Site {
 	return site
 }
 
-func specsOf(links ...shaper.Link) []Spec {
+func starOf(links ...shaper.Link) Topology {
 	var specs []Spec
 	for i, link := range links {
 		if link.Queue == 0 {
@@ -71,14 +71,14 @@ func specsOf(links ...shaper.Link) []Spec {
 		}
 		specs = append(specs, Spec{Name: fmt.Sprintf("h%d", i), Link: link})
 	}
-	return specs
+	return Topology{Hosts: specs}
 }
 
 // buildNetwork builds a network that is closed with the test, and must by then
 // have left no process behind.
-func buildNetwork(t *testing.T, site *Site, links ...shaper.Link) *Network {
+func buildNetwork(t *testing.T, site *Site, topology Topology) *Network {
 	t.Helper()
-	n, err := site.Build(context.WithoutCancel(t.Context()), specsOf(links...), 1)
+	n, err := site.Build(context.WithoutCancel(t.Context()), topology, 1)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,7 +101,7 @@ func TestEveryBackendCarriesShapedTraffic(t *testing.T) {
 			needs.Backend(t, backend)
 			needs.Command(t, "ping", "ping", "-V")
 			t.Parallel()
-			n := buildNetwork(t, openSite(t, backend, Auto), shaper.Link{Delay: 3 * ms}, shaper.Link{Delay: 7 * ms})
+			n := buildNetwork(t, openSite(t, backend, Auto), starOf(shaper.Link{Delay: 3 * ms}, shaper.Link{Delay: 7 * ms}))
 			if trips := ping(t, n.Hosts[0], n.Hosts[1], 3, "-i", "0.03"); len(trips) != 3 || trips[0] < 20*ms {
 				t.Errorf("round trips were %v; want three of 20 ms or more", trips)
 			}
@@ -120,7 +120,7 @@ func TestTheLargestSweepFitsOnTheSwitch(t *testing.T) {
 	}
 	site := openSite(t, Netns, Auto)
 	site.options.Program = append([]string{"sh", "-c", `[ $3 = host ] && exec cat "$0" - || exec "$@"`, file}, site.options.Program...)
-	n := buildNetwork(t, site, make([]shaper.Link, 258)...)
+	n := buildNetwork(t, site, starOf(make([]shaper.Link, 258)...))
 	for _, peer := range []int{1, 254, 255, 256} {
 		if trips := ping(t, n.Hosts[257], n.Hosts[peer], 1); len(trips) != 1 {
 			t.Errorf("host %d did not answer", peer)
@@ -132,7 +132,7 @@ func TestCancellingEndsTheHosts(t *testing.T) {
 	needs.Root(t)
 	site := openSite(t, Netns, Auto)
 	ctx, cancel := context.WithCancel(t.Context())
-	n, err := site.Build(ctx, specsOf(shaper.Link{}), 1)
+	n, err := site.Build(ctx, starOf(shaper.Link{}), 1)
 	cancel()
 	if err != nil {
 		t.Fatal(err)
@@ -141,7 +141,7 @@ func TestCancellingEndsTheHosts(t *testing.T) {
 	if err := n.Close(); err != nil {
 		t.Error(err)
 	}
-	if _, err := site.Build(ctx, specsOf(shaper.Link{}), 1); !errors.Is(err, context.Canceled) {
+	if _, err := site.Build(ctx, starOf(shaper.Link{}), 1); !errors.Is(err, context.Canceled) {
 		t.Errorf("building after the cancellation gave %v", err)
 	}
 }
@@ -150,7 +150,7 @@ func TestAHostThatDiesIsExplained(t *testing.T) {
 	needs.Root(t)
 	site := openSite(t, Netns, Auto)
 	site.options.Program = []string{"sh", "-c", "echo out of coffee >&2; exit 7"}
-	_, err := site.Build(t.Context(), specsOf(shaper.Link{}), 1)
+	_, err := site.Build(t.Context(), starOf(shaper.Link{}), 1)
 	if err == nil || !strings.Contains(err.Error(), "h0 failed (exit status 7): out of coffee") {
 		t.Errorf("got %v", err)
 	}

@@ -46,13 +46,23 @@ func TestPingSeesWhatTheLinksPromise(t *testing.T) {
 	for _, shaping := range shapers {
 		t.Run(shaping, func(t *testing.T) {
 			t.Parallel()
-			n := buildNetwork(t, openSite(t, Netns, shaping),
+			topology := starOf(
 				shaper.Link{},
 				shaper.Link{Delay: 100 * ms},
 				shaper.Link{Delay: 50 * ms, Jitter: 20 * ms},
 				shaper.Link{BitsPerSecond: 100_000},
 				shaper.Link{Loss: 0.3},
-				shaper.Link{Delay: 500 * ms, Queue: 5})
+				shaper.Link{Delay: 500 * ms, Queue: 5},
+				shaper.Link{Jitter: 100 * ms},
+				shaper.Link{Loss: 0.3, LossBurst: 10},
+				shaper.Link{}, shaper.Link{}, shaper.Link{})
+			uplink := shaper.Link{Delay: 50 * ms, Queue: roomyQueue}
+			topology.Switches = []shaper.Port{{}, {Link: uplink}, {Switch: 1, Link: uplink}, {Link: uplink}}
+			topology.Hosts[8].Switch, topology.Hosts[9].Switch, topology.Hosts[10].Switch = 2, 2, 3
+			n := buildNetwork(t, openSite(t, Netns, shaping), topology)
+			checkSwitches(t, n)
+			checkJitterWithoutDelay(t, n)
+			checkBursts(t, n)
 			checkDelay(t, n)
 			checkJitter(t, n)
 			checkRate(t, n)
@@ -72,12 +82,7 @@ func checkJitter(t *testing.T, n *Network) {
 	if len(trips) != 30 || trips[0] < 60*ms || trips[0] >= 100*ms || trips[29] <= 100*ms {
 		t.Errorf("two crossings of 50 ± 20 ms took %v", trips)
 	}
-	printed := runIn(t, n.Hosts[0], "ping", "-n", "-c", "30", "-l", "30", n.Hosts[2].Address.String())
-	var order []int
-	for _, found := range regexp.MustCompile(`seq=(\d+)`).FindAllStringSubmatch(printed, -1) {
-		number, _ := strconv.Atoi(found[1])
-		order = append(order, number)
-	}
+	order := sequenceNumbers(runIn(t, n.Hosts[0], "ping", "-n", "-c", "30", "-l", "30", n.Hosts[2].Address.String()))
 	if len(order) != 30 || !slices.IsSorted(order) {
 		t.Errorf("a burst came back in the order %v", order)
 	}
@@ -99,4 +104,41 @@ func checkDrops(t *testing.T, n *Network) {
 	if answered := len(ping(t, n.Hosts[0], n.Hosts[5], 20, "-l", "20", "-W", "2")); answered == 0 || answered > 10 {
 		t.Errorf("%d of a burst of 20 passed a queue of 5", answered)
 	}
+}
+
+func checkSwitches(t *testing.T, n *Network) {
+	for peer, uplinks := range map[int]time.Duration{9: 0, 0: 2, 10: 3} {
+		if trips := ping(t, n.Hosts[8], n.Hosts[peer], 5, "-i", "0.05"); len(trips) != 5 || trips[0] < uplinks*100*ms || trips[0] > uplinks*100*ms+90*ms {
+			t.Errorf("%d uplinks of 50 ms each way took %v", uplinks, trips)
+		}
+	}
+}
+
+func checkJitterWithoutDelay(t *testing.T, n *Network) {
+	// A crossing takes over 40 ms three times in ten, and there are 60 of them.
+	if trips := ping(t, n.Hosts[0], n.Hosts[6], 30, "-i", "0.02"); len(trips) != 30 || trips[20] < 40*ms {
+		t.Errorf("two crossings of 0 ± 100 ms took %v", trips)
+	}
+}
+
+func checkBursts(t *testing.T, n *Network) {
+	answered := sequenceNumbers(runIn(t, n.Hosts[0], "ping", "-n", "-c", "500", "-i", "0.002", "-l", "10", "-W", "1", n.Hosts[7].Address.String()))
+	bursts := 0
+	for i := 1; i < len(answered); i++ {
+		if answered[i] > answered[i-1]+1 {
+			bursts++
+		}
+	}
+	// Independent losses would come about two in a row, and these come about twelve.
+	if bursts == 0 || 500-len(answered) < 4*bursts {
+		t.Errorf("%d of 500 were lost in %d bursts", 500-len(answered), bursts)
+	}
+}
+
+func sequenceNumbers(printed string) (numbers []int) {
+	for _, found := range regexp.MustCompile(`seq=(\d+)`).FindAllStringSubmatch(printed, -1) {
+		number, _ := strconv.Atoi(found[1])
+		numbers = append(numbers, number)
+	}
+	return numbers
 }

@@ -12,48 +12,12 @@ import (
 	"example.com/tandem/netem/internal/shaper"
 )
 
-// unlimitedBytesPerSecond stands in for no rate, because netem without a rate
-// lets jitter reorder frames.
-const unlimitedBytesPerSecond = 1 << 42
-
-// probeNetem tries netem in a namespace made for the purpose, which also loads
-// its module. It fails if the lab lacks the privilege to make one.
-func probeNetem() (bool, error) {
-	space, err := newNamespace()
-	if err != nil {
-		return false, err
-	}
-	defer space.close()
-	loopback, err := space.LinkByName("lo")
-	if err != nil {
-		return false, err
-	}
-	return addNetem(space, loopback, shaper.Link{}) == nil, nil
-}
-
-// addNetem shapes what leaves a device.
-func addNetem(space *namespace, device netlink.Link, link shaper.Link) error {
-	bytesPerSecond := uint64(unlimitedBytesPerSecond)
-	if link.BitsPerSecond > 0 {
-		bytesPerSecond = max(1, uint64(link.BitsPerSecond/8))
-	}
-	return space.QdiscAdd(netlink.NewNetem(
-		netlink.QdiscAttrs{LinkIndex: device.Attrs().Index, Parent: netlink.HANDLE_ROOT},
-		netlink.NetemQdiscAttrs{
-			Latency: uint32(link.Delay.Microseconds()),
-			Jitter:  uint32(link.Jitter.Microseconds()),
-			Loss:    float32(100 * link.Loss),
-			Rate64:  bytesPerSecond,
-			Limit:   uint32(link.Queue),
-		}))
-}
-
 // startShaper starts the TAP shaper, and has the bridge send it every frame
-// that is addressed to an alias.
+// that is addressed to an alias. The further switches exist only in the shaper.
 func (n *Network) startShaper(seed uint64) (err error) {
-	order := shaper.Order{Seed: seed}
+	order := shaper.Order{Switches: n.switches, Seed: seed}
 	for _, host := range n.Hosts {
-		order.Links = append(order.Links, host.Link)
+		order.Hosts = append(order.Hosts, shaper.Port{Switch: host.Switch, Link: host.Link})
 	}
 	n.shaper, err = n.spawnIn(n.switchSpace, "the shaper", AsShaper)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package network builds hosts on one switch with shaped links, out of Linux
+// Package network builds hosts on a tree of switches with shaped links, out of Linux
 // network namespaces, and starts one process on each host.
 //
 // No namespace has a name. Each is held only by the lab and its children, so

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -40,13 +41,28 @@ func (o Owner) Dead() bool {
 
 // OwnerOf returns the mark on a process, or "" if it has none.
 func OwnerOf(id int) Owner {
-	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", id)) // unreadable means not ours
-	for variable := range strings.SplitSeq(string(environment), "\x00") {
+	for _, variable := range environmentOf(id) {
 		if mark, found := strings.CutPrefix(variable, ownerVariable+"="); found {
 			return Owner(mark)
 		}
 	}
 	return ""
+}
+
+// Find returns a process that has a variable, written as NAME=VALUE.
+func Find(variable string) (id int, found bool) {
+	ids, _ := numberedEntries("/proc") // What cannot be listed is not found.
+	for _, id := range slices.Backward(ids) {
+		if slices.Contains(environmentOf(id), variable) {
+			return id, true
+		}
+	}
+	return 0, false
+}
+
+func environmentOf(id int) []string {
+	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", id)) // unreadable means not ours
+	return strings.Split(string(environment), "\x00")
 }
 
 // KillMarked kills each process whose mark is chosen, and returns how many.

@@ -10,7 +10,7 @@ import (
 //	02 00 00 00 hi lo   its own, on its interface
 //	02 01 00 00 hi lo   its alias, which the bridge sends to the shaper
 //
-// Peers are given the alias. The shaper holds a frame for as long as both links
+// Peers are given the alias. The shaper holds a frame for as long as its links
 // would, puts in the real address, and hands it back to the bridge. So a single
 // TAP device serves any number of hosts, and a frame leaves the kernel once.
 const (

@@ -69,9 +69,9 @@ func (c *capture) attach(device int) error {
 	return err
 }
 
-// drain hands every waiting frame to the star. The kernel stamps frames by the
-// wall clock, whose reading at the star's time 0 is wallAtZero.
-func (c *capture) drain(into *star, wallAtZero time.Duration) {
+// drain hands every waiting frame to the tree. The kernel stamps frames by the
+// wall clock, whose reading at the tree's time 0 is wallAtZero.
+func (c *capture) drain(into *tree, wallAtZero time.Duration) {
 	for {
 		slot := c.ring[c.slot*ringSlotBytes:][:ringSlotBytes]
 		header := (*unix.Tpacket2Hdr)(unsafe.Pointer(&slot[0]))

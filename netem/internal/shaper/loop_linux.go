@@ -23,12 +23,6 @@ const (
 	maxRingWait = 10 * time.Millisecond
 )
 
-// Order tells a shaper process what to shape. Host n has Links[n].
-type Order struct {
-	Links []Link
-	Seed  uint64
-}
-
 // Serve is the shaper process. It reads an Order, makes Device in its network
 // namespace and says so. Then it shapes until its input ends, and sends Counts.
 func Serve(parent *process.Channel) error {
@@ -50,15 +44,15 @@ func Serve(parent *process.Channel) error {
 	if err := parent.Send(process.Ready{}); err != nil {
 		return err
 	}
-	star := newStar(order.Links, order.Seed)
-	if err := forward(star, frames, tap); err != nil {
+	tree := newTree(order)
+	if err := forward(tree, frames, tap); err != nil {
 		return err
 	}
-	star.counts.Missed, err = frames.missed()
+	tree.counts.Missed, err = frames.missed()
 	if err != nil {
 		return err
 	}
-	return parent.Send(star.counts)
+	return parent.Send(tree.counts)
 }
 
 func openDevice() (tap, index int, err error) {
@@ -84,7 +78,7 @@ func openDevice() (tap, index int, err error) {
 // forward is the event loop. Its system calls are raw, because telling Go's
 // scheduler of each would wake other threads, and this process has nothing else
 // to run.
-func forward(star *star, frames *capture, tap int) error {
+func forward(tree *tree, frames *capture, tap int) error {
 	start := time.Now()
 	watched := []unix.PollFd{
 		{Fd: int32(unix.Stdin), Events: unix.POLLIN},
@@ -93,8 +87,8 @@ func forward(star *star, frames *capture, tap int) error {
 	for watched[0].Revents == 0 {
 		clock := time.Now()
 		now := clock.Sub(start)
-		frames.drain(star, time.Duration(clock.UnixNano())-now)
-		bytes := star.take(now)
+		frames.drain(tree, time.Duration(clock.UnixNano())-now)
+		bytes := tree.take(now)
 		if bytes != nil {
 			_, _, errno := unix.RawSyscall(unix.SYS_WRITE, uintptr(tap), uintptr(unsafe.Pointer(&bytes[0])), uintptr(len(bytes)))
 			if errno != 0 {
@@ -102,14 +96,14 @@ func forward(star *star, frames *capture, tap int) error {
 			}
 			continue
 		}
-		wait := min(star.wake()-now, time.Hour)
+		wait := min(tree.wake()-now, time.Hour)
 		if wait <= spin {
 			continue
 		}
 		// A frame sent from now on needs two links. If the next wake-up comes
 		// sooner than that, senders need not be slowed by waking this process.
 		events := watched
-		if wait <= min(2*star.leastDelay, maxRingWait) {
+		if wait <= min(2*tree.leastDelay, maxRingWait) {
 			events = watched[:1]
 		}
 		if err := poll(events, wait-spin); err != nil {

@@ -11,6 +11,7 @@ import (
 // Wire is one direction of a link, shared by every stream that crosses it.
 type Wire struct {
 	link     *scenario.Link
+	inBurst  bool // the next frame is lost
 	lastExit time.Duration
 	exits    fifo.Queue[time.Duration] // of the frames that it holds
 }
@@ -30,8 +31,20 @@ func (w *Wire) Carry(now time.Duration, bytes int, random *rand.Rand) (exit time
 	return w.lastExit, true
 }
 
+// loses decides a frame's fate. Bursts follow Gilbert's model, which has one
+// state that loses every frame and one that loses none.
 func (w *Wire) loses(random *rand.Rand) bool {
-	return w.link.Loss > 0 && random.Float64() < w.link.Loss
+	loss, burst := w.link.Loss, float64(w.link.LossBurst)
+	if loss == 0 || burst < 2 {
+		return loss > 0 && random.Float64() < loss
+	}
+	lost := w.inBurst
+	if lost {
+		w.inBurst = random.Float64() >= 1/burst
+	} else {
+		w.inBurst = random.Float64() < loss/(1-loss)/burst
+	}
+	return lost
 }
 
 func (w *Wire) delay(random *rand.Rand) time.Duration {

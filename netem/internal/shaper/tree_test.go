@@ -12,11 +12,17 @@ import (
 
 const ms = time.Millisecond
 
-func starOf(links ...Link) *star {
-	for i := range links {
-		links[i].Queue = cmp.Or(links[i].Queue, math.MaxInt)
+func starOf(links ...Link) *tree {
+	order := Order{Seed: 1}
+	for _, link := range links {
+		order.Hosts = append(order.Hosts, portAt(0, link))
 	}
-	return newStar(links, 1)
+	return newTree(order)
+}
+
+func portAt(switchNumber int, link Link) Port {
+	link.Queue = cmp.Or(link.Queue, math.MaxInt)
+	return Port{Switch: switchNumber, Link: link}
 }
 
 func numbered(from, to, size, number int) []byte {
@@ -27,8 +33,8 @@ func numbered(from, to, size, number int) []byte {
 	return frame
 }
 
-// deliver wakes only when the star asks, so a wake-up that is too late shows.
-func deliver(t *testing.T, s *star) (times []time.Duration, numbers []int) {
+// deliver wakes only when the tree asks, so a wake-up that is too late shows.
+func deliver(t *testing.T, s *tree) (times []time.Duration, numbers []int) {
 	t.Helper()
 	for now := s.wake(); now != never; now = s.wake() {
 		for frame := s.take(now); frame != nil; frame = s.take(now) {
@@ -105,5 +111,54 @@ func TestFramesOfUnknownHostsAreIgnored(t *testing.T) {
 	s.accept(0, Alias(1))
 	if _, numbers := deliver(t, s); len(numbers) != 0 {
 		t.Errorf("delivered %v", numbers)
+	}
+}
+
+func TestOnlyFramesBetweenSwitchesShareAnUplink(t *testing.T) {
+	s := newTree(Order{
+		Switches: []Port{{}, portAt(0, Link{Delay: 10 * ms, BitsPerSecond: 8_000_000}), portAt(1, Link{Delay: 100 * ms}), portAt(0, Link{Delay: 20 * ms})},
+		Hosts:    []Port{portAt(1, Link{Delay: ms}), portAt(1, Link{Delay: ms}), portAt(2, Link{}), portAt(3, Link{})},
+	})
+	for number, ends := range [][2]int{{0, 1}, {0, 3}, {1, 3}, {3, 2}} {
+		s.accept(0, numbered(ends[0], ends[1], 1000, number))
+	}
+	if times, _ := deliver(t, s); !slices.Equal(times, []time.Duration{2 * ms, 32 * ms, 33 * ms, 131 * ms}) {
+		t.Errorf("frames came at %v", times)
+	}
+}
+
+func TestBurstsKeepTheShareOfLossAndHaveTheirMeanLength(t *testing.T) {
+	const sent = 100_000
+	s := starOf(Link{Loss: 0.2, LossBurst: 5}, Link{})
+	for i := range sent {
+		s.accept(time.Duration(i), numbered(0, 1, 100, i))
+	}
+	_, numbers := deliver(t, s)
+	bursts := 0.0
+	for i := 1; i < len(numbers); i++ {
+		if numbers[i] > numbers[i-1]+1 {
+			bursts++
+		}
+	}
+	if lost := float64(s.counts.Lost); math.Abs(lost/sent-0.2) > 0.015 || math.Abs(lost/bursts-5) > 0.3 {
+		t.Errorf("lost %v frames in %v bursts", lost, bursts)
+	}
+}
+
+func TestAShaperThatRunsLateIsStarved(t *testing.T) {
+	s := starOf(Link{}, Link{})
+	for i := range 100 {
+		sent, late := time.Duration(i)*time.Second, 5*time.Microsecond
+		if i >= 95 {
+			late = 3 * ms
+		}
+		s.accept(sent, numbered(0, 1, 100, i))
+		s.take(sent + late)
+	}
+	if median, tail := s.counts.Lateness(0.5), s.counts.Lateness(0.99); median != 5*time.Microsecond || tail > 3*ms || tail < 3*ms*7/8 {
+		t.Errorf("the median lateness is %v, and the p99 is %v", median, tail)
+	}
+	if s.counts.Starved(0.9, ms) || !s.counts.Starved(0.99, ms) || !(&Counts{Missed: 1}).Starved(0.5, ms) {
+		t.Error("only the p99 and a missed frame should show starvation")
 	}
 }
