@@ -50,10 +50,11 @@ type end struct {
 	arrived int // bytes in the receive buffer
 
 	writer   task
-	woken    bool             // PollSend may have more
-	outbound fifo.Queue[byte] // given by the machine, and not yet read by the peer
-	unsent   int              // how many of those the socket has yet to take
-	finished bool             // the FIN is sent
+	woken    bool              // PollSend may have more
+	outbound fifo.Queue[byte]  // given by the machine, and not yet read by the peer
+	unsent   int               // how many of those the socket has yet to take
+	finished bool              // the FIN is sent
+	writes   fifo.Queue[write] // what outbound is made of, if Physics.Transit is set
 }
 
 // writeScratch is memory that all writes share.
@@ -129,6 +130,7 @@ func (e *end) readData() {
 		n = 1 + random.IntN(n)
 	}
 	e.process.spendOnRead(n)
+	e.reportTransits(e.peer.outbound.Items()[:n:n])
 	e.process.input(machine.Event{Kind: machine.Received, Conn: e.conn, Data: e.peer.outbound.Items()[:n:n]})
 	// This wipes the bytes, which shows up a machine that kept a reference.
 	e.peer.outbound.Drop(n)
@@ -172,6 +174,7 @@ func (e *end) enqueue(segments ...[]byte) {
 	}
 	if added := e.outbound.Items()[before:]; len(added) > 0 {
 		e.unsent += len(added)
+		e.noteWrite(len(added))
 		e.process.traceSent(e.conn, added)
 	}
 }

@@ -15,7 +15,6 @@ import (
 // Switch joins hosts and other switches.
 type Switch struct {
 	world *World
-	name  string
 	node  *network.Node
 }
 
@@ -24,7 +23,7 @@ func (w *World) Root() Switch { return Switch{world: w, node: &w.network.Root} }
 
 // AddSwitch plugs another switch into s.
 func (s Switch) AddSwitch(name string, link Link) Switch {
-	added := Switch{world: s.world, name: name, node: network.NewNode(s.node, link)}
+	added := Switch{world: s.world, node: network.NewNode(s.node, WireID{Name: name, Switch: true}, link)}
 	s.world.switches = append(s.world.switches, added)
 	return added
 }
@@ -67,7 +66,7 @@ func (s Switch) AddHost(name string, link Link) *Host {
 	}
 	n := len(w.hosts) + 1
 	h := &Host{
-		world: w, node: network.NewNode(s.node, link), name: name,
+		world: w, node: network.NewNode(s.node, WireID{Name: name}, link), name: name,
 		ip: fmt.Sprintf("10.%d.%d.%d", n>>16, n>>8&255, n&255),
 	}
 	if w.hardware != nil {

@@ -19,6 +19,9 @@ type Physics struct {
 	// packets through one urgent thread, as in the lab. Otherwise each host has
 	// a core for its processes and another for its packets.
 	Shared bool
+	// Transit, if set, is told how each piece of a read got there, in the order of
+	// the stream and just before the machine is given the read. It changes no timing.
+	Transit func(Transit)
 }
 
 // hardware is what a world with Physics adds.
@@ -107,6 +110,7 @@ func (e *end) flushAfterCost() {
 		if e.state == gone {
 			return
 		}
+		e.noteOffer()
 		before := e.unsent
 		e.flush()
 		e.process.Spend(h.KiB * time.Duration(max(0, before-e.unsent-first)) >> 10)

@@ -86,7 +86,7 @@ func New(config Config) *World {
 	}
 	w.network = network.Network{Agenda: &w.agenda, Rand: rand.New(rand.NewPCG(config.Seed, 2))}
 	if config.Physics != nil {
-		w.hardware = &hardware{Physics: config.Physics, stack: tcp.Stack{Tick: config.Physics.Tick}}
+		w.hardware = &hardware{Physics: config.Physics, stack: tcp.Stack{Tick: config.Physics.Tick, Traced: config.Physics.Transit != nil}}
 	}
 	return w
 }

@@ -44,14 +44,15 @@ type Thread struct {
 	urgent bool
 	helper *Thread
 
-	work       fifo.Queue[job]
-	next       agenda.Item // goes before the queue
-	owed       time.Duration
-	readyAt    time.Duration
-	spinEnd    time.Duration
-	chills     int  // how many cold starts the thread has paid for
-	active     bool // waiting for a core, or on one
-	suspending bool // the thread has paid the cost of Suspend
+	work         fifo.Queue[job]
+	next         agenda.Item // goes before the queue
+	owed         time.Duration
+	readyAt      time.Duration
+	spinEnd      time.Duration
+	used, waited time.Duration
+	chills       int  // how many cold starts the thread has paid for
+	active       bool // waiting for a core, or on one
+	suspending   bool // the thread has paid the cost of Suspend
 }
 
 // NewThread returns an idle thread. An urgent one never waits for a core.
@@ -95,16 +96,26 @@ func (c *Cores) Spend(d time.Duration) {
 // SpinUntil has the work in progress keep its core until a time.
 func (t *Thread) SpinUntil(end time.Duration) { t.spinEnd = end }
 
+// ReadyAt returns when the thread last went from idle to having work.
+func (t *Thread) ReadyAt() time.Duration { return t.readyAt }
+
+// Time returns how long the thread has worked so far, apart from spinning, and
+// how long it has waited for a core.
+func (t *Thread) Time() (used, waited time.Duration) { return t.used, t.waited }
+
 func (t *Thread) start() {
 	c := t.cores
 	now := c.agenda.Now()
-	delay := max(0, t.readyAt+c.speed.stretch(now, t.costs.Wake)-now) + c.speed.stretch(now, t.costs.Resume)
+	waking := max(0, t.readyAt+c.speed.stretch(now, t.costs.Wake)-now)
+	resuming := c.speed.stretch(now, t.costs.Resume)
 	c.idle--
 	if !t.urgent {
 		c.running = append(c.running, t)
-		delay += c.speed.warmUp(now, &t.chills)
+		resuming += c.speed.warmUp(now, &t.chills)
 	}
-	c.agenda.After(delay, t)
+	t.used += resuming
+	t.waited += now - t.readyAt
+	c.agenda.After(waking+resuming, t)
 }
 
 // Fire is for the agenda to call.
@@ -129,7 +140,9 @@ func (t *Thread) Fire() {
 	if t.urgent && c.idle < 0 && len(c.running) > 0 {
 		c.running[len(c.running)-1].owed += t.owed
 	}
-	c.agenda.At(max(now+c.speed.stretch(now, t.owed), t.spinEnd), t)
+	cost := c.speed.stretch(now, t.owed)
+	t.used += cost
+	c.agenda.At(max(now+cost, t.spinEnd), t)
 	t.owed = 0
 }
 

@@ -33,12 +33,17 @@ type Node struct {
 	up, down Wire
 }
 
-// NewNode plugs a node into parent.
-func NewNode(parent *Node, link scenario.Link) *Node {
+// NewNode plugs a node into parent. Its wires get the ID, each with its own direction.
+func NewNode(parent *Node, id WireID, link scenario.Link) *Node {
 	node := &Node{Link: link, parent: parent, depth: parent.depth + 1}
 	node.up.link, node.down.link = &node.Link, &node.Link
+	node.up.WireID, node.down.WireID = id, id
+	node.up.Up, node.down.Up = true, false
 	return node
 }
+
+// Loads returns the totals of both directions of the node's link.
+func (n *Node) Loads() []WireLoad { return []WireLoad{n.up.WireLoad, n.down.WireLoad} }
 
 // Route is the way from one host to another.
 type Route struct {

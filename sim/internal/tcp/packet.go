@@ -9,8 +9,9 @@ func (s span) len() int { return int(s.end - s.start) }
 const maxBlocks = 3
 
 type packet struct {
-	from *socket
-	hop  int // wires crossed so far
+	from   *socket
+	hop    int // wires crossed so far
+	flight flight
 
 	data      span
 	probe     bool // it asks for an acknowledgement although it has no data
@@ -37,7 +38,7 @@ func (c *socket) transmit(data span, probe bool) {
 	} else {
 		p = new(packet)
 	}
-	*p = packet{from: c, data: data, probe: probe}
+	*p = packet{from: c, data: data, probe: probe, flight: flight{Left: c.clock.Now()}}
 	c.acknowledgeIn(p)
 	c.Kernel.Sent()
 	if len(c.Route.Wires) == 0 {
@@ -55,16 +56,21 @@ func (p *packet) Fire() {
 		return
 	}
 	if p.hop == len(c.Route.Wires) {
+		p.flight.Arrived = c.clock.Now()
 		c.peer.Kernel.Receive((*arrival)(p))
 		return
 	}
-	exit, carried := c.Route.Wires[p.hop].Carry(c.clock.Now(), p.bytes(), c.Route.Network.Rand)
+	wire := c.Route.Wires[p.hop]
+	crossing, carried := wire.Carry(c.clock.Now(), p.bytes(), c.Route.Network.Rand)
 	if !carried {
 		p.recycle()
 		return
 	}
+	if c.stack.Traced && p.data.len() > 0 {
+		p.flight.cross(wire, crossing)
+	}
 	p.hop++
-	c.clock.At(exit, p)
+	c.clock.After(crossing.Total(), p)
 }
 
 func (p *packet) recycle() { p.from.stack.spare = append(p.from.stack.spare, p) }
@@ -76,6 +82,7 @@ func (a *arrival) Fire() {
 	p := (*packet)(a)
 	if c := p.from.peer; !p.from.severed {
 		arrived := c.takeData(p)
+		c.traceArrival(p, arrived)
 		c.takeAck(p)
 		c.considerAck()
 		if arrived > 0 {

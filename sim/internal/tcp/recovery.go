@@ -19,8 +19,9 @@ const duplicateThreshold = 3
 
 type recovery struct {
 	phase         phase
-	until         int64 // the phase ends when this is confirmed
-	resendsToUndo int   // resends of this recovery that are not known to be spurious
+	since, spent  time.Duration // the start of this recovery, and the length of earlier ones
+	until         int64         // the phase ends when this is confirmed
+	resendsToUndo int           // resends of this recovery that are not known to be spurious
 	undoable      bool
 
 	// RACK (RFC 8985): of the delivered segments, the one that was sent last.
@@ -60,7 +61,7 @@ func (c *socket) recover(p *packet, advanced bool, delivered int) {
 		if c.loss.phase == fastRecovery {
 			c.window.size = c.window.threshold
 		}
-		c.loss.phase = steady
+		c.endRecovery()
 	}
 	var found int
 	var wait time.Duration
@@ -108,8 +109,10 @@ func (c *socket) findLosses() (found int, wait time.Duration) {
 
 func (c *socket) beginRecovery() {
 	c.window.beginReduction()
-	c.loss.resendsToUndo, c.loss.undoable, c.loss.probeEnd = 0, true, 0
+	c.loss.resendsToUndo, c.loss.undoable, c.loss.probeEnd, c.loss.since = 0, true, 0, c.clock.Now()
 }
+
+func (c *socket) endRecovery() { c.loss.spent, c.loss.phase = c.RecoveryTime(), steady }
 
 // noteSpuriousResend restores the window if nothing was lost after all.
 func (c *socket) noteSpuriousResend() {
@@ -117,7 +120,8 @@ func (c *socket) noteSpuriousResend() {
 	c.loss.resendsToUndo--
 	if c.loss.resendsToUndo == 0 && c.loss.undoable {
 		c.window.undoReduction()
-		c.loss.undoable, c.loss.phase = false, steady
+		c.loss.undoable = false
+		c.endRecovery()
 	}
 }
 

@@ -82,6 +82,7 @@ func (c *socket) sendSegment() bool {
 	c.segments = append(c.segments, segment{span: data, sentAt: c.clock.Now()})
 	c.counts[outstanding]++
 	c.window.reductionSent++
+	c.traceDeparture(data)
 	c.transmit(data, false)
 	return true
 }

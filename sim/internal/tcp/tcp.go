@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/tandem/sim/internal/agenda"
+	"example.com/tandem/sim/internal/fifo"
 	"example.com/tandem/sim/internal/network"
 )
 
@@ -33,6 +34,8 @@ type Stack struct {
 	// Tick is the period of the kernel's timer interrupt, to which TCP's
 	// time-outs are rounded.
 	Tick time.Duration
+	// Traced makes every socket a Tracer.
+	Traced bool
 
 	spare []*packet
 }
@@ -57,6 +60,8 @@ type socket struct {
 	window window
 	rtt    roundTrip
 	loss   recovery
+
+	journeys fifo.Queue[Journey] // of the peer's bytes, if the stack is Traced
 }
 
 // Connect joins two sides.

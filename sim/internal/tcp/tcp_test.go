@@ -66,7 +66,7 @@ func (h *host) run(d time.Duration) {
 func connect(seed uint64, link scenario.Link) (from, to *host) {
 	link.Delay = 5 * ms
 	net := &network.Network{Agenda: new(agenda.Agenda), Rand: rand.New(rand.NewPCG(seed, 0))}
-	a, b := network.NewNode(&net.Root, link), network.NewNode(&net.Root, link)
+	a, b := network.NewNode(&net.Root, network.WireID{}, link), network.NewNode(&net.Root, network.WireID{}, link)
 	from, to = &host{clock: net.Agenda}, &host{clock: net.Agenda}
 	from.socket, to.socket = new(Stack).Connect(Side{net.Route(a, b), from, from}, Side{net.Route(b, a), to, to})
 	from.write(1)
