@@ -55,6 +55,7 @@ users, permissions, tokens, and the limits on users and connections.`,
 	command.Flags().StringVar(&config.Listen, "listen", broker.DefaultAddress,
 		"the `address` for clients: tcp://host:port, host:port or ipc://path; port 0 is any free one")
 	command.Flags().StringVar(&config.HTTP, "http", "", "the `address` at which to serve /metrics, /status and /healthz; https://host:port uses --tls-cert")
+	addCongestionFlag(command, &config.Congestion)
 	log.addFlags(command)
 	addBrokerStockFlags(command, &config.Stock)
 	command.Flags().StringVar(&config.Data, "data", "", "the `directory` for durable subscriptions; without one, live messaging only")

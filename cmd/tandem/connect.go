@@ -32,6 +32,7 @@ type connector struct {
 	broker            string
 	timeout           time.Duration
 	listen, advertise string
+	congestion        string
 	credentials       settings.Credentials
 	record            string
 	recordBytes       int
@@ -49,11 +50,12 @@ func newConnector(command *cobra.Command) *connector {
 	return c
 }
 
-// newAdminConnector adds --broker, --timeout and the credentials' flags to command.
+// newAdminConnector adds --broker, --timeout, --congestion and the credentials' flags to command.
 func newAdminConnector(command *cobra.Command) *connector {
 	c := &connector{command: command}
 	command.Flags().StringVar(&c.broker, "broker", cmp.Or(os.Getenv("TANDEM_BROKER"), defaultBroker),
 		"the broker's `address`: tcp://host:port, host:port or ipc://path; also $TANDEM_BROKER")
+	addCongestionFlag(command, &c.congestion)
 	addCredentialFlags(command.Flags(), &c.credentials)
 	command.Flags().Var(flagvalue.Duration(&c.timeout, defaultTimeout), "timeout",
 		"how long to wait for the broker; 0 is no limit")
@@ -89,13 +91,16 @@ func (c *connector) bounded() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(c.command.Context(), cmp.Or(c.timeout, client.Forever))
 }
 
-// login returns the options that carry the command's credentials.
+// login returns the options that every connection needs: the credentials, and the congestion control.
 func (c *connector) login() ([]client.Option, error) {
 	options, err := c.credentials.Options(c.command.Flags(), noter(c.command))
 	if err != nil {
 		return nil, badInput(err)
 	}
-	return options, nil
+	if !c.command.Flags().Changed("congestion") {
+		c.congestion = os.Getenv("TANDEM_CONGESTION")
+	}
+	return append(options, client.WithCongestion(c.congestion)), nil
 }
 
 // connect waits for the broker. Whenever the broker is unreachable, now or later,

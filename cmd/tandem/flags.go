@@ -23,6 +23,13 @@ func addChoiceFlag(command *cobra.Command, value flagvalue.Enum, name, usage str
 	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 }
 
+func addCongestionFlag(command *cobra.Command, algorithm *string) {
+	command.Flags().StringVar(algorithm, "congestion", "",
+		"the TCP congestion control `algorithm` for what this process sends, such as cubic or bbr; also $TANDEM_CONGESTION (default: the system's)")
+	// This fails only for a flag that is missing or has a completion already.
+	_ = command.RegisterFlagCompletionFunc("congestion", cobra.FixedCompletions([]string{"bbr", "cubic", "reno"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
 // readingFirst makes command read its input before it waits for a broker. An
 // error in reading counts as bad input.
 func readingFirst(command *cobra.Command, read func(args []string) error) *cobra.Command {

@@ -14,6 +14,7 @@ func TestAMistakeInTheSettingsGetsItsPlaceAndAHint(t *testing.T) {
 		"version: 2\nnew-key: 1":                           "b.yaml:1: version: this build reads version 1",
 		"mode: direct\nheartbeet: 1s":                      `b.yaml:2: unknown key "heartbeet"; did you mean "heartbeat"?`,
 		"max_payload: 1MiB":                                `did you mean "max-payload"?`,
+		"mode: direct\ncongestion: warp":                   `b.yaml:2: congestion: invalid congestion control "warp"`,
 		"heartbeat: 5":                                     "b.yaml:1: heartbeat: ",
 		"mode: direct\nlisten: udp://127.0.0.1:0":          "b.yaml:2: listen: ",
 		"heartbeat: 1s\nlease: 1s":                         "b.yaml:2: lease: ",

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/tape"
 	"example.com/tandem/impl/logqueue"
@@ -63,6 +64,9 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 
 // startMachine checks every setting before it touches the data directory.
 func (b *Broker) startMachine(ctx context.Context, config Config) (err error) {
+	if err := address.Congestion(config.Congestion).Check(); err != nil {
+		return err
+	}
 	b.security, err = newSecurity(config)
 	if err != nil {
 		return err
@@ -79,6 +83,7 @@ func (b *Broker) startMachine(ctx context.Context, config Config) (err error) {
 	}
 	b.stock, b.stock.Taps = config.Stock, settings.Stock.Taps
 	options := b.security.hostOptions(config, b.notify)
+	options.Congestion = address.Congestion(config.Congestion)
 	options.Lease = func() time.Duration { return settings.Live.Terms.Lease }
 	options.Dialer, err = b.security.memberDialer(config)
 	if err != nil {
@@ -108,7 +113,7 @@ func (b *Broker) open(ctx context.Context, config Config) (err error) {
 	if err := b.openStock(); err != nil {
 		return err
 	}
-	if err := b.openHTTP(ctx, config.HTTP); err != nil {
+	if err := b.openHTTP(ctx, config.HTTP, address.Congestion(config.Congestion)); err != nil {
 		return err
 	}
 	select {

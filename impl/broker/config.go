@@ -42,6 +42,10 @@ type Config struct {
 	// HTTP, if set, is where to serve /metrics, /status and /healthz. With
 	// https:// before it, the port uses the certificate in TLS.
 	HTTP string
+	// Congestion is the congestion control algorithm of every TCP socket that the broker
+	// dials or accepts, such as "cubic" or "bbr". It governs what the broker sends. The
+	// default is the system's, and only Linux offers a choice.
+	Congestion string
 	// Mode is how messages travel: Routing.
 	Mode Mode
 	// Logger replaces slog's default logger. The broker gives it lines from a queue,

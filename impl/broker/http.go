@@ -44,7 +44,7 @@ type httpPort struct {
 // given, or "" if it does not. With TLS, it begins with https://.
 func (b *Broker) HTTPAddress() string { return b.http.address }
 
-func (b *Broker) openHTTP(ctx context.Context, at string) error {
+func (b *Broker) openHTTP(ctx context.Context, at string, congestion address.Congestion) error {
 	if at == "" {
 		return nil
 	}
@@ -52,7 +52,7 @@ func (b *Broker) openHTTP(ctx context.Context, at string) error {
 	if err != nil {
 		return fmt.Errorf("http: %w", err)
 	}
-	listener, err := wanted.Listen(ctx)
+	listener, err := wanted.Listen(ctx, congestion)
 	if err != nil {
 		return fmt.Errorf("http: %w", err)
 	}

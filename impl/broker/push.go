@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
@@ -33,9 +34,12 @@ type pusher struct {
 	posts    sync.WaitGroup
 }
 
-func newPusher() *pusher {
+func newPusher(congestion address.Congestion) *pusher {
 	p := &pusher{client: http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: idlePushes, IdleConnTimeout: idlePushTimeout},
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, DialContext: congestion.DialContext, ForceAttemptHTTP2: true,
+			MaxIdleConnsPerHost: idlePushes, IdleConnTimeout: idlePushTimeout,
+		},
 		// An admin chose the endpoint. Whoever runs it must not get to choose another.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}

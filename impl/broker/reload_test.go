@@ -17,7 +17,7 @@ import (
 func logIn(t *testing.T, b *Broker, token string) (net.Conn, error) {
 	t.Helper()
 	at, _ := address.Parse(b.Address())
-	conn, err := at.Dial(t.Context())
+	conn, err := at.Dial(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)
 	}

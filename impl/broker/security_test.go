@@ -99,7 +99,7 @@ func TestADealerWithATokenMayNotPoseAsAClientWithAKey(t *testing.T) {
 	}
 	at, _ := address.Parse(b.Address())
 	for id, want := range map[message.PeerID]string{7: "user ops may not publish", access.KeyedBit | 7: "no proof of the key"} {
-		conn, err := at.Dial(t.Context())
+		conn, err := at.Dial(t.Context(), "")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/checker"
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/store"
@@ -57,7 +58,8 @@ func openStorage(ctx context.Context, config Config, logger *slog.Logger) (*stor
 		return nil, errors.Join(err, opened.Close())
 	}
 	return &storage{
-		store: opened, pusher: newPusher(), checker: checker.New(checker.Limits{Time: config.Limits.SchemaTime, Memory: config.Limits.SchemaMemory}),
+		store: opened, pusher: newPusher(address.Congestion(config.Congestion)),
+		checker:  checker.New(checker.Limits{Time: config.Limits.SchemaTime, Memory: config.Limits.SchemaMemory}),
 		patience: timeoutsPerClose * cmp.Or(config.DiskTimeout, server.DefaultDiskTimeout),
 	}, nil
 }

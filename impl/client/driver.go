@@ -23,7 +23,7 @@ func (s *settings) start(m machine.Machine, options host.Options) driver.Driver 
 	if s.simulator != nil {
 		return s.simulator.Start(m, options.Notify)
 	}
-	options.Dialer = s.dialer
+	options.Dialer, options.Congestion = s.dialer, s.congestion
 	return sockets{host.New(m, options)}
 }
 

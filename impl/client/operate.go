@@ -24,8 +24,8 @@ type (
 // ClusterStatus returns the leader's view or, failing that, another member's.
 //
 // It needs no Client, since it must work on a cluster that has no leader to serve
-// one. It takes brokers as Connect takes its address, and of the options only
-// WithToken and WithTLS, which must permit administering every topic.
+// one. It takes brokers as Connect takes its address, and of the options only WithCongestion,
+// and WithToken and WithTLS, which must permit administering every topic.
 func ClusterStatus(ctx context.Context, brokers string, options ...Option) (ClusterInfo, error) {
 	return operate(ctx, brokers, options, &wire.Operate{Operation: wire.ShowMembers})
 }

@@ -24,6 +24,8 @@ type settings struct {
 	dialer  trust.Dialer
 	logger  *slog.Logger
 	onEvent func(Event)
+	// congestion is the algorithm of the client's TCP sockets.
+	congestion address.Congestion
 	// simulator is nil on real sockets.
 	simulator driver.Simulator
 
@@ -62,7 +64,7 @@ func configure(brokers string, options []Option) (*settings, error) {
 	if err := s.dialer.Token.Check(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	return s, nil
+	return s, s.congestion.Check()
 }
 
 type clientOption func(*settings)
@@ -84,6 +86,13 @@ func WithListen(address string) Option {
 // behind NAT or in a container. Port 0 stands for the port that it listens on.
 func WithAdvertise(address string) Option {
 	return clientOption(func(s *settings) { s.config.Advertise = address })
+}
+
+// WithCongestion sets the congestion control algorithm, such as "cubic" or "bbr", of every TCP
+// socket that the client dials or accepts. It governs what the client sends. The default is the
+// system's. Connect fails with ErrInvalid if the kernel lacks or forbids it, or is not Linux.
+func WithCongestion(algorithm string) Option {
+	return clientOption(func(s *settings) { s.congestion = address.Congestion(algorithm) })
 }
 
 // WithLogger replaces slog's default logger. Events that have no handler are

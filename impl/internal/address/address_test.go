@@ -72,16 +72,16 @@ func TestIsLocal(t *testing.T) {
 
 func TestOnlyAStaleSocketIsTakenOver(t *testing.T) {
 	a := Address{Path: filepath.Join(t.TempDir(), "s")}
-	first, err := a.Listen(t.Context())
+	first, err := a.Listen(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := a.Listen(t.Context()); err == nil {
+	if _, err := a.Listen(t.Context(), ""); err == nil {
 		t.Fatal("took over a socket in use")
 	}
 	first.(*net.UnixListener).SetUnlinkOnClose(false)
 	_ = first.Close()
-	second, err := a.Listen(t.Context())
+	second, err := a.Listen(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +90,7 @@ func TestOnlyAStaleSocketIsTakenOver(t *testing.T) {
 	if err := os.WriteFile(a.Path, []byte("precious"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := a.Listen(t.Context()); err == nil {
+	if _, err := a.Listen(t.Context(), ""); err == nil {
 		t.Fatal("replaced an ordinary file")
 	}
 }
@@ -101,7 +101,7 @@ func listenAt(t *testing.T, text string) net.Listener {
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener, err := a.Listen(t.Context())
+	listener, err := a.Listen(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -115,7 +115,7 @@ func dialFrom(t *testing.T, text string) (local Address) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	conn, err := a.Dial(t.Context())
+	conn, err := a.Dial(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)
 	}

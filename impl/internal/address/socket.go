@@ -16,7 +16,7 @@ import (
 )
 
 // Dial connects to a.
-func (a Address) Dial(ctx context.Context) (net.Conn, error) {
+func (a Address) Dial(ctx context.Context, congestion Congestion) (net.Conn, error) {
 	var dialer net.Dialer
 	switch {
 	case a.isAnyPath():
@@ -34,15 +34,15 @@ func (a Address) Dial(ctx context.Context) (net.Conn, error) {
 		}
 		dialer.Control = reuseAddress
 	}
-	return dialer.DialContext(ctx, "tcp", a.hostPort())
+	return congestion.dial(ctx, dialer, "tcp", a.hostPort())
 }
 
 // Listen binds a. It takes over an IPC socket that a dead process left behind,
 // but never one that is in use, nor a file of another kind.
-func (a Address) Listen(ctx context.Context) (net.Listener, error) {
-	listener, err := a.bind(ctx)
+func (a Address) Listen(ctx context.Context, congestion Congestion) (net.Listener, error) {
+	listener, err := a.bind(ctx, congestion)
 	if err != nil && a.isStale(ctx) && os.Remove(a.Path) == nil {
-		listener, err = a.bind(ctx)
+		listener, err = a.bind(ctx, congestion)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %s: %w", a, Cause(err))
@@ -50,20 +50,19 @@ func (a Address) Listen(ctx context.Context) (net.Listener, error) {
 	return listener, nil
 }
 
-func (a Address) bind(ctx context.Context) (net.Listener, error) {
-	var config net.ListenConfig
+func (a Address) bind(ctx context.Context, congestion Congestion) (net.Listener, error) {
 	switch {
 	case a.Source != "":
 		return nil, errors.New("a source before a semicolon is only for dialling")
 	case a.isAnyPath():
 		return listenAtNewPath(ctx)
 	case a.Path != "":
-		return config.Listen(ctx, "unix", a.Path)
+		return new(net.ListenConfig).Listen(ctx, "unix", a.Path)
 	case a.Host == everyInterface:
 		// Plain "tcp" would open IPv6 as well, which nobody asked for.
-		return config.Listen(ctx, "tcp4", a.hostPort())
+		return congestion.listen(ctx, "tcp4", a.hostPort())
 	}
-	return config.Listen(ctx, "tcp", a.onInterface().hostPort())
+	return congestion.listen(ctx, "tcp", a.onInterface().hostPort())
 }
 
 // onInterface replaces a host that names a network interface with that interface's
@@ -117,7 +116,7 @@ func (a Address) isStale(ctx context.Context) bool {
 	if err != nil || info.Mode()&fs.ModeSocket == 0 {
 		return false
 	}
-	conn, err := a.Dial(ctx)
+	conn, err := a.Dial(ctx, "")
 	if err == nil {
 		_ = conn.Close()
 		return false

@@ -42,7 +42,7 @@ func (h *Host) dial(ctx context.Context, patience *patience, dial machine.Effect
 	if err != nil {
 		return nil, event, err
 	}
-	socket, err := remote.Dial(ctx)
+	socket, err := remote.Dial(ctx, h.options.Congestion)
 	if err != nil {
 		return nil, event, cmp.Or(context.Cause(ctx), err)
 	}

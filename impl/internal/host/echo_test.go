@@ -130,7 +130,7 @@ func dialSilently(t testing.TB, bound string) net.Conn {
 	t.Helper()
 	target, err := address.Parse(bound)
 	must(t, err)
-	socket, err := target.Dial(t.Context())
+	socket, err := target.Dial(t.Context(), "")
 	must(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
 	must(t, socket.SetDeadline(time.Now().Add(waitLimit)))

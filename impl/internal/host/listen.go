@@ -22,7 +22,7 @@ func (h *Host) Listen(port machine.Port, text string) (bound string, err error) 
 	if err != nil {
 		return "", err
 	}
-	listener, err := wanted.Listen(h.lifetime)
+	listener, err := wanted.Listen(h.lifetime, h.options.Congestion)
 	if err != nil {
 		return "", err
 	}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/model/machine"
 )
@@ -32,6 +33,8 @@ type Options struct {
 	LeavesTooFew func(held, taken, limit int) bool
 	// Linger bounds the last write and read on a connection that the machine closed.
 	Linger time.Duration
+	// Congestion is the algorithm of every TCP socket that the host dials or accepts.
+	Congestion address.Congestion
 	// Dialer is what this end shows and expects when it dials.
 	Dialer trust.Dialer
 	// Acceptor says who may connect.
