@@ -29,7 +29,7 @@ type database struct {
 	// unmigrated says that some keys are in format 1. Such a database is only read.
 	unmigrated bool
 
-	// changing keeps writes and new views apart from the vacuum, and guards the fields below it.
+	// changing keeps writes, new iterators and new views apart from the vacuum, and guards the fields below it.
 	changing sync.Mutex
 	views    map[uint64]*pebble.Snapshot
 	// These are the numbers of the last commit, and of the last that was synced and flushed.
@@ -227,7 +227,11 @@ func (d *database) readUnder(prefix string, request *machine.DiskRequest, result
 		from = view
 	}
 	d.key, d.end = append(append(d.key[:0], prefix...), request.From...), append(append(d.end[:0], prefix...), request.To...)
+	// Pebble drops a replaced range a moment before it shows the copy, and an iterator that
+	// was made between the two would find the range empty.
+	d.changing.Lock()
 	iterator, err := from.NewIter(&pebble.IterOptions{LowerBound: d.key, UpperBound: d.end})
+	d.changing.Unlock()
 	if err != nil {
 		return err
 	}
