@@ -21,6 +21,8 @@ import (
 //	    ▲                         │                        │
 //	    └──────── met again, blank, under another ID ──────┘
 
+var errNoMajority = errors.New("no majority")
+
 func (n *node) progress(id uint64) (found tracker.Progress) {
 	n.raft.WithProgress(func(other uint64, _ raft.ProgressType, progress tracker.Progress) {
 		if other == id {
@@ -132,8 +134,8 @@ func (n *node) operate(request *wire.Operate) (done bool, err error) {
 	case voters == 0:
 		return false, fmt.Errorf("%w: %s is the cluster's last voter", message.ErrInvalid, m.Name)
 	case 2*connected <= voters:
-		return false, fmt.Errorf("%w: without %s only %d of %d voters would be connected, which is no majority",
-			message.ErrInvalid, m.Name, connected, voters)
+		return false, fmt.Errorf("%w: without %s only %d of %d voters would be connected, which is %w",
+			message.ErrInvalid, m.Name, connected, voters, errNoMajority)
 	case m.ID == n.id:
 		n.handOver() // The operator asks again of the successor.
 	default:
