@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
@@ -18,8 +19,9 @@ import (
 	"example.com/tandem/sim/deploy"
 )
 
-// oversize is a payload beyond any limit. Nothing writes to it.
-var oversize = make([]byte, wire.DefaultTerms().PayloadBytes+1)
+// oversize returns a payload beyond any limit. Nothing writes to it, and only a process that
+// runs this suite makes it.
+var oversize = sync.OnceValue(func() []byte { return make([]byte, wire.DefaultTerms().PayloadBytes+1) })
 
 // sent is one call that publishes.
 type sent struct {
@@ -80,7 +82,7 @@ func (a *app) compose(step *Step, queue int) *sent {
 func (m *sent) spoil(options *durable.PublishOptions) {
 	switch flaw := m.step.Flaw % 5; {
 	case flaw == 1:
-		m.content.Payload = oversize
+		m.content.Payload = oversize()
 	case flaw == 2:
 		m.content.Topic, m.flaw = strings.Repeat("t", wire.DefaultTerms().TopicBytes+1), message.ErrLimit
 	case flaw == 3 && !m.plain:

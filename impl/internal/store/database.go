@@ -29,12 +29,13 @@ type database struct {
 	// unmigrated says that some keys are in format 1. Such a database is only read.
 	unmigrated bool
 
-	// changing keeps writes, new iterators and new views apart from the vacuum, and guards the fields below it.
+	// changing keeps writes, reads and new views apart from the vacuum, and guards the fields below it.
 	changing sync.Mutex
 	views    map[uint64]*pebble.Snapshot
 	// These are the numbers of the last commit, and of the last that was synced and flushed.
 	commit, synced, flushed uint64
 	syncedAt                time.Time
+	large                   largeValues
 
 	// The next four are nil if the database is only read.
 	syncPoint    vfs.File
@@ -47,19 +48,14 @@ type database struct {
 }
 
 // lastCommit also finds the number that format 1 left, until a migration has moved it.
-func lastCommit(db *pebble.DB) (uint64, error) {
-	value, closer, err := db.Get([]byte(partition0 + commitKey))
-	if errors.Is(err, pebble.ErrNotFound) {
-		value, closer, err = db.Get([]byte(commitKey))
+func lastCommit(db *pebble.DB) (commit uint64, err error) {
+	for _, key := range []string{partition0 + commitKey, commitKey} {
+		err = get(db, []byte(key), func(value []byte) { commit, _ = binary.Uvarint(value) })
+		if !errors.Is(err, pebble.ErrNotFound) {
+			return commit, err
+		}
 	}
-	if errors.Is(err, pebble.ErrNotFound) {
-		return 0, nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	commit, _ := binary.Uvarint(value)
-	return commit, closer.Close()
+	return 0, nil
 }
 
 func openDatabase(files vfs.FS, dir string, room *space, use purpose, log *slog.Logger) (*database, error) {
@@ -74,6 +70,9 @@ func openDatabase(files vfs.FS, dir string, room *space, use purpose, log *slog.
 		return d, nil
 	}
 	d.commit, err = lastCommit(d.pebble)
+	if err == nil {
+		d.large, err = loadLargeValues(d.pebble)
+	}
 	if err == nil {
 		err = d.failStop.failure()
 	}
@@ -136,7 +135,9 @@ func (d *database) commitGroup(requests []*machine.DiskRequest, size int) error 
 				return err
 			}
 			if change.Kind == machine.Reclaim || change.Kind == machine.Compact {
-				reclaims = append(reclaims, span{d.prefix + string(change.Key), d.prefix + string(change.Value)})
+				for _, prefix := range [...]string{d.prefix, partition0 + chunkPrefix} {
+					reclaims = append(reclaims, span{prefix + string(change.Key), prefix + string(change.Value)})
+				}
 			}
 		}
 	}
@@ -150,14 +151,19 @@ func (d *database) commitGroup(requests []*machine.DiskRequest, size int) error 
 }
 
 func (d *database) add(batch *pebble.Batch, change machine.Change) error {
+	if change.Kind == machine.Compact {
+		return nil
+	}
+	if err := d.large.drop(batch, change); err != nil {
+		return err
+	}
 	d.key = d.stored(d.key, change.Key)
 	switch change.Kind {
 	case machine.Put:
-		return batch.Set(d.key, change.Value, nil)
+		first, err := d.large.split(batch, change.Key, change.Value)
+		return errors.Join(err, batch.Set(d.key, first, nil))
 	case machine.Delete:
 		return batch.Delete(d.key, nil)
-	case machine.Compact:
-		return nil
 	default:
 		d.end = d.stored(d.end, change.Value)
 		return batch.DeleteRange(d.key, d.end, nil)
@@ -206,6 +212,10 @@ func (d *database) writeSyncPoint() {
 // read answers from the first prefix that has a pair in the range. There are two only where
 // a migration was interrupted, and it moves the lowest keys first.
 func (d *database) read(request *machine.DiskRequest, result *machine.DiskResult) error {
+	// Pebble drops a range that the vacuum replaces a moment before it shows the copy, and
+	// a read between the two would find the range empty.
+	d.changing.Lock()
+	defer d.changing.Unlock()
 	err := d.readUnder(partition0, request, result)
 	switch {
 	case err != nil || !d.unmigrated:
@@ -227,24 +237,24 @@ func (d *database) readUnder(prefix string, request *machine.DiskRequest, result
 		from = view
 	}
 	d.key, d.end = append(append(d.key[:0], prefix...), request.From...), append(append(d.end[:0], prefix...), request.To...)
-	// Pebble drops a replaced range a moment before it shows the copy, and an iterator that
-	// was made between the two would find the range empty.
-	d.changing.Lock()
 	iterator, err := from.NewIter(&pebble.IterOptions{LowerBound: d.key, UpperBound: d.end})
-	d.changing.Unlock()
 	if err != nil {
 		return err
 	}
 	count := 0
-	for ok := iterator.First(); ok; ok = iterator.Next() {
+	for ok := iterator.First(); ok && err == nil; ok = iterator.Next() {
 		if count > 0 && (count >= request.MaxPairs || len(result.Pairs) >= request.MaxBytes) {
 			result.More = true
 			break
 		}
-		result.Pairs.Add(machine.Put, iterator.Key()[len(prefix):], iterator.Value())
+		key, value := iterator.Key()[len(prefix):], iterator.Value()
+		if len(value) == chunkBytes {
+			value, err = join(from, string(key), value)
+		}
+		result.Pairs.Add(machine.Put, key, value)
 		count++
 	}
-	err = iterator.Close()
+	err = errors.Join(err, iterator.Close())
 	if cause := d.failStop.failure(); cause != nil {
 		return cause
 	}

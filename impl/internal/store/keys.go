@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -43,7 +44,13 @@ func splitAtPrefixes(first []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
 func tableEnd(first []byte) []byte {
 	const messages, prefixBytes = partition0 + ledger.CatalogEnd, len(partition0 + ledger.CatalogEnd)
 	const lastPrefix, ledgerEnd = partition0 + ledger.First + "\xff", partition0 + ledger.End
-	switch {
+	const chunks = partition0 + chunkPrefix
+	switch key, isChunk := bytes.CutPrefix(first, []byte(chunks)); {
+	case isChunk: // Chunks are kept apart as their values' keys are.
+		if end, found := bytes.CutPrefix(tableEnd(append([]byte(partition0), key...)), []byte(partition0)); found {
+			return append([]byte(chunks), end...)
+		}
+		return []byte(partition0 + commitKey)
 	case string(first) < logStart:
 		return []byte(logStart)
 	case string(first) < logEnd:
