@@ -19,6 +19,7 @@ import (
 	"example.com/tandem/netem/internal/network"
 	"example.com/tandem/netem/internal/shaper"
 	"example.com/tandem/props/durability"
+	"example.com/tandem/sim/scenario"
 )
 
 var faultTime = flag.Duration("faults", 0, "how long to go on with faults, once there has been one of each kind")
@@ -31,6 +32,7 @@ type lab struct {
 	program   string
 	members   []*member
 	addresses map[string]string
+	network   *network.Network
 	clients   *network.Host
 }
 
@@ -119,7 +121,7 @@ func newLab(t *testing.T) *lab {
 	built, err := site.Build(t.Context(), network.Topology{Hosts: specs}, 1)
 	l.must(err)
 	t.Cleanup(func() { l.must(built.Close()) })
-	l.clients = built.Hosts[0]
+	l.network, l.clients = built, built.Hosts[0]
 	for _, host := range built.Hosts[1:] {
 		l.members = append(l.members, &member{Host: host, dir: t.TempDir()})
 		l.addresses[host.Name] = fmt.Sprintf("tcp://%s:5555", host.Address)
@@ -171,19 +173,13 @@ func (l *lab) cut(m *member, hosts ...*network.Host) (mend func()) {
 			hosts = append(hosts, other.Host)
 		}
 	}
-	var mends []func() error
+	fault := scenario.Fault{Kind: scenario.Partition, Hosts: []int{slices.Index(l.network.Hosts, m.Host)}}
 	for _, host := range hosts {
-		out, err := m.Block(host)
-		l.must(err)
-		in, err := host.Block(m.Host)
-		l.must(err)
-		mends = append(mends, out, in)
+		fault.Peers = append(fault.Peers, slices.Index(l.network.Hosts, host))
 	}
-	return func() {
-		for _, mend := range mends {
-			l.must(mend())
-		}
-	}
+	end, err := l.network.Begin(fault)
+	l.must(err)
+	return func() { l.must(end()) }
 }
 
 // awaitWhole waits until all three have been voting, and close behind the

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	guestTest     = "TestPingSeesWhatTheLinksPromise/netem"
 	guestPatience = 8 * time.Minute
 	guestStart    = `#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /dev /tmp /applets
@@ -24,9 +23,15 @@ export PATH=/tools:/applets CI=true
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 for module in %s; do insmod $module 2>/dev/null; done
-/tools/test -test.v -test.run %s
+/tools/test -test.v -test.run '%s'
 poweroff -f
 `
+)
+
+var (
+	guestTests = []string{"TestPingSeesWhatTheLinksPromise/netem", "TestEveryBackendHasEveryFaultAndCongestionControl/netns"}
+	// The guest cannot load a module on demand.
+	guestModules = []string{"sch_netem", "veth", "bridge", "tcp_bbr", "tcp_diag", "nf_tables", "nft_reject_ipv4"}
 )
 
 // TestNetemUnderAKernelThatHasIt covers the path that most users take, on
@@ -35,7 +40,7 @@ poweroff -f
 func TestNetemUnderAKernelThatHasIt(t *testing.T) {
 	needs.Root(t)
 	if hasNetem, _ := probeNetem(); hasNetem {
-		t.Log("this kernel has netem, so " + guestTest + " needs no guest")
+		t.Log("this kernel has netem, so its tests need no guest")
 		return
 	}
 	if runtime.GOARCH != "amd64" {
@@ -51,8 +56,10 @@ func TestNetemUnderAKernelThatHasIt(t *testing.T) {
 		"-accel", "tcg", "-cpu", "max", "-m", "1024", "-nic", "none", "-nographic", "-no-reboot",
 		"-kernel", kernel, "-initrd", guestFiles(t, modules), "-append", "console=ttyS0 quiet panic=-1").CombinedOutput()
 	t.Logf("%s", console[max(0, strings.Index(string(console), "=== RUN")):])
-	if err != nil || !strings.Contains(string(console), "--- PASS: "+guestTest) {
-		t.Errorf("the guest did not pass: %v", err)
+	for _, test := range guestTests {
+		if err != nil || !strings.Contains(string(console), "--- PASS: "+test) {
+			t.Errorf("the guest did not pass %s: %v", test, err)
+		}
 	}
 }
 
@@ -60,8 +67,8 @@ func TestNetemUnderAKernelThatHasIt(t *testing.T) {
 func installedKernel(t *testing.T) (kernel string, modules []string) {
 	kernels, _ := filepath.Glob("/boot/vmlinuz-*")
 	for _, kernel := range kernels {
-		printed, err := output(exec.CommandContext(t.Context(), "modprobe", "--show-depends", "--all",
-			"--set-version", strings.TrimPrefix(kernel, "/boot/vmlinuz-"), "sch_netem", "veth", "bridge"))
+		arguments := []string{"--show-depends", "--all", "--set-version", strings.TrimPrefix(kernel, "/boot/vmlinuz-")}
+		printed, err := output(exec.CommandContext(t.Context(), "modprobe", append(arguments, guestModules...)...))
 		if err != nil {
 			continue
 		}
@@ -106,7 +113,7 @@ func guestFiles(t *testing.T, modules []string) string {
 	for _, module := range modules {
 		install(module, module)
 	}
-	must(os.WriteFile(filepath.Join(root, "init"), fmt.Appendf(nil, guestStart, strings.Join(modules, " "), guestTest), 0o755))
+	must(os.WriteFile(filepath.Join(root, "init"), fmt.Appendf(nil, guestStart, strings.Join(modules, " "), strings.Join(guestTests, "|")), 0o755))
 	archive := filepath.Join(t.TempDir(), "initramfs")
 	pack := exec.CommandContext(t.Context(), "sh", "-c", `find . | busybox cpio -o -H newc >"$0"`, archive)
 	pack.Dir = root

@@ -1,14 +1,11 @@
 package network
 
 import (
-	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"os/exec"
-	"slices"
+	"sync/atomic"
 
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"example.com/tandem/netem/internal/process"
@@ -32,11 +29,12 @@ type Host struct {
 	*process.Child
 	Address netip.Addr
 
-	number    int
-	processID int    // not Child.ID in a container
-	container string // empty outside one
-	tag       string // the variable by which its process is found in a container
-	space     *namespace
+	number       int
+	processID    int    // not Child.ID in a container
+	container    string // empty outside one
+	tag          string // the variable by which its process is found in a container
+	space        *namespace
+	connectDelay *atomic.Int64 // the sum of the slow-connect faults in force
 }
 
 // port is the name of the bridge's end of the host's cable. Mininet attaches
@@ -96,19 +94,4 @@ func (n *Network) awaitHosts() error {
 		}
 	}
 	return nil
-}
-
-// unusedAddress is a hardware address that no host has.
-var unusedAddress = net.HardwareAddr{0x02, 0xff, 0xff, 0xff, 0xff, 0xff}
-
-// Block drops all that the host sends to a peer, with no error at either end.
-func (h *Host) Block(peer *Host) (unblock func() error, err error) {
-	neighbours, err := h.space.NeighList(0, netlink.FAMILY_V4)
-	i := slices.IndexFunc(neighbours, func(n netlink.Neigh) bool { return n.IP.Equal(peer.Address.AsSlice()) })
-	if i < 0 {
-		return nil, errors.Join(fmt.Errorf("%s does not know %s", h.Name, peer.Name), err)
-	}
-	wrong := neighbours[i]
-	wrong.HardwareAddr = unusedAddress
-	return func() error { return h.space.NeighSet(&neighbours[i]) }, h.space.NeighSet(&wrong)
 }

@@ -49,6 +49,9 @@ type Network struct {
 	undo        []func() error
 	stopKilling func() bool
 
+	faults sync.RWMutex // read-locked while a fault begins or ends
+	closed bool
+
 	mutex    sync.Mutex
 	children []*process.Child
 	killed   bool
@@ -63,7 +66,7 @@ func (s *Site) Build(ctx context.Context, topology Topology, seed uint64) (*Netw
 	}
 	n := &Network{site: s, owner: process.NewOwner(), switches: topology.Switches}
 	for number, spec := range topology.Hosts {
-		n.Hosts = append(n.Hosts, &Host{Spec: spec, Address: addressOf(number), number: number})
+		n.Hosts = append(n.Hosts, &Host{Spec: spec, Address: addressOf(number), number: number, connectDelay: new(atomic.Int64)})
 	}
 	n.stopKilling = context.AfterFunc(ctx, n.kill)
 	if err := n.build(ctx, seed); err != nil {
@@ -158,6 +161,9 @@ func (n *Network) kill() {
 
 // Close ends every process and lets go of every namespace.
 func (n *Network) Close() error {
+	n.faults.Lock()
+	defer n.faults.Unlock()
+	n.closed = true
 	n.stopKilling()
 	n.kill()
 	for _, child := range n.children {

@@ -107,9 +107,9 @@ func checkDrops(t *testing.T, n *Network) {
 }
 
 func checkSwitches(t *testing.T, n *Network) {
-	for peer, uplinks := range map[int]time.Duration{9: 0, 0: 2, 10: 3} {
-		if trips := ping(t, n.Hosts[8], n.Hosts[peer], 5, "-i", "0.05"); len(trips) != 5 || trips[0] < uplinks*100*ms || trips[0] > uplinks*100*ms+90*ms {
-			t.Errorf("%d uplinks of 50 ms each way took %v", uplinks, trips)
+	for peer, least := range map[int]time.Duration{9: 0, 0: 200 * ms, 10: 300 * ms} {
+		if trips := ping(t, n.Hosts[8], n.Hosts[peer], 5, "-i", "0.05"); len(trips) != 5 || trips[0] < least || trips[0] > least+90*ms {
+			t.Errorf("uplinks of %v in all took %v", least, trips)
 		}
 	}
 }
