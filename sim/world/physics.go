@@ -65,6 +65,9 @@ func (p *processors) newThread() *cpu.Thread {
 // Receive implements tcp.Kernel.
 func (p *processors) Receive(packet agenda.Item) { p.packets.Post(p.hardware.PacketIn, packet) }
 
+// Interrupt implements tcp.Kernel.
+func (p *processors) Interrupt(timer agenda.Item) { p.packets.Post(0, timer) }
+
 // Sent implements tcp.Kernel.
 func (p *processors) Sent() { p.cores.Spend(p.hardware.PacketOut) }
 
@@ -75,8 +78,8 @@ func (w *World) connect(near, far *end) {
 		return
 	}
 	near.socket, far.socket = w.hardware.stack.Connect(
-		tcp.Side{Route: near.route, Endpoint: near, Kernel: near.host.processors},
-		tcp.Side{Route: far.route, Endpoint: far, Kernel: far.host.processors})
+		tcp.Side{Route: near.route, Endpoint: near, Kernel: near.host.processors, Congestion: near.host.congestion},
+		tcp.Side{Route: far.route, Endpoint: far, Kernel: far.host.processors, Congestion: far.host.congestion})
 }
 
 // Spend makes the code that is running on the process take d of CPU time, which

@@ -1,5 +1,7 @@
 package tcp
 
+import "time"
+
 // span is the bytes from start up to end.
 type span struct{ start, end int64 }
 
@@ -14,7 +16,9 @@ type packet struct {
 	flight flight
 
 	data      span
-	probe     bool // it asks for an acknowledgement although it has no data
+	push      bool          // its data ends a write
+	probe     bool          // it asks for an acknowledgement although it has no data
+	echo      time.Duration // when the peer sent the segment that is being answered
 	ack       int64
 	limit     int64 // the end of the receive window
 	blocks    [maxBlocks]span
@@ -38,7 +42,10 @@ func (c *socket) transmit(data span, probe bool) {
 	} else {
 		p = new(packet)
 	}
-	*p = packet{from: c, data: data, probe: probe, flight: flight{Left: c.clock.Now()}}
+	if data.len() == 0 {
+		data = span{c.sent, c.sent}
+	}
+	*p = packet{from: c, data: data, push: data.end == c.written, probe: probe, flight: flight{Left: c.clock.Now()}}
 	c.acknowledgeIn(p)
 	c.Kernel.Sent()
 	if len(c.Route.Wires) == 0 {

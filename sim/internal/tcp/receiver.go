@@ -12,9 +12,6 @@ const (
 	quickAcks = 16
 	// firstSegmentGuess is the peer's segment size until a larger one is seen.
 	firstSegmentGuess = 536
-	// These are the shares of Linux's default buffers that can hold data.
-	initialReceiveBytes = 64 << 10
-	maxReceiveBytes     = 4 << 20
 )
 
 type receiver struct {
@@ -23,26 +20,27 @@ type receiver struct {
 	latest     int64  // the start of the last segment to come early
 	read       int64
 
-	capacity   int64
-	advertised int64 // the end of the window, as last sent
-	tunedAt    time.Duration
-	tunedRead  int64
+	buffer     receiveBuffer
+	advertised int64         // the end of the window, as last sent
+	echo       time.Duration // when the oldest segment that is owed an answer was sent
 
-	acknowledged  int64 // received, as last sent
-	ackAlarm      agenda.Alarm
-	ackNow        bool
-	duplicate     bool
-	quick         int  // acknowledgements still to go without delay
-	interactive   bool // data gets answers, which acknowledgements can ride on
-	smallSegments int  // since the last acknowledgement
-	peerSegment   int
-	lastDataAt    time.Duration
+	acknowledged int64 // received, as last sent
+	ackAlarm     agenda.Alarm
+	ackNow       bool
+	duplicate    bool
+	quick        int  // acknowledgements still to go without delay
+	interactive  bool // data gets answers, which acknowledgements can ride on
+	pushes       int  // the ends of writes that have come since the last acknowledgement
+	peerSegment  int
+	lastSegment  int
+	lastDataAt   time.Duration
 }
 
 func newReceiver(alarm agenda.Alarm) receiver {
 	return receiver{
 		ackAlarm: alarm, quick: quickAcks, peerSegment: firstSegmentGuess,
-		capacity: initialReceiveBytes, advertised: initialReceiveBytes,
+		advertised: initialReceiveBytes,
+		buffer:     receiveBuffer{capacity: initialCapacityBytes, ceiling: initialReceiveBytes, mostRead: initialWindow * SegmentBytes},
 	}
 }
 
@@ -50,6 +48,9 @@ func newReceiver(alarm agenda.Alarm) receiver {
 // which is the head-of-line blocking that makes one loss delay many messages.
 func (c *socket) takeData(p *packet) int {
 	c.ackNow = p.probe
+	if p.data.start <= c.acknowledged && p.data.end >= c.received {
+		c.echo = p.flight.Left
+	}
 	if p.data.len() == 0 {
 		return 0
 	}
@@ -57,7 +58,7 @@ func (c *socket) takeData(p *packet) int {
 		c.ackNow, c.duplicate, c.quick, c.interactive = true, true, quickAcks, false
 		return 0
 	}
-	c.noteSegment(p.data.len())
+	c.noteSegment(p)
 	before := c.received
 	if p.data.start <= c.received && len(c.outOfOrder) == 0 {
 		c.received = p.data.end
@@ -68,11 +69,23 @@ func (c *socket) takeData(p *packet) int {
 	return int(c.received - before)
 }
 
-func (c *socket) noteSegment(bytes int) {
-	if bytes >= c.peerSegment {
+// noteSegment guesses the peer's segment size, which a run of equal writes can lower.
+func (c *socket) noteSegment(p *packet) {
+	bytes := p.data.len()
+	switch {
+	case bytes >= c.peerSegment:
 		c.peerSegment = bytes
-	} else {
-		c.smallSegments++
+		if p.push {
+			c.pushes = max(c.pushes, 1)
+		}
+	case bytes >= firstSegmentGuess && bytes == c.lastSegment:
+		c.peerSegment = bytes
+	default:
+		c.pushes++
+	}
+	c.lastSegment = bytes
+	if bytes == c.peerSegment && c.noteFullSegment(p) {
+		c.quick = max(c.quick, 1)
 	}
 	// After a silence the peer is in slow start, and needs prompt answers.
 	if c.clock.Now()-c.lastDataAt > c.rtt.timeout() {
@@ -98,10 +111,12 @@ func (r *receiver) keepOutOfOrder(data span) {
 	}
 }
 
+// considerAck answers every second full segment, unless that would show a window
+// that has shrunk. Then the answer waits for the reader.
 func (c *socket) considerAck() {
 	owed := c.received - c.acknowledged
 	switch {
-	case c.ackNow, owed > int64(c.peerSegment), owed > 0 && c.quick > 0 && !c.interactive:
+	case c.ackNow, owed > int64(c.peerSegment) && c.offer() >= c.advertised-c.acknowledged, owed > 0 && c.quick > 0 && !c.interactive:
 		c.transmit(span{}, false)
 	case owed > 0 && c.ackAlarm.Due() == agenda.Never:
 		c.ackAlarm.Set(c.expiry(ackDelay))
@@ -113,23 +128,16 @@ func (c *socket) onAckTimer() {
 	c.transmit(span{}, false)
 }
 
-// Read sends the acknowledgement that Linux owes once the reader has caught up
-// with small segments, or the news that a window which was nearly shut has opened.
+// Read sends an acknowledgement that waited for the reader, or the news that the
+// window has doubled.
 func (c *socket) Read(n int) {
 	c.read += int64(n)
 	c.tuneBuffer()
-	caughtUp := c.read == c.received && (c.smallSegments > 1 || (c.smallSegments == 1 && !c.interactive))
+	caughtUp := c.read == c.received && (c.pushes > 1 || (c.pushes == 1 && !c.interactive))
 	offered := c.advertised - c.received
-	if caughtUp || (offered < initialReceiveBytes/4 && c.read+c.capacity-c.received > 2*offered+SegmentBytes) {
+	reopened := 2*offered <= c.buffer.capacity && c.offer() > 0 && c.offer() >= 2*offered
+	if caughtUp || reopened || c.received-c.acknowledged > int64(c.peerSegment) {
 		c.transmit(span{}, false)
-	}
-}
-
-// tuneBuffer keeps the buffer ahead of a sender that doubles every round trip.
-func (c *socket) tuneBuffer() {
-	c.capacity = min(max(c.capacity, 4*(c.read-c.tunedRead)), maxReceiveBytes)
-	if c.clock.Now()-c.tunedAt >= max(c.rtt.smoothed, c.peer.rtt.smoothed) {
-		c.tunedAt, c.tunedRead = c.clock.Now(), c.read
 	}
 }
 
@@ -141,9 +149,9 @@ func (c *socket) acknowledgeIn(p *packet) {
 	if c.ackNow || c.received > c.acknowledged {
 		c.quick = max(0, c.quick-1)
 	}
-	c.acknowledged, c.advertised = c.received, c.read+c.capacity
-	p.ack, p.limit, p.duplicate = c.acknowledged, c.advertised, c.duplicate
-	c.ackNow, c.duplicate, c.smallSegments = false, false, 0
+	c.acknowledged, c.advertised = c.received, max(c.advertised, c.received+c.offer())
+	p.ack, p.limit, p.echo, p.duplicate = c.acknowledged, c.advertised, c.echo, c.duplicate
+	c.ackNow, c.duplicate, c.pushes = false, false, 0
 	c.ackAlarm.Set(agenda.Never)
 
 	// The block with the latest segment goes first, and those before it follow.

@@ -23,6 +23,9 @@ type recovery struct {
 	until         int64         // the phase ends when this is confirmed
 	resendsToUndo int           // resends of this recovery that are not known to be spurious
 	undoable      bool
+	// After a time-out, new data tests whether anything was lost at all (F-RTO, RFC 5682).
+	doubtful   bool
+	timedOutAt time.Duration
 
 	// RACK (RFC 8985): of the delivered segments, the one that was sent last.
 	newest    segment
@@ -50,35 +53,53 @@ func (c *socket) noteDelivery(seg *segment) {
 	}
 }
 
-// recover acts on an acknowledgement: it finds losses, sets the window and the
-// timer, and resends.
-func (c *socket) recover(p *packet, advanced bool, delivered int) {
+// recover acts on an acknowledgement: it finds losses, and sets the phase and the
+// timer. It reports whether new data is to go ahead of what was lost.
+func (c *socket) recover(p *packet, a *ack) (newFirst bool) {
 	c.checkProbe(p)
 	if p.duplicate {
 		c.noteSpuriousResend()
 	}
+	if c.loss.phase == timedOut {
+		newFirst = c.checkTimeout(p, a)
+	}
 	if c.loss.phase != steady && c.confirmed >= c.loss.until {
 		if c.loss.phase == fastRecovery {
-			c.window.size = c.window.threshold
+			c.endReduction()
 		}
 		c.endRecovery()
 	}
-	var found int
 	var wait time.Duration
-	if delivered > 0 && (c.counts[sacked] > 0 || c.loss.phase != steady) {
-		found, wait = c.findLosses()
-	}
-	if c.loss.phase == fastRecovery {
-		c.window.reduce(c.counts[outstanding], delivered, advanced && found == 0)
-	} else if advanced {
-		c.window.grow(delivered)
+	if a.delivered > 0 && (c.counts[sacked] > 0 || c.loss.phase != steady) {
+		a.lost, wait = c.findLosses()
 	}
 	if wait > 0 {
 		c.setTimer(reorderTimer, wait+timerMargin)
-	} else if advanced && !c.armProbe(c.rtt.timeout()) {
+	} else if a.advanced && !c.armProbe(c.rtt.timeout()) {
 		c.armTimeout()
 	}
-	c.resendLost()
+	return newFirst
+}
+
+// checkTimeout takes back a time-out if the segments that it gave up on were only late.
+func (c *socket) checkTimeout(p *packet, a *ack) (newFirst bool) {
+	l := &c.loss
+	switch {
+	case l.undoable && a.advanced && p.echo < l.timedOutAt, l.doubtful && a.original:
+		for i := range c.segments {
+			if seg := &c.segments[i]; seg.state == lost {
+				c.mark(seg, outstanding)
+			}
+		}
+		c.undo()
+	case !l.doubtful:
+	case c.sent > l.until:
+		l.doubtful = p.blockLen == 0
+	case a.advanced:
+		l.doubtful = c.sent < min(c.written, c.limit)
+		return l.doubtful
+	}
+	return false
 }
 
 // findLosses marks as lost the segments that a later one overtook more than the
@@ -86,11 +107,15 @@ func (c *socket) recover(p *packet, advanced bool, delivered int) {
 func (c *socket) findLosses() (found int, wait time.Duration) {
 	var reorderWindow time.Duration
 	if c.loss.phase == steady && c.counts[sacked] < duplicateThreshold {
-		reorderWindow = c.rtt.least / 4
+		reorderWindow = min(c.rtt.least/4, c.rtt.smoothed/8)
 	}
 	for i := range c.segments {
 		seg := &c.segments[i]
-		if seg.state != outstanding || !c.loss.newest.sentAfter(seg) {
+		overtaken := c.loss.newest.sentAfter(seg)
+		if !overtaken && !seg.resent {
+			break // All the rest left later still.
+		}
+		if seg.state != outstanding || !overtaken {
 			continue
 		}
 		if left := seg.sentAt + c.loss.newestRTT + reorderWindow - c.clock.Now(); left > 0 {
@@ -108,7 +133,8 @@ func (c *socket) findLosses() (found int, wait time.Duration) {
 }
 
 func (c *socket) beginRecovery() {
-	c.window.beginReduction()
+	c.beginReduction()
+	c.loss.spent = c.RecoveryTime()
 	c.loss.resendsToUndo, c.loss.undoable, c.loss.probeEnd, c.loss.since = 0, true, 0, c.clock.Now()
 }
 
@@ -119,20 +145,25 @@ func (c *socket) noteSpuriousResend() {
 	c.loss.probeEnd = 0
 	c.loss.resendsToUndo--
 	if c.loss.resendsToUndo == 0 && c.loss.undoable {
-		c.window.undoReduction()
-		c.loss.undoable = false
-		c.endRecovery()
+		c.undo()
 	}
 }
 
-// checkProbe halves the window if a probe turns out to have repaired a loss.
+func (c *socket) undo() {
+	c.control.onUndo()
+	c.loss.undoable = false
+	c.endRecovery()
+}
+
+// checkProbe cuts the window if a probe turns out to have repaired a loss.
 func (c *socket) checkProbe(p *packet) {
 	switch {
 	case c.loss.probeEnd == 0 || p.ack < c.loss.probeEnd:
 	case !c.loss.probeResent || p.duplicate:
 		c.loss.probeEnd = 0
 	case p.ack > c.loss.probeEnd:
-		c.window.beginReduction()
-		c.window.size, c.loss.probeEnd = c.window.threshold, 0
+		c.beginReduction()
+		c.endReduction()
+		c.loss.probeEnd = 0
 	}
 }

@@ -1,16 +1,12 @@
 package tcp
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
 
 // maxSendBytes is the share of Linux's largest send buffer that can hold data.
 const maxSendBytes = 2600 << 10
-
-// sendBufferFor returns the data that Linux lets a socket hold for a window.
-func sendBufferFor(window int) int { return min(window*SegmentBytes*19/5, maxSendBytes) }
 
 type sender struct {
 	confirmed int64 // everything before this is acknowledged
@@ -35,9 +31,10 @@ const (
 
 type segment struct {
 	span
-	sentAt time.Duration
-	state  segmentState
-	resent bool
+	sentAt   time.Duration
+	delivery delivery // the socket's, at sentAt
+	state    segmentState
+	resent   bool
 }
 
 func (s *sender) mark(seg *segment, state segmentState) {
@@ -48,27 +45,49 @@ func (s *sender) mark(seg *segment, state segmentState) {
 
 func (c *socket) Room() int { return max(0, c.bufferBytes-int(c.written-c.confirmed)) }
 
+// growSendBuffer lets the socket hold two windows, or three under BBR. Linux counts
+// memory generously, so each comes to 1.9 windows of data.
+func (c *socket) growSendBuffer() {
+	windows := 3
+	if c.followsLosses() {
+		windows = 2
+	}
+	c.bufferBytes = max(c.bufferBytes, min(windows*c.window.size*SegmentBytes*19/10, maxSendBytes))
+}
+
 func (c *socket) Write(n int) {
-	if len(c.segments) == 0 {
+	if c.written-c.sent < SegmentBytes && c.hasWindow() && c.counts[lost] == 0 {
+		c.noteWriterLimit()
+	}
+	if len(c.segments) == 0 && c.followsLosses() {
 		c.window.restartAfter(c.clock.Now()-c.lastSentAt, c.rtt.timeout())
 	}
 	c.written += int64(n)
 	c.sendNew()
 }
 
-// sendNew sends as much new data as both windows allow.
+func (c *socket) hasWindow() bool { return c.counts[outstanding] < c.window.size }
+
+func (c *socket) maySend() bool { return !c.severed && c.hasWindow() && !c.pacer.holds(c.clock.Now()) }
+
+// send sends what was lost, and then what is new.
+func (c *socket) send() {
+	c.resendLost()
+	c.sendNew()
+}
+
+// sendNew sends as much new data as both windows and the pacer allow.
 func (c *socket) sendNew() {
-	if c.sent == c.written || c.severed {
+	if c.severed {
 		return
 	}
 	before := len(c.segments)
-	for c.counts[outstanding] < c.window.size && c.sendSegment() {
+	for c.sent < c.written && c.maySend() && c.sendSegment() {
 	}
-	full := c.counts[outstanding] >= c.window.size
-	if full || len(c.segments) > before {
+	if full := !c.hasWindow(); (full || len(c.segments) > before) && c.followsLosses() {
 		c.noteWindowUse(full)
 	}
-	if len(c.segments) > before || before == 0 {
+	if len(c.segments) > before || before == 0 && c.sent < c.written {
 		c.armAfterSending(before == 0)
 	}
 }
@@ -78,18 +97,33 @@ func (c *socket) sendSegment() bool {
 	if data.len() == 0 || data.end > c.limit {
 		return false
 	}
-	c.sent, c.lastSentAt = data.end, c.clock.Now()
-	c.segments = append(c.segments, segment{span: data, sentAt: c.clock.Now()})
-	c.counts[outstanding]++
-	c.window.reductionSent++
+	if len(c.segments) == 0 {
+		c.delivery.at, c.delivery.sentAt = c.clock.Now(), c.clock.Now()
+	}
+	c.sent = data.end
 	c.traceDeparture(data)
-	c.transmit(data, false)
+	c.segments = append(c.segments, segment{span: data, state: lost})
+	c.counts[lost]++
+	c.launch(&c.segments[len(c.segments)-1])
 	return true
 }
 
-// resendLost sends lost segments again, as far as the window allows.
+// launch puts a copy of a segment in flight.
+func (c *socket) launch(seg *segment) {
+	if c.counts[outstanding] == 0 {
+		c.control.onResume()
+	}
+	now := c.clock.Now()
+	c.mark(seg, outstanding)
+	seg.sentAt, seg.delivery, c.lastSentAt = now, c.delivery, now
+	c.window.reductionSent++
+	c.pacer.sent(now, seg.len())
+	c.transmit(seg.span, false)
+}
+
+// resendLost sends lost segments again, as far as the window and the pacer allow.
 func (c *socket) resendLost() {
-	for i := 0; c.counts[lost] > 0 && c.counts[outstanding] < c.window.size; i++ {
+	for i := 0; c.counts[lost] > 0 && c.maySend(); i++ {
 		if c.segments[i].state != lost {
 			continue
 		}
@@ -108,74 +142,7 @@ func (c *socket) resend(i int) {
 		c.counts[c.segments[next].state]--
 	}
 	c.segments = slices.Delete(c.segments, i+1, next)
-	c.mark(seg, outstanding)
-	seg.resent, seg.sentAt, c.lastSentAt = true, c.clock.Now(), c.clock.Now()
-	c.window.reductionSent++
+	seg.resent = true
 	c.loss.resendsToUndo++
-	c.transmit(seg.span, false)
-}
-
-// takeAck is the sender's whole response to a packet.
-func (c *socket) takeAck(p *packet) {
-	if c.severed {
-		return
-	}
-	c.limit = max(c.limit, p.limit)
-	if len(c.segments) > 0 {
-		advanced := p.ack > c.confirmed
-		delivered := c.confirm(p.ack)
-		for _, block := range p.blocks[:p.blockLen] {
-			delivered += c.confirmBlock(block)
-		}
-		c.recover(p, advanced, delivered)
-	} else if p.duplicate {
-		c.noteSpuriousResend()
-	}
-	c.sendNew()
-	c.bufferBytes = max(c.bufferBytes, sendBufferFor(c.window.size))
-	// Linux wakes a writer only when a third of the buffer is free.
-	if 3*c.Room() >= c.bufferBytes {
-		c.Endpoint.Writable()
-	}
-}
-
-// confirm drops the segments before ack, and returns how many were not yet acknowledged.
-func (c *socket) confirm(ack int64) (delivered int) {
-	c.confirmed = max(c.confirmed, ack)
-	oldest, unambiguous := time.Duration(-1), true
-	for len(c.segments) > 0 && c.segments[0].end <= ack {
-		seg := &c.segments[0]
-		if seg.state != sacked {
-			delivered++
-			c.noteDelivery(seg)
-			if oldest < 0 {
-				oldest = seg.sentAt
-			}
-		}
-		unambiguous = unambiguous && !seg.resent
-		c.counts[seg.state]--
-		c.segments = c.segments[1:]
-	}
-	if oldest >= 0 {
-		c.rtt.backoff = 0
-		if unambiguous {
-			c.rtt.sample(c.clock.Now() - oldest)
-		}
-	}
-	return delivered
-}
-
-// confirmBlock marks the segments in a SACK block, and returns how many were not yet acknowledged.
-func (c *socket) confirmBlock(block span) (delivered int) {
-	i, _ := slices.BinarySearchFunc(c.segments, block.start, func(seg segment, start int64) int {
-		return cmp.Compare(seg.start, start)
-	})
-	for ; i < len(c.segments) && c.segments[i].end <= block.end; i++ {
-		if seg := &c.segments[i]; seg.state != sacked {
-			delivered++
-			c.noteDelivery(seg)
-			c.mark(seg, sacked)
-		}
-	}
-	return delivered
+	c.launch(seg)
 }

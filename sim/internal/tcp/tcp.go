@@ -1,7 +1,7 @@
 // Package tcp models, packet by packet, the parts of Linux's TCP that decide
-// latency: Reno with an initial window of ten, slow start after idle, delayed
-// acknowledgements, and recovery by SACK, RACK, tail loss probes and time-outs.
-// Nagle's algorithm is off, as Tandem sets it.
+// latency: CUBIC, BBR and Reno from an initial window of ten, buffers that tune
+// themselves, delayed acknowledgements, and recovery by SACK, RACK, tail loss
+// probes and time-outs. Nagle's algorithm is off, as Tandem sets it.
 //
 // It moves only counts of bytes, and leaves opening and closing to its user.
 package tcp
@@ -12,6 +12,7 @@ import (
 	"example.com/tandem/sim/internal/agenda"
 	"example.com/tandem/sim/internal/fifo"
 	"example.com/tandem/sim/internal/network"
+	"example.com/tandem/sim/scenario"
 )
 
 const (
@@ -27,6 +28,8 @@ type Kernel interface {
 	Receive(packet agenda.Item)
 	// Sent says that the host has just sent a packet.
 	Sent()
+	// Interrupt fires a precise timer that has gone off, once the host gets to it.
+	Interrupt(timer agenda.Item)
 }
 
 // Stack holds what all connections of a world share.
@@ -38,13 +41,15 @@ type Stack struct {
 	Traced bool
 
 	spare []*packet
+	ack   ack // the one being handled
 }
 
 // Side is what one end of a connection is attached to.
 type Side struct {
-	Route    network.Route // to the other end
-	Endpoint network.Endpoint
-	Kernel   Kernel
+	Route      network.Route // to the other end
+	Endpoint   network.Endpoint
+	Kernel     Kernel
+	Congestion scenario.Congestion
 }
 
 // socket is one end of a connection. Sequence numbers count bytes from zero.
@@ -57,9 +62,12 @@ type socket struct {
 
 	sender
 	receiver
-	window window
-	rtt    roundTrip
-	loss   recovery
+	window   window
+	control  control
+	pacer    pacer
+	delivery delivery
+	rtt      roundTrip
+	loss     recovery
 
 	journeys fifo.Queue[Journey] // of the peer's bytes, if the stack is Traced
 }
@@ -70,10 +78,13 @@ func (s *Stack) Connect(first, second Side) (network.Socket, network.Socket) {
 	for i, side := range []Side{first, second} {
 		c := &pair[i]
 		c.Side, c.stack, c.clock, c.peer = side, s, side.Route.Network.Agenda, &pair[1-i]
-		c.sender = sender{limit: initialReceiveBytes, bufferBytes: sendBufferFor(initialWindow)}
+		c.sender = sender{limit: initialReceiveBytes}
 		c.receiver = newReceiver(c.clock.NewAlarm(agenda.Func(c.onAckTimer)))
 		c.window = window{size: initialWindow, threshold: noThreshold}
 		c.loss.alarm = c.clock.NewAlarm(agenda.Func(c.onTimer))
+		c.pacer.alarm = c.clock.NewAlarm(agenda.Func(func() { c.Kernel.Interrupt((*paced)(c)) }))
+		c.control = newControl(c)
+		c.growSendBuffer()
 	}
 	return &pair[0], &pair[1]
 }

@@ -29,6 +29,8 @@ type host struct {
 
 func (h *host) Sent() {}
 
+func (h *host) Interrupt(timer agenda.Item) { timer.Fire() }
+
 func (h *host) Receive(packet agenda.Item) {
 	h.packets++
 	if h.packets <= h.dropFrom || h.packets > h.dropTo {
@@ -62,13 +64,17 @@ func (h *host) run(d time.Duration) {
 	}
 }
 
-// connect joins two hosts that are 10 ms apart, and lets them measure that.
 func connect(seed uint64, link scenario.Link) (from, to *host) {
+	return connectWith(scenario.Reno, seed, link)
+}
+
+// connectWith joins two hosts that are 10 ms apart, and lets them measure that.
+func connectWith(congestion scenario.Congestion, seed uint64, link scenario.Link) (from, to *host) {
 	link.Delay = 5 * ms
 	net := &network.Network{Agenda: new(agenda.Agenda), Rand: rand.New(rand.NewPCG(seed, 0))}
 	a, b := network.NewNode(&net.Root, network.WireID{}, link), network.NewNode(&net.Root, network.WireID{}, link)
 	from, to = &host{clock: net.Agenda}, &host{clock: net.Agenda}
-	from.socket, to.socket = new(Stack).Connect(Side{net.Route(a, b), from, from}, Side{net.Route(b, a), to, to})
+	from.socket, to.socket = new(Stack).Connect(Side{net.Route(a, b), from, from, congestion}, Side{net.Route(b, a), to, to, congestion})
 	from.write(1)
 	from.run(time.Second)
 	to.times, to.packets = nil, 0
@@ -145,7 +151,7 @@ func TestAStalledReaderStopsTheWriter(t *testing.T) {
 	to.stalled = true
 	from.write(10 << 20)
 	from.run(10 * time.Second)
-	if to.got > initialReceiveBytes+1 || from.backlog < 9<<20 {
+	if to.got > initialCapacityBytes+1 || from.backlog < 9<<20 {
 		t.Fatalf("%d bytes arrived and %d wait", to.got, from.backlog)
 	}
 	from.dropFrom, from.dropTo = from.packets, from.packets+1 // the news that the window has opened
@@ -158,9 +164,9 @@ func TestAStalledReaderStopsTheWriter(t *testing.T) {
 }
 
 func TestEverythingArrivesOverAnyLink(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(600) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		from, to := connect(seed, scenario.Link{
+		from, to := connectWith(scenario.Congestion(seed%3), seed, scenario.Link{
 			Jitter: 4 * ms, Loss: random.Float64() / 8, BitsPerSecond: 1e6 << random.IntN(8), Queue: 1 + random.IntN(100),
 		})
 		want := [2]int{1, 0}

@@ -20,7 +20,7 @@ const timerMargin = 2 * time.Millisecond
 
 func (c *socket) setTimer(kind timer, d time.Duration) {
 	c.loss.timer = kind
-	c.loss.alarm.Set(c.expiry(d))
+	c.loss.alarm.Set(c.expiry(d + max(0, c.pacer.next-c.clock.Now())))
 }
 
 // untilTimeout returns what is left of the oldest segment's time-out.
@@ -64,6 +64,7 @@ func (c *socket) armAfterSending(wasIdle bool) {
 
 func (c *socket) onTimer() {
 	switch {
+	case c.severed:
 	case len(c.segments) == 0:
 		// The peer's window is shut, and the news of its opening may be lost.
 		c.transmit(span{}, true)
@@ -92,7 +93,7 @@ func (c *socket) onProbeTimer() {
 func (c *socket) onReorderTimer() {
 	wasSteady := c.loss.phase == steady
 	found, _ := c.findLosses()
-	if found > 0 && wasSteady {
+	if found > 0 && wasSteady && c.followsLosses() {
 		c.window.reduce(c.counts[outstanding], 1, false)
 	}
 	c.resendLost()
@@ -100,51 +101,26 @@ func (c *socket) onReorderTimer() {
 }
 
 func (c *socket) onTimeout() {
-	if c.loss.phase == steady {
-		c.beginRecovery()
+	l, now, again := &c.loss, c.clock.Now(), c.rtt.backoff > 0
+	c.rtt.backoff = min(c.rtt.backoff+1, maxBackoff)
+	if c.confirmed == 0 { // A lost SYN costs time, and none of the window.
+		c.resend(0)
+		c.setTimer(timeoutTimer, c.rtt.timeout())
+		return
 	}
-	c.loss.phase, c.loss.until = timedOut, c.sent
+	l.doubtful = l.phase == steady || again
+	if l.phase == steady || l.phase == timedOut && !again {
+		c.beginRecovery()
+		l.timedOutAt = now
+	}
+	l.phase, l.until = timedOut, c.sent
 	for i := range c.segments {
-		if seg := &c.segments[i]; seg.state == outstanding || i == 0 {
+		if seg := &c.segments[i]; i == 0 || seg.state == outstanding && seg.sentAt+l.newestRTT <= now {
 			c.mark(seg, lost)
 		}
 	}
-	c.window.size, c.window.credit = 1, 0
-	c.rtt.backoff = min(c.rtt.backoff+1, maxBackoff)
-	c.resendLost()
-}
-
-const (
-	firstTimeout = time.Second
-	// minTimeoutMargin is the least that Linux adds to the round trip for a time-out.
-	minTimeoutMargin = 200 * time.Millisecond
-	longestTimeout   = 120 * time.Second
-	maxBackoff       = 10
-)
-
-// roundTrip estimates the round-trip time (RFC 6298).
-type roundTrip struct {
-	smoothed  time.Duration // 0 until the first sample
-	deviation time.Duration
-	least     time.Duration
-	backoff   int
-}
-
-func (r *roundTrip) sample(rtt time.Duration) {
-	rtt = max(rtt, time.Microsecond)
-	if r.smoothed == 0 {
-		r.smoothed, r.deviation, r.least = rtt, rtt/2, rtt
-		return
-	}
-	r.least = min(r.least, rtt)
-	r.deviation += ((rtt - r.smoothed).Abs() - r.deviation) / 4
-	r.smoothed += (rtt - r.smoothed) / 8
-}
-
-func (r *roundTrip) timeout() time.Duration {
-	timeout := firstTimeout
-	if r.smoothed > 0 {
-		timeout = r.smoothed + max(4*r.deviation, minTimeoutMargin)
-	}
-	return min(timeout<<r.backoff, longestTimeout)
+	c.window.size, c.window.credit = c.counts[outstanding]+1, 0
+	c.control.onTimeout()
+	c.resend(0)
+	c.setTimer(timeoutTimer, c.rtt.timeout())
 }

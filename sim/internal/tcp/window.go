@@ -6,11 +6,12 @@ import (
 )
 
 const (
-	initialWindow = 10
-	noThreshold   = math.MaxInt32
+	initialWindow  = 10
+	leastThreshold = 2
+	noThreshold    = math.MaxInt32
 )
 
-// window is Reno's congestion window. It counts packets, however small, which
+// window is the congestion window. It counts packets, however small, which
 // is why one loss can hold back a thin stream of small messages.
 type window struct {
 	size      int
@@ -33,16 +34,13 @@ func (w *window) inUse() bool {
 	return w.wasFull || (w.size < w.threshold && w.size < 2*w.peak)
 }
 
-func (w *window) grow(delivered int) {
-	if !w.inUse() {
-		return
-	}
-	if w.size < w.threshold {
-		step := min(delivered, w.threshold-w.size)
-		w.size, delivered = w.size+step, delivered-step
+// addOnePer grows the window by a packet for each step of those delivered.
+func (w *window) addOnePer(step, delivered int) {
+	if w.credit >= step { // The step has shrunk, and the credit is worth only one packet.
+		w.size, w.credit = w.size+1, 0
 	}
 	w.credit += delivered
-	w.size, w.credit = w.size+w.credit/w.size, w.credit%w.size
+	w.size, w.credit = w.size+w.credit/step, w.credit%step
 }
 
 // restartAfter halves the window for each time-out that a silence has lasted.
@@ -74,10 +72,18 @@ func (c *socket) noteWindowUse(full bool) {
 	w.idlePeak, w.checkedAt = 0, now
 }
 
-func (w *window) beginReduction() {
+// beginReduction has the congestion control answer a loss.
+func (c *socket) beginReduction() {
+	w := &c.window
 	w.priorSize, w.priorThreshold = w.size, max(w.threshold, w.size*3/4)
-	w.threshold = max(w.size/2, 2)
 	w.credit, w.reductionDelivered, w.reductionSent = 0, 0, 0
+	c.control.onLoss()
+}
+
+func (c *socket) endReduction() {
+	if c.followsLosses() {
+		c.window.size = c.window.threshold
+	}
 }
 
 // reduce sets the window during recovery, so that it ends at the threshold.
@@ -102,6 +108,6 @@ func (w *window) reduce(inFlight, delivered int, progress bool) {
 	w.size = inFlight + max(allowed, 0)
 }
 
-func (w *window) undoReduction() {
+func (w *window) restore() {
 	w.size, w.threshold = max(w.size, w.priorSize), max(w.threshold, w.priorThreshold)
 }
