@@ -36,7 +36,7 @@ the limits from the broker.
 
 Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
 --config file, which can list users and their permissions too. SIGHUP reloads
-users, permissions, tokens, and the limits on users and connections.`,
+users, permissions, tokens, keys, and the limits on users and connections.`,
 		Example: `  tandem broker
   tandem broker --data /var/lib/tandem
   tandem broker --mode direct --listen tcp://0.0.0.0:5555
@@ -58,6 +58,7 @@ users, permissions, tokens, and the limits on users and connections.`,
 	addCongestionFlag(command, &config.Congestion)
 	log.addFlags(command)
 	addBrokerStockFlags(command, &config.Stock)
+	addBrokerStockLoginFlags(command.Flags(), &more, &config.Stock)
 	command.Flags().StringVar(&config.Data, "data", "", "the `directory` for durable subscriptions; without one, live messaging only")
 	addBrokerTimingFlags(command.Flags(), &config)
 	addBrokerLimitFlags(command.Flags(), &config.Limits)

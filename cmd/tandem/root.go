@@ -33,7 +33,7 @@ an inconclusive result.`,
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		newBrokerCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newReplyCommand(), newNodeCommand(), newDemoCommand(),
-		newStatusCommand(), newWhyCommand(), newMatchCommand(), newVersionCommand(),
+		newStatusCommand(), newWhyCommand(), newMatchCommand(), newKeygenCommand(), newVersionCommand(),
 		newQueueCommand(), newTopicCommand(), newSchemaCommand(), newBackupCommand(), newRestoreCommand(),
 		newClusterCommand(), newOverlayCommand(),
 		newSimCommand(), newCheckCommand(), newReplayCommand(), newBenchCommand(), newLabCommand(),

@@ -11,11 +11,18 @@ import (
 func TestAMistakeInTheSettingsGetsItsPlaceAndAHint(t *testing.T) {
 	const user = "users:\n  - name: a\n    token-file: t\n"
 	for text, want := range map[string]string{
-		"version: 2\nnew-key: 1":                           "b.yaml:1: version: this build reads version 1",
-		"mode: direct\nheartbeet: 1s":                      `b.yaml:2: unknown key "heartbeet"; did you mean "heartbeat"?`,
-		"max_payload: 1MiB":                                `did you mean "max-payload"?`,
-		"mode: direct\ncongestion: warp":                   `b.yaml:2: congestion: invalid congestion control "warp"`,
-		"heartbeat: 5":                                     "b.yaml:1: heartbeat: ",
+		"version: 2\nnew-key: 1":                                     "b.yaml:1: version: this build reads version 1",
+		"mode: direct\nheartbeet: 1s":                                `b.yaml:2: unknown key "heartbeet"; did you mean "heartbeat"?`,
+		"max_payload: 1MiB":                                          `did you mean "max-payload"?`,
+		"mode: direct\ncongestion: warp":                             `b.yaml:2: congestion: invalid congestion control "warp"`,
+		"curve-key-file: t":                                          "b.yaml:1: curve-key-file: reading a CURVE key",
+		"curve-key-file: 'hunter2%)wK0E.X)V>+}o?pNmC{O&4W4b!Ni{Lh6'": "looks like a key itself",
+		"stock-mechanisms: ['null', curve]":                          `b.yaml:1: stock-mechanisms[2]: invalid: the mechanism "curve" needs a secret key`,
+		"stock-mechanisms: gssapi":                                   "use null, plain or curve",
+		"tap-password-file: t":                                       "must hold one line, NAME=PASSWORD",
+		"users: [{name: a, curve-key: a.key}]":                       "a file goes under curve-key-file",
+		"users: [{name: a, curve-key: 'rq:rM>}U?@Lns47E1%kR.o@n%FcmmsL/@{H8]yf7'}]": "the broker has none of its own",
+		"heartbeat: 5": "b.yaml:1: heartbeat: ",
 		"mode: direct\nlisten: udp://127.0.0.1:0":          "b.yaml:2: listen: ",
 		"heartbeat: 1s\nlease: 1s":                         "b.yaml:2: lease: ",
 		"tls-cert: none.pem\ntls-key: t":                   "b.yaml:1: tls-cert: reading the certificate",

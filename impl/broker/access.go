@@ -20,7 +20,7 @@ type Access struct {
 	// Anonymous, if set, lets in clients that prove no name.
 	Anonymous *Permissions
 
-	// Stock sockets do not log in, so their ports have permissions of their own.
+	// A stock socket that proves no user's name has the permissions of its port.
 	// XSub, Pull and Tap are what may be published through those ports, and XPub
 	// is what may be read. HTTP is what a request with no token may administer.
 	XSub, XPub, Pull, Tap, HTTP Topics
@@ -29,10 +29,12 @@ type Access struct {
 // User is a name that clients can prove. It becomes their messages' Sender.
 type User struct {
 	Name string
-	// Tokens each prove the name. A user with none is proved by a TLS client
-	// certificate in that name.
+	// Tokens each prove the name, also as a stock socket's PLAIN password. A user with
+	// neither tokens nor keys is proved by a TLS client certificate in that name.
 	Tokens []string
 	Permissions
+	// CurveKeys are public keys, in Z85, each of which proves the name for a stock socket.
+	CurveKeys []string
 }
 
 // Permissions are the topics on which somebody may act. None implies another.
@@ -46,7 +48,7 @@ type Permissions struct {
 // clients count as one user. Zero leaves a limit at its default, and a negative
 // value lifts it.
 type UserLimits struct {
-	// Connections bounds the clients that are connected at once.
+	// Connections bounds the clients and stock sockets that are connected at once.
 	Connections int
 	// Queues bounds the durable subscriptions that the user has created.
 	Queues int
@@ -118,6 +120,11 @@ func (a *Access) compile(mutualTLS bool) (*trust.Users, *access.Policy, error) {
 		if err := roster.Add(user.Name, tokens...); err != nil {
 			return nil, nil, err
 		}
+		for _, key := range user.CurveKeys {
+			if err := roster.AddKey(user.Name, key); err != nil {
+				return nil, nil, err
+			}
+		}
 		policy.Users[user.Name] = user.grant()
 	}
 	return roster, policy, nil
@@ -126,7 +133,7 @@ func (a *Access) compile(mutualTLS bool) (*trust.Users, *access.Policy, error) {
 // needCertificates names a user who could never log in.
 func (a *Access) needCertificates() error {
 	for _, user := range a.Users {
-		if len(user.Tokens) == 0 {
+		if len(user.Tokens)+len(user.CurveKeys) == 0 {
 			return fmt.Errorf("user %q has no token, and the broker takes no client certificates", user.Name)
 		}
 	}

@@ -82,10 +82,12 @@ func (b *Broker) startMachine(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	b.stock, b.stock.Taps = config.Stock, settings.Stock.Taps
+	b.stock.CurveKey, b.stock.TapLogins = "", nil
 	options := b.security.hostOptions(config, b.notify)
 	options.Congestion = address.Congestion(config.Congestion)
+	options.AdmitStock = b.server.AdmitStock
 	options.Lease = func() time.Duration { return settings.Live.Terms.Lease }
-	options.Dialer, err = b.security.memberDialer(config)
+	options.Dialer, err = b.security.dialer(config)
 	if err != nil {
 		return err
 	}

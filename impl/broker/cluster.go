@@ -57,13 +57,13 @@ func (c *Cluster) model() (*cluster.Config, error) {
 	return &m, nil
 }
 
-// memberDialer returns the credentials that a member shows to the others.
-func (s *security) memberDialer(config Config) (trust.Dialer, error) {
+// dialer returns the credentials that a broker shows to its taps, and to the other members.
+func (s *security) dialer(config Config) (trust.Dialer, error) {
 	c := config.Cluster
 	if c == nil {
-		return trust.Dialer{}, nil
+		return trust.Dialer{Taps: s.taps}, nil
 	}
-	dialer := trust.Dialer{Token: trust.Token(c.Token), TLS: c.TLS.Clone()}
+	dialer := trust.Dialer{Token: trust.Token(c.Token), TLS: c.TLS.Clone(), Taps: s.taps}
 	if c.TLS == nil && config.TLS != nil {
 		dialer.TLS = config.TLS.Clone()
 		dialer.TLS.RootCAs = cmp.Or(config.TLS.RootCAs, config.TLS.ClientCAs)
@@ -72,7 +72,8 @@ func (s *security) memberDialer(config Config) (trust.Dialer, error) {
 		return dialer, nil
 	}
 	admins := slices.DeleteFunc(slices.Clone(config.Access.Users), func(user User) bool {
-		return user.grant().CheckAdmin(access.Everything) != nil
+		onlyStock := len(user.Tokens) == 0 && len(user.CurveKeys) > 0
+		return onlyStock || user.grant().CheckAdmin(access.Everything) != nil
 	})
 	if len(admins) == 0 {
 		return dialer, fmt.Errorf("%w: members log in to one another, so a cluster needs a user who may administer every topic", message.ErrInvalid)

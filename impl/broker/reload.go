@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -28,6 +29,12 @@ func (c Config) withReloadable(next Config) Config {
 	if sameDemands(c.TLS, next.TLS) {
 		c.TLS = next.TLS
 	}
+	if c.Stock.CurveKey != "" && next.Stock.CurveKey != "" {
+		c.Stock.CurveKey = next.Stock.CurveKey
+	}
+	if slices.Equal(c.Stock.Taps, next.Stock.Taps) {
+		c.Stock.TapLogins = next.Stock.TapLogins
+	}
 	if c.Cluster != nil && next.Cluster != nil {
 		member := *c.Cluster
 		member.Token, member.TLS = next.Cluster.Token, next.Cluster.TLS
@@ -43,7 +50,8 @@ func sameDemands(a, b *tls.Config) bool {
 }
 
 // Reload puts new settings in force with no restart: Access, the certificates and authorities
-// in TLS, the limits PerUser, Connections and Clients, and a Cluster's Token and TLS. Whatever
+// in TLS, the limits PerUser, Connections and Clients, a Cluster's Token and TLS, and for new
+// connections another Stock.CurveKey and Stock.TapLogins. Whatever
 // they no longer permit ends at once, and its client is told why. A lower limit ends nothing.
 //
 // It returns the names of the other fields that differ from those in force, such as
@@ -62,7 +70,7 @@ func (b *Broker) Reload(next Config) (needRestart []string, err error) {
 		return nil, err
 	}
 	options := rules.hostOptions(config, nil)
-	options.Dialer, err = rules.memberDialer(config)
+	options.Dialer, err = rules.dialer(config)
 	if err != nil {
 		return nil, err
 	}

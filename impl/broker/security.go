@@ -10,6 +10,7 @@ import (
 	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/trust"
+	"example.com/tandem/impl/internal/zmtp"
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
@@ -21,7 +22,11 @@ type security struct {
 	policy *access.Policy // nil if there are no rules
 	// anonymous says that a native client need not prove a name.
 	anonymous bool
-	logger    *slog.Logger
+	// stockUsers is the rights of the users who can log in on a stock port.
+	stockUsers []access.Grant
+	// taps is the logins of those taps that have one, by address.
+	taps   map[string]zmtp.Client
+	logger *slog.Logger
 }
 
 func newSecurity(config Config) (*security, error) {
@@ -32,6 +37,9 @@ func newSecurity(config Config) (*security, error) {
 func (s *security) successor(config Config) (*security, error) {
 	next := &security{gate: trust.Acceptor{TLS: config.TLS.Clone()}, logger: s.logger}
 	err := next.setRules(config)
+	if err == nil {
+		err = next.setStockRules(config)
+	}
 	if users := next.gate.Users; users != nil {
 		next.policy.Credentials = users.Number(s.gate.Users)
 	}
@@ -76,8 +84,10 @@ func (s *security) setRules(config Config) (err error) {
 
 // takesTokensAlone is false under mutual TLS, so that an HTTP request with no
 // certificate is no way around it.
-func (s *security) takesTokensAlone() bool {
-	return s.gate.Users != nil && (s.gate.TLS == nil || s.gate.TLS.ClientAuth != tls.RequireAndVerifyClientCert)
+func (s *security) takesTokensAlone() bool { return s.gate.Users != nil && !s.demandsCertificates() }
+
+func (s *security) demandsCertificates() bool {
+	return s.gate.TLS != nil && s.gate.TLS.ClientAuth == tls.RequireAndVerifyClientCert
 }
 
 func (s *security) hostOptions(config Config, notify func(uint64)) host.Options {
@@ -87,20 +97,12 @@ func (s *security) hostOptions(config Config, notify func(uint64)) host.Options 
 	}
 }
 
-// checkPort refuses a stock port that the rules do not mention. Such a port would
-// silently carry nothing.
-func (s *security) checkPort(port machine.Port) error {
-	if grant := s.policy.Port(port); grant.Publish.IsEmpty() && grant.Subscribe.IsEmpty() {
-		return fmt.Errorf("%w: clients must log in and stock sockets cannot, so the %s port needs permissions of its own",
-			message.ErrInvalid, port)
-	}
-	return nil
-}
-
 // listen opens one of the broker's ports, and warns if anybody on the network can use it.
 func (b *Broker) listen(port machine.Port, at string) (string, error) {
 	s := b.security
+	anonymous, encrypted := s.anonymous, s.gate.TLS != nil
 	if port != machine.Native {
+		anonymous, encrypted = s.stockExposure(port)
 		if err := s.checkPort(port); err != nil {
 			return "", err
 		}
@@ -110,7 +112,7 @@ func (b *Broker) listen(port machine.Port, at string) (string, error) {
 	}
 	bound, err := b.host.Listen(port, at)
 	if err == nil {
-		s.warnIfExposed(bound, port != machine.Native || s.anonymous, s.gate.TLS != nil)
+		s.warnIfExposed(bound, anonymous, encrypted)
 	}
 	return bound, err
 }
@@ -121,6 +123,6 @@ func (s *security) warnIfExposed(bound string, anonymous, encrypted bool) {
 	case anonymous:
 		s.logger.Warn("listening beyond loopback with no authentication: anybody who can reach this address can use it", "address", bound)
 	case !encrypted:
-		s.logger.Warn("listening beyond loopback with no TLS: tokens and messages can be read on the network", "address", bound)
+		s.logger.Warn("listening beyond loopback with no TLS or CURVE: tokens and messages can be read on the network", "address", bound)
 	}
 }

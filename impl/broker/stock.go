@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/impl/internal/zmtp"
 	"example.com/tandem/model/gateway/zmq"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
@@ -35,6 +36,17 @@ type Stock struct {
 	// Heartbeats says that the PUB and PUSH sockets use ZMTP heartbeats. A socket
 	// that is being held back is then kept alive even before its first PING has been read.
 	Heartbeats bool
+	// ForwardSubscriptions asks PUB sockets and taps for just what has subscribers, and tells
+	// them of each new subscription, as a proxy does. Otherwise they are asked for everything.
+	ForwardSubscriptions bool
+
+	// CurveKey is the broker's secret CURVE key, in Z85.
+	CurveKey string
+	// Mechanisms is those that the ports take, of "null", "plain" and "curve". With a CurveKey
+	// the default is CURVE alone. Otherwise it is NULL, and PLAIN too if there are users and no TLS.
+	Mechanisms []string
+	// TapLogins is by a tap's address. The entry for "" is for every tap that has none of its own.
+	TapLogins map[string]TapLogin
 }
 
 // Overflow is what happens when a queue is full, the same type as a client's.
@@ -49,34 +61,43 @@ const (
 )
 
 // Stock returns the settings for unmodified ZeroMQ programs, with the ports that
-// the broker was given.
+// the broker was given, and without CurveKey and TapLogins.
 func (b *Broker) Stock() Stock {
 	bound := b.stock
-	bound.Taps = slices.Clone(bound.Taps)
+	bound.Taps, bound.Mechanisms = slices.Clone(bound.Taps), slices.Clone(bound.Mechanisms)
 	return bound
 }
 
-func (s Stock) model(rules *security) (zmq.Config, error) {
-	config := zmq.DefaultConfig()
+func (s Stock) model(rules *security) (config zmq.Config, err error) {
+	config = zmq.DefaultConfig()
 	config.QueueBytes, config.Stall = cmp.Or(s.XPubQueueBytes, config.QueueBytes), cmp.Or(s.XPubStall, config.Stall)
 	config.Overflow, config.LeaderOnly, config.Heartbeats = s.XPubOverflow, s.LeaderOnly, s.Heartbeats
+	config.ForwardSubscriptions = s.ForwardSubscriptions
+	config.Taps, err = s.tapAddresses()
+	if len(config.Taps) > 0 {
+		err = rules.checkPort(machine.Tap)
+	}
+	return config, err
+}
+
+// tapAddresses returns each tap once, since a second connection would bring every message again.
+func (s Stock) tapAddresses() (taps []string, err error) {
 	for _, text := range s.Taps {
-		if err := rules.checkPort(machine.Tap); err != nil {
-			return config, err
-		}
 		parsed, err := address.Parse(text)
 		if err != nil {
-			return config, fmt.Errorf("tap: %w", err)
+			return nil, fmt.Errorf("tap: %w", err)
 		}
-		// A second connection would bring every message again.
-		if !slices.Contains(config.Taps, parsed.String()) {
-			config.Taps = append(config.Taps, parsed.String())
+		if !slices.Contains(taps, parsed.String()) {
+			taps = append(taps, parsed.String())
 		}
 	}
-	return config, nil
+	return taps, nil
 }
 
 func (b *Broker) openStock() (err error) {
+	if s := b.security; s.offers(zmtp.Curve) {
+		s.logger.Info("stock sockets that use CURVE need this server key", "key", s.gate.Stock.Secret.Public().Z85())
+	}
 	for _, port := range []struct {
 		kind    machine.Port
 		address *string

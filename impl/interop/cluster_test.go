@@ -1,6 +1,7 @@
 package interop
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,7 +17,7 @@ import (
 var memberNames = []string{"a", "b", "c"}
 
 // newClusterSite returns a site whose ports are lists, with every member's.
-func newClusterSite(t *testing.T, mode broker.Mode, leaderOnly bool) (*site, map[string]*broker.Broker) {
+func newClusterSite(t *testing.T, config broker.Config) (*site, map[string]*broker.Broker) {
 	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	t.Cleanup(cancel)
 	s, addresses, members := &site{T: t, ctx: ctx}, map[string]string{}, map[string]*broker.Broker{}
@@ -25,11 +26,11 @@ func newClusterSite(t *testing.T, mode broker.Mode, leaderOnly bool) (*site, map
 	}
 	var xsub, xpub, pull []string
 	for _, name := range memberNames {
-		member, err := broker.Start(ctx, broker.Config{
-			Listen: addresses[name], Mode: mode, Data: t.TempDir(), Logger: silent, Grace: 100 * time.Millisecond,
-			Stock:   broker.Stock{XSub: anyPort, XPub: anyPort, Pull: anyPort, LeaderOnly: leaderOnly},
-			Cluster: &broker.Cluster{Name: name, Members: addresses, Bootstrap: true},
-		})
+		config.Listen, config.Data, config.Logger, config.Grace = addresses[name], t.TempDir(), silent, 100*time.Millisecond
+		config.Stock.XSub, config.Stock.XPub, config.Stock.Pull = anyPort, anyPort, anyPort
+		election := cmp.Or(config.Cluster, &broker.Cluster{}).ElectionTimeout
+		config.Cluster = &broker.Cluster{Name: name, Members: addresses, Bootstrap: true, ElectionTimeout: election}
+		member, err := broker.Start(ctx, config)
 		s.must(err)
 		s.broker, members[name] = member, member
 		xsub, xpub, pull = append(xsub, member.Stock().XSub), append(xpub, member.Stock().XPub), append(pull, member.Stock().Pull)
@@ -71,7 +72,7 @@ func TestSocketsOnEveryMemberFollowAFailoverWithLeaderOnly(t *testing.T) {
 	for mode := broker.Routing; mode.Valid(); mode++ {
 		t.Run(mode.String(), func(t *testing.T) {
 			t.Parallel()
-			s, members := newClusterSite(t, mode, true)
+			s, members := newClusterSite(t, broker.Config{Mode: mode, Stock: broker.Stock{LeaderOnly: true}})
 			wait, native := s.python("failover.py"), s.connect()
 			s.hearStage(native, "before", 100)
 			found, err := client.ClusterStatus(s.ctx, s.broker.Address())
@@ -89,7 +90,7 @@ func TestStockSocketsWorkOnFollowersThroughAFailover(t *testing.T) {
 	for mode := broker.Routing; mode.Valid(); mode++ {
 		t.Run(mode.String(), func(t *testing.T) {
 			t.Parallel()
-			s, members := newClusterSite(t, mode, false)
+			s, members := newClusterSite(t, broker.Config{Mode: mode})
 			native := s.connect()
 			done := s.subscribeAcrossFailover(native, "done")
 			found, err := client.ClusterStatus(s.ctx, s.broker.Address())

@@ -1,6 +1,7 @@
 package interop
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -25,6 +26,7 @@ var silent = slog.New(slog.DiscardHandler)
 type site struct {
 	*testing.T
 	ctx    context.Context
+	config broker.Config
 	broker *broker.Broker
 	ports  broker.Stock
 }
@@ -44,8 +46,8 @@ func newSite(t *testing.T, config broker.Config) *site {
 	t.Cleanup(cancel)
 	config.Listen, config.Stock.XSub, config.Stock.XPub, config.Stock.Pull = anyPort, anyPort, anyPort, anyPort
 	// The long lease and reach keep a starved process from being taken for dead.
-	config.Logger, config.Grace, config.Lease, config.Reach = silent, -1, waitLimit, 20*time.Second
-	s := &site{T: t, ctx: ctx}
+	config.Logger, config.Grace, config.Lease, config.Reach = cmp.Or(config.Logger, silent), -1, waitLimit, 20*time.Second
+	s := &site{T: t, ctx: ctx, config: config}
 	var err error
 	s.broker, err = broker.Start(ctx, config)
 	s.must(err)

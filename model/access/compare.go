@@ -20,7 +20,7 @@ func mayOverlap(a, b topic.Filter) bool {
 	case skipsReserved(a) && isReserved(b), skipsReserved(b) && isReserved(a):
 		return false
 	case a.Dialect != b.Dialect || a.Dialect == topic.Prefix:
-		return strings.HasPrefix(literalPrefix(a), literalPrefix(b)) || strings.HasPrefix(literalPrefix(b), literalPrefix(a))
+		return strings.HasPrefix(LiteralPrefix(a), LiteralPrefix(b)) || strings.HasPrefix(LiteralPrefix(b), LiteralPrefix(a))
 	}
 	left, one := levels(a)
 	right, _ := levels(b)
@@ -42,7 +42,7 @@ func surelyCovers(outer, inner topic.Filter) bool {
 	case isExact(inner):
 		return outer.Matches(inner.Pattern)
 	case outer.Dialect == topic.Prefix:
-		return strings.HasPrefix(literalPrefix(inner), outer.Pattern)
+		return strings.HasPrefix(LiteralPrefix(inner), outer.Pattern)
 	case outer.Dialect != inner.Dialect, skipsReserved(outer) && isReserved(inner):
 		return false
 	}
@@ -80,9 +80,9 @@ func isReserved(f topic.Filter) bool { return strings.HasPrefix(f.Pattern, "$") 
 
 func skipsReserved(f topic.Filter) bool { return f.Dialect == topic.MQTT && !isReserved(f) }
 
-// literalPrefix returns text that begins every topic that a wildcard or prefix matches.
-func literalPrefix(f topic.Filter) string {
-	if f.Dialect == topic.Prefix {
+// LiteralPrefix returns text that begins every topic that a filter matches.
+func LiteralPrefix(f topic.Filter) string {
+	if f.Dialect == topic.Prefix || isExact(f) {
 		return f.Pattern
 	}
 	at := firstWildcard(f)

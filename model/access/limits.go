@@ -13,7 +13,7 @@ import (
 // limit. Policy.User resolves both, so in the grant that it returns, a limit is
 // either positive or zero for none.
 type Limits struct {
-	// Connections bounds the user's clients that are connected at once.
+	// Connections bounds the user's clients and stock sockets that are connected at once.
 	Connections int
 	// Queues bounds the durable queues that the user has created.
 	Queues int

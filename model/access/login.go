@@ -10,7 +10,7 @@ import (
 // Login is how a connection proved who it is.
 type Login struct {
 	User string
-	// Credential is the driver's number for the token that was shown, or zero for none.
+	// Credential is the driver's number for the token or key that was shown, or zero for none.
 	// A token keeps its number for as long as it stays in the settings.
 	Credential uint64
 }

@@ -72,7 +72,7 @@ type Policy struct {
 	Users map[string]Grant
 	// Others is for clients that are not among Users.
 	Others Grant
-	// Ports is for stock sockets, which have no name.
+	// Ports is for stock sockets that have no name.
 	Ports map[machine.Port]Grant
 	// Web is for HTTP requests that carry no token.
 	Web Grant
@@ -106,7 +106,7 @@ func (p *Policy) User(identity string) Grant {
 	return grant.heldBy("user " + identity)
 }
 
-// Port returns the grant for every stock socket on one kind of port.
+// Port returns the grant for the stock sockets on one kind of port that have no name.
 func (p *Policy) Port(port machine.Port) Grant {
 	if !p.HasRules() {
 		return Unrestricted()

@@ -49,6 +49,8 @@ type Broker struct {
 	// which any was admitted. A reload that lowers a limit ends no session.
 	users       map[string]usage
 	mostClients int
+	// sockets counts each user's stock sockets.
+	sockets map[string]int
 	// departed is the counts of the clients whose sessions have ended.
 	departed wire.Tally
 	// expired is how far the uplinks of the latest clients to expire had come.
@@ -65,6 +67,9 @@ type Broker struct {
 	// inlets remember of it.
 	observerGeneration uint64
 	foundObservers     []Observer
+	// observations is the observers' filters that demandWatcher, if there is one, hears of.
+	observations  ordered.Map[observation, struct{}]
+	demandWatcher DemandWatcher
 	// checked is the topics that have a schema.
 	checked ordered.Map[string, struct{}]
 

@@ -42,6 +42,7 @@ func (b *Broker) AddObserver(filter topic.Filter, observer Observer) error {
 	if err := b.observers.Add(filter, observer); err != nil {
 		return err
 	}
+	b.addDemand(filter, observer)
 	b.observersChanged(filter)
 	return nil
 }
@@ -49,6 +50,7 @@ func (b *Broker) AddObserver(filter topic.Filter, observer Observer) error {
 // RemoveObserver undoes AddObserver.
 func (b *Broker) RemoveObserver(filter topic.Filter, observer Observer) {
 	if b.observers.Remove(filter, observer) {
+		b.removeDemand(filter, observer)
 		b.observersChanged(filter)
 		b.Relieve()
 	}

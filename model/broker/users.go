@@ -23,11 +23,11 @@ func (b *Broker) addUsage(user string, more usage) {
 // client's session, if it has one. A connection that replaces another needs no room.
 func (b *Broker) checkRoom(s *Session, user string) error {
 	policy, held, most := b.config.Access, b.users[user], b.config.Clients
-	switch grant := policy.User(user); {
+	switch grant, crowded := policy.User(user), b.CheckConnections(user, b.Connections(user)); {
 	case s != nil && s.conn != nil:
-	case grant.Limits.Connections > 0 && held.connected >= grant.Limits.Connections:
+	case crowded != nil:
 		b.Cover("broker.user-at-limit")
-		return fmt.Errorf("%w: %s has its limit of %d connections", message.ErrLimit, grant.Holder, grant.Limits.Connections)
+		return crowded
 	case s != nil:
 	case b.sessions.Len() >= most:
 		return fmt.Errorf("%w: the broker has its limit of %d clients", message.ErrLimit, most)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/topic"
 )
@@ -14,6 +15,7 @@ func (e *Local) Audit(a *machine.Audit) {
 	for s := range e.sessions.All() {
 		s.audit(a)
 	}
+	e.auditDemand(a)
 	for _, waiting := range []*sessionSet{&e.held, &e.subscribing} {
 		for s := range waiting.All() {
 			a.Require(e.sessions.Has(s), "only an open session waits")
@@ -26,9 +28,35 @@ func (e *Local) Audit(a *machine.Audit) {
 	for _, t := range e.trunks.All() {
 		a.Require(!t.conn.Closed(), "a trunk ends with its connection")
 		for _, l := range t.lanes.All() {
-			canSend := l.hasFrames() || l.reportDue || l.sent < l.sendLimit && l.hasMessages()
+			l.demands.Audit(a)
+			canSend := l.hasFrames() || l.demands.Waiting() || l.reportDue || l.sent < l.sendLimit && l.hasMessages()
 			a.Require(!l.session.closed && (!canSend || t.conn.Offered(l)), "a lane that can send is taking turns on its trunk")
 		}
+	}
+}
+
+func (e *Local) auditDemand(a *machine.Audit) {
+	if e.demand == nil {
+		return
+	}
+	filters := slices.AppendSeq(slices.Clone(e.demand.released), e.live.ObservedFilters())
+	for _, feed := range e.live.Hub().Feeds() {
+		filters = append(filters, feed.Spec.Filters...)
+	}
+	for s := range e.sessions.All() {
+		for filter := range s.filters.All() {
+			if s.demands(filter) {
+				filters = append(filters, filter)
+			}
+		}
+	}
+	holders := map[string]int{}
+	for _, filter := range filters {
+		holders[access.LiteralPrefix(filter)]++
+	}
+	a.Require(maps.Equal(holders, maps.Collect(e.demand.holders.All())), "the edge counts who wants each prefix")
+	for s := range e.demand.watchers.All() {
+		a.Require(e.sessions.Has(s), "only an open session watches the demand")
 	}
 }
 

@@ -69,7 +69,7 @@ func (e *Local) Describe() (all []Description) {
 func (s *localSession) describe() (d Description) {
 	state := s.outboxState()
 	d.Peer = status.Peer{
-		ID: s.peer.ID, Kind: s.peer.Port.String(), Address: s.peer.Address, State: status.OK,
+		ID: s.peer.ID, Kind: s.peer.Port.String(), User: status.Text(s.peer.User), Address: s.peer.Address, State: status.OK,
 		Topics: s.streams.Len(), Published: s.published, Delivered: state.delivered, Refused: s.refused,
 	}
 	if s.edge.held.Has(s) && s.outbox == nil {

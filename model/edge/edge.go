@@ -10,8 +10,8 @@
 // clusters may connect to any member.
 //
 // Start with this file, which is all that a gateway needs apart from outbox.go.
-// local.go, publish.go and subscribe.go are the local implementation. trunk.go
-// explains the link, and follower.go and leader.go are its two ends.
+// local.go, publish.go and subscribe.go are the local implementation, and demand.go
+// tells publishers what is wanted. trunk.go explains the link, and follower.go and leader.go are its two ends.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package edge
@@ -31,6 +31,7 @@ import (
 // Edge opens sessions. Local and Follower implement it.
 type Edge interface {
 	// Open starts a session. One that subscribes needs an outbox for its messages.
+	// The handler may get Ended even before Open returns.
 	Open(peer Peer, handler Handler, outbox *Outbox) Session
 }
 
@@ -67,6 +68,9 @@ type Session interface {
 	// arrives once, however many of the session's filters match it.
 	Subscribe(request *Subscribe)
 	Unsubscribe(request *Unsubscribe)
+	// WatchDemand is for a publisher that sends only what it is asked for. It is answered by a
+	// Demand for each prefix that has subscribers and for each change, which wait in a Demands.
+	WatchDemand()
 
 	// OpenQueues is answered by durable.Opened or durable.Suspended. The calls
 	// below take effect after Opened and until Suspended. They keep their
@@ -92,7 +96,7 @@ type Session interface {
 
 // Handler is a gateway's end of a session.
 type Handler interface {
-	// Answer takes Subscribed, Ended, or one of package durable's answers, which
+	// Answer takes Subscribed, Demand, Ended, or one of package durable's answers, which
 	// is valid only during the call.
 	Answer(frame wire.Frame)
 	// Wake says that the outbox or NextDelivery has something, or that Held may
@@ -148,6 +152,25 @@ type Subscribed struct {
 
 // Unsubscribe undoes Subscribe. It has no answer.
 type Unsubscribe struct{ Filter topic.Filter }
+
+// Demand is a change in what subscribers want. A prefix matches as in Subscribe.
+type Demand struct {
+	Prefix string
+	Change DemandChange
+}
+
+// DemandChange says what has happened to a prefix.
+type DemandChange uint8
+
+// The changes.
+const (
+	// Wanted stands for each subscription, a repeat included, so that a cache can send its last value again.
+	Wanted DemandChange = iota + 1
+	// Unwanted says that the prefix's last subscriber has gone.
+	Unwanted
+	// Complete has no prefix. It says that the session has been told of all that is wanted.
+	Complete
+)
 
 // Ended says that the edge has closed the session. If the reason is
 // durable.ErrUnavailable, the leader has changed and the gateway may open

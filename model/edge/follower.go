@@ -34,8 +34,8 @@ type Follower struct {
 
 	leader string
 	term   uint64
-	// leaderRegrants is as in the leader's Trunk.
-	leaderRegrants bool
+	// leaderRegrants and leaderTellsDemand are as in the leader's Trunk.
+	leaderRegrants, leaderTellsDemand bool
 	// conn is nil between dials.
 	conn    *link.Conn
 	dialAt  machine.Time
@@ -137,7 +137,7 @@ func (e *Follower) greeted(kind wire.Kind, fields []byte) error {
 	if err != nil {
 		return err
 	}
-	e.leaderRegrants = greeting.Regrants
+	e.leaderRegrants, e.leaderTellsDemand = greeting.Regrants, greeting.TellsDemand
 	e.conn.Greet()
 	e.backoff, e.pieces = 0, greeting.Pieces
 	return nil

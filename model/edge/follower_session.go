@@ -277,7 +277,7 @@ func (s *followerSession) handleData(kind wire.Kind, fields []byte) error {
 func newAnswer(kind wire.Kind) wire.Frame {
 	for _, answer := range []wire.Frame{
 		&durable.Confirm{}, &durable.Reported{}, &durable.Opened{}, &durable.Suspended{}, &durable.Managed{},
-		&durable.Consuming{}, &durable.Pushing{}, &durable.Cancelled{}, &durable.Committed{}, &Subscribed{},
+		&durable.Consuming{}, &durable.Pushing{}, &durable.Cancelled{}, &durable.Committed{}, &Subscribed{}, &Demand{},
 	} {
 		if answer.Kind() == kind {
 			return answer

@@ -16,6 +16,8 @@ const (
 	KindProgress
 	KindStop
 	KindRegrant
+	KindWatchDemand
+	KindDemand
 )
 
 // Version is that of the trunk's protocol.
@@ -28,6 +30,8 @@ type Trunk struct {
 	Regrants bool
 	// Pieces says that the sender takes large frames in pieces.
 	Pieces bool
+	// TellsDemand says that a leader acts on WatchDemand.
+	TellsDemand bool
 }
 
 func (*Trunk) Kind() wire.Kind { return KindTrunk }
@@ -37,6 +41,9 @@ func (f *Trunk) Fields(c *wire.Codec) {
 	if c.Later() {
 		c.Bool(&f.Regrants)
 		c.Bool(&f.Pieces)
+	}
+	if c.Later() {
+		c.Bool(&f.TellsDemand)
 	}
 }
 
@@ -97,6 +104,20 @@ func (f *Subscribed) Fields(c *wire.Codec) {
 func (*Unsubscribe) Kind() wire.Kind { return KindUnsubscribe }
 
 func (f *Unsubscribe) Fields(c *wire.Codec) { c.Filter(&f.Filter) }
+
+// WatchDemand is the call of that name.
+type WatchDemand struct{}
+
+func (*WatchDemand) Kind() wire.Kind { return KindWatchDemand }
+
+func (*WatchDemand) Fields(*wire.Codec) {}
+
+func (*Demand) Kind() wire.Kind { return KindDemand }
+
+func (f *Demand) Fields(c *wire.Codec) {
+	c.String(&f.Prefix)
+	wire.Uint(c, &f.Change)
+}
 
 // PublishCredit is the leader's credit for a session's publishes.
 type PublishCredit struct {

@@ -31,7 +31,8 @@ type leaderLane struct {
 	// outbox is nil if the follower's session has none.
 	outbox *Outbox
 	// taken counts the messages that have come from the follower.
-	taken uint64
+	taken   uint64
+	demands Demands
 }
 
 // AcceptTrunk takes a connection whose first frame was Trunk. The member that
@@ -46,7 +47,7 @@ func (e *Local) AcceptTrunk(conn *link.Conn, terms *wire.Terms, fields []byte) e
 	conn.Handler = t
 	conn.SetTerms(terms)
 	conn.Greet()
-	conn.Send(&Trunk{Version: Version, Regrants: true, Pieces: true})
+	conn.Send(&Trunk{Version: Version, Regrants: true, Pieces: true, TellsDemand: true})
 	e.trunks.Put(conn.ID, t)
 	return nil
 }
@@ -104,6 +105,7 @@ func (t *leaderTrunk) open(frame *Open) error {
 	l.session = t.edge.open(frame.Peer, l, l.outbox)
 	l.session.atFollower = &Progress{}
 	t.lanes.Put(l.number, l)
+	l.session.admit()
 	l.Wake()
 	return nil
 }
@@ -124,6 +126,8 @@ func (l *leaderLane) frame(kind wire.Kind, fields []byte) (err error) {
 		err = wire.Apply(fields, l.session.Subscribe)
 	case KindUnsubscribe:
 		err = wire.Apply(fields, l.session.Unsubscribe)
+	case KindWatchDemand:
+		l.session.WatchDemand()
 	case KindRegrant:
 		err = wire.Apply(fields, l.session.Regrant)
 	case KindProgress:
@@ -179,7 +183,11 @@ func (l *leaderLane) close() {
 
 // Answer implements Handler.
 func (l *leaderLane) Answer(frame wire.Frame) {
-	l.waiting = wire.Append(l.waiting, frame)
+	if change, ok := frame.(*Demand); ok {
+		l.demands.Add(l.trunk.edge.Env, *change)
+	} else {
+		l.waiting = wire.Append(l.waiting, frame)
+	}
 	l.Wake()
 	if _, ended := frame.(*Ended); ended {
 		l.close()
@@ -201,6 +209,9 @@ func (l *leaderLane) Fill(_ *link.Link, out *machine.Outgoing) bool {
 	}
 	if l.reportDue {
 		l.reportDue, l.waiting = false, wire.Append(l.waiting, &PublishCredit{Limit: l.receiveLimit, Taken: l.taken})
+	}
+	for l.demands.Waiting() && len(l.waiting) < shareBytes {
+		l.waiting = wire.Append(l.waiting, new(l.demands.Next()))
 	}
 	// A delivery is framed only when it can start at once, so it never counts as a flood.
 	if l.sent < l.sendLimit && len(l.large) == 0 && len(l.waiting) <= piece.Bytes(l.trunk.edge.Env) {

@@ -28,6 +28,8 @@ type Local struct {
 	trunks            ordered.Map[machine.ConnID, *leaderTrunk]
 	// departed is the counts of the sessions that have ended.
 	departed Counts
+	// demand is nil until a session watches it.
+	demand *demand
 
 	pendingBatch pendingBatch
 	encoded      encodedBatch
@@ -57,7 +59,9 @@ type localSession struct {
 
 // Open implements Edge.
 func (e *Local) Open(peer Peer, handler Handler, outbox *Outbox) Session {
-	return e.open(peer, handler, outbox)
+	s := e.open(peer, handler, outbox)
+	s.admit()
+	return s
 }
 
 func (e *Local) open(peer Peer, handler Handler, outbox *Outbox) *localSession {
@@ -67,8 +71,24 @@ func (e *Local) open(peer Peer, handler Handler, outbox *Outbox) *localSession {
 	}
 	outbox.attach(peer, handler, s)
 	e.sessions.Put(s, s)
+	if s.isLoggedInStock() {
+		e.live.CountSocket(peer.User, 1)
+	}
 	return s
 }
+
+// admit ends a new session if it takes its user over the limit on connections.
+func (s *localSession) admit() {
+	if !s.isLoggedInStock() {
+		return
+	}
+	if err := s.edge.live.CheckConnections(s.peer.User, s.edge.live.Connections(s.peer.User)-1); err != nil {
+		s.edge.Cover("edge.user-at-limit")
+		s.end(err)
+	}
+}
+
+func (s *localSession) isLoggedInStock() bool { return s.isStock() && s.peer.User != "" }
 
 // isStock reports whether the peer is an unmodified ZeroMQ socket.
 func (s *localSession) isStock() bool { return s.peer.Port != machine.Native }
@@ -85,11 +105,16 @@ func (e *Local) Advance() {
 	for s := range e.subscribing.All() {
 		s.confirmSubscriptions()
 	}
+	e.advanceDemand()
 	e.encoded.forget()
 }
 
 // Close ends every session and every trunk.
 func (e *Local) Close(cause error) {
+	// The subscribers will come back to the next leader, so no publisher is to hear that they have gone.
+	for s := range e.sessions.All() {
+		e.demand.stopWatching(s)
+	}
 	for _, t := range e.trunks.All() {
 		t.conn.Close(cause)
 	}
@@ -115,8 +140,12 @@ func (s *localSession) Close() {
 	e.departed.Add(s.counts())
 	s.closed = true
 	e.sessions.Delete(s)
+	if s.isLoggedInStock() {
+		e.live.CountSocket(s.peer.User, -1)
+	}
 	e.held.Delete(s)
 	e.subscribing.Delete(s)
+	e.demand.stopWatching(s)
 	s.shutStreams()
 	s.unsubscribeAll()
 	s.outbox.detach()

@@ -88,7 +88,7 @@ func (s *localSession) Publish(topic []byte, record *wire.Record) {
 		b.audience, b.stream = s.findAudience(view(b.topic), record)
 	}
 	if b.audience == denied {
-		s.refuse("the port may not publish on this topic")
+		s.refuse("the socket may not publish on this topic")
 		return
 	}
 	s.published++
@@ -239,7 +239,8 @@ func (s *localSession) refuse(cause string) {
 	s.refused++
 	if name := s.edge.pendingBatch.topic; s.refused == 1 {
 		s.edge.Log(machine.Warn, "refused a stock socket's message; status counts the rest",
-			"port", s.peer.Port.String(), "remote", s.peer.Address, "topic", string(name[:min(len(name), shownBytes)]), "cause", cause)
+			"port", s.peer.Port.String(), "remote", s.peer.Address, "user", s.peer.User,
+			"topic", string(name[:min(len(name), shownBytes)]), "cause", cause)
 	}
 }
 

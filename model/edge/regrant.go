@@ -28,8 +28,9 @@ func (s *localSession) Regrant(request *Regrant) {
 	if s.closed {
 		return
 	}
-	live := s.edge.live
+	live, before := s.edge.live, s.peer.Grant
 	s.peer.Grant = request.Grant
+	s.regrantDemand(before)
 	for name, st := range s.streams.All() {
 		if !s.peer.Grant.Publish.Permits(name) {
 			s.closeStream(st)

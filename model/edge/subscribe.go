@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/tandem/model/access"
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
@@ -65,6 +66,9 @@ func (s *localSession) addFilter(request *Subscribe) error {
 	case s.pending.Len() >= terms.Filters:
 		return fmt.Errorf("%w: %d subscriptions wait to take effect", message.ErrLimit, terms.Filters)
 	case s.filters.Has(filter):
+		if s.demands(filter) {
+			s.edge.demand.announce(Demand{Prefix: access.LiteralPrefix(filter), Change: Wanted})
+		}
 		return nil
 	case s.filters.Len() >= terms.Filters || s.filterBytes+len(filter.Pattern) > MaxNameBytes:
 		return fmt.Errorf("%w: a peer may have %d filters, of %d bytes in all", message.ErrLimit, terms.Filters, MaxNameBytes)
@@ -86,6 +90,9 @@ func (s *localSession) addFilter(request *Subscribe) error {
 	_ = s.matcher.Add(filter, filter != stem) // The filter has passed the same check.
 	s.filters.Put(filter, filter)
 	s.adjustCounts(filter, 1)
+	if s.demands(filter) {
+		s.edge.demand.FilterAdded(filter)
+	}
 	return nil
 }
 
@@ -100,6 +107,9 @@ func (s *localSession) removeFilter(filter topic.Filter) {
 	s.matcher.Remove(filter, filter != stem)
 	s.filters.Delete(filter)
 	s.adjustCounts(filter, -1)
+	if s.demands(filter) {
+		s.edge.demand.FilterRemoved(filter)
+	}
 	if s.stems[stem] == 0 {
 		delete(s.stems, stem)
 		s.edge.live.RemoveObserver(stem, s)

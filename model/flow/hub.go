@@ -43,6 +43,9 @@ type Hub struct {
 	// Owner, unless it is nil, hears of each feed that ends.
 	Owner interface{ FeedEnded(*Feed) }
 
+	// watcher is nil unless WatchFilters has been called.
+	watcher FilterWatcher
+
 	env    *machine.Env
 	terms  *wire.Terms
 	limits Limits

@@ -55,9 +55,11 @@ func (h *Hub) Expect(key FeedKey, spec wire.Spec) error {
 		feed.Spec.Filters, feed.aloneSince = nil, h.env.Now
 	}
 	if spec.Version >= feed.Spec.Version {
+		before := feed.Spec.Filters
 		if err := h.refilter(feed, spec.Filters); err != nil {
 			return err
 		}
+		h.reportFilters(before, spec.Filters)
 		feed.Spec.Version = spec.Version
 	}
 	if created {
@@ -160,6 +162,7 @@ func (h *Hub) remove(feed *Feed) {
 	if outlet := h.outlets.Get(feed.Key.Subscriber); outlet != nil {
 		outlet.drop(feed.Key.Subscription)
 	}
+	h.reportFilters(feed.Spec.Filters, nil)
 	_ = h.refilter(feed, nil) // removing filters cannot fail
 	if !feed.Listed() {
 		h.unlisted--

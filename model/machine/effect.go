@@ -45,7 +45,7 @@ const (
 )
 
 // HandshakeSteps bounds the round trips that open a connection: one for the name,
-// one for TCP, up to two for TLS and two for ZMTP.
+// one for TCP, up to two for TLS or CURVE and two for ZMTP.
 const HandshakeSteps = 6
 
 // Level is a log line's severity, with log/slog's values.

@@ -55,7 +55,7 @@ type Event struct {
 	Remote   string
 	Identity string // who the driver proved the peer to be; never a secret
 	Peer     uint64 // the client ID whose key the peer proved to hold, or zero
-	// Credential is the driver's number for the token that proved Identity, or zero.
+	// Credential is the driver's number for the token or key that proved Identity, or zero.
 	Credential uint64
 	Cause      string
 	Token      uint64

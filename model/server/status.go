@@ -41,6 +41,15 @@ func (s *Server) Health() error {
 	}
 }
 
+// AdmitStock says why a stock socket is of no use now, or would be closed at once. A driver that
+// asks before the handshake ends spares the socket the messages that it would have sent meanwhile.
+func (s *Server) AdmitStock(port machine.Port, user string) error {
+	if user == "" {
+		return s.stock.CheckUnnamed(port)
+	}
+	return s.live.CheckConnections(user, max(s.live.Connections(user), s.stock.Sockets(user)))
+}
+
 // AskStatus asks for the status as grant may see it. TokenStatus follows, unless it fails.
 func (s *Server) AskStatus(now machine.Time, id uint64, grant access.Grant, limit int) error {
 	s.env.Now = now

@@ -23,16 +23,28 @@ func (h *Host) SetGate(o Options) {
 	h.gate.Store(&gate{o.Acceptor, o.Dialer, cmp.Or(o.MaxConnections, DefaultMaxConnections), o.LeavesTooFew})
 }
 
-// holder is whom a connection counts against: a user, or the stock sockets of one port.
+// holder is whom a connection counts against: a user, or the unnamed stock sockets of one port.
 type holder struct {
 	port machine.Port
 	user string
 }
 
+func holderOf(port machine.Port, user string) holder {
+	if user != "" {
+		return holder{user: user}
+	}
+	return holder{port: port}
+}
+
 // reserveSlot counts an authenticated peer toward MaxConnections, or refuses it.
-func (h *Host) reserveSlot(by holder) error {
+func (h *Host) reserveSlot(port machine.Port, by holder) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
+	if port != machine.Native && h.options.AdmitStock != nil {
+		if err := h.options.AdmitStock(port, by.user); err != nil {
+			return err
+		}
+	}
 	var reason string
 	switch g := h.gate.Load(); {
 	case h.accepted >= g.maxConnections:
@@ -44,7 +56,7 @@ func (h *Host) reserveSlot(by holder) error {
 		h.held[by]++
 		return nil
 	}
-	if by.port != machine.Native {
+	if port != machine.Native {
 		return errors.New(reason) // libzmq never redials a peer that gave it a reason
 	}
 	return trust.Crowded(reason)

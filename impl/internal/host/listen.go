@@ -103,8 +103,8 @@ func (h *Host) admit(ctx context.Context, socket net.Conn, port machine.Port, lo
 	var peer trust.Accepted
 	ready, err := patience.within(ctx, socket, func(socket net.Conn) (_ net.Conn, err error) {
 		peer, err = h.gate.Load().acceptor.Handshake(socket, port, func(user string) error {
-			by.user = user
-			err := h.reserveSlot(by)
+			by = holderOf(port, user)
+			err := h.reserveSlot(port, by)
 			reserved = err == nil
 			return err
 		})

@@ -31,6 +31,8 @@ type Options struct {
 	MaxConnections int
 	// LeavesTooFew, if set, refuses one more to a user or a stock port that holds too many of them.
 	LeavesTooFew func(held, taken, limit int) bool
+	// AdmitStock, if set, may refuse a stock socket before its handshake ends. It is called under the lock.
+	AdmitStock func(port machine.Port, user string) error
 	// Linger bounds the last write and read on a connection that the machine closed.
 	Linger time.Duration
 	// Congestion is the algorithm of every TCP socket that the host dials or accepts.

@@ -53,7 +53,7 @@ func (p *patience) within(ctx context.Context, socket net.Conn, handshake func(n
 	return ready, err
 }
 
-// watchedSocket renews a patience whenever bytes come. It stays beneath TLS after the
+// watchedSocket renews a patience whenever bytes come. It stays beneath TLS or CURVE after the
 // handshake, and then has no patience.
 type watchedSocket struct {
 	net.Conn
@@ -66,6 +66,11 @@ func (w *watchedSocket) Read(into []byte) (int, error) {
 		w.patience.heard()
 	}
 	return count, err
+}
+
+// CloseWrite lets CURVE, which has no last record of its own, end its half of the stream.
+func (w *watchedSocket) CloseWrite() error {
+	return w.Conn.(interface{ CloseWrite() error }).CloseWrite()
 }
 
 // patience is how long a peer may be silent in a handshake. The caller holds the lock.

@@ -13,8 +13,10 @@ import (
 type Acceptor struct {
 	// TLS, if set, is demanded on a broker's native ports.
 	TLS *tls.Config
-	// Users, if set, says who may use them.
+	// Users, if set, says who may use those, and gives stock sockets their names.
 	Users *Users
+	// Stock is the mechanisms of the stock ports.
+	Stock zmtp.Server
 	// Key lets a client take secure links from other clients. It takes plain ones
 	// too, with no ID proved: the model knows whether the broker allows those.
 	Key *Key
@@ -31,9 +33,12 @@ type Accepted struct {
 // Handshake greets an accepted socket. reserve may still refuse a peer that has
 // authenticated, and is not called for any other. The caller sets the deadline.
 func (a *Acceptor) Handshake(socket net.Conn, port machine.Port, reserve func(user string) error) (Accepted, error) {
+	if port != machine.Native {
+		return a.acceptStock(socket, port, reserve)
+	}
 	peer := Accepted{Socket: socket}
 	var secure *tls.Conn
-	if port == machine.Native && (a.TLS != nil || a.Key != nil) {
+	if a.TLS != nil || a.Key != nil {
 		var err error
 		socket, secure, err = a.offerTLS(socket)
 		if err != nil {
@@ -41,10 +46,8 @@ func (a *Acceptor) Handshake(socket net.Conn, port machine.Port, reserve func(us
 		}
 	}
 	err := zmtp.Accept(socket, port, func(shown zmtp.Metadata) error {
-		if port == machine.Native {
-			if err := a.identify(&peer, secure, shown); err != nil {
-				return err
-			}
+		if err := a.identify(&peer, secure, shown); err != nil {
+			return err
 		}
 		return reserve(peer.Identity)
 	})

@@ -18,6 +18,8 @@ type Dialer struct {
 	Token Token
 	// Key proves a client's ID.
 	Key *Key
+	// Taps is the logins of those taps that need one, by address.
+	Taps map[string]zmtp.Client
 }
 
 // Handshake does what a Dial effect asks on a fresh socket to the named host, and
@@ -27,6 +29,7 @@ func (d *Dialer) Handshake(socket net.Conn, host string, dial machine.Effect) (n
 	var shown zmtp.Metadata
 	switch {
 	case dial.Port != machine.Native:
+		return d.Taps[dial.Address].Connect(socket, dial.Port)
 	case dial.Peer == 0:
 		config, shown = d.forBroker(host)
 	case dial.Secure && d.Key == nil:

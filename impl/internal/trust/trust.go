@@ -1,8 +1,8 @@
 // Package trust proves who is at each end of a connection, and is the only place
 // where secrets are handled. The model is given the resulting names.
 //
-// A client proves itself to a broker with a token or a certificate. Clients never
-// see each other's credentials. Each incarnation makes a key whose hash is its ID, the broker
+// A client proves itself to a broker with a token or a certificate, and a stock socket with
+// a token or a CURVE key. Clients never see each other's credentials. Each incarnation makes a key whose hash is its ID, the broker
 // vouches for IDs, and two clients meet over TLS with those keys.
 package trust
 

@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"example.com/tandem/impl/curvekey"
 	"example.com/tandem/model/access"
 )
 
@@ -45,24 +46,31 @@ type Users struct {
 	// listed certificate.
 	Anonymous bool
 
-	byToken  map[[sha256.Size]byte]access.Login
-	hasToken map[string]bool // by name, for every user
+	logins map[proof]access.Login
+	// certified has every user's name, with whether a certificate in that name proves it.
+	certified map[string]bool
 }
 
-// Number gives each token its access.Login.Credential, once all have been added, and returns
+// proof is either the hash of a token or a public CURVE key.
+type proof struct {
+	token [sha256.Size]byte
+	key   curvekey.Key
+}
+
+// Number gives each token and key its access.Login.Credential, once all have been added, and returns
 // the policy's Credentials. A token that earlier, which may be nil, had for the same user keeps
 // its number. The others are numbered at random, which reveals nothing about them.
 func (r *Users) Number(earlier *Users) map[string][]uint64 {
 	valid := map[string][]uint64{}
-	for sum, login := range r.byToken {
+	for shown, login := range r.logins {
 		login.Credential = rand.Uint64() | 1
-		if earlier != nil && earlier.byToken[sum].User == login.User {
-			login = earlier.byToken[sum]
+		if earlier != nil && earlier.logins[shown].User == login.User {
+			login = earlier.logins[shown]
 		}
-		r.byToken[sum], valid[login.User] = login, append(valid[login.User], login.Credential)
+		r.logins[shown], valid[login.User] = login, append(valid[login.User], login.Credential)
 	}
-	for name, hasToken := range r.hasToken {
-		if !hasToken {
+	for name, certified := range r.certified {
+		if certified {
 			valid[name] = []uint64{0}
 		}
 	}
@@ -76,24 +84,24 @@ func (r *Users) credential(token Token) uint64 {
 	if r == nil {
 		return 0
 	}
-	return r.byToken[sha256.Sum256([]byte(token))].Credential
+	return r.logins[proof{token: sha256.Sum256([]byte(token))}].Credential
 }
 
-// Add lists a user. One with no tokens is known by a certificate in its name.
+// Add lists a user. One with no tokens is known by a certificate in its name, unless it is given a key.
 func (r *Users) Add(name string, tokens ...Token) error {
-	if r.hasToken == nil {
-		r.byToken, r.hasToken = map[[sha256.Size]byte]access.Login{}, map[string]bool{}
+	if r.certified == nil {
+		r.logins, r.certified = map[proof]access.Login{}, map[string]bool{}
 	}
 	if !isName(name) {
 		return fmt.Errorf("%q is not a user's name; use 1 to %d bytes of printable text", name, maxNameBytes)
 	}
-	if _, listed := r.hasToken[name]; listed {
+	if _, listed := r.certified[name]; listed {
 		return fmt.Errorf("user %q is listed twice", name)
 	}
-	r.hasToken[name] = len(tokens) > 0
+	r.certified[name] = len(tokens) == 0
 	for _, token := range tokens {
-		sum := sha256.Sum256([]byte(token))
-		switch other, taken := r.byToken[sum]; {
+		shown := proof{token: sha256.Sum256([]byte(token))}
+		switch other, taken := r.logins[shown]; {
 		case token == "":
 			return fmt.Errorf("user %q has an empty token", name)
 		case token.Check() != nil:
@@ -101,8 +109,21 @@ func (r *Users) Add(name string, tokens ...Token) error {
 		case taken && other.User != name:
 			return fmt.Errorf("users %q and %q have the same token", other.User, name)
 		}
-		r.byToken[sum] = access.Login{User: name}
+		r.logins[shown] = access.Login{User: name}
 	}
+	return nil
+}
+
+// AddKey lets a listed user's stock sockets log in with a public CURVE key, given in Z85.
+func (r *Users) AddKey(name, text string) error {
+	key, err := curvekey.Parse(text)
+	if err != nil {
+		return fmt.Errorf("user %q: %w", name, err)
+	}
+	if other, taken := r.logins[proof{key: key}]; taken && other.User != name {
+		return fmt.Errorf("users %q and %q have the same CURVE key", other.User, name)
+	}
+	r.logins[proof{key: key}], r.certified[name] = access.Login{User: name}, false
 	return nil
 }
 
@@ -115,14 +136,14 @@ func (r *Users) Identify(token Token, session *tls.ConnectionState) (string, err
 		return certified, nil
 	}
 	if token != "" {
-		if login, known := r.byToken[sha256.Sum256([]byte(token))]; known {
+		if login, known := r.logins[proof{token: sha256.Sum256([]byte(token))}]; known {
 			return login.User, nil
 		}
 		return "", errors.New("the broker does not know this token")
 	}
-	hasToken, listed := r.hasToken[certified]
+	byCertificate, listed := r.certified[certified]
 	switch {
-	case listed && !hasToken:
+	case byCertificate:
 		return certified, nil
 	case r.Anonymous:
 		return "", nil

@@ -7,9 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 )
 
 const (
+	// A greeting begins with the signature and the major version, and has the mechanism's
+	// name in its first half.
+	signature       = "\xff\x00\x00\x00\x00\x00\x00\x00\x00\x7f\x03"
+	mechanismAt     = 12
 	greetingBytes   = 64
 	maxCommandBytes = 8 << 10
 
@@ -19,18 +24,24 @@ const (
 
 // guard is the connection as zmq4 sees it. zmq4 allocates whatever a frame
 // header claims, so it is shown only units that have been read and checked: the
-// greeting, then commands. The guard never reads past the end of a unit, and it
-// holds writes back until the next read so that a command is one packet.
+// two halves of the greeting, then commands. The guard never reads past the end of a unit,
+// and it holds writes back until the next read so that a command is one packet.
 type guard struct {
 	net.Conn
-	greeted bool
+	offered       []Mechanism
+	peerMechanism Mechanism
+	units         int // how many have been read
+	// sentAhead is how much of zmq4's greeting has been sent before zmq4 writes it.
+	sentAhead int
+
 	checked bytes.Buffer
 	unsent  []byte
 	fault   error // the first failure, without zmq4's wrapping
 }
 
 func (g *guard) Write(data []byte) (int, error) {
-	g.unsent = append(g.unsent, data...)
+	skipped := min(g.sentAhead, len(data))
+	g.unsent, g.sentAhead = append(g.unsent, data[skipped:]...), g.sentAhead-skipped
 	return len(data), nil
 }
 
@@ -55,15 +66,20 @@ func (g *guard) Read(into []byte) (int, error) {
 
 func (g *guard) readUnit() error {
 	_ = g.flush() // the read fails too, and may bring the peer's reason
-	if g.greeted {
+	g.units++
+	switch g.units {
+	case 1:
+		return g.readGreeting()
+	case 2:
+		_, err := g.take(greetingBytes / 2)
+		return err
+	default:
 		return g.readCommand()
 	}
-	g.greeted = true
-	return g.readGreeting()
 }
 
-// readGreeting checks each part as it comes, since a peer that speaks something
-// else may never send 64 bytes.
+// readGreeting checks each part of the first half as it comes, since a peer that speaks
+// something else may never send that much.
 func (g *guard) readGreeting() error {
 	const tlsAlert, tlsHandshake = 0x15, 0x16
 	first, err := g.take(1)
@@ -75,19 +91,20 @@ func (g *guard) readGreeting() error {
 	case first[0] != 0xFF:
 		return errors.New("the peer does not speak ZMTP, ZeroMQ's protocol")
 	}
-	signature, err := g.take(10)
+	version, err := g.take(len(signature) - 1)
 	if err != nil {
 		return err
 	}
-	if signature[8] != 0x7F || signature[9] < 3 {
+	if version[8] != 0x7F || version[9] < 3 {
 		return errors.New("the peer does not speak ZMTP 3, which came with ZeroMQ 4")
 	}
-	rest, err := g.take(greetingBytes - 11)
+	rest, err := g.take(greetingBytes/2 - len(signature))
 	if err != nil {
 		return err
 	}
-	if mechanism := bytes.TrimRight(rest[1:21], "\x00"); string(mechanism) != "NULL" {
-		return fmt.Errorf("the peer wants the %q security mechanism, and only NULL is offered", mechanism)
+	g.peerMechanism = Mechanism(bytes.TrimRight(rest[mechanismAt-len(signature):], "\x00"))
+	if !slices.Contains(g.offered, g.peerMechanism) {
+		return fmt.Errorf("the security mechanisms do not match: the peer uses %+q, and this end takes only %v", g.peerMechanism, g.offered)
 	}
 	return nil
 }
@@ -112,8 +129,20 @@ func (g *guard) readCommand() error {
 	if size > maxCommandBytes {
 		return fmt.Errorf("the peer's handshake claims %d bytes, and the limit is %d", size, maxCommandBytes)
 	}
-	_, err = g.take(int(size))
+	command, err := g.take(int(size))
+	for _, name := range []string{errorCommand, libzmqPlainError} {
+		if reason, refused := bytes.CutPrefix(command, []byte(name)); refused && len(reason) > 0 && err == nil {
+			return refusalOf(printable(reason[1:]))
+		}
+	}
 	return err
+}
+
+func refusalOf(reason string) Refusal {
+	if reason == statusDenied {
+		return "the peer refused this login, with status " + statusDenied
+	}
+	return Refusal(reason)
 }
 
 func (g *guard) take(count int) ([]byte, error) {

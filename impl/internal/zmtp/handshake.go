@@ -1,5 +1,8 @@
 // Package zmtp performs ZeroMQ's greeting and handshake on a connection that the
 // caller owns, and reads nothing beyond them. The caller sets the deadline.
+//
+// Native links use the NULL mechanism, through Connect and Accept. Stock sockets may
+// use PLAIN or CURVE too, through Client and Server.
 package zmtp
 
 import (
@@ -25,28 +28,33 @@ var stockTypes = map[machine.Port]zmq4.SocketType{machine.XSub: zmq4.XSub, machi
 
 // Connect shakes hands as the end that dialled, and returns the peer's metadata.
 func Connect(conn net.Conn, port machine.Port, own Metadata) (Metadata, error) {
-	exchange := &mechanism{socketType: cmp.Or(stockTypes[port], zmq4.Dealer), own: own}
-	err := open(conn, exchange, false)
-	return exchange.peer, err
+	m := newMechanism(conn, cmp.Or(stockTypes[port], zmq4.Dealer), Null)
+	err := m.open(false, func() error { return m.connectNull(own) })
+	return m.peer, err
 }
 
 // Accept shakes hands as the end that listened. admit sees the peer's metadata
 // and may return an error. If that is a Refusal, the peer is told.
 func Accept(conn net.Conn, port machine.Port, admit func(peer Metadata) error) error {
-	return open(conn, &mechanism{socketType: cmp.Or(stockTypes[port], zmq4.Router), admit: admit}, true)
+	m := newMechanism(conn, cmp.Or(stockTypes[port], zmq4.Router), Null)
+	return m.open(true, func() error { return m.acceptNull(admit) })
 }
 
-func open(conn net.Conn, exchange *mechanism, listening bool) (err error) {
-	defer func() {
-		// zmq4 indexes past the end of metadata that is cut short.
-		if recover() != nil {
-			err = errMalformed
-		}
-	}()
-	guarded := &guard{Conn: conn}
-	_, err = zmq4.Open(guarded, exchange, exchange.socketType, nil, listening, nil)
-	flushErr := guarded.flush()
-	return cmp.Or(guarded.fault, exchange.fault, err, flushErr)
+func (m *mechanism) connectNull(own Metadata) error {
+	m.send(zmq4.CmdReady, m.metadata(own))
+	return m.receiveMetadata(zmq4.CmdReady)
 }
 
-var errMalformed = errors.New("the peer's handshake is malformed")
+// acceptNull, unlike zmq4's own, sees the peer's READY before it answers, and so can answer with ERROR.
+func (m *mechanism) acceptNull(admit func(Metadata) error) error {
+	err := m.receiveMetadata(zmq4.CmdReady)
+	if err == nil {
+		err = admit(m.peer)
+	}
+	if err == nil {
+		m.send(zmq4.CmdReady, m.metadata(nil))
+	} else if refusal, ok := errors.AsType[Refusal](err); ok {
+		m.send(zmq4.CmdError, appendShort(nil, string(refusal[:min(len(refusal), maxReasonBytes)])))
+	}
+	return err
+}

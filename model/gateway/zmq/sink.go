@@ -9,7 +9,6 @@ import (
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
-	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 )
 
@@ -26,27 +25,22 @@ type sink struct {
 	continues bool
 }
 
-func (g *Gateway) newSink(conn machine.ConnID, address string) *sink {
+func (g *Gateway) newSink(from machine.Event) *sink {
 	s := &sink{outbox: edge.NewOutbox(g.env, edge.Limits{Bytes: g.config.QueueBytes, Overflow: g.config.Overflow, Stall: g.config.Stall}, &g.encoder)}
-	s.socket = g.newSocket(s, conn, machine.XPub, address)
-	g.sinks.Put(conn, s)
+	s.socket = g.newSocket(s, from)
+	g.sinks.Put(from.Conn, s)
 	return s
 }
 
 // openSession opens a session with all the sink's prefixes, if the gateway has an edge.
 func (s *sink) openSession() {
-	if s.gateway.edge == nil {
+	if !s.open(s.outbox) {
 		return
 	}
-	session := s.gateway.edge.Open(s.peer, s, s.outbox)
-	s.session = session
+	session := s.session
 	for prefix := range s.prefixes.All() {
-		session.Subscribe(&edge.Subscribe{Filter: prefixFilter(prefix)})
+		session.Subscribe(&edge.Subscribe{Filter: edge.PrefixFilter(prefix)})
 	}
-}
-
-func prefixFilter(prefix string) topic.Filter {
-	return topic.Filter{Dialect: topic.Prefix, Pattern: prefix}
 }
 
 // Handle implements machine.Owner.
@@ -99,16 +93,16 @@ func (s *sink) frame(frame wire.RawFrame) error {
 }
 
 func (s *sink) subscribe(prefix string) error {
-	if s.prefixes.Has(prefix) {
-		return nil
-	}
-	if limit := s.gateway.terms.Filters; s.prefixes.Len() >= limit || s.prefixBytes+len(prefix) > edge.MaxNameBytes {
+	switch limit := s.gateway.terms.Filters; {
+	case s.prefixes.Has(prefix): // The edge is told of a repeat too, for the publishers that watch.
+	case s.prefixes.Len() >= limit || s.prefixBytes+len(prefix) > edge.MaxNameBytes:
 		return fmt.Errorf("%w: a stock socket may have %d subscriptions, of %d bytes in all", message.ErrLimit, limit, edge.MaxNameBytes)
+	default:
+		s.prefixes.Put(prefix, struct{}{})
+		s.prefixBytes += len(prefix)
 	}
-	s.prefixes.Put(prefix, struct{}{})
-	s.prefixBytes += len(prefix)
 	if s.session != nil {
-		s.session.Subscribe(&edge.Subscribe{Filter: prefixFilter(prefix)})
+		s.session.Subscribe(&edge.Subscribe{Filter: edge.PrefixFilter(prefix)})
 	}
 	return nil
 }
@@ -120,7 +114,7 @@ func (s *sink) cancel(prefix string) {
 	s.prefixes.Delete(prefix)
 	s.prefixBytes -= len(prefix)
 	if s.session != nil {
-		s.session.Unsubscribe(&edge.Unsubscribe{Filter: prefixFilter(prefix)})
+		s.session.Unsubscribe(&edge.Unsubscribe{Filter: edge.PrefixFilter(prefix)})
 	}
 }
 

@@ -38,6 +38,8 @@ type socket struct {
 	env     *machine.Env
 	conn    machine.ConnID
 	peer    edge.Peer
+	// credential is as in access.Login.
+	credential uint64
 	// session is nil while the gateway has no edge.
 	session edge.Session
 
@@ -58,10 +60,22 @@ type socketOwner interface {
 	edge.Handler
 }
 
-func (g *Gateway) newSocket(owner socketOwner, conn machine.ConnID, port machine.Port, address string) socket {
-	g.env.SetOwner(conn, owner)
-	peer := edge.Peer{Port: port, Address: address, Grant: g.policy.Port(port)}
-	return socket{gateway: g, owner: owner, env: g.env.NewPart(owner), conn: conn, peer: peer, heard: g.env.Now}
+func (g *Gateway) newSocket(owner socketOwner, from machine.Event) socket {
+	g.env.SetOwner(from.Conn, owner)
+	g.countSocket(from.Identity, 1)
+	peer := edge.Peer{Port: from.Port, User: from.Identity, Address: from.Remote, Grant: g.policy.Stock(from.Port, from.Identity)}
+	return socket{gateway: g, owner: owner, env: g.env.NewPart(owner), conn: from.Conn, peer: peer, credential: from.Credential, heard: g.env.Now}
+}
+
+// open opens a session if the gateway has an edge, and reports whether the socket then has one.
+func (s *socket) open(outbox *edge.Outbox) bool {
+	if s.gateway.edge == nil {
+		return false
+	}
+	if session := s.gateway.edge.Open(s.peer, s.owner, outbox); !s.closed() {
+		s.session = session
+	}
+	return s.session != nil
 }
 
 // Answer implements edge.Handler. ZMTP has no way to refuse one subscription, so a
@@ -125,6 +139,7 @@ func (s *socket) hangUp(cause error) {
 	s.env.Log(link.Severity(cause), "stock socket closed", "port", s.peer.Port.String(), "remote", s.peer.Address, "cause", cause.Error())
 	s.env.Emit(machine.Effect{Kind: machine.Close, Conn: s.conn})
 	s.env.RemoveOwner(s.conn)
+	s.gateway.countSocket(s.peer.User, -1)
 	s.env.Retire()
 	if s.session != nil {
 		s.session.Close()

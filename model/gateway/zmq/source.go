@@ -45,6 +45,8 @@ type source struct {
 	framesRead, bytesRead int
 	// deferred is the frames that came while the source was paused, which allows one more read.
 	deferred []byte
+	// demands is the subscriptions that have yet to be forwarded.
+	demands edge.Demands
 
 	// The message that is being assembled. Its last frame is never copied.
 	frames                  int
@@ -52,19 +54,17 @@ type source struct {
 	record                  wire.Record
 }
 
-func (g *Gateway) newSource(conn machine.ConnID, port machine.Port, address string) *source {
+func (g *Gateway) newSource(from machine.Event) *source {
 	s := &source{}
-	s.socket = g.newSocket(s, conn, port, address)
+	s.socket = g.newSocket(s, from)
 	s.sendsPings = g.config.Heartbeats
-	g.sources.Put(conn, s)
+	g.sources.Put(from.Conn, s)
 	return s
 }
 
-// opened asks a PUB socket for everything. Native filters have no prefix form,
-// and a later subscriber then waits for no round trip to the publisher.
 func (s *source) opened() {
 	s.state = reading
-	if s.peer.Port != machine.Pull {
+	if s.peer.Port != machine.Pull && !s.forwards() {
 		s.control = append(s.control, subscribeToAll...)
 		s.wakeDriver()
 	}
@@ -73,8 +73,9 @@ func (s *source) opened() {
 
 // openSession opens a session, if the gateway has an edge.
 func (s *source) openSession() {
-	if e := s.gateway.edge; e != nil && s.state != dialling {
-		s.session = e.Open(s.peer, s, nil)
+	if s.state != dialling && s.open(nil) && s.forwards() {
+		s.demands.Renew()
+		s.session.WatchDemand()
 	}
 	s.updatePause()
 }
@@ -216,6 +217,7 @@ func (s *source) updatePause() {
 // PollSend implements machine.Owner.
 func (s *source) PollSend(out *machine.Outgoing) {
 	s.sendControl(out)
+	s.sendSubscriptions(out)
 	s.awake = out.Len() > 0
 }
 
@@ -247,7 +249,7 @@ func (s *source) keepAlive() {
 // is being held back.
 func (s *source) Close(cause error) {
 	if len(s.deferred) > 0 && s.session == nil {
-		s.env.Log(machine.Warn, "a stock socket closed while there was no leader, and its last messages are lost", "remote", s.peer.Address)
+		s.env.Log(machine.Warn, "a stock socket closed while it had no session with a leader, and its last messages are lost", "remote", s.peer.Address)
 	} else if len(s.deferred) > 0 {
 		s.publishDeferred()
 	}

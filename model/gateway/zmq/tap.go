@@ -35,7 +35,7 @@ func newTap(g *Gateway, address string) *tap {
 // Tick implements machine.Part.
 func (t *tap) Tick() {
 	if t.source == nil && t.gateway.leading && t.env.Due(t.dialAt) {
-		t.source = t.gateway.newSource(t.env.Dial(machine.Tap, t.address), machine.Tap, t.address)
+		t.source = t.gateway.newSource(machine.Event{Conn: t.env.Dial(machine.Tap, t.address), Port: machine.Tap, Remote: t.address})
 		t.source.tap = t
 	}
 }
@@ -46,7 +46,7 @@ func (t *tap) opened() {
 }
 
 func (t *tap) closed(cause error) {
-	if t.cause == "" && t.gateway.leading {
+	if t.cause != cause.Error() && t.gateway.leading {
 		t.env.Log(machine.Warn, "tap is down; dialling goes on", "address", t.address, "cause", cause.Error())
 	}
 	t.source, t.cause = nil, cause.Error()

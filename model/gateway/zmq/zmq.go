@@ -38,6 +38,8 @@ type Config struct {
 	// before its first has been read. That cannot be assumed: a PONG to a socket that
 	// has been closed makes its system discard what it has yet to send.
 	Heartbeats bool
+	// ForwardSubscriptions asks PUB sockets for what has subscribers, and not for everything.
+	ForwardSubscriptions bool
 }
 
 // DefaultConfig returns settings under which a socket that freezes is found out
@@ -74,11 +76,13 @@ type Gateway struct {
 	sinks   ordered.Map[machine.ConnID, *sink]
 	taps    []*tap
 	encoder encoder
+	// users counts the sockets by their user's name.
+	users map[string]int
 }
 
 // New returns a gateway that has no edge yet, for settings that have passed their Check.
 func New(env *machine.Env, terms wire.Terms, policy *access.Policy, config Config) *Gateway {
-	g := &Gateway{env: env, config: config, terms: terms, policy: policy}
+	g := &Gateway{env: env, config: config, terms: terms, policy: policy, users: map[string]int{}}
 	for _, address := range config.Taps {
 		g.taps = append(g.taps, newTap(g, address))
 	}
@@ -92,10 +96,13 @@ func (g *Gateway) Accept(event machine.Event) {
 	switch {
 	case g.config.LeaderOnly && !g.leading:
 		g.env.Emit(machine.Effect{Kind: machine.Close, Conn: event.Conn})
+	case g.checkLogin(event.Identity, event.Credential) != nil:
+		// The driver checked the login before a reload.
+		g.env.Emit(machine.Effect{Kind: machine.Close, Conn: event.Conn})
 	case event.Port == machine.XPub:
-		g.newSink(event.Conn, event.Remote).openSession()
+		g.newSink(event).openSession()
 	default:
-		g.newSource(event.Conn, event.Port, event.Remote).opened()
+		g.newSource(event).opened()
 	}
 }
 

@@ -38,7 +38,7 @@ var frames = []wire.Frame{
 	&cluster.Greeting{}, &cluster.Raft{}, &cluster.Page{}, &cluster.Stored{}, &piece.Piece{},
 
 	&edge.Trunk{}, &edge.Select{}, &edge.Open{}, &edge.Close{}, &edge.Ended{}, &edge.PublishCredit{}, &edge.Progress{}, &edge.Stop{},
-	&edge.Subscribe{}, &edge.Subscribed{}, &edge.Unsubscribe{}, &edge.Regrant{},
+	&edge.Subscribe{}, &edge.Subscribed{}, &edge.Unsubscribe{}, &edge.Regrant{}, &edge.WatchDemand{}, &edge.Demand{},
 }
 
 // New returns an empty frame of the given kind, or nil if there is no such kind.

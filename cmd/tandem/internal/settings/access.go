@@ -43,10 +43,11 @@ func (f *settingsFile) readAccess() (*broker.Access, error) {
 }
 
 func (f *settingsFile) readUser(v yamlfile.Value) broker.User {
-	fields := v.Fields("name", "token-file", "token-env", "certificate", "publish", "subscribe", "admin", "limits")
+	fields := v.Fields("name", "token-file", "token-env", "curve-key", "curve-key-file", "certificate", "publish", "subscribe", "admin", "limits")
 	user := broker.User{
 		Name:        strings.TrimSpace(fields["name"].Required("name: pricing").Text("")),
 		Permissions: readPermissions(fields),
+		CurveKeys:   f.readUserKeys(fields["curve-key"], fields["curve-key-file"]),
 	}
 	for _, item := range fields["token-file"].List(maxItems) {
 		token, err := readToken(f.path(item))
@@ -64,13 +65,13 @@ func (f *settingsFile) readUser(v yamlfile.Value) broker.User {
 		user.Tokens = append(user.Tokens, token)
 	}
 	certified, ok := parseTruth(fields["certificate"].Word("false"))
-	switch {
+	switch proofs := len(user.Tokens) + len(user.CurveKeys); {
 	case !ok:
 		fields["certificate"].Fail("write true or false; the certificate is the one in this user's name")
-	case certified && len(user.Tokens) > 0:
-		fields["certificate"].Fail("a user is known by a token or by a certificate, not by both")
-	case !certified && len(user.Tokens) == 0:
-		v.Fail("has no way to log in; add token-file, token-env or certificate: true")
+	case certified && proofs > 0:
+		fields["certificate"].Fail("a user is known by tokens and CURVE keys or by a certificate, not by both")
+	case !certified && proofs == 0:
+		v.Fail("has no way to log in; add token-file, token-env, curve-key, curve-key-file or certificate: true")
 	}
 	return user
 }

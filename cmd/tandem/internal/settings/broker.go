@@ -18,6 +18,9 @@ const sharedUser = "default"
 type Broker struct {
 	TokenFile, Cert, Key, ClientAuthority string
 
+	CurveKeyFile                  string
+	TapKeyFiles, TapPasswordFiles []string // each as FILE or ADDRESS=FILE
+
 	Cluster                            broker.Cluster
 	Members                            []string // each as NAME=ADDRESS
 	ClusterTokenFile, ClusterAuthority string
@@ -28,11 +31,14 @@ type Broker struct {
 }
 
 // Complete fills in the flags that the command line left out, which are bound to
-// the fields of b and config. It then sets config's TLS, Access and Cluster.
+// the fields of b and config. It then sets config's TLS, Access, Cluster and stock logins.
 func (b *Broker) Complete(flags *pflag.FlagSet, config *broker.Config, warn Warn) (err error) {
 	b.file, err = applySettings(flags, warn)
 	if err == nil {
 		err = b.configureSecurity(config, warn)
+	}
+	if err == nil {
+		err = b.configureStock(&config.Stock)
 	}
 	if err != nil {
 		return b.Locate(err)

@@ -70,8 +70,9 @@ func (b *Broker) Locate(err error) error {
 }
 
 // path reads the name of a file, which is relative to the settings file.
-func (f *settingsFile) path(v yamlfile.Value) string {
-	path := v.Text("")
+func (f *settingsFile) path(v yamlfile.Value) string { return f.resolve(v.Text("")) }
+
+func (f *settingsFile) resolve(path string) string {
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}
@@ -122,6 +123,9 @@ func (f *settingsFile) apply(flags *pflag.FlagSet, flag *pflag.Flag, v yamlfile.
 		text := item.Text("")
 		if slices.Contains([]string{"file", "directory", "dir", "folder", "path"}, strings.ToLower(placeholder)) {
 			text = f.path(item)
+		} else if placeholder == TapPlaceholder {
+			tap, path := splitTapFile(text)
+			text = strings.TrimPrefix(tap+"="+f.resolve(path), "=")
 		}
 		if err := setFlag(flags, flag.Name, text); err != nil {
 			item.Fail("%v", err)

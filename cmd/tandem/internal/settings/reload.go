@@ -11,7 +11,7 @@ import (
 )
 
 // reloadable is the flags whose new values broker.Reload puts in force, apart from the
-// limits on users and the TLS files.
+// limits on users and the files for TLS, CURVE and taps.
 var reloadable = []string{"token-file", "cluster-token-file", "cluster-ca", "max-connections", "max-clients"}
 
 // Values is the text of some flags, by name. A repeatable flag has one item for each use.
@@ -48,7 +48,9 @@ func (v Values) Apply(flags *pflag.FlagSet) error {
 func NeedRestart(started, now *pflag.FlagSet, fields []string) (names []string) {
 	now.VisitAll(func(flag *pflag.Flag) {
 		reloads := slices.Contains(reloadable, flag.Name) || strings.HasPrefix(flag.Name, userLimitPrefix) ||
-			strings.HasPrefix(flag.Name, "tls-") && !slices.Contains(fields, "TLS")
+			strings.HasPrefix(flag.Name, "tls-") && !slices.Contains(fields, "TLS") ||
+			flag.Name == "curve-key-file" && !slices.Contains(fields, "Stock.CurveKey") ||
+			strings.HasPrefix(flag.Name, "tap-") && !slices.Contains(fields, "Stock.TapLogins")
 		if !reloads && !slices.Equal(textOf(flag), textOf(started.Lookup(flag.Name))) {
 			names = append(names, flag.Name)
 		}

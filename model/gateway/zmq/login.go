@@ -1,0 +1,76 @@
+package zmq
+
+import (
+	"fmt"
+
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/edge"
+	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
+)
+
+// A socket that has shown a key or a password acts as that user, and any other has the
+// rights of its port. The driver proves the name, and the rest is decided here.
+
+var errNothingToRead = fmt.Errorf("%w: the socket may no longer subscribe to anything", message.ErrDenied)
+
+// CheckUnnamed refuses a socket that has proved no name, if that leaves it no rights.
+func (g *Gateway) CheckUnnamed(port machine.Port) error {
+	if g.policy.Port(port).MayUse(port) {
+		return nil
+	}
+	return fmt.Errorf("%w: a socket must log in, since the %s port has no permissions of its own", message.ErrDenied, port)
+}
+
+// Sockets counts a user's sockets on this member.
+func (g *Gateway) Sockets(user string) int { return g.users[user] }
+
+func (g *Gateway) countSocket(user string, change int) {
+	g.users[user] += change
+	if g.users[user] == 0 {
+		delete(g.users, user)
+	}
+}
+
+// checkLogin refuses a key or a password that the rules have withdrawn.
+func (g *Gateway) checkLogin(user string, credential uint64) error {
+	if user == "" {
+		return nil
+	}
+	return g.policy.CheckLogin(access.Login{User: user, Credential: credential})
+}
+
+// SetPolicy gives every socket the rights that new rules have for it, and closes those whose
+// login is withdrawn. A sink that is left with no rights is closed, so that its queue goes too.
+func (g *Gateway) SetPolicy(policy *access.Policy) {
+	g.policy = policy
+	for _, source := range g.sources.All() {
+		source.regrant()
+	}
+	for _, sink := range g.sinks.All() {
+		if sink.regrant() && sink.peer.Grant.Subscribe.IsEmpty() {
+			sink.Close(errNothingToRead)
+		}
+	}
+}
+
+// regrant reports whether the socket goes on with other rights.
+func (s *socket) regrant() bool {
+	grant, withdrawn := s.gateway.policy.Stock(s.peer.Port, s.peer.User), s.gateway.checkLogin(s.peer.User, s.credential)
+	if withdrawn != nil {
+		grant = access.Grant{} // What a source has kept waiting is refused too.
+	}
+	changed := !grant.SameRights(s.peer.Grant)
+	if changed {
+		s.env.Cover("stock.regranted")
+		s.peer.Grant = grant
+		if s.session != nil {
+			s.session.Regrant(&edge.Regrant{Grant: grant})
+		}
+	}
+	if withdrawn != nil && !s.closed() {
+		s.env.Cover("stock.evicted")
+		s.owner.Close(withdrawn)
+	}
+	return changed && !s.closed()
+}
