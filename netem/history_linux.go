@@ -1,10 +1,12 @@
 package netem
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"example.com/tandem/model/client"
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 	"example.com/tandem/netem/internal/role"
 	"example.com/tandem/props/guarantee"
@@ -12,34 +14,57 @@ import (
 	"example.com/tandem/sim/scenario"
 )
 
-// roundTripsToJoin is about how many round trips a client needs to be introduced to a peer, to
-// connect, to greet it and to attach.
-const roundTripsToJoin = 6
+const (
+	// roundTripsToJoin is about how many round trips a client needs to be introduced to a peer, to
+	// connect, to greet it and to attach.
+	roundTripsToJoin = 6
+	// readingSlack is how long a reader may be held up between getting a message and reading the
+	// clock. The history starts an expiry that much later, so that such a message does not seem late.
+	readingSlack = 50 * time.Millisecond
+)
 
-// guarantees passes the run's history to the same checkers that judge the simulator.
-func (d *deployment) guarantees() Check {
+// guarantees passes the history of the run's plain messages to the same checkers that judge the simulator.
+func (a *account) guarantees() Check {
 	check := Check{Name: "guarantees", Passed: true}
-	if violation := guarantee.Check(d.history(), guarantee.Tally{}); violation != nil {
+	if violation := guarantee.Check(a.history(), guarantee.Tally{}); violation != nil {
 		check.fail("%v", violation)
 	}
 	return check
 }
 
-func (d *deployment) history() *history.History {
-	h := &history.History{Mode: d.scenario.Mode, Terms: wire.DefaultTerms(), Untimed: true, End: time.Since(d.began)}
-	for _, host := range d.scenario.Hosts() {
-		if disturbs(host.Link, h.Terms) {
-			h.Faults = append(h.Faults, history.Fault{Span: history.Span{End: h.End}, Kind: history.Disturbance, Hosts: []string{host.Name}})
-			h.Calm = h.End
+func (a *account) history() *history.History {
+	h := &history.History{Mode: a.scenario.Mode, Terms: wire.DefaultTerms(), Untimed: true, End: time.Since(a.began)}
+	disturb := func(hosts ...string) {
+		h.Faults, h.Calm = append(h.Faults, history.Fault{Span: history.Span{End: h.End}, Kind: history.Disturbance, Hosts: hosts}), h.End
+	}
+	if a.faulty || slices.ContainsFunc(a.scenario.Switches[1:], func(s scenario.Switch) bool { return disturbs(s.Link, h.Terms) }) {
+		disturb() // With no hosts, it concerns them all.
+	}
+	for _, host := range a.hosts {
+		if disturbs(host.Link, h.Terms) && host.IsBroker() {
+			disturb(history.BrokerHost)
+		} else if disturbs(host.Link, h.Terms) {
+			disturb(host.Name)
 		}
 	}
-	for _, p := range d.publishers {
-		h.Clients = append(h.Clients, d.publisherHistory(p))
+	plain := map[source]bool{}
+	for id, m := range a.sent {
+		plain[source{id.Publisher, m.stream.Topic}] = m.stream.Call == scenario.Publish
 	}
-	for _, s := range d.subscribers {
-		h.Clients = append(h.Clients, d.subscriberHistory(s))
+	for _, host := range a.clients {
+		for i := range host.logs {
+			if log := &host.logs[i]; log.Peer != 0 { // Otherwise the process never connected.
+				h.Clients = append(h.Clients, a.clientHistory(host, log, plain))
+			}
+		}
 	}
 	return h
+}
+
+// source is a publisher and a topic, which is how a gap names a stream.
+type source struct {
+	publisher message.PeerID
+	topic     string
 }
 
 // disturbs reports whether a link is bad enough to be a fair cause of an
@@ -57,46 +82,78 @@ func (d *deployment) span(s role.Span) history.Span {
 	return history.Span{Begin: d.at(s.Called), End: d.at(s.Returned)}
 }
 
-// clientHistory has the two calls that every client makes.
-func (d *deployment) clientHistory(m *labHost, join, leave history.Op) *history.Client {
-	last := &history.Call{Span: d.span(m.log.Leave), Op: leave, Outcome: history.OK, Error: m.log.LeaveError, Unconfirmed: m.log.Unconfirmed}
-	if last.Error != "" {
-		last.Outcome = history.TimedOut
+func (a *account) clientHistory(host *labHost, log *role.Log, plain map[source]bool) *history.Client {
+	c := &history.Client{ID: log.Peer, Name: host.Name, Host: host.Name, Lifetime: history.Span{End: history.Never}}
+	// A reader is owed what it has not had only if it went on to the end of a run with no faults.
+	ended := history.Never
+	if log.Stopped != 0 {
+		c.Lifetime.End = a.at(log.Stopped)
+		ended = min(c.Lifetime.End, a.at(a.end.UnixNano()))
 	}
-	return &history.Client{
-		ID: m.log.Peer, Name: m.Name, Host: m.Name, Lifetime: history.Span{End: history.Never},
-		Calls: []*history.Call{{Span: d.span(m.log.Join), Op: join, Outcome: history.OK}, last},
+	for i := range log.Subscriptions {
+		if log.Subscriptions[i].Subscribe.Returned != 0 {
+			subscription := a.subscriptionHistory(host.Subscribers[i], &log.Subscriptions[i], plain)
+			subscription.Name, subscription.Ended = host.Name, ended
+			c.Subscriptions, c.Calls = append(c.Subscriptions, subscription), append(c.Calls, subscription.Calls...)
+		}
 	}
-}
-
-func (d *deployment) publisherHistory(m *labHost) *history.Client {
-	c := d.clientHistory(m, history.Register, history.Close)
-	c.Calls[0].Topic, c.Lifetime.End = m.Publisher.Topic, d.at(m.log.Leave.Returned)
-	for i, send := range m.log.Sends {
-		c.Published = append(c.Published, &history.Publish{
-			Span: d.span(send.Span), Topic: m.Publisher.Topic, Outcome: history.OK,
-			Sequence: uint64(i + 1), Bytes: m.Publisher.SizeBytes, Digest: send.Digest,
-		})
+	a.addPublishes(c, host, log)
+	if call := log.Close; call.Returned != 0 {
+		closing := &history.Call{Span: a.span(call.Span), Op: history.Close, Outcome: history.OK, Error: call.Error, Unconfirmed: call.Unconfirmed}
+		if call.Error != "" {
+			closing.Outcome = history.TimedOut
+		}
+		c.Calls, c.Lifetime.End = append(c.Calls, closing), closing.End
 	}
 	return c
 }
 
-func (d *deployment) subscriberHistory(m *labHost) *history.Client {
-	c := d.clientHistory(m, history.Subscribe, history.Unsubscribe)
-	c.Calls[0].Filters = m.Subscriber.Filters
-	subscription := &history.Subscription{
-		Name: m.Name, QueueBytes: client.DefaultQueueBytes, Stall: client.DefaultStall, Work: m.Subscriber.Work, Overflow: m.Subscriber.Overflow,
+func (a *account) addPublishes(c *history.Client, host *labHost, log *role.Log) {
+	var marks client.Config
+	host.Configure(&marks)
+	for i, stream := range host.Streams {
+		if stream.Call != scenario.Publish || log.Streams[i].Register.Returned == 0 {
+			continue
+		}
+		c.Calls = append(c.Calls, &history.Call{Span: a.span(log.Streams[i].Register), Op: history.Register, Topic: stream.Topic, Outcome: history.OK})
+		urgency := marks.UrgencyOf(stream.Topic)
+		neverWaits := slices.ContainsFunc(host.Streams, func(s scenario.Stream) bool { return s.NeverWait && s.Topic == stream.Topic })
+		for _, send := range log.Streams[i].Sends {
+			if stream.Expiry > 0 {
+				send.Returned += int64(readingSlack)
+			}
+			c.Published = append(c.Published, &history.Publish{
+				Span: a.span(send.Span), Topic: stream.Topic, Outcome: history.OK, Sequence: send.ID.Sequence,
+				Bytes: stream.Size(send.Index), Digest: send.Digest, Expiry: stream.Expiry, Urgency: urgency, NeverWaits: neverWaits,
+			})
+		}
+	}
+	slices.SortFunc(c.Published, func(x, y *history.Publish) int { return cmp.Compare(x.Sequence, y.Sequence) })
+}
+
+func (a *account) subscriptionHistory(subscriber *scenario.Subscriber, log *role.SubscriptionLog, plain map[source]bool) *history.Subscription {
+	s := &history.Subscription{
+		QueueBytes: subscriber.QueueBytes, Stall: subscriber.Stall, Work: subscriber.Work, Overflow: subscriber.Overflow, Group: subscriber.Share,
 		// Unsubscribe is left out, since it would excuse whatever had not come by then.
-		Calls: c.Calls[:1], Ended: history.Never,
+		Calls: []*history.Call{{Span: a.span(log.Subscribe), Op: history.Subscribe, Filters: subscriber.Filters, Outcome: history.OK}},
 	}
-	for _, delivery := range m.log.Deliveries {
-		subscription.Seen = append(subscription.Seen, history.Seen{
-			At: d.at(delivery.At), ID: delivery.ID, Topic: delivery.Topic, Digest: delivery.Digest,
-		})
+	if slices.ContainsFunc(a.scenario.Publishers, func(p scenario.Publisher) bool { return p.Call != scenario.Publish && subscriber.Matches(p.Topic) }) {
+		s.QueueBytes = 0 // Messages that are not in the history may have filled the queue.
 	}
-	for _, notice := range slices.Backward(m.log.Notices) {
-		subscription.Seen = slices.Insert(subscription.Seen, notice.After, history.Seen{At: d.at(notice.At), Event: notice.Event})
+	notices := log.Notices
+	for i := 0; ; i++ {
+		for ; len(notices) > 0 && notices[0].After == i; notices = notices[1:] {
+			if n := notices[0]; a.inTime(n.At) && (n.Kind != message.Gap || plain[source{n.Peer, n.Topic}]) {
+				s.Seen = append(s.Seen, history.Seen{At: a.at(n.At), Event: n.Event})
+			}
+		}
+		if i == len(log.Deliveries) {
+			return s
+		}
+		delivery := log.Deliveries[i]
+		m, known := a.sent[delivery.ID]
+		if known && m.stream.Call == scenario.Publish && (!a.faulty || a.inTime(delivery.At)) || !known && !a.faulty {
+			s.Seen = append(s.Seen, history.Seen{At: a.at(delivery.At), ID: delivery.ID, Topic: delivery.Topic, Digest: delivery.Digest})
+		}
 	}
-	c.Subscriptions = []*history.Subscription{subscription}
-	return c
 }

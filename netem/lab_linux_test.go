@@ -88,7 +88,7 @@ subscribers: [{filter: a, count: 2}]`), 100)
 
 func TestEveryModeDeliversEverythingDespiteLoss(t *testing.T) {
 	for _, mode := range scenario.Modes() {
-		t.Run(string(mode), func(t *testing.T) {
+		t.Run(mode.String(), func(t *testing.T) {
 			result := runSoundly(t, openLab(t, Options{Backend: "netns", Shaper: "tap"}), parse(t, `
 mode: %s
 link: {delay: 2ms, loss: 2%%, rate: 20Mbit}
@@ -104,6 +104,77 @@ subscribers:
 			}
 			checkSaved(t, result)
 		})
+	}
+}
+
+func TestEveryKindOfApplicationRunsInEveryMode(t *testing.T) {
+	for _, mode := range scenario.Modes() {
+		t.Run(mode.String(), func(t *testing.T) {
+			result := runSoundly(t, openLab(t, Options{Backend: "netns"}), parse(t, `
+mode: %s
+link: {delay: 1ms}
+switches: {name: far, link: {delay: 10ms}}
+publishers:
+  - {host: robot, topic: camera, messages: 10, rate: 50/s, size: 1B..50kB, never-wait: true}
+  - {host: robot, topic: pose, messages: 40, rate: 200/s, arrivals: poisson, burst: 4, urgency: 1, expiry: 1m}
+  - {host: desk, topic: plan, request: true, timeout: 1m, messages: 20, rate: 100/s}
+  - {host: desk, topic: orders, confirm: true, messages: 30}
+  - {host: desk, topic: settings, retain: true, messages: 5, rate: 50/s}
+subscribers:
+  - {host: robot, filter: [plan, settings], reply: 1kB, urgency: 2}
+  - {filter: [camera, orders], switch: far, queue-size: 8MiB, stall: 1m}
+  - {filter: pose, group: planners, count: 2}
+expect: {lost: 0}`, mode), 105)
+			camera, plan, orders := result.Topics[0], result.Topics[2], result.Topics[3]
+			if camera.Measured.Min < 12_000 || plan.Measured.Min < 4000 || orders.MeasuredConfirmation.Count != 30 || !result.ObjectivesMet {
+				t.Errorf("got %s", result.Page().Text())
+			}
+			checkSaved(t, result)
+		})
+	}
+}
+
+// A busy machine may begin or end a fault late, so this asks only for what no timing can change.
+func TestEveryBackendRunsTheFaultsOfProcesses(t *testing.T) {
+	for _, backend := range Backends {
+		t.Run(backend, func(t *testing.T) {
+			result, err := openLab(t, Options{Backend: backend}).Run(t.Context(), parse(t, `
+mode: direct
+link: {delay: 1ms}
+publishers: {topic: a, messages: 300, rate: 100/s}
+subscribers: [{name: crashed, filter: a}, {name: paused, filter: a}]
+faults:
+  - {at: 500ms, kind: crash, host: crashed, for: 1s}
+  - {at: 0, kind: pause, host: paused, for: 2s}`))
+			if err != nil {
+				t.Fatal(err)
+			}
+			got, slowest := map[string]int{}, map[string]time.Duration{}
+			for _, sample := range result.Runs[0].samples {
+				got[sample.Subscriber]++
+				slowest[sample.Subscriber] = max(slowest[sample.Subscriber], sample.Latency())
+			}
+			if !result.ChecksPassed() || got["crashed-1"] >= 300 || got["paused-1"] != 300 || slowest["paused-1"] < 100*time.Millisecond {
+				t.Errorf("got %v, at worst after %v; checks: %+v", got, slowest, result.Checks)
+			}
+		})
+	}
+}
+
+func TestAClusterConfirmsEverythingThroughACrashAndAPartition(t *testing.T) {
+	result, err := openLab(t, Options{Backend: "netns"}).Run(t.Context(), parse(t, `
+link: {delay: 1ms}
+broker: {count: 3}
+publishers: {topic: a, confirm: true, messages: 100, rate: 50/s}
+subscribers: {filter: a}
+faults:
+  - {at: 200ms, kind: crash, host: broker-1, for: 500ms}
+  - {at: 1s, kind: partition, host: subscriber, for: 300ms}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if confirmed := result.Topics[0].MeasuredConfirmation; !result.ChecksPassed() || confirmed == nil || confirmed.Count != 100 {
+		t.Errorf("confirmed %+v; checks: %+v", confirmed, result.Checks)
 	}
 }
 
@@ -147,9 +218,9 @@ func TestTheNegativeControlIsAQuarterOff(t *testing.T) {
 
 func TestWhatTheLabCannotBuildIsRefusedByName(t *testing.T) {
 	for extra, want := range map[string]string{
-		"subscribers: [{filter: a}], faults: [{at: 1s, kind: crash, host: broker}]": "`faults`",
-		"subscribers: [{filter: a, count: 1021}]":                                   "not 1023",
-		"subscribers: [{filter: a, count: 1000}]":                                   "not 21 runs",
+		"subscribers: {filter: a}, faults: {at: 1s, kind: drift, host: broker, by: 1%}": "`drift`",
+		"subscribers: [{filter: a, count: 1021}]":                                       "not 1023",
+		"subscribers: [{filter: a, count: 1000}]":                                       "not 21 runs",
 	} {
 		if err := Supports(parse(t, "{publishers: [{topic: a}], %s}", extra), 21); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", extra, err)

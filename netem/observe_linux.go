@@ -32,19 +32,22 @@ func (l *Lab) Observe(ctx context.Context, s *scenario.Scenario) (*Observation, 
 	runtime.GC() // Collect before the run, when the hosts do not need the cores.
 	err := l.deploy(ctx, s, l.options.Seed, func(d *deployment) error {
 		executed := make(chan error)
-		go func() { executed <- d.execute(leastSilence) }()
+		go func() { executed <- d.execute(patience{silence: leastSilence}) }()
 		ticker := time.NewTicker(CPUInterval)
 		defer ticker.Stop()
 		for {
 			select {
 			case <-ticker.C:
-				o.SubscriberCPU = append(o.SubscriberCPU, cpuTime(d.subscribers))
+				o.SubscriberCPU = append(o.SubscriberCPU, cpuTime(d.clientsThat((*labHost).subscribes, true)))
 			case err := <-executed:
+				if err != nil {
+					return err
+				}
 				o.Samples = d.account().samples
-				for _, call := range d.publishers[0].log.Sends {
+				for _, call := range d.clients[0].logs[0].Streams[0].Sends {
 					o.Publishing = append(o.Publishing, time.Duration(call.Returned-call.Called))
 				}
-				return err
+				return nil
 			}
 		}
 	})

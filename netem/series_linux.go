@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 
+	"example.com/tandem/netem/internal/report"
 	"example.com/tandem/netem/internal/verdict"
 	"example.com/tandem/sim/scenario"
 )
@@ -34,10 +35,7 @@ func (l *Lab) RunAll(ctx context.Context, scenarios []*scenario.Scenario, direct
 		if err != nil {
 			return series, fmt.Errorf("%s: %w", s.Name, err)
 		}
-		result.prediction = nil
-		for run := range result.Runs {
-			result.Runs[run].samples = nil
-		}
+		result.dropSamples()
 		series.Results = append(series.Results, result)
 	}
 	return series, nil
@@ -46,6 +44,11 @@ func (l *Lab) RunAll(ctx context.Context, scenarios []*scenario.Scenario, direct
 // ChecksPassed reports whether every check passed in every scenario.
 func (s *Series) ChecksPassed() bool {
 	return !slices.ContainsFunc(s.Results, func(r *Result) bool { return !r.ChecksPassed() })
+}
+
+// ObjectivesMet reports whether no scenario missed an objective.
+func (s *Series) ObjectivesMet() bool {
+	return !slices.ContainsFunc(s.Results, func(r *Result) bool { return !r.ObjectivesMet })
 }
 
 // Count returns how many scenarios had the verdict.
@@ -63,6 +66,6 @@ func (s *Series) Count(v verdict.Verdict) int {
 func (s *Series) save(stem, tables string, plot func(io.Writer) error) error {
 	return errors.Join(
 		os.WriteFile(stem+".md", []byte(tables), 0o666),
-		writeJSON(stem+".json", s),
-		writeFile(stem+".svg", plot))
+		report.WriteJSON(stem+".json", s),
+		report.WriteFile(stem+".svg", plot))
 }

@@ -56,8 +56,8 @@ func Predict(ctx context.Context, scenarioYAML []byte, options PredictOptions) (
 		return nil, err
 	}
 	return &Prediction{
-		Expected: r.Expected, Delivered: r.Delivered, Lost: r.Lost, Interruptions: r.Interruptions,
+		Expected: r.Expected, Delivered: r.Delivered, Lost: r.Reported, Interruptions: r.Interruptions,
 		P50: r.Quantile(500), P90: r.Quantile(900), P99: r.Quantile(990),
-		Latencies: r.Latencies, TraceHash: r.TraceHash,
+		Latencies: r.Times, TraceHash: r.TraceHash,
 	}, nil
 }

@@ -115,7 +115,7 @@ func TestSlowLinksCanBeSimulated(t *testing.T) {
 	t.Parallel()
 	for _, delay := range []string{"500ms", "700ms"} {
 		table := runTandem(t, 0, "sim", scenarioWithLink(t, "delay: "+delay), "--calibration", "none", "--compare", "--json").stdout.String()
-		if strings.Count(table, `"delivered": 20,`) != 3 {
+		if strings.Count(table, `"delivered": 20,`) != 3*2 { // Each mode gives it in all, and for its topic.
 			t.Errorf("with a delay of %s:\n%s", delay, table)
 		}
 	}

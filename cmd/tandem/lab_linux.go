@@ -35,7 +35,7 @@ func addLabFlags(command *cobra.Command, repeats int) *labFlags {
 	addChoiceFlag(command, flagvalue.OneOf{Value: &f.Shaper, Names: netem.Shapers}, "shaper", "what shapes the links", netem.Shapers...)
 	flags := command.Flags()
 	flags.IntVar(&f.Repeats, "repeats", repeats, "how many times to run each scenario; two or more show the noise")
-	flags.Uint64Var(&f.Seed, "seed", 1, "drives the prediction, and the TAP shaper's jitter and loss")
+	flags.Uint64Var(&f.Seed, "seed", 1, "drives the prediction, random arrivals and sizes, and the TAP shaper's jitter and loss")
 	flags.BoolVar(&f.NegativeControl, "negative-control", false, "predict with delays 25% too long, which should give a mismatch")
 	flags.BoolVar(&f.KeepPriority, "keep-priority", false, "do not put the hosts ahead of the machine's other work")
 	flags.StringVar(&f.Image, "image", "ubuntu:trusty", "the hosts' `image` if Mininet is Containernet")
@@ -83,10 +83,10 @@ func newLabCommand() *cobra.Command {
 		Use:   "lab SCENARIO",
 		Short: "Measure a scenario on an emulated network, and judge the simulator's prediction",
 		Long: `Build the scenario's network, run this binary on each host, measure every
-delivery, and compare the latency with what the simulator predicts. It needs root.
+delivery, and compare each topic with what the simulator predicts. It needs root.
 
-The exit status is 0 for a match, 1 for a mismatch or a failed check, and 3 if
-the runs differ too much from one another to tell.`,
+The exit status is 0 for a match, 1 for a mismatch, a failed check or a missed
+objective, and 3 if the runs are too noisy or the machine too busy to tell.`,
 		Example: `  sudo tandem lab campus.yaml --out results
   sudo tandem lab campus.yaml --backend docker --json
   sudo tandem lab campus.yaml --backend mininet --prompt`,
@@ -124,9 +124,8 @@ func labRun(command *cobra.Command, flags *labFlags, s *scenario.Scenario) error
 	if flags.json {
 		err = errors.Join(err, printJSON(command.OutOrStdout(), result))
 	} else {
-		page := result.Page()
-		labPrintPage(command, page)
-		fmt.Fprintf(command.OutOrStdout(), "\n%s\nverdict: %s\n", page.Grounds(), result.Verdict)
+		labPrintPage(command, result.Page())
+		fmt.Fprintf(command.OutOrStdout(), "\nverdict: %s\n", result.Verdict)
 	}
 	if flags.out != "" {
 		err = errors.Join(err, result.Save(flags.out))
@@ -134,7 +133,7 @@ func labRun(command *cobra.Command, flags *labFlags, s *scenario.Scenario) error
 	if err != nil {
 		return err
 	}
-	return verdictStatus(result.Verdict == netem.Mismatch, result.Verdict == netem.Inconclusive)
+	return verdictStatus(result.Verdict == netem.Mismatch || !result.ObjectivesMet, result.Verdict == netem.Inconclusive)
 }
 
 func labPrompt(command *cobra.Command, flags *labFlags, s *scenario.Scenario) error {

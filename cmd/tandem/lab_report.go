@@ -42,9 +42,10 @@ A file from "tandem sim --csv" is shown as a prediction, beside any measurements
 			// Scripts read "measured", so it stays even where it only repeats a prediction.
 			result := map[string]any{
 				"delivered": len(page.Runs[0]), "measured": latency.Of(page.Runs...).Summary(), "simulated": page.Simulated, "warnings": page.Warnings,
+				"topics": page.Topics,
 			}
-			if len(page.Predicted) > 0 {
-				result["predicted"] = page.Predicted.Summary()
+			if predicted := page.Predicted(); len(predicted) > 0 {
+				result["predicted"] = predicted.Summary()
 			}
 			return printJSON(command.OutOrStdout(), result)
 		}
@@ -60,5 +61,5 @@ func labPrintPage(command *cobra.Command, page *netem.Page) {
 	for _, fact := range page.Facts {
 		fmt.Fprintf(out, "  %-12s %s\n", fact.Name, escape(fact.Value))
 	}
-	fmt.Fprint(out, "\n", page.Statistics().Markdown())
+	fmt.Fprint(out, escapeLines(page.Text()))
 }

@@ -30,7 +30,7 @@ func newLabBenchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return verdictStatus(series.Count(netem.Mismatch) > 0, series.Count(netem.Inconclusive) > 0)
+		return verdictStatus(series.Count(netem.Mismatch) > 0 || !series.ObjectivesMet(), series.Count(netem.Inconclusive) > 0)
 	}
 	return command
 }

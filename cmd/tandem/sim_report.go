@@ -1,84 +1,64 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 
-	"example.com/tandem/model/message"
-	"example.com/tandem/netem/latency"
-	"example.com/tandem/sim/calibration"
-	"example.com/tandem/sim/predict"
-	"example.com/tandem/sim/scenario"
+	"example.com/tandem/netem/forecast"
 )
 
-type simReport struct {
-	Scenario      string       `json:"scenario"`
-	Mode          message.Mode `json:"mode"`
-	Seed          uint64       `json:"seed"`
-	Calibration   string       `json:"calibration"`
-	Expected      int          `json:"expected"`
-	Delivered     int          `json:"delivered"`
-	Lost          int          `json:"lost"`
-	Interruptions int          `json:"interruptions"`
-	TraceHash     string       `json:"trace_hash"`
-	Predicted     simLatency   `json:"predicted"`
-}
-
-// simLatency is in microseconds, and all zero if nothing was delivered.
-type simLatency struct {
-	Min  float64 `json:"min_us"`
-	P50  float64 `json:"p50_us"`
-	P90  float64 `json:"p90_us"`
-	P99  float64 `json:"p99_us"`
-	Max  float64 `json:"max_us"`
-	Mean float64 `json:"mean_us"`
-}
-
-func newSimReport(s *scenario.Scenario, options predict.Options, r *predict.Result) simReport {
-	at := func(thousandths int) float64 { return latency.Microseconds(r.Quantile(thousandths)) }
-	return simReport{
-		Scenario: s.Name, Mode: s.Mode, Seed: options.Seed, Calibration: cmp.Or(options.Calibration.Source, calibration.None),
-		Expected: r.Expected, Delivered: r.Delivered, Lost: r.Lost, Interruptions: r.Interruptions, TraceHash: r.TraceHash,
-		Predicted: simLatency{Min: at(0), P50: at(500), P90: at(900), P99: at(990), Max: at(1000), Mean: latency.Microseconds(r.Mean())},
-	}
-}
-
-func (r *simReport) rows() [][2]string {
+// simRows returns the figures of all topics together.
+func simRows(a *forecast.Answer) [][2]string {
 	ms := func(microseconds float64) string {
-		if r.Delivered == 0 {
+		if a.Delivered == 0 {
 			return "-"
 		}
 		return fmt.Sprintf("%.3f ms", microseconds/1000)
 	}
-	p := r.Predicted
-	return [][2]string{
-		{"mode", r.Mode.String()},
-		{"expected", strconv.Itoa(r.Expected)}, {"delivered", strconv.Itoa(r.Delivered)},
-		{"lost in gaps", strconv.Itoa(r.Lost)}, {"interruptions", strconv.Itoa(r.Interruptions)},
-		{"min", ms(p.Min)}, {"p50", ms(p.P50)}, {"p90", ms(p.P90)}, {"p99", ms(p.P99)}, {"max", ms(p.Max)}, {"mean", ms(p.Mean)},
-		{"trace hash", r.TraceHash},
+	rows := [][2]string{
+		{"mode", a.Mode.String()},
+		{"expected", strconv.Itoa(a.Expected)}, {"delivered", strconv.Itoa(a.Delivered)},
+		{"lost in gaps", strconv.Itoa(a.Lost)}, {"interruptions", strconv.Itoa(a.Interruptions)},
 	}
+	// Over several topics, a quantile would hide the slow one that has few messages.
+	if p := a.Predicted; len(a.Topics) == 1 {
+		rows = append(rows, [][2]string{{"min", ms(p.Min)}, {"p50", ms(p.P50)}, {"p90", ms(p.P90)}, {"p99", ms(p.P99)}, {"max", ms(p.Max)}, {"mean", ms(p.Mean)}}...)
+	}
+	return append(rows, [2]string{"trace hash", a.TraceHash})
 }
 
-// printSimTable gives each report a column.
-func printSimTable(out io.Writer, reports []simReport) error {
-	first := &reports[0]
-	costs := "built-in CPU costs"
-	if first.Calibration != calibration.None {
-		costs = "CPU costs from " + escape(first.Calibration)
-	}
+// printSimTables gives each answer a column of totals, and then its tables of topics.
+func printSimTables(out io.Writer, answers []*forecast.Answer) error {
+	first := answers[0]
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintf(table, "%s, seed %d, %s\n\n", escape(first.Scenario), first.Seed, costs)
-	for i, row := range first.rows() {
+	fmt.Fprintf(table, "%s, seed %d, %s\n\n", escape(first.Scenario), first.Seed, escape(first.Costs()))
+	for i, row := range simRows(first) {
 		cells := []string{row[0]}
-		for _, report := range reports {
-			cells = append(cells, report.rows()[i][1])
+		for _, answer := range answers {
+			cells = append(cells, simRows(answer)[i][1])
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t")+"\t")
 	}
-	return table.Flush()
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	for _, answer := range answers {
+		text := answer.Text()
+		if len(answers) > 1 {
+			text = fmt.Sprintf("\nIn %s mode:\n%s", answer.Mode, text)
+		}
+		if len(answer.Warnings) > 0 {
+			text += "\n" + strings.Join(answer.Warnings, "\n") + "\n"
+		}
+		if answer.Headroom != nil {
+			text += fmt.Sprintf("\nHeadroom\n%s\n", answer.Headroom)
+		}
+		if _, err := fmt.Fprint(out, escapeLines(text)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -94,9 +94,58 @@ func TestSimWritesSamples(t *testing.T) {
 	}
 }
 
+// simSite has a camera that overloads its link, beside a topic that keeps the overall p99 low.
+const simSite = `link: {delay: 1ms, rate: 1Gbit}
+switches: {name: wifi, link: {rate: 8Mbit}}
+publishers:
+  - {host: robot, switch: wifi, topic: "camera\e[2J", messages: 20, rate: 20Hz, size: 100kB}
+  - {topic: prices, messages: 1000, rate: 1k/s}
+subscribers:
+  - {filter: "camera\e[2J"}
+  - {filter: prices, count: 3}
+expect:
+  - {topic: prices, p99: 20ms, lost: 0}
+`
+
+func TestSimGivesEachTopicApartAndNamesItsBottleneck(t *testing.T) {
+	path, out := simFile(t, simSite), t.TempDir()
+	text := runTandem(t, 0, "sim", path, "--out", out).stdout.String()
+	for _, shown := range []string{text, textOf(t, filepath.Join(out, "report.html"))} {
+		requireWords(t, "the report", shown, []string{"GROWING", "still growing", "the link from wifi to core", "3000/3000", "propagation"}, "easured")
+	}
+	requireWords(t, "the text", text, nil, "\x1b")
+	var result struct {
+		Topics []struct {
+			simOutput
+			Topic     string
+			Predicted struct {
+				P99 float64 `json:"p99_us"`
+			}
+			Backlog map[string]any `json:"growing_backlog"`
+		}
+	}
+	if err := json.Unmarshal([]byte(textOf(t, filepath.Join(out, "result.json"))), &result); err != nil {
+		t.Fatal(err)
+	}
+	camera, prices := result.Topics[0], result.Topics[1]
+	if camera.Expected != 20 || camera.Delivered != 20 || camera.Predicted.P99 < 1e6 || camera.Backlog == nil || prices.Topic != "prices" || prices.Backlog != nil {
+		t.Errorf("got %+v", result)
+	}
+	runTandem(t, 0, "lab", "report", filepath.Join(out, "samples-1.csv"), "--out", t.TempDir(), "--json").awaitStdout(`(?s)"simulated": true.*"topic": "prices"`)
+}
+
+func TestSimFailsIfAnObjectiveIsMissed(t *testing.T) {
+	path := simFile(t, simSite+"  - {p50: 100ms}\n")
+	runTandem(t, statusFailed, "sim", path).awaitStdout("MISSED")
+	runTandem(t, statusFailed, "sim", path, "--json", "--headroom").awaitStdout(`(?s)"objectives_met": false.*"factor": 0\b`)
+}
+
 func TestSimNamesMistakes(t *testing.T) {
 	path := simFile(t, strings.Replace(simScenario, "5ms", "5", 1))
 	runTandem(t, statusBadInput, "sim", path).awaitStderr(`input.yaml:2: link.delay: "5" is missing its unit`)
+	runTandem(t, statusBadInput, "sim", simFile(t, simScenario), "--seeds", "0").awaitStderr("--seeds must be")
+	runTandem(t, statusBadInput, "sim", simFile(t, simScenario), "--out", path).awaitStderr("--out: ")
+	runTandem(t, statusBadInput, "sim", simFile(t, strings.Replace(simScenario, "rate: 200/s,", "", 1)), "--headroom").awaitStderr("no rate to raise")
 	runTandem(t, statusBadInput, "sim", path+".gone").awaitStderr(`reading the scenario`)
 	runTandem(t, statusBadInput, "sim", simFile(t, simScenario), "--calibration", path).awaitStderr(`unknown key "mode"`)
 }

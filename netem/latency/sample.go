@@ -40,6 +40,14 @@ func (s *Sample) Predicted() bool {
 	return time.Duration(s.Received) < maxSimulatedTime && simulatedHost.MatchString(s.Publisher) && simulatedHost.MatchString(s.Subscriber)
 }
 
+// SimulatedName returns what a prediction's samples call a host. It ends in a number, by which Predicted knows it.
+func SimulatedName(host string) string {
+	if simulatedHost.MatchString(host) {
+		return host
+	}
+	return host + "-1"
+}
+
 // Distribution is a set of latencies in microseconds, in rising order.
 type Distribution []float64
 
@@ -56,6 +64,34 @@ func Of(runs ...[]Sample) Distribution {
 	}
 	slices.Sort(d)
 	return d
+}
+
+// OfTimes returns the distribution of times that are in rising order.
+func OfTimes(times []time.Duration) Distribution {
+	d := make(Distribution, len(times))
+	for i, each := range times {
+		d[i] = Microseconds(each)
+	}
+	return d
+}
+
+// Pool returns some distributions as one.
+func Pool(all []Distribution) Distribution {
+	if len(all) == 1 {
+		return all[0]
+	}
+	pooled := slices.Concat(all...)
+	slices.Sort(pooled)
+	return pooled
+}
+
+// Range returns the least and the most that a quantile is in some distributions, of which there must be one.
+func Range(all []Distribution, share float64) [2]float64 {
+	var values []float64
+	for _, d := range all {
+		values = append(values, d.Quantile(share))
+	}
+	return [2]float64{slices.Min(values), slices.Max(values)}
 }
 
 // bucketsInRange is roughly how many buckets span the minimum to the 99th percentile.

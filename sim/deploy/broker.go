@@ -128,6 +128,9 @@ func (b *Broker) serveDisk() {
 	if next.Sync {
 		latency = d.UpTo(d.Config.SyncTime)
 	}
+	if d.Config.DiskTime != nil {
+		latency = d.Config.DiskTime(next.Sync)
+	}
 	b.diskBusy = true
 	b.Process.After(latency+b.diskDelay, func() {
 		if b.diskHangs > 0 {

@@ -35,6 +35,8 @@ type Config struct {
 	// SyncTime is the longest that a disk takes to sync. Other requests take up
 	// to a twentieth of it.
 	SyncTime time.Duration
+	// DiskTime, if set, takes SyncTime's place, and gives the time of each request.
+	DiskTime func(sync bool) time.Duration
 	// Check gives the verdicts on a Check effect. It must be set if there are any schemas.
 	Check func(*machine.CheckRequest) []machine.Verdict
 	// Seeds is where the machines' seeds come from, if not from the world.

@@ -97,8 +97,8 @@ func TestASlowSubscriberLosesOnlyWhatItAgreedTo(t *testing.T) {
 	within(t, "blocked deliveries", slow("block").Delivered, 600, 600)
 	for _, overflow := range []string{"drop", "latest"} {
 		r := slow(overflow)
-		within(t, overflow+" gaps", r.Lost, 1, 599)
-		within(t, overflow+" deliveries and gaps", r.Delivered+r.Lost, 600, 600)
+		within(t, overflow+" gaps", r.Reported, 1, 599)
+		within(t, overflow+" deliveries and gaps", r.Delivered+r.Reported, 600, 600)
 	}
 }
 

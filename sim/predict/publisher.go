@@ -2,83 +2,162 @@ package predict
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"example.com/tandem/model/client"
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
-	"example.com/tandem/sim/deploy"
+	"example.com/tandem/sim/explain"
+	"example.com/tandem/sim/scenario"
+	"example.com/tandem/sim/tally"
 )
 
 // headStart is how early the lab's publishers wake.
 const headStart = 100 * time.Microsecond
 
-type publisher struct {
-	*deploy.Client
-	run      *run
+// stream is a publisher's place in its schedule.
+type stream struct {
+	scenario.Stream
 	host     *host
-	message  message.Message
-	first    int             // the scenario's number for this process's first message
-	sent     []time.Duration // by sequence number, less one
-	sleeping bool
-}
-
-func (r *run) launchPublisher(h *host) {
-	for r.started && h.next < h.Publisher.Messages && r.start+h.Publisher.Due(h.next) < r.Now() {
-		h.next++ // It fell due while the host had no process.
-	}
-	p := &publisher{run: r, host: h, first: h.next}
-	if len(r.payload) < h.Publisher.SizeBytes {
-		r.payload = make([]byte, h.Publisher.SizeBytes)
-	}
-	p.message = message.Message{Topic: h.Publisher.Topic, Payload: r.payload[:h.Publisher.SizeBytes]}
-	p.Client, _ = r.join(h, client.Call{Op: client.OpRegister, Topic: h.Publisher.Topic}, p.publish)
-	r.senders[p.Model.ID()] = p
+	topic    *tally.Topic
+	schedule *scenario.Schedule
+	next     int // the message to send next, which is in the schedule's burst
+	// heldBack says that the client has no room for that message. The host's other streams go on.
+	heldBack bool
 }
 
 // publish sends what is due. As on real sockets, the first message is written
 // at once, and those that follow it closely share their writes.
-func (p *publisher) publish() {
-	if p.send(1) {
-		p.Drain()
-		p.Do(func() { p.send(math.MaxInt) })
+func (a *application) publish() {
+	if a.send(1) {
+		a.Drain()
+		a.Do(func() { a.send(math.MaxInt) })
 	}
 }
 
-// send publishes up to count messages, and reports whether more may be due.
-func (p *publisher) send(count int) bool {
-	r, h := p.run, p.host
-	cost := r.options.Calibration.Message + r.options.Calibration.KiB*time.Duration(len(p.message.Payload))>>10
-	for now := r.Now(); !p.sleeping && h.next < h.Publisher.Messages; now += cost {
-		if due := r.start + h.Publisher.Due(h.next); due > r.Now() {
-			p.sleepUntil(due)
+// send publishes up to count messages in the order of their times, and reports whether more are due.
+func (a *application) send(count int) bool {
+	r := a.run
+	for now := r.Now(); r.err == nil; {
+		s := a.earliest()
+		switch {
+		case s == nil:
 			return false
-		}
-		if count == 0 {
+		case r.start+s.schedule.Due > r.Now():
+			a.sleepUntil(r.start + s.schedule.Due)
+			return false
+		case count == 0:
 			return true
 		}
-		count--
-		_, _, err := p.Model.Publish(p.Now(), &p.message, int64(deploy.Epoch+now))
-		if !r.proceed(h, err) {
-			return false
+		if cost, taken := a.offer(s, now); taken {
+			a.Spend(cost)
+			now += cost
+			count--
+		} else {
+			s.heldBack = true
 		}
-		p.Spend(cost)
-		p.sent = append(p.sent, now-r.start)
-		h.next++
-		r.lastMove = now
 	}
 	return false
 }
 
+// earliest returns the stream whose turn comes next, or nil. Of two that are due together it is the file's first.
+func (a *application) earliest() (next *stream) {
+	for _, s := range a.host.streams {
+		if !s.heldBack && !s.schedule.Over() && (next == nil || s.schedule.Due < next.schedule.Due) {
+			next = s
+		}
+	}
+	return next
+}
+
+// offer gives the client a stream's next message, and returns what that cost if the client took it.
+func (a *application) offer(s *stream, now time.Duration) (cost time.Duration, taken bool) {
+	r := a.run
+	record := sent{stamp: r.messages.stamp(now), stream: s, index: s.next, due: s.schedule.Due, at: now - r.start}
+	m := message.Message{Topic: s.Topic, Payload: r.messages.payload(s.Size(s.next), record.stamp), Expiry: s.Expiry, Retain: s.Retain}
+	var journey *explain.Journey
+	var err error
+	switch s.Call {
+	case scenario.Publish:
+		_, _, err = a.Model.Publish(a.Now(), &m, record.stamp)
+	case scenario.Confirm:
+		err = a.confirm(&m, record, func() { journey.Confirmed(r.Now()) })
+	case scenario.Request:
+		a.request(m, record)
+	}
+	if !a.proceed(err) {
+		return 0, false
+	}
+	if r.options.Explain && r.tracer.Follows(s.topic.Index) {
+		journey = r.tracer.Published(a.Process, m.Payload, record.stamp, r.start+record.due, s.Call == scenario.Confirm)
+	}
+	r.messages.sent, r.lastMove = append(r.messages.sent, record), now
+	s.next++
+	if s.next == s.schedule.End {
+		s.schedule.Advance()
+	}
+	if r.options.Explain && (record.index == 0 || s.schedule.Over()) {
+		r.tracer.Active(s.topic.Index)
+	}
+	return a.costOf(m.Payload), true
+}
+
+// confirm starts a confirmed publish, and calls confirmed if it succeeds.
+func (a *application) confirm(m *message.Message, record sent, confirmed func()) (refusal error) {
+	r := a.run
+	call := a.PublishConfirmed(m, time.Duration(record.stamp), durable.PublishOptions{}, func(result client.Result) {
+		if result.Call == 0 {
+			refusal = result.Err
+			return
+		}
+		r.unconfirmed--
+		if result.Err == nil {
+			a.Spend(r.options.Calibration.Message)
+			r.tally.Confirm(record.stream.Topic, r.Now()-r.start-record.due)
+			confirmed()
+		}
+	})
+	if call != 0 {
+		r.unconfirmed++
+	}
+	return refusal
+}
+
+// request sends a request, which is lost unless a reply comes before its expiry.
+func (a *application) request(m message.Message, record sent) {
+	r, topic := a.run, record.stream.topic
+	m.Payload = slices.Clone(m.Payload) // The client keeps a request that has to wait.
+	call := a.Call(client.Call{Op: client.OpRequest, Message: &m, UnixNanos: record.stamp}, func(result client.Result) {
+		if result.Err != nil {
+			r.tally.Report(topic.Name, 1)
+			r.noteProgress(topic)
+			return
+		}
+		cost := r.options.Calibration.Message
+		a.Spend(cost)
+		a.deliver(&record, r.Now()+cost, r.tracer.Taken(a.Process, result.Reply, r.Now()+cost))
+	})
+	a.After(record.stream.Expiry, func() { a.Model.Cancel(a.Now(), call) })
+}
+
 // sleepUntil wakes early and spins, as a punctual sender has to.
-func (p *publisher) sleepUntil(due time.Duration) {
-	w, costs := p.run.World, &p.run.options.Calibration
-	p.sleeping = true
-	w.At(due-max(headStart, costs.Wake+costs.Resume), func() {
-		p.Do(func() {
-			p.SpinUntil(due)
-			p.Do(func() {
-				p.sleeping = false
-				p.publish()
+func (a *application) sleepUntil(due time.Duration) {
+	if a.sleeping && a.alarm <= due {
+		return
+	}
+	r, costs := a.run, &a.run.options.Calibration
+	a.alarm, a.sleeping = due, true
+	r.At(max(r.Now(), due-max(headStart, costs.Wake+costs.Resume)), func() {
+		a.Do(func() {
+			if !a.sleeping || a.alarm != due {
+				return // An earlier alarm has taken its place.
+			}
+			a.SpinUntil(due)
+			r.tracer.Spun(a.Process, due-r.Now())
+			a.Do(func() {
+				a.sleeping = false
+				a.publish()
 			})
 		})
 	})

@@ -6,65 +6,93 @@ import (
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/message"
-	"example.com/tandem/sim/deploy"
+	"example.com/tandem/sim/explain"
+	"example.com/tandem/sim/scenario"
 )
 
-type subscriber struct {
-	*deploy.Client
-	run          *run
-	host         *host
-	subscription client.CallID
-	delivery     client.Delivery
-	working      bool
+// subscription is the code that reads one of an application's subscriptions.
+type subscription struct {
+	*application
+	*scenario.Subscriber
+	id       client.CallID
+	state    readerState
+	delivery client.Delivery
+	// journey is how the request in delivery came, if the tracer follows it.
+	journey *explain.Journey
 }
 
-func (r *run) launchSubscriber(h *host) {
-	call := client.Call{Op: client.OpSubscribe, Filters: slices.Clone(h.Subscriber.Filters)}
-	call.Overflow = h.Subscriber.Overflow
-	s := &subscriber{run: r, host: h}
-	s.Client, s.subscription = r.join(h, call, s.consume)
+type readerState uint8
+
+const (
+	subscribing readerState = iota
+	reading
+	working
+	replying // The client has yet to take the reply.
+)
+
+func (a *application) subscribe(described *scenario.Subscriber) {
+	s := &subscription{application: a, Subscriber: described}
+	s.id = a.join(client.Call{
+		Op: client.OpSubscribe, Filters: slices.Clone(s.Filters), Overflow: s.Overflow,
+		QueueBytes: s.QueueBytes, Stall: s.Stall, Group: s.Share, NoRetained: true,
+	}, func() { s.state = reading })
+	a.subscriptions = append(a.subscriptions, s)
 }
 
-// consume takes deliveries until there are none, or one makes it work.
-func (s *subscriber) consume() {
+// consume takes deliveries until there are none, or one makes it wait.
+func (s *subscription) consume() {
 	r := s.run
-	for now := r.Now(); !s.working && r.proceed(s.host, s.Model.Next(s.Now(), s.subscription, &s.delivery)); {
-		switch event := &s.delivery.Event; event.Kind {
-		case 0:
-			now += r.options.Calibration.Message
-			s.Spend(r.options.Calibration.Message)
-			s.record(now)
-			s.work()
-		case message.Gap:
-			r.result.Lost += int(event.Count)
-		case message.Interrupted:
-			r.result.Interruptions++
+	for now := r.Now(); ; {
+		if s.state == replying {
+			now += s.reply(now)
 		}
+		if s.state != reading || !s.proceed(s.Model.Next(s.Now(), s.id, &s.delivery)) {
+			return
+		}
+		if event := s.delivery.Event; event.Kind != 0 {
+			r.tally.Notice(event)
+			r.tracer.Worked(s.Process, s.Subscriber, event.Count)
+			if r.tally.Counts(event.Topic) {
+				r.noteProgress(r.tally.Topic(event.Topic))
+			}
+			continue
+		}
+		now += r.options.Calibration.Message
+		s.Spend(r.options.Calibration.Message)
+		s.handle(&s.delivery.Message, now)
 	}
 }
 
-func (s *subscriber) work() {
-	if d := s.host.Subscriber.Work; d > 0 {
-		s.working = true
-		s.After(d, func() {
-			s.working = false
+// handle records a message, and begins the work on it.
+func (s *subscription) handle(m *message.Message, now time.Duration) {
+	r, next := s.run, reading
+	s.journey = r.tracer.Taken(s.Process, m, now)
+	if r.tally.Counts(m.Topic) {
+		s.deliver(r.messages.find(m), now, s.journey)
+	} else if s.Replies && m.ReplyTo != "" {
+		next = replying
+	}
+	s.state = next
+	if s.Work > 0 {
+		s.state = working
+		r.tracer.Worked(s.Process, s.Subscriber, 1)
+		s.After(s.Work, func() {
+			s.state = next
 			s.consume()
 		})
 	}
 }
 
-func (s *subscriber) record(now time.Duration) {
-	r, id := s.run, s.delivery.Message.ID
-	from := r.senders[id.Publisher]
-	number := from.first + int(id.Sequence) - 1
-	sample := Sample{
-		Publisher: from.host.index, Subscriber: s.host.index, Sequence: uint32(number + 1),
-		Due: from.host.Publisher.Due(number), Sent: from.sent[id.Sequence-1], Received: now - r.start,
+// reply answers the request in hand if the client has room, and returns what that cost.
+func (s *subscription) reply(now time.Duration) time.Duration {
+	r, request := s.run, &s.delivery.Message
+	stamp := r.messages.stamp(now)
+	m := message.Message{Topic: request.ReplyTo, CorrelationID: request.CorrelationID, Payload: r.messages.payload(s.ReplyBytes, stamp)}
+	if _, _, err := s.Model.Publish(s.Now(), &m, stamp); !s.proceed(err) {
+		return 0
 	}
-	r.lastMove = now
-	r.result.Delivered++
-	r.result.Latencies = append(r.result.Latencies, sample.Received-sample.Due)
-	if r.options.KeepSamples {
-		r.result.Samples = append(r.result.Samples, sample)
-	}
+	r.tracer.Replied(s.Process, m.Payload, stamp, s.journey, s.Work)
+	s.state = reading
+	s.Spend(s.costOf(m.Payload))
+	return s.costOf(m.Payload)
 }

@@ -22,9 +22,8 @@ func (s *Scenario) readFaults(v value) {
 	}
 	named := map[string][]int{}
 	for i, host := range s.Hosts() {
-		named[host.Name] = append(named[host.Name], i)
-		if host.Group != host.Name {
-			named[host.Group] = append(named[host.Group], i)
+		for _, name := range append(host.Groups, host.Name) {
+			named[name] = append(named[name], i)
 		}
 	}
 	for _, item := range items {
@@ -38,7 +37,7 @@ func readFault(v value, named map[string][]int) Fault {
 	fault := Fault{
 		Kind:  FaultKind(f["kind"].Required("kind: partition").Choice(faultKinds...)),
 		At:    duration(f["at"].Required("at: 2s"), 0, MaxDuration),
-		For:   quantity(f["for"], units.ParseDuration, 0, 1, MaxDuration, "above zero and at most "+MaxDuration.String()),
+		For:   positiveDuration(f["for"], 0),
 		Hosts: readHosts(f["host"].Required("host: broker"), named),
 		Peers: readHosts(f["peer"], named),
 	}

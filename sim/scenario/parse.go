@@ -6,16 +6,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
-	"example.com/tandem/model/message"
-	"example.com/tandem/model/topic"
 	"example.com/tandem/model/units"
 )
 
 func readScenario(path string, root value) *Scenario {
 	root.CheckVersion(Version)
-	f := root.Fields("mode", "congestion", "link", "broker", "publishers", "subscribers", "switches", "faults", "name", "version")
+	f := root.Fields("mode", "congestion", "link", "broker", "publishers", "subscribers", "switches", "faults", "expect", "name", "version")
 	file := filepath.Base(path)
 	s := &Scenario{
 		Name:     f["name"].Text(strings.TrimSuffix(file, filepath.Ext(file))),
@@ -26,23 +23,8 @@ func readScenario(path string, root value) *Scenario {
 	for _, v := range f["switches"].List(MaxSwitches) {
 		s.Switches = append(s.Switches, s.readSwitch(v, base.Link))
 	}
-	s.Broker = s.readPlace(f["broker"].Fields("link", "switch", "congestion"), base)
-
-	hosts := 1
-	grow := func(v value, count int) {
-		hosts += count
-		if hosts > MaxHosts {
-			v.Fail("makes %d hosts in all; the limit is %d", hosts, MaxHosts)
-		}
-	}
-	for i, v := range groups(f["publishers"], "publishers: [{topic: prices/eur}]") {
-		s.Publishers = append(s.Publishers, s.readPublisher(v, base))
-		grow(v, s.Publishers[i].Count)
-	}
-	for i, v := range groups(f["subscribers"], "subscribers: [{filter: prices/#}]") {
-		s.Subscribers = append(s.Subscribers, s.readSubscriber(v, base))
-		grow(v, s.Subscribers[i].Count)
-	}
+	s.readBrokers(f["broker"], base)
+	s.readGroups(f["publishers"], f["subscribers"], base)
 	if root.Err() != nil {
 		return nil
 	}
@@ -52,15 +34,24 @@ func readScenario(path string, root value) *Scenario {
 		f["subscribers"].Fail("would get %d deliveries in all; the limit is %d, so send fewer messages", expected, MaxDeliveries)
 	}
 	s.readFaults(f["faults"])
+	s.readObjectives(f["expect"])
 	return s
 }
 
-func groups(v value, example string) []value {
-	items := v.Required(example).List(MaxGroups)
-	if len(items) == 0 {
-		v.Fail("is empty; add a group, as in %s", example)
+// readBrokers reads a single broker, or the members of a cluster.
+func (s *Scenario) readBrokers(v value, base Place) {
+	var places []Place
+	for _, item := range v.List(MaxBrokers) {
+		f := item.Fields("link", "switch", "congestion", "count")
+		places = append(places, slices.Repeat([]Place{s.readPlace(f, base)}, count(f["count"], 1, MaxBrokers))...)
 	}
-	return items
+	if len(places) == 2 || len(places) > MaxBrokers {
+		v.Fail("makes a cluster of %d; it takes from 3 to %d members, so that a majority outlives one", len(places), MaxBrokers)
+	}
+	s.Broker = base
+	if len(places) > 0 {
+		s.Broker, s.Followers = places[0], places[1:]
+	}
 }
 
 // readLink returns base with the keys that v sets replaced.
@@ -96,14 +87,6 @@ func readName(v value, fallback string) string {
 	return name
 }
 
-func readGroupName(v value, fallback string) string {
-	name := readName(v, fallback)
-	if name == BrokerName {
-		v.Fail("%q is the broker's name; choose another", name)
-	}
-	return name
-}
-
 func (s *Scenario) readSwitch(v value, base Link) Switch {
 	f := v.Fields("name", "parent", "link")
 	name := readName(f["name"].Required("name: east"), RootSwitch)
@@ -114,11 +97,11 @@ func (s *Scenario) readSwitch(v value, base Link) Switch {
 }
 
 func (s *Scenario) readPlace(f map[string]value, base Place) Place {
-	return Place{
-		Switch:     chooseIndex(f["switch"], s.Switches),
-		Link:       readLink(f["link"], base.Link),
-		Congestion: readCongestion(f["congestion"], base.Congestion),
+	if f["switch"].Present() {
+		base.Switch = chooseIndex(f["switch"], s.Switches)
 	}
+	base.Link, base.Congestion = readLink(f["link"], base.Link), readCongestion(f["congestion"], base.Congestion)
+	return base
 }
 
 func readCongestion(v value, fallback Congestion) Congestion {
@@ -126,48 +109,4 @@ func readCongestion(v value, fallback Congestion) Congestion {
 		return fallback
 	}
 	return choose(v, Cubic, BBR, Reno)
-}
-
-func (s *Scenario) readPublisher(v value, base Place) Publisher {
-	f := v.Fields("topic", "count", "messages", "rate", "size", "start", "link", "switch", "congestion", "name")
-	p := Publisher{
-		Place:     s.readPlace(f, base),
-		Name:      readGroupName(f["name"], "publisher"),
-		Count:     count(f["count"], 1, MaxHosts),
-		Topic:     f["topic"].Required("topic: prices/eur").Text(""),
-		Messages:  count(f["messages"], DefaultMessages, MaxMessages),
-		PerSecond: quantity(f["rate"], units.ParseMessageRate, 0, 0, units.MaxMessageRate, "at most 1G/s"),
-		SizeBytes: int(quantity(f["size"], units.ParseSize, DefaultSizeBytes, 0, MaxSizeBytes, "at most 16MiB")),
-		Start:     duration(f["start"], 0, MaxDuration),
-	}
-	if err := topic.DefaultLimits().CheckTopic(p.Topic); err != nil {
-		f["topic"].Fail("%v", err)
-	}
-	if p.PerSecond > 0 && float64(p.Messages)/p.PerSecond > MaxDuration.Seconds() {
-		f["rate"].Fail("would take longer than the limit of %v; send faster, or fewer messages", MaxDuration)
-	}
-	return p
-}
-
-func (s *Scenario) readSubscriber(v value, base Place) Subscriber {
-	f := v.Fields("filter", "count", "dialect", "overflow", "work", "link", "switch", "congestion", "name")
-	sub := Subscriber{
-		Place:    s.readPlace(f, base),
-		Name:     readGroupName(f["name"], "subscriber"),
-		Count:    count(f["count"], 1, MaxHosts),
-		Overflow: choose(f["overflow"], message.Block, message.Drop, message.Latest),
-		Work:     duration(f["work"], 0, time.Minute),
-	}
-	dialect := choose(f["dialect"], topic.MQTT, topic.AMQP, topic.Prefix)
-	for _, item := range f["filter"].Required("filter: prices/#").List(MaxFilters) {
-		filter := topic.Filter{Dialect: dialect, Pattern: item.Text("")}
-		if err := topic.DefaultLimits().CheckFilter(filter); err != nil {
-			item.Fail("%v", err)
-		}
-		sub.Filters = append(sub.Filters, filter)
-	}
-	if len(sub.Filters) == 0 {
-		f["filter"].Fail("has no value; one that begins with # needs quotes, as in \"#\"")
-	}
-	return sub
 }

@@ -22,6 +22,9 @@ var format = yamlfile.Format{
 		"latency": {Key: "delay"}, "bandwidth": {Key: "rate"}, "bw": {Key: "rate"}, "speed": {Key: "rate"}, "limit": {Key: "queue"},
 		"topic": {Key: "filter"}, "filter": {Key: "topic"}, "payload": {Key: "size"}, "duration": {Key: "for"}, "type": {Key: "kind"},
 		"tcp": {Key: "congestion"}, "congctl": {Key: "congestion"}, "burst": {Key: "loss-burst"}, "loss-burst": insideLink("loss-burst"),
+		"priority": {Key: "urgency"}, "deadline": {Key: "expiry"}, "ttl": {Key: "expiry"}, "queue": {Key: "queue-size"}, "confirmed": {Key: "confirm"},
+		"members": {Key: "count"}, "cluster": {Text: "a cluster is several brokers, as in broker: {count: 3}"}, "objectives": {Key: "expect"},
+		"reply": {Key: "request", Text: "write request: true here, and reply: 256B on the subscriber that answers"},
 		"delay": insideLink("delay"), "jitter": insideLink("jitter"), "loss": insideLink("loss"), "rate": insideLink("rate"),
 	},
 }
@@ -77,6 +80,20 @@ func quantity[T int64 | float64 | time.Duration](v value, parse func(string) (T,
 
 func duration(v value, fallback, limit time.Duration) time.Duration {
 	return quantity(v, units.ParseDuration, fallback, 0, limit, "at most "+limit.String())
+}
+
+func positiveDuration(v value, fallback time.Duration) time.Duration {
+	return quantity(v, units.ParseDuration, fallback, 1, MaxDuration, "above zero and at most "+MaxDuration.String())
+}
+
+const sizeLimits = "at most 16MiB"
+
+func size(v value, fallback int64) int {
+	return int(quantity(v, units.ParseSize, fallback, 0, MaxSizeBytes, sizeLimits))
+}
+
+func truth(v value) bool {
+	return slices.Contains([]string{"true", "yes", "on"}, v.Choice("false", "true", "no", "yes", "off", "on"))
 }
 
 func count(v value, fallback, limit int) int {

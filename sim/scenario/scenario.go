@@ -5,6 +5,7 @@ package scenario
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"example.com/tandem/model/message"
@@ -22,6 +23,8 @@ const (
 	MaxSwitches   = 1_000
 	MaxGroups     = 1_000 // of publishers, and of subscribers
 	MaxFaults     = 1_000
+	MaxObjectives = 1_000
+	MaxBrokers    = 9
 	MaxFilters    = 100        // of one subscriber
 	MaxMessages   = 10_000_000 // of one publisher
 	MaxDeliveries = 50_000_000
@@ -41,6 +44,7 @@ const (
 	DefaultMessages  = 1000
 	DefaultSizeBytes = 64
 	DefaultQueue     = 10_000 // packets
+	DefaultTimeout   = 10 * time.Second
 )
 
 // RootSwitch names the switch that every scenario has.
@@ -56,9 +60,13 @@ type Scenario struct {
 	Mode        message.Mode
 	Switches    []Switch // the root first, and each after its parent
 	Broker      Place
+	Followers   []Place // the other members of a cluster, which Broker leads at time 0
 	Publishers  []Publisher
 	Subscribers []Subscriber
 	Faults      []Fault // in order of time
+	Objectives  []Objective
+	// Seed decides random arrivals and sizes. It is not in the file.
+	Seed uint64
 }
 
 // Link is a cable. Its values hold for each direction separately.
@@ -69,6 +77,18 @@ type Link struct {
 	LossBurst     int           // the mean number of packets lost in a row; below 2, losses are independent
 	BitsPerSecond int64         // 0 is unlimited
 	Queue         int           // packets that it holds, waiting or in flight; more are dropped
+}
+
+// Rate returns the link's rate as a file would give it.
+func (l Link) Rate() string {
+	rate, units := float64(l.BitsPerSecond), []string{"bit", "kbit", "Mbit", "Gbit"}
+	if rate == 0 {
+		return "unlimited"
+	}
+	for ; rate >= 1000 && len(units) > 1; units = units[1:] {
+		rate /= 1000
+	}
+	return strconv.FormatFloat(rate, 'g', 4, 64) + units[0]
 }
 
 // Switch is one of a tree of switches.
@@ -100,37 +120,60 @@ type Place struct {
 	Congestion Congestion // of all that the host sends
 }
 
-// Publisher is a group of Count publishers that are alike.
-type Publisher struct {
+// Group is what groups of publishers and of subscribers have in common.
+type Group struct {
 	Place
-	Name      string
-	Count     int
-	Topic     string
-	Messages  int     // of each
-	PerSecond float64 // of each; 0 is flat out
-	SizeBytes int
-	Start     time.Duration // when the first message is due
+	Name  string
+	Count int
+	// Host, if set, names the hosts, which the group shares with all others that name them.
+	Host string
+	// Urgency is that of a publisher's topic, or of a subscriber's replies.
+	Urgency message.Urgency
 }
 
-// Due returns when message i, counted from 0, is to be sent. Like every time
-// in a scenario it counts from the moment when all hosts have registered.
-// Flat out, all messages are due at once.
-func (p *Publisher) Due(i int) time.Duration {
-	if p.PerSecond == 0 {
-		return p.Start
-	}
-	return p.Start + time.Duration(float64(i)*float64(time.Second)/p.PerSecond)
+// Publisher is a group of Count publishers that are alike.
+type Publisher struct {
+	Group
+	Topic     string
+	Messages  int           // of each
+	PerSecond float64       // of each, on average; 0 is flat out
+	Poisson   bool          // bursts come at random, and not evenly spaced
+	Burst     int           // how many messages are due together
+	Start     time.Duration // when the first message is due
+	// A payload has from SizeBytes to MostBytes.
+	SizeBytes, MostBytes int
+
+	Call Call
+	// Expiry is a message's, or how long a request waits for its reply.
+	Expiry    time.Duration
+	NeverWait bool
+	Retain    bool
 }
+
+// Call is how a publisher hands a message over.
+type Call uint8
+
+// The calls. A publisher never waits for one answer before it makes the next call.
+const (
+	Publish Call = iota
+	Confirm      // The broker stores the message, and says so.
+	Request      // A subscriber replies.
+)
 
 // Subscriber is a group of Count subscribers that are alike, each with one
 // subscription.
 type Subscriber struct {
-	Place
-	Name     string
-	Count    int
-	Filters  []topic.Filter
-	Overflow message.Overflow
-	Work     time.Duration // how long its code waits after taking each message
+	Group
+	Filters    []topic.Filter
+	Overflow   message.Overflow
+	QueueBytes int
+	Stall      time.Duration
+	// Share, if set, names the subscriptions among which each message goes to just one.
+	Share string
+	Work  time.Duration // how long its code waits after taking each message
+	// Replies says that it answers each request after that work, with ReplyBytes.
+	Replies    bool
+	ReplyBytes int
 }
 
 // Matches reports whether the group subscribes to a topic.

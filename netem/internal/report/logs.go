@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -29,8 +30,37 @@ func OfLogs(source string, samples []latency.Sample) *Page {
 	} else if len(predicted) > 0 {
 		page.Title = "Measured and predicted latency"
 	}
-	page.Predicted = latency.Of(predicted)
+	page.Topics = topicsOf(predicted, samples)
 	return page
+}
+
+// topicsOf returns the topics of a log's samples, in order of name.
+func topicsOf(predicted, measured []latency.Sample) []Topic {
+	byName := map[string]*[2]latency.Distribution{}
+	for kind, samples := range [][]latency.Sample{predicted, measured} {
+		for i := range samples {
+			name := samples[i].Topic
+			if byName[name] == nil {
+				byName[name] = new([2]latency.Distribution)
+			}
+			byName[name][kind] = append(byName[name][kind], latency.Microseconds(samples[i].Latency()))
+		}
+	}
+	var topics []Topic
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		prediction, measurement := byName[name][0], byName[name][1]
+		slices.Sort(prediction)
+		slices.Sort(measurement)
+		topic := Topic{Topic: name, Prediction: prediction}
+		if len(prediction) > 0 {
+			topic.Delivered, topic.Predicted = len(prediction), new(prediction.Summary())
+		}
+		if len(measurement) > 0 {
+			topic.Delivered, topic.Measured = len(measurement), new(measurement.Summary())
+		}
+		topics = append(topics, topic)
+	}
+	return topics
 }
 
 const predictionWarning = "These times are a prediction of the simulator's. No message crossed a real network."

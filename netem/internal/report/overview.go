@@ -39,10 +39,10 @@ func addMarks(on *chart, name string, series int, points plotter.XYs) {
 }
 
 // WriteAgreement draws, as SVG, the predicted against the measured quantiles of
-// many scenarios. There must be at least one.
+// many topics. There must be at least one.
 func WriteAgreement(to io.Writer, judgements []verdict.Judgement) error {
 	on := newChart()
-	on.Title.Text = "Simulator against real sockets, " + strconv.Itoa(len(judgements)) + " scenarios"
+	on.Title.Text = "Simulator against real sockets, " + strconv.Itoa(len(judgements)) + " topics"
 	on.X.Label.Text, on.Y.Label.Text = "measured "+latencyLabel, "predicted "+latencyLabel
 	on.Legend.Top, on.Legend.Left = true, true
 	logarithmic(&on.X)

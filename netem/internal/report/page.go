@@ -17,8 +17,12 @@ import (
 	"example.com/tandem/netem/latency"
 )
 
-// maxBoxes is the most boxes in one plot.
-const maxBoxes = 16
+const (
+	// maxBoxes is the most boxes in one plot.
+	maxBoxes = 16
+	// maxGalleries is the most sets of plots on one page.
+	maxGalleries = 8
+)
 
 //go:embed page.html
 var pageSource string
@@ -28,15 +32,24 @@ type Fact struct{ Name, Value string }
 
 // Page is everything that a report shows.
 type Page struct {
-	Title    string
-	Facts    []Fact
-	Warnings []string
-	// Judgement and Predicted are nil for a measurement with no prediction.
-	Judgement *verdict.Judgement
-	Predicted latency.Distribution
+	Title string
+	// Verdict is empty unless a prediction was judged.
+	Verdict    verdict.Verdict
+	Facts      []Fact
+	Warnings   []string
+	Topics     []Topic
+	Objectives Objectives
+	// Topology is nil for samples from a log.
+	Topology *Topology
+	// Runs has the samples of all topics. Simulated says that they are a prediction, and that nothing was measured.
 	Runs      [][]latency.Sample
-	// Simulated says that Runs are the prediction, and that nothing was measured.
 	Simulated bool
+}
+
+// gallery is the plots of one topic, or of all together.
+type gallery struct {
+	Heading string
+	Figures []figure
 }
 
 // figure is a plot with its explanation.
@@ -45,25 +58,43 @@ type figure struct {
 	SVG            template.HTML
 }
 
-// Grounds returns the comparison and the distances on which the verdict rests.
-func (p *Page) Grounds() string {
-	return comparison(p.Judgement, len(p.Runs)).Markdown() + "\n" + distances(p.Judgement, len(p.Runs))
+// Predicted returns the prediction for all topics together.
+func (p *Page) Predicted() latency.Distribution {
+	var all []latency.Distribution
+	for _, topic := range p.Topics {
+		all = append(all, topic.Prediction)
+	}
+	return latency.Pool(all)
 }
 
-// Statistics tabulates the prediction, the measurement, and each run of it.
-func (p *Page) Statistics() Table { return statistics(p.distributions()) }
+// runsByTopic returns each topic's part of each run.
+func (p *Page) runsByTopic() map[string][][]latency.Sample {
+	if len(p.Topics) == 1 {
+		return map[string][][]latency.Sample{p.Topics[0].Topic: p.Runs}
+	}
+	parts := map[string][][]latency.Sample{}
+	for i, run := range p.Runs {
+		for _, sample := range run {
+			if parts[sample.Topic] == nil {
+				parts[sample.Topic] = make([][]latency.Sample, len(p.Runs))
+			}
+			parts[sample.Topic][i] = append(parts[sample.Topic][i], sample)
+		}
+	}
+	return parts
+}
 
-func (p *Page) distributions() []named {
+func (p *Page) distributions(predicted latency.Distribution, runs [][]latency.Sample) []named {
 	var all []named
-	if len(p.Predicted) > 0 {
-		all = append(all, named{predictedName, p.Predicted})
+	if len(predicted) > 0 {
+		all = append(all, named{predictedName, predicted})
 	}
 	if p.Simulated {
 		return all
 	}
-	all = append(all, named{measuredName, latency.Of(p.Runs...)})
-	for i, run := range p.Runs {
-		if len(p.Runs) > 1 {
+	all = append(all, named{measuredName, latency.Of(runs...)})
+	for i, run := range runs {
+		if len(runs) > 1 {
 			all = append(all, named{fmt.Sprintf("run %d", i+1), latency.Of(run)})
 		}
 	}
@@ -76,23 +107,33 @@ func (p *Page) WriteHTML(to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	distributions := p.distributions()
-	view := struct {
-		*Page
-		Comparison, Statistics Table
-		Distances              string
-		Figures                []figure
-	}{Page: p, Statistics: statistics(distributions)}
-	if p.Judgement != nil {
-		view.Comparison, view.Distances = comparison(p.Judgement, len(p.Runs)), distances(p.Judgement, len(p.Runs))
+	galleries, err := p.galleries()
+	if err != nil {
+		return fmt.Errorf("draw the plots: %w", err)
 	}
-	if slices.ContainsFunc(p.Runs, func(run []latency.Sample) bool { return len(run) > 0 }) {
-		view.Figures, err = p.figures(distributions)
-		if err != nil {
-			return fmt.Errorf("draw the plots: %w", err)
+	return layout.Execute(to, struct {
+		*Page
+		Sections  []section
+		Galleries []gallery
+	}{p, p.sections(), galleries})
+}
+
+// galleries draws each topic that had a delivery. Of more than maxGalleries topics, it draws all together and then the first.
+func (p *Page) galleries() (all []gallery, err error) {
+	add := func(heading string, predicted latency.Distribution, runs [][]latency.Sample) {
+		if err == nil && len(all) < maxGalleries && slices.ContainsFunc(runs, func(run []latency.Sample) bool { return len(run) > 0 }) {
+			all = append(all, gallery{Heading: heading})
+			all[len(all)-1].Figures, err = figures(p.distributions(predicted, runs), runs)
 		}
 	}
-	return layout.Execute(to, view)
+	if len(p.Topics) > maxGalleries {
+		add(fmt.Sprintf("All %d topics together", len(p.Topics)), p.Predicted(), p.Runs)
+	}
+	runs := p.runsByTopic()
+	for _, topic := range p.Topics {
+		add("Topic "+topic.Topic, topic.Prediction, runs[topic.Topic])
+	}
+	return all, err
 }
 
 // Save writes the page to path, or to report.html there unless path ends in .html.
@@ -111,9 +152,9 @@ func (p *Page) Save(path string) (string, error) {
 	return path, os.WriteFile(path, html.Bytes(), 0o644)
 }
 
-func (p *Page) figures(distributions []named) ([]figure, error) {
+func figures(distributions []named, runs [][]latency.Sample) ([]figure, error) {
 	const boxes = "Boxes span the quartiles, with the median marked. Whiskers reach the last sample within 1.5 box lengths. "
-	var figures []figure
+	var all []figure
 	for _, f := range []struct {
 		title, caption string
 		draw           func(*chart)
@@ -125,11 +166,11 @@ func (p *Page) figures(distributions []named) ([]figure, error) {
 		{"Spread", boxes + "The tail shows the rest.",
 			func(on *chart) { drawBoxes(on, distributions[:min(len(distributions), maxBoxes)]) }},
 		{"By subscriber", fmt.Sprintf("In order of median. Of more than %d, an even pick from the fastest to the slowest.", maxBoxes),
-			func(on *chart) { drawBoxes(on, bySubscriber(p.Runs)) }},
+			func(on *chart) { drawBoxes(on, bySubscriber(runs)) }},
 		{"Over time", "By when the send was due, from the start of its run. A burst is due all at once, and goes by message number.",
-			func(on *chart) { drawOverTime(on, p.Runs) }},
+			func(on *chart) { drawOverTime(on, runs) }},
 		{"The first messages", "By place in each stream from one publisher to one subscriber.",
-			func(on *chart) { drawFirstMessages(on, p.Runs) }},
+			func(on *chart) { drawFirstMessages(on, runs) }},
 	} {
 		picture := newChart()
 		f.draw(picture)
@@ -137,9 +178,9 @@ func (p *Page) figures(distributions []named) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		figures = append(figures, figure{f.title, f.caption, svg})
+		all = append(all, figure{f.title, f.caption, svg})
 	}
-	return figures, nil
+	return all, nil
 }
 
 func bySubscriber(runs [][]latency.Sample) []named {

@@ -16,13 +16,17 @@ import (
 type Table struct {
 	Header []string
 	Rows   [][]string
+	// Labels is how many columns are set to the left, which the first always is. The others are set to the right.
+	Labels int
 }
 
 // Add appends a row.
 func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
 
-// Markdown lays the table out so that it reads well in a terminal too. The
-// first column is set to the left, and the others to the right.
+// IsLabel reports whether a column is set to the left.
+func (t Table) IsLabel(column int) bool { return column < max(1, t.Labels) }
+
+// Markdown lays the table out so that it reads well in a terminal too.
 func (t Table) Markdown() string {
 	rows := make([][]string, 0, len(t.Rows)+1)
 	widths := make([]int, len(t.Header))
@@ -36,15 +40,18 @@ func (t Table) Markdown() string {
 	}
 	var out strings.Builder
 	for number, row := range rows {
-		fmt.Fprintf(&out, "| %-*s |", widths[0], row[0])
-		for i, cell := range row[1:] {
-			fmt.Fprintf(&out, " %*s |", widths[i+1], cell)
+		rule := "|"
+		out.WriteByte('|')
+		for i, cell := range row {
+			width, end := widths[i], ":"
+			if t.IsLabel(i) {
+				width, end = -width, "-"
+			}
+			fmt.Fprintf(&out, " %*s |", width, cell)
+			rule += strings.Repeat("-", widths[i]+1) + end + "|"
 		}
 		if number == 0 {
-			fmt.Fprintf(&out, "\n|%s|", strings.Repeat("-", widths[0]+2))
-			for _, width := range widths[1:] {
-				fmt.Fprintf(&out, "%s:|", strings.Repeat("-", width+1))
-			}
+			out.WriteString("\n" + rule)
 		}
 		out.WriteByte('\n')
 	}
@@ -68,20 +75,6 @@ func Error(q verdict.Quantile) string {
 	return fmt.Sprintf("%+.1f%%", 100*(q.Predicted-q.Measured)/q.Measured)
 }
 
-// comparison tabulates the grounds of a verdict.
-func comparison(j *verdict.Judgement, runs int) Table {
-	t := Table{Header: []string{"ms", "predicted", "measured", "error", "tolerance", "noise", "verdict"}}
-	for _, q := range j.Quantiles {
-		noise := "unknown"
-		if runs > 1 {
-			noise = "±" + Milliseconds(q.Noise)
-		}
-		t.Add(q.Name, Milliseconds(q.Predicted), Milliseconds(q.Measured), Error(q),
-			"±"+Milliseconds(q.Tolerance), noise, string(q.Verdict))
-	}
-	return t
-}
-
 // distances describes how far apart the whole distributions are.
 func distances(j *verdict.Judgement, runs int) string {
 	text := fmt.Sprintf("Kolmogorov-Smirnov %.3f, Wasserstein %s ms", j.Distance.KolmogorovSmirnov, Milliseconds(j.Distance.Wasserstein))
@@ -95,20 +88,4 @@ func distances(j *verdict.Judgement, runs int) string {
 type named struct {
 	name string
 	latency.Distribution
-}
-
-func statistics(distributions []named) Table {
-	t := Table{Header: []string{
-		"ms", "count", "mean", "std dev", "min", "p25", "p50", "p75", "p90", "p99", "max", "most common bucket",
-	}}
-	for _, d := range distributions {
-		s := d.Summary()
-		row := []string{d.name, strconv.Itoa(s.Count)}
-		for _, value := range []float64{s.Mean, s.StandardDeviation, s.Min, s.P25, s.P50, s.P75, s.P90, s.P99, s.Max} {
-			row = append(row, Milliseconds(value))
-		}
-		t.Add(append(row, fmt.Sprintf("%g to %g (%.0f%%)",
-			s.MostCommon.From/1000, s.MostCommon.To/1000, 100*float64(s.MostCommon.Count)/float64(max(1, s.Count))))...)
-	}
-	return t
 }

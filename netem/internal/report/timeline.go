@@ -80,9 +80,9 @@ func drawOverTime(on *chart, runs [][]latency.Sample) {
 func drawFirstMessages(on *chart, runs [][]latency.Sample) {
 	groups := timeline{}
 	for _, run := range runs {
-		seen := map[[2]string]int{}
+		seen := map[[3]string]int{}
 		for i := range run {
-			stream := [2]string{run[i].Publisher, run[i].Subscriber}
+			stream := [3]string{run[i].Publisher, run[i].Subscriber, run[i].Topic}
 			seen[stream]++
 			if seen[stream] <= firstMessages {
 				groups.add(float64(seen[stream]), &run[i])

@@ -1,29 +1,24 @@
-// Package role is what runs on each host of the lab: a broker, a publisher or a
-// subscriber, built on the same packages as any user's program.
+// Package role is what runs on each host of the lab: a broker, or a client with the host's
+// subscriptions and streams. Both are built on the same packages as any user's program.
 //
 // The lab and a host take turns:
 //
 //	host   Ready    it has started
 //	lab    Order    once the network is up
-//	host   Ready    it serves, has subscribed, or has registered
+//	host   Ready    it serves, or has subscribed
+//	lab    Step     any number of times
+//	host   Answer
 //
-// A broker then runs until its input ends. The others go on:
-//
-//	lab    Begin    when all are ready
-//	host   Ready    it has sent everything, or waits for nothing more
-//	lab    Ready    so have all the others
-//	host   Log      after it has closed
+// The host runs until its input ends.
 package role
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
 
-	"example.com/tandem/impl/broker"
-	"example.com/tandem/impl/client"
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
 	"example.com/tandem/netem/internal/process"
 	"example.com/tandem/sim/scenario"
@@ -32,116 +27,101 @@ import (
 // StepTimeout bounds each step of joining and leaving.
 const StepTimeout = 2 * time.Minute
 
-// quietPeriod is how long a client stays quiet after its last message.
-const quietPeriod = 50 * time.Millisecond
-
-// Order gives a host its role. With neither a Publisher nor a Subscriber it is the broker.
+// Order gives a host its role.
 type Order struct {
 	scenario.Host
-	Broker string
-	Mode   message.Mode
-	// A subscriber waits for Expected messages. From LastDue on, it gives up on the
-	// missing ones if none arrives for Silence.
-	Expected         int
-	LastDue, Silence time.Duration
+	// Brokers has their addresses, and Names their hosts' names.
+	Brokers, Names []string
+	Mode           message.Mode
+	// Data is a broker's data directory, if it has one.
+	Data string
+	// Queues are for a client that publishes confirmed messages to create.
+	Queues []durable.QueueConfig
+	// Counted has the topics whose messages are deliveries, and Expected how many each subscription may get.
+	Counted  map[string]bool
+	Expected []int
+	// Zero is set for a process that follows a crashed one. It is the scenario's time 0. Such
+	// a client answers at once, and joins and begins by itself when it can.
+	Zero time.Time
 }
 
-// Begin names the moment that a scenario's times count from.
-type Begin struct{ Zero time.Time }
+// Action is what a Step asks for.
+type Action uint8
 
-// Span is when a call began and returned. Like every time in a Log these are
-// nanoseconds since 1970, by the one clock that all hosts share.
-type Span struct{ Called, Returned int64 }
+// The actions. Only the last is for brokers.
+const (
+	Register Action = iota + 1 // Register the topics.
+	Begin                      // Start to publish, counting from Zero.
+	Report                     // Answer with the Progress.
+	Leave                      // Unsubscribe, close if there are streams, and answer with the Log.
+	Stop                       // Publish and receive nothing more, and answer with the Log.
+	Identify                   // Answer with the Leader.
+)
 
-// Send is one call of Publish.
-type Send struct {
-	Span
-	Digest uint32
+// Step is an instruction to a host that has its role.
+type Step struct {
+	Action Action
+	Zero   time.Time
 }
 
-// Delivery is one message as a subscriber's code got it.
-type Delivery struct {
-	At     int64
-	ID     message.ID
-	Topic  string
-	Digest uint32
+// Answer says that a step is done.
+type Answer struct {
+	Progress Progress
+	Log      Log
+	// Leader is the name of the member that this one takes to lead, if there is one.
+	Leader string
 }
 
-// Notice is a gap or an interruption, and how many deliveries came before it.
-type Notice struct {
-	At    int64
-	After int
-	message.Event
+// Progress is how far a client has got.
+type Progress struct {
+	// Covered counts the deliveries that it has had or knows to be lost.
+	Covered int
+	// Unfinished counts its messages that have yet to be published or confirmed.
+	Unfinished int
 }
 
-// Log is what a client did and saw.
-type Log struct {
-	Peer        message.PeerID
-	Join        Span // Register or Subscribe
-	Sends       []Send
-	Deliveries  []Delivery
-	Notices     []Notice
-	Leave       Span   // Close, or Unsubscribe for a subscriber
-	LeaveError  string // empty if it succeeded
-	Unconfirmed uint64
-}
+// player is a role that has been taken up.
+type player interface{ perform(Step) (Answer, error) }
 
-// leave makes the last call. A failure is logged for the checkers, and does not end the run.
-func (l *Log) leave(call func(context.Context) error) {
-	var err error
-	l.Leave, err = timed(call)
-	if err != nil {
-		l.LeaveError = err.Error()
-	}
-	if unconfirmed, ok := errors.AsType[*client.UnconfirmedError](err); ok {
-		l.Unconfirmed = unconfirmed.Count
-	}
-}
-
-func now() int64 { return time.Now().UnixNano() }
-
-// timed runs a call with StepTimeout, and notes when.
-func timed(call func(context.Context) error) (Span, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), StepTimeout)
-	defer cancel()
-	span := Span{Called: now()}
-	err := call(ctx)
-	span.Returned = now()
-	return span, err
-}
-
-// Serve plays whichever role the lab orders. It returns when the lab has gone,
-// and then leaves its work running: the caller is to exit.
+// Serve plays whichever role the lab orders. It returns when the lab has gone or the
+// role has failed, and then leaves its work running: the caller is to exit.
 func Serve(from io.Reader, to io.Writer) error {
 	orders, relay := io.Pipe()
-	ended := make(chan error, 2)
+	ended := make(chan error, 1)
+	end := func(err error) {
+		select {
+		case ended <- err:
+		default:
+		}
+	}
 	go func() {
 		_, err := io.Copy(relay, from)
-		ended <- err
+		end(err)
 	}()
-	go func() {
-		if err := runRole(process.NewChannel(orders, to)); err != nil {
-			ended <- err
-		}
-	}()
+	go func() { end(play(process.NewChannel(orders, to), end)) }()
 	return <-ended
 }
 
-func runRole(lab *process.Channel) error {
+// play returns only with an error. Work in the background gives its errors to fail.
+func play(lab *process.Channel, fail func(error)) error {
 	var order Order
-	if err := lab.Ask(process.Ready{}, &order); err != nil {
+	err := lab.Ask(process.Ready{}, &order)
+	if err != nil {
 		return fmt.Errorf("talk to the lab: %w", err)
 	}
-	switch {
-	case order.Publisher != nil:
-		return publish(lab, order.Broker, order.Publisher)
-	case order.Subscriber != nil:
-		return subscribe(lab, &order)
+	ctx := context.Background()
+	var role player
+	if order.IsBroker() {
+		role, err = startBroker(ctx, &order)
+	} else {
+		role, err = startApplication(ctx, &order, fail)
 	}
-	// A new network has no clients of an earlier broker, so the broker needs no
-	// grace period. It runs until the process exits.
-	if _, err := broker.Start(context.Background(), broker.Config{Listen: order.Broker, Mode: order.Mode, Grace: -1}); err != nil {
-		return err
+	for reply := any(process.Ready{}); err == nil; {
+		var step Step
+		if err := lab.Ask(reply, &step); err != nil {
+			return fmt.Errorf("talk to the lab: %w", err)
+		}
+		reply, err = role.perform(step)
 	}
-	return lab.Send(process.Ready{})
+	return err
 }

@@ -3,112 +3,78 @@ package role
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"example.com/tandem/impl/client"
-	"example.com/tandem/netem/internal/process"
-	"example.com/tandem/props/history"
+	"example.com/tandem/sim/scenario"
 )
 
-// recorder logs what a subscription yields, until it ends.
-type recorder struct {
-	order *Order
-	log   Log
-	// covered counts the messages that were delivered or reported lost.
-	covered  atomic.Int64
-	complete chan struct{}
+// reader is the code that reads one subscription.
+type reader struct {
+	*scenario.Subscriber
+	application *application
+	log         *SubscriptionLog
 }
 
-func subscribe(lab *process.Channel, order *Order) error {
-	c, err := connect(order.Broker)
-	if err != nil {
-		return err
-	}
-	r := &recorder{order: order, log: Log{Peer: c.ID()}, complete: make(chan struct{}, 1)}
-	subscription, err := r.join(c)
-	if err != nil {
-		return err
-	}
-	r.log.Deliveries = preallocate[Delivery](order.Expected)
-	// The subscriber keeps receiving after the last message, so that a duplicate would be seen.
-	ended := make(chan error, 1)
-	go func() { ended <- r.record(subscription) }()
-	var begin Begin
-	if err := lab.Ask(process.Ready{}, &begin); err != nil {
-		return err
-	}
-	r.await(begin.Zero)
-	if err := lab.Ask(process.Ready{}, &process.Ready{}); err != nil {
-		return err
-	}
-	// The client stays open, since in an overlay others may still depend on it.
-	r.log.leave(subscription.Unsubscribe)
-	if err := <-ended; !errors.Is(err, client.ErrClosed) {
-		return err
-	}
-	return lab.Send(r.log)
-}
-
-func (r *recorder) join(c *client.Client) (subscription *client.Subscription, err error) {
-	first, others := r.order.Subscriber.Filters[0], r.order.Subscriber.Filters[1:]
-	r.log.Join, err = timed(func(ctx context.Context) (err error) {
-		subscription, err = c.Subscribe(ctx, first.Pattern, client.WithDialect(first.Dialect), client.WithFilters(others...),
-			client.WithOverflow(r.order.Subscriber.Overflow), client.OnEvent(r.notice))
+// subscribe starts a subscription and its reader. That goes on after the last message, so that a duplicate would be seen.
+func (a *application) subscribe(ctx context.Context, described *scenario.Subscriber, log *SubscriptionLog) error {
+	r := &reader{Subscriber: described, application: a, log: log}
+	var subscription *client.Subscription
+	call, err := timed(ctx, func(ctx context.Context) (err error) {
+		subscription, err = a.client.Subscribe(ctx, r.Filters[0].Pattern, client.WithDialect(r.Filters[0].Dialect), client.WithFilters(r.Filters[1:]...),
+			client.WithOverflow(r.Overflow), client.WithQueueBytes(r.QueueBytes), client.WithStall(r.Stall), client.WithGroup(r.Share),
+			client.WithoutRetained(), client.OnEvent(r.notice))
 		return err
 	})
-	return subscription, err
+	if err != nil {
+		return err
+	}
+	a.update(func() { log.Subscribe = call.Span })
+	a.subscriptions = append(a.subscriptions, subscription)
+	a.readers.Go(func() {
+		if err := r.read(subscription); !errors.Is(err, client.ErrClosed) {
+			a.fail(err)
+		}
+	})
+	return nil
 }
 
-func (r *recorder) record(subscription *client.Subscription) error {
+func (r *reader) read(subscription *client.Subscription) error {
+	ctx, reply := context.Background(), make([]byte, r.ReplyBytes)
 	pace, err := newPacer()
 	for err == nil {
 		var m client.Message
-		m, err = subscription.Receive(context.Background())
+		m, err = subscription.Receive(ctx)
 		if err != nil {
 			break
 		}
 		got := time.Now()
-		r.log.Deliveries = append(r.log.Deliveries, Delivery{At: got.UnixNano(), ID: m.ID, Topic: m.Topic, Digest: history.Digest(&m)})
-		r.cover(1)
-		if r.order.Subscriber.Work > 0 {
-			err = pace.until(got.Add(r.order.Subscriber.Work))
+		counted := r.application.order.Counted[m.Topic]
+		if counted {
+			r.record(Delivery{At: got.UnixNano(), ID: m.ID, Topic: m.Topic, Digest: digest(m.Payload)})
+		}
+		if r.Work > 0 {
+			err = pace.until(got.Add(r.Work))
+		}
+		if err == nil && !counted && r.Replies && m.ReplyTo != "" {
+			err = r.application.client.Reply(ctx, m, reply)
 		}
 	}
 	return err
 }
 
-func (r *recorder) notice(event client.Event) {
-	r.log.Notices = append(r.log.Notices, Notice{At: now(), After: len(r.log.Deliveries), Event: event})
-	if event.Kind == client.Gap {
-		r.cover(int64(event.Count))
-	}
+func (r *reader) record(delivery Delivery) {
+	r.application.update(func() {
+		r.log.Deliveries = append(r.log.Deliveries, delivery)
+		r.application.progress.Covered++
+	})
 }
 
-func (r *recorder) cover(count int64) {
-	if r.covered.Add(count) >= int64(r.order.Expected) {
-		select {
-		case r.complete <- struct{}{}:
-		default:
+func (r *reader) notice(event client.Event) {
+	r.application.update(func() {
+		r.log.Notices = append(r.log.Notices, Notice{At: now(), After: len(r.log.Deliveries), Event: event})
+		if event.Kind == client.Gap && event.Cause == "" && r.application.order.Counted[event.Topic] {
+			r.application.progress.Covered += int(event.Count)
 		}
-	}
-}
-
-// await returns when every message is covered, or after a silence once all are due.
-func (r *recorder) await(zero time.Time) {
-	wait := time.Until(zero.Add(r.order.LastDue)) + r.order.Silence
-	for seen := int64(0); r.order.Expected > 0; wait = r.order.Silence {
-		select {
-		case <-r.complete:
-			// Talking to the lab now would take a core from slower subscribers.
-			time.Sleep(quietPeriod)
-			return
-		case <-time.After(wait):
-		}
-		before := seen
-		seen = r.covered.Load()
-		if seen == before {
-			return
-		}
-	}
+	})
 }

@@ -3,6 +3,7 @@ package verdict
 import (
 	"slices"
 
+	"example.com/tandem/netem/latency"
 	"example.com/tandem/sim/scenario"
 )
 
@@ -25,17 +26,28 @@ type Tolerance struct {
 	Tail Bound // of p99
 }
 
+// Quantiles returns the quantiles that are judged, with their measured values and their tolerances.
+func (t Tolerance) Quantiles(measured latency.Distribution) []Quantile {
+	quantile := func(name string, share float64, bound Bound) Quantile {
+		return Quantile{Name: name, Share: share, Measured: measured.Quantile(share), Tolerance: bound.at(measured.Quantile(share))}
+	}
+	return []Quantile{quantile("p50", 0.5, t.Body), quantile("p90", 0.9, t.Body), quantile("p99", 0.99, t.Tail)}
+}
+
 var (
-	steady     = Tolerance{"no loss", Bound{0.05, 150}, Bound{0.15, 500}}
+	steady     = Tolerance{"no loss", Bound{0.05, 75}, Bound{0.15, 300}}
 	lossy      = Tolerance{"loss", Bound{Share: 0.10}, Bound{Share: 0.30}}
 	burst      = Tolerance{"burst", Bound{Share: 0.15}, Bound{Share: 0.25}}
 	lossyBurst = Tolerance{"burst with loss", burst.Body, lossy.Tail}
 )
 
+// deliveriesShare is how far the number of deliveries may be outside the predicted range, as a share of those expected.
+const deliveriesShare = 0.05
+
 // ToleranceFor picks the tolerance from the scenario alone, never from a result.
 func ToleranceFor(s *scenario.Scenario) Tolerance {
 	flatOut := slices.ContainsFunc(s.Publishers, func(p scenario.Publisher) bool { return p.PerSecond == 0 && p.Messages > 1 })
-	switch loses := worstLoss(s) > 0; {
+	switch loses := s.WorstLoss() > 0; {
 	case loses && flatOut:
 		return lossyBurst
 	case loses:
@@ -48,12 +60,4 @@ func ToleranceFor(s *scenario.Scenario) Tolerance {
 }
 
 // WithinStatedLoss reports whether the scenario's loss is within what tolerances are stated for.
-func WithinStatedLoss(s *scenario.Scenario) bool { return worstLoss(s) <= maxStatedLoss }
-
-func worstLoss(s *scenario.Scenario) float64 {
-	var worst float64
-	for _, host := range s.Hosts() {
-		worst = max(worst, host.Link.Loss)
-	}
-	return worst
-}
+func WithinStatedLoss(s *scenario.Scenario) bool { return s.WorstLoss() <= maxStatedLoss }
