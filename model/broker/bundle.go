@@ -18,6 +18,7 @@ type relayedBundle struct {
 	lifetime      *flow.Lifetime
 	registrations []*registration
 	routes        []*flow.Route
+	lookahead     wire.Lookahead
 }
 
 func (s *Session) bundle(fields []byte) error {
@@ -37,36 +38,47 @@ func (s *Session) bundle(fields []byte) error {
 }
 
 func (s *Session) takeBundled(bundle *wire.Bundle, lane *flow.Intake) error {
-	b, relayed := s.broker, &s.broker.relayed
-	relayed.lifetime = flow.LifetimeUntil(bundle.Deadline)
-	var frame wire.Batch
-	for bundle.More() && b.phase < draining {
-		if err := bundle.Next(&frame, b.config.Terms.PayloadBytes); err != nil {
-			return err
+	b := s.broker
+	b.relayed.lifetime = flow.LifetimeUntil(bundle.Deadline)
+	for bundle.More() {
+		frames, err := bundle.Next(&b.relayed.lookahead, b.config.Terms.PayloadBytes)
+		for i := range frames {
+			s.registration(frames[i].Stream) // This only brings it into the processor's cache.
 		}
-		lane.Count(&frame)
-		r, err := s.registrationOf(&frame)
+		for i := 0; i < len(frames) && err == nil && b.phase < draining; i++ {
+			lane.Count(&frames[i])
+			err = s.addToRelayed(&frames[i])
+		}
 		if err != nil {
 			return err
 		}
-		if r == nil {
-			continue
-		}
-		batch := flow.Batch{Stream: r.Stream, Order: frame.Order, Sequence: frame.Sequence, Count: frame.Count, Body: frame.Body, Lifetime: relayed.lifetime}
-		if !b.observe(r, &batch) {
-			b.applyPressure(r)
-			continue
-		}
-		if !relayed.Admits(r.Stream) {
-			b.relayBundle()
-		}
-		if relayed.Size()+batch.Cost()+len(r.Topic) > wire.MaxBundleBytes {
-			return fmt.Errorf("%w: a bundle and its topics take over %d bytes", wire.ErrMalformed, wire.MaxBundleBytes)
-		}
-		s.routed += batch.Count
-		relayed.Add(&batch)
-		relayed.registrations, relayed.routes = append(relayed.registrations, r), append(relayed.routes, &r.Route)
 	}
+	return nil
+}
+
+// addToRelayed takes one of a bundle's batches.
+func (s *Session) addToRelayed(frame *wire.Batch) error {
+	b, relayed := s.broker, &s.broker.relayed
+	r, err := s.registrationOf(frame)
+	if r == nil {
+		return err
+	}
+	var batch flow.Batch // A literal would be built elsewhere and copied.
+	batch.Stream, batch.Order, batch.Sequence, batch.Count = r.Stream, frame.Order, frame.Sequence, frame.Count
+	batch.Body, batch.Lifetime = frame.Body, relayed.lifetime
+	if !b.observe(r, &batch) {
+		b.applyPressure(r)
+		return nil
+	}
+	if !relayed.Admits(r.Stream) {
+		b.relayBundle()
+	}
+	if relayed.Size()+batch.Cost()+len(r.Topic) > wire.MaxBundleBytes {
+		return fmt.Errorf("%w: a bundle and its topics take over %d bytes", wire.ErrMalformed, wire.MaxBundleBytes)
+	}
+	s.routed += batch.Count
+	relayed.Add(&batch)
+	relayed.registrations, relayed.routes = append(relayed.registrations, r), append(relayed.routes, &r.Route)
 	return nil
 }
 

@@ -79,8 +79,11 @@ func (s *Session) batch(fields []byte) error {
 	}
 	lane.Count(&frame)
 	r, err := s.registrationOf(&frame)
+	if r != nil {
+		err = frame.CheckRelay(len(r.Topic)+len(r.Sender), &b.config.Terms)
+	}
 	switch {
-	case r == nil:
+	case r == nil || err != nil:
 	case frame.Type.IsMark():
 		b.routeMark(r, flow.BatchOf(r.Stream, &frame))
 	default:

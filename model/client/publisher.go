@@ -61,9 +61,9 @@ type publisher struct {
 	// stranded counts the messages that can never be confirmed.
 	stranded uint64
 	catchUp  catchUp
-	// intents counts the Intend frames that have been sent.
-	intent  intent
-	intents uint64
+	intent   intent
+	// lastIntend numbers the Intend frames. It outlives each intent, so that a late Permit is known for one.
+	lastIntend uint64
 	// remindAt is when the broker may next be reminded of unlisted feeds.
 	remindAt machine.Time
 

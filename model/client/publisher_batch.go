@@ -122,17 +122,18 @@ func (p *publisher) startBatch(m *message.Message, request *flow.Lifetime) error
 // extendBundle starts a batch that shares a bundle with the last, and reports whether it could.
 // The ring shares packets between subscribers by their batches, so it carries no bundles.
 func (p *publisher) extendBundle(topic string, size int) bool {
+	if p.mode == message.Overlay || p.isLarge(size) {
+		return false
+	}
 	pub := p.publications[topic]
 	if pub == nil && p.intent.permitted && len(p.publications) < p.terms.Topics {
 		pub, _ = p.activate(topic, true) // If there is an error, startBatch meets it again.
 	}
-	last := p.filling
-	if pub == nil || pub.state != active || pub.schema != noSchema || pub.mustWait() || p.mode == message.Overlay ||
-		pub.Urgency != last.Urgency || pub.NeverWaits != last.NeverWaits {
+	if pub == nil || pub.state != active || pub.schema != noSchema || !pub.BundlesWith(p.filling.Stream) || pub.mustWait() {
 		return false
 	}
 	room := p.room - wire.BatchOverhead - len(topic)
-	if len(p.bundler.Records)+size > room || p.isLarge(size) {
+	if len(p.bundler.Records)+size > room {
 		return false
 	}
 	p.room = room

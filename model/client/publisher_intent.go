@@ -19,8 +19,8 @@ const topicsBeforeIntent = 16
 // the broker how the new topics begin, and the broker's Permit says which of those may be
 // used as soon as their Register has been sent. The zero value is no intent.
 //
-// If the connection breaks, every subscription within the prefixes is interrupted. So they are
-// kept as long as possible, and are given up a heartbeat after the last new topic.
+// If the connection breaks, every subscription within the prefixes is interrupted. So each
+// prefix is the longest that covers its topics, and all are given up a heartbeat after the last new topic.
 type intent struct {
 	prefixes []string
 	// topics counts the new topics, up to topicsBeforeIntent, and endsAt is a heartbeat after the last.
@@ -45,9 +45,9 @@ func (p *publisher) noteNewTopic(name string) {
 	}
 	i.topics, i.endsAt = min(i.topics+1, topicsBeforeIntent), p.Now.Add(p.terms.Heartbeat)
 	if widened := i.cover(name); i.topics >= p.Limit(topicsBeforeIntent) && (widened || i.first == 0) {
-		p.intents++
-		i.first = cmp.Or(i.first, p.intents)
-		p.session.conn.Send(&wire.Intend{Number: p.intents, Prefixes: i.prefixes})
+		p.lastIntend++
+		i.first = cmp.Or(i.first, p.lastIntend)
+		p.session.conn.Send(&wire.Intend{Number: p.lastIntend, Prefixes: i.prefixes})
 	}
 }
 

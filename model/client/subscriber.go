@@ -31,6 +31,8 @@ type subscriber struct {
 	pool *flow.Pool
 	// bundler is where the new batches of a bundle are gathered.
 	bundler flow.Bundler
+	// lookahead is nil until a bundle comes.
+	lookahead *wire.Lookahead
 
 	subscriptions ordered.Map[CallID, *subscription]
 	// revoked holds why a broker refused a subscription that an earlier broker had

@@ -74,8 +74,10 @@ type stream struct {
 	// unwanted says that the subscription has stopped following the stream. The
 	// stream is remembered so that, if it is taken up again, a lost repeat is no gap.
 	unwanted bool
-	// state is nil if the subscription wants no retained values.
-	state *topicState
+	// state is nil if the subscription wants no retained values. It is at firstState if
+	// this is its topic's first stream, for the reason that flow.TopicRoom gives.
+	state      *topicState
+	firstState topicState
 }
 
 func newInbox(call *Call, config *Config) inbox {
@@ -150,7 +152,8 @@ func (in *inbox) findStream(key flow.StreamKey) *stream {
 
 func (in *inbox) addShortcut(s *stream) {
 	if in.generation != in.streams.Generation() {
-		in.shortcut, in.generation = ordered.Shortcut[stream]{}, in.streams.Generation()
+		in.shortcut.Clear()
+		in.generation = in.streams.Generation()
 	}
 	in.shortcut.Put(slotOf(s.StreamKey), s, in.streams.Young())
 }
@@ -165,7 +168,8 @@ func (s *stream) continues(frame *wire.Batch, fromBroker bool) bool {
 func (sub *subscription) streamOf(src *source, frame *wire.Batch) *stream {
 	key := flow.StreamKey{Publisher: frame.Publisher, Number: frame.Stream}
 	next, position := frame.Sequence, frame.Type == wire.BatchPosition
-	if known := sub.findStream(key); known != nil && (position || known.continues(frame, src.isBroker())) {
+	known := sub.findStream(key)
+	if known != nil && (position || known.continues(frame, src.isBroker())) {
 		if known.Urgency != frame.Urgency {
 			sub.changeUrgency(known, frame.Urgency)
 		}
@@ -189,8 +193,12 @@ func (sub *subscription) streamOf(src *source, frame *wire.Batch) *stream {
 	if src.isBroker() {
 		s.Sender = string(frame.Sender)
 	}
-	s.state = sub.topicState(s.Topic)
-	sub.streams.Put(key, s)
+	s.state = sub.topicState(s.Topic, &s.firstState)
+	if known == nil {
+		sub.streams.Add(key, s)
+	} else {
+		sub.streams.Put(key, s)
+	}
 	sub.addShortcut(s)
 	return s
 }

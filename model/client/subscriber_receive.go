@@ -79,20 +79,30 @@ func (a *attachment) mayCarry(frame *wire.Batch) bool {
 func (a *attachment) gatherNews(bundle *wire.Bundle, lane *flow.Intake) error {
 	sub, owner := a.sub, a.sub.subscriber
 	known := sub.publisher(bundle.Publisher)
-	var frame wire.Batch
+	if owner.lookahead == nil {
+		owner.lookahead = new(wire.Lookahead)
+	}
 	var batch flow.Batch
 	for bundle.More() {
-		if err := bundle.Next(&frame, owner.terms.PayloadBytes); err != nil {
+		frames, err := bundle.Next(owner.lookahead, owner.terms.PayloadBytes)
+		if err != nil {
 			return err
 		}
-		if !a.mayCarry(&frame) {
-			return errForeignBatch
+		for i := range frames {
+			// This only brings the stream into the processor's cache.
+			sub.findStream(flow.StreamKey{Publisher: bundle.Publisher, Number: frames[i].Stream})
 		}
-		lane.Count(&frame)
-		if s := sub.streamOf(a.source, &frame); s != nil {
-			batch.Stream, batch.Order, batch.Sequence, batch.Count, batch.Body = &s.Stream, frame.Order, frame.Sequence, frame.Count, frame.Body
-			if sub.takeNews(known, s, &batch) {
-				owner.bundler.Add(&batch)
+		for i := range frames {
+			frame := &frames[i]
+			if !a.mayCarry(frame) {
+				return errForeignBatch
+			}
+			lane.Count(frame)
+			if s := sub.streamOf(a.source, frame); s != nil {
+				batch.Stream, batch.Order, batch.Sequence, batch.Count, batch.Body = &s.Stream, frame.Order, frame.Sequence, frame.Count, frame.Body
+				if sub.takeNews(known, s, &batch) {
+					owner.bundler.Add(&batch)
+				}
 			}
 		}
 	}

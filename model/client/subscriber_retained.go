@@ -58,15 +58,19 @@ func covers(id, other message.ID) bool {
 
 func (sub *subscription) wantsValues() bool { return !sub.spec.NoRetained && !sub.isMember() }
 
-// topicState returns nil for a subscription that wants no values.
-func (sub *subscription) topicState(name string) *topicState {
+// topicState returns nil for a subscription that wants no values. A new topic's state is put at room, unless that is nil.
+func (sub *subscription) topicState(name string, room *topicState) *topicState {
 	if !sub.wantsValues() {
 		return nil
 	}
 	state := sub.topics.Get(name)
 	if state == nil {
-		state = &topicState{name: name}
-		sub.topics.Put(name, state)
+		state = room
+		if state == nil {
+			state = new(topicState)
+		}
+		state.name = name
+		sub.topics.Add(name, state)
 	}
 	return state
 }
@@ -177,7 +181,7 @@ func (sub *subscription) takeValue(value *wire.Value) {
 	if !sub.spec.Matches(value.Topic) {
 		return
 	}
-	state := sub.topicState(value.Topic)
+	state := sub.topicState(value.Topic, nil)
 	switch isFirst := sub.awaitsValueOn(value.Topic); {
 	case state.value == value.ID, !isFirst && covers(state.update, value.ID):
 		return
@@ -247,7 +251,7 @@ func (sub *subscription) nextValue(into *Delivery) bool {
 		value := values.Pop()
 		sub.askForValues()
 		sub.consumed(0, nil)
-		state, ends := sub.topicState(value.Topic), machine.Time(value.Ends)
+		state, ends := sub.topicState(value.Topic, nil), machine.Time(value.Ends)
 		outdated := state.update != value.ID || state.hasPlain && state.plainNanos > value.Record.UnixNanos
 		if ends != 0 && s.Now >= ends || values == &sub.late && outdated {
 			continue
@@ -268,5 +272,5 @@ func (sub *subscription) nextValue(into *Delivery) bool {
 // precedesValue reports whether a live message is no newer than a value that the caller has
 // had. A source may still hold such messages when a filter that was removed is added again.
 func (sub *subscription) precedesValue(m *message.Message) bool {
-	return m.Retain && sub.wantsValues() && covers(sub.topicState(m.Topic).handed, m.ID)
+	return m.Retain && sub.wantsValues() && covers(sub.topicState(m.Topic, nil).handed, m.ID)
 }

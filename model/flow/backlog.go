@@ -57,12 +57,8 @@ func (b *Backlog) Empty() bool { return b.batches.Len() == 0 && b.marks.len() ==
 func (b *Backlog) Contains(stream StreamKey) bool {
 	if shape := (backlogShape{b.popped, b.batches.Len(), b.bytes}); shape != b.streamsAt {
 		b.streams, b.streamsAt = map[StreamKey]bool{}, shape
-		for i := range b.batches.Len() {
-			for batch := range b.batches.At(i).Batches() {
-				if batch.Stream != nil {
-					b.streams[batch.Stream.StreamKey] = true
-				}
-			}
+		for batch := range b.queued() {
+			b.streams[batch.Stream.StreamKey] = true
 		}
 	}
 	_, marked := b.marks.newest[stream]
@@ -108,11 +104,9 @@ func (b *Backlog) KeepOnly(wanted func(*Stream) bool) {
 
 // MoveTo moves a stream's batches to the back of another backlog.
 func (b *Backlog) MoveTo(other *Backlog, stream StreamKey) {
-	for i := range b.batches.Len() {
-		for batch := range b.batches.At(i).Batches() {
-			if batch.Stream != nil && batch.Stream.StreamKey == stream {
-				other.Push(batch)
-			}
+	for batch := range b.queued() {
+		if batch.Stream.StreamKey == stream {
+			other.Push(batch)
 		}
 	}
 	b.KeepOnly(func(s *Stream) bool { return s.StreamKey != stream })
@@ -242,6 +236,19 @@ func (b *Backlog) dropLeadingHoles() {
 
 // All visits the marks and the batches in the order that Take would give them.
 func (b *Backlog) All() iter.Seq[*Batch] { return unbundled(b.entries()) }
+
+// queued is All without the marks that go ahead of the batches.
+func (b *Backlog) queued() iter.Seq[Batch] {
+	return func(yield func(Batch) bool) {
+		for i := range b.batches.Len() {
+			for batch := range b.batches.At(i).Batches() {
+				if batch.Stream != nil && !yield(batch) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // unbundled visits a bundle's batches in its place.
 func unbundled(entries iter.Seq[*Batch]) iter.Seq[*Batch] {

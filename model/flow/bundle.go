@@ -24,6 +24,11 @@ type bundled struct {
 // bundledBytes is the memory of one entry.
 const bundledBytes = 32
 
+// BundlesWith reports whether batches of the two streams may share a bundle.
+func (s *Stream) BundlesWith(other *Stream) bool {
+	return s.Urgency == other.Urgency && s.NeverWaits == other.NeverWaits
+}
+
 // IsBundle reports whether other batches follow the one that b's fields describe.
 func (b *Batch) IsBundle() bool { return b.next != 0 }
 
@@ -94,11 +99,7 @@ func (b *Bundler) Size() int {
 
 // Admits reports whether a batch of the stream may join those so far.
 func (b *Bundler) Admits(stream *Stream) bool {
-	if len(b.entries) == 0 {
-		return true
-	}
-	first := b.entries[0].stream
-	return first.Urgency == stream.Urgency && first.NeverWaits == stream.NeverWaits
+	return len(b.entries) == 0 || stream.BundlesWith(b.entries[0].stream)
 }
 
 // End adds a batch whose records have been appended to Records.

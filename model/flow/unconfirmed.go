@@ -54,16 +54,7 @@ func (f *Feed) Newest() uint64 { return f.newest }
 
 // ConfirmedThrough reports whether the receiver has confirmed every message up
 // to the given order. It is for feeds that one publisher fills.
-func (f *Feed) ConfirmedThrough(order uint64) bool {
-	for _, l := range f.lanes {
-		for entry := range l.entries() {
-			if entry.Count > 0 && entry.Order <= order {
-				return false
-			}
-		}
-	}
-	return true
-}
+func (f *Feed) ConfirmedThrough(order uint64) bool { return order <= f.LastConfirmed() }
 
 // LastConfirmed returns the highest order for which ConfirmedThrough is true.
 func (f *Feed) LastConfirmed() uint64 {

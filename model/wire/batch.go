@@ -114,14 +114,20 @@ func (b *Batch) Decode(fields []byte, maxPayloadBytes int) error {
 	return b.check(maxPayloadBytes)
 }
 
-// spareBodyBytes is by how much a batch's records may exceed the limit on a payload. The
-// broker can then add a topic and a sender, and pass the batch on within the limit on frames.
-const spareBodyBytes = controlFrameBytes * 3 / 4
+// maxNumbersBytes is the most that a batch's frame takes besides its topic, its sender and its body.
+const maxNumbersBytes = 2 + 9*binary.MaxVarintLen64
+
+// CheckRelay returns an error if the frame would pass the limit on frames once a broker
+// had put in a topic and a sender of that many bytes in all.
+func (b *Batch) CheckRelay(nameBytes int, terms *Terms) error {
+	if maxNumbersBytes+nameBytes+len(b.Body) > terms.FrameBytes() {
+		return fmt.Errorf("%w: a batch with %d bytes of records is too large to pass on", ErrMalformed, len(b.Body))
+	}
+	return nil
+}
 
 func (b *Batch) check(maxPayloadBytes int) error {
 	switch {
-	case len(b.Body)-spareBodyBytes > maxPayloadBytes:
-		return fmt.Errorf("%w: a batch has %d bytes of records", ErrMalformed, len(b.Body))
 	case b.Type > BatchDoubt || b.Urgency > message.MaxUrgency || max(b.Order, b.Sequence, b.Count) > maxSequence:
 		return fmt.Errorf("%w: a batch's type or numbers are out of range", ErrMalformed)
 	case b.Type.IsMark() && len(b.Body) > 0:

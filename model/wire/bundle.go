@@ -27,8 +27,9 @@ type Bundle struct {
 	Publisher message.PeerID
 	Sender    []byte
 
-	// rest is the batches that Next has yet to read.
-	rest []byte
+	// rest is the batches that Next has yet to read, and earliest the lowest order that they may have.
+	rest     []byte
+	earliest uint64
 }
 
 func (b *Bundle) fields(c *Codec) {
@@ -76,22 +77,29 @@ func (b *Bundle) Decode(fields []byte) error {
 // More reports whether Next has another batch.
 func (b *Bundle) More() bool { return len(b.rest) > 0 }
 
-// Next fills batch with the next one, and checks it as Batch.Decode does. Every call for
-// one bundle is given the same batch, which begins as zero.
-func (b *Bundle) Next(batch *Batch, maxPayloadBytes int) error {
-	if batch.Count == 0 {
+// Lookahead is room for the batches that one call of Next reads. Their receiver can look all
+// their streams up in one short loop, in which the processor waits for many cache misses at once.
+type Lookahead [32]Batch
+
+// Next returns the next batches, in the memory of room, and checks each as Batch.Decode does.
+func (b *Bundle) Next(room *Lookahead, maxPayloadBytes int) ([]Batch, error) {
+	c, count := Codec{buffer: b.rest, decoding: true}, 0
+	for ; count < len(room) && len(c.buffer) > 0; count++ {
+		batch := &room[count]
 		batch.Channel, batch.Urgency, batch.Deadline, batch.Publisher, batch.Sender = b.Channel, b.Urgency, b.Deadline, b.Publisher, b.Sender
+		batch.Stream, batch.Order, batch.Sequence, batch.Count = c.number(), c.number(), c.number(), c.number()
+		batch.Topic, batch.Body = c.bytes(), c.bytes()
+		switch {
+		case c.failed:
+			return nil, c.result(KindBundle)
+		case batch.Order < b.earliest:
+			return nil, fmt.Errorf("%w: a bundle's batches are out of order", ErrMalformed)
+		}
+		if err := batch.check(maxPayloadBytes); err != nil {
+			return nil, err
+		}
+		b.earliest = batch.Order + batch.Count
 	}
-	earliest := batch.Order + batch.Count
-	c := Codec{buffer: b.rest, decoding: true}
-	batch.Stream, batch.Order, batch.Sequence, batch.Count = c.uint64(), c.uint64(), c.uint64(), c.uint64()
-	batch.Topic, batch.Body = c.bytes(), c.bytes()
 	b.rest = c.buffer
-	switch {
-	case c.failed:
-		return c.result(KindBundle)
-	case batch.Order < earliest:
-		return fmt.Errorf("%w: a bundle's batches are out of order", ErrMalformed)
-	}
-	return batch.check(maxPayloadBytes)
+	return room[:count], nil
 }

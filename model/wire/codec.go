@@ -126,20 +126,22 @@ func Uint[T Number](c *Codec, field *T) {
 		c.buffer = binary.AppendUvarint(c.buffer, uint64(*field))
 		return
 	}
-	value, n := binary.Uvarint(c.buffer)
-	if n <= 0 || T(value) < 0 || uint64(T(value)) != value {
+	if value := c.number(); c.failed || T(value) < 0 || uint64(T(value)) != value {
 		c.fail()
-		return
+	} else {
+		*field = T(value)
 	}
-	*field, c.buffer = T(value), c.buffer[n:]
 }
 
-// uint64 decodes a number at less cost than Uint, for the hot path.
-func (c *Codec) uint64() uint64 {
-	if len(c.buffer) > 0 && c.buffer[0] < 0x80 {
-		value := c.buffer[0]
-		c.buffer = c.buffer[1:]
-		return uint64(value)
+// number decodes a number. One of up to 63 bits needs no check for overflow.
+func (c *Codec) number() (value uint64) {
+	const mostUnchecked = binary.MaxVarintLen64 - 1
+	for i, b := range c.buffer[:min(len(c.buffer), mostUnchecked)] {
+		value |= uint64(b&0x7f) << (7 * i & 63)
+		if b < 0x80 {
+			c.buffer = c.buffer[i+1:]
+			return value
+		}
 	}
 	value, n := binary.Uvarint(c.buffer)
 	if n <= 0 {
@@ -151,7 +153,7 @@ func (c *Codec) uint64() uint64 {
 }
 
 func (c *Codec) bytes() []byte {
-	size := c.uint64()
+	size := c.number()
 	if size > uint64(len(c.buffer)) {
 		c.fail()
 		return nil

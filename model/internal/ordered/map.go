@@ -48,6 +48,11 @@ func (m *Map[K, V]) Put(key K, value V) {
 		m.entries[i].value = value
 		return
 	}
+	m.add(key, value)
+}
+
+// add is Put for a key that is absent.
+func (m *Map[K, V]) add(key K, value V) {
 	if m.index == nil {
 		m.index = map[K]int{}
 	}
@@ -67,6 +72,13 @@ func (m *Map[K, V]) Delete(key K) {
 	m.entries[last] = entry[K, V]{}
 	m.entries = m.entries[:last]
 	delete(m.index, key)
+}
+
+// clear removes every entry, and keeps the memory.
+func (m *Map[K, V]) clear() {
+	clear(m.index)
+	clear(m.entries)
+	m.entries = m.entries[:0]
 }
 
 // All visits the entries from the last position to the first, so the loop's

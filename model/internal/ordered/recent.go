@@ -32,12 +32,22 @@ func (r *Recent[K, V]) Get(key K) V {
 
 // Put sets key's value.
 func (r *Recent[K, V]) Put(key K, value V) {
+	if i, ok := r.young.index[key]; ok {
+		r.young.entries[i].value = value
+		return
+	}
 	r.old.Delete(key)
-	if r.young.Len() >= r.Limit && !r.young.Has(key) {
-		r.old, r.young = r.young, Map[K, V]{}
+	r.Add(key, value)
+}
+
+// Add is Put, at less cost, for a key that Get has just not found.
+func (r *Recent[K, V]) Add(key K, value V) {
+	if r.young.Len() >= r.Limit {
+		r.old.clear()
+		r.old, r.young = r.young, r.old
 		r.generation++
 	}
-	r.young.Put(key, value)
+	r.young.add(key, value)
 }
 
 // Values visits every value, and counts as no use.

@@ -29,3 +29,6 @@ func (s *Shortcut[V]) Forget(number uint64) {
 		s.slots[number&uint64(len(s.slots)-1)] = nil
 	}
 }
+
+// Clear empties every slot.
+func (s *Shortcut[V]) Clear() { clear(s.slots) }

@@ -75,10 +75,12 @@ func decodeBundle(fields []byte) any {
 		return nil
 	}
 	decoded := new(Bundle)
-	for batch := new(wire.Batch); bundle.More(); decoded.Batches = append(decoded.Batches, *batch) {
-		if bundle.Next(batch, math.MaxInt32) != nil {
+	for room := new(wire.Lookahead); bundle.More(); {
+		batches, err := bundle.Next(room, math.MaxInt32)
+		if err != nil {
 			return nil
 		}
+		decoded.Batches = append(decoded.Batches, batches...)
 	}
 	return decoded
 }

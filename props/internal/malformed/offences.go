@@ -138,6 +138,14 @@ func bundle(channel uint64, name string, streams, orders []uint64) []byte {
 	return frame
 }
 
+// longBatch fits a frame, but would not once the broker had added its topic.
+func longBatch(*offender) []byte {
+	record := (&wire.Record{Payload: []byte(xs(topicBytes / 10))}).Append(nil)
+	count := (wire.Terms{PayloadBytes: payloadBytes}.FrameBytes() - topicBytes/2) / len(record)
+	b := wire.Batch{Stream: 1, Order: 1, Sequence: 1, Count: uint64(count), Body: slices.Repeat(record, count)}
+	return slices.Concat(frames(register(1, "y/"+xs(topicBytes-2))), b.AppendHead(nil, "", ""), b.Body)
+}
+
 // longBundle is small on the wire, and too large once the broker has added its topics.
 func longBundle(*offender) []byte {
 	const batches = wire.MaxBundleBytes/topicBytes + 1
@@ -227,6 +235,7 @@ var linkOffences = []offence{
 	{name: "empty bundle", target: session, script: bytesOf(bundle(0, "", nil, nil)), hangUp: malformed},
 	{name: "bundle out of order", target: session, script: bytesOf(frames(register(1, "y/t")), bundle(0, "", []uint64{1, 1}, []uint64{2, 1})), hangUp: malformed},
 	{name: "unregistered stream in a bundle", target: session, script: bytesOf(frames(register(1, "y/t")), bundle(0, "", []uint64{1, 2}, []uint64{1, 2})), hangUp: malformed},
+	{name: "batch too long to pass on", target: session, script: longBatch, hangUp: malformed, needs: routing, costly: true},
 	{name: "bundle too long", target: session, script: longBundle, hangUp: malformed, needs: routing, costly: true},
 	{name: "most prefixes", target: session, script: sends(&wire.Intend{Number: 1, Prefixes: slices.Repeat([]string{"y" + xs(topicBytes-1)}, wire.MaxPrefixes)}), needs: routing},
 	{name: "too many prefixes", target: session, script: sends(&wire.Intend{Number: 1, Prefixes: make([]string, wire.MaxPrefixes+1)}), hangUp: malformed},
