@@ -89,6 +89,9 @@ func (c *connection) received(data []byte) (resumed <-chan struct{}) {
 		h.senders.streaming = c
 		h.settle()
 		h.senders.streaming = nil
+		if c.waiting {
+			h.senders.waiting.promote(c, maxTurnsBeforeCredit)
+		}
 	}
 	return c.unlock()
 }

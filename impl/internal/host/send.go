@@ -25,6 +25,10 @@ const (
 	maxRapidWrites = 2
 	// maxInlineConnections bounds the writes that one caller is made to do.
 	maxInlineConnections = 32
+	// maxTurnsBeforeCredit is how long a streaming connection that is already in the queue waits
+	// there. At the back, a publisher would get one window for each round of all its subscribers,
+	// and a thousand of those would get a few messages a write.
+	maxTurnsBeforeCredit = 128
 	// maxPooledBytes keeps a rare huge write from pinning its buffer.
 	maxPooledBytes = 1 << 20
 )
@@ -213,6 +217,25 @@ func (q *queue) pushFront(c *connection) {
 	}
 	q.first, c.next, c.waiting = c, q.first, true
 	q.length++
+}
+
+// promote leaves at most so many others ahead of c, which is in the queue.
+func (q *queue) promote(c *connection, ahead int) {
+	place := &q.first
+	for ; ahead > 0 && *place != c; ahead-- {
+		place = &(*place).next
+	}
+	if *place == c {
+		return
+	}
+	before := *place
+	for before.next != c {
+		before = before.next
+	}
+	if q.last == c {
+		q.last = before
+	}
+	before.next, c.next, *place = c.next, *place, c
 }
 
 func (q *queue) pop() *connection {
