@@ -28,7 +28,7 @@ type Config struct {
 	Clients int
 	// MembersPerFilter bounds the subscriptions that share one filter.
 	MembersPerFilter int
-	// UplinkBytes is the credit window of each publisher.
+	// UplinkBytes is the credit window of each publisher. One with many subscribers gets several.
 	UplinkBytes int
 	// Marks bounds the separate losses counted for each subscription.
 	Marks int

@@ -40,12 +40,17 @@ func (s *Session) openUplink() {
 	s.Send(&wire.Ready{Limit: limit})
 }
 
+// subscriptionsPerWindow is how many of a publisher's subscriptions earn it one more window of
+// credit. One window, spread over a thousand of them, makes writes of a few messages each.
+const subscriptionsPerWindow = 256
+
 // room returns how many more bytes of that urgency the client may send.
 func (s *Session) room(urgency message.Urgency) int {
 	if s.overruns[urgency] > 0 || s.broker.phase != serving {
 		return 0
 	}
-	return s.broker.config.UplinkBytes
+	windows := s.audience.Len() / s.broker.Limit(subscriptionsPerWindow)
+	return s.broker.config.UplinkBytes * min(max(windows, 1), flow.MaxUplinkWindows)
 }
 
 // report confirms what has arrived, and grants credit.

@@ -48,8 +48,8 @@ type Config struct {
 	Redial time.Duration
 	// BatchBytes is the size at which a batch takes no more messages.
 	BatchBytes int
-	// UplinkBytes bounds what is in flight to the broker. Half as much again
-	// may wait before Publish does.
+	// UplinkBytes is one window of what is in flight to the broker, which may grant several.
+	// Half a window more may wait before Publish does.
 	UplinkBytes int
 	// Marks bounds the separate losses counted for each subscription.
 	Marks int

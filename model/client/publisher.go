@@ -75,7 +75,7 @@ type publisher struct {
 
 func newPublisher(s *session, l *listener, o *overlay) publisher {
 	hub := flow.NewHub(s.Env, &s.terms, flow.Limits{Marks: s.config.Marks})
-	uplink := hub.NewFeed(flow.FeedKey{}, wire.Spec{QueueBytes: s.config.UplinkBytes / 2}, s.config.UplinkBytes)
+	uplink := hub.NewFeed(flow.FeedKey{}, wire.Spec{QueueBytes: s.config.UplinkBytes / 2}, flow.MaxUplinkWindows*s.config.UplinkBytes)
 	return publisher{shared: s.shared, session: s, listener: l, overlay: o, publications: map[string]*publication{}, hub: hub, uplink: uplink}
 }
 

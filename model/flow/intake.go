@@ -20,6 +20,9 @@ type Intake struct {
 	limit     uint64
 }
 
+// MaxUplinkWindows is the most windows of credit that a broker gives a publisher at once.
+const MaxUplinkWindows = 4
+
 // Intakes is the receiving end of a channel, by urgency.
 type Intakes []Intake
 

@@ -38,6 +38,9 @@ func (r *run) batchCost() int {
 // reaches them. They forget a Hold with each connection, and each topic has its own.
 func (r *run) inTransit() int {
 	window := cmp.Or(r.plan.Settings.UplinkBytes, client.DefaultConfig().UplinkBytes)
+	if r.plan.Settings.Shrink > 0 { // Only then are a run's few subscriptions enough to earn more windows.
+		window *= flow.MaxUplinkWindows
+	}
 	streams := 0
 	for _, a := range r.apps {
 		streams += len(a.topics) + len(a.record.Events) + len(a.record.Calls)
