@@ -70,6 +70,10 @@ func exchange(ctx context.Context, t *testing.T, pub, sub *client.Client) {
 		must(pub.PublishMessage(ctx, client.Message{Topic: "live/a", Payload: []byte("the payload"), Attributes: map[string]string{"a": "1", "b": "2"}}))
 		must(live.Receive(ctx))
 	}
+	batch := slices.Repeat([]client.Message{{Topic: "live/a"}, {Topic: "live/b"}}, 20)
+	for left := must(pub.PublishBatch(ctx, batch)); left > 0; {
+		left -= must(live.ReceiveBatch(ctx, batch))
+	}
 	must(sub.SubscribeFunc(ctx, "echo", func(request client.Message) {
 		if err := sub.Reply(ctx, request, request.Payload); err != nil {
 			t.Error(err)
@@ -77,7 +81,7 @@ func exchange(ctx context.Context, t *testing.T, pub, sub *client.Client) {
 	}))
 	must(pub.Request(ctx, "echo", []byte("a request")))
 	must(sub.Status(ctx, 10))
-	must(sub.Why(ctx, client.Filter{Pattern: "live/b"}))
+	must(sub.Why(ctx, client.Filter{Pattern: "live/c"}))
 	if sub.Mode() == broker.Overlay {
 		must(sub.Ring(ctx))
 	}
