@@ -47,7 +47,8 @@ func importAllowed(file, imported string) bool {
 	}
 	inside, ours := strings.CutPrefix(imported, module+"/")
 	if !ours {
-		return imported != "C" // No cgo, so that any machine builds for any other.
+		// Only the C library has cgo, so that any machine builds the command for any other.
+		return imported != "C" || path.Dir(file) == "cmd/libtandem"
 	}
 	from, _, _ := strings.Cut(file, "/")
 	to, _, _ := strings.Cut(inside, "/")

@@ -10,7 +10,7 @@ import (
 
 var rootEntries = []string{
 	"README.md", "go.mod", "go.sum",
-	"ci", "cmd/tandem", "docs", "impl", "model", "netem", "props", "sim",
+	"ci", "cmd/libtandem", "cmd/tandem", "docs", "impl", "model", "netem", "props", "sim",
 }
 
 func misplaced(files []string) (findings []string) {

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package bridge
+
+const canYield = false
+
+func yield() {}
