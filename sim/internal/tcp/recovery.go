@@ -107,7 +107,7 @@ func (c *socket) checkTimeout(p *packet, a *ack) (newFirst bool) {
 func (c *socket) findLosses() (found int, wait time.Duration) {
 	var reorderWindow time.Duration
 	if c.loss.phase == steady && c.counts[sacked] < duplicateThreshold {
-		reorderWindow = min(c.rtt.least/4, c.rtt.smoothed/8)
+		reorderWindow = c.rtt.least / 4
 	}
 	for i := range c.segments {
 		seg := &c.segments[i]
