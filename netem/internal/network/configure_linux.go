@@ -79,8 +79,6 @@ func (n *Network) configure(host *Host) error {
 	address := &net.IPNet{IP: host.Address.AsSlice(), Mask: net.CIDRMask(prefixBits, 32)}
 	err := errors.Join(
 		host.space.LinkSetHardwareAddr(device, shaper.HardwareAddress(host.number)),
-		// With segmentation offload, netem would delay and lose 64 KB at a time.
-		host.space.LinkSetGSOMaxSegs(device, 1),
 		host.space.AddrReplace(device, &netlink.Addr{IPNet: address}),
 		host.space.LinkSetUp(loopback),
 		host.space.LinkSetUp(device),

@@ -45,7 +45,7 @@ func openDocker(ctx context.Context, owner process.Owner, program string) (backe
 func (c containers) start(ctx context.Context, n *Network) (err error) {
 	n.undo = append(n.undo, n.removeContainers)
 	for _, host := range n.Hosts {
-		host.container = fmt.Sprintf("tandem-lab-%s-%s", n.owner, host.Name)
+		host.container = n.containerPrefix() + "-" + host.Name
 		host.Child, err = n.spawnInContainer(host, "run", "--rm", "--pull", "never", "--network", "none", "--log-driver", "none",
 			"--name", host.container, "--hostname", host.Name, "--label", ownerLabel+"="+string(n.owner), c.image)
 		if err != nil {
@@ -68,6 +68,8 @@ func (c containers) start(ctx context.Context, n *Network) (err error) {
 	}
 	return n.cable()
 }
+
+func (n *Network) containerPrefix() string { return "tandem-lab-" + string(n.owner) }
 
 // spawnInContainer starts a host's process with `docker run` or `docker exec`.
 // The arguments end with the image or the container.

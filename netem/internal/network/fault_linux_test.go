@@ -113,7 +113,7 @@ func checkFaults(t *testing.T, site *Site) {
 	topology.Hosts[1].Switch, topology.Hosts[1].Congestion, topology.Hosts[2].Congestion = 1, scenario.BBR, scenario.Reno
 	w := newWired(t, site, topology)
 	bystander, watched := w.connect(2, 0)
-	for _, check := range []func(*wired){checkCongestion, checkReset, checkHalfOpen, checkPartitions, checkRefusal, checkSlowConnect} {
+	for _, check := range []func(*wired){checkCongestion, checkSegmentation, checkReset, checkHalfOpen, checkPartitions, checkRefusal, checkSlowConnect} {
 		check(w)
 		w.carries(bystander, watched, true)
 	}
@@ -133,6 +133,25 @@ func checkCongestion(w *wired) {
 				}
 			}))
 		}
+	}
+}
+
+// checkSegmentation holds links to single frames, although TCP sends them in batches.
+func checkSegmentation(w *wired) {
+	const frames = 10
+	received := func() uint64 {
+		device, err := w.Hosts[0].space.LinkByName(hostInterface)
+		w.must(err)
+		return device.Attrs().Statistics.RxPackets
+	}
+	near, far := w.connect(1, 0)
+	before, payload := received(), make([]byte, frames*1448)
+	_, writeErr := near.Write(payload)
+	w.must(far.SetReadDeadline(time.Now().Add(patience)))
+	_, readErr := io.ReadFull(far, payload)
+	w.must(errors.Join(writeErr, readErr))
+	if count := received() - before; count < frames {
+		w.Errorf("%d segments came in %d frames", frames, count)
 	}
 }
 

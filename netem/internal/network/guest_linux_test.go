@@ -31,7 +31,7 @@ poweroff -f
 var (
 	guestTests = []string{"TestPingSeesWhatTheLinksPromise/netem", "TestEveryBackendHasEveryFaultAndCongestionControl/netns"}
 	// The guest cannot load a module on demand.
-	guestModules = []string{"sch_netem", "veth", "bridge", "tcp_bbr", "tcp_diag", "nf_tables", "nft_reject_ipv4"}
+	guestModules = []string{"sch_netem", "sch_tbf", "veth", "bridge", "tcp_bbr", "tcp_diag", "nf_tables", "nft_reject_ipv4"}
 )
 
 // TestNetemUnderAKernelThatHasIt covers the path that most users take, on

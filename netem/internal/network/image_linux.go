@@ -13,7 +13,8 @@ import (
 	"example.com/tandem/netem/internal/process"
 )
 
-const programInImage = "/tandem"
+// programInImage is on the PATH of any usual image.
+const programInImage = "/usr/local/bin/tandem"
 
 // buildImage makes an image that holds only the program, so nothing is pulled.
 // It cannot be cancelled, since a build that is cut off leaves layers behind.

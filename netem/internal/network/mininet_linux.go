@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"strings"
 	"time"
 )
@@ -19,7 +20,10 @@ var mininetSource string
 const scriptTimeout = 30 * time.Second
 
 // mininetBackend has Mininet make the hosts, the cables and the bridge.
-type mininetBackend struct{ python string }
+type mininetBackend struct {
+	python     string
+	containers bool // the package is Containernet
+}
 
 func openMininet(ctx context.Context) (backend, error) {
 	const remedy = "run `apt install mininet bridge-utils`, or use --backend netns"
@@ -28,10 +32,11 @@ func openMininet(ctx context.Context) (backend, error) {
 			return nil, fmt.Errorf("the mininet back end needs the program %s; %s", program, remedy)
 		}
 	}
+	const probe = "import mininet.net; print(hasattr(mininet.net, 'Containernet'))"
 	// A Python of the user's own often comes first, and lacks Debian's packages.
 	for _, python := range []string{"python3", "/usr/bin/python3"} {
-		if exec.CommandContext(ctx, python, "-I", "-c", "import mininet.net").Run() == nil {
-			return mininetBackend{python}, nil
+		if printed, err := output(exec.CommandContext(ctx, python, "-I", "-c", probe)); err == nil {
+			return mininetBackend{python, printed == "True"}, nil
 		}
 	}
 	return nil, errors.Join(context.Cause(ctx), errors.New("python3 cannot import mininet; "+remedy))
@@ -40,6 +45,9 @@ func openMininet(ctx context.Context) (backend, error) {
 func (mininetBackend) close() error { return nil }
 
 func (m mininetBackend) start(ctx context.Context, n *Network) (err error) {
+	if m.containers {
+		n.undo = append(n.undo, n.removeContainers) // They would outlive a script that is killed.
+	}
 	n.mininet, err = startScript(m.python, n)
 	if err != nil {
 		return err
@@ -77,6 +85,7 @@ func (n *Network) mininetPlan() map[string]any {
 	return map[string]any{
 		"hosts": hosts, "bridge": bridgeName, "interface": hostInterface,
 		"image": n.site.options.Image, "program": n.site.options.Program[0], "programInImage": programInImage,
+		"prefix": n.containerPrefix(), "labels": map[string]string{ownerLabel: string(n.owner)},
 	}
 }
 
@@ -90,6 +99,7 @@ func (n *Network) Prompt(ctx context.Context, variables []string) error {
 	for _, variable := range variables {
 		greeting += " '" + strings.ReplaceAll(variable, "'", `'\''`) + "'"
 	}
+	greeting += `; PATH="$PATH":` + path.Dir(programInImage)
 	if err := json.NewEncoder(n.mininet.orders).Encode(greeting); err != nil {
 		return err
 	}

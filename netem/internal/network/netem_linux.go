@@ -20,6 +20,7 @@ const (
 	unlimitedBytesPerSecond = 1 << 42
 	// maxNetemJitter is where the kernel silently cuts a larger jitter.
 	maxNetemJitter = time.Duration(math.MaxInt32)
+	maxFrameBytes  = 1514
 )
 
 // These are from linux/pkt_sched.h. The netlink package lacks them, and its own
@@ -38,7 +39,22 @@ func probeNetem() (bool, error) {
 		return false, err
 	}
 	defer space.close()
-	return addNetem(space, "lo", shaper.Link{}) == nil, nil
+	return addSegmentingNetem(space, "lo", shaper.Link{}) == nil, nil
+}
+
+// netemCarries says why netem cannot stand for a topology's links, or returns nil.
+func netemCarries(topology Topology) error {
+	var jitter time.Duration
+	for _, host := range topology.Hosts {
+		jitter = max(jitter, host.Link.Jitter)
+	}
+	for _, port := range topology.Switches {
+		jitter = max(jitter, port.Link.Jitter)
+	}
+	if jitter > maxNetemJitter {
+		return fmt.Errorf("netem's jitter is at most %v, not %v; use --shaper tap", maxNetemJitter.Truncate(time.Millisecond), jitter)
+	}
+	return nil
 }
 
 // shapeWithNetem makes a bridge for each further switch, moves the hosts' ports
@@ -50,7 +66,7 @@ func (n *Network) shapeWithNetem() error {
 		}
 	}
 	for _, host := range n.Hosts {
-		err := addNetem(host.space, hostInterface, host.Link)
+		err := addSegmentingNetem(host.space, hostInterface, host.Link)
 		if err == nil {
 			err = errors.Join(addNetem(n.switchSpace, host.port(), host.Link), n.plugIn(host))
 		}
@@ -61,19 +77,36 @@ func (n *Network) shapeWithNetem() error {
 	return nil
 }
 
-// addNetem shapes what leaves a device.
-func addNetem(space *namespace, name string, link shaper.Link) error {
-	if link.Jitter > maxNetemJitter {
-		return fmt.Errorf("netem's jitter is at most %v, not %v; use --shaper tap", maxNetemJitter.Truncate(time.Millisecond), link.Jitter)
+// addNetem shapes what leaves a switch's port.
+func addNetem(space *namespace, device string, link shaper.Link) error {
+	return addQdisc(space, device, nl.TcMsg{Parent: netlink.HANDLE_ROOT}, "netem", netemOptions(link))
+}
+
+// addSegmentingNetem shapes what leaves a host. TCP hands over up to 64 KB at a
+// time, which netem would delay and lose as one frame. A token bucket with no limit
+// on its rate goes first, since it cuts apart whatever is larger than the bucket.
+func addSegmentingNetem(space *namespace, device string, link shaper.Link) error {
+	bucket := nl.TcTbfQopt{Rate: nl.TcRateSpec{Rate: math.MaxUint32, Linklayer: nl.LINKLAYER_ETHERNET}, Limit: maxFrameBytes}
+	options := nl.NewRtAttr(nl.TCA_OPTIONS, nil)
+	options.AddRtAttr(nl.TCA_TBF_PARMS, bucket.Serialize())
+	options.AddRtAttr(nl.TCA_TBF_RATE64, nl.Uint64Attr(unlimitedBytesPerSecond))
+	options.AddRtAttr(nl.TCA_TBF_BURST, nl.Uint32Attr(maxFrameBytes))
+	if err := addQdisc(space, device, nl.TcMsg{Parent: netlink.HANDLE_ROOT, Handle: netlink.MakeHandle(1, 0)}, "tbf", options); err != nil {
+		return err
 	}
+	return addQdisc(space, device, nl.TcMsg{Parent: netlink.MakeHandle(1, 1)}, "netem", netemOptions(link))
+}
+
+func addQdisc(space *namespace, name string, place nl.TcMsg, kind string, options *nl.RtAttr) error {
 	device, err := space.LinkByName(name)
 	if err != nil {
 		return err
 	}
-	request := nl.NewNetlinkRequest(unix.RTM_NEWQDISC, unix.NLM_F_CREATE|unix.NLM_F_EXCL|unix.NLM_F_ACK)
-	request.AddData(&nl.TcMsg{Ifindex: int32(device.Attrs().Index), Parent: netlink.HANDLE_ROOT})
-	request.AddData(nl.NewRtAttr(nl.TCA_KIND, nl.ZeroTerminated("netem")))
-	request.AddData(netemOptions(link))
+	place.Ifindex = int32(device.Attrs().Index)
+	request := nl.NewNetlinkRequest(unix.RTM_NEWQDISC, unix.NLM_F_CREATE|unix.NLM_F_REPLACE|unix.NLM_F_ACK)
+	request.AddData(&place)
+	request.AddData(nl.NewRtAttr(nl.TCA_KIND, nl.ZeroTerminated(kind)))
+	request.AddData(options)
 	return space.enter(func() error {
 		_, err := request.Execute(unix.NETLINK_ROUTE, 0)
 		return err

@@ -64,6 +64,9 @@ func (s *Site) Build(ctx context.Context, topology Topology, seed uint64) (*Netw
 	if ports := len(topology.Hosts) + max(0, len(topology.Switches)-1); ports > MaxHosts {
 		return nil, fmt.Errorf("the lab has room for %d hosts and further switches, not %d; `tandem sim` has no such limit", MaxHosts, ports)
 	}
+	if err := netemCarries(topology); err != nil && s.Shaper() == Netem {
+		return nil, err
+	}
 	n := &Network{site: s, owner: process.NewOwner(), switches: topology.Switches}
 	for number, spec := range topology.Hosts {
 		n.Hosts = append(n.Hosts, &Host{Spec: spec, Address: addressOf(number), number: number, connectDelay: new(atomic.Int64)})

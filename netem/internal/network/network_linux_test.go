@@ -156,6 +156,13 @@ func TestAHostThatDiesIsExplained(t *testing.T) {
 	}
 }
 
+func TestNetemRefusesAJitterThatItWouldCut(t *testing.T) {
+	site := &Site{options: Options{Shaper: Netem}}
+	if _, err := site.Build(t.Context(), starOf(shaper.Link{Jitter: 2148 * ms}), 1); err == nil || !strings.Contains(err.Error(), "at most 2.147s") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTheMachinesOwnNamespaceIsRefused(t *testing.T) {
 	if _, err := namespaceOf(os.Getpid()); err == nil {
 		t.Error("the lab would have configured the machine's own network")

@@ -74,7 +74,7 @@ func Open(ctx context.Context, options Options) (*Site, error) {
 	case err != nil:
 		return nil, err
 	case options.Shaper == Netem && !hasNetem:
-		return nil, errors.New("this kernel has no netem; run `modprobe sch_netem`, or use --shaper tap")
+		return nil, errors.New("this kernel has no netem; run `modprobe -a sch_netem sch_tbf`, or use --shaper tap")
 	case options.Shaper != TAP && hasNetem:
 		s.options.Shaper = Netem
 	default:

@@ -2,7 +2,8 @@
 
 It runs inside the switch's network namespace, and talks to the lab in lines of
 JSON on descriptors 3 and 4, which leaves the terminal free for the prompt.
-Addresses, shaping and the hosts' processes are the lab's job.
+Addresses, shaping, further switches and the hosts' processes
+are the lab's job.
 """
 
 import json
@@ -10,10 +11,32 @@ import os
 from typing import Any
 
 import mininet.net
+import mininet.node
 from mininet.cli import CLI
 from mininet.link import Link
 from mininet.log import setLogLevel
 from mininet.nodelib import LinuxBridge
+
+
+def adapt_containernet(plan: dict[str, Any]) -> None:
+    """Makes Containernet's containers the lab's own.
+
+    Containernet has no option for any of this. Its names would clash between
+    labs, its label does not say whose a container is, and Docker's systemd
+    driver refuses its parent cgroup.
+    """
+    node: Any = mininet.node
+    node.Docker.dnameprefix = property(
+        lambda _: plan["prefix"], lambda _, ignored: None
+    )
+    client = node.docker.APIClient
+    create = client.create_container
+
+    def create_container(self: Any, **options: Any) -> Any:
+        options["host_config"].pop("CgroupParent", None)
+        return create(self, **(options | {"labels": plan["labels"]}))
+
+    client.create_container = create_container
 
 
 def add_host(net: Any, host: dict[str, str], plan: dict[str, Any]) -> Any:
@@ -50,6 +73,8 @@ def main() -> None:
     mininet.net.Mininet.inited = True
     LinuxBridge.isSetup = True
     kind = getattr(mininet.net, "Containernet", mininet.net.Mininet)
+    if kind is not mininet.net.Mininet:
+        adapt_containernet(plan)
     net = kind(switch=LinuxBridge, link=Link, controller=None)
     try:
         build(net, plan)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -41,10 +42,11 @@ func Serve(parent *process.Channel) error {
 	if err := unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("ask for exact timers: %w", err)
 	}
+	tree := newTree(order)
+	runtime.GC()
 	if err := parent.Send(process.Ready{}); err != nil {
 		return err
 	}
-	tree := newTree(order)
 	if err := forward(tree, frames, tap); err != nil {
 		return err
 	}

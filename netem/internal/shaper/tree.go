@@ -1,6 +1,7 @@
 package shaper
 
 import (
+	"bytes"
 	"container/heap"
 	"math"
 	"math/rand/v2"
@@ -8,7 +9,12 @@ import (
 	"time"
 )
 
-const never = time.Duration(math.MaxInt64)
+const (
+	never = time.Duration(math.MaxInt64)
+	// readyFrames is how many frames can be in flight before more memory is needed.
+	readyFrames    = 4096
+	fullFrameBytes = 1514
+)
 
 // Order tells a shaper process what to shape.
 type Order struct {
@@ -62,6 +68,10 @@ type tree struct {
 
 func newTree(order Order) *tree {
 	t := &tree{leastDelay: time.Hour, random: rand.New(rand.NewPCG(order.Seed, 0))}
+	// Memory that is first touched during a run would make the shaper late.
+	for range readyFrames {
+		t.spare = append(t.spare, &frame{bytes: bytes.Repeat([]byte{1}, fullFrameBytes)})
+	}
 	root := new(node)
 	root.descent = []*node{root}
 	switches := []*node{root}
@@ -81,11 +91,11 @@ func newTree(order Order) *tree {
 }
 
 // accept copies in a frame that a host sent at the given time.
-func (t *tree) accept(sent time.Duration, bytes []byte) {
-	if len(bytes) < ethernetHeaderLen {
+func (t *tree) accept(sent time.Duration, data []byte) {
+	if len(data) < ethernetHeaderLen {
 		return
 	}
-	from, to := hostOf(bytes[sourceOffset:]), hostOf(bytes)
+	from, to := hostOf(data[sourceOffset:]), hostOf(data)
 	if max(from, to) >= len(t.hosts) {
 		return
 	}
@@ -94,7 +104,7 @@ func (t *tree) accept(sent time.Duration, bytes []byte) {
 	}
 	f := t.spare[len(t.spare)-1]
 	t.spare = t.spare[:len(t.spare)-1]
-	f.at, f.next, f.to, f.bytes = sent, t.hosts[from], t.hosts[to], append(f.bytes[:0], bytes...)
+	f.at, f.next, f.to, f.bytes = sent, t.hosts[from], t.hosts[to], append(f.bytes[:0], data...)
 	f.bytes[aliasByte] = 0
 	t.cross(f)
 }

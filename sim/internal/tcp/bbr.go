@@ -189,18 +189,9 @@ func (b *bbr) followRecovery(a *ack) {
 	}
 }
 
-// quantum is the packets that Linux would hand to a network card at once: a millisecond's worth.
-func (b *bbr) quantum() int {
-	const most, slowRate = 45, rate(1_200_000 / 8 * 1000 / SegmentBytes)
-	if b.pacer.rate < slowRate {
-		return 1
-	}
-	return min(max(b.pacer.rate.packetsIn(time.Second>>10), 2), most)
-}
-
 // budget adds to some packets the room for those inside both hosts, and makes the number even.
 func (b *bbr) budget(packets int) int {
-	packets += 3 * b.quantum()
+	packets += 3 * b.batchFor(0)
 	if b.mode == probeRate && b.cycle == 0 {
 		packets += 2
 	}
@@ -210,7 +201,7 @@ func (b *bbr) budget(packets int) int {
 // inPath returns how many packets will be in flight when the pacer next lets one go.
 func (b *bbr) inPath(inFlight int) int {
 	if b.pacingGain() > 100 {
-		inFlight += b.quantum()
+		inFlight += b.batchFor(0)
 	}
 	return max(0, inFlight-b.path.rate().packetsIn(max(0, b.pacer.next-b.clock.Now())))
 }

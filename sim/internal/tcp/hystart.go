@@ -11,7 +11,7 @@ const (
 	hystartSamples      = 8
 	leastRise, mostRise = 4 * time.Millisecond, 16 * time.Millisecond
 	// Linux allows for a receiver that holds its acknowledgements for offloadBytes.
-	offloadBytes = 4 << 16
+	offloadBytes = 4 * maxBatchBytes
 )
 
 // hystart ends slow start before a loss does, at either of two signs that the path
@@ -49,7 +49,7 @@ func (h *hystart) isFull(c *socket, rtt, least time.Duration) bool {
 	return h.found
 }
 
-// offloadAllowance is the time of offloadBytes at twice the window's rate, up to a millisecond.
+// offloadAllowance is the time of offloadBytes at the nominal pace, up to a millisecond.
 func (c *socket) offloadAllowance() time.Duration {
-	return min(time.Millisecond, c.rtt.smoothed*offloadBytes/time.Duration(2*c.window.size*SegmentBytes))
+	return min(time.Millisecond, ratePeriod*(offloadBytes/SegmentBytes)/time.Duration(max(1, c.nominalPace())))
 }

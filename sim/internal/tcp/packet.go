@@ -16,7 +16,7 @@ type packet struct {
 	flight flight
 
 	data      span
-	push      bool          // its data ends a write
+	push      bool          // its data ends a write or a batch
 	probe     bool          // it asks for an acknowledgement although it has no data
 	echo      time.Duration // when the peer sent the segment that is being answered
 	ack       int64
@@ -34,20 +34,23 @@ func (p *packet) bytes() int {
 	return HeaderBytes + p.data.len() + optionBytes + p.blockLen*blockBytes
 }
 
-// transmit sends data, which may be empty, with an acknowledgement.
-func (c *socket) transmit(data span, probe bool) {
+// sendEmpty sends a bare acknowledgement, which as a probe asks for one in return.
+func (c *socket) sendEmpty(probe bool) {
+	c.Kernel.Sent()
+	c.transmit(packet{data: span{c.sent, c.sent}, probe: probe})
+}
+
+// transmit adds an acknowledgement to a packet, and sends it.
+func (c *socket) transmit(draft packet) {
 	var p *packet
 	if last := len(c.stack.spare) - 1; last >= 0 {
 		p, c.stack.spare = c.stack.spare[last], c.stack.spare[:last]
 	} else {
 		p = new(packet)
 	}
-	if data.len() == 0 {
-		data = span{c.sent, c.sent}
-	}
-	*p = packet{from: c, data: data, push: data.end == c.written, probe: probe, flight: flight{Left: c.clock.Now()}}
+	*p = draft
+	p.from, p.flight.Left = c, c.clock.Now()
 	c.acknowledgeIn(p)
-	c.Kernel.Sent()
 	if len(c.Route.Wires) == 0 {
 		c.clock.After(0, p)
 	} else {

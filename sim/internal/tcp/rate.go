@@ -89,9 +89,9 @@ func (p *pacer) holds(now time.Duration) bool {
 	return p.next > now
 }
 
-// sent takes account of a packet. One that left late shortens the next wait, by up to half.
-func (p *pacer) sent(now time.Duration, bytes int) {
-	p.packets++
+// sent takes account of a batch. One that left late shortens the next wait, by up to half.
+func (p *pacer) sent(now time.Duration, packets, bytes int) {
+	p.packets += packets
 	if p.rate > 0 && p.packets >= unpacedPackets {
 		wait := time.Duration(scale(int64(bytes), int64(ratePeriod)/SegmentBytes, int64(p.rate)))
 		p.next = now + wait - min(wait/2, max(0, now-p.next))

@@ -117,7 +117,7 @@ func (c *socket) considerAck() {
 	owed := c.received - c.acknowledged
 	switch {
 	case c.ackNow, owed > int64(c.peerSegment) && c.offer() >= c.advertised-c.acknowledged, owed > 0 && c.quick > 0 && !c.interactive:
-		c.transmit(span{}, false)
+		c.sendEmpty(false)
 	case owed > 0 && c.ackAlarm.Due() == agenda.Never:
 		c.ackAlarm.Set(c.expiry(ackDelay))
 	}
@@ -125,7 +125,7 @@ func (c *socket) considerAck() {
 
 func (c *socket) onAckTimer() {
 	c.interactive = false
-	c.transmit(span{}, false)
+	c.sendEmpty(false)
 }
 
 // Read sends an acknowledgement that waited for the reader, or the news that the
@@ -137,7 +137,7 @@ func (c *socket) Read(n int) {
 	offered := c.advertised - c.received
 	reopened := 2*offered <= c.buffer.capacity && c.offer() > 0 && c.offer() >= 2*offered
 	if caughtUp || reopened || c.received-c.acknowledged > int64(c.peerSegment) {
-		c.transmit(span{}, false)
+		c.sendEmpty(false)
 	}
 }
 

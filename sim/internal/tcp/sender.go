@@ -81,10 +81,18 @@ func (c *socket) sendNew() {
 	if c.severed {
 		return
 	}
-	before := len(c.segments)
-	for c.sent < c.written && c.maySend() && c.sendSegment() {
+	before, deferred := len(c.segments), false
+	for c.canSendSegment() && c.maySend() {
+		limit := c.batchLimit()
+		deferred = c.defers(limit)
+		if deferred {
+			break
+		}
+		c.sendBatch(min(limit, c.window.size-c.counts[outstanding]))
 	}
-	if full := !c.hasWindow(); (full || len(c.segments) > before) && c.followsLosses() {
+	room := int64(c.window.size-c.counts[outstanding]) * SegmentBytes
+	full := room <= 0 || deferred && room <= min(c.written-c.sent, maxBatchBytes) && room < c.limit-c.sent
+	if (full || len(c.segments) > before) && c.followsLosses() {
 		c.noteWindowUse(full)
 	}
 	if len(c.segments) > before || before == 0 && c.sent < c.written {
@@ -92,24 +100,37 @@ func (c *socket) sendNew() {
 	}
 }
 
-func (c *socket) sendSegment() bool {
-	data := span{c.sent, min(c.written, c.sent+SegmentBytes)}
-	if data.len() == 0 || data.end > c.limit {
-		return false
-	}
+// canSendSegment reports whether there is new data, and the peer has room for a segment of it.
+func (c *socket) canSendSegment() bool {
+	return c.sent < c.written && min(c.written, c.sent+SegmentBytes) <= c.limit
+}
+
+// sendBatch sends up to limit new segments.
+func (c *socket) sendBatch(limit int) {
 	if len(c.segments) == 0 {
 		c.delivery.at, c.delivery.sentAt = c.clock.Now(), c.clock.Now()
 	}
-	c.sent = data.end
-	c.traceDeparture(data)
-	c.segments = append(c.segments, segment{span: data, state: lost})
-	c.counts[lost]++
-	c.launch(&c.segments[len(c.segments)-1])
-	return true
+	start, count := c.sent, 0
+	for ; count < limit && c.canSendSegment(); count++ {
+		data := span{c.sent, min(c.written, c.sent+SegmentBytes)}
+		c.sent = data.end
+		c.traceDeparture(data)
+		c.segments = append(c.segments, segment{span: data, state: lost})
+		c.counts[lost]++
+		endsBatch := count > 0 && (count == limit-1 || !c.canSendSegment())
+		c.launch(&c.segments[len(c.segments)-1], endsBatch || c.sent == c.written)
+	}
+	c.handedOver(count, int(c.sent-start))
+}
+
+// handedOver charges a batch to the CPU and to the pacer.
+func (c *socket) handedOver(packets, bytes int) {
+	c.Kernel.Sent()
+	c.pacer.sent(c.clock.Now(), packets, bytes)
 }
 
 // launch puts a copy of a segment in flight.
-func (c *socket) launch(seg *segment) {
+func (c *socket) launch(seg *segment, push bool) {
 	if c.counts[outstanding] == 0 {
 		c.control.onResume()
 	}
@@ -117,8 +138,7 @@ func (c *socket) launch(seg *segment) {
 	c.mark(seg, outstanding)
 	seg.sentAt, seg.delivery, c.lastSentAt = now, c.delivery, now
 	c.window.reductionSent++
-	c.pacer.sent(now, seg.len())
-	c.transmit(seg.span, false)
+	c.transmit(packet{data: seg.span, push: push})
 }
 
 // resendLost sends lost segments again, as far as the window and the pacer allow.
@@ -144,5 +164,6 @@ func (c *socket) resend(i int) {
 	c.segments = slices.Delete(c.segments, i+1, next)
 	seg.resent = true
 	c.loss.resendsToUndo++
-	c.launch(seg)
+	c.launch(seg, seg.end == c.written)
+	c.handedOver(1, seg.len())
 }

@@ -26,7 +26,7 @@ const (
 type Kernel interface {
 	// Receive fires a packet that has arrived, once the host gets to it.
 	Receive(packet agenda.Item)
-	// Sent says that the host has just sent a packet.
+	// Sent says that the host has just sent a packet, or a batch of them.
 	Sent()
 	// Interrupt fires a precise timer that has gone off, once the host gets to it.
 	Interrupt(timer agenda.Item)

@@ -67,7 +67,7 @@ func (c *socket) onTimer() {
 	case c.severed:
 	case len(c.segments) == 0:
 		// The peer's window is shut, and the news of its opening may be lost.
-		c.transmit(span{}, true)
+		c.sendEmpty(true)
 		c.setTimer(timeoutTimer, c.rtt.timeout())
 	case c.loss.timer == probeTimer:
 		c.onProbeTimer()
@@ -81,9 +81,11 @@ func (c *socket) onTimer() {
 // onProbeTimer sends one packet, to draw an answer that shows what is missing.
 func (c *socket) onProbeTimer() {
 	if c.loss.probeEnd == 0 {
-		c.loss.probeResent = !c.sendSegment()
+		c.loss.probeResent = !c.canSendSegment()
 		if c.loss.probeResent {
 			c.resend(len(c.segments) - 1)
+		} else {
+			c.sendBatch(1)
 		}
 		c.loss.probeEnd = c.sent
 	}
