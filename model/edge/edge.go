@@ -174,5 +174,6 @@ const (
 
 // Ended says that the edge has closed the session. If the reason is
 // durable.ErrUnavailable, the leader has changed and the gateway may open
-// another. Any other reason is the peer's fault.
+// another. If it is durable.ErrInUse, all the user's connections are, and the gateway may
+// try again later. Any other reason is the peer's fault.
 type Ended struct{ Reason wire.Refusal }

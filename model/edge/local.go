@@ -1,6 +1,8 @@
 package edge
 
 import (
+	"fmt"
+
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/internal/ordered"
@@ -84,7 +86,7 @@ func (s *localSession) admit() {
 	}
 	if err := s.edge.live.CheckConnections(s.peer.User, s.edge.live.Connections(s.peer.User)-1); err != nil {
 		s.edge.Cover("edge.user-at-limit")
-		s.end(err)
+		s.end(fmt.Errorf("%w: %s", durable.ErrInUse, err.Error()))
 	}
 }
 

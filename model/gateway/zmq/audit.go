@@ -37,5 +37,6 @@ func (g *Gateway) Audit(a *machine.Audit) {
 
 func (s *socket) audit(a *machine.Audit) {
 	a.Require(!s.closed(), "a closed socket is in no table")
+	a.Require(s.retryAt == machine.Never || s.session == nil && s.env.Armed(s.retryAt), "a socket that waits for room has an alarm to ask again")
 	a.Require(s.awake || len(s.control) == 0, "a socket with something to send has asked to send it")
 }

@@ -2,6 +2,7 @@ package zmq
 
 import (
 	"fmt"
+	"time"
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/edge"
@@ -11,6 +12,9 @@ import (
 
 // A socket that has shown a key or a password acts as that user, and any other has the
 // rights of its port. The driver proves the name, and the rest is decided here.
+
+// roomPause is how often a socket that is over its user's limit asks for a session.
+const roomPause = 500 * time.Millisecond
 
 var errNothingToRead = fmt.Errorf("%w: the socket may no longer subscribe to anything", message.ErrDenied)
 
@@ -30,6 +34,27 @@ func (g *Gateway) countSocket(user string, change int) {
 	if g.users[user] == 0 {
 		delete(g.users, user)
 	}
+}
+
+// awaitRoom keeps a socket that is over its user's limit connected, with no session. To close
+// it would cost a PUSH socket the messages that it has sent, again at each of its dials.
+func (s *socket) awaitRoom(cause error) {
+	if !s.hasWaited {
+		s.hasWaited = true
+		s.env.Log(machine.Warn, "a stock socket waits for room", "port", s.peer.Port.String(), "remote", s.peer.Address, "cause", cause.Error())
+	}
+	s.retryAt = s.env.Now.Add(roomPause)
+	s.env.WakeAt(s.retryAt)
+	s.owner.Wake()
+}
+
+// retryDue reports, once, that it is time to ask for room again.
+func (s *socket) retryDue() bool {
+	if s.retryAt == machine.Never || !s.env.Due(s.retryAt) {
+		return false
+	}
+	s.retryAt = machine.Never
+	return true
 }
 
 // checkLogin refuses a key or a password that the rules have withdrawn.

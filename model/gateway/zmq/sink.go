@@ -130,6 +130,12 @@ func (s *sink) PollSend(out *machine.Outgoing) {
 
 // Tick implements machine.Part.
 func (s *sink) Tick() {
+	if s.retryDue() {
+		s.openSession()
+	}
+	if s.closed() {
+		return
+	}
 	if err := s.checkAlive(); err != nil {
 		s.Close(err)
 	}

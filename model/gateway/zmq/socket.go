@@ -40,8 +40,12 @@ type socket struct {
 	peer    edge.Peer
 	// credential is as in access.Login.
 	credential uint64
-	// session is nil while the gateway has no edge.
+	// session is nil while the gateway has no edge, or the user no room.
 	session edge.Session
+	// retryAt is when to ask again for a session that its user had no room for, or Never.
+	retryAt machine.Time
+	// hasWaited says that this has been logged.
+	hasWaited bool
 
 	splitter wire.Splitter
 	control  []byte
@@ -64,7 +68,10 @@ func (g *Gateway) newSocket(owner socketOwner, from machine.Event) socket {
 	g.env.SetOwner(from.Conn, owner)
 	g.countSocket(from.Identity, 1)
 	peer := edge.Peer{Port: from.Port, User: from.Identity, Address: from.Remote, Grant: g.policy.Stock(from.Port, from.Identity)}
-	return socket{gateway: g, owner: owner, env: g.env.NewPart(owner), conn: from.Conn, peer: peer, credential: from.Credential, heard: g.env.Now}
+	return socket{
+		gateway: g, owner: owner, env: g.env.NewPart(owner), conn: from.Conn, peer: peer, credential: from.Credential,
+		retryAt: machine.Never, heard: g.env.Now,
+	}
 }
 
 // open opens a session if the gateway has an edge, and reports whether the socket then has one.
@@ -72,7 +79,8 @@ func (s *socket) open(outbox *edge.Outbox) bool {
 	if s.gateway.edge == nil {
 		return false
 	}
-	if session := s.gateway.edge.Open(s.peer, s.owner, outbox); !s.closed() {
+	s.retryAt = machine.Never
+	if session := s.gateway.edge.Open(s.peer, s.owner, outbox); s.retryAt == machine.Never {
 		s.session = session
 	}
 	return s.session != nil
@@ -86,9 +94,12 @@ func (s *socket) Answer(frame wire.Frame) {
 		s.owner.Close(frame.Refusal.Err())
 	case *edge.Ended:
 		s.session = nil
-		if err := durable.Err(frame.Reason); errors.Is(err, durable.ErrUnavailable) {
+		switch err := durable.Err(frame.Reason); {
+		case errors.Is(err, durable.ErrUnavailable):
 			s.owner.Wake()
-		} else {
+		case errors.Is(err, durable.ErrInUse):
+			s.awaitRoom(err)
+		default:
 			s.owner.Close(err)
 		}
 	}

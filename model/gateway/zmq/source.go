@@ -223,6 +223,12 @@ func (s *source) PollSend(out *machine.Outgoing) {
 
 // Tick implements machine.Part.
 func (s *source) Tick() {
+	if s.retryDue() {
+		s.openSession()
+	}
+	if s.closed() {
+		return
+	}
 	if s.state == paused {
 		s.keepAlive()
 		return

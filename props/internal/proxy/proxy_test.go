@@ -1,0 +1,9 @@
+package proxy
+
+import (
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestLoginsAndForwardingKeepTheirPromises(t *testing.T) { rapid.Check(t, Suite.Property) }
