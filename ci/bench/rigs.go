@@ -66,6 +66,23 @@ var libzmqProxy = system{name: "libzmq proxy", rig: func(t *trial) bench.Rig {
 	})
 }}
 
+// curveKey is the secret key of libzmq's driver, which uses it for an address that has withCurve before it.
+const curveKey, withCurve = "1111111111111111111111111111111111111111", "curve+"
+
+var tandemCurve = system{name: "Tandem", rig: func(t *trial) bench.Rig {
+	return t.eachWay(func(front, back string) bench.Path {
+		t.startTandem("--xsub", front, "--xpub", back, "--curve-key-file", t.write("curve.key_secret", curveKey))
+		return bench.Path{Out: withCurve + front, In: withCurve + back}
+	})
+}}
+
+var libzmqCurveProxy = system{name: "libzmq proxy", rig: func(t *trial) bench.Rig {
+	return t.eachWay(func(front, back string) bench.Path {
+		t.serve([]string{t.libzmq, "proxy", "@" + withCurve + front, "@" + withCurve + back})
+		return bench.Path{Out: withCurve + front, In: withCurve + back}
+	})
+}}
+
 // natsCommand returns the command for a server with more settings. Its room for
 // a slow consumer is raised, so that it does not cut off a subscriber that
 // falls behind a flat-out publisher.

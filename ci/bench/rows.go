@@ -96,6 +96,13 @@ func (s *workspace) rows(duration time.Duration) (rows []*row) {
 		load := bench.Load{Subscribers: subscribers, Size: small, Duration: duration}
 		rows = append(rows, rateRow(fmt.Sprintf("Stock sockets, 64 B, 1→%d", subscribers), load, 1, []system{tandemStock, libzmqProxy}))
 	}
+	for _, curve := range []struct {
+		name              string
+		size, subscribers int
+	}{{"64 B, 1→1", small, 1}, {"64 B, 1→16", small, 16}, {"1 KiB, 1→1", 1 << 10, 1}, {"64 KiB, 1→1", 64 << 10, 1}} {
+		load := bench.Load{Subscribers: curve.subscribers, Size: curve.size, Duration: duration}
+		rows = append(rows, rateRow("Stock sockets with CURVE, "+curve.name, load, 1, []system{tandemCurve, libzmqCurveProxy}))
+	}
 	for _, mode := range modes {
 		load := bench.Load{Subscribers: 1, Size: small, Duration: duration}
 		rows = append(rows, latencyRow(mode.name+", round trip", bench.Rig.RoundTrip, load, mode.systems))

@@ -3,7 +3,8 @@
  *   driver ROLE OUT IN SIZE NANOSECONDS RATE TOPICS PUBLISHERS SPLIT MIXED
  *   driver proxy XSUB XPUB
  *
- * An address that begins with @ is bound. A PUB socket drops at its high-water mark, so
+ * An address that begins with @ is bound, and one with curve+ before its scheme uses CURVE.
+ * A PUB socket drops at its high-water mark, so
  * senders are XPUB with ZMQ_XPUB_NODROP and block instead. If there are many topics, a
  * message is one frame that begins with its topic's number, which is libzmq's fastest way. */
 #include <poll.h>
@@ -43,6 +44,16 @@ static int64_t now(void) {
 	return t.tv_sec * 1000000000LL + t.tv_nsec;
 }
 
+/* Every socket has the same key, which is also curveKey in rigs.go. */
+static void use_curve(void *socket, int binds) {
+	char secret[41] = {0}, public[41];
+	memset(secret, '1', 40);
+	check(zmq_curve_public(public, secret), "key");
+	check(zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, secret, sizeof secret), "secret key");
+	check(zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, public, sizeof public), "public key");
+	check(binds ? zmq_setsockopt(socket, ZMQ_CURVE_SERVER, &binds, sizeof binds) : zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, public, sizeof public), "role");
+}
+
 static void *open_socket(int type, const char *address) {
 	void *socket = zmq_socket(context, type);
 	int on = 1, redial_millis = PROBE_MILLIS, backlog = MAX_SOCKETS;
@@ -50,7 +61,10 @@ static void *open_socket(int type, const char *address) {
 	check(zmq_setsockopt(socket, ZMQ_RECONNECT_IVL, &redial_millis, sizeof redial_millis), "redial");
 	check(zmq_setsockopt(socket, ZMQ_BACKLOG, &backlog, sizeof backlog), "backlog");
 	if (type == ZMQ_XPUB) check(zmq_setsockopt(socket, ZMQ_XPUB_NODROP, &on, sizeof on), "nodrop");
-	check(address[0] == '@' ? zmq_bind(socket, address + 1) : zmq_connect(socket, address), address);
+	int binds = address[0] == '@';
+	address += binds;
+	if (!strncmp(address, "curve+", 6)) use_curve(socket, binds), address += 6;
+	check(binds ? zmq_bind(socket, address) : zmq_connect(socket, address), address);
 	return socket;
 }
 
