@@ -97,7 +97,10 @@ func TestABadLoginIsRefusedAsByLibzmqAndLoggedWithNoSecret(t *testing.T) {
 	t.Parallel()
 	s, log := newLoggedSite(t, withLogins())
 	s.logins("refusals")()
-	for _, cause := range []string{"no user has the CURVE key", `not a token of user "reader"`, "not one of the broker's users", "ZMQ_CURVE_SERVERKEY"} {
+	for _, cause := range []string{
+		"no user has the CURVE key", `not a token of user "reader"`, "not one of the broker's users", "ZMQ_CURVE_SERVERKEY",
+		"user writer has none of the rights that the xpub port is for",
+	} {
 		s.awaitLog(log, cause)
 	}
 	for _, secret := range []string{"hunter2", "-token", brokerKey.Z85()} {

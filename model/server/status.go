@@ -44,8 +44,8 @@ func (s *Server) Health() error {
 // AdmitStock says why a stock socket is of no use now, or would be closed at once. A driver that
 // asks before the handshake ends spares the socket the messages that it would have sent meanwhile.
 func (s *Server) AdmitStock(port machine.Port, user string) error {
-	if user == "" {
-		return s.stock.CheckUnnamed(port)
+	if err := s.stock.CheckRights(port, user); err != nil || user == "" {
+		return err
 	}
 	return s.live.CheckConnections(user, max(s.live.Connections(user), s.stock.Sockets(user)))
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"example.com/tandem/impl/certtest"
+	"example.com/tandem/impl/curvekey"
 	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/impl/internal/zmtp"
 	"example.com/tandem/model/machine"
@@ -15,6 +16,8 @@ func TestWhoABrokerLetsIn(t *testing.T) {
 	users, welcoming := &trust.Users{}, &trust.Users{Anonymous: true}
 	must(t, users.Add("ann", "old", "new"))
 	must(t, users.Add("bob"))
+	must(t, users.Add("cy"))
+	must(t, users.AddKey("cy", curvekey.NewSecret().Public().Z85()))
 	foreign := theirs.Client("bob")
 	foreign.RootCAs = ours.Pool
 	tokens, secure := trust.Acceptor{Users: users}, trust.Acceptor{TLS: ours.Server(false), Users: users}
@@ -33,6 +36,7 @@ func TestWhoABrokerLetsIn(t *testing.T) {
 		"no token":               {gate: tokens, refusal: "requires a token"},
 		"wrong token":            {gate: trust.Acceptor{Users: welcoming}, dialer: trust.Dialer{Token: "x"}, refusal: "not know this token"},
 		"a token user's name":    {gate: mutual, dialer: trust.Dialer{TLS: ours.Client("ann")}, refusal: "requires a token"},
+		"a key user's name":      {gate: mutual, dialer: trust.Dialer{TLS: ours.Client("cy")}, refusal: "requires a token"},
 		"unlisted certificate":   {gate: mutual, dialer: trust.Dialer{TLS: ours.Client("eve")}, refusal: `no user for the certificate of "eve"`},
 		"no certificate":         {gate: mutual, dialer: trust.Dialer{Token: "old", TLS: ours.Client("")}, refusal: "certificate required"},
 		"foreign certificate":    {gate: mutual, dialer: trust.Dialer{TLS: foreign}, refusal: "unknown certificate authority"},

@@ -21,7 +21,7 @@ func (a *Acceptor) acceptStock(socket net.Conn, port machine.Port, reserve func(
 		}
 		peer.Identity, peer.Credential = login.User, login.Credential
 		switch err := reserve(login.User); {
-		case !errors.Is(err, message.ErrDenied):
+		case login.User != "" || !errors.Is(err, message.ErrDenied):
 			return err
 		case shown.Mechanism == zmtp.Curve:
 			return zmtp.Refusal(fmt.Sprintf("no user has the CURVE key %s: %v", shown.Key.Z85(), err))

@@ -100,6 +100,7 @@ def refusals() -> None:
     expect_failure(plain("reader", "writer-token"), zmq.EVENT_HANDSHAKE_FAILED_AUTH, 400)
     expect_failure(plain("hunter2", "reader-token"), zmq.EVENT_HANDSHAKE_FAILED_AUTH, 400)
     expect_failure(curve(READER, server=stranger), zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL)
+    expect_failure(curve(WRITER), zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL)
     posing = curve(stranger_secret) | {"curve_publickey": zmq.curve_public(READER)}
     expect_failure(posing, zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL)
 

@@ -18,12 +18,16 @@ const roomPause = 500 * time.Millisecond
 
 var errNothingToRead = fmt.Errorf("%w: the socket may no longer subscribe to anything", message.ErrDenied)
 
-// CheckUnnamed refuses a socket that has proved no name, if that leaves it no rights.
-func (g *Gateway) CheckUnnamed(port machine.Port) error {
-	if g.policy.Port(port).MayUse(port) {
+// CheckRights refuses a socket that could do nothing on its port.
+func (g *Gateway) CheckRights(port machine.Port, user string) error {
+	switch grant := g.policy.Stock(port, user); {
+	case grant.MayUse(port):
 		return nil
+	case user == "":
+		return fmt.Errorf("%w: a socket must log in, since the %s port has no permissions of its own", message.ErrDenied, port)
+	default:
+		return fmt.Errorf("%w: %s has none of the rights that the %s port is for", message.ErrDenied, grant.Holder, port)
 	}
-	return fmt.Errorf("%w: a socket must log in, since the %s port has no permissions of its own", message.ErrDenied, port)
 }
 
 // Sockets counts a user's sockets on this member.

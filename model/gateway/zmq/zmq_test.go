@@ -26,8 +26,12 @@ type bench struct {
 
 func newBench(t testing.TB, adjust func(*wire.Terms)) *bench {
 	config := server.DefaultConfig()
-	config.Live.Grace = 0
 	adjust(&config.Live.Terms)
+	return benchOf(t, config)
+}
+
+func benchOf(t testing.TB, config server.Config) *bench {
+	config.Live.Grace = 0
 	s, err := server.New(config)
 	if err != nil {
 		t.Fatal(err)
@@ -217,4 +221,32 @@ func BenchmarkManyTopics(b *testing.B) {
 		bench.feed(sourceConn, data)
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*messages), "ns/message")
+}
+
+func TestAPublisherThatReadsNothingIsOwedOnlyTheNetEffectOfAFlood(t *testing.T) {
+	const kept, changes = 10_000, 200_000
+	config := server.DefaultConfig()
+	config.Stock.ForwardSubscriptions = true
+	b := benchOf(t, config)
+	for i := range changes {
+		data := frames(fmt.Sprint("\x01topic ", i))
+		if i%(changes/kept) != 0 {
+			data = append(data, frames(fmt.Sprint("\x00topic ", i))...)
+		}
+		b.feed(sinkConn, data)
+	}
+	asked, heard := map[string]bool{}, 0
+	for b.PollSend(0, sourceConn, &b.out); b.out.Len() > 0; b.PollSend(0, sourceConn, &b.out) {
+		for data := b.out.Buffer; len(data) > 0; heard++ {
+			frame, _, _ := new(wire.Splitter).Next(&data, len(data))
+			if prefix := string(frame.Body[1:]); frame.Body[0] == 1 {
+				asked[prefix] = true
+			} else {
+				delete(asked, prefix)
+			}
+		}
+	}
+	if len(asked) != kept || heard > changes/4 {
+		t.Errorf("the publisher heard %d changes, and is asked for %d prefixes", heard, len(asked))
+	}
 }
