@@ -14,12 +14,12 @@ import (
 	"example.com/tandem/props/internal/malformed"
 	"example.com/tandem/props/internal/overlay"
 	"example.com/tandem/props/internal/permissions"
-	"example.com/tandem/props/internal/proxy"
 	"example.com/tandem/props/internal/readers"
 	"example.com/tandem/props/internal/replication"
 	"example.com/tandem/props/internal/requests"
 	"example.com/tandem/props/internal/retention"
 	"example.com/tandem/props/internal/sockets"
+	"example.com/tandem/props/internal/upstream"
 	"example.com/tandem/props/internal/urgent"
 	"example.com/tandem/props/suite"
 )
@@ -30,7 +30,7 @@ var Explorer = newExplorer()
 func init() {
 	suite.Register(live.Suite, durability.Suite, replication.Suite, replication.LiveSuite, replication.BackupSuite, replication.FailoverSuite,
 		replication.DiskSuite, replication.LargeSuite, overlay.LiveSuite, overlay.RingSuite, permissions.Suite, permissions.Secured, sockets.Suite, Explorer)
-	suite.Register(gateways.Suite, inspection.Suite, malformed.Suite, proxy.Suite, readers.Suite, requests.Suite, retention.Suite, urgent.Suite)
+	suite.Register(gateways.Suite, inspection.Suite, malformed.Suite, upstream.Suite, readers.Suite, requests.Suite, retention.Suite, urgent.Suite)
 }
 
 func newExplorer() *suite.Suite {

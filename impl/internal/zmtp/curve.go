@@ -11,7 +11,6 @@ import (
 	"github.com/go-zeromq/zmq4"
 	"golang.org/x/crypto/curve25519"
 	"golang.org/x/crypto/nacl/box"
-	"golang.org/x/crypto/salsa20/salsa"
 
 	"example.com/tandem/impl/curvekey"
 )
@@ -56,12 +55,11 @@ type sharedKey [keyBytes]byte
 // share is box.Precompute, but returns nil for the few public keys with which the
 // result is known to everybody.
 func share(secret, public curvekey.Key) *sharedKey {
-	point, err := curve25519.X25519(secret[:], public[:])
-	if err != nil {
+	if _, err := curve25519.X25519(secret[:], public[:]); err != nil {
 		return nil
 	}
 	var key [keyBytes]byte
-	salsa.HSalsa20(&key, new([16]byte), (*[keyBytes]byte)(point), &salsa.Sigma)
+	box.Precompute(&key, (*[keyBytes]byte)(&public), (*[keyBytes]byte)(&secret))
 	return (*sharedKey)(&key)
 }
 

@@ -1,7 +1,7 @@
-// Package proxy checks stock sockets that log in, and publishers that are told of
+// Package upstream checks stock sockets that log in, and publishers that are told of
 // subscriptions. A run takes one step at a time. After each, a plain reference says
 // who should be connected, and what each publisher should have heard.
-package proxy
+package upstream
 
 import (
 	"cmp"
