@@ -14,7 +14,7 @@ import (
 )
 
 // The lab gives up on messages after a silence of leastSilence, plus silenceFactor times the
-// slowest predicted delivery. If the prediction itself has some missing, shortSilence will do.
+// slowest predicted delivery. If the prediction itself has some missing, shortSilence and that delivery's time will do.
 const (
 	leastSilence  = 30 * time.Second
 	shortSilence  = 3 * time.Second
@@ -73,11 +73,9 @@ func (l *Lab) predict(ctx context.Context, s *scenario.Scenario) (*forecast.Fore
 }
 
 func patienceFor(prediction *forecast.Forecast) patience {
-	first := prediction.Runs[0]
-	p := patience{slowest: first.Quantile(1000), silence: shortSilence}
+	slowest := prediction.Runs[0].Quantile(1000)
 	if slices.ContainsFunc(prediction.Runs, (*predict.Result).Complete) {
-		p.silence = leastSilence
+		return patience{slowest: slowest, silence: leastSilence + silenceFactor*slowest}
 	}
-	p.silence += silenceFactor * p.slowest
-	return p
+	return patience{slowest: slowest, silence: shortSilence + slowest}
 }

@@ -8,6 +8,7 @@ import (
 	"example.com/tandem/sim/calibration"
 	"example.com/tandem/sim/predict"
 	"example.com/tandem/sim/scenario"
+	"example.com/tandem/sim/tally"
 )
 
 // PredictOptions adjusts a prediction. Its zero value is ready to use.
@@ -38,6 +39,22 @@ type Prediction struct {
 	// TraceHash is the same for two runs in which the same things happened at
 	// the same times. It may change between releases.
 	TraceHash string
+	// Topics has each topic apart, in the scenario's order.
+	Topics []TopicPrediction
+	// ObjectivesMet says that this run met all that the scenario states under expect.
+	ObjectivesMet bool
+}
+
+// TopicPrediction is one topic's part of a Prediction.
+type TopicPrediction struct {
+	Topic               string
+	Expected, Delivered int
+	// P50, P90 and P99 are quantiles of its latency, or zero if nothing was delivered.
+	P50, P90, P99 time.Duration
+	// Growing says that its backlog was still growing at the end, so that a longer run would be slower.
+	Growing bool
+	// Bottleneck names what limits it, in words that may change between releases.
+	Bottleneck string
 }
 
 // Predict simulates a scenario, given as the contents of its YAML file. An
@@ -47,17 +64,26 @@ func Predict(ctx context.Context, scenarioYAML []byte, options PredictOptions) (
 	if err != nil {
 		return nil, err
 	}
+	s.Seed = options.Seed
 	constants, err := calibration.Find(cmp.Or(options.Calibration, calibration.None))
 	if err != nil {
 		return nil, err
 	}
-	r, err := predict.Run(ctx, s, predict.Options{Seed: options.Seed, Calibration: constants})
+	r, err := predict.Run(ctx, s, predict.Options{Seed: options.Seed, Calibration: constants, Explain: true})
 	if err != nil {
 		return nil, err
 	}
-	return &Prediction{
+	p := &Prediction{
 		Expected: r.Expected, Delivered: r.Delivered, Lost: r.Reported, Interruptions: r.Interruptions,
 		P50: r.Quantile(500), P90: r.Quantile(900), P99: r.Quantile(990),
-		Latencies: r.Times, TraceHash: r.TraceHash,
-	}, nil
+		Latencies: r.Times, TraceHash: r.TraceHash, ObjectivesMet: tally.AllMet(tally.Judge(s.Objectives, r.Run)),
+	}
+	for i, t := range r.Topics {
+		p.Topics = append(p.Topics, TopicPrediction{
+			Topic: t.Name, Expected: t.Expected, Delivered: t.Delivered(),
+			P50: t.Latencies.Quantile(500), P90: t.Latencies.Quantile(900), P99: t.Latencies.Quantile(990),
+			Growing: t.Backlog != nil, Bottleneck: r.Explanation.Topics[i].Bottleneck.String(),
+		})
+	}
+	return p, nil
 }

@@ -80,6 +80,7 @@ func (f *Forecast) Topics() (topics []report.Topic) {
 		t.Predicted, t.PredictedConfirmation = new(t.Prediction.Summary()), report.Confirmations(seeds[:shown]...)
 		if len(seeds) > 1 {
 			t.Range = rangeOf(distributions)
+			t.Range.Growing = len(slices.DeleteFunc(seeds, func(seed *tally.Topic) bool { return seed.Backlog == nil }))
 		}
 		if explanation := f.Runs[0].Explanation; explanation != nil {
 			found := explanation.Topics[i]

@@ -45,15 +45,15 @@ func (h *Headroom) String() string {
 	case h.Factor == 0:
 		text = "There is none, however slowly the publishers send. " + h.Limit
 	case h.Factor < 1:
-		text = fmt.Sprintf("There is none: the rates must fall to %s the file's. At %s, %s", times(h.Factor), times(h.FailsAt), h.Limit)
+		text = fmt.Sprintf("There is none: the rates must fall to %s the file's.\nAt %s, %s", times(h.Factor), times(h.FailsAt), h.Limit)
 	default:
-		text = fmt.Sprintf("The rates can rise to %s the file's. At %s, %s", times(h.Factor), times(h.FailsAt), h.Limit)
+		text = fmt.Sprintf("The rates can rise to %s the file's.\nAt %s, %s", times(h.Factor), times(h.FailsAt), h.Limit)
 	}
 	if h.Bottleneck != "" {
-		text += " Its bottleneck there is " + h.Bottleneck + "."
+		text += "\nIts bottleneck there is " + h.Bottleneck + "."
 	}
 	if h.Growing != "" {
-		text += fmt.Sprintf(" At %s the backlog of %q is already growing, so a longer run has less headroom.", times(h.Factor), h.Growing)
+		text += fmt.Sprintf("\nAt %s the backlog of %q is already growing, so a longer run has less headroom.", times(h.Factor), h.Growing)
 	}
 	return text
 }

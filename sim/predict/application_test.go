@@ -31,6 +31,13 @@ func TestAHostThatIsHeldBackOnOneTopicGoesOnWithAnother(t *testing.T) {
 	within(t, "the ticks' p90", r.Topic("tick").Latencies.Quantile(900), 2*ms, 2*ms)
 }
 
+func TestTheFirstThreeOfABurstTravelAloneAndTheRestTogether(t *testing.T) {
+	r := run(t, instant, "mode: direct", "link: {rate: 8Mbit}", "publishers: {topic: t, messages: 6, size: 200B}", "subscribers: {filter: t}")
+	if got := r.Times; len(slices.Compact(slices.Clone(got))) != 4 || got[3] != got[5] {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestARequestsLatencyIsItsRoundTrip(t *testing.T) {
 	for mode, want := range map[string]time.Duration{"routing": 43 * ms, "direct": 23 * ms} {
 		r := run(t, instant, "mode: "+mode, "link: {delay: 5ms}", "publishers: {topic: ask, request: true, messages: 100, rate: 20/s}",

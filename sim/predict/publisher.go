@@ -13,8 +13,12 @@ import (
 	"example.com/tandem/sim/tally"
 )
 
-// headStart is how early the lab's publishers wake.
-const headStart = 100 * time.Microsecond
+const (
+	// headStart is how early the lab's publishers wake.
+	headStart = 100 * time.Microsecond
+	// loneWrites is how many messages of a burst the real client writes one by one.
+	loneWrites = 3
+)
 
 // stream is a publisher's place in its schedule.
 type stream struct {
@@ -27,12 +31,17 @@ type stream struct {
 	heldBack bool
 }
 
-// publish sends what is due. As on real sockets, the first message is written
-// at once, and those that follow it closely share their writes.
-func (a *application) publish() {
-	if a.send(1) {
+// publish sends what is due.
+func (a *application) publish() { a.publishAfter(0) }
+
+// publishAfter goes on from so many messages in a row. As on real sockets, the
+// first few are each written at once, and those that follow share their writes.
+func (a *application) publishAfter(written int) {
+	if written == loneWrites {
+		a.send(math.MaxInt)
+	} else if a.send(1) {
 		a.Drain()
-		a.Do(func() { a.send(math.MaxInt) })
+		a.Do(func() { a.publishAfter(written + 1) })
 	}
 }
 

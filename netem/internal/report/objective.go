@@ -45,7 +45,7 @@ func ObjectivesOf(outcomes []tally.Outcome) Objectives {
 func (all Objectives) Missed() (sentences []string) {
 	for _, o := range all {
 		if !o.Met {
-			sentences = append(sentences, fmt.Sprintf("%q misses its objective for %s: %s, where the limit is %s.", o.Topic, o.name, o.write(o.Got), o.write(&o.Limit)))
+			sentences = append(sentences, fmt.Sprintf("%q misses its objective for %s: %s at worst, where the limit is %s.", o.Topic, o.name, o.write(o.Got), o.write(&o.Limit)))
 		}
 	}
 	return sentences
@@ -63,7 +63,7 @@ func (o *Objective) write(value *float64) string {
 }
 
 func (all Objectives) table() (t Table) {
-	t.Header = []string{"objective", "figure", "limit", "got", "outcome"}
+	t.Header = []string{"objective", "figure", "limit", "at worst", "outcome"}
 	for _, o := range all {
 		outcome := "MISSED"
 		if o.Met {

@@ -93,6 +93,9 @@ func rangeSection(topics []Topic) (s section) {
 		if r := topic.Range; r != nil && topic.Judgement == nil {
 			s.Heading = fmt.Sprintf("Range over %d seeds", r.Seeds)
 			s.Add(topic.Topic, between(r.Delivered, strconv.Itoa), between(r.P50, Milliseconds), between(r.P90, Milliseconds), between(r.P99, Milliseconds))
+			if r.Growing > 0 {
+				s.Notes = append(s.Notes, fmt.Sprintf("The backlog of %s was still growing at the end in %d of them.", topic.Topic, r.Growing))
+			}
 		}
 	}
 	return s
@@ -126,7 +129,7 @@ func timeSection(topics []Topic) section {
 		s.Rows = append(s.Rows, means, tails)
 		s.Notes = append(s.Notes, fmt.Sprintf("The bottleneck of %s is %s.", topic.Topic, topic.Bottleneck))
 		if topic.TailBottleneck != topic.Bottleneck {
-			s.Notes[len(s.Notes)-1] += fmt.Sprintf(" For its %s it is %s.", tailName, topic.TailBottleneck)
+			s.Notes = append(s.Notes, fmt.Sprintf("  For its %s it is %s.", tailName, topic.TailBottleneck))
 		}
 	}
 	return s

@@ -60,6 +60,8 @@ type Range struct {
 	P50       [2]float64 `json:"p50_us"`
 	P90       [2]float64 `json:"p90_us"`
 	P99       [2]float64 `json:"p99_us"`
+	// Growing counts the seeds in which a backlog was still growing at the end.
+	Growing int `json:"seeds_growing,omitempty"`
 }
 
 // Backlog is a backlog that was still growing at the end.

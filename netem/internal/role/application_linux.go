@@ -49,10 +49,10 @@ func startApplication(ctx context.Context, order *Order, fail func(error)) (*app
 	return a, a.connect(ctx)
 }
 
-// background runs work whose failure ends the process.
+// background runs work whose failure ends the process. It is no failure to be cut short by Leave.
 func (a *application) background(work func() error) {
 	go func() {
-		if err := work(); err != nil {
+		if err := work(); err != nil && !errors.Is(err, client.ErrClosed) {
 			a.fail(err)
 		}
 	}()
