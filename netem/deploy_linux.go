@@ -155,6 +155,9 @@ func (d *deployment) instruct(h *labHost) error {
 	if d.data != "" {
 		order.Data = filepath.Join(d.data, h.Name)
 	}
+	if d.zero.IsZero() { // A process that follows a crash starts cold, as a real one does.
+		order.WarmBytes = d.warmBytes()
+	}
 	for _, p := range s.Publishers {
 		order.Counted[p.Topic] = p.Call != scenario.Request
 	}
@@ -162,6 +165,16 @@ func (d *deployment) instruct(h *labHost) error {
 		order.Expected = append(order.Expected, s.ExpectedBy(subscriber))
 	}
 	return h.node.Ask(order, &process.Ready{})
+}
+
+// warmBytes is about the heap that a host has once it has run for a while. All hosts together get at most 512 MiB.
+func (d *deployment) warmBytes() int {
+	const least, most, mostInAll, payloads = 8 << 20, 64 << 20, 512 << 20, 24
+	largest := 0
+	for _, p := range d.scenario.Publishers {
+		largest = max(largest, p.MostBytes)
+	}
+	return min(least+payloads*largest, most, mostInAll/len(d.hosts))
 }
 
 // electionPoll is how often the lab asks a cluster who leads.

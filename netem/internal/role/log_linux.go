@@ -3,6 +3,8 @@ package role
 import (
 	"context"
 	"errors"
+	"os"
+	"runtime"
 	"time"
 
 	"example.com/tandem/impl/client"
@@ -98,4 +100,14 @@ func preallocate[T any](length int) []T {
 	room := make([]T, length)
 	clear(room)
 	return room[:0]
+}
+
+// warmHeap faults some pages in and frees them. Otherwise that would delay the first large messages by milliseconds.
+func warmHeap(bytes int) {
+	heap := make([]byte, bytes)
+	for i := 0; i < len(heap); i += os.Getpagesize() {
+		heap[i] = 1
+	}
+	runtime.KeepAlive(heap)
+	runtime.GC()
 }

@@ -40,6 +40,8 @@ type Order struct {
 	// Counted has the topics whose messages are deliveries, and Expected how many each subscription may get.
 	Counted  map[string]bool
 	Expected []int
+	// WarmBytes is how much heap the process touches before it takes up its role.
+	WarmBytes int
 	// Zero is set for a process that follows a crashed one. It is the scenario's time 0. Such
 	// a client answers at once, and joins and begins by itself when it can.
 	Zero time.Time
@@ -109,6 +111,7 @@ func play(lab *process.Channel, fail func(error)) error {
 	if err != nil {
 		return fmt.Errorf("talk to the lab: %w", err)
 	}
+	warmHeap(order.WarmBytes)
 	ctx := context.Background()
 	var role player
 	if order.IsBroker() {
