@@ -23,6 +23,8 @@ type application struct {
 	streams       []*stream
 	subscriptions []*client.Subscription
 	readers       sync.WaitGroup
+	// handedOn tells catchUp that the pacer has left it something.
+	handedOn chan struct{}
 
 	// mutex guards the fields below. A Stop takes it for good, which halts all that would add to the log.
 	mutex    sync.Mutex
@@ -31,7 +33,7 @@ type application struct {
 }
 
 func startApplication(ctx context.Context, order *Order, fail func(error)) (*application, error) {
-	a := &application{order: order, fail: fail}
+	a := &application{order: order, fail: fail, handedOn: make(chan struct{}, 1)}
 	for _, expected := range order.Expected {
 		a.log.Subscriptions = append(a.log.Subscriptions, SubscriptionLog{Deliveries: preallocate[Delivery](expected)})
 	}
@@ -39,6 +41,7 @@ func startApplication(ctx context.Context, order *Order, fail func(error)) (*app
 	for i, described := range order.Streams {
 		a.streams = append(a.streams, newStream(a, described, &a.log.Streams[i]))
 	}
+	a.background(a.catchUp)
 	if !order.Zero.IsZero() {
 		a.background(func() error { return a.rejoin(ctx) })
 		return a, nil

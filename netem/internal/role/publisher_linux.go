@@ -18,7 +18,8 @@ import (
 //
 // One goroutine paces all of a host's streams, so that messages which are due together
 // leave in the simulator's order. It never waits for room. A burst that would have
-// to wait goes to the stream's own goroutine, and the other streams go on.
+// to wait is handed on, and the other streams go on. Plain messages go to the
+// application's catchUp, and requests and confirmed ones to the stream's own.
 type stream struct {
 	scenario.Stream
 	application *application
@@ -27,8 +28,9 @@ type stream struct {
 	buffer      []byte
 
 	overdue chan burst
-	// behind counts the bursts that the stream's goroutine has yet to finish.
+	// behind counts the bursts that were handed on and are unfinished. rest is what is left of the oldest.
 	behind      atomic.Int64
+	rest        burst
 	unconfirmed chan unconfirmed
 }
 
@@ -52,7 +54,9 @@ func newStream(a *application, described scenario.Stream, log *StreamLog) *strea
 	left := s.Messages - s.schedule.First
 	s.buffer, log.Sends = s.newBuffer(), preallocate[Send](left)
 	a.progress.Unfinished += left
-	a.background(s.catchUp)
+	if s.Call != scenario.Publish {
+		a.background(s.catchUp)
+	}
 	if s.Call == scenario.Confirm {
 		s.unconfirmed = make(chan unconfirmed, left)
 		go s.awaitConfirmations()
@@ -112,30 +116,39 @@ func (a *application) earliest() (next *stream) {
 // release publishes as much of a burst as takes no wait, and hands the rest on.
 func (s *stream) release(b burst) error {
 	for ; s.Call == scenario.Publish && s.behind.Load() == 0 && b.first < b.end; b.first++ {
-		send, m := s.begin(b)
-		var err error
-		send.ID, err = s.application.client.TryPublishMessage(m)
-		if errors.Is(err, client.ErrWouldBlock) {
+		if err := s.try(b); errors.Is(err, client.ErrWouldBlock) {
 			break
-		}
-		if err != nil {
+		} else if err != nil {
 			return err
 		}
-		s.record(send)
 	}
 	if b.first < b.end {
 		s.behind.Add(1)
 		s.overdue <- b
+		select {
+		case s.application.handedOn <- struct{}{}:
+		default:
+		}
 		runtime.Gosched() // The host has one thread, which the pacer might otherwise keep.
 	}
 	return nil
 }
 
-// catchUp publishes the bursts that were handed on.
+// try publishes a burst's first message, unless that would take a wait.
+func (s *stream) try(b burst) (err error) {
+	send, m := s.begin(b)
+	send.ID, err = s.application.client.TryPublishMessage(m)
+	if err == nil {
+		s.record(send)
+	}
+	return err
+}
+
+// catchUp makes the requests or the confirmed publishes that were handed on.
 func (s *stream) catchUp() error {
 	for b := range s.overdue {
 		for ; b.first < b.end; b.first++ {
-			if err := s.call(s.begin(b)); err != nil {
+			if err := s.call(context.Background(), b); err != nil {
 				return err
 			}
 		}
@@ -150,9 +163,10 @@ func (s *stream) begin(b burst) (Send, client.Message) {
 	return Send{Span: Span{Called: now()}, Index: b.first, Due: b.due}, m
 }
 
-// call hands a message to the client, and waits for room if need be.
-func (s *stream) call(send Send, m client.Message) (err error) {
-	ctx, c := context.Background(), s.application.client
+// call hands a burst's first message to the client, and waits for room if need be.
+func (s *stream) call(ctx context.Context, b burst) (err error) {
+	c := s.application.client
+	send, m := s.begin(b)
 	switch s.Call {
 	case scenario.Publish:
 		send.ID, err = c.PublishMessage(ctx, m)
