@@ -26,12 +26,14 @@ const (
 	pace = 97
 )
 
-// probes run in direct mode, on links with a delay and no other limit.
+// probes run in direct mode, on links with a delay and no loss.
 type probes struct {
 	lone probe // one small message at a time, to one subscriber
 	fan  probe // the same, to many
 	bulk probe // large messages, flat out
+	wide probe // one message of many packets at a time, slowly enough that the receiver keeps up
 	tiny probe // small messages, flat out
+	disk probe // one confirmed message at a time
 }
 
 func newProbe(name string, delay time.Duration, publisher string, subscribers int) probe {
@@ -50,15 +52,17 @@ func newProbes() *probes {
 		lone: newProbe("lone messages", far, fmt.Sprintf("messages: 400, rate: %d/s, size: 40B", pace), 1),
 		fan:  newProbe("fan-out", far, fmt.Sprintf("messages: 900, rate: %d/s, size: 40B", pace), fanOut),
 		bulk: newProbe("bulk", near, "messages: 1000, size: 32KiB", 1),
+		wide: newProbe("large messages", near, fmt.Sprintf("messages: 200, rate: %d/s, size: 40KiB, link: {rate: 400Mbit}", pace), 1),
 		tiny: newProbe("tiny messages", near, "messages: 200000, size: 8B", 1),
+		disk: newProbe("confirmed messages", far, fmt.Sprintf("messages: 150, rate: %d/s, size: 40B, confirm: true", pace), 1),
 	}
 }
 
-// Measure runs the probes with observe, which takes about 20 seconds, and works out this
+// Measure runs the probes with observe, which takes about 25 seconds, and works out this
 // machine's constants. Progress is told of each step.
 func Measure(ctx context.Context, observe func(context.Context, *scenario.Scenario) (*netem.Observation, error), progress func(string)) (calibration.Calibration, error) {
 	p := newProbes()
-	for _, probe := range []*probe{&p.lone, &p.fan, &p.bulk, &p.tiny} {
+	for _, probe := range []*probe{&p.lone, &p.fan, &p.bulk, &p.wide, &p.tiny, &p.disk} {
 		progress("probing: " + probe.scenario.Name)
 		var err error
 		probe.seen, err = observe(ctx, probe.scenario)

@@ -28,7 +28,7 @@ func (p *probes) derive(ctx context.Context, c *calibration.Calibration) error {
 	if rest <= 0 {
 		rest = c.Resume + c.Suspend + c.Upkeep // The kernel does not report CPU time.
 	}
-	const most = 2 * time.Millisecond
+	const most, slowestDisk = 2 * time.Millisecond, 100 * time.Millisecond
 	wake := unknown{&p.lone, most, func(d time.Duration) { c.Wake = d }}
 	for _, u := range []unknown{
 		{&p.bulk, most, func(d time.Duration) { c.PacketIn = d }},
@@ -36,6 +36,8 @@ func (p *probes) derive(ctx context.Context, c *calibration.Calibration) error {
 		wake,
 		{&p.fan, rest, func(d time.Duration) { c.Resume, c.Suspend, c.Upkeep = d/2, d/2, rest-d }},
 		wake, // Wake is solved again, since Resume has changed.
+		{&p.wide, most, func(d time.Duration) { c.Segment = d }},
+		{&p.disk, slowestDisk, func(d time.Duration) { c.Sync = d }},
 	} {
 		if err := u.solve(ctx, c); err != nil {
 			return err

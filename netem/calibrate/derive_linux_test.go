@@ -33,14 +33,16 @@ func pretend(t *testing.T, p *probe, messages int, truth calibration.Calibration
 func TestTheConstantsOfAKnownMachineAreFound(t *testing.T) {
 	truth := calibration.Calibration{
 		Cores: 2, VariationPercent: 10, Wake: 30 * us, Resume: 25 * us, Suspend: 25 * us, Upkeep: 20 * us,
-		Read: 2 * us, Write: 2 * us, PacketOut: 2 * us, PacketIn: 12 * us, Message: 2 * us, KiB: 100, Sync: time.Millisecond,
+		Read: 2 * us, Write: 2 * us, Segment: 3 * us, PacketOut: 2 * us, PacketIn: 12 * us, Message: 2 * us, KiB: 100, Sync: 3 * time.Millisecond,
 		Chill: 400 * us, ChillEvery: 200 * time.Millisecond,
 	}
 	p := newProbes()
 	pretend(t, &p.lone, 100, truth)
 	pretend(t, &p.fan, 200, truth)
 	pretend(t, &p.bulk, 100, truth)
+	pretend(t, &p.wide, 30, truth)
 	pretend(t, &p.tiny, 20_000, truth)
+	pretend(t, &p.disk, 50, truth)
 	p.fan.seen.Publishing = []time.Duration{fanOut * 4 * us}
 	p.bulk.seen.Publishing = []time.Duration{3200}
 	const perInterval = fanOut * (pace*74*us + 5*400*us) / 2

@@ -25,7 +25,8 @@ type Calibration struct {
 	Upkeep    time.Duration // what its runtime does afterwards, on another thread
 	Read      time.Duration // each read of a socket
 	Write     time.Duration // each write, until its first packet leaves
-	PacketOut time.Duration // each packet sent
+	Segment   time.Duration // each full packet's worth of a write
+	PacketOut time.Duration // each packet sent, or batch of them
 	PacketIn  time.Duration // each packet received
 	Message   time.Duration // each message published or delivered
 	KiB       time.Duration // each 1,024 bytes read or written
@@ -40,9 +41,10 @@ type Calibration struct {
 func Default() Calibration {
 	return Calibration{
 		Cores: runtime.NumCPU(), VariationPercent: 20, Tick: 4 * time.Millisecond,
-		Wake: 70 * time.Microsecond, Resume: 14 * time.Microsecond, Suspend: 14 * time.Microsecond, Upkeep: 2 * time.Microsecond,
-		Read: 4 * time.Microsecond, Write: 4 * time.Microsecond, PacketOut: 4 * time.Microsecond, PacketIn: 8 * time.Microsecond,
-		Message: 300 * time.Nanosecond, KiB: 90 * time.Nanosecond, Sync: time.Millisecond,
+		Wake: 55 * time.Microsecond, Resume: 11 * time.Microsecond, Suspend: 11 * time.Microsecond, Upkeep: 2 * time.Microsecond,
+		Read: 3500 * time.Nanosecond, Write: 3500 * time.Nanosecond, Segment: 1500 * time.Nanosecond,
+		PacketOut: 3500 * time.Nanosecond, PacketIn: 6 * time.Microsecond,
+		Message: 250 * time.Nanosecond, KiB: 60 * time.Nanosecond, Sync: 500 * time.Microsecond,
 		Chill: 250 * time.Microsecond, ChillEvery: 400 * time.Millisecond,
 	}
 }
@@ -63,7 +65,8 @@ func (c *Calibration) Constants() []Constant {
 		{"upkeep", "what its runtime does afterwards", &c.Upkeep},
 		{"read", "each read", &c.Read},
 		{"write", "each write", &c.Write},
-		{"packet-out", "each packet sent", &c.PacketOut},
+		{"segment", "each full packet of a write", &c.Segment},
+		{"packet-out", "each packet or batch sent", &c.PacketOut},
 		{"packet-in", "each packet received", &c.PacketIn},
 		{"message", "each message published or delivered", &c.Message},
 		{"kib", "each KiB read or written", &c.KiB},

@@ -106,9 +106,12 @@ func (p *Process) spendOnRead(bytes int) {
 // flushAfterCost lets the bytes leave only once the write has taken its time.
 func (e *end) flushAfterCost() {
 	h := e.host.world.hardware
-	// Packets leave while the rest is still being copied.
-	first := min(e.unsent, tcp.SegmentBytes)
-	e.process.Spend(h.Write + h.KiB*time.Duration(first)>>10)
+	costOf := func(bytes int) time.Duration {
+		return h.KiB*time.Duration(bytes)>>10 + h.Segment*time.Duration(bytes/tcp.SegmentBytes)
+	}
+	// The first batch leaves while the rest is still being copied.
+	first := min(e.unsent, e.socket.Room(), tcp.MaxBatchBytes)
+	e.process.Spend(h.Write + costOf(first))
 	e.process.thread.Then(agenda.Func(func() {
 		if e.state == gone {
 			return
@@ -116,6 +119,6 @@ func (e *end) flushAfterCost() {
 		e.noteOffer()
 		before := e.unsent
 		e.flush()
-		e.process.Spend(h.KiB * time.Duration(max(0, before-e.unsent-first)) >> 10)
+		e.process.Spend(costOf(max(0, before-e.unsent-first)))
 	}))
 }

@@ -46,8 +46,7 @@ func (c *socket) takeAck(p *packet) {
 	}
 	c.send()
 	c.growSendBuffer()
-	// Linux wakes a writer only when a third of the buffer is free.
-	if 3*c.Room() >= c.bufferBytes {
+	if c.hasRoom() {
 		c.Endpoint.Writable()
 	}
 }

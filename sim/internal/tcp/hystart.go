@@ -11,7 +11,7 @@ const (
 	hystartSamples      = 8
 	leastRise, mostRise = 4 * time.Millisecond, 16 * time.Millisecond
 	// Linux allows for a receiver that holds its acknowledgements for offloadBytes.
-	offloadBytes = 4 * maxBatchBytes
+	offloadBytes = 4 * MaxBatchBytes
 )
 
 // hystart ends slow start before a loss does, at either of two signs that the path

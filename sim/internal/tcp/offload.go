@@ -5,10 +5,11 @@ import "time"
 // Linux hands a network card several segments at once, which the card cuts apart
 // (segmentation offload). Such a batch costs the CPU of one packet, and is paced as one.
 const (
-	maxBatchBytes = 64 << 10
+	// MaxBatchBytes is the most data in a batch.
+	MaxBatchBytes = 64 << 10
 	// batchTime is the sending that one batch stands for.
 	batchTime = time.Second >> 10
-	// A short path gets larger batches: maxBatchBytes more, halved for each nearRTT of its round trip.
+	// A short path gets larger batches: MaxBatchBytes more, halved for each nearRTT of its round trip.
 	nearRTT = 512 * time.Microsecond
 	// Under slowPace, which is 1.2 Mbit/s, BBR sends single segments.
 	slowPace = rate(1_200_000 / 8 * int64(ratePeriod/time.Second) / SegmentBytes)
@@ -32,11 +33,11 @@ func (c *socket) batchFor(extraBytes int) int {
 	if c.pacer.rate > 0 && pace < slowPace {
 		least = 1
 	}
-	return max(min(pace.packetsIn(batchTime*SegmentBytes)+extraBytes, maxBatchBytes)/SegmentBytes, least)
+	return max(min(pace.packetsIn(batchTime*SegmentBytes)+extraBytes, MaxBatchBytes)/SegmentBytes, least)
 }
 
 // batchLimit returns the most segments that the next batch may have.
-func (c *socket) batchLimit() int { return c.batchFor(maxBatchBytes >> (c.rtt.least / nearRTT)) }
+func (c *socket) batchLimit() int { return c.batchFor(MaxBatchBytes >> (c.rtt.least / nearRTT)) }
 
 // defers reports whether a small opening in the windows is to be left until the
 // next acknowledgement, which is about due, has made room for a larger batch.

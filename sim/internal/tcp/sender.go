@@ -45,6 +45,9 @@ func (s *sender) mark(seg *segment, state segmentState) {
 
 func (c *socket) Room() int { return max(0, c.bufferBytes-int(c.written-c.confirmed)) }
 
+// hasRoom reports whether a third of the buffer is free, which is when Linux wakes a writer.
+func (c *socket) hasRoom() bool { return 3*c.Room() >= c.bufferBytes }
+
 // growSendBuffer lets the socket hold two windows, or three under BBR. Linux counts
 // memory generously, so each comes to 1.9 windows of data.
 func (c *socket) growSendBuffer() {
@@ -91,7 +94,7 @@ func (c *socket) sendNew() {
 		c.sendBatch(min(limit, c.window.size-c.counts[outstanding]))
 	}
 	room := int64(c.window.size-c.counts[outstanding]) * SegmentBytes
-	full := room <= 0 || deferred && room <= min(c.written-c.sent, maxBatchBytes) && room < c.limit-c.sent
+	full := room <= 0 || deferred && room <= min(c.written-c.sent, MaxBatchBytes) && room < c.limit-c.sent
 	if (full || len(c.segments) > before) && c.followsLosses() {
 		c.noteWindowUse(full)
 	}

@@ -68,13 +68,19 @@ func connect(seed uint64, link scenario.Link) (from, to *host) {
 	return connectWith(scenario.Reno, seed, link)
 }
 
-// connectWith joins two hosts that are 10 ms apart, and lets them measure that.
-func connectWith(congestion scenario.Congestion, seed uint64, link scenario.Link) (from, to *host) {
+// join connects two hosts that are 10 ms apart.
+func join(congestion scenario.Congestion, seed uint64, link scenario.Link) (from, to *host) {
 	link.Delay = 5 * ms
 	net := &network.Network{Agenda: new(agenda.Agenda), Rand: rand.New(rand.NewPCG(seed, 0))}
 	a, b := network.NewNode(&net.Root, network.WireID{}, link), network.NewNode(&net.Root, network.WireID{}, link)
 	from, to = &host{clock: net.Agenda}, &host{clock: net.Agenda}
 	from.socket, to.socket = new(Stack).Connect(Side{net.Route(a, b), from, from, congestion}, Side{net.Route(b, a), to, to, congestion})
+	return from, to
+}
+
+// connectWith joins two hosts, and lets them measure their round trip.
+func connectWith(congestion scenario.Congestion, seed uint64, link scenario.Link) (from, to *host) {
+	from, to = join(congestion, seed, link)
 	from.write(1)
 	from.run(time.Second)
 	to.times, to.packets = nil, 0

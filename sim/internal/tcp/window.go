@@ -65,7 +65,7 @@ func (c *socket) noteWindowUse(full bool) {
 		if now-w.checkedAt < c.rtt.timeout() {
 			return
 		}
-		if used := max(w.idlePeak, initialWindow); used < w.size && c.loss.phase == steady {
+		if used := max(w.idlePeak, initialWindow); used < w.size && c.loss.phase == steady && c.hasRoom() {
 			w.threshold, w.size = max(w.threshold, w.size*3/4), (w.size+used)/2
 		}
 	}
