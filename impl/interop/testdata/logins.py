@@ -62,7 +62,7 @@ def expect_event(monitor: zmq.Socket, event: int, value: int | None = None) -> N
 
 
 def expect_failure(options: Options, event: int, value: int | None = None) -> None:
-    socket, monitor = watch(zmq.SUB, "XPUB", options)
+    socket, monitor = watch(zmq.SUB, "XPUB", options | {"reconnect_ivl": -1})
     expect_event(monitor, event, value)
     socket.close()
 
