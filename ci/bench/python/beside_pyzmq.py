@@ -78,6 +78,25 @@ class Tandem:
         self.client.close()
 
 
+class TandemRequests(Tandem):
+    """One side's use of request and reply, in place of a topic for each way."""
+
+    last = tandem.Message("")
+
+    def send(self, payload: bytes, count: int = 1) -> None:
+        if self.last.reply_to:
+            self.client.reply(self.last, payload)
+        elif len(payload) > 1:
+            self.client.request(self.topic, payload)
+        else:
+            self.client.publish(self.topic, payload)
+
+    def receive(self) -> Any:
+        if self.topic == "to/0":  # The asking side has had its reply from send.
+            self.last = self.sub.receive()
+        return self.last.payload
+
+
 class ZeroMQ:
     """One side's use of pyzmq, at its quickest: one frame, with no frame for a topic."""
 
@@ -162,8 +181,9 @@ Work = Callable[[Trial, Tandem | ZeroMQ, int], None]
 
 
 def play(work: Work, trial: Trial, side: int) -> None:
+    kind = TandemRequests if trial.contender == "Tandem by request" else Tandem
     ours = trial.contender.startswith("Tandem")
-    peer: Tandem | ZeroMQ = Tandem(trial, side) if ours else ZeroMQ(trial, side)
+    peer: Tandem | ZeroMQ = kind(trial, side) if ours else ZeroMQ(trial, side)
     work(trial, peer, side)
     trial.ready.wait()
     peer.close()
@@ -206,10 +226,10 @@ def measure(work: Work, trial: Trial, binary: str) -> float:
 
 
 def contenders(work: Work, size: int) -> list[str]:
-    """Returns the two that the target compares, and then a variant that pays at this size."""
+    """Returns the two that the target compares, and then a variant that matters at this size."""
     if size > 1000:
         return ["Tandem", "pyzmq", "pyzmq without copying"]
-    return ["Tandem", "pyzmq"] + (["Tandem in batches"] if work is stream else [])
+    return ["Tandem", "pyzmq", "Tandem in batches" if work is stream else "Tandem by request"]
 
 
 def row(title: str, work: Work, routed: bool, size: int, options: argparse.Namespace) -> str:

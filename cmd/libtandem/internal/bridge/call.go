@@ -13,6 +13,8 @@ var ErrPending = errors.New("the call is still running")
 // call is an operation that runs in the background.
 type call struct {
 	cancel context.CancelFunc
+	// spinner is set for a request, whose caller may poll for the reply.
+	spinner *spinner
 	// done is closed once result and err are set.
 	done   chan struct{}
 	result Result
@@ -38,6 +40,10 @@ func Start(o Operation, timeout Seconds, notify Handle) (Handle, error) {
 		return 0, err
 	}
 	c := &call{cancel: cancel, done: make(chan struct{})}
+	if target, ok := handles.get(o.Target).(*connection); ok && o.Name == "request" && len(o.Messages) == 1 && n == nil {
+		c.spinner = &target.spinner
+		c.spinner.published(len(o.Messages[0].Payload))
+	}
 	h := handles.add(c)
 	go func() {
 		defer cancel()
@@ -47,6 +53,11 @@ func Start(o Operation, timeout Seconds, notify Handle) (Handle, error) {
 			n.tell(h)
 		}
 	}()
+	if c.spinner != nil {
+		// The scheduler keeps the newest goroutine for this thread, which will not run it. An
+		// empty one takes that place, so that another thread starts the request with no delay.
+		go func() {}()
+	}
 	return h, nil
 }
 
@@ -61,6 +72,9 @@ func Finish(h Handle, timeout Seconds) (Result, error) {
 		return Result{}, err
 	}
 	defer cancel()
+	if c.spinner != nil && mayWait(ctx) {
+		c.spinner.until(func() bool { return acquire(pollingContext, c.done) })
+	}
 	if !acquire(ctx, c.done) {
 		return Result{}, ErrPending
 	}
