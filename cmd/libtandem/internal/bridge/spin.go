@@ -7,7 +7,7 @@ import (
 )
 
 // A thread that C started is slow to sleep and wake inside Go, since the scheduler has to pass its
-// processor through two other threads. That is half of a short round trip. So a caller who has
+// processor through two other threads. That is much of a short round trip. So a caller who has
 // just published, and is likely to be waiting for the answer, polls for a moment before it sleeps.
 const (
 	// spinLimit is enough for a round trip on loopback to a peer that has to be woken.

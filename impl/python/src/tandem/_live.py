@@ -60,7 +60,7 @@ def connect(
         never_wait: The filters of topics on which nobody may hold this client back.
         on_event: Gets the events of the whole client, such as the broker's absence.
             Without it they are logged.
-        spin: Lets a receive that follows a publish poll for up to 250 µs before it sleeps,
+        spin: Lets a request, or a receive after a publish, poll for 250 µs before it sleeps,
             for as long as answers come that quickly. False saves that processor time.
         listen: Where to accept peers, outside routing mode.
         advertise: The address that peers should dial, if that is another.
