@@ -26,6 +26,10 @@ sub, consumer = client.subscribe("t", stall=600), client.consume("q")
 served = client.subscribe("other", print)
 
 async def receive():
+    # Python misses a signal that comes just before its loop sleeps, until the loop next wakes.
+    def wake():
+        asyncio.get_running_loop().call_later(0.1, wake)
+    wake()
     async with tandem.aio.connect(address) as client:
         await (await client.subscribe("t")).receive()
 

@@ -55,7 +55,9 @@ class _Closable(Resource):
     def _join(self, timeout: float | None) -> bool:
         deadline, others = Deadline(timeout), self._threads - {threading.current_thread()}
         for thread in others:
-            thread.join(min(deadline.left(), threading.TIMEOUT_MAX))
+            # A signal that another thread takes does not end a join, so none is long.
+            while thread.is_alive() and (left := deadline.left()) > 0:
+                thread.join(min(left, SIGNAL_INTERVAL))
         return not any(thread.is_alive() for thread in others)
 
     @contextlib.contextmanager
