@@ -45,7 +45,11 @@ func ObjectivesOf(outcomes []tally.Outcome) Objectives {
 func (all Objectives) Missed() (sentences []string) {
 	for _, o := range all {
 		if !o.Met {
-			sentences = append(sentences, fmt.Sprintf("%q misses its objective for %s: %s at worst, where the limit is %s.", o.Topic, o.name, o.write(o.Got), o.write(&o.Limit)))
+			got := "it had no delivery"
+			if o.Got != nil {
+				got = o.write(o.Got) + " at worst"
+			}
+			sentences = append(sentences, fmt.Sprintf("%q misses its objective for %s: %s, where the limit is %s.", o.Topic, o.name, got, o.write(&o.Limit)))
 		}
 	}
 	return sentences

@@ -86,11 +86,11 @@ func latencyTable(topics []Topic) (t Table) {
 	return t
 }
 
-// rangeSection leaves out the topics that were measured, whose ranges are in the comparison.
+// rangeSection leaves out the topics that deliver nothing, and the measured ones, whose ranges are in the comparison.
 func rangeSection(topics []Topic) (s section) {
 	s.Header = []string{"topic, ms", "delivered", "p50", "p90", "p99"}
 	for _, topic := range topics {
-		if r := topic.Range; r != nil && topic.Judgement == nil {
+		if r := topic.Range; r != nil && r.Delivered[1] > 0 && topic.Judgement == nil {
 			s.Heading = fmt.Sprintf("Range over %d seeds", r.Seeds)
 			s.Add(topic.Topic, between(r.Delivered, strconv.Itoa), between(r.P50, Milliseconds), between(r.P90, Milliseconds), between(r.P99, Milliseconds))
 			if r.Growing > 0 {
