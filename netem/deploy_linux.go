@@ -155,8 +155,10 @@ func (d *deployment) instruct(h *labHost) error {
 	if d.data != "" {
 		order.Data = filepath.Join(d.data, h.Name)
 	}
-	if d.zero.IsZero() { // A process that follows a crash starts cold, as a real one does.
-		order.WarmBytes = d.warmBytes()
+	if d.zero.IsZero() {
+		order.WarmBytes, order.Drifts = d.warmBytes(), d.driftsOf(h, 0)
+	} else { // A process that follows a crash starts cold, as a real one does, and on a true clock.
+		order.Drifts = d.driftsOf(h, time.Since(d.zero))
 	}
 	for _, p := range s.Publishers {
 		order.Counted[p.Topic] = p.Call != scenario.Request

@@ -77,6 +77,9 @@ func (d *deployment) measure(p patience) error {
 	}
 	lastDue := d.scenario.LastDue()
 	d.zero = time.Now().Add(settleTime)
+	if err := d.startDrifts(); err != nil {
+		return err
+	}
 	err := d.each("beginning", d.clientsThat((*labHost).publishes, true), func(h *labHost) error {
 		_, err := h.ask(role.Step{Action: role.Begin, Zero: d.zero})
 		return err

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +29,22 @@ func (d *deployment) startSpares() error {
 		}
 	}
 	return nil
+}
+
+// driftsOf returns a host's drifts that begin at a time in the scenario or later.
+func (d *deployment) driftsOf(h *labHost, from time.Duration) []scenario.Fault {
+	return slices.DeleteFunc(slices.Clone(d.scenario.Faults), func(fault scenario.Fault) bool {
+		return fault.Kind != scenario.Drift || fault.At < from || !slices.Contains(fault.Hosts, slices.Index(d.hosts, h))
+	})
+}
+
+// startDrifts tells the processes that have drifts when time 0 is. They keep to the times by themselves.
+func (d *deployment) startDrifts() error {
+	drifting := slices.DeleteFunc(slices.Clone(d.hosts), func(h *labHost) bool { return len(d.driftsOf(h, 0)) == 0 })
+	return d.each("starting drifts", drifting, func(h *labHost) error {
+		_, err := h.ask(role.Step{Action: role.Drift, Zero: d.zero})
+		return err
+	})
 }
 
 // scheduleFaults begins and ends each fault at its time, until stop is called. Faults in force then stay so.
@@ -61,6 +79,8 @@ func (d *deployment) begin(fault scenario.Fault) (end func() error, err error) {
 		begin = d.crash
 	case scenario.Pause:
 		begin = pause
+	case scenario.Drift: // See startDrifts.
+		return func() error { return nil }, nil
 	default:
 		return d.network.Begin(fault)
 	}

@@ -2,11 +2,9 @@ package netem
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"example.com/tandem/netem/internal/network"
 	"example.com/tandem/netem/internal/process"
@@ -106,8 +104,6 @@ func Clean(ctx context.Context) (Leftovers, error) { return network.Clean(ctx) }
 func Supports(s *scenario.Scenario, repeats int) error {
 	var problem error
 	switch hosts := len(s.Hosts()) + len(s.Switches) - 1; {
-	case slices.ContainsFunc(s.Faults, func(f scenario.Fault) bool { return f.Kind == scenario.Drift }):
-		problem = errors.New("the lab's hosts share one clock, so it cannot run a `drift`")
 	case hosts > network.MaxHosts:
 		problem = fmt.Errorf("the lab has room for %d hosts and further switches, not %d", network.MaxHosts, hosts)
 	case s.Expected() > latency.MaxSamples/repeats:

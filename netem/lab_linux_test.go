@@ -145,6 +145,7 @@ publishers: {topic: a, messages: 300, rate: 100/s}
 subscribers: [{name: crashed, filter: a}, {name: paused, filter: a}]
 faults:
   - {at: 500ms, kind: crash, host: crashed, for: 1s}
+  - {at: 2s, kind: drift, host: [broker, publisher, crashed], by: 20%%}
   - {at: 0, kind: pause, host: paused, for: 2s}`))
 			if err != nil {
 				t.Fatal(err)
@@ -218,9 +219,8 @@ func TestTheNegativeControlIsAQuarterOff(t *testing.T) {
 
 func TestWhatTheLabCannotBuildIsRefusedByName(t *testing.T) {
 	for extra, want := range map[string]string{
-		"subscribers: {filter: a}, faults: {at: 1s, kind: drift, host: broker, by: 1%}": "`drift`",
-		"subscribers: [{filter: a, count: 1021}]":                                       "not 1023",
-		"subscribers: [{filter: a, count: 1000}]":                                       "not 21 runs",
+		"subscribers: [{filter: a, count: 1021}]": "not 1023",
+		"subscribers: [{filter: a, count: 1000}]": "not 21 runs",
 	} {
 		if err := Supports(parse(t, "{publishers: [{topic: a}], %s}", extra), 21); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", extra, err)

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/tandem/impl/driver"
 	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/tape"
@@ -85,7 +86,7 @@ func (b *Broker) startMachine(ctx context.Context, config Config) (err error) {
 	b.stock.CurveKey, b.stock.TapLogins = "", nil
 	options := b.security.hostOptions(config, b.notify)
 	options.Congestion = address.Congestion(config.Congestion)
-	options.AdmitStock = b.server.AdmitStock
+	options.AdmitStock, options.Drift = b.server.AdmitStock, driver.DriftOf(ctx)
 	options.Lease = func() time.Duration { return settings.Live.Terms.Lease }
 	options.Dialer, err = b.security.dialer(config)
 	if err != nil {

@@ -65,6 +65,7 @@ func Connect(ctx context.Context, address string, options ...Option) (*Client, e
 		calls: map[core.CallID]*outcome{}, subscriptions: map[core.CallID]*Subscription{}, waiting: map[uint64]chan struct{}{},
 	}
 	c.host = settings.start(recorder.Wrap(machine), host.Options{
+		Drift:  driver.DriftOf(ctx),
 		Logger: c.logger, Notify: c.notify, Acceptor: trust.Acceptor{Key: settings.dialer.Key},
 		Lease: func() time.Duration { return machine.Terms().Lease },
 	})

@@ -3,6 +3,7 @@ package host
 import (
 	"time"
 
+	"example.com/tandem/impl/driver"
 	"example.com/tandem/model/machine"
 )
 
@@ -20,16 +21,30 @@ type clock struct {
 	now           machine.Time
 	wallAtStart   int64
 	nextWallCheck machine.Time
+	drift         driver.Drift
 }
 
-func newClock() clock {
+func newClock(drift driver.Drift) clock {
 	start := time.Now()
-	return clock{start: start, wallAtStart: start.UnixNano()}
+	return clock{start: start, wallAtStart: start.UnixNano(), drift: drift}
 }
 
 func (c *clock) read() machine.Time {
-	c.now = machine.Time(time.Since(c.start))
-	return c.now
+	now := machine.Time(time.Since(c.start))
+	if c.drift != nil {
+		now = max(now.Add(c.drift()), c.now)
+	}
+	c.now = now
+	return now
+}
+
+// until returns how long a timer may sleep without missing a deadline.
+func (c *clock) until(deadline machine.Time) time.Duration {
+	left := deadline.Sub(c.read())
+	if c.drift != nil {
+		return left / 2 // A timer that ends early is set again.
+	}
+	return left
 }
 
 func (c *clock) wall(t machine.Time) int64 {

@@ -47,7 +47,7 @@ func New(m machine.Machine, options Options) *Host {
 	h := &Host{
 		machine:     m,
 		options:     options.withDefaults(),
-		clock:       newClock(),
+		clock:       newClock(options.Drift),
 		timer:       time.NewTimer(time.Hour),
 		armedFor:    machine.Never,
 		connections: make(map[machine.ConnID]*connection),
@@ -134,7 +134,7 @@ func (h *Host) settle() {
 	// cheaper than moving the timer for every message.
 	if deadline := h.machine.Deadline(); deadline < h.armedFor {
 		h.armedFor = deadline
-		h.timer.Reset(deadline.Sub(h.clock.read()))
+		h.timer.Reset(h.clock.until(deadline))
 	}
 }
 

@@ -132,7 +132,7 @@ func TestNotifyWorksAfterClose(t *testing.T) {
 }
 
 func TestWallTimeFollowsAStep(t *testing.T) {
-	c := newClock()
+	c := newClock(nil)
 	c.wallAtStart -= int64(time.Hour)
 	if off := time.Since(time.Unix(0, c.wall(c.read()))); off.Abs() > time.Minute {
 		t.Fatalf("wall time is off by %v", off)

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/tandem/impl/driver"
 	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/model/machine"
@@ -37,6 +38,8 @@ type Options struct {
 	Linger time.Duration
 	// Congestion is the algorithm of every TCP socket that the host dials or accepts.
 	Congestion address.Congestion
+	// Drift, if set, makes the machine's clock run fast or slow.
+	Drift driver.Drift
 	// Dialer is what this end shows and expects when it dials.
 	Dialer trust.Dialer
 	// Acceptor says who may connect.

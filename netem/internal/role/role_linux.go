@@ -18,6 +18,7 @@ import (
 	"io"
 	"time"
 
+	"example.com/tandem/impl/driver"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
 	"example.com/tandem/netem/internal/process"
@@ -42,6 +43,8 @@ type Order struct {
 	Expected []int
 	// WarmBytes is how much heap the process touches before it takes up its role.
 	WarmBytes int
+	// Drifts is the faults that make this process's clock run fast or slow.
+	Drifts []scenario.Fault
 	// Zero is set for a process that follows a crashed one. It is the scenario's time 0. Such
 	// a client answers at once, and joins and begins by itself when it can.
 	Zero time.Time
@@ -50,13 +53,14 @@ type Order struct {
 // Action is what a Step asks for.
 type Action uint8
 
-// The actions. Only the last is for brokers.
+// The actions. Only the last two are for brokers.
 const (
 	Register Action = iota + 1 // Register the topics.
 	Begin                      // Start to publish, counting from Zero.
 	Report                     // Answer with the Progress.
 	Leave                      // Unsubscribe, close if there are streams, and answer with the Log.
 	Stop                       // Publish and receive nothing more, and answer with the Log.
+	Drift                      // Follow the order's Drifts, counting from Zero.
 	Identify                   // Answer with the Leader.
 )
 
@@ -112,7 +116,13 @@ func play(lab *process.Channel, fail func(error)) error {
 		return fmt.Errorf("talk to the lab: %w", err)
 	}
 	warmHeap(order.WarmBytes)
-	ctx := context.Background()
+	ctx, clock := context.Background(), &drifting{faults: order.Drifts}
+	if len(order.Drifts) > 0 {
+		ctx = driver.WithDrift(ctx, clock.gained)
+	}
+	if !order.Zero.IsZero() {
+		clock.begin(order.Zero)
+	}
 	var role player
 	if order.IsBroker() {
 		role, err = startBroker(ctx, &order)
@@ -124,7 +134,12 @@ func play(lab *process.Channel, fail func(error)) error {
 		if err := lab.Ask(reply, &step); err != nil {
 			return fmt.Errorf("talk to the lab: %w", err)
 		}
-		reply, err = role.perform(step)
+		if step.Action == Drift {
+			clock.begin(step.Zero)
+			reply = Answer{}
+		} else {
+			reply, err = role.perform(step)
+		}
 	}
 	return err
 }
