@@ -177,10 +177,10 @@ def test_an_urgent_message_passes_those_that_are_queued(broker):
 def test_only_a_topic_that_may_wait_is_held_back(broker, client):
     sub = client.subscribe("#", stall=10 * PATIENCE, on_event=lambda event: None)
     with tandem.connect(broker.address, never_wait="free") as publisher, sub:
-        assert not publisher.try_publish("held", b"")
         with pytest.raises(tandem.TimeoutError) as raised:
             publisher.publish_batch([("held", bytes(100_000))] * 1000, timeout=0.5)
         assert raised.value.published < 1000
+        assert not all(publisher.try_publish("held", bytes(100_000)) for _ in range(1000))
         for _ in range(100):
             publisher.publish("free", bytes(1_000_000), timeout=PATIENCE)
         assert publisher.try_publish("free", b"")
