@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheManualArguesEachExemption(t *testing.T) {
-	pages, err := filepath.Glob("../docs/*.md")
+	pages, err := filepath.Glob("../docs/*/*.md")
 	if err != nil {
 		t.Fatal(err)
 	}

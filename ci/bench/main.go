@@ -1,5 +1,5 @@
 // Bench measures Tandem beside libzmq, NATS and raw TCP, on loopback, and prints
-// the tables of docs/performance.md. It builds and starts everything itself, and
+// the tables of docs/reference/performance.md. It builds and starts everything itself, and
 // needs Linux, gcc and Debian's libzmq3-dev.
 //
 //	go run -C ci/bench . [-rounds 5] [-for 1s] [-only REGEXP]

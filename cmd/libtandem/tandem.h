@@ -1,5 +1,5 @@
 /*
- * Tandem's client, for C, C++ and any language that can call C. docs/c.md is the manual.
+ * Tandem's client, for C, C++ and any language that can call C. docs/guides/c.md is the manual.
  *
  * Threads.  Every function may be called from any thread, but not from a signal handler.
  *           A tandem_result is for one thread at a time.
@@ -184,7 +184,7 @@ tandem_status tandem_answer(tandem_handle delivery, const char *verdict, double 
  */
 tandem_status tandem_close(tandem_handle handle, double timeout);
 
-/* One of the operations in docs/c.md, such as "flush", "publish_confirmed" or "create_queue". */
+/* One of the operations in docs/guides/c.md, such as "flush", "publish_confirmed" or "create_queue". */
 typedef struct {
     tandem_handle target;
     const char *name;

@@ -101,7 +101,7 @@ func TestAPublisherWithHeartbeatsSurvivesASlowReader(t *testing.T) {
 
 func TestTheManualsFirstExampleDelaysNobodyForASlowSocket(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile("../../docs/zeromq.md")
+	manual, err := os.ReadFile("../../docs/guides/zeromq.md")
 	if err != nil {
 		t.Fatal(err)
 	}

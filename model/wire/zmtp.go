@@ -1,6 +1,6 @@
 // Package wire encodes and decodes everything that follows the ZMTP handshake:
 // ZMTP's own framing, Tandem's frames inside it, and the messages inside
-// those. docs/wire-protocol.md is the same in prose.
+// those. docs/reference/wire-protocol.md is the same in prose.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package wire

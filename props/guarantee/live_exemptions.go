@@ -7,7 +7,7 @@ import (
 	"example.com/tandem/props/history"
 )
 
-// The exemptions of live messaging. docs/guarantees.md argues each of them.
+// The exemptions of live messaging. docs/reference/guarantees.md argues each of them.
 var (
 	// These two excuse a loss or a delay of which the subscriber was told nothing.
 	publisherTold   = NewExemption("publisher-told")

@@ -180,13 +180,13 @@ func TestEveryQueueSettingCrosses(t *testing.T) {
 }
 
 func TestTheManualHasEveryOperation(t *testing.T) {
-	manual, err := os.ReadFile("../../../../docs/c.md")
+	manual, err := os.ReadFile("../../../../docs/guides/c.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for name := range operations {
 		if !strings.Contains(string(manual), "`"+name+"`") {
-			t.Errorf("docs/c.md lacks %s", name)
+			t.Errorf("docs/guides/c.md lacks %s", name)
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (r *Result) Discard() {
 	}
 }
 
-// operations is the table in docs/c.md.
+// operations is the table in docs/guides/c.md.
 var operations = map[string]func(context.Context, *Operation) (Result, error){
 	"connect":  onLibrary(connect),
 	"notifier": onLibrary(openNotifier),
