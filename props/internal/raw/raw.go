@@ -1,6 +1,7 @@
-// Package raw is a simulated socket that sends whatever bytes it is given, and keeps
-// the ZMTP messages that it receives. It stands for a stock ZeroMQ socket, and for a
-// native peer that follows a script.
+// Package raw has simulated clients that send whatever bytes they are given. A Socket keeps
+// the ZMTP messages that it receives, and stands for a stock ZeroMQ socket or for a native
+// peer that follows a script. A Stream leaves framing to its user, and stands for a client
+// of any other protocol.
 package raw
 
 import (
