@@ -39,6 +39,7 @@ Every flag is also a variable, such as TANDEM_MAX_PAYLOAD, and a key of the
 users, permissions, tokens, keys, and the limits on users and connections.`,
 		Example: `  tandem broker
   tandem broker --data /var/lib/tandem
+  tandem broker --in-memory --mqtt 127.0.0.1:1883 --amqp 127.0.0.1:5672 --pubsub 127.0.0.1:8085
   tandem broker --mode direct --listen tcp://0.0.0.0:5555
   tandem broker --xsub 127.0.0.1:5556 --xpub 127.0.0.1:5557 --http 127.0.0.1:9555
   tandem broker --listen ipc:///tmp/tandem.sock --heartbeat 250ms --max-payload 64MiB
@@ -60,6 +61,7 @@ users, permissions, tokens, keys, and the limits on users and connections.`,
 	addBrokerStockFlags(command, &config.Stock)
 	addBrokerStockLoginFlags(command.Flags(), &more, &config.Stock)
 	command.Flags().StringVar(&config.Data, "data", "", "the `directory` for durable subscriptions; without one, live messaging only")
+	addBrokerGatewayFlags(command.Flags(), &config)
 	addBrokerTimingFlags(command.Flags(), &config)
 	addBrokerLimitFlags(command.Flags(), &config.Limits)
 	addBrokerClusterFlags(command.Flags(), &more)

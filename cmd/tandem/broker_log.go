@@ -62,13 +62,24 @@ func (l *brokerLog) logReady(command *cobra.Command, mode broker.Mode, running *
 	record := slog.NewRecord(time.Now(), slog.LevelInfo, "ready", 0)
 	record.Add("mode", mode.String(), "address", running.Address())
 	var others []string
-	ports := running.Stock()
-	for _, port := range [][2]string{{"xsub", ports.XSub}, {"xpub", ports.XPub}, {"pull", ports.Pull}, {"http", running.HTTPAddress()}} {
-		if name, address := port[0], port[1]; address != "" {
-			record.Add(name, address)
-			others = append(others, fmt.Sprintf("%s at %s", name, address))
+	add := func(name string, addresses ...string) {
+		if joined := strings.Join(addresses, ","); joined != "" {
+			record.Add(name, joined)
+			for _, address := range addresses {
+				others = append(others, fmt.Sprintf("%s at %s", name, address))
+			}
 		}
 	}
+	stock, gateways := running.Stock(), running.Gateways()
+	add("xsub", stock.XSub)
+	add("xpub", stock.XPub)
+	add("pull", stock.Pull)
+	add("mqtt", gateways.MQTT...)
+	add("amqp", gateways.AMQP...)
+	add("stomp", gateways.STOMP...)
+	add("websocket", gateways.WebSocket...)
+	add("pubsub", gateways.PubSub...)
+	add("http", running.HTTPAddress())
 	if l.format == "json" {
 		_ = slog.NewJSONHandler(command.ErrOrStderr(), nil).Handle(command.Context(), record) // A failure of stderr cannot be reported.
 		return

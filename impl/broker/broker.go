@@ -20,16 +20,18 @@ import (
 
 // Broker is a running broker.
 type Broker struct {
-	host     *host.Host
-	server   *server.Server
-	security *security
-	inForce  inForce
-	address  string
-	stock    Stock
-	http     httpPort
-	log      *logqueue.Queue
-	storage  *storage       // nil unless Config.Data is set
-	recorder *tape.Recorder // nil unless Config.Record is set
+	host           *host.Host
+	server         *server.Server
+	security       *security
+	inForce        inForce
+	address        string
+	stock          Stock
+	gateways       Gateways
+	gatewayServers gatewayServers
+	http           httpPort
+	log            *logqueue.Queue
+	storage        *storage       // nil unless Config.Data or Config.InMemory is set
+	recorder       *tape.Recorder // nil unless Config.Record is set
 
 	// statusCalls is the calls that wait for a status, by ID. The host's lock
 	// guards it and lastStatusCall.
@@ -83,6 +85,7 @@ func (b *Broker) startMachine(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	b.stock, b.stock.Taps = config.Stock, settings.Stock.Taps
+	b.gateways = config.Gateways.clone()
 	b.stock.CurveKey, b.stock.TapLogins = "", nil
 	options := b.security.hostOptions(config, b.notify)
 	options.Congestion = address.Congestion(config.Congestion)
@@ -116,6 +119,9 @@ func (b *Broker) open(ctx context.Context, config Config) (err error) {
 	if err := b.openStock(); err != nil {
 		return err
 	}
+	if err := b.openGateways(ctx); err != nil {
+		return err
+	}
 	if err := b.openHTTP(ctx, config.HTTP, address.Congestion(config.Congestion)); err != nil {
 		return err
 	}
@@ -134,6 +140,7 @@ func (b *Broker) release() error {
 	defer b.log.Flush()
 	b.http.close()
 	b.host.Close()
+	b.gatewayServers.close()
 	b.recorder.Close()
 	return b.storage.close()
 }

@@ -54,6 +54,9 @@ type Config struct {
 	// Data is the directory that holds durable subscriptions. It is made if
 	// need be. Without one, the broker does live messaging only.
 	Data string
+	// InMemory stands in for Data, in tests and trials. The broker then does all that one with a
+	// directory does, within Limits.MemoryBytes, and nothing survives it.
+	InMemory bool
 	// DiskTimeout is how long that directory's disk may answer nothing before the broker
 	// fails its health check and, in a cluster, leaves the lead to another member: 5 s.
 	DiskTimeout time.Duration
@@ -97,6 +100,8 @@ type Config struct {
 	Limits Limits
 	// Stock opens ports for unmodified ZeroMQ programs.
 	Stock Stock
+	// Gateways opens ports for MQTT, AMQP, STOMP and Google Pub/Sub.
+	Gateways Gateways
 }
 
 // Limits bound what clients may ask of a broker and of one another. A request
@@ -122,6 +127,8 @@ type Limits struct {
 	// RetainedValues and RetainedBytes bound the retained values and the wills together: 65,536
 	// and 64 MiB. Each counts its topic, headers and payload, and 128 bytes more.
 	RetainedValues, RetainedBytes int
+	// MemoryBytes is the size of the disk that Config.InMemory keeps in memory: 1 GiB.
+	MemoryBytes int
 	// PerUser is for every user whose Permissions do not say otherwise: no limits.
 	PerUser UserLimits
 	// SchemaTime and SchemaMemory bound the processor time and the bytes that checking one
@@ -141,7 +148,11 @@ func (c Config) model(security *security) (m server.Config, err error) {
 	if c.Limits.SchemaTime < 0 || c.Limits.SchemaMemory < 0 {
 		return m, fmt.Errorf("%w: a limit on schema checks is negative", ErrInvalid)
 	}
-	m = server.Config{Seed: rand.Uint64(), Live: c.live(security), Disk: c.Data != ""}
+	if c.InMemory && (c.Data != "" || c.Cluster != nil) {
+		return m, fmt.Errorf("%w: a broker that is in memory can have no data directory, and cannot be a member of a cluster", ErrInvalid)
+	}
+	m = server.Config{Seed: rand.Uint64(), Live: c.live(security), Disk: c.Data != "" || c.InMemory}
+	m.Gateways, m.MQTT = c.Gateways.ports(), c.Gateways.mqtt()
 	m.DiskTimeout = cmp.Or(c.DiskTimeout, server.DefaultDiskTimeout)
 	m.Stock, err = c.Stock.model(security)
 	if err != nil {

@@ -19,7 +19,6 @@ import (
 	"golang.org/x/net/netutil"
 
 	"example.com/tandem/impl/internal/address"
-	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/message"
 )
@@ -147,13 +146,9 @@ func (b *Broker) statusOver(w http.ResponseWriter, r *http.Request, limit int) (
 // identify returns the grant of a request's bearer token or certificate, or else the port's own.
 func (b *Broker) identify(r *http.Request) (access.Grant, error) {
 	s := b.inForce.security.Load()
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	token = strings.TrimSpace(token)
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
+	token := bearerToken(r)
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
-		name, err := s.gate.Users.Identify(trust.Token(token), r.TLS)
+		name, err := s.gate.Users.Identify(token, r.TLS)
 		if grant := s.policy.User(name); token != "" || err == nil && !grant.Admin.IsEmpty() {
 			return grant, err
 		}
@@ -165,6 +160,6 @@ func (b *Broker) identify(r *http.Request) (access.Grant, error) {
 		}
 		return grant, nil
 	}
-	name, err := s.gate.Users.Identify(trust.Token(token), nil)
+	name, err := s.gate.Users.Identify(token, nil)
 	return s.policy.User(name), err
 }

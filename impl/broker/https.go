@@ -29,6 +29,15 @@ func (s *security) parseHTTP(text string) (at address.Address, secure bool, err 
 // httpTLS returns the TLS settings that are in force for native clients, but with the client's
 // certificate optional, because a health check has none. Each route asks for what it needs.
 func (b *Broker) httpTLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	config, err := b.tlsFor(hello, []string{"http/1.1"})
+	if err == nil && config.ClientAuth == tls.RequireAndVerifyClientCert {
+		config.ClientAuth = tls.VerifyClientCertIfGiven
+	}
+	return config, err
+}
+
+// tlsFor returns a copy of the TLS settings that are in force, which offers some protocols.
+func (b *Broker) tlsFor(hello *tls.ClientHelloInfo, protocols []string) (*tls.Config, error) {
 	config := b.inForce.security.Load().gate.TLS
 	if config.GetConfigForClient != nil {
 		chosen, err := config.GetConfigForClient(hello)
@@ -40,9 +49,6 @@ func (b *Broker) httpTLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		}
 	}
 	config = config.Clone()
-	config.NextProtos = []string{"http/1.1"}
-	if config.ClientAuth == tls.RequireAndVerifyClientCert {
-		config.ClientAuth = tls.VerifyClientCertIfGiven
-	}
+	config.NextProtos = protocols
 	return config, nil
 }

@@ -69,7 +69,12 @@ func (p *pusher) send(effect machine.Effect, event *machine.Event) error {
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Content-Type", "application/json")
+	if effect.Attrs == nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	for i := 0; i+1 < len(effect.Attrs); i += 2 {
+		request.Header.Add(effect.Attrs[i], effect.Attrs[i+1])
+	}
 	response, err := p.client.Do(request)
 	if err != nil {
 		return err

@@ -45,12 +45,20 @@ type storage struct {
 	patience time.Duration
 }
 
-// openStorage returns nil if the settings name no data directory.
+func openStore(ctx context.Context, config Config, logger *slog.Logger) (*store.Store, error) {
+	if !config.InMemory {
+		return store.Open(ctx, config.Data, logger)
+	}
+	logger.Warn("running in memory: no message, queue or session will survive this broker")
+	return store.OpenInMemory(cmp.Or(config.Limits.MemoryBytes, store.DefaultMemoryBytes), logger)
+}
+
+// openStorage returns nil if the broker does live messaging only.
 func openStorage(ctx context.Context, config Config, logger *slog.Logger) (*storage, error) {
-	if config.Data == "" {
+	if config.Data == "" && !config.InMemory {
 		return nil, nil
 	}
-	opened, err := store.Open(ctx, config.Data, logger)
+	opened, err := openStore(ctx, config, logger)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ package defaults
 import (
 	"example.com/tandem/impl/internal/checker"
 	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/impl/internal/store"
 )
 
 // The defaults of a broker's Limits.Connections and Limits.Handshakes.
@@ -19,3 +20,6 @@ const (
 	SchemaTime   = checker.DefaultTime
 	SchemaMemory = checker.DefaultMemory
 )
+
+// MemoryBytes is the default of a broker's Limits.MemoryBytes.
+const MemoryBytes = store.DefaultMemoryBytes

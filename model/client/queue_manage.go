@@ -28,6 +28,8 @@ func checkManage(request *durable.Manage, names topic.Limits) error {
 	switch {
 	case max(len(request.Name), len(request.Topic.Name), len(request.Topic.Schema)) > max(names.TopicBytes, 2*durable.MaxNameBytes):
 		return fmt.Errorf("%w: the name is too long", message.ErrLimit)
+	case len(request.Body) > durable.MaxBodyBytes:
+		return fmt.Errorf("%w: the request has %d bytes; the limit is %d", message.ErrLimit, len(request.Body), durable.MaxBodyBytes)
 	case request.Operation == durable.SeekQueue:
 		return durable.CheckTarget(&request.Target)
 	case request.Operation == durable.CreateSnapshot:
@@ -63,6 +65,8 @@ func (q *queueClient) checkManageVersion(request *durable.Manage) error {
 	switch {
 	case !request.NeedsVersion2():
 		return nil
+	case request.Operation == durable.CallGateway || request.Queue.Where != "":
+		return q.needVersion2("other protocols and conditions on attributes")
 	case durable.HasExtension(&request.Queue):
 		return q.needVersion2("keep-acked, key-batches, auto-delete and delete-unused")
 	default:
@@ -78,6 +82,7 @@ func (q *queueClient) handleManaged(answer *durable.Managed) {
 			record := &answer.Peeked[i].Record // It points into the link's buffer.
 			record.Headers, record.Payload = slices.Clone(record.Headers), slices.Clone(record.Payload)
 		}
+		answer.Body = slices.Clone(answer.Body)
 		call.result.Managed = answer
 		q.calls.finish(call, durable.Err(answer.Refusal))
 	}

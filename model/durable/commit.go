@@ -36,6 +36,8 @@ type Commit struct {
 	Deadline time.Duration
 	// Messages have the sequence numbers 1, 2 and so on. Their only option is Mandatory.
 	Messages []Publication
+	// Changes is only for gateways. Verdict must be Ack if there are any.
+	Changes []Change
 }
 
 func (*Commit) Kind() wire.Kind { return KindCommit }
@@ -51,6 +53,9 @@ func (f *Commit) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Deadline)
 	wire.List(c, &f.Messages, PublicationFields)
 }
+
+// IsTransaction reports whether the commit does more than answer deliveries.
+func (f *Commit) IsTransaction() bool { return len(f.Messages)+len(f.Changes) > 0 }
 
 // CheckCommit returns what is wrong with the form of a commit, or nil. A commit that fails
 // this check is a breach of the protocol.
@@ -69,7 +74,7 @@ func CheckCommit(f *Commit) error {
 	switch {
 	case len(f.Deliveries) > MaxPrefetch:
 		return fmt.Errorf("%w: one call can answer %d deliveries", message.ErrLimit, MaxPrefetch)
-	case f.Verdict < Ack || f.Verdict > Extend || f.Verdict != Ack && len(f.Messages) > 0:
+	case f.Verdict < Ack || f.Verdict > Extend || f.Verdict != Ack && f.IsTransaction():
 		return invalidf("verdict %d is not one that this call can give", f.Verdict)
 	case f.Verdict == Extend && (f.Deadline < minAckDeadline || f.Deadline > MaxWait):
 		return invalidf("the deadline is %v; it must be from %v to %v", f.Deadline, minAckDeadline, MaxWait)

@@ -32,6 +32,10 @@ type Consume struct {
 	NoWait bool
 	// Batches says that the client knows what Deliver.Follows means.
 	Batches bool
+
+	// Pool is only for gateways. A session's consumers with the same Pool, other than zero, share
+	// a limit on what they hold. See Adjust.
+	Pool uint64
 }
 
 func (*Consume) Kind() wire.Kind { return KindConsume }
@@ -101,6 +105,8 @@ const (
 	Rejected  Reason = "rejected"
 	Exhausted Reason = "max-attempts"
 	Expired   Reason = "expired"
+	// Overflowed occurs only with Traits.DeadOnOverflow.
+	Overflowed Reason = "overflowed"
 )
 
 // DeadLetter is the history of a message in a dead-letter queue. Any other

@@ -48,6 +48,7 @@ type Publication struct {
 	// or zero. It and Purpose are fields of the Publish frame alone.
 	Deadline int64
 	Purpose  Purpose
+	Directions
 }
 
 // Purpose is what the broker is to do with a publication.

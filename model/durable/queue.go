@@ -14,6 +14,7 @@ import (
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/topic"
+	"example.com/tandem/model/where"
 	"example.com/tandem/model/wire"
 )
 
@@ -91,19 +92,24 @@ type QueueConfig struct {
 	// DeleteUnused deletes the queue once it has had no consumer for this long, and nobody
 	// has taken from it or declared it. Zero is never.
 	DeleteUnused time.Duration
+	// Where, if set, is a condition on attributes in Google Pub/Sub's filter language, such as
+	// attributes.region = "eu". The bindings take only the messages that meet it.
+	Where string
 }
 
 // HasExtension reports whether q has any of the settings that version 2 added.
 func HasExtension(q *QueueConfig) bool {
-	return q.KeepAcked || q.KeyBatches || q.AutoDelete || q.DeleteUnused != 0
+	return q.KeepAcked || q.KeyBatches || q.AutoDelete || q.DeleteUnused != 0 || q.Where != ""
 }
 
 // CopyExtension gives q the settings of that kind which another queue has.
 func CopyExtension(q, from *QueueConfig) {
 	q.KeepAcked, q.KeyBatches, q.AutoDelete, q.DeleteUnused = from.KeepAcked, from.KeyBatches, from.AutoDelete, from.DeleteUnused
+	q.Where = from.Where
 }
 
-// QueueExtensionFields codes those settings, which go at the end of whatever holds a queue's.
+// QueueExtensionFields codes those settings, which go at the end of whatever holds a queue's. Where
+// is left out, since it goes later still.
 func QueueExtensionFields(c *wire.Codec, q *QueueConfig) {
 	for _, flag := range []*bool{&q.KeepAcked, &q.KeyBatches, &q.AutoDelete} {
 		c.Bool(flag)
@@ -176,7 +182,7 @@ func SameQueue(a, b *QueueConfig) bool {
 	encode := func(q *QueueConfig) []byte {
 		return wire.AppendFields(wire.AppendFields(nil, q, QueueFields), q, QueueExtensionFields)
 	}
-	return slices.Equal(encode(a), encode(b))
+	return slices.Equal(encode(a), encode(b)) && a.Where == b.Where
 }
 
 // WithDefaults returns a copy of q, sharing no memory, with its defaults filled in.
@@ -205,6 +211,11 @@ func CheckQueue(q *QueueConfig, names topic.Limits) error {
 	}
 	if q.DeadLetter != "" && q.DeadLetter != q.Name+DeadSuffix {
 		if err := CheckQueueName("dead-letter queue", q.DeadLetter); err != nil {
+			return err
+		}
+	}
+	if q.Where != "" {
+		if _, err := where.Parse(q.Where); err != nil {
 			return err
 		}
 	}

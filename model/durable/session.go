@@ -1,6 +1,8 @@
 package durable
 
 import (
+	"slices"
+
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/wire"
 )
@@ -24,6 +26,7 @@ const (
 	KindPushing
 	KindCommit
 	KindCommitted
+	KindAdjust
 
 	// LastKind ends the range that is kept for durable subscriptions.
 	LastKind wire.Kind = 95
@@ -120,6 +123,19 @@ const (
 	LastOperation = PeekQueue
 )
 
+// The operations that concern gateways.
+const (
+	// CallGateway (Name, Body) is a native client's request to the gateway of that name, which
+	// defines the Body of the request and of the answer.
+	CallGateway Operation = iota + 64
+	// CheckPayloads (Schema, Payloads) is only for gateways. It is answered with a Misfit for
+	// each payload. With no payloads it is refused unless the schema compiles.
+	CheckPayloads
+)
+
+// MaxBodyBytes bounds the Body of a Manage and of a Managed.
+const MaxBodyBytes = 4 << 20
+
 // Reads reports whether the operation changes nothing, and so is safe to resend.
 func (o Operation) Reads() bool { return o < CreateQueue || o == ListSnapshots || o == PeekQueue }
 
@@ -140,6 +156,14 @@ type Manage struct {
 	Target   Target
 	// From is zero, or the Next of the last message that was peeked at.
 	From uint64
+	Body []byte
+
+	// The rest is only for gateways. Changes are made if the operation succeeds, and atomically
+	// with it. It must be one that creates, updates, purges or deletes, other than CreateSnapshot.
+	// A gateway's CreateTopic replaces the topic's earlier declaration.
+	Traits   Traits
+	Changes  []Change
+	Payloads []wire.Record
 }
 
 // NeedsVersion2 reports whether a broker of version 1 could not carry out the request.
@@ -159,6 +183,10 @@ func (f *Manage) LaterFields(c *wire.Codec) {
 		QueueExtensionFields(c, &f.Queue)
 		targetFields(c, &f.Target)
 		wire.Uint(c, &f.From)
+	}
+	if c.More(f.Queue.Where != "" || len(f.Body) > 0) {
+		c.String(&f.Queue.Where)
+		c.Bytes(&f.Body)
 	}
 }
 
@@ -187,6 +215,10 @@ type Managed struct {
 	Snapshots []Snapshot
 	// Peeked has at most one message, which points into the frame.
 	Peeked []Peeked
+	// Body points into the frame too.
+	Body []byte
+	// Misfits is only for gateways. It has nil for a payload that fits.
+	Misfits []error
 }
 
 func (*Managed) Kind() wire.Kind { return KindManaged }
@@ -210,4 +242,10 @@ func (f *Managed) Fields(c *wire.Codec) {
 	}
 	wire.List(c, &f.Snapshots, SnapshotFields)
 	wire.List(c, &f.Peeked, peekedFields)
+	if c.More(len(f.Body) > 0 || slices.ContainsFunc(f.Queues, func(q QueueInfo) bool { return q.Config.Where != "" })) {
+		for i := range f.Queues {
+			c.String(&f.Queues[i].Config.Where)
+		}
+		c.Bytes(&f.Body)
+	}
 }

@@ -2,6 +2,7 @@ package edge
 
 import (
 	"example.com/tandem/model/broker"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/status"
 	"example.com/tandem/model/topic"
@@ -40,6 +41,7 @@ func (s *localSession) outboxState() (state outboxState) {
 	if s.outbox != nil {
 		state = s.outbox.state
 	}
+	state.delivered += s.taken
 	if far := s.atFollower; far != nil {
 		state.queuedBytes, state.dropped = state.queuedBytes+far.QueuedBytes, state.dropped+far.Dropped
 		state.delivered, state.stalled = far.Delivered, far.Stalled
@@ -55,11 +57,11 @@ type Description struct {
 	Filters      []topic.Filter
 }
 
-// Describe describes the stock sockets of every member. Native clients are
+// Describe describes the stock sockets and the gateways' clients of every member. Native clients are
 // described by their sessions with the live broker.
 func (e *Local) Describe() (all []Description) {
 	for s := range e.sessions.All() {
-		if s.isStock() {
+		if s.peer.Port != machine.Native {
 			all = append(all, s.describe())
 		}
 	}

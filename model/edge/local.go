@@ -50,6 +50,9 @@ type localSession struct {
 	peer    Peer
 	handler Handler
 	closed  bool
+	// gateway marks a GatewaySession, and taken counts the deliveries that it has had from queues.
+	gateway bool
+	taken   uint64
 
 	publisher
 	subscriber
@@ -93,7 +96,9 @@ func (s *localSession) admit() {
 func (s *localSession) isLoggedInStock() bool { return s.isStock() && s.peer.User != "" }
 
 // isStock reports whether the peer is an unmodified ZeroMQ socket.
-func (s *localSession) isStock() bool { return s.peer.Port != machine.Native }
+func (s *localSession) isStock() bool {
+	return s.peer.Port != machine.Native && !s.peer.Port.IsGateway()
+}
 
 // Advance follows every input. It lets go of the publishers, native or not, that
 // nobody holds back any longer, and confirms the subscriptions that are in effect.
@@ -164,7 +169,7 @@ func (s *localSession) OpenQueues() {
 	case service == nil:
 		s.handler.Answer(&durable.Suspended{Refusal: durable.Refuse(queue.ErrNoDisk)})
 	default:
-		user := queue.User{ID: s.peer.ID, Name: s.peer.User, Grant: s.peer.Grant, Pusher: s.peer.Pusher}
+		user := queue.User{ID: s.peer.ID, Name: s.peer.User, Grant: s.peer.Grant, Pusher: s.peer.Pusher, Gateway: s.gateway}
 		s.queues = service.Open(user, s.handler)
 		// The queues may have had a delivery before NextDelivery could reach them.
 		s.handler.Wake()

@@ -93,6 +93,14 @@ func (c *Conn) Close(cause error) {
 	c.Handler.Disconnected(cause)
 }
 
+// Release gives up the connection without closing it, so that another owner can take it over.
+// Frames that have not been written are dropped, and the handler is told nothing.
+func (c *Conn) Release() {
+	c.closed = true
+	c.env.RemoveOwner(c.ID)
+	c.env.Retire()
+}
+
 // Severity returns the level at which to log the end of a connection. Operators
 // need to hear only of a peer that broke a rule.
 func Severity(cause error) machine.Level {

@@ -32,8 +32,8 @@ const (
 	Covered
 	// Disk (Disk) asks something of the store and is answered by DiskDone.
 	Disk
-	// Post (Token, Address, Data, Timeout) sends JSON to an HTTP URL, follows
-	// no redirect, and is answered by Posted.
+	// Post (Token, Address, Data, Attrs, Timeout) sends Data to an HTTP URL, follows no redirect,
+	// and is answered by Posted. Attrs are the headers. If it is nil, Data is sent as JSON.
 	Post
 	// Pause (Conn) stops reading a connection, after one more read at most. It is
 	// the only way to push back on a peer that knows nothing of credit.

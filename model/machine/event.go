@@ -8,7 +8,7 @@ const (
 	// Tick says that time has passed. A machine starts at its first Tick.
 	Tick EventKind = iota + 1
 	// Accepted (Conn, Port, Local, Remote, Identity, Credential, Peer) is a peer
-	// that dialled in and finished the ZMTP handshake.
+	// that dialled in and finished its handshake.
 	Accepted
 	// Connected (Conn, Local, Remote, Identity) is a Dial that finished it.
 	Connected

@@ -62,9 +62,20 @@ const (
 	XPub               // listens as XPUB, for stock SUB sockets
 	Pull               // listens as PULL, for stock PUSH sockets
 	Tap                // dials as SUB, to a stock PUB socket
+
+	// The rest are the gateways' ports, which have no ZMTP handshake.
+	MQTT
+	AMQP
+	STOMP
+	PubSub
 )
+
+// IsGateway reports whether the port is for a protocol other than ZeroMQ's.
+func (p Port) IsGateway() bool { return p >= MQTT && p <= PubSub }
 
 // String returns the name under which operators know the port.
 func (p Port) String() string {
-	return [...]string{Native: "native", XSub: "xsub", XPub: "xpub", Pull: "pull", Tap: "tap"}[p]
+	return [...]string{
+		Native: "native", XSub: "xsub", XPub: "xpub", Pull: "pull", Tap: "tap", MQTT: "mqtt", AMQP: "amqp", STOMP: "stomp", PubSub: "pubsub",
+	}[p]
 }

@@ -44,6 +44,9 @@ func (s *Service) Audit(a *machine.Audit) {
 			bindings[filter]++
 		}
 	}
+	for filter, count := range s.catalog.observed.All() {
+		bindings[filter] += count
+	}
 	a.Require(s.pendingBytes == pendingBytes && s.transientBytes == transientBytes, "the leader counts the bytes that it holds")
 	a.Require(s.reservedBytes == reservedBytes, "the leader counts the disk space that it has reserved")
 	a.Require(s.consumed == consumed && len(s.loans) == loans, "the leader counts its loans, and the queues that have consumers")
@@ -61,13 +64,14 @@ func (s *Service) Audit(a *machine.Audit) {
 
 func (b *backlog) audit(a *machine.Audit) {
 	s, w := b.service, b.window
+	a.Require(int(b.held.Messages) == b.inFlight()-b.loans.Len()-b.committing, "a queue counts what its consumers hold")
 	for c := range b.consumers.All() {
 		held := int64(0)
 		for _, m := range c.unacked.All() {
 			held += m.Message.Size
 		}
-		a.Require(c.unackedBytes == held && c.unacked.Len() <= c.Prefetch, "a consumer counts what it holds, and keeps to its prefetch")
-		a.Require(c.session.user.Pusher && c.state != detached || c.env.Armed(c.leaseEnds), "a consumer has an alarm for the end of its lease")
+		a.Require(c.unackedBytes == held && (c.unacked.Len() <= c.Prefetch || c.steady()), "a consumer counts what it holds, and keeps to its prefetch")
+		a.Require(!c.canLapse() || c.env.Armed(c.leaseEnds), "a consumer has an alarm for the end of its lease")
 		a.Require(c.links[withRoom].listed == (c.capacity() > 0), "just the consumers that have room take turns")
 	}
 	for _, l := range b.loans.All() {

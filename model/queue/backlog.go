@@ -23,6 +23,11 @@ type backlog struct {
 	window *window
 	// amount is the backlog, less what the leader has proposed to remove.
 	amount ledger.Amount
+	// held is what its consumers have yet to answer, and limitsWaiting says that the ledger must be told of that.
+	held          ledger.Amount
+	limitsWaiting bool
+	// arrivedAt is when the last message did.
+	arrivedAt machine.Time
 	// transients is by place.
 	transients ordered.Map[uint64, *transient]
 	// expansions counts those of the journal that are in progress.
@@ -56,6 +61,7 @@ func (s *Service) addBacklog(q *ledger.Queue) {
 	s.backlogs.Put(q.ID, b)
 	b.rewind()
 	b.observe()
+	b.updateLimitsWaiting()
 	b.updatePusher()
 }
 
@@ -86,6 +92,7 @@ func (s *Service) applyChange(change ledger.Change) {
 		s.addBacklog(change.Queue)
 	case durable.UpdateQueue:
 		b.observe()
+		b.updateLimitsWaiting()
 		b.updatePusher()
 		b.reconsiderKeys()
 		if b.window != nil {
@@ -105,8 +112,12 @@ func (s *Service) applyChange(change ledger.Change) {
 		b.dropTransients()
 		b.stopObserving()
 		b.deleted = true
+		b.updateLimitsWaiting()
 		b.env.Retire()
 		s.backlogs.Delete(b.queue.ID)
+	}
+	if gateways := s.catalog.gateways; gateways != nil {
+		gateways.QueueChanged(change)
 	}
 }
 
@@ -135,6 +146,7 @@ func (b *backlog) arrive(arrival ledger.Arrival, p *proposal) {
 		b.service.rememberBody(m, p.publications[arrival.Offer].Record)
 	}
 	if b.window != nil && arrival.Place >= b.window.start {
+		b.arrivedAt = b.service.Now
 		b.amount.Add(1, arrival.Message.Size)
 		b.window.arrive(arrival)
 		b.markDirty()

@@ -39,7 +39,7 @@ func (c *Session) commit(r *submission) {
 	refusal := t.claimAll()
 	switch {
 	case refusal != nil:
-	case len(frame.Messages) == 0:
+	case !frame.IsTransaction():
 		t.applyVerdict()
 	default:
 		refusal = t.propose(r)
@@ -143,10 +143,10 @@ func (t *commitment) cancelBatches() {
 func (t *commitment) propose(r *submission) error {
 	c := t.session
 	s := c.service
-	if err := s.needFormat2("a transaction"); err != nil {
+	if err := s.needFormat2("a transaction"); err != nil && !c.user.Gateway { // A gateway's session follows the upgrade in the log.
 		return err
 	}
-	in := s.newIntake(c, ledger.Command{Kind: ledger.Transact, Sender: c.user.Name})
+	in := s.newIntake(c, ledger.Command{Kind: ledger.Transact, Sender: c.user.Name, Extras: ledger.Extras{Changes: t.frame.Changes}})
 	for i := range t.frame.Messages {
 		refusal := in.add(r, i)
 		if refusal == nil && in.work > maxTransactionWork {
@@ -180,7 +180,9 @@ func (t *commitment) safe(outcome *ledger.Outcome) {
 	}
 	if outcome.Refusal.Code == 0 {
 		c.service.Cover("queue.transaction")
-		answer.FirstID = outcome.Accepted[0].ID
+		if len(outcome.Accepted) > 0 {
+			answer.FirstID = outcome.Accepted[0].ID
+		}
 		t.forgetAcknowledged()
 	} else {
 		t.giveBack()

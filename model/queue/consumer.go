@@ -43,6 +43,8 @@ type consumer struct {
 	links [listKinds]link
 	// wantRoom is the chains that have more to send ahead to it.
 	wantRoom ordered.Map[*chain, *chain]
+	// pool is nil unless it is in one.
+	pool *pool
 
 	deadline  time.Duration
 	leaseEnds machine.Time
@@ -81,6 +83,10 @@ func (c *Session) consume(frame *durable.Consume) error {
 func (c *Session) attach(b *backlog, request *durable.Consume) *consumer {
 	added := &consumer{backlog: b, session: c, Consume: *request, deadline: b.queue.Config.AckDeadline}
 	c.consumers.Put(request.Consumer, added)
+	added.pool = c.poolOf(request.Pool)
+	if added.pool != nil {
+		added.pool.members.Put(added, added)
+	}
 	b.consumers.Put(added, added)
 	if b.consumers.Len() == 1 {
 		c.service.consumed++
@@ -97,13 +103,17 @@ func (c *Session) attach(b *backlog, request *durable.Consume) *consumer {
 func (c *Session) backlogFor(frame *durable.Consume) (*backlog, error) {
 	s := c.service
 	q := s.ledger.Queue(frame.Queue)
+	minPrefetch, maxPrefetch, maxConsumers := 1, durable.MaxPrefetch, durable.MaxConsumers
+	if c.user.Gateway {
+		minPrefetch, maxPrefetch, maxConsumers = 0, durable.MaxGatewayPrefetch, durable.MaxGatewayConsumers
+	}
 	switch {
-	case frame.Prefetch < 1 || frame.Prefetch > durable.MaxPrefetch:
-		return nil, fmt.Errorf("%w: the prefetch is %d; it must be from 1 to %d", message.ErrInvalid, frame.Prefetch, durable.MaxPrefetch)
+	case frame.Prefetch < minPrefetch || frame.Prefetch > maxPrefetch:
+		return nil, fmt.Errorf("%w: the prefetch is %d; it must be from 1 to %d", message.ErrInvalid, frame.Prefetch, maxPrefetch)
 	case frame.NoWait && frame.Limit != 1:
 		return nil, fmt.Errorf("%w: a consumer that does not wait takes one message", message.ErrInvalid)
-	case c.consumers.Len() >= durable.MaxConsumers:
-		return nil, fmt.Errorf("%w: the client has its limit of %d consumers", message.ErrLimit, durable.MaxConsumers)
+	case c.consumers.Len() >= maxConsumers:
+		return nil, fmt.Errorf("%w: the client has its limit of %d consumers", message.ErrLimit, maxConsumers)
 	case q == nil || !s.backlogs.Has(q.ID):
 		return nil, ledger.NotFound("queue", frame.Queue)
 	}
@@ -118,7 +128,14 @@ func (c *Session) backlogFor(frame *durable.Consume) (*backlog, error) {
 
 func (c *consumer) renewLease() {
 	c.leaseEnds = c.backlog.service.Now.Add(c.deadline)
-	c.env.WakeAt(c.leaseEnds)
+	if c.canLapse() {
+		c.env.WakeAt(c.leaseEnds)
+	}
+}
+
+// canLapse is false for the broker's own consumers, whose leases start only when they are detached.
+func (c *consumer) canLapse() bool {
+	return c.state == detached || !c.session.user.Pusher && !c.steady()
 }
 
 // room returns how many more messages the consumer would take.
@@ -138,11 +155,23 @@ func (c *consumer) capacity() int {
 	if c.state != attached || c.unackedBytes >= maxUnackedBytes {
 		return 0
 	}
-	room, left := c.Prefetch-c.unacked.Len(), c.Limit-(c.lastTag-c.recalled)
+	room, left := max(0, min(c.Prefetch-c.unacked.Len(), c.pool.room())), c.Limit-(c.lastTag-c.recalled)
 	if c.Limit == 0 || left > uint64(room) {
 		return room
 	}
 	return int(left)
+}
+
+// count follows the addition of a message to unacked or, with a sign of -1, its removal.
+func (c *consumer) count(m *cachedMessage, sign int64) {
+	c.unackedBytes += sign * m.Message.Size
+	if !c.NoAck {
+		c.backlog.held.Add(sign, m.Message.Size)
+	}
+	if c.pool != nil {
+		c.pool.change(int(sign), c.pool.limit)
+	}
+	c.relist()
 }
 
 // takeBack takes back the message with a tag, or returns nil.
@@ -150,8 +179,7 @@ func (c *consumer) takeBack(tag uint64) *cachedMessage {
 	m := c.unacked.Get(tag)
 	if m != nil {
 		c.unacked.Delete(tag)
-		c.unackedBytes -= m.Message.Size
-		c.relist()
+		c.count(m, -1)
 		c.backlog.markDirty()
 	}
 	if m != nil && m.body != nil {
@@ -168,7 +196,7 @@ func (c *consumer) takeBack(tag uint64) *cachedMessage {
 func (c *consumer) Tick() {
 	b := c.backlog
 	switch {
-	case c.session.user.Pusher && c.state != detached:
+	case !c.canLapse():
 	case c.leaseEnds <= b.service.Now:
 		b.service.Cover("queue.lease-lapsed")
 		c.cancel(errLapsed)
@@ -191,10 +219,11 @@ func (c *consumer) detach() {
 // disconnect ends a consumer that may still be at work, as when its connection is lost. In
 // an exactly-once queue its lease is left to run out.
 func (c *consumer) disconnect() {
-	if c.session.user.Pusher {
-		c.renewLease() // A pusher's lease starts only now.
-	}
+	hadLease := c.canLapse()
 	c.detach()
+	if !hadLease {
+		c.renewLease()
+	}
 	if !c.backlog.queue.Config.ExactlyOnce || c.unacked.Len() == 0 {
 		c.lose()
 	}

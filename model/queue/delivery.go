@@ -30,9 +30,11 @@ func (c *consumer) deliver(m *cachedMessage) {
 	}
 	c.lastTag++
 	c.unacked.Put(c.lastTag, m)
-	c.unackedBytes += m.Message.Size
-	c.relist()
+	c.count(m, 1)
 	d := delivery{consumer: c, tag: c.lastTag, message: m.Message, attempt: m.Progress.Attempts + 1, redelivered: m.returned, body: m.body}
+	if c.steady() && m.Message.ID < b.service.firstID {
+		d.redelivered = true // Nothing records whether an earlier leader delivered it.
+	}
 	if m.chain != nil {
 		d.follows = m.chain.out > 1
 		if c.Batches && !c.NoAck {

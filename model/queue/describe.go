@@ -14,7 +14,7 @@ func (s *Service) describe(c *Session, request *durable.Manage, answer *durable.
 	grant, name := c.user.Grant, request.Name
 	switch request.Operation {
 	case durable.CreateQueue, durable.UpdateQueue:
-		answer.Queues = []durable.QueueInfo{{Config: request.Queue}}
+		answer.Queues = []durable.QueueInfo{{Config: shownConfig(request.Queue)}}
 	case durable.ShowQueue, durable.ListSnapshots:
 		q := s.ledger.Queue(name)
 		if q == nil {

@@ -29,6 +29,8 @@ func (b *backlog) dispatch() {
 	if w := b.window; w != nil && w.resets == b.queue.Resets {
 		b.resumeBatches()
 		w.arrangeChains()
+		for b.queue.Traits.LimitsWaiting && b.deliverNext() { // What can be delivered at once does not wait.
+		}
 		b.shed()
 		for b.deliverNext() {
 		}
@@ -51,7 +53,7 @@ func (b *backlog) deliverNext() bool {
 	switch m := l.ready.first(); {
 	case m.Place < b.queue.Floor:
 		return false // The queue's deletion has been applied, and is not yet safe.
-	case b.endOf(m) <= b.service.wallNow():
+	case b.endOf(m) <= b.service.wallNow() && !b.hasItsMoment(m):
 		b.expire(w.withdraw(m))
 	case m.chain != nil && !m.chain.admits(m):
 		m.chain.arrange()

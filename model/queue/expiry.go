@@ -15,8 +15,8 @@ const longestAlarm = time.Hour
 // Neither cuts short a lease that an earlier leader gave.
 func (b *backlog) endOf(m *cachedMessage) ledger.WallTime {
 	stay := b.queue.Config.Retention
-	if m.Message.Expiry > 0 {
-		stay = min(stay, m.Message.Expiry)
+	if expiry := b.expiryOf(m); expiry > 0 {
+		stay = min(stay, expiry)
 	}
 	end := m.Message.Queued.Add(stay)
 	if m.Progress.Lease > 0 {
@@ -25,9 +25,24 @@ func (b *backlog) endOf(m *cachedMessage) ledger.WallTime {
 	return end
 }
 
+// expiryOf returns the shorter of the message's expiry and the queue's, or zero if neither has one.
+func (b *backlog) expiryOf(m *cachedMessage) time.Duration {
+	own, ttl := m.Message.Expiry, b.queue.Traits.MessageTTL
+	if own == 0 || ttl == 0 {
+		return max(own, ttl)
+	}
+	return min(own, ttl)
+}
+
+// hasItsMoment reports whether a message with the expiry durable.Momentary may still be delivered.
+// The Tick that follows its arrival expires it.
+func (b *backlog) hasItsMoment(m *cachedMessage) bool {
+	return b.queue.Traits.Protocol.IsGateway() && b.expiryOf(m) == durable.Momentary && !m.returned && b.arrivedAt == b.service.Now
+}
+
 // expire removes a message whose expiry or retention has passed.
 func (b *backlog) expire(m *cachedMessage) {
-	if expiry := m.Message.Expiry; expiry > 0 && expiry <= b.queue.Config.Retention {
+	if expiry := b.expiryOf(m); expiry > 0 && expiry <= b.queue.Config.Retention {
 		b.deadLetter(m, durable.Expired)
 		return
 	}

@@ -27,7 +27,7 @@ func (s *Service) Format() uint64 {
 // on the log knows. A broker with no users, limits or retained values stays readable by the earlier version.
 func (s *Service) upgradeIfAgreed() (progress bool) {
 	wanted, current := uint64(ledger.SharedFormat), max(s.ledger.Format(), s.upgradingTo)
-	if s.policy() != nil || s.retains {
+	if s.policy() != nil || s.wantsFormat3 || s.expectsGateways {
 		wanted = ledger.QuotaFormat
 	}
 	if current >= wanted || current >= s.log.Format() {
@@ -48,6 +48,18 @@ func (s *Service) needFormat2(what string) error {
 		return nil
 	}
 	return errNotUpgraded(what)
+}
+
+// needFormat3 moves the ledger to that format if it can, and otherwise returns why something cannot be done yet.
+func (s *Service) needFormat3(what string) error {
+	if s.log.Format() >= ledger.QuotaFormat {
+		s.wantsFormat3 = true
+		s.upgradeIfAgreed()
+	}
+	if max(s.ledger.Format(), s.upgradingTo) < ledger.QuotaFormat {
+		return errNotUpgraded(what)
+	}
+	return nil
 }
 
 func errNotUpgraded(what string) error {

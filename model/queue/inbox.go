@@ -56,7 +56,7 @@ type inbox struct {
 // concernsConsumers reports whether the submission starts a consumer or answers deliveries.
 func (r *submission) concernsConsumers() bool {
 	switch r.frame.(type) {
-	case *durable.Consume, *durable.Report, *durable.Commit:
+	case *durable.Consume, *durable.Report, *durable.Commit, *durable.Adjust:
 		return true
 	}
 	return false
@@ -98,6 +98,12 @@ func (r *submission) admit() error {
 	case *durable.Commit:
 		r.publications, r.commitment = frame.Messages, &commitment{session: r.session, frame: frame}
 		return r.commitment.admit()
+	case *durable.Manage:
+		if r.payloadCheck() != nil {
+			for _, record := range frame.Payloads {
+				r.publications = append(r.publications, durable.Publication{Record: record})
+			}
+		}
 	}
 	return nil
 }

@@ -51,25 +51,35 @@ func (in *intake) add(r *submission, i int) error {
 	s, p, publication := in.service, in.proposal, &r.publications[i]
 	var m message.Message
 	publication.Record.Fill(&m)
+	m.Retain = m.Retain && !publication.Private
 	m.Transient = m.Transient && m.Delay == 0 && publication.Purpose == durable.Send
+	spilled := m.Transient && in.fromGateway() && s.transientBytes+int64(publication.Size()) > int64(s.Limit(spillBytes))
+	m.Transient = m.Transient && !spilled
+	s.direct(publication)
+	work := in.work
 	refusal := in.reserve(publication, &m, s.schemaRefusal(r, i))
 	if s.witness != nil {
 		s.witness.Offered(in.session, publication, refusal)
 	}
-	offer := ledger.Offer{Publication: *publication, Refusal: durable.Refuse(refusal)}
+	offer := ledger.Offer{Publication: *publication, Refusal: durable.Refuse(refusal), Spilled: spilled}
 	switch {
 	case refusal != nil && in.session == nil:
 		return refusal
 	case refusal != nil:
 		offer.Topic, offer.Record = offer.Topic[:min(len(offer.Topic), s.names.TopicBytes)], wire.Record{}
+		offer.Directions = durable.Directions{}
 	case m.Transient:
 		offer.Record.Payload, offer.OmittedBytes = nil, int64(len(m.Payload))
+	case in.fromGateway() && in.work == work && !m.Retain && len(publication.Changes) == 0 && s.declaring.Len() == 0:
+		// Nothing of the message is stored, not even a receipt, so there is nothing to sync.
 	default:
 		p.mustSync = true
 	}
 	in.command.Offers, p.publications = append(in.command.Offers, offer), append(p.publications, *publication)
 	return refusal
 }
+
+func (in *intake) fromGateway() bool { return in.session != nil && in.session.user.Gateway }
 
 // reserve checks a message, and sets aside the memory, disk space and consumer that it needs.
 func (in *intake) reserve(publication *durable.Publication, m *message.Message, misfit error) error {
@@ -80,7 +90,7 @@ func (in *intake) reserve(publication *durable.Publication, m *message.Message, 
 	if err := in.checkRetention(publication, m); err != nil {
 		return err
 	}
-	fanOut, err := in.check(publication.Topic, m, misfit)
+	fanOut, err := in.check(publication, m, misfit)
 	if err != nil {
 		return err
 	}
@@ -100,7 +110,7 @@ func (in *intake) reserve(publication *durable.Publication, m *message.Message, 
 		return fmt.Errorf("%w: the message needs %d bytes, and there is room for %d", durable.ErrDiskFull, cost, max(in.room-s.reservedBytes, 0))
 	case memory > 0 && s.transientBytes+memory > maxTransientBytes:
 		return fmt.Errorf("%w: transient messages have their limit of %d bytes", durable.ErrQueueFull, maxTransientBytes)
-	case publication.Immediate && !s.promiseConsumer(publication.Topic, m.Attributes, p):
+	case publication.Immediate && !s.promiseConsumer(publication, m.Attributes, p):
 		return fmt.Errorf("%w for the immediate message on %q", durable.ErrNoConsumer, publication.Topic)
 	}
 	in.work += fanOut
@@ -111,8 +121,17 @@ func (in *intake) reserve(publication *durable.Publication, m *message.Message, 
 
 // check judges the message itself, and returns how many queues it may go to. The misfit is
 // its schema's reason to refuse it, or nil.
-func (in *intake) check(name string, m *message.Message, misfit error) (fanOut int, err error) {
-	s, c := in.service, in.session
+func (in *intake) check(p *durable.Publication, m *message.Message, misfit error) (fanOut int, err error) {
+	s, c, name := in.service, in.session, p.Topic
+	if len(p.Queues) > wire.MaxListLength {
+		return 0, fmt.Errorf("%w: a message may be directed to %d queues", message.ErrLimit, wire.MaxListLength)
+	}
+	if p.Private {
+		if slices.ContainsFunc(p.Queues, func(name string) bool { return !durable.IsHidden(name) }) || len(p.Queues) == 0 {
+			err = c.user.Grant.CheckPublish(name)
+		}
+		return len(p.Queues), err
+	}
 	fanOut, known := in.fanOuts[name]
 	if !known {
 		if err := c.checkTopic(name); err != nil {
@@ -127,7 +146,7 @@ func (in *intake) check(name string, m *message.Message, misfit error) (fanOut i
 	if m.Delay > 0 && c != nil { // A plain message is better early than lost.
 		err = s.needFormat2("a delay")
 	}
-	return fanOut, err
+	return fanOut + len(p.Queues), err
 }
 
 // checkTopic passes any plain publish, which live messaging has checked.
@@ -143,8 +162,8 @@ func (c *Session) checkTopic(name string) error {
 
 // promiseConsumer reports whether a consumer of some matching queue could take
 // a message now, and counts the message against its room.
-func (s *Service) promiseConsumer(name string, attributes map[string]string, p *proposal) (ready bool) {
-	for _, q := range s.ledger.Route(name, attributes) {
+func (s *Service) promiseConsumer(publication *durable.Publication, attributes map[string]string, p *proposal) (ready bool) {
+	for _, q := range s.ledger.Route(publication, attributes) {
 		if b := s.backlogs.Get(q.ID); b != nil && b.hasSpareRoom() {
 			b.promised++
 			p.promised = append(p.promised, b)

@@ -73,16 +73,28 @@ func filtersOf(config *durable.QueueConfig) []topic.Filter {
 func (b *backlog) observe() {
 	s, filters := b.service, filtersOf(&b.queue.Config)
 	for _, filter := range filters {
-		s.live.bindings[filter]++
-		if s.live.bindings[filter] > 1 {
-			continue
-		}
-		if err := s.broker.AddObserver(filter, s); err != nil {
-			s.Log(machine.Warn, "a binding takes only confirmed messages", "queue", b.queue.Config.Name, "cause", err.Error())
-		}
+		s.addBinding(filter)
 	}
 	b.stopObserving()
 	b.observed = filters
+}
+
+func (s *Service) addBinding(filter topic.Filter) {
+	s.live.bindings[filter]++
+	if s.live.bindings[filter] > 1 {
+		return
+	}
+	if err := s.broker.AddObserver(filter, s); err != nil {
+		s.Log(machine.Warn, "a binding takes only confirmed messages", "filter", filter.String(), "cause", err.Error())
+	}
+}
+
+func (s *Service) removeBinding(filter topic.Filter) {
+	s.live.bindings[filter]--
+	if s.live.bindings[filter] == 0 {
+		delete(s.live.bindings, filter)
+		s.broker.RemoveObserver(filter, s)
+	}
 }
 
 // answerDeclarations lets a queue's maker go on once a plain publish would reach the queue.
@@ -97,13 +109,8 @@ func (s *Service) answerDeclarations() {
 }
 
 func (b *backlog) stopObserving() {
-	s := b.service
 	for _, filter := range b.observed {
-		s.live.bindings[filter]--
-		if s.live.bindings[filter] == 0 {
-			delete(s.live.bindings, filter)
-			s.broker.RemoveObserver(filter, s)
-		}
+		b.service.removeBinding(filter)
 	}
 	b.observed = nil
 }
@@ -122,6 +129,9 @@ func (s *Service) Deliver(batch flow.Batch) {
 		s.counts.unstored += int64(batch.Count)
 		return
 	}
+	if s.skips(batch) {
+		return
+	}
 	publications := make([]durable.Publication, 0, min(batch.Count, uint64(len(batch.Body))))
 	for body := slices.Clone(batch.Body); len(body) > 0; {
 		publication := durable.Publication{Topic: batch.Stream.Topic}
@@ -130,6 +140,20 @@ func (s *Service) Deliver(batch flow.Batch) {
 	}
 	s.submitPlain(batch.Stream, publications)
 	s.Advance()
+}
+
+// skips reports whether a batch is all of messages that are sent at most once, and is for no queue
+// that takes those. Such a batch costs the log nothing.
+func (s *Service) skips(batch flow.Batch) bool {
+	p := durable.Publication{Topic: batch.Stream.Topic}
+	for body := batch.Body; len(body) > 0; {
+		body = body[p.Record.Read(body):]
+		if !p.Record.AtMostOnce() {
+			return false
+		}
+		s.direct(&p)
+	}
+	return len(p.Queues) == 0 && s.ledger.SkipsAtMostOnce(p.Topic)
 }
 
 // publishPlain proposes plain messages that need no further schema check.
@@ -177,6 +201,10 @@ func (s *Service) publishLive(p *proposal) (blockedBy []*broker.Inlet) {
 	for rest := p.outcome.Accepted; len(rest) > 0; {
 		first := rest[0]
 		head := &p.publications[first.Offer]
+		if head.Private {
+			rest = rest[1:]
+			continue
+		}
 		in := s.inlet(inletKey{head.Topic, p.session.user.Name})
 		s.showValue(first, head.Topic)
 		count, heard := 0, s.broker.HasAudience(in, s)

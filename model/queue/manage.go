@@ -15,8 +15,12 @@ type waitingRequest struct {
 }
 
 func (c *Session) manage(request *durable.Manage) {
-	if err := c.service.complete(request); err != nil {
+	if err := c.complete(request); err != nil {
 		c.refuse(request, err)
+		return
+	}
+	if request.Operation == durable.CallGateway {
+		c.callGateway(request)
 		return
 	}
 	c.unanswered++
@@ -64,14 +68,21 @@ func (c *Session) start(request *durable.Manage) error {
 	s := c.service
 	existing := s.ledger.Queue(request.Name)
 	declares := request.Operation == durable.CreateQueue || request.Operation == durable.UpdateQueue
-	if existing != nil && declares && !request.Extended {
-		durable.CopyExtension(&request.Queue, &existing.Config)
+	if existing != nil && declares && !c.user.Gateway {
+		keepHiddenSettings(&request.Queue, existing)
+		if !request.Extended {
+			durable.CopyExtension(&request.Queue, &existing.Config)
+		}
 	}
 	c.showRequest(request)
 	if err := s.permit(c, request); err != nil {
 		return err
 	}
-	if request.NeedsVersion2() && !request.Operation.Reads() {
+	if declares && request.Queue.Where != "" {
+		if err := s.needFormat3("a condition on attributes"); err != nil {
+			return err
+		}
+	} else if request.NeedsVersion2() && !request.Operation.Reads() && !c.user.Gateway {
 		if err := s.needFormat2("this call"); err != nil {
 			return err
 		}
@@ -98,18 +109,32 @@ func (c *Session) start(request *durable.Manage) error {
 }
 
 // complete fills in a request's defaults and its Name, and checks its form.
-func (s *Service) complete(request *durable.Manage) error {
+func (c *Session) complete(request *durable.Manage) error {
+	s := c.service
+	if request.Operation == durable.CallGateway {
+		return nil
+	}
+	request.Body = nil
+	if request.Operation != durable.CreateQueue && request.Operation != durable.UpdateQueue {
+		request.Queue.Where = "" // It would mean nothing, and a log of an earlier format has no place for it.
+	}
 	switch request.Operation {
 	case durable.CreateQueue, durable.UpdateQueue:
 		if request.Queue.Name == "" && request.Queue.Exclusive {
 			request.Queue.Name = fmt.Sprintf("exclusive-%016x", s.Random())
 		}
 		request.Name, request.Queue = request.Queue.Name, durable.WithDefaults(request.Queue)
+		if c.user.Gateway {
+			return durable.CheckGatewayQueue(request.Queue, s.names)
+		}
 		return durable.CheckQueue(&request.Queue, s.names)
 	case durable.CreateTopic:
 		request.Name = request.Topic.Name
 		return s.names.CheckTopic(request.Name)
-	case durable.CreateSchema:
+	case durable.CreateSchema, durable.CheckPayloads:
+		if request.Operation == durable.CheckPayloads && !c.user.Gateway {
+			break
+		}
 		request.Name = request.Schema.Name
 		return durable.CheckSchema(&request.Schema)
 	case durable.SeekQueue:

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrNoDisk is a broker's reason to refuse whatever needs a disk.
-var ErrNoDisk = fmt.Errorf("%w: the broker has no data directory; start it with --data DIR", durable.ErrUnavailable)
+var ErrNoDisk = fmt.Errorf("%w: the broker has no data directory; start it with --data DIR, or --in-memory for a trial", durable.ErrUnavailable)
 
 // NewInMemory returns the service of a broker that has no disk. It keeps retained values and
 // wills, in a ledger that is never written, and refuses everything else.

@@ -55,7 +55,9 @@ func (p *peek) show(record wire.Record) {
 		Next: p.item.Place + 1, ID: m.ID, QueuedUnixNanos: int64(m.Queued), Attempts: p.item.Progress.Attempts,
 		Dead: m.Dead, Topic: m.Topic, Sender: m.Sender, Record: record, PayloadBytes: len(record.Payload),
 	}
-	shown.Record.Headers = record.HeadersWithin(wire.MaxHeaderBytes)
-	shown.Record.Payload = slices.Clone(record.Payload[:min(len(record.Payload), durable.MaxPeekBytes)])
+	if !p.session.user.Gateway {
+		shown.Record.Headers = record.HeadersWithin(wire.MaxHeaderBytes)
+		shown.Record.Payload = slices.Clone(record.Payload[:min(len(record.Payload), durable.MaxPeekBytes)])
+	}
 	p.answer(&durable.Managed{Peeked: []durable.Peeked{shown}})
 }

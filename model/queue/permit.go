@@ -23,6 +23,9 @@ func (s *Service) sourceFilters(config *durable.QueueConfig) []topic.Filter {
 	if len(filters) > 0 {
 		return filters
 	}
+	if q := s.ledger.Queue(config.Name); q != nil && goesByName(config, q.Traits) {
+		return []topic.Filter{s.nameFilter(config.Name)}
+	}
 	for _, source := range s.ledger.Sources(config.Name) {
 		filters = append(filters, filtersOf(&source.Config)...)
 	}
@@ -53,6 +56,9 @@ func (s *Service) mayAdminister(grant access.Grant, config *durable.QueueConfig)
 }
 
 func (s *Service) maySee(grant access.Grant, config *durable.QueueConfig) error {
+	if durable.IsHidden(config.Name) {
+		return ledger.NotFound("queue", config.Name)
+	}
 	if s.mayAdminister(grant, config) == nil {
 		return nil
 	}
@@ -61,6 +67,12 @@ func (s *Service) maySee(grant access.Grant, config *durable.QueueConfig) error 
 
 // mayTake returns why the session may not have a queue's messages, or nil.
 func (c *Session) mayTake(q *ledger.Queue) error {
+	switch {
+	case q.Hidden() && !c.user.Gateway:
+		return ledger.NotFound("queue", q.Config.Name)
+	case q.Hidden(), q.Owner == uint64(c.user.ID) && goesByName(&q.Config, q.Traits):
+		return nil
+	}
 	if err := c.service.mayRead(c.user.Grant, &q.Config); err != nil {
 		return err
 	}
@@ -73,7 +85,7 @@ func (c *Session) mayTake(q *ledger.Queue) error {
 // maySeeMessage is needed beside mayTake, because a queue also holds dead letters, and what
 // earlier bindings brought.
 func (c *Session) maySeeMessage(q *ledger.Queue, m *ledger.Message) error {
-	if c.user.Grant.Subscribe.Permits(m.Topic) {
+	if m.Private || q.Hidden() || c.user.Grant.Subscribe.Permits(m.Topic) {
 		return nil
 	}
 	return fmt.Errorf("%w: queue %q holds messages that %s may not read", message.ErrDenied, q.Config.Name, c.user.Grant.Holder)
@@ -88,9 +100,9 @@ func (s *Service) permit(c *Session, request *durable.Manage) error {
 			return s.maySee(grant, &existing.Config)
 		}
 	case durable.CreateQueue:
-		return cmp.Or(s.mayDeclare(grant, &request.Queue), s.checkDeadLetterOwners(c, &request.Queue))
+		return cmp.Or(c.mayDeclare(request), s.checkDeadLetterOwners(c, &request.Queue))
 	case durable.UpdateQueue:
-		return cmp.Or(s.mayDeclare(grant, &request.Queue), s.mayChange(c, request.Name), s.checkDeadLetterOwners(c, &request.Queue))
+		return cmp.Or(c.mayDeclare(request), s.mayChange(c, request.Name), s.checkDeadLetterOwners(c, &request.Queue))
 	case durable.PurgeQueue, durable.RedriveQueue, durable.DeleteQueue, durable.SeekQueue, durable.CreateSnapshot, durable.DeleteSnapshot:
 		return s.mayChange(c, request.Name)
 	case durable.PeekQueue:
@@ -120,9 +132,9 @@ func (s *Service) permit(c *Session, request *durable.Manage) error {
 // still in the log may make the queue first.
 func (s *Service) mayChange(c *Session, name string) error {
 	switch q := s.ledger.Queue(name); {
-	case q == nil:
+	case q == nil, q.Hidden() && !c.user.Gateway:
 		return ledger.NotFound("queue", name)
-	case q.Owner == uint64(c.user.ID):
+	case q.Hidden(), q.Owner == uint64(c.user.ID):
 		return nil
 	default:
 		return s.mayAdminister(c.user.Grant, &q.Config)
@@ -164,8 +176,15 @@ func takesDeadLetters(exclusive, other *ledger.Queue) bool {
 }
 
 // mayDeclare lets any reader have an exclusive queue, which is a subscription
-// by another name. Every other queue, and so every push endpoint, takes an admin.
-func (s *Service) mayDeclare(grant access.Grant, config *durable.QueueConfig) error {
+// by another name. Every other queue that is not hidden, and so every push endpoint, takes an admin.
+func (c *Session) mayDeclare(request *durable.Manage) error {
+	s, config, grant := c.service, &request.Queue, c.user.Grant
+	switch byName := goesByName(config, request.Traits); {
+	case durable.IsHidden(config.Name), byName && config.Exclusive:
+		return nil
+	case byName:
+		return grant.CheckAdmin(s.nameFilter(config.Name))
+	}
 	dead := s.ledger.Queue(config.DeadLetter)
 	if config.Exclusive && config.DeadLetter == config.Name+durable.DeadSuffix && (dead == nil || dead.Owner != 0) {
 		return s.mayRead(grant, config)
@@ -178,7 +197,7 @@ func (s *Service) mayDeclare(grant access.Grant, config *durable.QueueConfig) er
 			return err
 		}
 	}
-	if dead != nil {
+	if dead != nil && !dead.Hidden() {
 		return s.mayAdminister(grant, &dead.Config)
 	}
 	return nil

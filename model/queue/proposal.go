@@ -58,6 +58,7 @@ func (s *Service) propose(p *proposal, command *ledger.Command) {
 	s.proposeSteps()
 	command.Time = s.wallNow()
 	s.addQuota(p, command)
+	s.addExtras(p, command)
 	data := command.Encode()
 	p.size = len(data)
 	s.pendingBytes += p.size

@@ -62,7 +62,7 @@ func (b *backlog) updatePusher() {
 }
 
 func (c *consumer) endIfFinished() {
-	if c.state == finishing && c.unacked.Len() == 0 {
+	if c.state == finishing && c.unacked.Len() == 0 && !c.steady() {
 		c.cancel(errNotPushed)
 	}
 }

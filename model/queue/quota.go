@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"iter"
+
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/queue/ledger"
@@ -36,7 +38,7 @@ func (s *Service) addQuota(p *proposal, command *ledger.Command) {
 
 func (c *Session) declarationQuota(request *durable.Manage) ledger.Quota {
 	s, config := c.service, &request.Queue
-	quota := ledger.Quota{Present: true, ByReader: config.Exclusive && s.mayAdminister(c.user.Grant, config) != nil}
+	quota := ledger.Quota{Present: true, ByReader: durable.IsHidden(config.Name) || config.Exclusive && !c.administers(request)}
 	if request.Operation == durable.UpdateQueue {
 		quota.Creator = s.ledger.Queue(request.Name).Creator
 	} else if s.policy().HasRules() {
@@ -49,13 +51,45 @@ func (c *Session) declarationQuota(request *durable.Manage) ledger.Quota {
 	return quota
 }
 
+// administers reports whether the session administers a queue that it declares.
+func (c *Session) administers(request *durable.Manage) bool {
+	s, grant := c.service, c.user.Grant
+	if goesByName(&request.Queue, request.Traits) {
+		return grant.CheckAdmin(s.nameFilter(request.Name)) == nil
+	}
+	return s.mayAdminister(grant, &request.Queue) == nil
+}
+
+// candidates visits the queues that some offers could go to, and may visit one twice.
+func (s *Service) candidates(offers []ledger.Offer) iter.Seq[*ledger.Queue] {
+	return func(yield func(*ledger.Queue) bool) {
+		topics, names := map[string]bool{}, map[string]bool{}
+		for i := range offers {
+			if name := offers[i].Topic; !offers[i].Private && !topics[name] {
+				topics[name] = true
+				for q := range s.ledger.Candidates(name) {
+					if !yield(q) {
+						return
+					}
+				}
+			}
+			for _, name := range offers[i].Queues {
+				if q := s.ledger.Queue(name); q != nil && !names[name] && !yield(q) {
+					return
+				}
+				names[name] = true
+			}
+		}
+	}
+}
+
 func (s *Service) publishQuota(p *proposal, offers []ledger.Offer) ledger.Quota {
 	quota := ledger.Quota{
 		Present:     true,
 		SpareDisk:   max(s.log.Room(s.disk.room)-s.reservedBytes+p.reservedBytes, 0),
 		SpareMemory: max(maxTransientBytes-s.transientBytes+p.transientBytes, 0),
 	}
-	seen, topics := map[ledger.Creator]bool{}, map[string]bool{}
+	seen := map[ledger.Creator]bool{}
 	allow := func(creator ledger.Creator) {
 		if seen[creator] {
 			return
@@ -65,12 +99,9 @@ func (s *Service) publishQuota(p *proposal, offers []ledger.Offer) ledger.Quota 
 			quota.Allowances = append(quota.Allowances, ledger.Allowance{Creator: creator, Bytes: limit})
 		}
 	}
-	for i := range offers {
-		if name := offers[i].Topic; !topics[name] {
-			topics[name] = true
-			for q := range s.ledger.Candidates(name) {
-				allow(q.Creator)
-			}
+	if s.policy() != nil { // Otherwise nobody has a limit.
+		for q := range s.candidates(offers) {
+			allow(q.Creator)
 		}
 	}
 	for _, creator := range s.declaring.All() {
@@ -87,7 +118,7 @@ func (c *Session) hasLostAdmin() (lost bool) {
 		lost = lost || !q.ByReader && s.mayAdminister(c.user.Grant, &q.Config) != nil
 	}
 	for p := range s.declaring.All() {
-		lost = lost || p.session == c && p.request.Queue.Exclusive && s.mayAdminister(c.user.Grant, &p.request.Queue) != nil
+		lost = lost || p.session == c && p.request.Queue.Exclusive && !c.administers(p.request)
 	}
 	return lost
 }

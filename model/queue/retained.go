@@ -53,14 +53,7 @@ func (in *intake) checkRetention(p *durable.Publication, m *message.Message) err
 	if err := cmp.Or(durable.CheckMessage(m), in.session.checkTopic(p.Topic)); err != nil {
 		return err
 	}
-	if s.log.Format() >= ledger.QuotaFormat {
-		s.retains = true
-		s.upgradeIfAgreed()
-	}
-	if max(s.ledger.Format(), s.upgradingTo) < ledger.QuotaFormat {
-		return errNotUpgraded("a retained message or a will")
-	}
-	return nil
+	return s.needFormat3("a retained message or a will")
 }
 
 // addRetention completes a Publish command of a session.
@@ -68,7 +61,7 @@ func (in *intake) addRetention(command *ledger.Command) {
 	s, c, r := in.service, in.session, &command.Retention
 	for i := range command.Offers {
 		offer := &command.Offers[i]
-		effect := ledger.Effect{Purpose: offer.Purpose, Retains: offer.Purpose == durable.Send && offer.Record.Retains()}
+		effect := ledger.Effect{Purpose: offer.Purpose, Retains: offer.Purpose == durable.Send && !offer.Private && offer.Record.Retains()}
 		if offer.Refusal.Code != 0 || effect == (ledger.Effect{}) {
 			continue
 		}
@@ -111,7 +104,7 @@ func (r *submission) isExempt(p *durable.Publication) bool {
 // sharesBatch reports whether two messages may reach live subscribers in one batch. One that
 // retains goes alone, so that a subscriber need look no further than a batch's first record.
 func sharesBatch(first, next *durable.Publication) bool {
-	return first == next || first.Topic == next.Topic && first.Deadline == next.Deadline && !retains(&first.Record) && !retains(&next.Record)
+	return first == next || first.Topic == next.Topic && !next.Private && first.Deadline == next.Deadline && !retains(&first.Record) && !retains(&next.Record)
 }
 
 func retains(record *wire.Record) bool { return len(record.Headers) > 0 && record.Retains() }

@@ -103,6 +103,10 @@ func (b *backlog) retryAt(m *cachedMessage, at ledger.WallTime) {
 
 func (b *backlog) deadLetter(m *cachedMessage, reason durable.Reason) {
 	config := &b.queue.Config
+	if b.queue.Traits.DiscardDead {
+		b.remove(m, ledger.Drop)
+		return
+	}
 	if m.Message.Dead.Reason != "" && config.DeadLetter == config.Name {
 		b.backOff(m) // The message has no further queue to go to, and must not be lost.
 		return
@@ -143,12 +147,17 @@ func (c *consumer) end() (taken, buffered []*cachedMessage) {
 			buffered = append(buffered, m)
 		}
 	}
+	c.leavePool()
 	slices.SortFunc(taken, byPlace)
 	return taken, buffered
 }
 
 // leave ends a consumer at its own request.
 func (c *consumer) leave() {
+	if c.steady() {
+		c.release()
+		return
+	}
 	taken, buffered := c.end()
 	c.backlog.usage.closed = c.backlog.usage.closed || !c.NoWait
 	for _, m := range taken {
@@ -162,6 +171,10 @@ func (c *consumer) leave() {
 // lose ends a consumer for any other reason. Its last report may be out of date, so a
 // message that seems only to have been buffered is isolated too.
 func (c *consumer) lose() {
+	if c.steady() {
+		c.release()
+		return
+	}
 	b := c.backlog
 	taken, buffered := c.end()
 	if len(taken)+len(buffered) == 1 {

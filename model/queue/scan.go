@@ -38,7 +38,7 @@ func (c *Session) startRedrive(request *durable.Manage) error {
 	if q.DeadLetters == 0 {
 		r.origin, q = q.Config.Name, s.ledger.Queue(q.Config.DeadLetter)
 	}
-	if q == nil || q.DeadLetters == 0 || !s.backlogs.Has(q.ID) {
+	if q == nil || q.Hidden() || q.DeadLetters == 0 || !s.backlogs.Has(q.ID) {
 		s.replyInTurn(c, &durable.Managed{Call: request.Call})
 		return nil
 	}

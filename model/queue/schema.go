@@ -66,7 +66,9 @@ func (s *Service) firstUnchecked(r *submission) *verdict {
 func (s *Service) verdictOn(r *submission, i int) *verdict {
 	p := &r.publications[i]
 	schema := s.schemaOf(p.Topic)
-	if schema == nil || r.session.checkTopic(p.Topic) != nil || r.isResend(p) || r.isExempt(p) {
+	if request := r.payloadCheck(); request != nil {
+		schema = &request.Schema
+	} else if schema == nil || p.Private || p.Checked || r.session.checkTopic(p.Topic) != nil || r.isResend(p) || r.isExempt(p) {
 		return nil
 	}
 	if r.verdicts == nil {
@@ -81,11 +83,12 @@ func (s *Service) verdictOn(r *submission, i int) *verdict {
 	return r.verdicts[i]
 }
 
-// compilation returns the verdict, known or not, that a well-formed request to create a schema
+// compilation returns the verdict, known or not, that a well-formed request to create or check a schema
 // needs. It returns nil for any other. A user with no right to the request costs the driver nothing.
 func (s *Service) compilation(r *submission) *verdict {
 	request, ok := r.frame.(*durable.Manage)
-	if !ok || request.Operation != durable.CreateSchema || s.complete(request) != nil {
+	compiles := ok && (request.Operation == durable.CreateSchema || r.payloadCheck() != nil && len(request.Payloads) == 0)
+	if !compiles || r.session.complete(request) != nil {
 		return nil
 	}
 	if s.permit(r.session, request) != nil {
@@ -144,6 +147,10 @@ func (s *Service) schemaRefusal(r *submission, i int) error {
 
 // manageCompiled is manage, but refuses a schema that did not compile.
 func (c *Session) manageCompiled(r *submission, request *durable.Manage) {
+	if r.payloadCheck() != nil {
+		c.answerPayloadCheck(r, request)
+		return
+	}
 	s := c.service
 	v := s.compilation(r)
 	if v == nil || v.Outcome == machine.Valid {

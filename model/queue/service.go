@@ -54,6 +54,7 @@ type Service struct {
 	// result must not be taken for a later consumer's.
 	lastPushConsumer uint64
 	advancing        bool
+	expectsGateways  bool
 	counts           counts
 }
 
@@ -66,9 +67,9 @@ type leaderState struct {
 	began   ledger.WallTime
 	// upgradingTo is the format of the last Upgrade that the term has proposed, or zero.
 	upgradingTo uint64
-	// retains says that a retained value or a will has been offered, and publishing is the
-	// wills that are being published.
-	retains    bool
+	// wantsFormat3 says that something has been asked for which needs it.
+	wantsFormat3 bool
+	// publishing is the wills that are being published.
 	publishing ordered.Map[*ledger.Kept, struct{}]
 	// declaring has the creator of each queue whose creation or update is not yet safe.
 	declaring ordered.Map[*proposal, ledger.Creator]
@@ -103,6 +104,12 @@ type leaderState struct {
 	// pusher is the session of the push gateway, once it has opened one.
 	pusher *Session
 	live   live
+
+	catalog Catalog
+	// firstID is below the ID of every message of this term, and above those of earlier ones.
+	firstID uint64
+	// limitingWaiting counts the backlogs that have limitsWaiting.
+	limitingWaiting int
 }
 
 // New returns a service that reads its disk at the first Tick. With a nil log it
@@ -193,7 +200,8 @@ func (s *Service) followRole() {
 }
 
 func (s *Service) beginServing() {
-	s.serving, s.began = true, s.wallNow()
+	s.serving, s.began, s.firstID = true, s.wallNow(), s.ledger.TermStart()
+	s.catalog = Catalog{service: s, leader: s.leaderState, ledger: s.ledger}
 	for _, q := range s.ledger.Queues() {
 		s.addBacklog(q)
 	}
@@ -226,6 +234,7 @@ func (s *Service) stopLeading() {
 		b.stopObserving()
 		b.env.Retire()
 	}
+	s.catalog.unobserveAll()
 	s.closeInlets()
 	s.discardInboxes()
 	s.noteUnrelayed()

@@ -25,6 +25,9 @@ type User struct {
 	Grant access.Grant
 	// Pusher asks for a consumer on every queue that has a push endpoint.
 	Pusher bool
+	// Gateway marks a session of one of the broker's own gateways, which may use what
+	// durable/gateway.go has. It never resends a publish, so no receipts are kept for it.
+	Gateway bool
 }
 
 // Handler takes a session's output. It must not call the session, other than NextDelivery.
@@ -57,6 +60,7 @@ type Session struct {
 	withheld ordered.Ring[confirmation]
 
 	consumers ordered.Map[uint64, *consumer]
+	pools     ordered.Map[uint64, *pool]
 	// outbox holds deliveries until the handler takes them. The consumers'
 	// prefetch bounds it.
 	outbox ordered.Ring[delivery]
@@ -73,6 +77,12 @@ func (s *Service) Open(user User, handler Handler) *Session {
 		return nil
 	}
 	defer s.Advance()
+	if user.Gateway {
+		if err := s.needFormat3("this protocol"); err != nil {
+			handler.Answer(&durable.Suspended{Refusal: durable.Refuse(err)})
+			return nil
+		}
+	}
 	if last := s.sessions.Get(user.ID); last != nil {
 		last.end()
 		if last.handler != handler {
@@ -80,6 +90,9 @@ func (s *Service) Open(user User, handler Handler) *Session {
 		}
 	}
 	c := &Session{service: s, user: user, handler: handler}
+	if user.Gateway {
+		c.logged = new(uint64)
+	}
 	s.sessions.Put(user.ID, c)
 	if s.witness != nil {
 		s.witness.Opened(c, user)
@@ -117,6 +130,8 @@ func (s *Service) carryOut(r *submission) error {
 		return c.report(frame)
 	case *durable.Consume:
 		return c.consume(frame)
+	case *durable.Adjust:
+		c.adjust(frame)
 	case *durable.Commit:
 		c.commit(r)
 	case *durable.Manage:
@@ -141,7 +156,12 @@ func (c *Session) NextDelivery() *durable.Deliver {
 	if c.closed || c.outbox.Len() == 0 || !c.outbox.At(0).ready() {
 		return nil
 	}
-	return c.outbox.Pop().frame()
+	d := c.outbox.Pop()
+	frame := d.frame()
+	if c.user.Gateway {
+		d.consumer.take(d.tag)
+	}
+	return frame
 }
 
 // Close ends the session as the loss of its connection would.
@@ -174,7 +194,12 @@ func (c *Session) showRequest(frame wire.Frame) {
 	}
 }
 
-func (c *Session) publisherName() string { return ledger.PublisherName(c.user.ID, c.user.Name) }
+func (c *Session) publisherName() string {
+	if c.user.Gateway {
+		return ""
+	}
+	return ledger.PublisherName(c.user.ID, c.user.Name)
+}
 
 // answer sends one of the answers that the session is owed.
 func (c *Session) answer(frame wire.Frame) {

@@ -1,6 +1,9 @@
 package queue
 
-import "example.com/tandem/model/queue/ledger"
+import (
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/queue/ledger"
+)
 
 // A drop-oldest queue that is over its limit drops the oldest message of its lowest
 // priority that no consumer holds. That message may be ready, in back-off, or parked.
@@ -29,7 +32,12 @@ func (p *parking) add(place uint64) {
 	p.end = place + 1
 }
 
-func (b *backlog) mustShed() bool { return b.queue.Config.DropOldest && b.queue.Over(b.amount) }
+func (b *backlog) mustShed() bool {
+	if b.queue.Traits.LimitsWaiting {
+		return b.queue.Config.DropOldest && b.queue.Over(b.amount.Minus(b.held))
+	}
+	return b.queue.Config.DropOldest && b.queue.Over(b.amount)
+}
 
 // shed drops messages until the queue is within its limit, or the next one to drop must
 // be read first.
@@ -52,7 +60,11 @@ func (b *backlog) shed() {
 
 func (b *backlog) drop(m *cachedMessage) {
 	b.service.Cover("queue.shed")
-	b.remove(m, ledger.Drop)
+	if b.queue.Traits.DeadOnOverflow {
+		b.deadLetter(m, durable.Overflowed)
+	} else {
+		b.remove(m, ledger.Drop)
+	}
 }
 
 // oldest returns the lane's oldest waiting message that is in memory, or nil.

@@ -6,6 +6,7 @@ import (
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/status"
 )
@@ -24,7 +25,7 @@ type counts struct {
 func (s *Service) info(q *ledger.Queue, grant access.Grant) durable.QueueInfo {
 	backlog := q.Backlog()
 	info := durable.QueueInfo{
-		Config: q.Config, Messages: backlog.Messages, Bytes: backlog.Bytes, Totals: q.Totals, Delayed: q.Delayed.Messages, Retained: q.Retained(),
+		Config: shownConfig(q.Config), Messages: backlog.Messages, Bytes: backlog.Bytes, Totals: q.Totals, Delayed: q.Delayed.Messages, Retained: q.Retained(),
 	}
 	if q.Config.PushEndpoint != "" && s.mayAdminister(grant, &q.Config) != nil {
 		info.Config.PushEndpoint = hiddenEndpoint
@@ -33,13 +34,12 @@ func (s *Service) info(q *ledger.Queue, grant access.Grant) durable.QueueInfo {
 		return info
 	}
 	b := s.backlogs.Get(q.ID)
-	info.InFlight = int64(b.inFlight())
-	for c := range b.consumers.All() {
-		if c.state == attached {
-			info.Consumers++
-		}
-	}
+	info.InFlight, info.Consumers = int64(b.inFlight()), b.attachedConsumers()
 	return info
+}
+
+func (b *backlog) attachedConsumers() int64 {
+	return int64(machine.Count(b.consumers.All(), func(c *consumer) bool { return c.state == attached }))
 }
 
 // inFlight counts the messages that consumers have yet to answer.

@@ -25,6 +25,9 @@ func (s *Server) Audit(a *machine.Audit) {
 	if s.queues != nil {
 		s.queues.Audit(a)
 	}
+	if s.gateways != nil {
+		s.gateways.Audit(a)
+	}
 	if s.member != nil {
 		s.member.Audit(a)
 		s.follower.Audit(a)

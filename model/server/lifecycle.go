@@ -27,6 +27,13 @@ var errShutdown = errors.New("the broker is shutting down")
 
 // advance follows every event with all that it has made possible.
 func (s *Server) advance() {
+	s.advanceParts()
+	for s.gateways != nil && s.gateways.Advance() {
+		s.advanceParts()
+	}
+}
+
+func (s *Server) advanceParts() {
 	switch {
 	case s.phase == stopped:
 		return
@@ -40,6 +47,14 @@ func (s *Server) advance() {
 		s.push.Resume()
 	}
 	s.advanceAfterWrite()
+}
+
+// advanceLightly follows an input that gives the queues nothing to do, unless a gateway does.
+func (s *Server) advanceLightly() {
+	s.advanceAfterWrite()
+	if s.gateways != nil && s.gateways.HasWork() {
+		s.advance()
+	}
 }
 
 // advanceAfterWrite is the part of advance that a PollSend can also make possible:
@@ -80,6 +95,9 @@ func (s *Server) followLeader() {
 		s.updateTrunk()
 	}
 	s.stock.SetEdge(s.Edge(), s.Leading())
+	if s.door != nil {
+		s.updateGateways()
+	}
 }
 
 // wantedTerm returns the term in which this broker should take clients, or zero.
@@ -101,6 +119,7 @@ func (s *Server) endTerm(cause error) {
 		return
 	}
 	s.leaderTerm = 0
+	s.endGateways()
 	s.live.Stop(cause)
 	s.local.Close(cause)
 	s.makeTermParts()
@@ -109,10 +128,14 @@ func (s *Server) endTerm(cause error) {
 // updateTrunk dials the leader once a gateway needs it. A trunk is kept while
 // no leader is known, since that may only be a link between members that has broken.
 func (s *Server) updateTrunk() {
-	switch known := s.member.Members(); {
-	case s.member.Role().Leading:
+	known := s.member.Members()
+	if s.member.Role().Leading {
 		s.follower.Follow("", 0)
-	case known.Leader != "" && (s.stock.NeedsEdge() || s.follower.Following()):
+		s.door.SetLeader("", known.Term)
+		return
+	}
+	s.door.SetLeader(known.Leader, known.Term)
+	if known.Leader != "" && (s.stock.NeedsEdge() || s.follower.Following()) {
 		s.follower.Follow(known.Leader, known.Term)
 	}
 }
@@ -143,11 +166,11 @@ func (s *Server) Shutdown(now machine.Time) {
 	if s.follower != nil {
 		s.follower.Drain()
 	}
-	s.advanceAfterWrite()
+	s.advanceLightly()
 }
 
 func (s *Server) drained() bool {
-	if s.queues != nil && (s.queues.Applying() || s.queues.Checking()) {
+	if s.queues != nil && (s.queues.Applying() || s.queues.Checking()) || s.gateways != nil && !s.gateways.Drained() {
 		return false
 	}
 	return s.live.Drained() && s.local.Drained() && s.stock.Drained() && (s.follower == nil || s.follower.Drained())

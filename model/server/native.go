@@ -8,6 +8,7 @@ import (
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/edge"
+	"example.com/tandem/model/gateway"
 	"example.com/tandem/model/link"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
@@ -46,6 +47,9 @@ func (c *newConn) Frame(kind wire.Kind, fields []byte) error {
 	if kind == cluster.KindGreeting {
 		return s.member.AcceptMember(conn, fields)
 	}
+	if kind == gateway.KindRelay && s.Leading() && s.phase < draining {
+		return s.door.AcceptRelay(conn, fields)
+	}
 	if s.member != nil {
 		conn.Send(s.member.Members()) // A peer that has come to the wrong member learns where to go.
 	}
@@ -55,7 +59,7 @@ func (c *newConn) Frame(kind wire.Kind, fields []byte) error {
 		return nil
 	case kind == wire.KindOperate:
 		return s.member.AcceptOperator(conn, fields)
-	case !s.Leading():
+	case !s.Leading() || kind == gateway.KindRelay:
 		return cluster.ErrNotLeader
 	case kind == edge.KindTrunk:
 		return s.local.AcceptTrunk(conn, s.member.Terms(), fields)
@@ -70,7 +74,7 @@ func (c *newConn) Frame(kind wire.Kind, fields []byte) error {
 func (c *newConn) check(kind wire.Kind) error {
 	s := c.server
 	switch kind {
-	case cluster.KindGreeting, edge.KindTrunk, wire.KindOperate, wire.KindWatch:
+	case cluster.KindGreeting, edge.KindTrunk, gateway.KindRelay, wire.KindOperate, wire.KindWatch:
 		if s.member == nil {
 			return errNoCluster
 		}

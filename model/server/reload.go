@@ -38,6 +38,10 @@ func (s *Server) Reload(now machine.Time, next Config) error {
 	s.stock.SetPolicy(config.Live.Access)
 	if s.queues != nil {
 		s.queues.RecheckPushes()
+		s.door.SetPolicy(config.Live.Access)
+	}
+	if s.gateways != nil {
+		s.gateways.Reload()
 	}
 	for _, owner := range s.env.Owners() {
 		if conn, ok := owner.(*link.Conn); ok && conn.Accepted() {

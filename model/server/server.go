@@ -1,7 +1,7 @@
 // Package server is a whole broker as one state machine. New is the only place
 // where a broker is put together, for real sockets, for replay and for the simulator.
 //
-//	native frames ───────────────┐        stock sockets    HTTP push
+//	native frames ───────────────┐        stock sockets    HTTP push, other protocols
 //	     │         │             │              │              │
 //	   status      │             └────────── the edge ─────────┘
 //	               │                         │       │
@@ -12,6 +12,7 @@
 //
 //   - server.go makes the parts, and gives each event to its owner.
 //   - native.go gives each native connection and each frame to its owner.
+//   - gateways.go makes the gateways for other protocols.
 //   - lifecycle.go follows the start, the changes of leader and the shutdown.
 //   - reload.go puts new settings in force.
 //   - watchdog.go finds a disk that has stopped answering.
@@ -25,6 +26,7 @@ import (
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/edge"
+	"example.com/tandem/model/gateway"
 	"example.com/tandem/model/gateway/push"
 	"example.com/tandem/model/gateway/zmq"
 	"example.com/tandem/model/inspect"
@@ -58,6 +60,10 @@ type Server struct {
 	queues   *queue.Service
 	backups  *backup.Service
 	watchdog diskWatchdog
+	// door takes the connections of other protocols, and is nil without a disk too. gateways is
+	// nil unless this broker leads and its queues serve.
+	door     *gateway.Door
+	gateways *gateway.Host
 	// member is the broker's part in Raft, and follower is its edge while another
 	// member leads. Both are nil on a single broker.
 	member   *cluster.Service
@@ -91,6 +97,9 @@ func New(config Config) (*Server, error) {
 		s.inspect.AddSection(clusterSection{s})
 	case config.Disk:
 		s.addQueues(nil)
+	}
+	if s.queues != nil {
+		s.addDoor()
 	}
 	s.watchdog.start(s)
 	s.makeTermParts()
@@ -155,10 +164,15 @@ func (s *Server) dispatch(event machine.Event) {
 
 // accept gives a new connection its owner, by its port.
 func (s *Server) accept(event machine.Event) {
-	if event.Port == machine.Native {
+	switch {
+	case event.Port == machine.Native:
 		s.acceptNative(event)
-	} else {
+	case !event.Port.IsGateway():
 		s.stock.Accept(event)
+	case s.door != nil:
+		s.door.Accept(event)
+	default:
+		s.env.Emit(machine.Effect{Kind: machine.Close, Conn: event.Conn})
 	}
 	if owner := s.env.Owner(event.Conn); owner != nil && s.phase >= draining {
 		owner.Close(errShutdown)
@@ -172,7 +186,7 @@ func (s *Server) PollSend(now machine.Time, conn machine.ConnID, out *machine.Ou
 	if owner := s.env.Owner(conn); owner != nil {
 		owner.PollSend(out)
 	}
-	s.advanceAfterWrite()
+	s.advanceLightly()
 }
 
 // HasEffects implements machine.Machine.

@@ -44,6 +44,9 @@ func (s *Server) Health() error {
 // AdmitStock says why a stock socket is of no use now, or would be closed at once. A driver that
 // asks before the handshake ends spares the socket the messages that it would have sent meanwhile.
 func (s *Server) AdmitStock(port machine.Port, user string) error {
+	if port.IsGateway() {
+		return nil // The door decides, since it can tell the client why.
+	}
 	if err := s.stock.CheckRights(port, user); err != nil || user == "" {
 		return err
 	}
@@ -69,6 +72,9 @@ func (c clusterSection) Section(grant access.Grant, limit int) status.Section {
 		Name: "stock_in_doubt", Value: float64(c.server.follower.InDoubt()), Counter: true,
 		Help: "Messages from this member's stock sockets that were on their way to a leader when its link ended.",
 	})
+	if len(c.server.config.Gateways) > 0 {
+		section.Figures = append(section.Figures, status.Gauge("relays", c.server.door.Relays(), "Clients of other protocols that this member passes on to the leader."))
+	}
 	return section
 }
 

@@ -195,6 +195,22 @@ func (c *Codec) Bool(field *bool) {
 	}
 }
 
+// Flags codes two flags as the low bits of one number. While the second is false, that is the
+// same as Bool for the first, so the second can be added to a field that is already stored.
+func (c *Codec) Flags(first, second *bool) {
+	var value uint8
+	if *first {
+		value |= 1
+	}
+	if *second {
+		value |= 2
+	}
+	Uint(c, &value)
+	if c.decoding {
+		*first, *second = value&1 != 0, value&2 != 0
+	}
+}
+
 // Bits codes a number that may be negative, as the unsigned number with the same bits.
 func (c *Codec) Bits(field *int64) {
 	value := uint64(*field)

@@ -19,13 +19,15 @@ const (
 	tagAttributeKey
 	tagAttributeValue
 	tagOrderingKey
-	tagExpiry    // a varint of nanoseconds
-	tagPriority  // one byte
-	tagTransient // empty
-	tagFraming   // one byte
-	tagExtra     // one of Message.Extra
-	tagDelay     // a varint of nanoseconds
-	tagRetain    // empty
+	tagExpiry     // a varint of nanoseconds
+	tagPriority   // one byte
+	tagTransient  // empty
+	tagFraming    // one byte
+	tagExtra      // one of Message.Extra
+	tagDelay      // a varint of nanoseconds
+	tagRetain     // empty
+	tagPrivate    // a protocol's port, in one byte, and then whatever that protocol likes
+	tagAtMostOnce // empty
 )
 
 // MaxHeaderBytes bounds the encoded headers of one message, apart from the

@@ -85,7 +85,7 @@ func (b *Broker) LaunchAs(member *cluster.Config) {
 	}
 	b.Server, b.diskBusy = must(server.New(config)), false
 	process := d.StartProcess(&b.Node, world.Program{Machine: b.Server, Name: b.name, Identity: d.Config.MemberUser, Epoch: Epoch, Effect: b.carryOut})
-	for _, port := range []machine.Port{machine.Native, machine.XSub, machine.XPub, machine.Pull} {
+	for _, port := range append([]machine.Port{machine.Native, machine.XSub, machine.XPub, machine.Pull}, config.Gateways...) {
 		must(process.Listen(b.Address(port), port))
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/model/machine"
+	"example.com/tandem/model/message"
 )
 
 // gate is the options that decide who gets in, which can change while the host runs.
@@ -56,10 +57,14 @@ func (h *Host) reserveSlot(port machine.Port, by holder) error {
 		h.held[by]++
 		return nil
 	}
-	if port != machine.Native {
+	switch {
+	case port == machine.Native:
+		return trust.Crowded(reason)
+	case port.IsGateway():
+		return fmt.Errorf("%w: %s", message.ErrLimit, reason)
+	default:
 		return errors.New(reason) // libzmq never redials a peer that gave it a reason
 	}
-	return trust.Crowded(reason)
 }
 
 // releaseSlot is called under the lock.

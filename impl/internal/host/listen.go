@@ -16,8 +16,24 @@ const (
 	longestAcceptPause  = time.Second
 )
 
-// Listen accepts peers of one kind until Close, and returns the bound address.
+// Entrance is how one kind of peer gets in.
+type Entrance struct {
+	Port      machine.Port
+	Handshake Handshake
+}
+
+// Handshake is like trust.Acceptor's method of that name. It is given the acceptor that is in force.
+type Handshake func(acceptor *trust.Acceptor, socket net.Conn, reserve func(user string) error) (trust.Accepted, error)
+
+// Listen accepts ZMTP's peers of one kind until Close, and returns the bound address.
 func (h *Host) Listen(port machine.Port, text string) (bound string, err error) {
+	return h.ListenAt(Entrance{port, func(acceptor *trust.Acceptor, socket net.Conn, reserve func(string) error) (trust.Accepted, error) {
+		return acceptor.Handshake(socket, port, reserve)
+	}}, text)
+}
+
+// ListenAt is Listen for any entrance.
+func (h *Host) ListenAt(entrance Entrance, text string) (bound string, err error) {
 	wanted, err := address.Parse(text)
 	if err != nil {
 		return "", err
@@ -26,7 +42,7 @@ func (h *Host) Listen(port machine.Port, text string) (bound string, err error) 
 	if err != nil {
 		return "", err
 	}
-	if err := h.serve(port, listener); err != nil {
+	if err := h.serve(entrance, listener); err != nil {
 		_ = listener.Close()
 		return "", err
 	}
@@ -47,13 +63,13 @@ func (h *Host) startListening(text string) {
 	})
 }
 
-func (h *Host) serve(port machine.Port, listener net.Listener) error {
+func (h *Host) serve(entrance Entrance, listener net.Listener) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.closed {
 		return net.ErrClosed
 	}
-	h.goroutines.Go(func() { h.accept(port, listener) })
+	h.goroutines.Go(func() { h.accept(entrance, listener) })
 	h.goroutines.Go(func() {
 		<-h.lifetime.Done()
 		_ = listener.Close()
@@ -61,7 +77,7 @@ func (h *Host) serve(port machine.Port, listener net.Listener) error {
 	return nil
 }
 
-func (h *Host) accept(port machine.Port, listener net.Listener) {
+func (h *Host) accept(entrance Entrance, listener net.Listener) {
 	local := address.Of(listener.Addr())
 	pause := shortestAcceptPause
 	for h.lifetime.Err() == nil {
@@ -81,13 +97,22 @@ func (h *Host) accept(port machine.Port, listener net.Listener) {
 		ctx, leave := h.handshakes.enter(h.lifetime)
 		h.goroutines.Go(func() {
 			defer leave()
-			h.admit(ctx, socket, port, local)
+			here, remote := endpoints(socket, local)
+			_ = h.admit(ctx, socket, entrance, here, remote) // It has been logged.
 		})
 	}
 }
 
+// Admit takes a connection that the caller has accepted, or has made within the process. It returns
+// after the handshake, and has closed the connection if it returns an error.
+func (h *Host) Admit(entrance Entrance, socket net.Conn, local, remote string) error {
+	ctx, leave := h.handshakes.enter(h.lifetime)
+	defer leave()
+	return h.admit(ctx, socket, entrance, local, remote)
+}
+
 // admit takes an accepted socket through its handshake.
-func (h *Host) admit(ctx context.Context, socket net.Conn, port machine.Port, local address.Address) {
+func (h *Host) admit(ctx context.Context, socket net.Conn, entrance Entrance, local, remote string) error {
 	if limit := h.options.HandshakeTimeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
@@ -97,12 +122,12 @@ func (h *Host) admit(ctx context.Context, socket net.Conn, port machine.Port, lo
 	ctx, patience, cancel := withPatience(ctx, h.patience())
 	h.mutex.Unlock()
 	defer cancel()
-	event := machine.Event{Kind: machine.Accepted, Port: port}
-	event.Local, event.Remote = endpoints(socket, local)
+	port := entrance.Port
+	event := machine.Event{Kind: machine.Accepted, Port: port, Local: local, Remote: remote}
 	by, reserved := holder{port: port}, false
 	var peer trust.Accepted
 	ready, err := patience.within(ctx, socket, func(socket net.Conn) (_ net.Conn, err error) {
-		peer, err = h.gate.Load().acceptor.Handshake(socket, port, func(user string) error {
+		peer, err = entrance.Handshake(&h.gate.Load().acceptor, socket, func(user string) error {
 			by = holderOf(port, user)
 			err := h.reserveSlot(port, by)
 			reserved = err == nil
@@ -118,14 +143,21 @@ func (h *Host) admit(ctx context.Context, socket net.Conn, port machine.Port, lo
 		h.lastAccepted += 2
 		c := &connection{host: h, id: h.lastAccepted, holder: by}
 		c.establish(ready, event)
+		if len(peer.Received) > 0 {
+			h.settle()
+			h.handle(machine.Event{Kind: machine.Received, Conn: c.id, Data: peer.Received})
+		}
 	} else if reserved {
 		h.releaseSlot(by)
 	}
 	h.Unlock()
-	if !admitted {
-		closeSocket(socket)
+	if admitted {
+		return nil
 	}
-	if err != nil {
-		h.logFailedHandshake(event, err)
+	closeSocket(socket)
+	if err == nil {
+		return net.ErrClosed
 	}
+	h.logFailedHandshake(event, err)
+	return err
 }

@@ -76,8 +76,11 @@ func openDatabase(files vfs.FS, dir string, room *space, use purpose, log *slog.
 	if err == nil {
 		err = d.failStop.failure()
 	}
+	if !isInMemory(files) {
+		files = vfs.Default // A sync point that fails is no failure of the database.
+	}
 	if err == nil {
-		d.syncPoint, err = vfs.Default.OpenReadWrite(filepath.Join(dir, syncPointFile), vfs.WriteCategoryUnspecified)
+		d.syncPoint, err = files.OpenReadWrite(filepath.Join(dir, syncPointFile), vfs.WriteCategoryUnspecified)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.pebble.Close())

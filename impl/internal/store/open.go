@@ -111,7 +111,11 @@ func (s *Store) openToRead(reason error) error {
 
 var errTooFull = errors.New("cannot be written on a full disk")
 
-func (s *Store) reopen(ctx context.Context) error {
+func (s *Store) reopen(ctx context.Context) (err error) {
+	if isInMemory(s.files) { // Nothing can have damaged it.
+		s.db, err = openDatabase(s.files, s.dir, s.space, serving, s.log)
+		return err
+	}
 	found, err := verify(s.files, s.dir, s.log)
 	if err != nil {
 		return err

@@ -40,7 +40,7 @@ func (k *knownFile) check() error {
 // checkPresent returns an error unless the directory is the one that was locked. The lock
 // file stays open, so no other file can be given its number.
 func (s *Store) checkPresent() error {
-	if err := s.locked.check(); err != nil {
+	if err := s.locked.check(); err != nil || isInMemory(s.files) {
 		return err
 	}
 	if _, err := os.Stat(filepath.Join(s.dir, formatFile)); errors.Is(err, fs.ErrNotExist) {
@@ -51,6 +51,9 @@ func (s *Store) checkPresent() error {
 
 // track notes a new log or manifest, and ignores any other file.
 func (f *failStop) track(path string) {
+	if isInMemory(f.FS) {
+		return
+	}
 	newest := &f.newestLog
 	if _, isManifest := manifestNumber(path); isManifest {
 		newest = &f.newestManifest

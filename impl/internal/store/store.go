@@ -109,7 +109,7 @@ func (s *Store) do(group []*machine.DiskRequest) []*machine.DiskResult {
 		s.fail(s.write(group))
 	}
 	// Measuring makes and removes files, which must not happen in somebody else's directory.
-	if s.locked != nil && s.format == Format && !errors.Is(s.failure, errRemoved) {
+	if (s.locked != nil || isInMemory(s.files)) && s.format == Format && !errors.Is(s.failure, errRemoved) {
 		s.space.measure()
 	}
 	if s.space.low && s.db != nil {
@@ -210,6 +210,9 @@ func (s *Store) Close() error {
 	if s.db != nil {
 		err = errors.Join(s.db.close(), s.db.failStop.failure())
 		s.db, s.failure = nil, s.named(errors.New("is closed"))
+	}
+	if isInMemory(s.files) {
+		return err
 	}
 	return errors.Join(err, s.lock.Unlock())
 }

@@ -28,6 +28,8 @@ type Accepted struct {
 	Identity   string
 	Credential uint64 // as in access.Login
 	Peer       uint64
+	// Received is bytes that the handshake has read, and that the machine must be given too.
+	Received []byte
 }
 
 // Handshake greets an accepted socket. reserve may still refuse a peer that has

@@ -21,6 +21,8 @@ const (
 	maxNameBytes  = 255
 )
 
+var errUnknownToken = errors.New("the broker does not know this token")
+
 // Token is a secret. It prints as a placeholder, so that it cannot be logged by
 // accident.
 type Token string
@@ -139,7 +141,7 @@ func (r *Users) Identify(token Token, session *tls.ConnectionState) (string, err
 		if login, known := r.logins[proof{token: sha256.Sum256([]byte(token))}]; known {
 			return login.User, nil
 		}
-		return "", errors.New("the broker does not know this token")
+		return "", errUnknownToken
 	}
 	byCertificate, listed := r.certified[certified]
 	switch {

@@ -72,14 +72,15 @@ func quotaFields(c *wire.Codec, q *Quota) {
 
 // usage is what a queue, or all of one creator's, take up.
 type usage struct {
-	queues, bytes int64
+	// queues leaves out those that are hidden.
+	queues, hidden, bytes int64
 	// readerBytes is the part of bytes in queues with ByReader, and readerMemory the part of
 	// that in transient messages.
 	readerBytes, readerMemory int64
 }
 
 func (u usage) plus(sign int64, v usage) usage {
-	return usage{u.queues + sign*v.queues, u.bytes + sign*v.bytes, u.readerBytes + sign*v.readerBytes, u.readerMemory + sign*v.readerMemory}
+	return usage{u.queues + sign*v.queues, u.hidden + sign*v.hidden, u.bytes + sign*v.bytes, u.readerBytes + sign*v.readerBytes, u.readerMemory + sign*v.readerMemory}
 }
 
 // cost counts each message's overhead too, so that empty ones are not free.
@@ -99,7 +100,11 @@ func (q *Queue) usage() usage {
 		held = max(held, j.Total().cost()-j.beforeKept.cost())
 	}
 	u := q.usageOf(held+q.Delayed.cost(), q.transient.cost())
-	u.queues = 1
+	if q.Hidden() {
+		u.hidden = 1
+	} else {
+		u.queues = 1
+	}
 	return u
 }
 
@@ -110,7 +115,7 @@ func (l *Ledger) charge(q *Queue, now usage) {
 	}
 	sum := l.accounts[q.Creator].plus(-1, q.charged).plus(1, now)
 	l.accounts[q.Creator], q.charged = sum, now
-	if sum.queues == 0 {
+	if sum.queues+sum.hidden == 0 {
 		delete(l.accounts, q.Creator)
 	}
 }
@@ -135,13 +140,24 @@ func (l *Ledger) updateAccounts() {
 
 // checkQueueLimits returns why a user may not create another queue, or nil. A reader and its
 // dead-letter queues always leave some of the broker's limit to others.
-func (l *Ledger) checkQueueLimits(quota *Quota) error {
+func (l *Ledger) checkQueueLimits(quota *Quota, hidden bool) error {
 	l.updateAccounts()
-	switch has, free := l.accounts[quota.Creator].queues, int64(maxQueues-l.queues.Len()); {
+	if hidden {
+		return l.checkHiddenLimit(quota.Creator)
+	}
+	switch has, free := l.accounts[quota.Creator].queues, int64(maxQueues-l.queues.Len()+l.hiddenQueues); {
 	case free <= 0:
 		return limitError("queues", maxQueues)
 	case quota.MaxQueues > 0 && has >= int64(quota.MaxQueues), quota.ByReader && 2*has >= free:
 		return fmt.Errorf("%w: %v has as many queues as one user may: %d", message.ErrLimit, quota.Creator, has)
+	}
+	return nil
+}
+
+// checkHiddenLimit lets no one user take all the hidden queues.
+func (l *Ledger) checkHiddenLimit(creator Creator) error {
+	if free := int64(maxHiddenQueues - l.hiddenQueues); free <= 0 || creator.Known && l.accounts[creator].hidden >= keyShare*free {
+		return fmt.Errorf("%w: the broker keeps %d sessions and other such queues, and one user may not take them all", message.ErrLimit, maxHiddenQueues)
 	}
 	return nil
 }
@@ -162,7 +178,7 @@ func (l *Ledger) countKey(name string, change int) {
 	}
 }
 
-// keyShare is how many times as many deduplication keys one user may have as are left for others.
+// keyShare is how many times as many deduplication keys, or hidden queues, one user may have as are left for others.
 const keyShare = 16
 
 // mayRememberKey reports whether there is room for another deduplication key.

@@ -14,6 +14,8 @@ type admission struct {
 	ledger  *Ledger
 	command *Command
 	limits  map[Creator]int64
+	// held is Extras.Held, by queue.
+	held map[uint64]Amount
 	// added and charged are for the messages that have been admitted and not yet queued.
 	// Only a transaction has several, so added is otherwise nil.
 	added   map[*Queue]additions
@@ -28,6 +30,7 @@ type admitted struct {
 	// due is zero unless the message is delayed.
 	due     WallTime
 	targets []*Queue
+	changes []durable.Change
 }
 
 func (l *Ledger) newAdmission(command *Command) *admission {
@@ -41,6 +44,12 @@ func (l *Ledger) newAdmission(command *Command) *admission {
 	for _, allowance := range command.Quota.Allowances {
 		a.limits[allowance.Creator] = allowance.Bytes
 	}
+	if len(command.Extras.Held) > 0 {
+		a.held = map[uint64]Amount{}
+	}
+	for _, held := range command.Extras.Held {
+		a.held[held.Queue] = held.Amount
+	}
 	return a
 }
 
@@ -50,6 +59,9 @@ func (l *Ledger) newAdmission(command *Command) *admission {
 // queue takes it. The targets are good until the next call.
 func (a *admission) admit(position int) (admitted, error) {
 	l, offer := a.ledger, &a.command.Offers[position]
+	if err := l.checkChanges(offer.Changes); err != nil {
+		return admitted{}, err
+	}
 	next := a.read(offer)
 	if len(next.targets) == 0 && offer.Mandatory {
 		return next, fmt.Errorf("%w the mandatory message on %q", durable.ErrUnroutable, offer.Topic)
@@ -81,7 +93,7 @@ func (a *admission) admit(position int) (admitted, error) {
 	if len(next.targets) == 0 && offer.Mandatory {
 		refusal = cmp.Or(refusal, missed)
 	}
-	if a.command.Kind == Publish && a.command.Publisher == "" {
+	if a.command.Kind == Publish && a.command.Publisher == "" && !a.command.Extras.FromGateway {
 		refusal = nil
 	}
 	return next, refusal
@@ -94,13 +106,17 @@ func (a *admission) read(offer *Offer) (next admitted) {
 	if headers.Delay > 0 && a.ledger.Format() > 1 {
 		next.due, headers.Transient = a.command.Time.Add(min(headers.Delay, durable.MaxDelay)), false
 	}
-	next.targets = a.ledger.Route(offer.Topic, headers.Attributes)
+	next.targets = a.ledger.Route(&offer.Publication, headers.Attributes)
+	next.changes = offer.Changes
 	if headers.Retain && len(a.command.Retention.Effects) > 0 && a.ledger.topics.Get(offer.Topic).Schema != "" && offer.Record.Clears() {
 		next.targets = nil // It has not been checked against the schema.
 	}
+	if headers.Priority > durable.MaxPriority && !slices.ContainsFunc(next.targets, func(q *Queue) bool { return q.Traits.Priorities > 0 }) {
+		headers.Priority = durable.MaxPriority
+	}
 	next.message = &Message{
 		Summary: Summary{
-			Key: headers.OrderingKey, Priority: min(headers.Priority, durable.MaxPriority), Transient: headers.Transient,
+			Key: headers.OrderingKey, Priority: headers.Priority, Transient: headers.Transient && !offer.Spilled, Private: offer.Private,
 			Size: int64(len(offer.Record.Headers)+len(offer.Record.Payload)) + offer.OmittedBytes,
 		},
 		Queued: a.command.Time, Expiry: headers.Expiry, Topic: offer.Topic, Sender: a.command.Sender, Record: offer.Record,
@@ -111,7 +127,7 @@ func (a *admission) read(offer *Offer) (next admitted) {
 // reserve counts a message against a queue and its creator, or returns why there is no room.
 func (a *admission) reserve(q *Queue, next *admitted) error {
 	m, sum := next.message, a.added[q]
-	if q.refuses(m.Size, next.due != 0, sum.all, sum.delayed) {
+	if q.refuses(m.Size, next.due != 0, sum.all.Minus(a.held[q.ID]), sum.delayed) {
 		return fullError(q)
 	}
 	if limit := a.limits[q.Creator]; limit > 0 || q.ByReader {
@@ -153,6 +169,7 @@ func (l *Ledger) accept(next admitted, position int, outcome *Outcome) uint64 {
 	m := next.message
 	m.ID = l.header.lastID
 	outcome.Accepted = append(outcome.Accepted, Acceptance{Offer: position, ID: m.ID})
+	l.applyChanges(next.changes)
 	if next.due != 0 {
 		l.delay(m, next.due, next.targets, outcome)
 	} else {

@@ -8,13 +8,15 @@ import (
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/where"
 )
 
 // The limits on the catalog, all of which is in memory.
 const (
-	maxQueues  = 1 << 14
-	maxTopics  = 1 << 16
-	maxSchemas = 1 << 10
+	maxQueues       = 1 << 14
+	maxHiddenQueues = 1 << 18
+	maxTopics       = 1 << 16
+	maxSchemas      = 1 << 10
 )
 
 // Queue returns the queue with this name, or nil.
@@ -52,9 +54,9 @@ func (l *Ledger) Topic(name string) (durable.TopicConfig, bool) {
 // Schema returns the schema with this name, or nil.
 func (l *Ledger) Schema(name string) *durable.Schema { return l.schemas.Get(name) }
 
-// Empty reports whether there is no queue, topic, schema or retained value.
+// Empty reports whether there is no queue, topic, schema, retained value or record.
 func (l *Ledger) Empty() bool {
-	return l.queues.Len()+l.topics.Len()+l.schemas.Len()+l.kept.values.Len() == 0
+	return l.queues.Len()+l.topics.Len()+l.schemas.Len()+l.kept.values.Len()+l.records.Len() == 0
 }
 
 // NotFound returns the error for a missing queue, topic or schema.
@@ -70,20 +72,31 @@ func limitError(kinds string, limit int) error {
 	return fmt.Errorf("%w: the broker has its limit of %d %s", message.ErrLimit, limit, kinds)
 }
 
+func (l *Ledger) manageWithChanges(command *Command, outcome *Outcome) error {
+	if err := l.checkChanges(command.Extras.Changes); err != nil {
+		return err
+	}
+	if err := l.manage(command, outcome); err != nil {
+		return err
+	}
+	l.applyChanges(command.Extras.Changes)
+	return nil
+}
+
 // manage carries out a request that the leader has found well formed. Making
 // what exists already, with the same settings, succeeds and changes nothing.
 func (l *Ledger) manage(command *Command, outcome *Outcome) error {
 	switch request := &command.Request; request.Operation {
 	case durable.CreateQueue:
-		return l.createQueue(request.Queue, command.Owner, &command.Quota, outcome)
+		return l.createQueue(command, outcome)
 	case durable.UpdateQueue:
-		return l.updateQueue(request.Queue, &command.Quota, outcome)
+		return l.updateQueue(command, outcome)
 	case durable.PurgeQueue, durable.DeleteQueue:
 		return l.purgeOrDelete(request, outcome)
 	case durable.DeleteSnapshot:
 		return l.deleteSnapshot(request.Name, request.Target.Snapshot)
 	case durable.CreateTopic:
-		return l.createTopic(request.Topic)
+		return l.createTopic(request.Topic, command.Extras.FromGateway)
 	case durable.DeleteTopic:
 		return l.deleteTopic(request.Name)
 	case durable.CreateSchema:
@@ -95,14 +108,15 @@ func (l *Ledger) manage(command *Command, outcome *Outcome) error {
 	}
 }
 
-func (l *Ledger) createQueue(config durable.QueueConfig, owner uint64, quota *Quota, outcome *Outcome) error {
+func (l *Ledger) createQueue(command *Command, outcome *Outcome) error {
+	config, owner, quota, traits := command.Request.Queue, command.Owner, &command.Quota, command.Extras.Traits
 	switch q := l.names[config.Name]; {
 	case q == nil:
-		if err := l.checkQueueLimits(quota); err != nil {
+		if err := l.checkQueueLimits(quota, durable.IsHidden(config.Name)); err != nil {
 			return err
 		}
-		l.addQueue(&Queue{Config: config, Owner: owner, Creator: quota.Creator, ByReader: quota.ByReader, PushedFor: quota.PushedFor}, outcome)
-	case q.Owner != owner || !durable.SameQueue(&q.Config, &config):
+		l.addQueue(&Queue{Config: config, Traits: traits, Owner: owner, Creator: quota.Creator, ByReader: quota.ByReader, PushedFor: quota.PushedFor}, outcome)
+	case q.Owner != owner || !durable.SameQueue(&q.Config, &config) || command.Extras.FromGateway && q.Traits != traits:
 		return existsError("queue", config.Name)
 	}
 	return nil
@@ -116,7 +130,8 @@ func (l *Ledger) addQueue(q *Queue, outcome *Outcome) *Queue {
 	return q
 }
 
-func (l *Ledger) updateQueue(config durable.QueueConfig, quota *Quota, outcome *Outcome) error {
+func (l *Ledger) updateQueue(command *Command, outcome *Outcome) error {
+	config, quota := command.Request.Queue, &command.Quota
 	q := l.names[config.Name]
 	switch {
 	case q == nil:
@@ -130,6 +145,9 @@ func (l *Ledger) updateQueue(config durable.QueueConfig, quota *Quota, outcome *
 	}
 	q.Config, q.Used, q.ByReader = config, q.Used && config.AutoDelete, quota.ByReader
 	q.PushedFor = quota.PushedFor
+	if command.Extras.FromGateway {
+		q.Traits = command.Extras.Traits
+	}
 	l.revise(q)
 	l.save(q)
 	outcome.Changed = append(outcome.Changed, Change{durable.UpdateQueue, q})
@@ -143,7 +161,14 @@ func (l *Ledger) save(q *Queue) {
 	put(l, numberKey(l.key[:0], settingsPrefix, q.ID), q, settingsFields)
 }
 
-func (l *Ledger) install(q *Queue) error {
+func (l *Ledger) install(q *Queue) (err error) {
+	q.where = nil
+	if q.Config.Where != "" {
+		q.where, err = where.Parse(q.Config.Where)
+	}
+	if q.Hidden() {
+		l.hiddenQueues++
+	}
 	l.matches, l.queueNames = nil, nil
 	l.queues.Put(q.ID, q)
 	l.byDeadLetter.add(q.Config.DeadLetter, q)
@@ -160,10 +185,13 @@ func (l *Ledger) install(q *Queue) error {
 			return err
 		}
 	}
-	return nil
+	return err
 }
 
 func (l *Ledger) uninstall(q *Queue) {
+	if q.Hidden() {
+		l.hiddenQueues--
+	}
 	l.matches, l.queueNames = nil, nil
 	l.queues.Delete(q.ID)
 	l.byDeadLetter.remove(q.Config.DeadLetter, q)
@@ -214,15 +242,16 @@ func (l *Ledger) deleteQueue(q *Queue) {
 		q.Snapshots = nil
 		l.saveSnapshots(q)
 	}
+	l.deleteRecordsOf(q)
 	l.uninstall(q)
 	q.dirty = false
 	l.erase(numberKey(l.key[:0], settingsPrefix, q.ID))
 	l.erase(numberKey(l.key[:0], tallyPrefix, q.ID))
 }
 
-func (l *Ledger) createTopic(config durable.TopicConfig) error {
+func (l *Ledger) createTopic(config durable.TopicConfig, replace bool) error {
 	switch existing, exists := l.Topic(config.Name); {
-	case exists && existing != config:
+	case exists && existing != config && !replace:
 		return existsError("topic", config.Name)
 	case config.Schema != "" && !l.schemas.Has(config.Schema):
 		return NotFound("schema", config.Schema)

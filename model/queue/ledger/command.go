@@ -55,14 +55,17 @@ const (
 	lastKind = Retire
 	// quotaMarker is no kind. It and a Quota go before the kind of a command that has one.
 	quotaMarker CommandKind = 127
+	// extrasMarker and the Extras go before that, in a command that has them.
+	extrasMarker CommandKind = 126
 )
 
 // Command is one entry of the log. It carries all that the leader knew and the
 // ledger needs, so applying it takes no clock and no disk read.
 type Command struct {
-	Kind  CommandKind
-	Time  WallTime
-	Quota Quota
+	Kind   CommandKind
+	Time   WallTime
+	Quota  Quota
+	Extras Extras
 
 	Term uint64
 
@@ -101,6 +104,8 @@ type Offer struct {
 	// Refusal is the leader's reason to refuse the message. The ledger ignores it
 	// for a resent message that is already stored, which must be confirmed again.
 	Refusal wire.Refusal
+	// Spilled stores a transient message like any other, since the leader has no memory for it.
+	Spilled bool
 }
 
 // Action is what a Step does.
@@ -161,24 +166,46 @@ func stepsFields(c *wire.Codec, steps *[]Step) {
 	}
 }
 
-func offerFields(c *wire.Codec, o *Offer) {
+func (command *Command) offerFields(c *wire.Codec, o *Offer) {
 	durable.PublicationFields(c, &o.Publication)
 	wire.Uint(c, &o.OmittedBytes)
 	c.Refusal(&o.Refusal)
+	if command.Extras.Present {
+		durable.DirectionsFields(c, &o.Directions)
+		c.Bool(&o.Spilled)
+	}
+}
+
+// kindFields codes the kind, and ahead of it each part that format 3 adds, after its marker.
+func kindFields(c *wire.Codec, command *Command) {
+	next := func(marker CommandKind, present bool) CommandKind {
+		if !present {
+			marker = command.Kind
+		}
+		wire.Uint(c, &marker)
+		return marker
+	}
+	var kind CommandKind
+	if command.Extras.Present {
+		kind = next(extrasMarker, true)
+	} else {
+		kind = next(quotaMarker, command.Quota.Present)
+	}
+	if kind == extrasMarker {
+		extrasFields(c, &command.Extras)
+		kind = next(quotaMarker, command.Quota.Present)
+	}
+	if kind == quotaMarker {
+		quotaFields(c, &command.Quota)
+		kind = next(0, false)
+	}
+	if kind != command.Kind { // An encoder writes to no field.
+		command.Kind = kind
+	}
 }
 
 func commandFields(c *wire.Codec, command *Command) {
-	first := command.Kind
-	if command.Quota.Present {
-		first = quotaMarker
-	}
-	wire.Uint(c, &first)
-	if first == quotaMarker {
-		quotaFields(c, &command.Quota)
-		wire.Uint(c, &command.Kind)
-	} else if first != command.Kind {
-		command.Kind = first
-	}
+	kindFields(c, command)
 	wire.Uint(c, &command.Time)
 	switch command.Kind {
 	case Begin:
@@ -187,7 +214,7 @@ func commandFields(c *wire.Codec, command *Command) {
 		c.String(&command.Publisher)
 		wire.Uint(c, &command.Floor)
 		c.String(&command.Sender)
-		wire.List(c, &command.Offers, offerFields)
+		wire.List(c, &command.Offers, command.offerFields)
 		retentionFields(c, &command.Retention)
 	case Settle:
 		stepsFields(c, &command.Steps)
@@ -210,7 +237,7 @@ func laterCommandFields(c *wire.Codec, command *Command) {
 		layoutFields(c, &command.Layout)
 	case Transact:
 		c.String(&command.Sender)
-		wire.List(c, &command.Offers, offerFields)
+		wire.List(c, &command.Offers, command.offerFields)
 		stepsFields(c, &command.Steps)
 	case Expand, Release:
 		wire.Uint(c, &command.Queue)
@@ -237,13 +264,13 @@ func laterCommandFields(c *wire.Codec, command *Command) {
 }
 
 // Encode returns the command as it goes in a log.
-func (c *Command) Encode() []byte {
+func (command *Command) Encode() []byte {
 	const fixedBytes, itemBytes = 64, 32
-	size := fixedBytes + itemBytes*(len(c.Steps)+2*len(c.Labels))
-	for i := range c.Offers {
-		size += c.Offers[i].Size() + itemBytes
+	size := fixedBytes + itemBytes*(len(command.Steps)+2*len(command.Labels))
+	for i := range command.Offers {
+		size += command.Offers[i].Size() + itemBytes*(1+len(command.Offers[i].Queues))
 	}
-	return wire.AppendFields(make([]byte, 0, size), c, commandFields)
+	return wire.AppendFields(make([]byte, 0, size), command, commandFields)
 }
 
 // DecodeCommand reverses Encode. The command points into data.

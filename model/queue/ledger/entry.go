@@ -19,12 +19,13 @@ func (l *Ledger) entryKey(q *Queue, place uint64, summary *Summary, which part) 
 // enqueue adds a message, which goes to fanOut queues, at the tail of one of them.
 // labelled says that m is its body's label, if a journal needs one.
 func (l *Ledger) enqueue(q *Queue, m *Message, fanOut int, labelled bool) Arrival {
+	m, same := q.adapt(m)
 	folded := l.folds(q, m, fanOut)
 	if folded || q.Config.KeepAcked {
 		if m.Body == 0 {
 			m = l.storeBody(m)
 		}
-		l.record(q, m, labelled)
+		l.record(q, m, labelled && same)
 	}
 	place := q.Next
 	if !folded {

@@ -7,7 +7,8 @@ import "example.com/tandem/model/wire"
 const (
 	// SharedFormat stores a message once for all its queues.
 	SharedFormat = 2
-	// QuotaFormat has commands with a Quota. It is needed only for users, limits, retained values and wills.
+	// QuotaFormat has commands with a Quota. It is needed only for users, limits, retained values,
+	// wills, gateways and conditions on attributes.
 	QuotaFormat = 3
 	// Format is the newest format of the ledger, its commands and its keys.
 	Format = QuotaFormat
@@ -18,7 +19,7 @@ func CommandFormat(command []byte) uint64 {
 	switch {
 	case len(command) == 0 || CommandKind(command[0]) <= CollectGarbage:
 		return 1
-	case CommandKind(command[0]) == quotaMarker:
+	case CommandKind(command[0]) >= extrasMarker:
 		return QuotaFormat
 	}
 	return SharedFormat

@@ -1,6 +1,9 @@
 package ledger
 
-import "example.com/tandem/model/wire"
+import (
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/wire"
+)
 
 // extentBytes is the size at which an extent takes no more messages. An extent is trimmed
 // whole, so this bounds what is kept beyond its time.
@@ -68,7 +71,7 @@ func journalFields(c *wire.Codec, j *Journal) {
 	for _, n := range [...]*uint64{&j.first, &j.Kept, &j.Cursor, &j.End, &j.deadEnd, &j.firstEnd} {
 		wire.Uint(c, n)
 	}
-	for i := range j.LaneEnds {
+	for i := range durable.MaxPriority + 1 { // The last lane's is at the end of the queue's state.
 		wire.Uint(c, &j.LaneEnds[i])
 	}
 	wire.Uint(c, &j.keyedLanes)

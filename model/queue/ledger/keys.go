@@ -21,6 +21,7 @@ import (
 //	qi LETTER AREA                       an area that is to be swept
 //	qj TOPIC                             a retained value
 //	qk NAME                              a publisher's will
+//	ql KEY                               a gateway's record
 //
 //	qm AREA PRIORITY      PLACE PART     a lane: one priority, in order of arrival
 //	qm AREA ff LENGTH KEY PLACE PART     a chain: one ordering key, in that order
@@ -56,6 +57,7 @@ const (
 	sweepPrefix     = "qi"
 	valuePrefix     = "qj"
 	willPrefix      = "qk"
+	recordPrefix    = "ql"
 	entryPrefix     = "qm"
 	labelPrefix     = "qn"
 	bodyPrefix      = "qo"

@@ -38,6 +38,9 @@ type Ledger struct {
 	// publishers holds receipts by publisher, and by deduplication key.
 	publishers ordered.Map[string, *receipts]
 	kept       retention
+	records    ordered.Map[string, record]
+	// recordBytes is what the records count toward their limit, and hiddenQueues counts the queues that are so.
+	recordBytes, hiddenQueues int
 
 	// abandoned is the areas that have yet to be swept. See abandon.
 	abandoned ordered.Map[Area, uint64]
@@ -69,8 +72,8 @@ type Ledger struct {
 	// matches is the queues that have a filter for matchedTopic, oldest first, or nil.
 	matches      []*Queue
 	matchedTopic string
-	// readerMatches counts those of them that have ByReader.
-	readerMatches int
+	// readerMatches counts those of them that have ByReader, and skipperMatches those with SkipAtMostOnce.
+	readerMatches, skipperMatches int
 }
 
 type header struct {
@@ -137,6 +140,11 @@ func (l *Ledger) Restore(key, value []byte) error {
 		return l.kept.restore(&l.kept.values, name, value)
 	case prefix == willPrefix:
 		return l.kept.restore(&l.kept.wills, name, value)
+	case prefix == recordPrefix:
+		var r record
+		err := wire.DecodeFields(value, &r, recordFields)
+		l.installRecord(string(name), r)
+		return err
 	case prefix == receiptsPrefix:
 		l.publishers.Put(string(name), new(receipts))
 		l.countKey(string(name), 1)
@@ -169,7 +177,7 @@ func (l *Ledger) Apply(index uint64, data []byte) (Outcome, error) {
 	case Settle:
 		l.settle(command, &outcome)
 	case Manage:
-		outcome.Refusal = durable.Refuse(l.manage(command, &outcome))
+		outcome.Refusal = durable.Refuse(l.manageWithChanges(command, &outcome))
 	case Forget:
 		l.forget(command.Publisher)
 		l.discard(&l.kept.wills, command.Publisher)
@@ -285,6 +293,10 @@ func (l *Ledger) begin() {
 		}
 	}
 }
+
+// TermStart returns a number that is above the ID of every message of an earlier term, and below
+// those of this one.
+func (l *Ledger) TermStart() uint64 { return l.header.lastID >> leaderShift << leaderShift }
 
 // HasGarbage reports whether a CollectGarbage command would do anything.
 func (l *Ledger) HasGarbage(now WallTime) bool {

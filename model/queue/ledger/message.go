@@ -12,7 +12,7 @@ import (
 )
 
 // Priorities is the number of lanes in a queue.
-const Priorities = durable.MaxPriority + 1
+const Priorities = durable.Lanes
 
 // WallTime is a reading of the leader's wall clock, in Unix nanoseconds. Unlike
 // machine.Time, it means something after a restart.
@@ -30,6 +30,8 @@ type Summary struct {
 	Priority uint8
 	// Transient says that the payload is in the leader's memory only.
 	Transient bool
+	// Private says that a gateway sent the message to this queue, and that its topic is only a label.
+	Private bool
 	// Body is the number under which the record is stored, or zero if the message has it.
 	// Format 1 has no such field, so it is coded at the end of whatever holds a summary.
 	Body uint64
@@ -39,7 +41,7 @@ func summaryFields(c *wire.Codec, s *Summary) {
 	c.String(&s.Key)
 	wire.Uint(c, &s.Size)
 	wire.Uint(c, &s.Priority)
-	c.Bool(&s.Transient)
+	c.Flags(&s.Transient, &s.Private)
 }
 
 func pointerFields(c *wire.Codec, s *Summary) {

@@ -99,7 +99,8 @@ func (l *Ledger) publish(command *Command, outcome *Outcome) {
 		known = new(receipts)
 	}
 	if len(command.Offers) > 0 {
-		outcome.Arrivals = make([]Arrival, 0, min(len(command.Offers)*l.FanOut(command.Offers[0].Topic), usualArrivals))
+		first := &command.Offers[0]
+		outcome.Arrivals = make([]Arrival, 0, min(len(command.Offers)*max(l.FanOut(first.Topic), len(first.Queues)), usualArrivals))
 	}
 	a := l.newAdmission(command)
 	for i := range command.Offers {

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/where"
 	"example.com/tandem/model/wire"
 )
 
@@ -20,13 +21,14 @@ type Queue struct {
 	// of the same name.
 	ID     uint64
 	Config durable.QueueConfig
+	Traits durable.Traits
 	// Owner is the client that has an exclusive queue, or zero.
 	Owner   uint64
 	Creator Creator
 	// PushedFor is the user who last declared the push endpoint, and on whose right to read it rests.
 	PushedFor Creator
-	// ByReader says that the queue is exclusive, and was declared by a user who does not
-	// administer it. Such a queue changes nothing for any other.
+	// ByReader says that the queue is hidden, or else is exclusive and was declared by a user who
+	// does not administer it. Such a queue changes nothing for any other.
 	ByReader bool
 	Tally
 	Extension
@@ -41,6 +43,10 @@ type Queue struct {
 	charged   usage
 	// byAttributes says that some binding has attributes.
 	byAttributes bool
+	// where is Config.Where, parsed.
+	where *where.Filter
+	// records has the keys of those that are deleted with the queue.
+	records map[string]struct{}
 }
 
 // Extension is what format 2 adds to a queue's tally.
@@ -68,13 +74,15 @@ func stateFields(c *wire.Codec, q *Queue) {
 		}
 		wire.Uint(c, &e.references)
 		c.Bool(&e.Used)
+		wire.Trailing(c, &e.Journal.LaneEnds[Priorities-1])
 	}
 }
 
 func settingsFields(c *wire.Codec, q *Queue) {
 	durable.QueueFields(c, &q.Config)
 	wire.Uint(c, &q.Owner)
-	hasUser := q.Creator.Known || q.ByReader || q.PushedFor.Known
+	hasTraits := q.Config.Where != "" || q.Traits != durable.Traits{}
+	hasUser := hasTraits || q.Creator.Known || q.ByReader || q.PushedFor.Known
 	if c.More(hasUser || durable.HasExtension(&q.Config)) {
 		durable.QueueExtensionFields(c, &q.Config)
 	}
@@ -82,6 +90,10 @@ func settingsFields(c *wire.Codec, q *Queue) {
 		creatorFields(c, &q.Creator)
 		c.Bool(&q.ByReader)
 		creatorFields(c, &q.PushedFor)
+	}
+	if c.More(hasTraits) {
+		c.String(&q.Config.Where)
+		durable.TraitsFields(c, &q.Traits)
 	}
 }
 
@@ -95,6 +107,9 @@ func (a *Amount) Add(n, size int64) {
 }
 
 func (a Amount) plus(b Amount) Amount { return Amount{a.Messages + b.Messages, a.Bytes + b.Bytes} }
+
+// Minus returns what is left of a without b.
+func (a Amount) Minus(b Amount) Amount { return Amount{a.Messages - b.Messages, a.Bytes - b.Bytes} }
 
 func amountFields(c *wire.Codec, a *Amount) {
 	wire.Uint(c, &a.Messages)

@@ -3,6 +3,7 @@ package ledger
 import (
 	"iter"
 	"slices"
+	"strings"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/internal/ordered"
@@ -13,10 +14,13 @@ func (l *Ledger) match(name string) []*Queue {
 	if l.matches == nil || name != l.matchedTopic {
 		l.matches, l.matchedTopic = l.bindings.Match(name, l.matches[:0]), name
 		slices.SortFunc(l.matches, byID) // A restored trie and a grown one differ in order, and replicas must not.
-		l.readerMatches = 0
+		l.readerMatches, l.skipperMatches = 0, 0
 		for _, q := range l.matches {
 			if q.ByReader {
 				l.readerMatches++
+			}
+			if q.Traits.SkipAtMostOnce {
+				l.skipperMatches++
 			}
 		}
 	}
@@ -43,25 +47,47 @@ func (l *Ledger) Candidates(name string) iter.Seq[*Queue] {
 	}
 }
 
+// SkipsAtMostOnce reports whether no queue takes a topic's messages that have that header.
+func (l *Ledger) SkipsAtMostOnce(name string) bool {
+	return len(l.match(name)) == l.skipperMatches && l.catchAlls.Len() == 0
+}
+
 // Route returns the queues that take a message, oldest first. The slice is
 // good until the next call.
-func (l *Ledger) Route(name string, attributes map[string]string) []*Queue {
+func (l *Ledger) Route(p *durable.Publication, attributes map[string]string) []*Queue {
 	l.routed = l.routed[:0]
-	claimed := false
-	for _, q := range l.match(name) {
-		if !q.byAttributes || q.binds(name, attributes) {
-			l.routed, claimed = append(l.routed, q), claimed || !q.ByReader
+	for _, name := range p.Queues {
+		if q := l.names[name]; q != nil {
+			l.routed = append(l.routed, q)
+		}
+	}
+	if !p.Private {
+		l.routeByTopic(p, attributes)
+	}
+	if len(p.Queues) > 0 || l.catchAlls.Len() > 0 {
+		slices.SortFunc(l.routed, byID)
+		l.routed = slices.Compact(l.routed)
+	}
+	return l.routed
+}
+
+func (l *Ledger) routeByTopic(p *durable.Publication, attributes map[string]string) {
+	name, matches := p.Topic, l.match(p.Topic)
+	atMostOnce := l.skipperMatches > 0 && p.Record.AtMostOnce()
+	for _, q := range matches {
+		if (!q.byAttributes || q.binds(name, attributes)) && q.where.Matches(attributes) && (!atMostOnce || !q.Traits.SkipAtMostOnce) {
+			l.routed = append(l.routed, q)
 		}
 	}
 	// Topics that begin with $ are the system's own, such as those for replies.
-	if !claimed && (name == "" || name[0] != '$') {
-		for _, q := range l.catchAlls.All() {
+	if l.catchAlls.Len() == 0 || strings.HasPrefix(name, "$") || slices.ContainsFunc(l.routed, func(q *Queue) bool { return !q.ByReader }) {
+		return
+	}
+	for _, q := range l.catchAlls.All() {
+		if q.where.Matches(attributes) {
 			l.routed = append(l.routed, q)
 		}
-		slices.SortFunc(l.routed, byID)
-		l.routed = slices.Compact(l.routed) // A reader's catch-all may have a binding too.
 	}
-	return l.routed
 }
 
 // binds is for a queue that has a filter for the topic.

@@ -14,17 +14,22 @@ func (l *Ledger) transact(command *Command, outcome *Outcome) error {
 			return fmt.Errorf("%w, because of a purge, a deletion or a seek", durable.ErrStaleAck)
 		}
 	}
+	if err := l.checkChanges(command.Extras.Changes); err != nil {
+		return err
+	}
 	a, all := l.newAdmission(command), make([]admitted, len(command.Offers))
 	for i := range all {
 		next, err := a.admit(i)
 		if err != nil {
 			return err
 		}
-		all[i] = admitted{next.message, next.due, slices.Clone(next.targets)}
+		next.targets = slices.Clone(next.targets)
+		all[i] = next
 	}
 	for i, next := range all {
 		l.accept(next, i, outcome)
 	}
 	l.settle(command, outcome)
+	l.applyChanges(command.Extras.Changes)
 	return nil
 }

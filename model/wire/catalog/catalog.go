@@ -11,6 +11,7 @@ import (
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/edge"
+	"example.com/tandem/model/gateway"
 	"example.com/tandem/model/piece"
 	"example.com/tandem/model/ring"
 	"example.com/tandem/model/wire"
@@ -33,12 +34,14 @@ var frames = []wire.Frame{
 	&durable.Open{}, &durable.Opened{}, &durable.Suspended{}, &durable.Finish{}, &durable.Manage{}, &durable.Managed{},
 	&durable.Publish{}, &durable.Confirm{}, &durable.Consume{}, &durable.Consuming{}, &durable.Cancelled{},
 	&durable.Deliver{}, &durable.Report{}, &durable.Reported{}, &durable.Pushing{}, &durable.Commit{}, &durable.Committed{},
+	&durable.Adjust{},
 
 	&wire.Members{}, &wire.Watch{}, &wire.Operate{}, &wire.Operated{}, &wire.Fetch{}, &wire.Fetched{},
 	&cluster.Greeting{}, &cluster.Raft{}, &cluster.Page{}, &cluster.Stored{}, &piece.Piece{},
 
 	&edge.Trunk{}, &edge.Select{}, &edge.Open{}, &edge.Close{}, &edge.Ended{}, &edge.PublishCredit{}, &edge.Progress{}, &edge.Stop{},
 	&edge.Subscribe{}, &edge.Subscribed{}, &edge.Unsubscribe{}, &edge.Regrant{}, &edge.WatchDemand{}, &edge.Demand{},
+	&gateway.Relay{}, &gateway.Relayed{},
 }
 
 // New returns an empty frame of the given kind, or nil if there is no such kind.

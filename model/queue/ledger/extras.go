@@ -1,0 +1,67 @@
+package ledger
+
+import (
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/wire"
+)
+
+// Extras is what a command of format 3 has for gateways. With it, each offer has its Directions.
+type Extras struct {
+	Present bool
+	// FromGateway says that a gateway's session asked. Its publishes are refused like any that are
+	// confirmed, although they have no Publisher, since a gateway never resends one.
+	FromGateway bool
+	// Traits is for a Manage that creates or updates a queue.
+	Traits durable.Traits
+	// Changes is for a Manage or a Transact.
+	Changes []durable.Change
+	// Held is for the queues with LimitsWaiting that the offers may go to.
+	Held []Held
+}
+
+// Held is what a queue's consumers hold.
+type Held struct {
+	Queue uint64
+	Amount
+}
+
+func extrasFields(c *wire.Codec, e *Extras) {
+	c.Bool(&e.Present)
+	c.Bool(&e.FromGateway)
+	durable.TraitsFields(c, &e.Traits)
+	durable.ChangesFields(c, &e.Changes)
+	wire.List(c, &e.Held, func(c *wire.Codec, h *Held) {
+		wire.Uint(c, &h.Queue)
+		amountFields(c, &h.Amount)
+	})
+}
+
+// adapt returns a message as q is to keep it, and whether that is m itself.
+func (q *Queue) adapt(m *Message) (_ *Message, same bool) {
+	key, lane := m.Key, q.laneOf(m.Priority)
+	if q.Traits.IgnoreKeys {
+		key = ""
+	}
+	if key == m.Key && lane == m.Priority {
+		return m, true
+	}
+	adapted := *m
+	adapted.Key, adapted.Priority = key, lane
+	return &adapted, false
+}
+
+// laneOf rounds up when it spreads priorities, so that only zero is in the lowest lane.
+func (q *Queue) laneOf(priority uint8) uint8 {
+	highest := q.Traits.Priorities - 1
+	switch capped := min(int(priority), highest); {
+	case highest < 0:
+		return min(priority, durable.MaxPriority)
+	case highest < Priorities:
+		return uint8(capped)
+	default:
+		return uint8((capped*(Priorities-1) + highest - 1) / highest)
+	}
+}
+
+// Hidden reports whether only gateways know of the queue.
+func (q *Queue) Hidden() bool { return durable.IsHidden(q.Config.Name) }

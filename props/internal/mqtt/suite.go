@@ -1,0 +1,7 @@
+// Package mqtt checks the gateway of that name.
+package mqtt
+
+import "example.com/tandem/props/suite"
+
+// Suite has no plans yet.
+var Suite = suite.New(suite.Definition[struct{}]{Name: "mqtt"})
