@@ -35,6 +35,13 @@ var impureNames = []struct {
 	{regexp.MustCompile(`^(fmt\.(Print|Scan)\w*|log/slog\.(Default|Debug|Info|Warn|Error|Log)\w*|\(\*log/slog\.Logger\)\.\w+)$`), "input or output"},
 }
 
+// unsearched matches the packages that the exhaustive search never has in a state: the gateways that
+// run on the leader, which are made only for a broker that has a use for them. They may keep the
+// functions that take the answers to their calls. The search panics if it ever meets one.
+var unsearched = regexp.MustCompile(`/model/gateway($|/(mqtt|amqp|rabbit|stomp|pubsub))`)
+
+const funcInState = "func in state"
+
 // impurity returns what makes one piece of syntax impure, or "".
 func impurity(info *types.Info, syntax ast.Node) string {
 	switch syntax := syntax.(type) {
@@ -61,7 +68,7 @@ func impurity(info *types.Info, syntax ast.Node) string {
 		// State is cloned and hashed, and a closure can be neither.
 		isFunc := func(field *ast.Field) bool { return mayBe[*types.Signature](info.TypeOf(field.Type)) }
 		if slices.ContainsFunc(syntax.Fields.List, isFunc) {
-			return "func in state"
+			return funcInState
 		}
 	case *ast.Ident:
 		name := fullName(info.Uses[syntax])
@@ -136,7 +143,7 @@ func impurities(t *testing.T, dir string) (findings []string) {
 		}
 		for _, file := range loaded.Syntax {
 			ast.Inspect(file, func(syntax ast.Node) bool {
-				if reason := impurity(loaded.TypesInfo, syntax); reason != "" {
+				if reason := impurity(loaded.TypesInfo, syntax); reason != "" && (reason != funcInState || !unsearched.MatchString(loaded.PkgPath)) {
 					at := loaded.Fset.Position(syntax.Pos())
 					report(at.Filename, at.Line, reason)
 				}

@@ -12,6 +12,7 @@ import (
 
 	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/impl/internal/opening"
 	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/model/gateway/mqtt"
 	"example.com/tandem/model/machine"
@@ -123,17 +124,17 @@ func (b *Broker) openGateway(ctx context.Context, text string, listen listenFunc
 
 // listenFor is for a protocol that is spoken straight over TCP or TLS.
 func (b *Broker) listenFor(port machine.Port) listenFunc {
-	opener := server.Openers()[port]
+	opener := server.Openers{}.Of(port)
 	return func(_ context.Context, at address.Address, secure bool) (string, error) {
-		handshake := func(acceptor *trust.Acceptor, socket net.Conn, reserve func(string) error) (_ trust.Accepted, err error) {
-			var session *tls.ConnectionState
-			if secure {
-				socket, session, err = acceptor.Secure(socket)
+		handshake := func(acceptor *trust.Acceptor, socket net.Conn, reserve func(string) error) (trust.Accepted, error) {
+			if !secure {
+				return opening.Accept(acceptor.Users, socket, nil, opener, reserve)
 			}
-			if err != nil {
+			encrypted := tls.Server(socket, acceptor.TLS)
+			if err := encrypted.Handshake(); err != nil {
 				return trust.Accepted{}, err
 			}
-			return acceptor.Open(socket, session, opener, reserve)
+			return opening.Accept(acceptor.Users, encrypted, new(encrypted.ConnectionState()), opener, reserve)
 		}
 		return b.host.ListenAt(host.Entrance{Port: port, Handshake: handshake}, at.String())
 	}

@@ -15,6 +15,7 @@ import (
 
 	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/host"
+	"example.com/tandem/impl/internal/opening"
 	"example.com/tandem/impl/internal/pubsubapi"
 	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/impl/internal/websocket"
@@ -61,14 +62,14 @@ func (b *Broker) listenForWebSockets(ctx context.Context, at address.Address, se
 }
 
 func (b *Broker) upgradeTo(port machine.Port, protocol websocket.Protocol) http.HandlerFunc {
-	opener := server.Openers()[port]
+	opener := server.Openers{}.Of(port)
 	return func(w http.ResponseWriter, r *http.Request) {
 		socket, err := websocket.Accept(w, r, protocol)
 		if err != nil {
 			return // The client has been told why.
 		}
 		_ = b.admit(r, socket, port, func(acceptor *trust.Acceptor, socket net.Conn, reserve func(string) error) (trust.Accepted, error) {
-			return acceptor.Open(socket, r.TLS, opener, reserve)
+			return opening.Accept(acceptor.Users, socket, r.TLS, opener, reserve)
 		})
 	}
 }

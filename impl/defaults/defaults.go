@@ -7,6 +7,7 @@ import (
 	"example.com/tandem/impl/internal/checker"
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/store"
+	"example.com/tandem/impl/internal/trust"
 )
 
 // The defaults of a broker's Limits.Connections and Limits.Handshakes.
@@ -23,3 +24,6 @@ const (
 
 // MemoryBytes is the default of a broker's Limits.MemoryBytes.
 const MemoryBytes = store.DefaultMemoryBytes
+
+// SharedUser is the name of whoever has a broker's one shared token.
+const SharedUser = trust.SharedUser

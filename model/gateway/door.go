@@ -26,7 +26,7 @@ type Door struct {
 	// terms are those of links between members.
 	terms *wire.Terms
 	// openers are used here only to word refusals.
-	openers map[machine.Port]Opener
+	openers Openers
 	policy  *access.Policy
 
 	// host is nil unless this broker serves.
@@ -41,7 +41,7 @@ type Door struct {
 }
 
 // NewDoor returns a door that has nowhere to send connections yet.
-func NewDoor(env *machine.Env, terms *wire.Terms, policy *access.Policy, openers map[machine.Port]Opener) *Door {
+func NewDoor(env *machine.Env, terms *wire.Terms, policy *access.Policy, openers Openers) *Door {
 	d := &Door{terms: terms, policy: policy, openers: openers}
 	d.env = env.NewPart(d)
 	return d
@@ -90,6 +90,9 @@ func (d *Door) SetPolicy(policy *access.Policy) {
 	}
 	d.moveArrivals()
 }
+
+// Waiting reports whether any connection waits for somewhere to go.
+func (d *Door) Waiting() bool { return d.arrivals.Len() > 0 }
 
 // Relays counts the connections that are being passed on to the leader.
 func (d *Door) Relays() int { return d.relays.Len() }
@@ -181,7 +184,7 @@ func (a *arrival) enter(host *Host) {
 }
 
 func (a *arrival) refuseIfOpened() {
-	if opening := a.door.openers[a.port](a.received); opening.Complete || opening.Err != nil || a.paused {
+	if opening := a.door.openers.Of(a.port)(a.received); opening.Complete || opening.Err != nil || a.paused {
 		a.Close(a.refusal)
 	}
 }
@@ -218,7 +221,7 @@ func (a *arrival) Close(cause error) {
 		a.dial.Close(cause)
 	}
 	last := a.out
-	if opening := a.door.openers[a.port](a.received); opening.Complete {
+	if opening := a.door.openers.Of(a.port)(a.received); opening.Complete {
 		last = append(last, opening.Refusal(cmp.Or(a.refusal, errNoLeader))...)
 	}
 	a.env.Log(link.Severity(cause), "turned a peer away", "port", a.port.String(), "remote", a.remote, "cause", cause.Error())

@@ -1,5 +1,7 @@
 package gateway
 
+import "example.com/tandem/model/machine"
+
 // MaxOpeningBytes bounds what a client may send before it has logged in.
 const MaxOpeningBytes = 512 << 10
 
@@ -9,6 +11,11 @@ const MaxOpeningBytes = 512 << 10
 // The driver proves the login and overwrites the password before the machine is given those bytes,
 // so no secret is ever in the machine or in a recording.
 type Opener func(received []byte) Opening
+
+// Openers has one for each of the gateways' ports.
+type Openers interface {
+	Of(port machine.Port) Opener
+}
 
 // Opening is how far a connection has come toward its login.
 type Opening struct {
@@ -23,6 +30,8 @@ type Opening struct {
 	// that is its password. Either may be empty.
 	Name   string
 	Secret []byte
+	// Decoded is the password, if Secret is an encoding of it.
+	Decoded []byte
 	// Default says that those are what the protocol's clients send when they have been given none.
 	// If no user has them, the client counts as having shown nothing.
 	Default bool

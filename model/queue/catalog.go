@@ -30,6 +30,8 @@ type Catalog struct {
 	leader   *leaderState
 	ledger   *ledger.Ledger
 	gateways Gateways
+	// early is the calls to gateways that came before there were any.
+	early []waitingRequest
 	// observed counts the calls to Observe.
 	observed ordered.Map[topic.Filter, int]
 }
@@ -43,7 +45,16 @@ func (s *Service) Catalog() *Catalog {
 }
 
 // SetGateways names the gateways of this stretch of serving.
-func (c *Catalog) SetGateways(gateways Gateways) { c.gateways = gateways }
+func (c *Catalog) SetGateways(gateways Gateways) {
+	c.gateways = gateways
+	for _, call := range c.early {
+		call.session.passToGateway(call.request)
+	}
+	c.early = nil
+}
+
+// NeedsGateways reports whether there is a record, or a call that waits for SetGateways.
+func (c *Catalog) NeedsGateways() bool { return c.ledger.HasRecords() || len(c.early) > 0 }
 
 func (c *Catalog) current() bool { return c.service.leaderState == c.leader }
 

@@ -62,6 +62,18 @@ func (s *Service) needFormat3(what string) error {
 	return nil
 }
 
+// checkFormat returns why the ledger cannot take a request yet, or nil. A gateway's session follows
+// the upgrade in the log.
+func (c *Session) checkFormat(request *durable.Manage) error {
+	switch {
+	case request.Queue.Where != "":
+		return c.service.needFormat3("a condition on attributes")
+	case request.NeedsVersion2() && !request.Operation.Reads() && !c.user.Gateway:
+		return c.service.needFormat2("this call")
+	}
+	return nil
+}
+
 func errNotUpgraded(what string) error {
 	return fmt.Errorf("%w: %s needs every member of the cluster to be upgraded and to have been reached; see cluster status", durable.ErrUnavailable, what)
 }

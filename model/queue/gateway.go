@@ -92,13 +92,17 @@ func keepHiddenSettings(declared *durable.QueueConfig, existing *ledger.Queue) {
 }
 
 func (c *Session) callGateway(request *durable.Manage) {
-	gateways := c.service.catalog.gateways
-	if gateways == nil {
-		c.refuse(request, fmt.Errorf("%w: the gateways have not started", durable.ErrUnavailable))
-		return
-	}
 	c.unanswered++
-	gateways.Call(c.user, request.Name, slices.Clone(request.Body), func(body []byte, err error) {
+	request.Body = slices.Clone(request.Body)
+	if catalog := &c.service.catalog; catalog.gateways == nil {
+		catalog.early = append(catalog.early, waitingRequest{c, request})
+	} else {
+		c.passToGateway(request)
+	}
+}
+
+func (c *Session) passToGateway(request *durable.Manage) {
+	c.service.catalog.gateways.Call(c.user, request.Name, request.Body, func(body []byte, err error) {
 		if len(body) > durable.MaxBodyBytes {
 			body, err = nil, fmt.Errorf("%w: the answer has %d bytes; the limit is %d", message.ErrLimit, len(body), durable.MaxBodyBytes)
 		}

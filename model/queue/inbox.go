@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"slices"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/flow"
@@ -70,6 +71,9 @@ func (c *Session) submit(frame wire.Frame) error {
 	}
 	if !s.mustWait(c.user.ID, r) {
 		return s.carryOut(r)
+	}
+	if request, ok := frame.(*durable.Manage); ok {
+		request.Body = slices.Clone(request.Body) // It points into the link's buffer.
 	}
 	if len(r.publications) == 0 {
 		r.bytes = submissionBytes + len(wire.Append(nil, frame))

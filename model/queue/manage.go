@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
 
 	"example.com/tandem/model/durable"
@@ -74,18 +75,10 @@ func (c *Session) start(request *durable.Manage) error {
 			durable.CopyExtension(&request.Queue, &existing.Config)
 		}
 	}
+	tooEarly := c.checkFormat(request)
 	c.showRequest(request)
-	if err := s.permit(c, request); err != nil {
+	if err := cmp.Or(s.permit(c, request), tooEarly); err != nil {
 		return err
-	}
-	if declares && request.Queue.Where != "" {
-		if err := s.needFormat3("a condition on attributes"); err != nil {
-			return err
-		}
-	} else if request.NeedsVersion2() && !request.Operation.Reads() && !c.user.Gateway {
-		if err := s.needFormat2("this call"); err != nil {
-			return err
-		}
 	}
 	if existing != nil && declares && s.backlogs.Has(existing.ID) {
 		s.backlogs.Get(existing.ID).usage.touch()

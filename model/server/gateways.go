@@ -13,11 +13,12 @@ import (
 	"example.com/tandem/model/status"
 )
 
-// Openers returns the function that reads the login on each of the gateways' ports.
-func Openers() map[machine.Port]gateway.Opener {
-	return map[machine.Port]gateway.Opener{
-		machine.MQTT: mqtt.Opening, machine.AMQP: amqp.Opening, machine.STOMP: stomp.Opening, machine.PubSub: pubsub.Opening,
-	}
+// Openers implements gateway.Openers.
+type Openers struct{}
+
+// Of returns the function that reads the login on one of the gateways' ports.
+func (Openers) Of(port machine.Port) gateway.Opener {
+	return [...]gateway.Opener{machine.MQTT: mqtt.Opening, machine.AMQP: amqp.Opening, machine.STOMP: stomp.Opening, machine.PubSub: pubsub.Opening}[port]
 }
 
 func (s *Server) addDoor() {
@@ -25,7 +26,7 @@ func (s *Server) addDoor() {
 	if s.member != nil {
 		terms = s.member.Terms()
 	}
-	s.door = gateway.NewDoor(s.env, terms, s.config.Live.Access, Openers())
+	s.door = gateway.NewDoor(s.env, terms, s.config.Live.Access, Openers{})
 	if len(s.config.Gateways) > 0 {
 		s.queues.ExpectGateways()
 	}
@@ -35,7 +36,8 @@ func (s *Server) addDoor() {
 }
 
 // updateGateways makes the gateways afresh whenever the queues begin to serve, and ends them when they stop.
-// They are made even if no port is open, since they have sessions to expire and dead letters to route.
+// A broker with no port of theirs makes them too if it has a use for them: it may have sessions to
+// expire and dead letters to route, or another member may relay its clients.
 func (s *Server) updateGateways() {
 	var catalog *queue.Catalog
 	if s.Leading() {
@@ -44,7 +46,7 @@ func (s *Server) updateGateways() {
 	if s.gateways != nil && s.gateways.Catalog != catalog {
 		s.endGateways()
 	}
-	if s.gateways != nil || catalog == nil {
+	if s.gateways != nil || catalog == nil || len(s.config.Gateways) == 0 && !catalog.NeedsGateways() && !s.door.Waiting() {
 		return
 	}
 	h := gateway.NewHost(s.live, s.local, catalog)

@@ -69,7 +69,7 @@ func (q Queue) config(name string, queue int) durable.QueueConfig {
 		AckDeadline: max(cmp.Or(q.AckDeadline.Duration(), time.Second), leastDeadline), MinBackoff: backoff, MaxBackoff: max(200*time.Millisecond, 3*backoff),
 		ExactlyOnce: q.ExactlyOnce, MaxAttempts: int(q.MaxAttempts), MaxMessages: int64(q.MaxMessages), MaxBytes: int64(q.MaxBytes),
 		DropOldest: q.DropOldest, Retention: q.Retention.Duration(), Exclusive: q.Exclusive,
-		KeepAcked: q.KeepAcked, KeyBatches: q.KeyBatches, AutoDelete: q.AutoDelete,
+		KeepAcked: q.KeepAcked, KeyBatches: q.KeyBatches, AutoDelete: q.AutoDelete, Where: choose(q.Where, reference.Conditions...).Text,
 	}
 	if q.DeleteUnused > 0 {
 		config.DeleteUnused = max(q.DeleteUnused.Duration(), leastDeadline)

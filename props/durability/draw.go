@@ -174,7 +174,7 @@ func (d *drawer) queue() Queue {
 		q.Retention = d.UpTo(d.maxWait, suite.Second)
 	}
 	if d.sometimes(routing, 1) || d.sometimes(sharing, 3) {
-		q.Bindings, q.CatchAll = d.below(6), d.OneIn(3)
+		q.Bindings, q.CatchAll, q.Where = d.below(6), d.OneIn(3), suite.Pick(d.Dice, 0, 0, d.below(4))
 	}
 	q.KeepAcked, q.KeyBatches, q.AutoDelete = d.uses(replaying) && !d.OneIn(4), d.uses(batching) && !d.OneIn(5), d.sometimes(vanishing, 2)
 	if d.sometimes(vanishing, 2) {

@@ -119,7 +119,7 @@ func (m *sent) judgePlain(copies int) {
 func (m *sent) boundSince(term *reference.Period) (since *reference.Bound) {
 	for _, bound := range term.Bound {
 		takes := slices.ContainsFunc(bound.Queues, func(q durable.QueueConfig) bool {
-			return reference.Binds(&q, m.content.Topic, m.content.Attributes) || q.CatchAll && !strings.HasPrefix(m.content.Topic, "$")
+			return reference.Binds(&q, m.content.Topic, m.content.Attributes) || q.CatchAll && reference.Meets(&q, m.content.Attributes) && !strings.HasPrefix(m.content.Topic, "$")
 		})
 		switch {
 		case bound.Since > m.flushed:

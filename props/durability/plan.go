@@ -63,7 +63,9 @@ type Queue struct {
 	Exclusive bool `json:"exclusive,omitempty"`
 	Unnamed   bool `json:"unnamed,omitempty"`
 
-	KeepAcked    bool         `json:"keep_acked,omitempty"`
+	KeepAcked bool `json:"keep_acked,omitempty"`
+	// Where chooses from reference.Conditions.
+	Where        uint8        `json:"where,omitempty"`
 	KeyBatches   bool         `json:"key_batches,omitempty"`
 	AutoDelete   bool         `json:"auto_delete,omitempty"`
 	DeleteUnused suite.Micros `json:"delete_unused_us,omitempty"`

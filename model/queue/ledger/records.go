@@ -44,6 +44,9 @@ func recordCost(key string, value []byte) int {
 // Record returns a record's value, which must not be changed, or nil.
 func (l *Ledger) Record(key string) []byte { return l.records.Get(key).value }
 
+// HasRecords reports whether there are any.
+func (l *Ledger) HasRecords() bool { return l.records.Len() > 0 }
+
 // RecordKeys returns the keys that begin with a prefix, in order. It looks at every record.
 func (l *Ledger) RecordKeys(prefix string) (keys []string) {
 	for key := range l.records.All() {

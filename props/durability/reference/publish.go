@@ -162,7 +162,7 @@ func (s *store) route(topic string, attributes map[string]string) (matching []*q
 	binds := func(q *queue) bool { return Binds(&q.QueueConfig, topic, attributes) }
 	unclaimed := !strings.HasPrefix(topic, "$") && !slices.ContainsFunc(s.queues, func(q *queue) bool { return binds(q) && !q.byReader })
 	for _, q := range s.queues {
-		if binds(q) || q.CatchAll && unclaimed {
+		if binds(q) || q.CatchAll && unclaimed && Meets(&q.QueueConfig, attributes) {
 			matching = append(matching, q)
 		}
 	}
@@ -171,7 +171,7 @@ func (s *store) route(topic string, attributes map[string]string) (matching []*q
 
 // Binds reports whether one of a queue's bindings matches a message.
 func Binds(q *durable.QueueConfig, topic string, attributes map[string]string) bool {
-	return slices.ContainsFunc(q.Bindings, func(b durable.Binding) bool { return b.Filter.Matches(topic) && hasAttributes(b, attributes) })
+	return Meets(q, attributes) && slices.ContainsFunc(q.Bindings, func(b durable.Binding) bool { return b.Filter.Matches(topic) && hasAttributes(b, attributes) })
 }
 
 func hasAttributes(b durable.Binding, attributes map[string]string) bool {

@@ -30,7 +30,7 @@ func (t *term) request(c *session, request *durable.Manage) {
 		reply.Err = durable.ErrInUse
 	case operation == durable.PeekQueue && q.Exclusive && q.owner != uint64(c.ID):
 		reply.Err = durable.ErrInUse
-	case !t.store.upgraded && !operation.Reads() && (operation >= durable.SeekQueue || durable.HasExtension(&request.Queue)):
+	case request.Queue.Where != "" && !t.hasQuotas && !t.store.hasQuotas, request.Queue.Where == "" && !t.store.upgraded && !operation.Reads() && (operation >= durable.SeekQueue || durable.HasExtension(&request.Queue)):
 		reply.Err = durable.ErrUnavailable
 	case operation == durable.SeekQueue || operation == durable.CreateSnapshot || operation == durable.PeekQueue:
 		reply.Err = t.startSearch(c, reply)

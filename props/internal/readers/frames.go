@@ -22,6 +22,9 @@ var unsent = []string{
 	"wire.Subscribe.Spec.Within", "wire.Subscribe.Spec.Features",
 	"edge.Open.Outbox.Stall", "edge.Open.Peer.Grant.Limits", "edge.Regrant.Grant.Limits",
 	"wire.Expect.Spec.NoRetained", "edge.Open.Peer.Retains", "durable.Commit.Messages.Deadline", "durable.Commit.Messages.Purpose",
+	// These are for the broker's own gateways.
+	"durable.Publish.Messages.Directions", "durable.Commit.Messages.Directions", "durable.Commit.Changes", "durable.Consume.Pool",
+	"durable.Manage.Traits", "durable.Manage.Changes", "durable.Manage.Payloads", "durable.Managed.Misfits",
 }
 
 // fill gives every field that is sent a random value that is not zero, so that one
@@ -69,7 +72,7 @@ func (t *trial) body(data []byte) []byte {
 }
 
 func tryFrame(t *trial) {
-	kind := wire.Kind(t.Dice(128))
+	kind := wire.Kind(t.Dice(136))
 	frame := catalog.New(kind)
 	if frame == nil {
 		t.require(catalog.Decode(kind, nil) == nil, "the unknown %s decodes", kind)

@@ -29,6 +29,8 @@ type run struct {
 	faults  []Fault
 	trial   *suite.Trial
 	members []*member
+	// hasConditions says that the workload declares a queue with a condition on attributes.
+	hasConditions bool
 
 	// unfinished counts the faults that have yet to end.
 	unfinished int
@@ -82,6 +84,7 @@ func start(plan Plan, trial *suite.Trial) (*durability.Workload, *run) {
 	workload := durability.Start(plan.workload(), trial, plan.deployment())
 	r := newRun(plan.Cluster, trial, workload.Deployment)
 	r.Inject = workload.Inject
+	r.hasConditions = slices.ContainsFunc(plan.Workload.Steps, func(step durability.Step) bool { return step.Settings.Where != 0 })
 	r.startFaults()
 	return workload, r
 }

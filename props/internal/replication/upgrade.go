@@ -35,13 +35,15 @@ func (c *Cluster) drawUpgrade(d suite.Dice, moments []suite.Micros) {
 }
 
 // workload returns the plan's. Its first queues are made before any member is upgraded, so
-// beside an old member they go without the settings that need format 2.
+// beside an old member they go without the settings that need format 2. They never have a condition,
+// which needs every member to have been heard from.
 func (p Plan) workload() durability.Plan {
 	w := p.Workload
-	if len(p.Old) > 0 {
-		w.Queues = slices.Clone(w.Queues)
-		for i := range w.Queues {
-			q := &w.Queues[i]
+	w.Queues = slices.Clone(w.Queues)
+	for i := range w.Queues {
+		q := &w.Queues[i]
+		q.Where = 0
+		if len(p.Old) > 0 {
 			q.KeepAcked, q.KeyBatches, q.AutoDelete, q.DeleteUnused = false, false, false, 0
 		}
 	}
@@ -86,8 +88,9 @@ func (r *run) upgradeRefused(leader *deploy.Broker) {
 func (r *run) checkFormat() {
 	view := r.Leader().Member().Status()
 	lowest := uint64(ledger.Format)
-	if r.Config.Server.Live.Access == nil {
-		lowest = ledger.SharedFormat // Only users and limits call for a later one.
+	// Only users, limits and conditions call for a later format. A request with a condition may have been lost.
+	if r.Config.Server.Live.Access == nil && (view.Format < lowest || !r.hasConditions) {
+		lowest = ledger.SharedFormat
 	}
 	for _, row := range view.Members {
 		m, known := r.members[slices.IndexFunc(r.members, func(m *member) bool { return m.Host.Name() == row.Name })], uint64(ledger.Format)

@@ -9,10 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/tandem/impl/broker"
+	"example.com/tandem/impl/defaults"
 )
-
-// sharedUser is the name of whoever has the broker's one shared token.
-const sharedUser = "default"
 
 // Broker holds the broker's flags that are not fields of broker.Config.
 type Broker struct {
@@ -69,7 +67,7 @@ func (b *Broker) configureSecurity(config *broker.Config, warn Warn) (err error)
 	}
 	all := broker.AllTopics()
 	config.Access.Users = []broker.User{{
-		Name: sharedUser, Tokens: []string{token}, Permissions: broker.Permissions{Publish: all, Subscribe: all, Admin: all},
+		Name: defaults.SharedUser, Tokens: []string{token}, Permissions: broker.Permissions{Publish: all, Subscribe: all, Admin: all},
 	}}
 	return nil
 }
