@@ -36,6 +36,8 @@ type Consume struct {
 	// Pool is only for gateways. A session's consumers with the same Pool, other than zero, share
 	// a limit on what they hold. See Adjust.
 	Pool uint64
+	// Priority is only for gateways too. A consumer gets messages only while none of a higher priority has room.
+	Priority int64
 }
 
 func (*Consume) Kind() wire.Kind { return KindConsume }

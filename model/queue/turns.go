@@ -28,7 +28,8 @@ type link struct {
 	listed         bool
 }
 
-// setListed adds the consumer at the end of a list, unless it is in it, or else takes it out.
+// setListed adds the consumer to a list, unless it is in it, or else takes it out. It goes behind
+// all of its own priority, and so usually at the end.
 func (c *consumer) setListed(kind listKind, listed bool) {
 	list, at := &c.backlog.lists[kind], &c.links[kind]
 	if at.listed == listed {
@@ -36,6 +37,9 @@ func (c *consumer) setListed(kind listKind, listed bool) {
 	}
 	if listed {
 		*at = link{previous: list.last, listed: true}
+		for at.previous != nil && at.previous.Priority < c.Priority {
+			at.next, at.previous = at.previous, at.previous.links[kind].previous
+		}
 	}
 	forward, backward := &list.first, &list.last
 	if at.previous != nil {

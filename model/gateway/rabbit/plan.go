@@ -1,0 +1,149 @@
+package rabbit
+
+import (
+	"bytes"
+	"slices"
+
+	"example.com/tandem/model/access"
+	"example.com/tandem/model/durable"
+	"example.com/tandem/model/gateway/amqp/codec"
+	"example.com/tandem/model/gateway/rabbit/envelope"
+	"example.com/tandem/model/message"
+	"example.com/tandem/model/wire"
+)
+
+// plan is all that is to be done with a message, whatever its body. It is never changed.
+type plan struct {
+	envelope *envelope.Envelope
+	headers  []byte
+	parts    []part
+	// replies are the names of the channels that get it as a direct reply.
+	replies []string
+}
+
+// part is one native publish. A full queue refuses a native publish for all its queues, and in
+// RabbitMQ only for itself, so each queue that can refuse has a part of its own.
+type part struct {
+	topic      string
+	directions durable.Directions
+	// bounce is where the message goes if the queue refuses it, or nil.
+	bounce *deadLetterRule
+}
+
+// lastPlan is a channel's last plan, and what it was made from.
+type lastPlan struct {
+	plan       *plan
+	version    uint64
+	properties []byte
+}
+
+// planFor checks a message, and routes it.
+func (ch *Channel) planFor(m *Message) (*plan, error) {
+	c, last := ch.connection, &ch.last
+	if len(m.Body) > c.MaxBodyBytes() {
+		return nil, TooLarge(uint64(len(m.Body)), c.MaxBodyBytes())
+	}
+	if p := last.plan; p != nil && last.version == c.broker.version && m.RoutingKey == p.envelope.RoutingKey &&
+		m.Exchange == p.envelope.Exchange && bytes.Equal(m.Properties, last.properties) {
+		return p, nil
+	}
+	x := c.vhost.exchanges.Get(m.Exchange)
+	if x == nil {
+		return nil, c.vhost.exchangeNamed(m.Exchange).notFound()
+	}
+	properties := slices.Clone(m.Properties)
+	e, err := ch.newEnvelope(m, properties)
+	if err != nil {
+		return nil, translate(err)
+	}
+	label, err := x.admit(e, &c.peer.Grant)
+	if err != nil {
+		return nil, err
+	}
+	c.broker.router.walk(x, e, &c.peer.Grant)
+	p, err := c.broker.router.plan(label, nil)
+	*last = lastPlan{p, c.broker.version, properties}
+	return p, translate(err)
+}
+
+// TooLarge returns the error for a body that is beyond the limit.
+func TooLarge(size uint64, limit int) error {
+	return Errorf(codec.PreconditionFailed, "message size %d is larger than configured max size %d", size, limit)
+}
+
+func (ch *Channel) newEnvelope(m *Message, encoded []byte) (*envelope.Envelope, error) {
+	properties, err := codec.DecodeProperties(encoded)
+	if err != nil {
+		return nil, err
+	}
+	e := &envelope.Envelope{Exchange: m.Exchange, RoutingKey: m.RoutingKey, Properties: properties, Encoded: encoded}
+	switch login := ch.connection.login; {
+	case len(m.RoutingKey) > codec.MaxShortString:
+		return nil, Errorf(codec.PreconditionFailed, "a routing key may have %d bytes", codec.MaxShortString)
+	case properties.UserID != "" && properties.UserID != login:
+		return nil, Errorf(codec.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", properties.UserID, login)
+	case properties.ReplyTo == replyQueue && ch.replyName == "":
+		return nil, Errorf(codec.PreconditionFailed, "fast reply consumer does not exist")
+	case properties.ReplyTo == replyQueue:
+		e.Properties.ReplyTo = ch.replyName
+		e.Encode()
+	}
+	return e, e.Accept()
+}
+
+// plan turns the result of the last walk into a plan, less the queues that skip reports, unless that is nil.
+func (r *router) plan(label string, skip func(*queue) bool) (*plan, error) {
+	p := &plan{envelope: r.envelope, replies: append([]string(nil), r.replies...)}
+	shared, stored, splits := part{topic: label, directions: durable.Directions{Private: true}}, false, true
+	if r.topic != "" {
+		declared, _ := r.broker.host.Catalog.Topic(r.topic)
+		// A private part would escape the topic's schema.
+		shared, stored, splits = part{topic: r.topic}, true, declared.Schema == ""
+	}
+	for _, q := range r.queues {
+		if skip != nil && skip(q) {
+			continue
+		}
+		stored = stored || q.Durable
+		if !q.refuses || !splits {
+			shared.directions.Queues = append(shared.directions.Queues, q.config.Name)
+			continue
+		}
+		own := part{topic: shared.topic, directions: durable.Directions{Private: true, Queues: []string{q.config.Name}}}
+		if q.bounces {
+			own.bounce = r.broker.deadLetters.ruleOf(q.config.Name)
+		}
+		p.parts = append(p.parts, own)
+	}
+	if r.topic != "" || len(shared.directions.Queues) > 0 {
+		p.parts = append(p.parts, shared)
+	}
+	var err error
+	p.headers, err = r.envelope.Headers(!stored || r.envelope.Properties.DeliveryMode != codec.Persistent)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (b *Broker) publication(p *plan, i int, body []byte) durable.Publication {
+	return durable.Publication{
+		Topic: p.parts[i].topic, Directions: p.parts[i].directions,
+		Record: wire.Record{UnixNanos: b.env.Wall(), Headers: p.headers, Payload: body},
+	}
+}
+
+// isRouted reports whether anything takes a message. In the native space a live subscriber counts,
+// as it would in RabbitMQ, where every subscriber has a queue.
+func (b *Broker) isRouted(p *plan) bool {
+	if len(p.replies) > 0 || len(p.parts) != 1 || len(p.parts[0].directions.Queues) > 0 {
+		return len(p.replies)+len(p.parts) > 0
+	}
+	publication := b.publication(p, 0, nil)
+	var native message.Message
+	publication.Record.Fill(&native)
+	return b.host.Catalog.HasLiveSubscriber(publication.Topic) || len(b.host.Catalog.Route(&publication, native.Attributes)) > 0
+}
+
+// grantOf returns a user's present rights.
+func (b *Broker) grantOf(user string) *access.Grant { return new(b.host.Policy().User(user)) }
