@@ -36,6 +36,10 @@ type Selective interface {
 // Any other slows their publisher's uplink, which then discards them.
 type Discarding interface{ Discards() }
 
+// Assuring is an Observer that loses no confirmed message unawares, and so can make their
+// publishers wait too.
+type Assuring interface{ SlowsConfirmed() bool }
+
 // AddObserver gives observer the streams that filter matches, each once however
 // many of its filters do.
 func (b *Broker) AddObserver(filter topic.Filter, observer Observer) error {
@@ -106,6 +110,9 @@ func (b *Broker) SetChecked(name string, checked bool) {
 	}
 	b.renewPermits(name)
 }
+
+// IsChecked reports whether a topic is checked.
+func (b *Broker) IsChecked(name string) bool { return b.checked.Len() > 0 && b.checked.Has(name) }
 
 // Checked returns the topics that are checked.
 func (b *Broker) Checked() (names []string) {
@@ -187,6 +194,14 @@ func (b *Broker) observerIsFull(in *Inlet) bool {
 		_, discards := observer.(Discarding)
 		selective, ok := observer.(Selective)
 		return observer.Full() && (!in.NeverWaits || !discards) || ok && selective.HoldsBack(in.Stream)
+	})
+}
+
+// SlowsConfirmed reports whether an observer wants the confirmations of an inlet's messages withheld.
+func (b *Broker) SlowsConfirmed(in *Inlet) bool {
+	return !in.NeverWaits && slices.ContainsFunc(b.observersOf(in), func(observer Observer) bool {
+		assuring, ok := observer.(Assuring)
+		return ok && assuring.SlowsConfirmed()
 	})
 }
 

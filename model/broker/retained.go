@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -79,6 +80,17 @@ func (b *Broker) SetValue(value *wire.Value) { b.retained.byTopic.Put(value.Topi
 
 // ClearValue removes a topic's value.
 func (b *Broker) ClearValue(name string) { b.retained.byTopic.Delete(name) }
+
+// Value returns a topic's value, or nil. It may have expired.
+func (b *Broker) Value(name string) *wire.Value {
+	value, _ := b.retained.byTopic.Get(name)
+	return value
+}
+
+// Values visits the values that a filter matches, in order of topic. Some may have expired.
+func (b *Broker) Values(filter topic.Filter) iter.Seq2[string, *wire.Value] {
+	return b.retained.byTopic.Matching(filter)
+}
 
 func (b *Broker) awaitsValues() bool { return b.retained.loading && b.Now < b.retained.awaitedUntil }
 

@@ -104,6 +104,6 @@ func (o *Outbox) audit(a *machine.Audit) {
 		queued += o.chunks.At(i).cost()
 	}
 	a.Require(o.state.queuedBytes == queued, "an outbox counts its bytes")
-	a.Require(o.blocks() || o.chunks.Len() <= 1 || queued <= o.limits.Bytes, "an outbox that drops keeps to its limit")
+	a.Require(o.blocks() || !o.exceeds(o.limits.Bytes), "an outbox that drops keeps to its limit")
 	a.Require(!o.Busy() || o.env.Armed(o.writeBegan.Add(o.limits.Stall)), "an outbox has an alarm for its stall")
 }

@@ -71,10 +71,10 @@ func (e *Local) Describe() (all []Description) {
 func (s *localSession) describe() (d Description) {
 	state := s.outboxState()
 	d.Peer = status.Peer{
-		ID: s.peer.ID, Kind: s.peer.Port.String(), User: status.Text(s.peer.User), Address: s.peer.Address, State: status.OK,
+		ID: s.peer.ID, Kind: s.peer.Port.String(), Name: status.Text(s.peer.Name), User: status.Text(s.peer.User), Address: s.peer.Address, State: status.OK,
 		Topics: s.streams.Len(), Published: s.published, Delivered: state.delivered, Refused: s.refused,
 	}
-	if s.edge.held.Has(s) && s.outbox == nil {
+	if s.edge.held.Has(s) && (s.outbox == nil || s.gateway) {
 		d.Peer.State = status.Held
 	}
 	if s.filters.Len() == 0 {
@@ -85,7 +85,7 @@ func (s *localSession) describe() (d Description) {
 	}
 	d.Peer.Subscriptions = 1
 	d.Subscription = status.Subscription{
-		Subscriber: s.peer.ID, Overflow: s.outbox.limits.Overflow, State: status.OK,
+		Subscriber: s.peer.ID, Name: d.Peer.Name, Overflow: s.outbox.limits.Overflow, State: status.OK,
 		QueuedBytes: state.queuedBytes, Delivered: state.delivered, Dropped: state.dropped,
 	}
 	if state.stalled {

@@ -44,12 +44,30 @@ type Peer struct {
 	// User is the name that the driver proved, if any.
 	User    string
 	Address string
+	// Name is a gateway's client's own, such as MQTT's client identifier. A trunk does not carry this.
+	Name string
 	// Grant is what the peer may do, by the rules of the member that it connected to.
 	Grant access.Grant
 	// Pusher marks the broker's own push gateway.
 	Pusher bool
 	// Retains says that the peer may retain values, for which it needs no disk. A trunk does not carry this.
 	Retains bool
+}
+
+// noun returns what a log calls the peer, in a given role.
+func (p *Peer) noun(role string) string {
+	if p.Port.IsGateway() {
+		return "client"
+	}
+	return "stock " + role
+}
+
+// describe adds the peer's name, if it has one, to the attributes of a line in the log.
+func (p *Peer) describe(attrs ...string) []string {
+	if p.Name == "" {
+		return attrs
+	}
+	return append(attrs, "name", p.Name)
 }
 
 // Session is one peer's use of the broker. No call blocks or fails. Results go

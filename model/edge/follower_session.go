@@ -32,7 +32,7 @@ func (e *Follower) Open(peer Peer, handler Handler, outbox *Outbox) Session {
 	e.lastSession++
 	s := &followerSession{lane: lane{conn: e.conn, number: e.lastSession, receiveLimit: windowBytes, pieces: e.pieces}, edge: e, handler: handler, outbox: outbox}
 	e.sessions.Put(s.number, s)
-	outbox.attach(peer, handler, s)
+	outbox.attach(&peer, handler, s)
 	open := &Open{Peer: peer}
 	if outbox != nil {
 		open.Outbox = outbox.limits

@@ -1,8 +1,13 @@
 package edge
 
 import (
+	"iter"
+
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/topic"
+	"example.com/tandem/model/wire"
 )
 
 // GatewaySession is the session of a gateway that runs only on the leader. It has the calls that
@@ -37,5 +42,20 @@ func (s GatewaySession) Count(published, delivered int) {
 // StopReading ends the session's subscriptions, ahead of a Close that has to wait.
 func (s GatewaySession) StopReading() {
 	s.unsubscribeAll()
+	s.pending = ordered.Ring[pendingSubscribe]{}
 	s.edge.subscribing.Delete(s.localSession)
+}
+
+// Refused counts a confirmed publish that was refused, and logs the session's first.
+func (s GatewaySession) Refused(name string, cause error) { s.refuseOn(name, cause.Error()) }
+
+// IsChecked reports whether a topic has a schema, so that only a confirmed publish may bring its messages to anybody.
+func (e *Local) IsChecked(name []byte) bool { return e.live.IsChecked(view(name)) }
+
+// Value returns a topic's retained value, or nil. It must not be changed, and may have expired.
+func (e *Local) Value(name string) *wire.Value { return e.live.Value(name) }
+
+// Values is Value for each topic that a filter matches and that has one, in order.
+func (e *Local) Values(filter topic.Filter) iter.Seq2[string, *wire.Value] {
+	return e.live.Values(filter)
 }

@@ -74,7 +74,7 @@ func (e *Local) open(peer Peer, handler Handler, outbox *Outbox) *localSession {
 	if peer.ID == 0 {
 		s.peer.ID = message.PeerID(e.Random() | 1)
 	}
-	outbox.attach(peer, handler, s)
+	outbox.attach(&s.peer, handler, s)
 	e.sessions.Put(s, s)
 	if s.isLoggedInStock() {
 		e.live.CountSocket(peer.User, 1)

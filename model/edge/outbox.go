@@ -52,9 +52,16 @@ type Outbox struct {
 	env     *machine.Env
 	limits  Limits
 	encoder Encoder
+	// writer is nil unless the outbox can keep messages. See kept.go.
+	writer  Writer
+	cursor  cursor
+	offered Kept
+	// takenBytes is what the writer has taken since the stall clock began.
+	takenBytes int
+	lost       bool
 
-	// address, handler and listener belong to the session that fills the outbox.
-	address  string
+	// peer, handler and listener belong to the session that fills the outbox.
+	peer     *Peer
 	handler  Handler
 	listener outboxListener
 
@@ -94,7 +101,11 @@ type chunk struct {
 	count  uint64
 	// expendable says that the messages never wait, and lifetime is nil unless they expire.
 	expendable bool
-	lifetime   *flow.Lifetime
+	// kept says that they are for the Writer, and assured that their loss is to be reported.
+	kept, assured bool
+	lifetime      *flow.Lifetime
+	// owed takes the place of buffer in a chunk of retained values.
+	owed *owedValues
 }
 
 // chunkEncoder makes chunks whose buffers are no larger than they need be.
@@ -102,12 +113,26 @@ type chunkEncoder struct{ scratch []byte }
 
 func (e *chunkEncoder) encode(pool *flow.Pool, encoder Encoder, batch flow.Batch) chunk {
 	e.scratch = encoder.Encode(e.scratch, batch)
-	c := chunk{pool.Copy(e.scratch), batch.Count, batch.Stream.NeverWaits, batch.Lifetime}
+	c := chunk{buffer: pool.Copy(e.scratch), count: batch.Count, expendable: batch.Stream.NeverWaits, lifetime: batch.Lifetime}
+	if k, keeps := encoder.(*keeper); keeps {
+		c.count, c.kept, c.assured = k.count, true, k.assured
+	}
 	e.scratch = Recycle(e.scratch)
 	return c
 }
 
-func (c chunk) cost() int { return len(c.buffer.Bytes) + wire.BatchOverhead }
+func (c chunk) cost() int {
+	if c.owed != nil {
+		return len(c.owed.values)*valueBytes + wire.BatchOverhead
+	}
+	return len(c.buffer.Bytes) + wire.BatchOverhead
+}
+
+// joins reports whether the next chunk's messages are treated as this one's are.
+func (c *chunk) joins(next *chunk) bool {
+	return c.owed == nil && next.owed == nil && c.kept == next.kept && c.assured == next.assured &&
+		c.expendable == next.expendable && c.lifetime == next.lifetime
+}
 
 // NewOutbox returns an empty outbox.
 func NewOutbox(env *machine.Env, limits Limits, encoder Encoder) *Outbox {
@@ -117,9 +142,9 @@ func NewOutbox(env *machine.Env, limits Limits, encoder Encoder) *Outbox {
 }
 
 // attach gives the outbox to a new session.
-func (o *Outbox) attach(peer Peer, handler Handler, listener outboxListener) {
+func (o *Outbox) attach(peer *Peer, handler Handler, listener outboxListener) {
 	if o != nil {
-		o.address, o.handler, o.listener = peer.Address, handler, listener
+		o.peer, o.handler, o.listener = peer, handler, listener
 		o.state.delivered, o.state.dropped, o.sessions = 0, 0, o.sessions+1
 	}
 }
@@ -179,7 +204,7 @@ func (o *Outbox) merge(pool *flow.Pool, c chunk) bool {
 		return false
 	}
 	last := o.chunks.At(o.chunks.Len() - 1)
-	if len(last.buffer.Bytes)+len(c.buffer.Bytes) > min(mergedBytes, o.limits.Bytes/4) || last.expendable != c.expendable || last.lifetime != c.lifetime {
+	if !last.joins(&c) || len(last.buffer.Bytes)+len(c.buffer.Bytes) > min(mergedBytes, o.limits.Bytes/4) {
 		return false
 	}
 	if !o.ownsLast {
@@ -202,16 +227,24 @@ func (o *Outbox) count(c chunk, bytes int) {
 
 // shed discards the oldest chunks beyond a limit. It spares the newest.
 func (o *Outbox) shed(limit int) {
-	for o.state.queuedBytes > limit && o.chunks.Len() > 1 {
+	for o.exceeds(limit) {
+		o.lost = o.lost || o.chunks.At(0).assured
 		o.pop(&o.state.dropped).Release()
 	}
 }
 
-// pop removes the oldest chunk, and adds its messages to a count.
+// exceeds reports whether the oldest chunk has to go. An assured one is always allowed the overshoot.
+func (o *Outbox) exceeds(limit int) bool {
+	return o.state.queuedBytes > limit && o.chunks.Len() > 1 &&
+		(!o.chunks.At(0).assured || o.state.queuedBytes > o.limits.Bytes+o.env.Limit(overshootBytes))
+}
+
+// pop removes the oldest chunk, and adds those of its messages that are left to a count.
 func (o *Outbox) pop(count *uint64) *flow.Buffer {
 	c := o.chunks.Pop()
 	o.count(c, -c.cost())
-	*count += c.count
+	*count += c.count - o.cursor.taken
+	o.cursor = cursor{}
 	return c.buffer
 }
 
@@ -232,15 +265,24 @@ func (o *Outbox) Fill(out *machine.Outgoing) {
 	clear(o.writing)
 	o.writing = o.writing[:0]
 	before, wasFull := o.state, o.full()
-	for o.chunks.Len() > 0 && out.Len() < o.env.Limit(writeBytes) {
-		if o.chunks.At(0).lifetime.Over(o.env.Now) {
+	declined := false
+	for o.chunks.Len() > 0 && out.Len() < o.env.Limit(writeBytes) && !declined {
+		if oldest := o.chunks.At(0); oldest.lifetime.Over(o.env.Now) {
 			o.pop(&o.state.dropped).Release()
+		} else if oldest.kept {
+			declined = o.writeKept(out)
 		} else if buffer := o.pop(&o.state.delivered); copyOrShare(out, buffer) {
 			o.writing = append(o.writing, buffer)
 		}
 	}
-	o.writeBegan = machine.Never
-	if out.Len() > 0 {
+	// A peer whose flow control keeps messages waiting has the stall time for a whole write's worth.
+	if !declined || o.takenBytes >= o.env.Limit(writeBytes) {
+		o.writeBegan, o.takenBytes = machine.Never, 0
+	}
+	if !o.blocks() {
+		o.shed(o.limits.Bytes) // An assured chunk may have shielded others.
+	}
+	if out.Len() > 0 || declined {
 		o.beginWrite()
 	} else if o.state.stalled {
 		o.env.Cover("edge.caught-up")
@@ -269,11 +311,14 @@ func (o *Outbox) Tick() {
 		return
 	}
 	o.env.Cover("edge.stalled")
-	o.env.Log(machine.Info, "a stock subscriber has stalled; it loses what its queue cannot hold", "remote", o.address)
+	o.env.Log(machine.Info, "a "+o.peer.noun("subscriber")+" has stalled; it loses what its queue cannot hold", o.peer.describe("remote", o.peer.Address)...)
 	wasFull := o.full()
 	o.state.stalled = true
 	o.shed(o.limits.Bytes)
 	o.changed(wasFull)
+	if o.lost {
+		o.handler.Wake()
+	}
 }
 
 func (o *Outbox) changed(wasFull bool) {

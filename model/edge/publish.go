@@ -3,9 +3,12 @@ package edge
 import (
 	"bytes"
 	"slices"
+	"strings"
+	"time"
 	"unsafe"
 
 	"example.com/tandem/model/broker"
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
@@ -74,6 +77,8 @@ type pendingBatch struct {
 
 	body  []byte
 	count uint64
+	// expiry is that of every message in the batch.
+	expiry time.Duration
 }
 
 // Publish implements Session.
@@ -88,7 +93,7 @@ func (s *localSession) Publish(topic []byte, record *wire.Record) {
 		b.audience, b.stream = s.findAudience(view(b.topic), record)
 	}
 	if b.audience == denied {
-		s.refuse("the socket may not publish on this topic")
+		s.refuse("it may not publish on this topic")
 		return
 	}
 	s.published++
@@ -99,6 +104,10 @@ func (s *localSession) Publish(topic []byte, record *wire.Record) {
 	case !record.Fits(s.edge.terms.PayloadBytes):
 		s.publishOversize(record)
 	default:
+		if expiry := record.Expiry(); expiry != b.expiry {
+			s.sendBatch()
+			b.expiry = expiry
+		}
 		b.add(record)
 		if len(b.body) >= s.edge.Limit(batchBytes) {
 			s.sendBatch()
@@ -175,6 +184,9 @@ func (s *localSession) sendBatch() {
 func (s *localSession) takeBatch() flow.Batch {
 	b := &s.edge.pendingBatch
 	batch := flow.Batch{Order: s.order + 1, Count: b.count, Body: b.body}
+	if b.expiry > 0 {
+		batch.Lifetime = &flow.Lifetime{Ends: s.edge.Now.Add(durable.Life(&message.Message{Expiry: b.expiry}))}
+	}
 	s.order, b.body, b.count = s.order+b.count, b.body[:0], 0
 	return batch
 }
@@ -220,6 +232,7 @@ func (s *localSession) accepts(batch flow.Batch, terms *wire.Terms) bool {
 func (s *localSession) publishOversize(record *wire.Record) {
 	b := &s.edge.pendingBatch
 	s.sendBatch()
+	b.expiry = 0
 	b.add(record)
 	s.sendToSessions()
 	if b.audience == anySubscriber {
@@ -234,13 +247,15 @@ func (s *localSession) publishOversize(record *wire.Record) {
 }
 
 // refuse counts a message that is kept from some or all subscribers, and logs the session's first.
-func (s *localSession) refuse(cause string) {
+func (s *localSession) refuse(cause string) { s.refuseOn(view(s.edge.pendingBatch.topic), cause) }
+
+func (s *localSession) refuseOn(name, cause string) {
 	const shownBytes = 80
 	s.refused++
-	if name := s.edge.pendingBatch.topic; s.refused == 1 {
-		s.edge.Log(machine.Warn, "refused a stock socket's message; status counts the rest",
+	if s.refused == 1 {
+		s.edge.Log(machine.Warn, "refused a "+s.peer.noun("socket")+"'s message; status counts the rest", s.peer.describe(
 			"port", s.peer.Port.String(), "remote", s.peer.Address, "user", s.peer.User,
-			"topic", string(name[:min(len(name), shownBytes)]), "cause", cause)
+			"topic", strings.Clone(name[:min(len(name), shownBytes)]), "cause", cause)...)
 	}
 }
 

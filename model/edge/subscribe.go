@@ -135,6 +135,9 @@ func (s *localSession) unsubscribeAll() {
 // Full implements broker.Observer.
 func (s *localSession) Full() bool { return !s.closed && s.outbox.full() }
 
+// SlowsConfirmed implements broker.Assuring.
+func (s *localSession) SlowsConfirmed() bool { return s.outbox.writer != nil && s.Full() }
+
 // Discards implements broker.Discarding.
 func (*localSession) Discards() {}
 
@@ -165,7 +168,7 @@ func (s *localSession) Deliver(batch flow.Batch) {
 		}
 	case fromClient && s.atFollower == nil && s.outbox.isRepeat(batch.Stream.Origin(), batch.Order):
 	case s.longFilters == 0 || len(e.encoded.match(s.matcher, batch.Stream.Topic)) > 0:
-		s.outbox.push(pool, e.encoded.of(pool, s.outbox.encoder, batch), e.terms.PayloadBytes)
+		e.encoded.deliverTo(s.outbox, pool, batch, e.terms.PayloadBytes)
 	default:
 		if matching := s.matchFirstFrames(batch); matching.Count > 0 {
 			own := e.encoded.encode(pool, s.outbox.encoder, matching)
@@ -199,32 +202,47 @@ func (s *localSession) matchFirstFrames(batch flow.Batch) flow.Batch {
 // encodedBatch is the last batch that was encoded. The broker gives a batch to one
 // session after another, and those with the same encoder share the result.
 type encodedBatch struct {
-	key encodedKey
-	chunk
+	key       encodedKey
+	encodings []encoding
 	chunkEncoder
+	keepAll, keepSome keeper
 
 	// The rest is scratch for matching.
 	frame, body []byte
 	found       []bool
 }
 
+type encoding struct {
+	encoder Encoder
+	chunk
+}
+
 type encodedKey struct {
-	encoder         Encoder
 	stream          *flow.Stream
 	order, sequence uint64
 }
 
 func (e *encodedBatch) of(pool *flow.Pool, encoder Encoder, batch flow.Batch) chunk {
-	if key := (encodedKey{encoder, batch.Stream, batch.Order, batch.Sequence}); key != e.key {
+	if key := (encodedKey{batch.Stream, batch.Order, batch.Sequence}); key != e.key {
 		e.forget()
-		e.key, e.chunk = key, e.encode(pool, encoder, batch)
+		e.key = key
 	}
-	return e.chunk
+	for i := range e.encodings {
+		if e.encodings[i].encoder == encoder {
+			return e.encodings[i].chunk
+		}
+	}
+	c := e.encode(pool, encoder, batch)
+	e.encodings = append(e.encodings, encoding{encoder, c})
+	return c
 }
 
 func (e *encodedBatch) forget() {
-	e.buffer.Release()
-	e.key, e.chunk = encodedKey{}, chunk{}
+	for i := range e.encodings {
+		e.encodings[i].buffer.Release()
+	}
+	clear(e.encodings)
+	e.key, e.encodings = encodedKey{}, e.encodings[:0]
 }
 
 func (e *encodedBatch) match(matcher *topic.Trie[bool], name string) []bool {

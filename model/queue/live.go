@@ -228,7 +228,7 @@ func (s *Service) publishLive(p *proposal) (blockedBy []*broker.Inlet) {
 }
 
 func (s *Service) pushesBack(in *broker.Inlet) bool {
-	return s.broker.Hub().Pressure(&in.Route) != flow.Free
+	return s.broker.Hub().Pressure(&in.Route) != flow.Free || s.broker.SlowsConfirmed(in)
 }
 
 func (s *Service) inlet(key inletKey) *broker.Inlet {

@@ -26,7 +26,7 @@ type sink struct {
 }
 
 func (g *Gateway) newSink(from machine.Event) *sink {
-	s := &sink{outbox: edge.NewOutbox(g.env, edge.Limits{Bytes: g.config.QueueBytes, Overflow: g.config.Overflow, Stall: g.config.Stall}, &g.encoder)}
+	s := &sink{outbox: edge.NewOutbox(g.env, g.config.Outbox(), &g.encoder)}
 	s.socket = g.newSocket(s, from)
 	g.sinks.Put(from.Conn, s)
 	return s

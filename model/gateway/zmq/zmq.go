@@ -46,6 +46,11 @@ type Config struct {
 // before its queue is full, and so holds nobody back, at up to 8 MiB a second.
 func DefaultConfig() Config { return Config{QueueBytes: 8 << 20, Stall: time.Second} }
 
+// Outbox returns the limits on each subscriber's queue.
+func (c Config) Outbox() edge.Limits {
+	return edge.Limits{Bytes: c.QueueBytes, Overflow: c.Overflow, Stall: c.Stall}
+}
+
 // Check returns an error that names the first unusable setting.
 func (c Config) Check() error {
 	const maxQueueBytes = 1 << 30
