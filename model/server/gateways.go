@@ -51,7 +51,7 @@ func (s *Server) updateGateways() {
 	}
 	h := gateway.NewHost(s.live, s.local, catalog)
 	broker := rabbit.New(h)
-	h.Add(machine.MQTT, mqtt.New(h, s.config.MQTT))
+	h.Add(machine.MQTT, mqtt.New(h, s.config.MQTT, s.config.Stock.Outbox()))
 	h.Add(machine.AMQP, amqp.New(h, broker))
 	h.Add(machine.STOMP, stomp.New(h, broker))
 	h.Add(machine.PubSub, pubsub.New(h))

@@ -160,6 +160,13 @@ func (p Properties) Text(id PropertyID) string {
 	return string(property.Data)
 }
 
+// FitPublish reports whether a PUBLISH could have these properties.
+func (p Properties) FitPublish() bool {
+	r := reader{of: PUBLISH, rest: p}
+	r.checkProperties(inPublish)
+	return r.err == nil
+}
+
 // AppendNumber appends a numeric property.
 func (p Properties) AppendNumber(id PropertyID, value uint32) Properties {
 	p = append(p, byte(id))
@@ -226,17 +233,23 @@ func (r *reader) properties(place places) Properties {
 	if len(all) == 0 {
 		return nil
 	}
-	after, seen := r.rest, uint64(0)
-	for r.rest = all; len(r.rest) > 0; {
-		p := r.property()
-		r.checkProperty(&p, place, seen&(1<<p.ID) != 0)
-		seen |= 1 << p.ID
-	}
+	after := r.rest
+	r.rest = all
+	r.checkProperties(place)
 	if r.err != nil {
 		return nil
 	}
 	r.rest = after
 	return all
+}
+
+// checkProperties takes all that is left as properties.
+func (r *reader) checkProperties(place places) {
+	for seen := uint64(0); len(r.rest) > 0; {
+		p := r.property()
+		r.checkProperty(&p, place, seen&(1<<p.ID) != 0)
+		seen |= 1 << p.ID
+	}
 }
 
 func (r *reader) checkProperty(p *Property, place places, repeated bool) {
