@@ -12,6 +12,8 @@ type channel struct {
 	number     uint16
 	// session is nil once the broker has closed the channel, and waits for the client's answer.
 	session *rabbit.Channel
+	// crossed says that the client closed it too. Some clients then use its number again without answering.
+	crossed bool
 	// method is the last that the client sent, and so the cause of any error.
 	method codec.MethodID
 	// lastQueue is what an empty name stands for.
@@ -26,14 +28,9 @@ type channel struct {
 }
 
 func (c *connection) openChannel(number uint16, method codec.Method) error {
-	switch method.(type) {
-	case *codec.ChannelOpen:
-	case *codec.ChannelCloseOk: // The two closes have crossed.
-		return nil
-	default:
+	switch _, opens := method.(*codec.ChannelOpen); {
+	case !opens:
 		return rabbit.Errorf(codec.ChannelError, "expected 'channel.open'")
-	}
-	switch {
 	case c.state != open:
 		return rabbit.Errorf(codec.ChannelError, "unexpected 'channel.open' before 'connection.open'")
 	case number > c.channelMax:
@@ -51,7 +48,7 @@ func (ch *channel) handle(frame codec.Frame, method codec.Method) {
 	var err error
 	switch {
 	case ch.session == nil:
-		ch.awaitCloseOk(method)
+		err = ch.awaitCloseOk(method)
 	case method == nil || ch.content.expected != 0:
 		err = ch.assemble(frame)
 	default:
@@ -63,14 +60,20 @@ func (ch *channel) handle(frame codec.Frame, method codec.Method) {
 	}
 }
 
-func (ch *channel) awaitCloseOk(method codec.Method) {
+// awaitCloseOk discards what the client sent before it heard of the close.
+func (ch *channel) awaitCloseOk(method codec.Method) error {
 	switch c := ch.connection; method.(type) {
 	case *codec.ChannelCloseOk:
 		c.channels.Delete(ch.number)
 	case *codec.ChannelClose:
-		c.channels.Delete(ch.number)
+		ch.crossed = true
 		c.send(ch.number, &codec.ChannelCloseOk{})
+	case *codec.ChannelOpen:
+		if ch.crossed {
+			return c.openChannel(ch.number, method)
+		}
 	}
+	return nil
 }
 
 func (ch *channel) carryOut(method codec.Method) error {

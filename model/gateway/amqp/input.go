@@ -21,7 +21,7 @@ type input struct {
 	decoder        codec.Decoder
 	// waitingFor is the channel whose method has yet to finish, or nil.
 	waitingFor *channel
-	// blocked says that the next frame is a publish, and the disk is full.
+	// blocked says that a publish waits for room on the disk.
 	blocked bool
 	// garbled says that the stream can no longer be split into frames.
 	garbled    bool
@@ -51,6 +51,9 @@ func (c *connection) process() {
 	}
 	c.processing = true
 	for c.waitingFor == nil && c.state != finishing && c.state != closed && c.step() {
+	}
+	if c.state == open && (c.blocked || c.session.Deferring()) {
+		c.isBlocked()
 	}
 	c.processing = false
 	if c.conn.Closed() && c.waitingFor == nil && c.state != closed {

@@ -150,7 +150,9 @@ func readSettings(r resource, q *Queue) (settings, error) {
 	size, hasSize := a.number(argMaxBytes, 0, unbounded)
 	s.config.MaxMessages, s.config.MaxBytes = length, size
 	if hasLength && length == 0 || hasSize && size == 0 {
-		s.config.MaxBytes = 1 // A native limit of zero is no limit.
+		s.config.MaxBytes = 1 // A native limit of zero is no limit, and no message with its headers is this small.
+	} else {
+		s.traits.LimitsPayloads = hasSize
 	}
 	overflow, _ := a.text(argOverflow, dropHead, rejectPublish, rejectPublishDLX)
 	if hasLength || hasSize {

@@ -1,8 +1,6 @@
 package rabbit
 
 import (
-	"time"
-
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/edge"
@@ -12,13 +10,6 @@ import (
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/wire"
-)
-
-const (
-	// blockedPoll is how often a blocked publisher looks at the disk again.
-	blockedPoll = 250 * time.Millisecond
-	// refusedPause is how long a publisher is blocked after the disk had no room for one of its messages.
-	refusedPause = time.Second
 )
 
 // Handler is a protocol's end of a connection.
@@ -46,8 +37,7 @@ type Connection struct {
 	owned       ordered.Map[*queue, *queue]
 
 	publisher
-	// blockedUntil is set when the disk refuses a message.
-	blockedUntil machine.Time
+	deferral
 
 	// attachments is by their numbers. unreported is those that have something to tell the queues.
 	attachments map[uint64]*attachment
@@ -93,7 +83,11 @@ func (l *listener) Answer(frame wire.Frame) {
 }
 
 func (l *listener) Wake() { l.handler.Wake() }
-func (l *listener) Tick() { l.handler.Wake() }
+
+func (l *listener) Tick() {
+	(*Connection)(l).resend()
+	l.handler.Wake()
+}
 
 func (c *Connection) wake() {
 	if !c.closed {
@@ -116,15 +110,6 @@ func (c *Connection) Held() bool {
 	return c.session.Full() || c.outcomes.Len() >= maxOutcomes || c.bouncing >= maxBouncing
 }
 
-// Blocked reports whether the disk is full, so that the protocol must not publish until a Wake.
-func (c *Connection) Blocked() bool {
-	blocked := c.broker.host.Catalog.DiskLow() || c.env.Now < c.blockedUntil
-	if blocked {
-		c.env.WakeAt(c.env.Now.Add(blockedPoll))
-	}
-	return blocked
-}
-
 // Regrant changes what the connection may do. The queues end the consumers that have lost their right.
 func (c *Connection) Regrant(grant access.Grant) {
 	c.peer.Grant = grant
@@ -142,6 +127,7 @@ func (c *Connection) Close() {
 		ch.Close()
 	}
 	c.closed = true
+	c.giveUpDeferred()
 	for q := range c.owned.All() {
 		c.broker.discard(q)
 	}

@@ -234,7 +234,7 @@ func (d *deadLetters) publish(p *plan, body []byte, done func()) {
 		confirmed := outcome.part()
 		d.session.Publish(d.broker.publication(p, i, body), func(_ uint64, err error) {
 			if rule := p.parts[i].bounce; rule != nil && errors.Is(err, durable.ErrQueueFull) {
-				d.bounce(&bounce{rule, p, body}, func() { confirmed(nil) })
+				d.bounce(rule, p, body, func() { confirmed(nil) })
 			} else {
 				confirmed(err)
 			}
@@ -256,6 +256,6 @@ func (d *deadLetters) count(p *plan, body []byte, arrived bool) {
 }
 
 // bounce dead-letters a message that a full queue has refused.
-func (d *deadLetters) bounce(refused *bounce, done func()) {
-	d.publish(d.planFor(refused.rule, refused.plan.envelope, envelope.MaxLength), refused.body, done)
+func (d *deadLetters) bounce(rule *deadLetterRule, refused *plan, body []byte, done func()) {
+	d.publish(d.planFor(rule, refused.envelope, envelope.MaxLength), body, done)
 }

@@ -41,16 +41,12 @@ type outcome struct {
 	err     error
 }
 
+// sentPart is one part of a plan, with a body.
 type sentPart struct {
 	outcome uint64
-	// bounce is nil unless a refusal has to be dead-lettered.
-	bounce *bounce
-}
-
-type bounce struct {
-	rule *deadLetterRule
-	plan *plan
-	body []byte
+	plan    *plan
+	index   int
+	body    []byte
 }
 
 // keep returns a copy of a body. Blocks grow with the publishes in flight, so that a slow
@@ -83,12 +79,7 @@ func (ch *Channel) Publish(m *Message, mandatory bool, done func(error)) error {
 	}
 	c.outcomes.Push(outcome{channel: ch, done: done, parts: len(p.parts), err: refusal})
 	for i := range p.parts {
-		sent := sentPart{outcome: number}
-		if rule := p.parts[i].bounce; rule != nil {
-			sent.bounce = &bounce{rule, p, body}
-		}
-		c.sent.Push(sent)
-		c.session.Publish(c.broker.publication(p, i, body), c.confirmed)
+		c.send(sentPart{number, p, i, body})
 	}
 	if len(p.parts) == 0 {
 		c.report()
@@ -113,19 +104,29 @@ func (ch *Channel) finishAtOnce(p *plan, body []byte, mandatory bool) (refusal e
 	return refusal
 }
 
+func (c *Connection) send(sent sentPart) {
+	c.sent.Push(sent)
+	c.session.Publish(c.broker.publication(sent.plan, sent.index, sent.body), c.confirmed)
+}
+
 func (c *Connection) takeConfirmation(_ uint64, err error) {
 	sent := c.sent.Pop()
-	if errors.Is(err, durable.ErrDiskFull) {
-		c.blockedUntil = c.env.Now.Add(refusedPause)
-	}
-	if sent.bounce == nil || !errors.Is(err, durable.ErrQueueFull) {
-		c.finishPart(sent.outcome, err)
+	if c.deferIfDiskFull(sent, err) {
 		return
 	}
-	c.bouncing++
-	c.broker.deadLetters.bounce(sent.bounce, func() {
-		c.bouncing--
+	if rule := sent.plan.parts[sent.index].bounce; rule != nil && errors.Is(err, durable.ErrQueueFull) {
+		c.bounce(rule, sent, err)
+	} else {
 		c.finishPart(sent.outcome, err)
+	}
+}
+
+// bounce dead-letters a message that a full queue has refused, and only then reports the refusal.
+func (c *Connection) bounce(rule *deadLetterRule, sent sentPart, refusal error) {
+	c.bouncing++
+	c.broker.deadLetters.bounce(rule, sent.plan, sent.body, func() {
+		c.bouncing--
+		c.finishPart(sent.outcome, refusal)
 		c.wake()
 	})
 }

@@ -242,3 +242,9 @@ func (b *Broker) Queue(vhost, name string) (Queue, bool) {
 	}
 	return Queue{}, false
 }
+
+// HasQueue reports whether a queue exists, and is not being deleted.
+func (b *Broker) HasQueue(vhost, name string) bool {
+	q := b.orNew(vhost).findQueue(name)
+	return q != nil && q.state == live
+}
