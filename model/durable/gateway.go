@@ -58,6 +58,8 @@ type Traits struct {
 	DeadOnOverflow bool
 	// LimitsWaiting leaves the messages that consumers hold out of MaxMessages and MaxBytes.
 	LimitsWaiting bool
+	// LimitsPayloads leaves messages' headers out of MaxBytes.
+	LimitsPayloads bool
 	// IgnoreKeys queues each message as if it had no ordering key. Its headers are unchanged.
 	IgnoreKeys bool
 	// Priorities, unless it is zero, is how many the queue has, up to 256. Any higher priority counts
@@ -72,7 +74,7 @@ func TraitsFields(c *wire.Codec, t *Traits) {
 	wire.Uint(c, &t.Protocol)
 	wire.Uint(c, &t.MessageTTL)
 	wire.Uint(c, &t.Priorities)
-	for _, flag := range [...]*bool{&t.DiscardDead, &t.DeadOnOverflow, &t.LimitsWaiting, &t.IgnoreKeys, &t.SkipAtMostOnce} {
+	for _, flag := range [...]*bool{&t.DiscardDead, &t.DeadOnOverflow, &t.LimitsWaiting, &t.IgnoreKeys, &t.SkipAtMostOnce, &t.LimitsPayloads} {
 		c.Bool(flag)
 	}
 }

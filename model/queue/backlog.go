@@ -147,7 +147,7 @@ func (b *backlog) arrive(arrival ledger.Arrival, p *proposal) {
 	}
 	if b.window != nil && arrival.Place >= b.window.start {
 		b.arrivedAt = b.service.Now
-		b.amount.Add(1, arrival.Message.Size)
+		b.amount.Count(1, &arrival.Message.Summary)
 		b.window.arrive(arrival)
 		b.markDirty()
 	}
@@ -184,7 +184,7 @@ func (b *backlog) removeItem(item *ledger.Item, action ledger.Action) *proposal 
 // uncount takes a message that is leaving out of the leader's sums.
 func (b *backlog) uncount(item *ledger.Item) {
 	if !item.Message.Transient || b.transients.Has(item.Place) {
-		b.amount.Add(-1, item.Message.Size)
+		b.amount.Count(-1, &item.Message.Summary)
 		b.dropTransient(item.Place)
 	}
 	b.markDirty()

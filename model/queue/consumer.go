@@ -166,7 +166,7 @@ func (c *consumer) capacity() int {
 func (c *consumer) count(m *cachedMessage, sign int64) {
 	c.unackedBytes += sign * m.Message.Size
 	if !c.NoAck {
-		c.backlog.held.Add(sign, m.Message.Size)
+		c.backlog.held.Count(sign, &m.Message.Summary)
 	}
 	if c.pool != nil {
 		c.pool.change(int(sign), c.pool.limit)

@@ -195,19 +195,18 @@ func (c *Codec) Bool(field *bool) {
 	}
 }
 
-// Flags codes two flags as the low bits of one number. While the second is false, that is the
-// same as Bool for the first, so the second can be added to a field that is already stored.
-func (c *Codec) Flags(first, second *bool) {
+// Flags codes a few flags as the low bits of one number. While the others are false, that is the
+// same as Bool for the first, so flags can be added to a field that is already stored.
+func (c *Codec) Flags(flags ...*bool) {
 	var value uint8
-	if *first {
-		value |= 1
-	}
-	if *second {
-		value |= 2
+	for i, flag := range flags {
+		if *flag {
+			value |= 1 << i
+		}
 	}
 	Uint(c, &value)
-	if c.decoding {
-		*first, *second = value&1 != 0, value&2 != 0
+	for i := 0; c.decoding && i < len(flags); i++ {
+		*flags[i] = value&(1<<i) != 0
 	}
 }
 

@@ -121,13 +121,16 @@ func (a *admission) read(offer *Offer) (next admitted) {
 		},
 		Queued: a.command.Time, Expiry: headers.Expiry, Topic: offer.Topic, Sender: a.command.Sender, Record: offer.Record,
 	}
+	if slices.ContainsFunc(next.targets, func(q *Queue) bool { return q.Traits.LimitsPayloads }) {
+		next.message.HeaderBytes = int64(len(offer.Record.Headers))
+	}
 	return next
 }
 
 // reserve counts a message against a queue and its creator, or returns why there is no room.
 func (a *admission) reserve(q *Queue, next *admitted) error {
 	m, sum := next.message, a.added[q]
-	if q.refuses(m.Size, next.due != 0, sum.all.Minus(a.held[q.ID]), sum.delayed) {
+	if q.refuses(&m.Summary, next.due != 0, sum.all.Minus(a.held[q.ID]), sum.delayed) {
 		return fullError(q)
 	}
 	if limit := a.limits[q.Creator]; limit > 0 || q.ByReader {
@@ -136,7 +139,7 @@ func (a *admission) reserve(q *Queue, next *admitted) error {
 		}
 	}
 	if a.added != nil {
-		sum.all.Add(1, m.Size)
+		sum.all.Count(1, &m.Summary)
 		if next.due != 0 {
 			sum.delayed.Add(1, m.Size)
 		}
@@ -148,7 +151,7 @@ func (a *admission) reserve(q *Queue, next *admitted) error {
 // charge applies the creator's limit. Whatever that is, a reader's queues hold no more of the
 // disk or of the memory than is left for others.
 func (a *admission) charge(q *Queue, m *Message, limit int64) error {
-	cost, transient, quota := Amount{1, m.Size}.cost(), int64(0), &a.command.Quota
+	cost, transient, quota := m.amount().cost(), int64(0), &a.command.Quota
 	if m.Transient {
 		transient = cost
 	}

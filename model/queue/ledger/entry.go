@@ -37,9 +37,9 @@ func (l *Ledger) enqueue(q *Queue, m *Message, fanOut int, labelled bool) Arriva
 	if m.Key != "" {
 		q.keyedLanes |= 1 << m.Priority
 	}
-	q.Add(1, m.Size)
+	q.Count(1, &m.Summary)
 	if m.Transient {
-		q.transient.Add(1, m.Size)
+		q.transient.Count(1, &m.Summary)
 	}
 	if m.Dead.Reason != "" {
 		q.DeadLetters++
@@ -89,9 +89,9 @@ func (l *Ledger) remove(q *Queue, step *Step) (counted bool) {
 		return false
 	}
 	if step.Transient {
-		q.transient.Add(-1, step.Size)
+		q.transient.Count(-1, &step.Summary)
 	}
-	q.Add(-1, step.Size)
+	q.Count(-1, &step.Summary)
 	if q.Messages < 0 {
 		panic("ledger: a message was removed twice")
 	}
@@ -141,8 +141,7 @@ func (l *Ledger) revise(q *Queue) {
 
 func (l *Ledger) dropTransients(q *Queue) {
 	q.Totals.Dropped += q.transient.Messages
-	q.Messages -= q.transient.Messages
-	q.Bytes -= q.transient.Bytes
+	q.Amount = q.Minus(q.transient)
 	q.transient, q.TransientFloor = Amount{}, q.Next
 	l.markDirty(q)
 	if q.Messages == 0 {

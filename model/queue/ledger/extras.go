@@ -33,6 +33,7 @@ func extrasFields(c *wire.Codec, e *Extras) {
 	wire.List(c, &e.Held, func(c *wire.Codec, h *Held) {
 		wire.Uint(c, &h.Queue)
 		amountFields(c, &h.Amount)
+		wire.Uint(c, &h.HeaderBytes)
 	})
 }
 

@@ -28,6 +28,8 @@ type Summary struct {
 	Key      string
 	Size     int64
 	Priority uint8
+	// HeaderBytes is the part of Size that is headers. It is zero unless the message went to a queue with LimitsPayloads.
+	HeaderBytes int64
 	// Transient says that the payload is in the leader's memory only.
 	Transient bool
 	// Private says that a gateway sent the message to this queue, and that its topic is only a label.
@@ -41,7 +43,11 @@ func summaryFields(c *wire.Codec, s *Summary) {
 	c.String(&s.Key)
 	wire.Uint(c, &s.Size)
 	wire.Uint(c, &s.Priority)
-	c.Flags(&s.Transient, &s.Private)
+	hasHeaderBytes := s.HeaderBytes != 0
+	c.Flags(&s.Transient, &s.Private, &hasHeaderBytes)
+	if hasHeaderBytes {
+		wire.Uint(c, &s.HeaderBytes)
+	}
 }
 
 func pointerFields(c *wire.Codec, s *Summary) {

@@ -66,7 +66,8 @@ type Extension struct {
 
 func stateFields(c *wire.Codec, q *Queue) {
 	tallyFields(c, &q.Tally)
-	if e := &q.Extension; c.More(*e != Extension{}) {
+	hasHeaderBytes := q.HeaderBytes != 0 || q.transient.HeaderBytes != 0
+	if e := &q.Extension; c.More(hasHeaderBytes || *e != Extension{}) {
 		journalFields(c, &e.Journal)
 		amountFields(c, &e.Delayed)
 		for _, n := range [...]*uint64{&e.Revision, &e.entries, &e.schedule} {
@@ -74,7 +75,13 @@ func stateFields(c *wire.Codec, q *Queue) {
 		}
 		wire.Uint(c, &e.references)
 		c.Bool(&e.Used)
-		wire.Trailing(c, &e.Journal.LaneEnds[Priorities-1])
+		if lastLaneEnd := &e.Journal.LaneEnds[Priorities-1]; c.More(hasHeaderBytes || *lastLaneEnd != 0) {
+			wire.Uint(c, lastLaneEnd)
+		}
+	}
+	if c.More(hasHeaderBytes) {
+		c.Bits(&q.HeaderBytes)
+		c.Bits(&q.transient.HeaderBytes)
 	}
 }
 
@@ -98,7 +105,11 @@ func settingsFields(c *wire.Codec, q *Queue) {
 }
 
 // Amount is a number of messages and their size.
-type Amount struct{ Messages, Bytes int64 }
+type Amount struct {
+	Messages, Bytes int64
+	// HeaderBytes adds up those of the summaries that Count has been given.
+	HeaderBytes int64
+}
 
 // Add counts n more messages of the given size; n may be negative.
 func (a *Amount) Add(n, size int64) {
@@ -106,10 +117,22 @@ func (a *Amount) Add(n, size int64) {
 	a.Bytes += n * size
 }
 
-func (a Amount) plus(b Amount) Amount { return Amount{a.Messages + b.Messages, a.Bytes + b.Bytes} }
+// Count is Add for an amount that is compared with a queue's limits.
+func (a *Amount) Count(n int64, m *Summary) {
+	a.Add(n, m.Size)
+	a.HeaderBytes += n * m.HeaderBytes
+}
+
+func (s *Summary) amount() Amount { return Amount{1, s.Size, s.HeaderBytes} }
+
+func (a Amount) plus(b Amount) Amount {
+	return Amount{a.Messages + b.Messages, a.Bytes + b.Bytes, a.HeaderBytes + b.HeaderBytes}
+}
 
 // Minus returns what is left of a without b.
-func (a Amount) Minus(b Amount) Amount { return Amount{a.Messages - b.Messages, a.Bytes - b.Bytes} }
+func (a Amount) Minus(b Amount) Amount {
+	return Amount{a.Messages - b.Messages, a.Bytes - b.Bytes, a.HeaderBytes - b.HeaderBytes}
+}
 
 func amountFields(c *wire.Codec, a *Amount) {
 	wire.Uint(c, &a.Messages)
@@ -155,6 +178,9 @@ func (t *Tally) KeysCrossLanes() bool { return bits.OnesCount32(t.keyedLanes) > 
 
 // Over reports whether a backlog of this amount breaks the queue's limit.
 func (q *Queue) Over(a Amount) bool {
+	if q.Traits.LimitsPayloads {
+		a.Bytes -= max(0, a.HeaderBytes) // A seek forgets the sum, and removals then take it below zero.
+	}
 	return q.Config.MaxMessages > 0 && a.Messages > q.Config.MaxMessages || q.Config.MaxBytes > 0 && a.Bytes > q.Config.MaxBytes
 }
 
@@ -163,8 +189,8 @@ func (q *Queue) Backlog() Amount { return q.plus(q.Delayed) }
 
 // refuses reports whether the queue would have no room for a message, after some others of
 // which a part are delayed. Dropping the oldest makes no room among delayed messages.
-func (q *Queue) refuses(size int64, delayed bool, others, othersDelayed Amount) bool {
-	switch one := (Amount{1, size}); {
+func (q *Queue) refuses(m *Summary, delayed bool, others, othersDelayed Amount) bool {
+	switch one := m.amount(); {
 	case !q.Config.DropOldest:
 		return q.Over(q.Backlog().plus(others).plus(one))
 	case delayed:

@@ -81,7 +81,7 @@ func (l *Ledger) seek(q *Queue, position uint64, before Amount) {
 	l.clear(q)
 	l.revise(q)
 	q.Resets++
-	q.Amount = Amount{j.Total().Messages - before.Messages, j.Total().Bytes - before.Bytes}
+	q.Amount = j.Total().Minus(before)
 	if q.Messages == 0 {
 		return
 	}

@@ -77,7 +77,7 @@ func (l *Ledger) redrive(from *Queue, step *Step, now WallTime, outcome *Outcome
 	switch {
 	case to == nil || outcome.Refusal.Code != 0:
 	case to.ByReader && to.Owner != from.Owner: // A reader has taken the name of a deleted queue.
-	case to.refuses(step.Size, false, Amount{}, Amount{}):
+	case to.refuses(&step.Summary, false, Amount{}, Amount{}):
 		outcome.Refusal = durable.Refuse(fullError(to))
 	default:
 		step.Message.Dead = durable.DeadLetter{}

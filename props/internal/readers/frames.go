@@ -23,7 +23,7 @@ var unsent = []string{
 	"edge.Open.Outbox.Stall", "edge.Open.Peer.Grant.Limits", "edge.Regrant.Grant.Limits",
 	"wire.Expect.Spec.NoRetained", "edge.Open.Peer.Retains", "durable.Commit.Messages.Deadline", "durable.Commit.Messages.Purpose",
 	// These are for the broker's own gateways.
-	"durable.Publish.Messages.Directions", "durable.Commit.Messages.Directions", "durable.Commit.Changes", "durable.Consume.Pool",
+	"durable.Publish.Messages.Directions", "durable.Commit.Messages.Directions", "durable.Commit.Changes", "durable.Consume.Pool", "durable.Consume.Priority",
 	"durable.Manage.Traits", "durable.Manage.Changes", "durable.Manage.Payloads", "durable.Managed.Misfits",
 }
 

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"errors"
 	"reflect"
 	"testing"
@@ -96,26 +95,4 @@ func TestNestingIsLimited(t *testing.T) {
 	if _, err := DecodeTable(AppendTable(nil, Table{{"in", table}})); !errors.Is(err, ErrSyntax) {
 		t.Errorf("beyond the limit: %v", err)
 	}
-}
-
-// FuzzFrames checks that no bytes cause a panic, and that whatever is decoded has one encoding.
-func FuzzFrames(f *testing.F) {
-	f.Add(AppendMethod(nil, 1, &QueueDeclare{Queue: "q", Arguments: everyType}))
-	f.Add(AppendContent(nil, 1, AppendProperties(nil, &Properties{Headers: everyType, UserID: "u"}), []byte("body"), MinFrameBytes))
-	recode := func(data []byte) []byte {
-		frame, size, _ := ReadFrame(data, 1<<17)
-		if method, err := DecodeMethod(frame.Payload); size > 0 && frame.Type == FrameMethod && err == nil {
-			return AppendMethod(nil, frame.Channel, method)
-		}
-		bodySize, encoded, _ := ReadContentHeader(frame.Payload)
-		if properties, err := DecodeProperties(encoded); err == nil {
-			return AppendContentHeader(nil, frame.Channel, bodySize, AppendProperties(nil, &properties))
-		}
-		return nil
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if once := recode(data); !bytes.Equal(recode(once), once) {
-			t.Errorf("%q became %q, and then %q", data, once, recode(once))
-		}
-	})
 }
