@@ -111,6 +111,9 @@ type Directions struct {
 	Checked bool
 	// Changes are made if the message is accepted, and atomically with that.
 	Changes []Change
+	// Round, unless it is zero, keeps publishes in order across a full disk. Once one is refused with
+	// ErrDiskFull, so are the session's later ones of that round, and the gateway can send them all again in the next.
+	Round uint64
 }
 
 // DirectionsFields codes what the ledger needs of a publication's directions.

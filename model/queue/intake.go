@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -58,6 +59,9 @@ func (in *intake) add(r *submission, i int) error {
 	s.direct(publication)
 	work := in.work
 	refusal := in.reserve(publication, &m, s.schemaRefusal(r, i))
+	if refusal != nil && publication.Round != 0 && errors.Is(refusal, durable.ErrDiskFull) {
+		in.session.refusedRound = publication.Round
+	}
 	if s.witness != nil {
 		s.witness.Offered(in.session, publication, refusal)
 	}
@@ -100,7 +104,7 @@ func (in *intake) reserve(publication *durable.Publication, m *message.Message, 
 	}
 	cost := s.ledger.Cost(fanOut, size, m.OrderingKey, publication.Topic, m.Delay > 0)
 	switch {
-	case s.disk.low:
+	case s.disk.low, publication.Round != 0 && publication.Round == in.session.refusedRound:
 		return fmt.Errorf("%w: it takes no messages until some are acknowledged or space is freed", durable.ErrDiskFull)
 	case cost-size > maxMessageCost:
 		return fmt.Errorf("%w: the message's %d queues would take %d bytes for it, and may take %d", message.ErrLimit, fanOut, cost-size, maxMessageCost)

@@ -56,6 +56,8 @@ type Session struct {
 	heldBytes, heldForConsumers int
 	// logged is the result of lastLogged, once that is known.
 	logged *uint64
+	// refusedRound is the last Directions.Round for which the disk had no room.
+	refusedRound uint64
 	// withheld is the confirmations that wait for slow live subscribers.
 	withheld ordered.Ring[confirmation]
 

@@ -43,7 +43,7 @@ func TestLogins(t *testing.T) {
 		refused(t, err, amqp.AccessRefused, "")
 	}
 	_, err = amqp.Dial("amqp://admin:" + admin.Tokens[0] + "@" + plain.address + "/missing")
-	refused(t, err, amqp.AccessRefused, "vhost") // The client words this refusal itself.
+	refused(t, err, amqp.NotAllowed, "vhost missing not found")
 }
 
 func TestPermissions(t *testing.T) {

@@ -166,9 +166,9 @@ func TestAClientThatReadsNothingHoldsNobodyBack(t *testing.T) {
 
 func TestWhatAClientSentBeforeItHungUpIsCarriedOut(t *testing.T) {
 	s := start(t, broker.Config{Data: t.TempDir()})
+	p := s.dial()
 	frames := append(handshake(guest, 0), methods(1, &codec.QueueDeclare{Queue: "q", NoWait: true}, &codec.BasicPublish{RoutingKey: "q"})...)
 	r := s.dialRaw(t, codec.AppendContent(frames, 1, []byte{0, 0}, []byte("last words"), 8192))
 	check(t, r.socket.(*net.TCPConn).CloseWrite())
-	p := s.dial()
 	eventually(t, "the message arrived", func() bool { return p.hasQueue("q") && p.waiting("q") == 1 })
 }

@@ -19,6 +19,8 @@ type deferral struct {
 	resendAt machine.Time
 	// resent counts those that have been sent again and have no result yet.
 	resent int
+	// resendings counts the times that this has been done.
+	resendings uint64
 }
 
 // Blocked reports whether the disk is full, so that the protocol must not publish until a Wake.
@@ -42,8 +44,6 @@ func (c *Connection) deferIfDiskFull(sent sentPart, err error) bool {
 		c.env.Cover("rabbit.deferred")
 		c.deferred, c.refusal, c.resendAt = append(c.deferred, sent), err, c.env.Now.Add(blockedPoll)
 		c.env.WakeAt(c.resendAt)
-	} else if err == nil {
-		c.giveUpDeferred() // They would now be out of order.
 	}
 	if wasDeferring != c.Deferring() {
 		c.broker.host.Later(c.wake)
@@ -65,7 +65,7 @@ func (c *Connection) resend() {
 	case c.sent.Len() > 0 || c.broker.host.Catalog.DiskLow():
 		c.env.WakeAt(c.env.Now.Add(blockedPoll))
 	default:
-		c.deferred, c.resent = nil, len(deferred)
+		c.deferred, c.resent, c.resendings = nil, len(deferred), c.resendings+1
 		for _, sent := range deferred {
 			c.send(sent)
 		}

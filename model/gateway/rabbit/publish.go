@@ -106,7 +106,9 @@ func (ch *Channel) finishAtOnce(p *plan, body []byte, mandatory bool) (refusal e
 
 func (c *Connection) send(sent sentPart) {
 	c.sent.Push(sent)
-	c.session.Publish(c.broker.publication(sent.plan, sent.index, sent.body), c.confirmed)
+	publication := c.broker.publication(sent.plan, sent.index, sent.body)
+	publication.Round = c.resendings + 1
+	c.session.Publish(publication, c.confirmed)
 }
 
 func (c *Connection) takeConfirmation(_ uint64, err error) {
