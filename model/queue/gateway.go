@@ -35,7 +35,7 @@ func (s *Service) direct(p *durable.Publication) {
 func (s *Service) addExtras(p *proposal, command *ledger.Command) {
 	extras := &command.Extras
 	if c := p.session; c != nil && c.user.Gateway && command.Kind != ledger.Settle && command.Kind != ledger.Locate {
-		extras.FromGateway = true
+		extras.FromGateway, extras.Writer = true, c.creator()
 	}
 	if command.Kind == ledger.Manage {
 		extras.Traits, extras.Changes = command.Request.Traits, command.Request.Changes

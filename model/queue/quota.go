@@ -36,16 +36,24 @@ func (s *Service) addQuota(p *proposal, command *ledger.Command) {
 	}
 }
 
+// creator returns whom the things that the session makes count against.
+func (c *Session) creator() ledger.Creator {
+	if !c.service.policy().HasRules() {
+		return ledger.Creator{}
+	}
+	return ledger.Creator{Known: true, Name: c.user.Name}
+}
+
 func (c *Session) declarationQuota(request *durable.Manage) ledger.Quota {
 	s, config := c.service, &request.Queue
 	quota := ledger.Quota{Present: true, ByReader: durable.IsHidden(config.Name) || config.Exclusive && !c.administers(request)}
 	if request.Operation == durable.UpdateQueue {
 		quota.Creator = s.ledger.Queue(request.Name).Creator
-	} else if s.policy().HasRules() {
-		quota.Creator = ledger.Creator{Known: true, Name: c.user.Name}
+	} else {
+		quota.Creator = c.creator()
 	}
-	if config.PushEndpoint != "" && s.policy().HasRules() {
-		quota.PushedFor = ledger.Creator{Known: true, Name: c.user.Name}
+	if config.PushEndpoint != "" {
+		quota.PushedFor = c.creator()
 	}
 	quota.MaxQueues = s.limitsOf(quota.Creator).Queues
 	return quota

@@ -77,9 +77,7 @@ func (in *intake) addRetention(command *ledger.Command) {
 	if c.will != nil {
 		command.Publisher, r.Client, r.Will = "", c.will.Client, c.will.ID.Sequence
 	}
-	if s.policy().HasRules() {
-		r.Creator = ledger.Creator{Known: true, Name: c.user.Name}
-	}
+	r.Creator = c.creator()
 	limits := s.broker.Config()
 	r.MaxValues, r.MaxBytes, r.MaxUserBytes = limits.RetainedValues, int64(limits.RetainedBytes), s.limitsOf(r.Creator).StoredBytes
 }

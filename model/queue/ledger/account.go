@@ -178,7 +178,7 @@ func (l *Ledger) countKey(name string, change int) {
 	}
 }
 
-// keyShare is how many times as many deduplication keys, or hidden queues, one user may have as are left for others.
+// keyShare is how many times as many deduplication keys, hidden queues or bytes of records one user may have as are left for others.
 const keyShare = 16
 
 // mayRememberKey reports whether there is room for another deduplication key.

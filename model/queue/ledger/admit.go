@@ -31,6 +31,7 @@ type admitted struct {
 	due     WallTime
 	targets []*Queue
 	changes []durable.Change
+	writer  Creator
 }
 
 func (l *Ledger) newAdmission(command *Command) *admission {
@@ -59,7 +60,7 @@ func (l *Ledger) newAdmission(command *Command) *admission {
 // queue takes it. The targets are good until the next call.
 func (a *admission) admit(position int) (admitted, error) {
 	l, offer := a.ledger, &a.command.Offers[position]
-	if err := l.checkChanges(offer.Changes); err != nil {
+	if err := l.checkChanges(offer.Changes, a.command.Extras.Writer); err != nil {
 		return admitted{}, err
 	}
 	next := a.read(offer)
@@ -107,7 +108,7 @@ func (a *admission) read(offer *Offer) (next admitted) {
 		next.due, headers.Transient = a.command.Time.Add(min(headers.Delay, durable.MaxDelay)), false
 	}
 	next.targets = a.ledger.Route(&offer.Publication, headers.Attributes)
-	next.changes = offer.Changes
+	next.changes, next.writer = offer.Changes, a.command.Extras.Writer
 	if headers.Retain && len(a.command.Retention.Effects) > 0 && a.ledger.topics.Get(offer.Topic).Schema != "" && offer.Record.Clears() {
 		next.targets = nil // It has not been checked against the schema.
 	}
@@ -172,7 +173,7 @@ func (l *Ledger) accept(next admitted, position int, outcome *Outcome) uint64 {
 	m := next.message
 	m.ID = l.header.lastID
 	outcome.Accepted = append(outcome.Accepted, Acceptance{Offer: position, ID: m.ID})
-	l.applyChanges(next.changes)
+	l.applyChanges(next.changes, next.writer)
 	if next.due != 0 {
 		l.delay(m, next.due, next.targets, outcome)
 	} else {

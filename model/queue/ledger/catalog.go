@@ -73,13 +73,13 @@ func limitError(kinds string, limit int) error {
 }
 
 func (l *Ledger) manageWithChanges(command *Command, outcome *Outcome) error {
-	if err := l.checkChanges(command.Extras.Changes); err != nil {
+	if err := l.checkChanges(command.Extras.Changes, command.Extras.Writer); err != nil {
 		return err
 	}
 	if err := l.manage(command, outcome); err != nil {
 		return err
 	}
-	l.applyChanges(command.Extras.Changes)
+	l.applyChanges(command.Extras.Changes, command.Extras.Writer)
 	return nil
 }
 

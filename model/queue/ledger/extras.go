@@ -15,6 +15,8 @@ type Extras struct {
 	Traits durable.Traits
 	// Changes is for a Manage or a Transact.
 	Changes []durable.Change
+	// Writer is the user who makes any of the command's changes.
+	Writer Creator
 	// Held is for the queues with LimitsWaiting that the offers may go to.
 	Held []Held
 }
@@ -30,6 +32,7 @@ func extrasFields(c *wire.Codec, e *Extras) {
 	c.Bool(&e.FromGateway)
 	durable.TraitsFields(c, &e.Traits)
 	durable.ChangesFields(c, &e.Changes)
+	creatorFields(c, &e.Writer)
 	wire.List(c, &e.Held, func(c *wire.Codec, h *Held) {
 		wire.Uint(c, &h.Queue)
 		amountFields(c, &h.Amount)

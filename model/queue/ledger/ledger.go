@@ -39,8 +39,10 @@ type Ledger struct {
 	publishers ordered.Map[string, *receipts]
 	kept       retention
 	records    ordered.Map[string, record]
-	// recordBytes is what the records count toward their limit, and hiddenQueues counts the queues that are so.
-	recordBytes, hiddenQueues int
+	// recordBytes is what the records count toward their limit, and recordShares is the same by creator.
+	recordBytes  int
+	recordShares map[Creator]int
+	hiddenQueues int
 
 	// abandoned is the areas that have yet to be swept. See abandon.
 	abandoned ordered.Map[Area, uint64]
@@ -94,7 +96,7 @@ func New() *Ledger {
 	unlimited := topic.Limits{TopicBytes: math.MaxInt32, Levels: math.MaxInt32, MembersPerFilter: math.MaxInt32}
 	return &Ledger{
 		names: map[string]*Queue{}, bindings: topic.NewTrie[*Queue](unlimited), byDeadLetter: queuesBy[string]{}, byOwner: queuesBy[uint64]{},
-		accounts: map[Creator]usage{}, keyCounts: map[string]int{}, kept: newRetention(),
+		accounts: map[Creator]usage{}, keyCounts: map[string]int{}, kept: newRetention(), recordShares: map[Creator]int{},
 	}
 }
 

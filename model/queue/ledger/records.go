@@ -21,17 +21,20 @@ const (
 	recordOverheadBytes = 128
 )
 
-var errRecordsFull = fmt.Errorf("%w: the sessions, exchanges and subscriptions of other protocols have their limit of %d bytes", message.ErrLimit, maxRecordBytes)
+var errRecordsFull = fmt.Errorf("%w: the sessions, exchanges and subscriptions of other protocols may take %d bytes, and one user may not take them all", message.ErrLimit, maxRecordBytes)
 
 type record struct {
 	value []byte
 	// queue is the ID of the queue that it is deleted with, or zero.
 	queue uint64
+	// creator is that queue's, or else the user who wrote the record.
+	creator Creator
 }
 
 func recordFields(c *wire.Codec, r *record) {
 	c.Bytes(&r.value)
 	wire.Uint(c, &r.queue)
+	creatorFields(c, &r.creator)
 }
 
 func recordCost(key string, value []byte) int {
@@ -58,28 +61,37 @@ func (l *Ledger) RecordKeys(prefix string) (keys []string) {
 	return keys
 }
 
-// checkChanges returns why there is no room for some changes, or nil.
-func (l *Ledger) checkChanges(changes []durable.Change) error {
-	growth := 0
-	for _, change := range changes {
-		growth += max(0, recordCost(change.Key, change.Value)-recordCost(change.Key, l.Record(change.Key)))
+// recordOf returns the record that a change makes.
+func (l *Ledger) recordOf(change durable.Change, writer Creator) record {
+	if q := l.names[change.Queue]; q != nil {
+		return record{value: change.Value, queue: q.ID, creator: q.Creator}
 	}
-	if growth > 0 && l.recordBytes+growth > maxRecordBytes {
-		return errRecordsFull
+	return record{value: change.Value, creator: writer}
+}
+
+// checkChanges returns why there is no room for some changes, or nil. Whatever takes no more
+// than before is let through.
+func (l *Ledger) checkChanges(changes []durable.Change, writer Creator) error {
+	free := maxRecordBytes - l.recordBytes
+	for _, change := range changes {
+		growth := recordCost(change.Key, change.Value) - recordCost(change.Key, l.Record(change.Key))
+		if growth <= 0 {
+			continue
+		}
+		free -= growth
+		if creator := l.recordOf(change, writer).creator; free < 0 || creator.Known && l.recordShares[creator] > keyShare*free {
+			return errRecordsFull
+		}
 	}
 	return nil
 }
 
-func (l *Ledger) applyChanges(changes []durable.Change) {
+func (l *Ledger) applyChanges(changes []durable.Change, writer Creator) {
 	for _, change := range changes {
-		q := l.names[change.Queue]
-		if len(change.Value) == 0 || change.Queue != "" && q == nil {
+		r := l.recordOf(change, writer)
+		if len(r.value) == 0 || change.Queue != "" && r.queue == 0 {
 			l.deleteRecord(change.Key)
 			continue
-		}
-		r := record{value: change.Value}
-		if q != nil {
-			r.queue = q.ID
 		}
 		l.installRecord(change.Key, r)
 		put(l, []byte(recordPrefix+change.Key), &r, recordFields)
@@ -91,7 +103,7 @@ func (l *Ledger) installRecord(key string, r record) {
 	l.uninstallRecord(key)
 	r.value = slices.Clone(r.value)
 	l.records.Put(key, r)
-	l.recordBytes += recordCost(key, r.value)
+	l.countRecord(r.creator, recordCost(key, r.value))
 	if q := l.queues.Get(r.queue); q != nil {
 		if q.records == nil {
 			q.records = map[string]struct{}{}
@@ -103,9 +115,17 @@ func (l *Ledger) installRecord(key string, r record) {
 func (l *Ledger) uninstallRecord(key string) {
 	r := l.records.Get(key)
 	l.records.Delete(key)
-	l.recordBytes -= recordCost(key, r.value)
+	l.countRecord(r.creator, -recordCost(key, r.value))
 	if q := l.queues.Get(r.queue); q != nil {
 		delete(q.records, key)
+	}
+}
+
+func (l *Ledger) countRecord(creator Creator, bytes int) {
+	l.recordBytes += bytes
+	l.recordShares[creator] += bytes
+	if l.recordShares[creator] == 0 {
+		delete(l.recordShares, creator)
 	}
 }
 

@@ -14,7 +14,7 @@ func (l *Ledger) transact(command *Command, outcome *Outcome) error {
 			return fmt.Errorf("%w, because of a purge, a deletion or a seek", durable.ErrStaleAck)
 		}
 	}
-	if err := l.checkChanges(command.Extras.Changes); err != nil {
+	if err := l.checkChanges(command.Extras.Changes, command.Extras.Writer); err != nil {
 		return err
 	}
 	a, all := l.newAdmission(command), make([]admitted, len(command.Offers))
@@ -30,6 +30,6 @@ func (l *Ledger) transact(command *Command, outcome *Outcome) error {
 		l.accept(next, i, outcome)
 	}
 	l.settle(command, outcome)
-	l.applyChanges(command.Extras.Changes)
+	l.applyChanges(command.Extras.Changes, command.Extras.Writer)
 	return nil
 }
