@@ -31,8 +31,8 @@ func CheckGatewayQueue(q QueueConfig, names topic.Limits) error {
 	return CheckQueue(&q, names)
 }
 
-// Lanes is how many priorities a queue can tell apart: the native ones, and AMQP's usual highest.
-const Lanes = MaxPriority + 2
+// Lanes is how many priorities a queue can tell apart.
+const Lanes = 32
 
 // Momentary is an expiry that, in a queue with a Protocol, lets a message be delivered only
 // if a consumer has room for it when it arrives.
@@ -63,7 +63,8 @@ type Traits struct {
 	// IgnoreKeys queues each message as if it had no ordering key. Its headers are unchanged.
 	IgnoreKeys bool
 	// Priorities, unless it is zero, is how many the queue has, up to 256. Any higher priority counts
-	// as the highest. A queue tells apart at most Lanes, so more than that are spread evenly over them.
+	// as the highest. With more than Lanes, the lowest have half of those to themselves and the rest
+	// are spread evenly. An update must not raise it.
 	Priorities int
 	// SkipAtMostOnce keeps the queue's bindings from taking messages that have that header.
 	SkipAtMostOnce bool

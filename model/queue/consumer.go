@@ -45,6 +45,8 @@ type consumer struct {
 	wantRoom ordered.Map[*chain, *chain]
 	// pool is nil unless it is in one.
 	pool *pool
+	// stopped says that an Adjust has stopped it.
+	stopped bool
 
 	deadline  time.Duration
 	leaseEnds machine.Time

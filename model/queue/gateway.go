@@ -42,13 +42,20 @@ func (s *Service) addExtras(p *proposal, command *ledger.Command) {
 	}
 	if s.limitingWaiting > 0 {
 		for q := range s.candidates(command.Offers) {
-			if b := s.backlogs.Get(q.ID); b != nil && b.limitsWaiting && b.held.Messages > 0 {
-				extras.Held = append(extras.Held, ledger.Held{Queue: q.ID, Amount: b.held})
+			if b := s.backlogs.Get(q.ID); b != nil && b.limitsWaiting && b.consumers.Len() > 0 {
+				extras.Held = append(extras.Held, ledger.Held{Queue: q.ID, Amount: b.held, Room: b.consumersRoom()})
 			}
 		}
 	}
 	directed := slices.ContainsFunc(p.publications, func(p durable.Publication) bool { return len(p.Queues) > 0 })
 	extras.Present = directed || extras.FromGateway || len(extras.Held) > 0 || command.Request.Queue.Where != ""
+}
+
+func (b *backlog) consumersRoom() (total int64) {
+	for c := range b.listed(withRoom) {
+		total += int64(c.capacity())
+	}
+	return total
 }
 
 // updateLimitsWaiting follows any change to the queue's settings, and its deletion.

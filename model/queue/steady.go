@@ -83,6 +83,11 @@ func (c *Session) adjust(frame *durable.Adjust) {
 
 // stop gives back what has not been taken, unless NoAck has removed it from the queue.
 func (c *consumer) stop() {
+	if u := &c.backlog.usage; !c.stopped {
+		c.stopped = true
+		u.stopped++
+		u.touch()
+	}
 	c.state = finishing
 	c.setListed(impatient, false)
 	var untaken []uint64

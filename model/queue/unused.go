@@ -16,6 +16,8 @@ type usage struct {
 	backlog *backlog
 	// consumers counts those that wait for messages, which one with NoWait does not.
 	consumers int
+	// stopped counts the gateways' consumers that only hold messages. They do not keep a queue from expiring.
+	stopped int
 	// usedAt is when the queue was last taken from or declared, and consumedAt when one of
 	// those consumers last ended. closed says that it did so at its own request.
 	usedAt, consumedAt machine.Time
@@ -37,6 +39,9 @@ func (u *usage) add(c *consumer) {
 
 func (u *usage) remove(c *consumer) {
 	u.touch()
+	if c.stopped {
+		u.stopped--
+	}
 	if !c.NoWait {
 		u.consumers--
 		u.consumedAt, u.closed = u.usedAt, false
@@ -51,8 +56,8 @@ func (u *usage) check() {
 	case u.proposing:
 	case config.AutoDelete && !q.Used && u.consumers > 0:
 		u.propose(ledger.Use)
-	case b.consumers.Len()+b.loans.Len()+b.committing > 0 || b.window == nil:
-	case config.AutoDelete && q.Used && (u.closed || b.env.Due(u.consumedAt.Add(config.AckDeadline))),
+	case b.consumers.Len()-u.stopped+b.loans.Len()+b.committing > 0 || b.window == nil:
+	case config.AutoDelete && q.Used && u.stopped == 0 && (u.closed || b.env.Due(u.consumedAt.Add(config.AckDeadline))),
 		config.DeleteUnused > 0 && b.env.Due(u.usedAt.Add(min(config.DeleteUnused, longestUnused))):
 		b.service.Cover("queue.retired")
 		u.propose(ledger.Retire)

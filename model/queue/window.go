@@ -31,7 +31,7 @@ type window struct {
 	// foldedFrom is no later than the first place that has no entry yet.
 	foldedFrom uint64
 
-	lanes [ledger.Priorities]lane
+	lanes []lane
 	// delayed is the messages of every lane that are in back-off.
 	delayed messageHeap
 	// firstEnd is no later than the expiry or retention of any waiting message.
@@ -63,6 +63,7 @@ type cachedMessage struct {
 func newWindow(b *backlog) *window {
 	q := b.queue
 	w := &window{backlog: b, resets: q.Resets, start: q.Next, foldedFrom: q.FoldedFrom(), delayed: messageHeap{order: soonestFirst}, chains: map[string]*chain{}}
+	w.lanes = make([]lane, q.LaneCount())
 	for i := range w.lanes {
 		w.lanes[i] = lane{window: w, priority: uint8(i), cursor: q.Floor, end: q.Floor}
 		w.lanes[i].parking.lane = &w.lanes[i]

@@ -85,6 +85,8 @@ func TestQueuesDeleteThemselves(t *testing.T) {
 	equal(t, "whether a queue is left", other.hasQueue("auto") || other.hasQueue(exclusive.Name), false)
 
 	other.queue("unused", amqp.Table{"x-expires": 100})
+	other.send("", "unused", "a message that is held does not keep its queue")
+	_, _, _ = other.another().Get("unused", false) // On a busy machine, the queue may have gone already.
 	native := s.native()
 	eventually(t, "the unused queue expired", func() bool {
 		_, err := native.Queue(within(t), "unused")
@@ -116,11 +118,21 @@ func TestLengthLimits(t *testing.T) {
 	p.holds("full", "0", "1")
 	p.holds("roomy", "0", "1", "2")
 	equal(t, "refused", s.figure("refused"), 1)
+
+	// What a consumer has room for does not wait, and so is not limited.
+	for _, overflow := range []string{"drop-head", "reject-publish"} {
+		p.queue(overflow, amqp.Table{"x-max-length": 0, "x-overflow": overflow})
+		p.send("", overflow, "lost")
+		p.holds(overflow)
+		deliveries := p.consume(overflow, nil)
+		p.send("", overflow, "a", "b", "c")
+		receives(t, deliveries, "a", "b", "c")
+	}
 }
 
 func TestPrioritiesCountOnlyWhereTheyAreDeclared(t *testing.T) {
 	p := start(t, broker.Config{}).dial()
-	for name, arguments := range map[string]amqp.Table{"plain": nil, "ten": {"x-max-priority": 10}, "two": {"x-max-priority": 2}} {
+	for name, arguments := range map[string]amqp.Table{"plain": nil, "ten": {"x-max-priority": 10}, "two": {"x-max-priority": 2}, "all": {"x-max-priority": 255}} {
 		p.queue(name, arguments)
 		check(t, p.QueueBind(name, "", "amq.fanout", false, nil))
 	}
@@ -129,6 +141,7 @@ func TestPrioritiesCountOnlyWhereTheyAreDeclared(t *testing.T) {
 	}
 	p.holds("plain", "0", "9", "1", "10", "2", "200")
 	p.holds("ten", "10", "200", "9", "2", "1", "0")
+	p.holds("all", "200", "10", "9", "2", "1", "0")
 	p.holds("two", "9", "10", "2", "200", "1", "0")
 }
 
@@ -207,7 +220,10 @@ func TestDeadLettersSayWhy(t *testing.T) {
 
 	declare("limited", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 1})
 	p.send("", "limited", "h")
-	check(t, p.get("limited").Reject(true))
+	crashing := p.another()
+	equal(t, "waiting", p.waiting("limited"), 1)
+	crashing.get("limited")
+	check(t, crashing.Close())
 	again := p.get("limited")
 	equal(t, "x-delivery-count", again.Headers["x-delivery-count"], any(int64(1)))
 	check(t, again.Reject(true))

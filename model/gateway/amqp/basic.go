@@ -68,7 +68,8 @@ func (ch *channel) setPrefetch(m *codec.BasicQos) error {
 		return rabbit.Errorf(codec.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
 	case m.Global:
 		ch.session.SetSharedPrefetch(int(m.PrefetchCount))
-	default:
+	default: // As in RabbitMQ, this also lifts the channel's limit, so a client that wants both sets that one last.
+		ch.session.SetSharedPrefetch(0)
 		ch.session.SetPrefetch(int(m.PrefetchCount))
 	}
 	ch.reply(false, &codec.BasicQosOk{})

@@ -36,6 +36,11 @@ var (
 	errSilent       = errors.New("the client missed two heartbeats")
 )
 
+// fault is an error of the client's, which is logged as a warning.
+type fault struct{ error }
+
+func (fault) Unwrap() error { return wire.ErrMalformed }
+
 type connectionState uint8
 
 const (
@@ -94,7 +99,7 @@ func (c *connection) handshake(method codec.Method) error {
 			return c.open(m)
 		}
 	}
-	return rabbit.Errorf(codec.CommandInvalid, "unexpected method in connection state: %v", method.ID())
+	return rabbit.Errorf(codec.ChannelError, "unexpected method in connection state: %v", method.ID())
 }
 
 func (c *connection) logIn(frame codec.Frame) (err error) {
@@ -120,6 +125,7 @@ func (c *connection) tune(m *codec.ConnectionTuneOk) error {
 }
 
 func (c *connection) open(m *codec.ConnectionOpen) error {
+	c.conn.Peer.Name = c.client.name
 	session, err := c.gateway.broker.Connect(c.conn.Peer, c.client.login, m.VirtualHost, c)
 	if err != nil {
 		return err
@@ -184,7 +190,7 @@ func (c *connection) fail(err error, method codec.MethodID) {
 	c.state, c.cause, c.deadline = closing, refusal, c.conn.Env.Now.Add(closeTime)
 	if refusal.Code != codec.ConnectionForced {
 		c.gateway.connectionErrors++
-		c.cause = fmt.Errorf("%w: %w", wire.ErrMalformed, refusal)
+		c.cause = fault{refusal}
 	}
 	c.conn.Env.WakeAt(c.deadline)
 	c.conn.Hold(false)

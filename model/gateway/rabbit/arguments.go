@@ -160,6 +160,7 @@ func readSettings(r resource, q *Queue) (settings, error) {
 		s.config.DropOldest, s.traits.DeadOnOverflow = !s.refuses, !s.refuses && deadLetters
 	}
 
+	a.text("x-queue-mode", "default", "lazy") // Every queue keeps a long backlog on the disk.
 	if kind, _ := a.text(argQueueType, classic, quorum); kind == quorum {
 		a.err = cmp.Or(a.err, checkQuorum(r, q))
 		s.countsDeliveries = true

@@ -67,6 +67,9 @@ func (ch *Channel) SetPrefetch(count int) { ch.prefetch = count }
 
 // SetSharedPrefetch limits those of all the channel's consumers together, from now on. Zero is no limit.
 func (ch *Channel) SetSharedPrefetch(count int) {
+	if count == 0 && !ch.pooled {
+		return
+	}
 	ch.pooled = count > 0
 	if !ch.pooled {
 		count = math.MaxInt
@@ -99,9 +102,7 @@ func (ch *Channel) Close() {
 	for _, k := range ch.consumers.All() {
 		k.remove()
 	}
-	if ch.pooled {
-		ch.SetSharedPrefetch(0)
-	}
+	ch.SetSharedPrefetch(0)
 	c.channels.Delete(ch)
 }
 

@@ -136,10 +136,13 @@ func (b *Broker) publication(p *plan, i int, body []byte) durable.Publication {
 // isRouted reports whether anything takes a message. In the native space a live subscriber counts,
 // as it would in RabbitMQ, where every subscriber has a queue.
 func (b *Broker) isRouted(p *plan) bool {
-	if len(p.replies) > 0 || len(p.parts) != 1 || len(p.parts[0].directions.Queues) > 0 {
-		return len(p.replies)+len(p.parts) > 0
+	// A transaction's queues may have gone since it was planned.
+	hasQueue := func(part part) bool { return slices.ContainsFunc(part.directions.Queues, b.queues.Has) }
+	last := len(p.parts) - 1
+	if routed := len(p.replies) > 0 || slices.ContainsFunc(p.parts, hasQueue); routed || last < 0 || p.parts[last].directions.Private {
+		return routed
 	}
-	publication := b.publication(p, 0, nil)
+	publication := b.publication(p, last, nil)
 	var native message.Message
 	publication.Record.Fill(&native)
 	return b.host.Catalog.HasLiveSubscriber(publication.Topic) || len(b.host.Catalog.Route(&publication, native.Attributes)) > 0

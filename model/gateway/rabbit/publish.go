@@ -116,6 +116,9 @@ func (c *Connection) takeConfirmation(_ uint64, err error) {
 	if c.deferIfDiskFull(sent, err) {
 		return
 	}
+	if err != nil && !c.closed {
+		c.session.Live.Refused(sent.plan.parts[sent.index].topic, err)
+	}
 	if rule := sent.plan.parts[sent.index].bounce; rule != nil && errors.Is(err, durable.ErrQueueFull) {
 		c.bounce(rule, sent, err)
 	} else {

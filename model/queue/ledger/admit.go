@@ -15,7 +15,7 @@ type admission struct {
 	command *Command
 	limits  map[Creator]int64
 	// held is Extras.Held, by queue.
-	held map[uint64]Amount
+	held map[uint64]Held
 	// added and charged are for the messages that have been admitted and not yet queued.
 	// Only a transaction has several, so added is otherwise nil.
 	added   map[*Queue]additions
@@ -46,10 +46,10 @@ func (l *Ledger) newAdmission(command *Command) *admission {
 		a.limits[allowance.Creator] = allowance.Bytes
 	}
 	if len(command.Extras.Held) > 0 {
-		a.held = map[uint64]Amount{}
+		a.held = map[uint64]Held{}
 	}
 	for _, held := range command.Extras.Held {
-		a.held[held.Queue] = held.Amount
+		a.held[held.Queue] = held
 	}
 	return a
 }
@@ -131,7 +131,10 @@ func (a *admission) read(offer *Offer) (next admitted) {
 // reserve counts a message against a queue and its creator, or returns why there is no room.
 func (a *admission) reserve(q *Queue, next *admitted) error {
 	m, sum := next.message, a.added[q]
-	if q.refuses(&m.Summary, next.due != 0, sum.all.Minus(a.held[q.ID]), sum.delayed) {
+	held := a.held[q.ID]
+	others := sum.all.Minus(held.Amount).Minus(Amount{Messages: held.Room})
+	goesAtOnce := held.Room > 0 && q.Backlog().Messages+others.Messages < 0
+	if !goesAtOnce && q.refuses(&m.Summary, next.due != 0, others, sum.delayed) {
 		return fullError(q)
 	}
 	if limit := a.limits[q.Creator]; limit > 0 || q.ByReader {

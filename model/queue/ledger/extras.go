@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"math/bits"
+
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/wire"
 )
@@ -25,6 +27,8 @@ type Extras struct {
 type Held struct {
 	Queue uint64
 	Amount
+	// Room is how many more they would take at once. Those will not wait either.
+	Room int64
 }
 
 func extrasFields(c *wire.Codec, e *Extras) {
@@ -37,6 +41,7 @@ func extrasFields(c *wire.Codec, e *Extras) {
 		wire.Uint(c, &h.Queue)
 		amountFields(c, &h.Amount)
 		wire.Uint(c, &h.HeaderBytes)
+		wire.Uint(c, &h.Room)
 	})
 }
 
@@ -54,16 +59,23 @@ func (q *Queue) adapt(m *Message) (_ *Message, same bool) {
 	return &adapted, false
 }
 
-// laneOf rounds up when it spreads priorities, so that only zero is in the lowest lane.
+// LaneCount returns how many lanes the queue's messages can be in.
+func (q *Queue) LaneCount() int {
+	return max(durable.MaxPriority+1, min(q.Traits.Priorities, Priorities), bits.Len32(q.Lanes))
+}
+
+// laneOf keeps the low priorities apart when it has to spread the rest, since a queue that is
+// declared with hundreds seldom uses more than a few.
 func (q *Queue) laneOf(priority uint8) uint8 {
+	const exact = Priorities / 2
 	highest := q.Traits.Priorities - 1
 	switch capped := min(int(priority), highest); {
 	case highest < 0:
 		return min(priority, durable.MaxPriority)
-	case highest < Priorities:
+	case highest < Priorities || capped < exact:
 		return uint8(capped)
 	default:
-		return uint8((capped*(Priorities-1) + highest - 1) / highest)
+		return uint8(exact + (capped-exact)*(Priorities-1-exact)/(highest-exact))
 	}
 }
 

@@ -71,7 +71,7 @@ func journalFields(c *wire.Codec, j *Journal) {
 	for _, n := range [...]*uint64{&j.first, &j.Kept, &j.Cursor, &j.End, &j.deadEnd, &j.firstEnd} {
 		wire.Uint(c, n)
 	}
-	for i := range durable.MaxPriority + 1 { // The last lane's is at the end of the queue's state.
+	for i := range durable.MaxPriority + 1 { // The further lanes' are at the end of the queue's state.
 		wire.Uint(c, &j.LaneEnds[i])
 	}
 	wire.Uint(c, &j.keyedLanes)

@@ -11,7 +11,7 @@ import (
 	"example.com/tandem/model/wire"
 )
 
-// Priorities is the number of lanes in a queue.
+// Priorities is the most lanes that a queue has.
 const Priorities = durable.Lanes
 
 // WallTime is a reading of the leader's wall clock, in Unix nanoseconds. Unlike

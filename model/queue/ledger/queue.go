@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"math/bits"
+	"slices"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/where"
@@ -75,8 +76,10 @@ func stateFields(c *wire.Codec, q *Queue) {
 		}
 		wire.Uint(c, &e.references)
 		c.Bool(&e.Used)
-		if lastLaneEnd := &e.Journal.LaneEnds[Priorities-1]; c.More(hasHeaderBytes || *lastLaneEnd != 0) {
-			wire.Uint(c, lastLaneEnd)
+		if further := e.Journal.LaneEnds[durable.MaxPriority+1:]; c.More(hasHeaderBytes || slices.Max(further) != 0) {
+			for i := range further {
+				wire.Uint(c, &further[i])
+			}
 		}
 	}
 	if c.More(hasHeaderBytes) {
@@ -195,8 +198,8 @@ func (q *Queue) refuses(m *Summary, delayed bool, others, othersDelayed Amount) 
 		return q.Over(q.Backlog().plus(others).plus(one))
 	case delayed:
 		return q.Over(q.Delayed.plus(othersDelayed).plus(one))
-	default:
-		return q.Over(one)
+	default: // With LimitsWaiting, even a message that is over the limit by itself may go straight to a consumer.
+		return !q.Traits.LimitsWaiting && q.Over(one)
 	}
 }
 
