@@ -14,8 +14,10 @@ import (
 	"strconv"
 
 	"example.com/tandem/model/access"
+	"example.com/tandem/model/edge"
 	"example.com/tandem/model/gateway"
 	"example.com/tandem/model/gateway/rabbit"
+	"example.com/tandem/model/gateway/rabbit/definitions"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/status"
@@ -32,6 +34,9 @@ type Gateway struct {
 
 // New returns the gateway of one stretch of serving.
 func New(host *gateway.Host, broker *rabbit.Broker) *Gateway {
+	host.Serve(definitions.Gateway, func(caller edge.Peer, request []byte, answer func([]byte, error)) {
+		definitions.Call(broker, caller, request, answer)
+	})
 	return &Gateway{host: host, broker: broker}
 }
 
