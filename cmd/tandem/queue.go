@@ -65,6 +65,7 @@ func newQueueCreateCommand() *cobra.Command {
 its settings, use tandem queue apply.`,
 		Example: `  tandem queue create resize --bind 'images/#' --max-attempts 5
   tandem queue create eu-errors --dialect amqp --bind '*.error' --attribute region=eu
+  tandem queue create urgent --bind 'orders/#' --where 'attributes.tier = "gold" OR attributes:rush'
   tandem queue create hook --bind 'orders/#' --push https://example.com/orders
   tandem queue create orders --bind 'orders/#' --keep-acked --key-batches
   tandem queue create unrouted --catch-all`,
@@ -76,6 +77,9 @@ its settings, use tandem queue apply.`,
 			}
 			if len(patterns) == 0 && len(binding.Attributes) > 0 {
 				return errors.New("--attribute narrows a --bind; for any topic, add --bind '#'")
+			}
+			if len(patterns) == 0 && !config.CatchAll && config.Where != "" {
+				return errors.New("--where narrows a --bind; for any topic, add --bind '#'")
 			}
 			return queuefile.Check(config)
 		},
@@ -89,7 +93,7 @@ its settings, use tandem queue apply.`,
 	return withBrokerTask(command, func(ctx context.Context, c *client.Client, _ []string, _ io.Writer) error {
 		_, err := c.CreateQueue(ctx, config)
 		if err == nil && len(patterns) == 0 && !config.CatchAll {
-			notef(command, "queue %s has no --bind, so it gets only dead letters", config.Name)
+			notef(command, "queue %s has no --bind, so it gets only dead letters and what AMQP or STOMP clients send to it", config.Name)
 		}
 		return err
 	})

@@ -43,7 +43,10 @@ func summarizeBindings(config client.QueueConfig) string {
 		parts = append(parts, "(catch-all)")
 	}
 	if len(parts) == 0 {
-		return "(dead letters only)"
+		return "(none)"
+	}
+	if config.Where != "" {
+		return strings.Join(parts, ", ") + " where " + config.Where
 	}
 	return strings.Join(parts, ", ")
 }
@@ -92,6 +95,7 @@ type queueJSON struct {
 
 	Bindings    []bindingJSON `json:"bindings"`
 	CatchAll    bool          `json:"catch_all"`
+	Where       string        `json:"where,omitempty"`
 	AckDeadline float64       `json:"ack_deadline_seconds"`
 	MaxAttempts int           `json:"max_attempts"`
 	MinBackoff  float64       `json:"min_backoff_seconds"`
@@ -131,7 +135,7 @@ func newQueueJSON(q client.QueueInfo) queueJSON {
 	c := &q.Config
 	j := queueJSON{
 		Name: c.Name, Messages: q.Messages, Bytes: q.Bytes, InFlight: q.InFlight, Consumers: q.Consumers, Totals: queueTotalsJSON(q.Totals),
-		Bindings: []bindingJSON{}, CatchAll: c.CatchAll, AckDeadline: c.AckDeadline.Seconds(), MaxAttempts: c.MaxAttempts,
+		Bindings: []bindingJSON{}, CatchAll: c.CatchAll, Where: c.Where, AckDeadline: c.AckDeadline.Seconds(), MaxAttempts: c.MaxAttempts,
 		MinBackoff: c.MinBackoff.Seconds(), MaxBackoff: c.MaxBackoff.Seconds(), DeadLetter: c.DeadLetter, ExactlyOnce: c.ExactlyOnce,
 		MaxMessages: c.MaxMessages, MaxBytes: c.MaxBytes, Overflow: queuefile.Flags(c).Lookup("overflow").Value.String(),
 		Push: c.PushEndpoint, Exclusive: c.Exclusive, Delayed: q.Delayed, Retained: q.Retained,

@@ -34,7 +34,8 @@ an inconclusive result.`,
 	root.AddCommand(
 		newBrokerCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newReplyCommand(), newNodeCommand(), newDemoCommand(),
 		newStatusCommand(), newWhyCommand(), newMatchCommand(), newKeygenCommand(), newVersionCommand(),
-		newQueueCommand(), newTopicCommand(), newSchemaCommand(), newBackupCommand(), newRestoreCommand(),
+		newQueueCommand(), newTopicCommand(), newSchemaCommand(), newExchangeCommand(), newVirtualHostCommand(),
+		newBackupCommand(), newRestoreCommand(),
 		newClusterCommand(), newOverlayCommand(),
 		newSimCommand(), newCheckCommand(), newReplayCommand(), newBenchCommand(), newLabCommand(),
 	)

@@ -1,5 +1,6 @@
 // Package queuefile reads the files of `tandem queue apply`. Their keys are the
-// flags of `tandem queue create`, which this package also defines.
+// flags of `tandem queue create`, which this package also defines. It reads
+// RabbitMQ's exported definitions too.
 package queuefile
 
 import (
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/tandem/impl/client"
+	"example.com/tandem/model/gateway/pubsub/api"
 	"example.com/tandem/model/yamlfile"
 )
 
@@ -25,25 +27,35 @@ var fileFormat = yamlfile.Format{
 	TooLarge: "split it, and apply each part",
 	Empty:    "begin it with queues:",
 	Hints: map[string]yamlfile.Hint{
-		"bindings": {Key: "bind"}, "filter": {Key: "bind"}, "filters": {Key: "bind"},
+		"bindings": {Key: "bind"}, "filter": {Key: "bind"}, "filters": {Key: "bind"}, "where": {Key: "filter"},
 		"token": yamlfile.SecretHint, "tokens": yamlfile.SecretHint, "password": yamlfile.SecretHint, "secret": yamlfile.SecretHint,
 	},
 }
 
-// Parse returns the queues that data declares. Errors name path, a line and a key.
-func Parse(path string, data []byte) (declared []client.QueueConfig, err error) {
+// File is what a queue file declares.
+type File struct {
+	Queues []client.QueueConfig
+	PubSub api.Declaration
+}
+
+// Parse reads a queue file. Errors name path, a line and a key.
+func Parse(path string, data []byte) (declared File, err error) {
 	file, err := fileFormat.Read(path, data)
 	if err != nil {
-		return nil, err
+		return declared, err
 	}
 	file.CheckVersion(fileVersion)
-	seen := map[string]bool{}
-	for _, v := range file.Fields("queues", "version")["queues"].Required("queues: [{name: jobs, bind: jobs/#}]").List(maxItems) {
+	fields, seen := file.Fields("queues", "version", "project", "topics", "subscriptions"), map[string]bool{}
+	if !fields["topics"].Present() && !fields["subscriptions"].Present() {
+		fields["queues"].Required("queues: [{name: jobs, bind: jobs/#}]")
+	}
+	declared.PubSub = readPubSub(fields)
+	for _, v := range fields["queues"].List(maxItems) {
 		config := readQueue(v)
 		if seen[config.Name] {
 			v.Fail("queue %q is declared twice", config.Name)
 		}
-		seen[config.Name], declared = true, append(declared, config)
+		seen[config.Name], declared.Queues = true, append(declared.Queues, config)
 	}
 	return declared, file.Err()
 }
@@ -66,7 +78,7 @@ func readQueue(v yamlfile.Value) (config client.QueueConfig) {
 		}
 		text := value.Text("")
 		if flag.Value.Type() == "bool" {
-			text = strconv.FormatBool(slices.Contains([]string{"true", "yes", "on"}, value.Choice("false", "true", "no", "yes", "off", "on")))
+			text = strconv.FormatBool(readBool(value))
 		}
 		if err := flag.Value.Set(text); err != nil {
 			value.Fail("%v", err)
@@ -76,6 +88,10 @@ func readQueue(v yamlfile.Value) (config client.QueueConfig) {
 		v.Fail("%v", err)
 	}
 	return config
+}
+
+func readBool(v yamlfile.Value) bool {
+	return slices.Contains([]string{"true", "yes", "on"}, v.Choice("false", "true", "no", "yes", "off", "on"))
 }
 
 func readBinding(v yamlfile.Value) (binding client.Binding) {

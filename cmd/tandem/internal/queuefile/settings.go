@@ -25,6 +25,8 @@ func Flags(config *client.QueueConfig) *pflag.FlagSet {
 		return flagvalue.Duration(field, *field).Positive()
 	}
 	flags.BoolVar(&config.CatchAll, "catch-all", config.CatchAll, "also take the messages, on any topic of the whole broker, that no queue's bindings match")
+	flags.StringVar(&config.Where, "where", config.Where,
+		"take only the messages whose attributes pass this `filter`, in Google Pub/Sub's language, such as 'attributes.region = \"eu\" AND NOT attributes:test'")
 	flags.Var(duration(&config.AckDeadline), "ack-deadline",
 		fmt.Sprintf("how long a silent consumer keeps its messages (default %v)", durable.DefaultAckDeadline))
 	flags.Var(flagvalue.Count(&config.MaxAttempts, config.MaxAttempts), "max-attempts", "dead-letter a message after this many failures; 0 is no limit")
