@@ -7,6 +7,7 @@ import (
 
 	"example.com/tandem/model/cluster"
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/gateway"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/piece"
 	"example.com/tandem/model/wire"
@@ -28,6 +29,8 @@ type stream struct {
 	id, peer uint64
 	// asked holds the last committed entry at the arrival of each unanswered request.
 	asked map[request]uint64
+	// relays says that the rest of it is a gateway's client's bytes, which are not frames.
+	relays bool
 }
 
 // request is a Manage, by its number, or a backup.
@@ -45,11 +48,11 @@ func (w *Watcher) Observe(record world.Record) {
 			w.streams[key] = &stream{member: m, asked: map[request]uint64{}}
 		}
 	case event.Kind == machine.Received:
-		if s := w.streams[key]; s != nil && s.peer == 0 {
+		if s := w.streams[key]; s != nil && s.peer == 0 && !s.relays {
 			split(&s.in, event.Data, s.received)
 		}
 	case record.Kind == world.Sent:
-		if s := w.streams[key]; s != nil {
+		if s := w.streams[key]; s != nil && !s.relays {
 			split(&s.out, record.Data, s.sent)
 		}
 	}
@@ -66,6 +69,8 @@ func split(splitter *wire.Splitter, data []byte, take func(wire.Kind, []byte) er
 
 func (s *stream) received(kind wire.Kind, fields []byte) error {
 	switch kind {
+	case gateway.KindRelay:
+		s.relays = true
 	case cluster.KindGreeting:
 		return wire.Apply(fields, func(f *cluster.Greeting) { s.peer = f.ID })
 	case durable.KindManage:
@@ -78,6 +83,8 @@ func (s *stream) received(kind wire.Kind, fields []byte) error {
 
 func (s *stream) sent(kind wire.Kind, fields []byte) error {
 	switch kind {
+	case gateway.KindRelay:
+		s.relays = true
 	case cluster.KindGreeting:
 		return wire.Apply(fields, func(f *cluster.Greeting) { s.id = f.ID })
 	case piece.Kind:
