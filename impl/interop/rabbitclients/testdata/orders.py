@@ -2,7 +2,7 @@
 
 import decimal
 import os
-from typing import Any, Tuple
+from typing import Any, Dict, Tuple
 
 import pika
 
@@ -16,9 +16,10 @@ def receive(channel: Any, queue: str, auto_ack: bool = False) -> Tuple[Any, Any,
 def retry_after_a_delay() -> None:
     channel = connection.channel()
     channel.confirm_delivery()
-    for queue, target, more in ("orders", "later", {}), ("later", "orders", {"x-message-ttl": 20}):
-        arguments = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": target, **more}
-        channel.queue_declare(queue, durable=True, arguments=arguments)
+    to_later = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "later"}
+    back: Dict[str, Any] = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "orders"}
+    channel.queue_declare("orders", durable=True, arguments=to_later)
+    channel.queue_declare("later", durable=True, arguments={**back, "x-message-ttl": 20})
     headers = {"price": decimal.Decimal("9.95"), "lines": [{"count": 2}, None, True]}
     body = bytes(range(256)) * 1024
     persistent = pika.BasicProperties(headers=headers, delivery_mode=2)
