@@ -27,6 +27,8 @@ type calls struct {
 	// publishing and committing are how much of each window is in use.
 	publishing, committing ledger.Amount
 	lastSequence, lastCall uint64
+	// lastBatch is the length of the last batch that was sent.
+	lastBatch int
 }
 
 // call is a publish, unless it has one of the fields after confirmed.
@@ -77,6 +79,9 @@ func (s *Session) addToBatch(p *durable.Publication, confirmed func(uint64, erro
 	}
 	s.lastSequence++
 	p.Sequence = s.lastSequence
+	if s.batch == nil {
+		s.batch = make([]durable.Publication, 0, s.lastBatch) // A busy publisher's batches are alike in size.
+	}
 	s.batch = append(s.batch, *p)
 	s.publishing.Add(1, int64(p.Size()))
 	s.unconfirmed.Push(unconfirmed{size: p.Size(), confirmed: confirmed})
@@ -166,7 +171,7 @@ func (s *Session) hasRoomFor(c *call) bool {
 
 func (s *Session) sendBatch() {
 	if batch := s.batch; len(batch) > 0 {
-		s.batch = nil
+		s.batch, s.lastBatch = nil, len(batch)
 		s.Live.Count(len(batch), 0)
 		s.queues().PublishConfirmed(&durable.Publish{Messages: batch})
 	}

@@ -30,6 +30,10 @@ func (c *Session) report(frame *durable.Report) error {
 			from.takeBack(from.taken + 1)
 		}
 	}
+	if len(frame.Answers) > 1 {
+		p := c.service.gathering()
+		p.steps = slices.Grow(p.steps, min(len(frame.Answers), maxSettleSteps))
+	}
 	for _, answer := range frame.Answers {
 		if m := from.takeBack(answer.Tag); m != nil {
 			from.backlog.applyVerdict(m, answer.Verdict)

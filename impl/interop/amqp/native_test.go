@@ -56,7 +56,13 @@ func TestTopicsAndPropertiesCrossInEveryMode(t *testing.T) {
 func TestAQueueIsTheSameInBothProtocols(t *testing.T) {
 	s := start(t, broker.Config{})
 	p, native := s.dial(), s.native()
-	_, err := native.CreateQueue(within(t), client.QueueConfig{Name: "theirs", Bindings: []client.Binding{{Filter: client.Filter{Pattern: "jobs/#"}}}})
+	equal(t, "the confirm", p.confirmed("", "later", persistent("too early")), true)
+	_, err := native.CreateQueue(within(t), client.QueueConfig{Name: "later"})
+	check(t, err)
+	p.send("", "later", "in time")
+	p.holds("later", "in time")
+
+	_, err = native.CreateQueue(within(t), client.QueueConfig{Name: "theirs", Bindings: []client.Binding{{Filter: client.Filter{Pattern: "jobs/#"}}}})
 	check(t, err)
 	p.bound("theirs", "amq.topic", "jobs.*", nil)
 	_, err = native.PublishConfirmed(within(t), client.Message{Topic: "jobs/a", Payload: []byte("native")})

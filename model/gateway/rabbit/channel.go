@@ -40,7 +40,6 @@ type Channel struct {
 	// replyName is empty unless the channel consumes direct replies, under replyTag.
 	replyName, replyTag string
 
-	// last spares a publisher who repeats itself the decoding and the routing.
 	last         lastPlan
 	transactions ordered.Map[*Transaction, *Transaction]
 }

@@ -30,22 +30,43 @@ type part struct {
 	bounce *deadLetterRule
 }
 
-// lastPlan is a channel's last plan, and what it was made from.
+// smallPlanBytes is the size of the largest plan that every channel may keep. A connection keeps one that is larger.
+const smallPlanBytes = 16 << 10
+
+// size returns about how much memory the plan takes.
+func (p *plan) size() int {
+	const partBytes, nameBytes = 256, 16
+	size := len(p.headers) + tableByteBytes*len(p.envelope.Encoded) + nameBytes*len(p.envelope.BlindCopies)
+	for i := range p.parts {
+		size += partBytes + nameBytes*len(p.parts[i].directions.Queues)
+	}
+	return size
+}
+
+// lastPlan is a plan, and what it was made from. It spares a publisher who repeats itself the
+// decoding and the routing.
 type lastPlan struct {
 	plan       *plan
+	channel    *Channel
 	version    uint64
 	properties []byte
 }
 
+func (l *lastPlan) serves(ch *Channel, m *Message) bool {
+	return l.channel == ch && l.version == ch.connection.broker.version && m.RoutingKey == l.plan.envelope.RoutingKey &&
+		m.Exchange == l.plan.envelope.Exchange && bytes.Equal(m.Properties, l.properties)
+}
+
 // planFor checks a message, and routes it.
 func (ch *Channel) planFor(m *Message) (*plan, error) {
-	c, last := ch.connection, &ch.last
-	if len(m.Body) > c.MaxBodyBytes() {
+	c := ch.connection
+	switch {
+	case len(m.Body) > c.MaxBodyBytes():
 		return nil, TooLarge(uint64(len(m.Body)), c.MaxBodyBytes())
-	}
-	if p := last.plan; p != nil && last.version == c.broker.version && m.RoutingKey == p.envelope.RoutingKey &&
-		m.Exchange == p.envelope.Exchange && bytes.Equal(m.Properties, last.properties) {
-		return p, nil
+	case ch.last.serves(ch, m):
+		return ch.last.plan, nil
+	case c.lastLarge.serves(ch, m):
+		return c.lastLarge.plan, nil
 	}
 	x := c.vhost.exchanges.Get(m.Exchange)
 	if x == nil {
@@ -62,8 +83,15 @@ func (ch *Channel) planFor(m *Message) (*plan, error) {
 	}
 	c.broker.router.walk(x, e, &c.peer.Grant)
 	p, err := c.broker.router.plan(label, nil)
-	*last = lastPlan{p, c.broker.version, properties}
-	return p, translate(err)
+	if err != nil {
+		return nil, translate(err)
+	}
+	if last := (lastPlan{p, ch, c.broker.version, properties}); p.size()+len(properties) <= smallPlanBytes {
+		ch.last = last
+	} else {
+		c.lastLarge = last
+	}
+	return p, nil
 }
 
 // TooLarge returns the error for a body that is beyond the limit.

@@ -30,6 +30,7 @@ type publisher struct {
 	bouncing  int
 	// uncommittedBytes is what the connection's transactions have gathered.
 	uncommittedBytes int
+	lastLarge        lastPlan
 	block            []byte
 }
 

@@ -84,11 +84,11 @@ func (b *Broker) adopt(name string) *queue {
 	} else if !strings.HasPrefix(name, vhostPrefix) {
 		config := &native.Config
 		q.Queue = Queue{Name: name, Durable: !config.Exclusive, Exclusive: config.Exclusive, AutoDelete: config.AutoDelete}
-		q.vhost, q.foreign = DefaultVirtualHost, true
-		q.config.Name, q.refuses = name, config.MaxMessages+config.MaxBytes > 0 && !config.DropOldest
+		q.vhost, q.foreign, q.config.Name = DefaultVirtualHost, true, name
 	} else {
 		return nil
 	}
+	q.refuses = canRefuse(&native.Config)
 	q.add(costOf("", "", q.Arguments))
 	return q
 }
@@ -172,11 +172,23 @@ func (q *queue) forget() {
 	}
 }
 
-// queueChanged hears of deletions by anybody, among them those of queues that have expired.
+// queueChanged hears of changes by anybody, among them the deletions of queues that have expired.
 func (b *Broker) queueChanged(change ledger.Change) {
-	if q := b.queues.Get(change.Queue.Config.Name); q != nil && change.Operation == durable.DeleteQueue && q.id == change.Queue.ID {
-		q.forget()
+	if change.Queue.Hidden() {
+		return
 	}
+	b.version++ // The default exchange routes to a queue that a native client has just made.
+	switch q := b.queues.Get(change.Queue.Config.Name); {
+	case q == nil || q.id != change.Queue.ID:
+	case change.Operation == durable.DeleteQueue:
+		q.forget()
+	default:
+		q.refuses = canRefuse(&change.Queue.Config)
+	}
+}
+
+func canRefuse(config *durable.QueueConfig) bool {
+	return (config.MaxMessages > 0 || config.MaxBytes > 0) && !config.DropOldest
 }
 
 // exists reports whether a live queue is still in the catalog. That is ahead of queueChanged.

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// maxUncommittedBytes bounds what a connection's transactions gather. Each part of a message
-	// counts its bytes and uncommittedOverhead.
+	// maxUncommittedBytes bounds what a connection's transactions gather. A message counts its body
+	// and its plan, and uncommittedOverhead for itself and for each of its parts.
 	maxUncommittedBytes = 128 << 20
-	uncommittedOverhead = 512
+	uncommittedOverhead = 256
 )
 
 // Transaction gathers publishes and answers, which take effect at Commit. It can then be used again.
@@ -40,9 +40,9 @@ func (t *Transaction) Publish(m *Message, mandatory bool) error {
 	if err != nil {
 		return err
 	}
-	size := len(m.Body) + len(p.headers) + uncommittedOverhead
-	for i := range p.parts {
-		size += uncommittedOverhead + 16*len(p.parts[i].directions.Queues)
+	size := len(m.Body) + uncommittedOverhead*(1+len(p.parts))
+	if len(t.messages) == 0 || t.messages[len(t.messages)-1].plan != p {
+		size += p.size()
 	}
 	if c.uncommittedBytes+size > maxUncommittedBytes {
 		return Errorf(codec.PreconditionFailed, "a connection's transactions may hold %d bytes", maxUncommittedBytes)
