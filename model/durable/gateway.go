@@ -138,6 +138,10 @@ type Adjust struct {
 	// Stop ends the consumer's deliveries for good, and gives back those that have not been taken.
 	// It holds the rest until it answers them or leaves.
 	Stop bool
+	// Lease, unless it is zero, is the only change. It is for how long an exactly-once queue is to keep
+	// messages from other consumers after a restart: those with Tags or, with none, later deliveries.
+	Lease time.Duration
+	Tags  []uint64
 }
 
 func (*Adjust) Kind() wire.Kind { return KindAdjust }
@@ -147,4 +151,6 @@ func (f *Adjust) Fields(c *wire.Codec) {
 	wire.Uint(c, &f.Pool)
 	wire.Uint(c, &f.Limit)
 	c.Bool(&f.Stop)
+	wire.Uint(c, &f.Lease)
+	wire.List(c, &f.Tags, wire.Uint)
 }

@@ -242,12 +242,13 @@ func CheckQueue(q *QueueConfig, names topic.Limits) error {
 	case q.PushEndpoint != "" && q.Exclusive:
 		return invalidf("an exclusive queue cannot have a push endpoint")
 	case q.PushEndpoint != "":
-		return checkEndpoint(q.PushEndpoint)
+		return CheckEndpoint(q.PushEndpoint)
 	}
 	return nil
 }
 
-func checkEndpoint(endpoint string) error {
+// CheckEndpoint returns why messages cannot be pushed to an endpoint, or nil.
+func CheckEndpoint(endpoint string) error {
 	scheme, rest, _ := strings.Cut(endpoint, "://")
 	host := rest[:strings.IndexAny(rest+"/", "/?#")]
 	if scheme != "http" && scheme != "https" || host == "" || strings.ContainsFunc(endpoint, unprintable) {

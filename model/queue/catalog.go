@@ -78,6 +78,12 @@ func (c *Catalog) Queue(name string) *ledger.Queue { return c.ledger.Queue(name)
 // QueuesAfter returns the names that follow a name, in order, with the hidden ones last.
 func (c *Catalog) QueuesAfter(name string) []string { return c.ledger.QueuesAfter(name) }
 
+// TopicsAfter is QueuesAfter for the declared topics.
+func (c *Catalog) TopicsAfter(name string) []string { return c.ledger.TopicsAfter(name) }
+
+// SchemasAfter is QueuesAfter for the schemas.
+func (c *Catalog) SchemasAfter(name string) []string { return c.ledger.SchemasAfter(name) }
+
 // Topic returns a topic's declaration, if it has one.
 func (c *Catalog) Topic(name string) (durable.TopicConfig, bool) { return c.ledger.Topic(name) }
 

@@ -3,9 +3,11 @@ package queue
 import (
 	"math"
 	"slices"
+	"time"
 
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/queue/ledger"
 )
 
 // A gateway's consumers are called steady. durable.Adjust says how they differ from native ones.
@@ -73,12 +75,28 @@ func (c *Session) adjust(frame *durable.Adjust) {
 	if k == nil {
 		return // The request crossed a Cancelled.
 	}
+	if frame.Lease > 0 {
+		k.setLease(frame.Lease, frame.Tags)
+		return
+	}
 	k.Prefetch = min(frame.Limit, durable.MaxGatewayPrefetch)
 	if frame.Stop {
 		k.stop()
 	}
 	k.relist()
 	k.backlog.markDirty()
+}
+
+func (c *consumer) setLease(lease time.Duration, tags []uint64) {
+	if len(tags) == 0 {
+		c.deadline = lease
+	}
+	for _, tag := range tags {
+		if m := c.unacked.Get(tag); m != nil && c.backlog.queue.Config.ExactlyOnce && m.Progress.Lease < lease {
+			m.Progress.Lease = lease
+			c.backlog.saveProgress(m, ledger.SaveProgress)
+		}
+	}
 }
 
 // stop gives back what has not been taken, unless NoAck has removed it from the queue.

@@ -1,36 +1,16 @@
 package push
 
 import (
-	"slices"
-	"time"
-
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/machine"
 )
-
-// A queue has a fixed number of posts under way. A post that fails goes on counting among them
-// for a pause, and only then is nacked. So a failing endpoint gets a round of posts for each
-// pause, while a message that fails alone holds up no other.
-const (
-	// failuresPerRound is how many failures in a row double the pause.
-	failuresPerRound = 16
-	firstPause       = 100 * time.Millisecond
-	longestPause     = 5 * time.Second
-	// longestRetryAfter bounds the pause that an endpoint can ask for.
-	longestRetryAfter = time.Minute
-)
-
-// overloadStatuses are those that are about the endpoint, whatever the message. The empty one
-// stands for no answer at all.
-var overloadStatuses = [...]string{"", "408", "429", "502", "503", "504"}
 
 // target is where one queue's messages go.
 type target struct {
 	durable.Pushing
 	gateway *Gateway
 	env     *machine.Env
-	// failures counts those since the last success.
-	failures int
+	pacer   Pacer
 	// paused is the failed posts that have yet to be nacked.
 	paused []*post
 }
@@ -42,7 +22,8 @@ func (g *Gateway) setTarget(frame *durable.Pushing) {
 		to = &target{gateway: g}
 		to.env, g.targets[frame.Consumer] = g.env.NewPart(to), to
 	}
-	to.Pushing, to.failures = *frame, 0
+	to.Pushing = *frame
+	to.pacer.Reset()
 	for _, p := range to.paused {
 		p.pauseEnds = g.env.Now
 		to.env.WakeAt(p.pauseEnds)
@@ -63,33 +44,15 @@ func (p *post) Done(event machine.Event) {
 	switch {
 	case to.ended():
 	case event.Cause == "":
-		to.failures = 0
+		to.pacer.Reset()
 		p.settle(durable.Ack)
 	default:
-		if to.failures == 0 {
+		if !to.pacer.Failing() {
 			to.env.Log(machine.Warn, "a push failed, and will be retried", "queue", to.Queue, "cause", event.Cause)
 		}
-		p.pauseEnds, to.paused = to.env.Now.Add(p.countFailure(event)), append(to.paused, p)
+		p.pauseEnds, to.paused = to.env.Now.Add(to.pacer.Fail(event, p.attempt, to.env.Wall())), append(to.paused, p)
 		to.Tick()
 	}
-}
-
-// countFailure returns the pause that follows a failure.
-func (p *post) countFailure(event machine.Event) (pause time.Duration) {
-	to, overloaded := p.to, slices.Contains(overloadStatuses[:], string(event.Data))
-	if overloaded || to.failures >= failuresPerRound {
-		pause = firstPause
-		for n := to.failures / failuresPerRound; n > 1 && pause < longestPause; n-- {
-			pause *= 2
-		}
-	}
-	// The retries of messages that the endpoint will never take must not lengthen the pause,
-	// or enough of them would keep all later messages out.
-	if overloaded || p.attempt == 1 || to.failures < failuresPerRound {
-		to.failures++
-	}
-	retryAfter := time.Duration(max(event.Wall-to.env.Wall(), 0))
-	return max(min(pause, longestPause), min(retryAfter, longestRetryAfter))
 }
 
 // Tick implements machine.Part. It nacks the posts whose pauses are over.

@@ -97,7 +97,7 @@ type Call struct {
 
 	Messages []Message
 	Encoding Encoding
-	// UnixNanos is the time of a seek.
+	// UnixNanos is the time of a seek, or the new expiry of a snapshot.
 	UnixNanos *int64
 
 	// AckIDs are acknowledged, or given the Deadline by ModifyAckDeadline. For a stream, Deadline
