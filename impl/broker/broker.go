@@ -14,6 +14,7 @@ import (
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/tape"
 	"example.com/tandem/impl/logqueue"
+	"example.com/tandem/model/inspect"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/server"
 )
@@ -35,8 +36,9 @@ type Broker struct {
 
 	// statusCalls is the calls that wait for a status, by ID. The host's lock
 	// guards it and lastStatusCall.
-	statusCalls    map[uint64]chan Status
+	statusCalls    map[uint64]chan inspect.Answered
 	lastStatusCall uint64
+	metered        metered
 
 	// healthTurn is held by the one health check that is asking the machine.
 	healthTurn chan struct{}
@@ -50,7 +52,7 @@ type Broker struct {
 // A data directory of an earlier format is migrated first, which takes time in proportion
 // to its size. If ctx ends meanwhile, the next Start goes on from there.
 func Start(ctx context.Context, config Config) (*Broker, error) {
-	b := &Broker{statusCalls: map[uint64]chan Status{}, ready: make(chan struct{}), stopped: make(chan struct{})}
+	b := &Broker{statusCalls: map[uint64]chan inspect.Answered{}, ready: make(chan struct{}), stopped: make(chan struct{})}
 	b.log = logqueue.For(cmp.Or(config.Logger, slog.Default()))
 	config.Logger = b.log.Logger()
 	defer b.log.Flush()
@@ -100,12 +102,13 @@ func (b *Broker) startMachine(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	options.Effect = b.storage.perform
-	b.recorder, err = tape.Create(config.Record, int64(config.RecordBytes), options.Logger)
+	b.recorder, err = tape.Create(tape.Options{Path: config.Record, Limit: int64(config.RecordBytes), Latest: config.RecordLatest}, options.Logger)
 	if err != nil {
 		return errors.Join(err, b.storage.close())
 	}
 	b.recorder.In(tape.ServerTarget, tape.New, settings)
-	b.host = host.New(&clocked{Machine: b.recorder.Wrap(b.server)}, options)
+	b.metered.Machine = b.recorder.Wrap(b.server)
+	b.host = host.New(&clocked{Machine: &b.metered}, options)
 	b.storage.serve(b.host)
 	return nil
 }
@@ -122,7 +125,7 @@ func (b *Broker) open(ctx context.Context, config Config) (err error) {
 	if err := b.openGateways(ctx); err != nil {
 		return err
 	}
-	if err := b.openHTTP(ctx, config.HTTP, address.Congestion(config.Congestion)); err != nil {
+	if err := b.openHTTP(ctx, config); err != nil {
 		return err
 	}
 	select {

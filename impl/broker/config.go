@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	core "example.com/tandem/model/broker"
@@ -39,9 +40,17 @@ type Config struct {
 	// Listen is tcp://host:port, host:port or ipc://path. Port 0 picks a free one.
 	// The default is DefaultAddress.
 	Listen string
-	// HTTP, if set, is where to serve /metrics, /status and /healthz. With
-	// https:// before it, the port uses the certificate in TLS.
+	// HTTP, if set, is where to serve the console, its API, /metrics, /status and /healthz.
+	// With https:// before it, the port uses the certificate in TLS.
 	HTTP string
+	// HTTPHosts are names under which a browser may use the console with no token and no TLS.
+	// The host in HTTP, localhost and IP addresses need not be listed.
+	HTTPHosts []string
+	// MetricsFilters is up to 64 MQTT filters whose messages and bytes /metrics counts apart.
+	MetricsFilters []string
+	// MetricsQueues is how many queues have series of their own in /metrics, those with the
+	// largest backlogs first: 200. A negative value is none.
+	MetricsQueues int
 	// Congestion is the congestion control algorithm of every TCP socket that the broker
 	// dials or accepts, such as "cubic" or "bbr". It governs what the broker sends. The
 	// default is the system's, and only Linux offers a choice.
@@ -68,6 +77,9 @@ type Config struct {
 	// to end in ".previous".
 	Record      string
 	RecordBytes int
+	// RecordLatest makes the recording overwrite its oldest part at RecordBytes, in place of
+	// stopping. From then on `tandem replay` draws the inputs, and cannot run them again.
+	RecordLatest bool
 
 	// Heartbeat is the longest that a live peer stays quiet: 1 s.
 	Heartbeat time.Duration
@@ -169,6 +181,9 @@ func (c Config) live(security *security) core.Config {
 	m.Access = security.policy
 	for _, filter := range c.NeverWait {
 		m.NeverWait = append(m.NeverWait, topic.Filter{Pattern: filter})
+	}
+	for _, filter := range slices.Compact(slices.Sorted(slices.Values(c.MetricsFilters))) {
+		m.Measured = append(m.Measured, topic.Filter{Pattern: filter})
 	}
 
 	t := &m.Terms

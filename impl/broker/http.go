@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -13,12 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
 
 	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/impl/internal/console"
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/message"
 )
@@ -36,22 +35,25 @@ const (
 type httpPort struct {
 	address string
 	server  *http.Server
+	console *console.Console
 	done    chan struct{}
+	// metricsQueues is how many queues have series of their own.
+	metricsQueues int
 }
 
 // HTTPAddress returns where the broker serves HTTP, with the port that it was
 // given, or "" if it does not. With TLS, it begins with https://.
 func (b *Broker) HTTPAddress() string { return b.http.address }
 
-func (b *Broker) openHTTP(ctx context.Context, at string, congestion address.Congestion) error {
-	if at == "" {
+func (b *Broker) openHTTP(ctx context.Context, config Config) error {
+	if config.HTTP == "" {
 		return nil
 	}
-	wanted, secure, err := b.security.parseHTTP(at)
+	wanted, secure, err := b.security.parseHTTP(config.HTTP)
 	if err != nil {
 		return fmt.Errorf("http: %w", err)
 	}
-	listener, err := wanted.Listen(ctx, congestion)
+	listener, err := wanted.Listen(ctx, address.Congestion(config.Congestion))
 	if err != nil {
 		return fmt.Errorf("http: %w", err)
 	}
@@ -59,11 +61,15 @@ func (b *Broker) openHTTP(ctx context.Context, at string, congestion address.Con
 	routes.HandleFunc("GET /healthz", b.serveHealth)
 	routes.HandleFunc("GET /status", b.serveStatus)
 	routes.HandleFunc("GET /metrics", b.serveMetrics)
-	routes.Handle("GET /{$}", http.RedirectHandler("/status", http.StatusFound))
-	port := httpPort{address: address.Of(listener.Addr()).String(), done: make(chan struct{}), server: &http.Server{
+	page := b.newConsole(config, wanted)
+	for _, pattern := range []string{"GET /{$}", "/console/", "/api/"} {
+		routes.Handle(pattern, page)
+	}
+	port := httpPort{address: address.Of(listener.Addr()).String(), console: page, done: make(chan struct{}), server: &http.Server{
 		Handler: routes, MaxHeaderBytes: httpHeaderBytes, ReadTimeout: httpReadTime, WriteTimeout: httpWriteTime,
 		ErrorLog: log.New(httpErrors{b.log.Logger()}, "", 0),
 	}}
+	port.metricsQueues = max(0, cmp.Or(config.MetricsQueues, DefaultMetricsQueues))
 	b.http = port
 	b.security.warnIfExposed(port.address, !b.security.policy.HTTP().Admin.IsEmpty(), secure)
 	listener = netutil.LimitListener(listener, httpConnections)
@@ -94,6 +100,7 @@ func (p *httpPort) close() {
 	if p.server != nil {
 		_ = p.server.Close()
 		<-p.done
+		p.console.Close()
 	}
 }
 
@@ -107,40 +114,35 @@ func (b *Broker) serveStatus(w http.ResponseWriter, r *http.Request) {
 		}
 		limit = asked
 	}
-	if found, ok := b.statusOver(w, r, limit); ok {
+	grant, ok := b.admitAdmin(w, r)
+	if !ok {
+		return
+	}
+	switch found, err := b.statusFor(r.Context(), grant, limit); {
+	case errors.Is(err, message.ErrInvalid):
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	case err != nil:
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	default:
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		_ = json.NewEncoder(w).Encode(found) // it fails only if the caller has gone
 	}
 }
 
-func (b *Broker) serveMetrics(w http.ResponseWriter, r *http.Request) {
-	if found, ok := b.statusOver(w, r, 1); ok {
-		registry := prometheus.NewRegistry()
-		registry.MustRegister(statusMetrics{found, b.log.Counts()}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
-	}
-}
-
-// statusOver returns the status that a request may see, or refuses the request.
-func (b *Broker) statusOver(w http.ResponseWriter, r *http.Request, limit int) (Status, bool) {
+// admitAdmin returns a request's grant, or refuses the request if that has no admin permission.
+func (b *Broker) admitAdmin(w http.ResponseWriter, r *http.Request) (access.Grant, bool) {
 	grant, err := b.identify(r)
 	if err != nil {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, err.Error(), http.StatusUnauthorized)
-		return Status{}, false
+		return grant, false
 	}
 	if grant.Admin.IsEmpty() {
 		http.Error(w, grant.Holder+" has no admin permission", http.StatusForbidden)
-		return Status{}, false
+		return grant, false
 	}
-	found, err := b.statusFor(r.Context(), grant, limit)
-	if errors.Is(err, message.ErrInvalid) {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-	} else if err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-	}
-	return found, err == nil
+	return grant, true
 }
 
 // identify returns the grant of a request's bearer token or certificate, or else the port's own.

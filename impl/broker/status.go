@@ -5,6 +5,8 @@ import (
 
 	"example.com/tandem/impl/internal/tape"
 	"example.com/tandem/model/access"
+	"example.com/tandem/model/inspect"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/status"
 )
@@ -19,32 +21,38 @@ func (b *Broker) Status(ctx context.Context, limit int) (Status, error) {
 }
 
 func (b *Broker) statusFor(ctx context.Context, grant access.Grant, limit int) (Status, error) {
-	answer := make(chan Status, 1)
+	answer, err := b.ask(ctx, "AskStatus", b.server.AskStatus, grant, limit)
+	return answer.Status, err
+}
+
+// ask calls the machine's method of that name, and waits for the answer.
+func (b *Broker) ask(ctx context.Context, name string, method func(machine.Time, uint64, access.Grant, int) error, grant access.Grant, limit int) (inspect.Answered, error) {
+	answer := make(chan inspect.Answered, 1)
 	now := b.host.Lock()
 	b.lastStatusCall++
-	b.recorder.In(tape.ServerTarget, "AskStatus", now, b.lastStatusCall, grant, limit)
-	err := b.server.AskStatus(now, b.lastStatusCall, grant, limit)
+	b.recorder.In(tape.ServerTarget, name, now, b.lastStatusCall, grant, limit)
+	err := method(now, b.lastStatusCall, grant, limit)
 	if err == nil {
 		b.statusCalls[b.lastStatusCall] = answer
 	}
 	b.host.Unlock()
 	if err != nil {
-		return Status{}, err
+		return inspect.Answered{}, err
 	}
 	select {
 	case found := <-answer:
 		return found, nil
 	case <-b.stopped:
-		return Status{}, message.ErrClosed
+		return inspect.Answered{}, message.ErrClosed
 	case <-ctx.Done():
-		return Status{}, ctx.Err()
+		return inspect.Answered{}, ctx.Err()
 	}
 }
 
 func (b *Broker) deliverStatus() {
 	for answer, ok := b.server.PollStatus(); ok; answer, ok = b.server.PollStatus() {
 		b.recorder.In(tape.ServerTarget, "PollStatus")
-		b.statusCalls[answer.ID] <- answer.Status
+		b.statusCalls[answer.ID] <- answer
 		delete(b.statusCalls, answer.ID)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"example.com/tandem/impl/driver"
+	"example.com/tandem/impl/internal/embedded"
 	"example.com/tandem/impl/internal/host"
 	"example.com/tandem/impl/internal/tape"
 	"example.com/tandem/impl/internal/trust"
@@ -55,7 +56,7 @@ func Connect(ctx context.Context, address string, options ...Option) (*Client, e
 	if err != nil {
 		return nil, err
 	}
-	recorder, err := tape.Create(settings.recordPath, int64(settings.recordBytes), settings.logger)
+	recorder, err := tape.Create(settings.record, settings.logger)
 	if err != nil {
 		return nil, err
 	}
@@ -65,10 +66,13 @@ func Connect(ctx context.Context, address string, options ...Option) (*Client, e
 		calls: map[core.CallID]*outcome{}, subscriptions: map[core.CallID]*Subscription{}, waiting: map[uint64]chan struct{}{},
 	}
 	c.host = settings.start(recorder.Wrap(machine), host.Options{
-		Drift:  driver.DriftOf(ctx),
+		Drift: driver.DriftOf(ctx), Embedded: embedded.Of(ctx),
 		Logger: c.logger, Notify: c.notify, Acceptor: trust.Acceptor{Key: settings.dialer.Key},
 		Lease: func() time.Duration { return machine.Terms().Lease },
 	})
+	if link := embedded.Of(ctx); link != nil {
+		link.Ask = c.askForJSON
+	}
 	c.eventsDone = c.spawn(func() { c.deliverEvents(settings.onEvent) })
 	if _, err := c.call(ctx, core.Call{Op: core.OpConnect}); err != nil {
 		_ = c.Close(context.WithoutCancel(ctx)) // Nothing was published, so Close cannot fail.

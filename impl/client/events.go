@@ -54,6 +54,9 @@ func (c *Client) awaitEvents() {
 func (c *Client) logEvent(event Event, attrs ...any) {
 	level := slog.LevelDebug
 	attrs = append(attrs, "peer", event.Peer)
+	if event.Name != "" {
+		attrs = append(attrs, "name", event.Name)
+	}
 	if event.Address != "" {
 		attrs = append(attrs, "address", event.Address)
 	}

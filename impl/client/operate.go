@@ -8,6 +8,7 @@ import (
 
 	"example.com/tandem/impl/internal/address"
 	"example.com/tandem/impl/internal/archive"
+	"example.com/tandem/impl/internal/embedded"
 	"example.com/tandem/impl/internal/host"
 	core "example.com/tandem/model/client"
 	"example.com/tandem/model/status"
@@ -74,7 +75,7 @@ func adminCall(ctx context.Context, brokers string, options []Option, call wire.
 		return err
 	}
 	admin, notified := core.NewAdmin(settings.config.Brokers, call), make(chan struct{}, 1)
-	h := settings.start(admin, host.Options{Notify: func(uint64) { signal(notified) }})
+	h := settings.start(admin, host.Options{Embedded: embedded.Of(ctx), Notify: func(uint64) { signal(notified) }})
 	defer h.Close()
 	for {
 		now := h.Lock()

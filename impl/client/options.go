@@ -12,6 +12,7 @@ import (
 
 	"example.com/tandem/impl/driver"
 	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/impl/internal/tape"
 	"example.com/tandem/impl/internal/trust"
 	core "example.com/tandem/model/client"
 )
@@ -29,8 +30,7 @@ type settings struct {
 	// simulator is nil on real sockets.
 	simulator driver.Simulator
 
-	recordPath  string
-	recordBytes int
+	record tape.Options
 }
 
 // configure applies the options, gives this incarnation a key and the ID that
@@ -45,7 +45,7 @@ func configure(brokers string, options []Option) (*settings, error) {
 	}
 	if s.simulator != nil {
 		s.simulator.Configure(&s.config)
-		s.recordPath = "" // A seed repeats the run.
+		s.record.Path = "" // A seed repeats the run.
 		return s, nil
 	}
 	s.dialer.Key = trust.NewKey()
@@ -121,7 +121,13 @@ func WithTLS(config *tls.Config) Option {
 // file holds the messages, but no token or key. An earlier recording at the path
 // is renamed to end in ".previous".
 func WithRecording(path string, limitBytes int) Option {
-	return clientOption(func(s *settings) { s.recordPath, s.recordBytes = path, limitBytes })
+	return clientOption(func(s *settings) { s.record = tape.Options{Path: path, Limit: int64(limitBytes)} })
+}
+
+// WithRecordingOfLatest is WithRecording that does not stop at limitBytes, but overwrites its
+// oldest part. From then on `tandem replay` draws the inputs, and cannot run them again.
+func WithRecordingOfLatest(path string, limitBytes int) Option {
+	return clientOption(func(s *settings) { s.record = tape.Options{Path: path, Limit: int64(limitBytes), Latest: true} })
 }
 
 // WithUrgency makes the client's messages urgent on the topics that match any of the MQTT

@@ -59,12 +59,17 @@ func (c *Client) Why(ctx context.Context, filter Filter) (Diagnosis, error) {
 }
 
 func ask[T any](ctx context.Context, c *Client, question wire.Question) (answer T, err error) {
-	result, err := c.call(ctx, core.Call{Op: core.OpAsk, Question: question})
+	text, err := c.askForJSON(ctx, question)
 	if err == nil {
-		err = json.Unmarshal([]byte(result.JSON), &answer)
+		err = json.Unmarshal([]byte(text), &answer)
 	}
 	if err != nil {
 		return answer, fmt.Errorf("ask the broker: %w", err)
 	}
 	return answer, nil
+}
+
+func (c *Client) askForJSON(ctx context.Context, question wire.Question) (string, error) {
+	result, err := c.call(ctx, core.Call{Op: core.OpAsk, Question: question})
+	return result.JSON, err
 }

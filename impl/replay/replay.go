@@ -19,6 +19,18 @@ import (
 	"example.com/tandem/model/server"
 )
 
+// NewReader returns a reader of a file, which may be anything. If it is a recording that
+// kept the latest inputs, the reader gives those in order.
+func NewReader(file interface {
+	io.Reader
+	io.ReaderAt
+}) *bufio.Reader {
+	if unrolled, isRing := tape.Unroll(file); isRing {
+		return bufio.NewReader(unrolled)
+	}
+	return bufio.NewReader(file)
+}
+
 // IsRecording reports whether the reader's next bytes begin a recording.
 func IsRecording(r *bufio.Reader) bool {
 	head, _ := r.Peek(len(tape.Family))
@@ -46,6 +58,9 @@ type Result struct {
 	// Earlier says that the recording has an earlier format, so its inputs were
 	// read but no machine was run.
 	Earlier bool
+	// Overwritten says that the recording kept only its latest inputs. A machine can be
+	// run only from its start, so those too were only read.
+	Overwritten bool
 	// Difference, if set, says where the machine did not do as it had done.
 	Difference string
 	// Panic, if set, is how the machine panicked on the last input.
@@ -54,20 +69,24 @@ type Result struct {
 
 type player struct {
 	Result
+	reader   *bufio.Reader
 	decoder  *gob.Decoder
 	verifier *tape.Recorder
 	targets  map[string]any
 	last     Step
+	inputs   inputsOnly
 }
 
 // Run replays a recording, and shows each step to observe. An error means that
 // the file cannot be read.
 func Run(ctx context.Context, r *bufio.Reader, observe func(Step)) (Result, error) {
 	line, _ := r.ReadSlice('\n')
-	p := &player{decoder: gob.NewDecoder(r), targets: map[string]any{}}
+	p := &player{reader: r, decoder: gob.NewDecoder(r), targets: map[string]any{}}
 	step := p.play
 	if string(line) == format1Magic {
 		p.Earlier, step = true, p.describe
+	} else if string(line) == format2Magic {
+		p.Earlier = true
 	} else if string(line) != tape.Magic {
 		return Result{}, fmt.Errorf("it begins with %.40q, and this build reads %q", strings.TrimSpace(string(line)), strings.TrimSpace(tape.Magic))
 	}
@@ -90,12 +109,24 @@ func Run(ctx context.Context, r *bufio.Reader, observe func(Step)) (Result, erro
 }
 
 func (p *player) play(entry tape.Entry, observe func(Step)) error {
-	switch entry.Method {
-	case tape.End:
+	switch runs := !p.Earlier && !p.Overwritten; {
+	case entry.Method == tape.End:
 		p.Whole = true
-	case tape.New:
+	case entry.Method == tape.Cut:
+		p.decoder = gob.NewDecoder(p.reader)
+	case entry.Method == tape.Continue && p.Of != "":
+	case entry.Method == tape.Continue:
+		p.Overwritten = true
+		return p.standIn(entry.Target)
+	case entry.Method == tape.Open:
+		return p.decoder.Decode(&p.inputs.opening)
+	case entry.Method == tape.New && runs:
 		return p.assemble(entry.Target)
-	case "":
+	case entry.Method == tape.New:
+		return errors.Join(p.standIn(entry.Target), p.decoder.DecodeValue(reflect.Value{}))
+	case !runs:
+		return p.show(entry, observe)
+	case entry.Method == "":
 		p.Outputs++
 		if tape.Digest(p.last.Outputs) != entry.Digest {
 			p.Difference = fmt.Sprintf("input %d, %s, gave other outputs than it did", p.Inputs, p.last.Method)
@@ -109,16 +140,16 @@ func (p *player) play(entry tape.Entry, observe func(Step)) error {
 	return nil
 }
 
-func (p *player) call(entry tape.Entry) error {
-	var method reflect.Value
+// read decodes the arguments of a call, and returns them with its method.
+func (p *player) read(entry tape.Entry) (method reflect.Value, args []reflect.Value, err error) {
 	if target, made := p.targets[entry.Target]; made {
 		method = reflect.ValueOf(target).MethodByName(entry.Method)
 	}
 	if !method.IsValid() || entry.Args > method.Type().NumIn() {
-		return fmt.Errorf("this build has no input called %s %s", entry.Target, entry.Method)
+		return method, nil, fmt.Errorf("this build has no input called %s %s", entry.Target, entry.Method)
 	}
 	p.last = Step{Target: entry.Target, Method: entry.Method}
-	args := make([]reflect.Value, method.Type().NumIn())
+	args = make([]reflect.Value, method.Type().NumIn())
 	for i := range args {
 		wanted := method.Type().In(i)
 		args[i] = reflect.New(wanted).Elem()
@@ -127,12 +158,20 @@ func (p *player) call(entry tape.Entry) error {
 		}
 		if i < entry.Args {
 			if err := p.decoder.DecodeValue(args[i].Addr()); err != nil {
-				return err
+				return method, nil, err
 			}
 			p.last.Args = append(p.last.Args, args[i].Interface())
 		}
 	}
 	p.Inputs++
+	return method, args, nil
+}
+
+func (p *player) call(entry tape.Entry) error {
+	method, args, err := p.read(entry)
+	if err != nil {
+		return err
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			p.Panic = fmt.Sprintf("input %d, %s: %v", p.Inputs, entry.Method, cause)

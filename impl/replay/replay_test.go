@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"log/slog"
@@ -102,7 +101,7 @@ func exchange(ctx context.Context, t *testing.T, pub, sub *client.Client) {
 }
 
 func run(t *testing.T, recording []byte) (Result, error) {
-	return Run(t.Context(), bufio.NewReader(bytes.NewReader(recording)), func(Step) {})
+	return Run(t.Context(), NewReader(bytes.NewReader(recording)), func(Step) {})
 }
 
 func TestRealRunsReplayWithTheSameOutputs(t *testing.T) {
@@ -154,11 +153,11 @@ func TestBadRecordingsAreRefused(t *testing.T) {
 
 func TestRecordingReplacesOnlyRecordings(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
-	must(tape.Create(path, 0, quiet)).Close()
-	must(tape.Create(path, 0, quiet)).Close()
+	must(tape.Create(tape.Options{Path: path}, quiet)).Close()
+	must(tape.Create(tape.Options{Path: path}, quiet)).Close()
 	must(os.Stat(path + ".previous"))
 	check(t, os.WriteFile(path, []byte("somebody's work"), 0o600))
-	if _, err := tape.Create(path, 0, quiet); err == nil || string(must(os.ReadFile(path))) != "somebody's work" {
+	if _, err := tape.Create(tape.Options{Path: path}, quiet); err == nil || string(must(os.ReadFile(path))) != "somebody's work" {
 		t.Errorf("got %v", err)
 	}
 }

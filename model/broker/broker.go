@@ -14,6 +14,7 @@ import (
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/meter"
 	"example.com/tandem/model/ring/registry"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
@@ -36,6 +37,8 @@ const (
 // Broker is one epoch of live messaging.
 type Broker struct {
 	*machine.Env
+	// Traffic counts what is published, in every mode and protocol.
+	Traffic meter.Traffic
 
 	config    Config
 	epoch     uint64

@@ -77,6 +77,7 @@ func (s *Session) addToRelayed(frame *wire.Batch) error {
 		return fmt.Errorf("%w: a bundle and its topics take over %d bytes", wire.ErrMalformed, wire.MaxBundleBytes)
 	}
 	s.routed += batch.Count
+	b.Traffic.Count(r.Topic, batch.Count, uint64(len(batch.Body)))
 	relayed.Add(&batch)
 	relayed.registrations, relayed.routes = append(relayed.registrations, r), append(relayed.routes, &r.Route)
 	return nil
@@ -88,6 +89,7 @@ func (b *Broker) relayBundle() {
 	if relayed.Len() == 0 {
 		return
 	}
+	b.timeArrival(relayed.Records)
 	bundle := relayed.Take(b.hub.Pool.Copy(relayed.Records), relayed.lifetime)
 	b.hub.SendBundle(relayed.routes, bundle)
 	bundle.Buffer.Release()

@@ -7,6 +7,7 @@ import (
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/meter"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 )
@@ -23,6 +24,8 @@ type Config struct {
 
 	// NeverWait is the topics whose publishers no subscriber may hold back.
 	NeverWait []topic.Filter
+	// Measured is the filters whose messages the metrics count apart.
+	Measured []topic.Filter
 
 	// Clients bounds the sessions, connected or within their lease.
 	Clients int
@@ -53,6 +56,14 @@ func (c Config) Check() error {
 	}
 	if err := c.Access.Check(c.Terms.Names()); err != nil {
 		return err
+	}
+	if len(c.Measured) > meter.MaxFilters {
+		return fmt.Errorf("%w: the metrics have %d filters, and the limit is %d", message.ErrInvalid, len(c.Measured), meter.MaxFilters)
+	}
+	for _, filter := range c.Measured {
+		if err := c.Terms.Names().CheckFilter(filter); err != nil {
+			return fmt.Errorf("the metrics' filters: %w", err)
+		}
 	}
 	for _, filter := range c.NeverWait {
 		if err := c.Terms.Names().CheckFilter(filter); err != nil {

@@ -29,7 +29,7 @@ func (b *Broker) pair(publisher *Session, sub *subscription, topic string) bool 
 func (b *Broker) introduce(publisher *Session, sub *subscription, late bool) {
 	notice := &wire.Introduce{
 		Subscription: sub.key.Subscription, Version: sub.spec.Version,
-		Publisher: publisher.ID, Sender: publisher.Identity,
+		Publisher: publisher.ID, Sender: publisher.Identity, Name: publisher.Name,
 	}
 	if b.config.Mode == message.Routing {
 		// The publisher's messages from before its late registration are still on its
@@ -39,7 +39,7 @@ func (b *Broker) introduce(publisher *Session, sub *subscription, late bool) {
 		notice.Address, notice.Late = publisher.address, late
 		notice.Node = uint64(b.ring.Node(publisher.ID))
 		notice.Within = directBounds(sub.session, publisher)
-		publisher.Send(&wire.Expect{Subscriber: sub.key.Subscriber, Spec: sub.specFor(publisher)})
+		publisher.Send(&wire.Expect{Subscriber: sub.key.Subscriber, Spec: sub.specFor(publisher), Name: sub.session.Name})
 	}
 	sub.session.Send(notice)
 }

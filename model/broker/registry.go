@@ -161,6 +161,7 @@ func (s *Session) subscribe(request *wire.Subscribe) error {
 	if err := b.hub.Expect(key, spec); err != nil {
 		return s.reply(err)
 	}
+	b.hub.Feed(key).Name = s.Name
 	s.filters += len(spec.Filters) - len(sub.spec.Filters)
 	sub.spec = spec
 	s.subscriptions.Put(key.Subscription, sub)

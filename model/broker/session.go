@@ -89,6 +89,7 @@ func (b *Broker) Hello(conn *link.Conn, kind wire.Kind, fields []byte) (*Session
 	s.login, s.features, s.revoked = conn.Login, hello.Features, ordered.Map[uint64, error]{}
 	s.dropIntent()
 	b.addUsage(s.Identity, usage{connected: 1})
+	conn.Name = s.Name
 	conn.Greet()
 	s.Send(&wire.Welcome{Version: wire.Version, Mode: b.config.Mode, Epoch: b.epoch, Terms: b.config.Terms, Features: hello.Features & echoedFeatures})
 	b.reintroduce(s)
@@ -276,9 +277,6 @@ func (s *Session) Subscriptions() []*wire.Spec {
 	}
 	return specs
 }
-
-// AddTally takes the counts that the client has reported since its last report.
-func (s *Session) AddTally(more wire.Tally) { s.reported.Add(more) }
 
 // Tally returns the client's counts. It goes by the broker's own count where
 // there is one, which also holds for a client that dies or never reports.

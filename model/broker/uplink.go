@@ -173,6 +173,8 @@ func (b *Broker) route(r *registration, batch flow.Batch) {
 		return
 	default:
 		r.session.routed += batch.Count
+		b.Traffic.Count(r.Topic, batch.Count, uint64(len(batch.Body)))
+		b.timeArrival(batch.Body)
 		b.deliverToSubscriptions(&r.Inlet, batch)
 	}
 	b.applyPressure(r)

@@ -61,6 +61,7 @@ func New(config Config) (*Client, error) {
 	c.publisher = newPublisher(&c.session, &c.listener, &c.overlay)
 	c.publisher.hub.Owner = &c.publisher.catchUp
 	c.subscriber = subscriber{shared: s, session: &c.session, overlay: &c.overlay, pool: &c.publisher.hub.Pool}
+	c.subscriber.formerNames.Limit = maxFormerNames
 	c.subscriber.broker = &source{subscriber: &c.subscriber, address: config.Brokers[0]}
 	c.queues = queueClient{shared: s, session: &c.session}
 	c.requester = requester{shared: s, publisher: &c.publisher, subscriber: &c.subscriber, queues: &c.queues}

@@ -71,7 +71,9 @@ func (c *Client) leave(clean bool) {
 	c.queues.finishClose()
 	// A last report keeps a short-lived client's messages in the broker's totals.
 	if tally := c.takeTally(); tally != (wire.Tally{}) && c.session.state >= welcomed {
-		c.session.conn.Send(&wire.Report{Tally: tally})
+		report := &wire.Report{Tally: tally}
+		c.publisher.takeTraffic(report)
+		c.session.conn.Send(report)
 	}
 	c.session.leave(&wire.Leave{Clean: clean, Resent: c.publisher.resent})
 }

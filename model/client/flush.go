@@ -87,7 +87,7 @@ func (c *Client) awaits(f *flush, feed *flow.Feed) bool {
 	if feed.MarkAbsent() {
 		c.Cover("publisher.subscriber-expired")
 		c.report(message.Event{
-			Kind: message.Interrupted, Peer: feed.Key.Subscriber,
+			Kind: message.Interrupted, Peer: feed.Key.Subscriber, Name: feed.Name,
 			Cause: fmt.Sprintf("the broker has lost the subscriber; messages unconfirmed: %d", flow.CountUnconfirmed([]*flow.Feed{feed}, f.order)),
 		})
 	}

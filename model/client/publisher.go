@@ -40,6 +40,8 @@ type publisher struct {
 	// withdrawing counts the publications that are draining or unregistering.
 	withdrawing int
 	evictAt     int
+	// unreportedBytes is the sum of that field over all publications, past ones included.
+	unreportedBytes uint64
 
 	// hub has a feed for each direct subscription, and uplink is the broker's feed.
 	hub         *flow.Hub

@@ -53,6 +53,9 @@ func (p *publisher) publish(m *message.Message, unixNanos int64, request *flow.L
 	}
 	p.batch.Count++
 	p.order++
+	if p.mode != message.Routing {
+		p.countDirect(size)
+	}
 	if isRequest || p.batch.Buffer != nil {
 		p.seal()
 	}

@@ -120,6 +120,9 @@ func (p *publisher) handleExpect(expect *wire.Expect) error {
 	// the broker before this client or is only now coming back itself.
 	late := p.rejoining > 0 || expect.Spec.Rejoin && p.hub.Feed(key) == nil && p.catchUp.holds(p.catchUp.carriedOver)
 	err := p.hub.Expect(key, expect.Spec)
+	if feed := p.hub.Feed(key); feed != nil {
+		feed.Name = expect.Name
+	}
 	if err == nil && late && p.phase < departing {
 		p.sendMissed(p.hub.Feed(key))
 	}

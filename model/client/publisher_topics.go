@@ -71,6 +71,8 @@ type publication struct {
 	resendFrom uint64
 	// leftThrough is the sequence number after the last that may have gone to anybody but this broker.
 	leftThrough uint64
+	// These count what the next report will tell the broker of, outside routing mode.
+	unreportedMessages, unreportedBytes uint64
 
 	// awaited is the feeds whose subscribers have until reachBy to attach.
 	awaited []*flow.Feed
@@ -310,7 +312,7 @@ func (p *publisher) advanceJoining() {
 			}
 			p.Cover("publisher.subscriber-unreached")
 			p.report(message.Event{
-				Kind: message.Interrupted, Peer: feed.Key.Subscriber,
+				Kind: message.Interrupted, Peer: feed.Key.Subscriber, Name: feed.Name,
 				Cause: fmt.Sprintf("the subscriber has not connected to %s within %v", p.listener.address, p.terms.Reach),
 			})
 		}

@@ -19,9 +19,28 @@ func (c *Client) takeTally() wire.Tally {
 	}
 }
 
+// countDirect counts a message that the broker will not see, for the next report.
+func (p *publisher) countDirect(size int) {
+	p.unreportedBytes += uint64(size)
+	p.filling.unreportedMessages++
+	p.filling.unreportedBytes += uint64(size)
+}
+
+// takeTraffic moves those counts into a report.
+func (p *publisher) takeTraffic(report *wire.Report) {
+	report.DirectBytes, p.unreportedBytes = p.unreportedBytes, 0
+	for i := 0; i < p.streams.Len() && len(report.Traffic) < wire.MaxReportRows; i++ {
+		if pub := p.streams.At(i); pub.unreportedMessages > 0 {
+			report.Traffic = append(report.Traffic, wire.TrafficReport{Stream: pub.Number, Messages: pub.unreportedMessages, Bytes: pub.unreportedBytes})
+			pub.unreportedMessages, pub.unreportedBytes = 0, 0
+		}
+	}
+}
+
 // handleProbe answers the broker's survey for an operator's status.
 func (c *Client) handleProbe(*wire.Probe) {
 	report := &wire.Report{Tally: c.takeTally()}
+	c.publisher.takeTraffic(report)
 	c.publisher.describe(report)
 	c.subscriber.describe(report)
 	c.session.conn.Send(report)

@@ -48,6 +48,8 @@ type subscriber struct {
 	someIdle bool
 	// hasDeadlines says that some message has come that can expire.
 	hasDeadlines bool
+	// formerNames is the labels of the latest publishers to leave.
+	formerNames ordered.Recent[message.PeerID, string]
 	// delivered and dropped count the messages of all subscriptions, past and present.
 	delivered, dropped uint64
 }

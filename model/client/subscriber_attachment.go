@@ -238,14 +238,14 @@ func (a *attachment) remove(cause string) {
 func (a *attachment) interrupt(cause string) {
 	if s := a.sub.subscriber; !a.interrupted {
 		a.interrupted, s.recovering = true, s.recovering || a.source.isBroker()
-		a.sub.tell(message.Event{Kind: message.Interrupted, Peer: a.source.id, Address: a.source.address, Cause: cause})
+		a.sub.tell(message.Event{Kind: message.Interrupted, Peer: a.source.id, Name: a.source.name, Address: a.source.address, Cause: cause})
 	}
 }
 
 func (a *attachment) resume() {
 	if a.interrupted {
 		a.interrupted = false
-		a.sub.tell(message.Event{Kind: message.Resumed, Peer: a.source.id, Address: a.source.address})
+		a.sub.tell(message.Event{Kind: message.Resumed, Peer: a.source.id, Name: a.source.name, Address: a.source.address})
 	}
 }
 

@@ -85,6 +85,6 @@ func (sub *subscription) leaveGroup() {
 
 func (a *attachment) orphaned(frame *wire.Orphaned) {
 	for _, held := range frame.Held {
-		a.sub.tell(message.Event{Kind: message.Gap, Peer: held.Publisher, Topic: held.Topic, Count: held.Count, Cause: causeOrphaned})
+		a.sub.tell(message.Event{Kind: message.Gap, Peer: held.Publisher, Name: a.sub.subscriber.nameOf(held.Publisher), Topic: held.Topic, Count: held.Count, Cause: causeOrphaned})
 	}
 }

@@ -58,7 +58,7 @@ func (sub *subscription) take(backlog *flow.Backlog, m *message.Message, event *
 		sub.toBroker().reportUnknownLoss("there were more gaps than could be counted")
 		return false
 	case wire.BatchLost:
-		*event = message.Event{Kind: message.Gap, Peer: from.Publisher, Topic: from.Topic, Count: batch.Count}
+		*event = message.Event{Kind: message.Gap, Peer: from.Publisher, Name: s.nameOf(from.Publisher), Topic: from.Topic, Count: batch.Count}
 	default:
 		m.Topic, m.Sender, m.ID = from.Topic, from.Sender, message.ID{Publisher: from.Publisher, Sequence: batch.Order}
 		record.Fill(m)

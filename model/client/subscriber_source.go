@@ -12,12 +12,16 @@ import (
 	"example.com/tandem/model/wire"
 )
 
+// maxFormerNames is how many departed publishers' labels a subscriber remembers.
+const maxFormerNames = 64
+
 // source is the broker, or a publisher that some subscription follows. All the
 // subscriptions share one connection to a source, with a channel each.
 type source struct {
 	subscriber *subscriber
 
 	id      message.PeerID // zero for the broker
+	name    string
 	address string
 	node    ring.ID
 	// sender is the publisher's user, and within the topics that it may publish on.
@@ -72,9 +76,9 @@ func (s *subscriber) handleDismiss(notice *wire.Dismiss) {
 func (s *subscriber) follow(notice *wire.Introduce) *source {
 	src := s.sources.Get(notice.Publisher)
 	if src == nil {
-		src = &source{subscriber: s, id: notice.Publisher, sender: notice.Sender, address: dialable(notice.Address, s.session.local, s.session.remote)}
+		src = &source{subscriber: s, id: notice.Publisher, name: notice.Name, sender: notice.Sender, address: dialable(notice.Address, s.session.local, s.session.remote)}
 		s.sources.Put(src.id, src)
-		s.report(message.Event{Kind: message.PeerJoined, Peer: src.id, Address: src.address})
+		s.report(message.Event{Kind: message.PeerJoined, Peer: src.id, Name: src.name, Address: src.address})
 	}
 	src.node = ring.ID(notice.Node) & ring.MaxID
 	if !src.within.Equal(notice.Within) {
@@ -84,6 +88,14 @@ func (s *subscriber) follow(notice *wire.Introduce) *source {
 		}
 	}
 	return src
+}
+
+// nameOf returns a publisher's label. A gap may be read after its publisher has left.
+func (s *subscriber) nameOf(publisher message.PeerID) string {
+	if src := s.sources.Get(publisher); src != nil {
+		return src.name
+	}
+	return s.formerNames.Get(publisher)
 }
 
 // dropPublishers gives up on every publisher, with an interruption for each.
@@ -102,11 +114,14 @@ func (src *source) releaseIfUnused(cause string) {
 		return
 	}
 	src.subscriber.sources.Delete(src.id)
+	if src.name != "" {
+		src.subscriber.formerNames.Put(src.id, src.name)
+	}
 	if src.conn != nil {
 		src.conn.close(nil)
 	}
 	if cause != "" {
-		src.subscriber.report(message.Event{Kind: message.PeerLeft, Peer: src.id, Address: src.address, Cause: cause})
+		src.subscriber.report(message.Event{Kind: message.PeerLeft, Peer: src.id, Name: src.name, Address: src.address, Cause: cause})
 	}
 }
 

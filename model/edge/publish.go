@@ -97,6 +97,7 @@ func (s *localSession) Publish(topic []byte, record *wire.Record) {
 		return
 	}
 	s.published++
+	s.edge.live.Traffic.Count(view(b.topic), 1, uint64(record.Size()))
 	switch {
 	case b.audience == nobody && b.stream != nil:
 		b.stream.Next++

@@ -20,6 +20,8 @@ type FeedKey struct {
 type Feed struct {
 	Key  FeedKey
 	Spec wire.Spec
+	// Name is the subscriber's own label, for events and logs.
+	Name string
 	// Dropped counts the messages that overflow or their expiry has discarded here.
 	Dropped uint64
 

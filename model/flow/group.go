@@ -199,7 +199,7 @@ func (f *Feed) reportGone() {
 	}
 	f.env.Cover("group.orphaned")
 	f.env.Log(machine.Warn, "a member of a group has gone with messages that it may not have handled",
-		"client", f.Key.Subscriber.String(), "messages", strconv.FormatUint(list.total, 10))
+		"client", f.Key.Subscriber.String(), "name", f.Name, "messages", strconv.FormatUint(list.total, 10))
 	for _, other := range f.group.members.All() { // Any one of them might be dead too.
 		if other != f && other.Attached() {
 			other.link.Send(&wire.Orphaned{Channel: other.channel, Held: list.Held})

@@ -158,6 +158,22 @@ func (h *Hub) Routes(filters ...topic.Filter) iter.Seq[*Route] {
 	}
 }
 
+// Topics returns how many topics have a route.
+func (h *Hub) Topics() int {
+	if h.routes == nil {
+		return 0
+	}
+	return h.routes.Len()
+}
+
+// HasTopic reports whether a topic has a route.
+func (h *Hub) HasTopic(name string) (has bool) {
+	if h.routes != nil {
+		_, has = h.routes.Get(name)
+	}
+	return has
+}
+
 // Targets returns the feeds that match route. The slice is the route's own.
 func (h *Hub) Targets(route *Route) []*Feed {
 	if route.generation != h.generation {

@@ -8,6 +8,7 @@ import (
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/meter"
 	"example.com/tandem/model/status"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
@@ -28,6 +29,7 @@ type overview struct {
 	topics        []status.Topic
 	subscriptions []*subscription
 	links         []status.Link
+	paths         []pathRate
 
 	peerByID          map[message.PeerID]*status.Peer
 	subscriptionByKey map[flow.FeedKey]*subscription
@@ -75,6 +77,7 @@ type counts struct {
 	totals        wire.Tally
 	streams       map[flow.StreamKey]uint64
 	subscriptions map[flow.FeedKey]uint64
+	paths         map[meter.Path]uint64
 	// unreported is the clients that sent no report, whose counts are unknown and not zero.
 	unreported map[message.PeerID]bool
 }
@@ -94,7 +97,7 @@ func (s *Service) collect() *overview {
 		published: map[flow.StreamKey]uint64{}, failures: map[dial]string{}, obstacles: map[message.PeerID]map[flow.FeedKey]obstacle{},
 		counts: &counts{
 			at: s.broker.Now, totals: totals.Tally, unreported: map[message.PeerID]bool{},
-			streams: map[flow.StreamKey]uint64{}, subscriptions: map[flow.FeedKey]uint64{},
+			streams: map[flow.StreamKey]uint64{}, subscriptions: map[flow.FeedKey]uint64{}, paths: map[meter.Path]uint64{},
 		},
 	}
 	o.base = cmp.Or(s.base, o.counts)
@@ -108,7 +111,8 @@ func (s *Service) collect() *overview {
 		}
 	}
 	s.collectTopics(o)
-	o.totals.Refused = totals.Refused
+	s.collectPaths(o)
+	o.totals.Refused, o.totals.Confirmed, o.totals.PublishedBytes = totals.Refused, s.broker.Traffic.Confirmed, s.broker.Traffic.Bytes
 	o.sum()
 	o.sort()
 	return o
@@ -183,6 +187,7 @@ func (o *overview) addLinks(publisher *broker.Session, feeds []wire.FeedReport) 
 		link := status.Link{
 			Publisher: publisher.ID, Subscriber: feed.Subscriber, Subscription: feed.Subscription,
 			Address: status.Text(publisher.Listens()), State: stateOf(feed), QueuedBytes: int(feed.QueuedBytes), Dropped: feed.Dropped,
+			PublisherName: status.Text(publisher.Name), SubscriberName: sub.Name, Filters: sub.Filters,
 		}
 		if !feed.Attached {
 			link.State, link.Cause = status.Down, status.Text(o.failures[dial{feed.Subscriber, publisher.ID}])
@@ -218,9 +223,20 @@ func (o *overview) hold(sub *subscription, publisher message.PeerID, uplink bool
 		peer.State = status.Held
 	}
 	if len(sub.Holds) < maxHolds && !slices.Contains(sub.Holds, publisher) {
-		sub.Holds = append(sub.Holds, publisher)
+		sub.Holds, sub.HoldsNames = append(sub.Holds, publisher), append(sub.HoldsNames, o.nameOf(publisher))
 	}
 }
+
+// nameOf returns a peer's own label, if it has one.
+func (o *overview) nameOf(id message.PeerID) status.Text {
+	if peer := o.peerByID[id]; peer != nil {
+		return peer.Name
+	}
+	return ""
+}
+
+// named returns a peer's ID with its label, for a sentence.
+func (o *overview) named(id message.PeerID) string { return id.Named(string(o.nameOf(id))) }
 
 func (sub *subscription) key() flow.FeedKey {
 	return flow.FeedKey{Subscriber: sub.Subscriber, Subscription: sub.Number}
@@ -229,9 +245,7 @@ func (sub *subscription) key() flow.FeedKey {
 func (sub *subscription) addFeed(feed wire.FeedReport) {
 	sub.QueuedBytes += int(feed.QueuedBytes)
 	sub.Dropped += feed.Dropped
-	if state := stateOf(feed); severity(state) > severity(sub.State) {
-		sub.State = state
-	}
+	sub.State = worse(sub.State, stateOf(feed))
 }
 
 func stateOf(feed wire.FeedReport) string {
@@ -249,4 +263,11 @@ func stateOf(feed wire.FeedReport) string {
 // severity ranks states by how much an operator needs to see them.
 func severity(state string) int {
 	return slices.Index([]string{status.OK, status.Held, status.Silent, status.Down, status.Stalled, status.Holding}, state)
+}
+
+func worse(x, y string) string {
+	if severity(y) > severity(x) {
+		return y
+	}
+	return x
 }

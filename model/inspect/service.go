@@ -1,10 +1,11 @@
-// Package inspect answers operators: the status, the list of topics, and why a
-// filter brings nothing.
+// Package inspect answers operators: the status, the metrics, the map of traffic, the
+// topics and their retained values, and why a filter brings nothing.
 //
 // The broker cannot see direct links or subscribers' own queues, so a question
 // starts a survey: every client is probed, and the answer is put together once
 // all have reported or the wait is over. Questions that arrive meanwhile share
-// the next survey. With no question there is no traffic.
+// the next survey. The totals alone take only a sample of the clients. With no question
+// there is no traffic.
 //
 // It is exported for Tandem's own folders and is not part of the offered API.
 package inspect
@@ -13,15 +14,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/broker"
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/edge"
 	"example.com/tandem/model/gateway/zmq"
 	"example.com/tandem/model/internal/ordered"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
+	"example.com/tandem/model/meter"
 	"example.com/tandem/model/status"
+	"example.com/tandem/model/topic"
 	"example.com/tandem/model/wire"
 )
 
@@ -32,12 +37,22 @@ const (
 	maxAsked = 16
 	// maxAnswerBytes bounds an answer on the wire. Its lists are cut until it fits.
 	maxAnswerBytes = 4 << 20
+	// maxSearchBytes is how much of the text that a question searches for is used.
+	maxSearchBytes = 1024
 )
 
 // Contributor is a part of the broker that has a section of its own in the status.
 type Contributor interface {
 	// Section has at most limit rows, and only what grant may see.
 	Section(grant access.Grant, limit int) status.Section
+}
+
+// Queues is what the metrics and the map need of the queues.
+type Queues interface {
+	// Visible returns the queues that grant may see, in a new slice.
+	Visible(grant access.Grant) []durable.QueueInfo
+	Flows() []meter.Flow
+	Latencies() []meter.Latency
 }
 
 // Service answers the questions put to one broker, through all its terms.
@@ -48,10 +63,15 @@ type Service struct {
 	token        uint64
 	stock        *zmq.Gateway
 	contributors []Contributor
+	// queues is nil on a broker that has none.
+	queues Queues
 	// broker and edge are the current term's, and earlier is the counts of the terms before.
 	broker  *broker.Broker
 	edge    *edge.Local
 	earlier edge.Counts
+
+	sample     sample
+	roundTrips meter.Histogram
 
 	survey
 	// waiting is the questions for the next survey, and surveyed those for this.
@@ -79,26 +99,34 @@ func (a asker) id() message.PeerID {
 	return a.session.ID
 }
 
-// Answered is the status that the driver asked for.
+// Answered is the status, or the metrics, that the driver asked for.
 type Answered struct {
-	ID     uint64
-	Status status.Status
+	ID      uint64
+	Status  status.Status
+	Metrics *Metrics
 }
 
 // New returns a service that notifies its driver with token. Watch must follow.
 func New(env *machine.Env, token uint64, stock *zmq.Gateway) *Service {
 	s := &Service{token: token, stock: stock, asked: map[message.PeerID]int{}, survey: survey{probed: map[message.PeerID]uint64{}}}
+	s.sample = sample{probed: map[message.PeerID]sampleProbe{}, digests: map[message.PeerID]digest{}}
 	s.Env = env.NewPart(s)
 	return s
 }
 
 // AddSection gives the status another section, after those that it has.
-func (s *Service) AddSection(from Contributor) { s.contributors = append(s.contributors, from) }
+func (s *Service) AddSection(from Contributor) {
+	s.contributors = append(s.contributors, from)
+	if queues, ok := from.(Queues); ok {
+		s.queues = queues
+	}
+}
 
 // Watch turns to the live broker and the edge of a new term.
 func (s *Service) Watch(live *broker.Broker, local *edge.Local) {
+	live.Traffic = meter.NewTraffic(live.Config().Measured)
 	if s.broker != nil {
-		s.earlier = s.totals()
+		s.earlier, live.Traffic = s.totals(), s.broker.Traffic
 	}
 	s.broker, s.edge = live, local
 }
@@ -142,51 +170,95 @@ func (s *Service) Frame(session *broker.Session, kind wire.Kind, fields []byte) 
 
 func (s *Service) ask(q question) error {
 	names := s.broker.Config().Terms.Names()
-	switch {
-	case q.About < wire.AboutStatus || q.About > wire.AboutFilter:
+	if q.About == wire.AboutTree {
+		q.Filter.Dialect = topic.Prefix
+	}
+	hasFilter := q.About == wire.AboutTopics || q.About >= wire.AboutMap
+	switch err := names.CheckFilter(q.Filter); {
+	case q.About < wire.AboutStatus || q.About > wire.LastSubject:
 		return fmt.Errorf("%w: a question about subject %d", message.ErrInvalid, q.About)
 	case q.About != wire.AboutFilter && (q.Limit < 1 || q.Limit > MaxLimit):
 		return fmt.Errorf("%w: the limit on rows is %d; it must be from 1 to %d", message.ErrInvalid, q.Limit, MaxLimit)
-	case errors.Is(names.CheckFilter(q.Filter), message.ErrLimit):
-		return names.CheckFilter(q.Filter)
-	case q.About == wire.AboutTopics:
-		if err := names.CheckFilter(q.Filter); err != nil {
-			return err
-		}
-		s.answer(q, nil)
-		return nil
-	case s.asked[q.id()] >= maxAsked:
+	case errors.Is(err, message.ErrLimit), hasFilter && err != nil:
+		return err
+	}
+	switch q.About {
+	case wire.AboutTopics:
+		s.answer(q, func(limit int) any { return s.topicPage(q, limit) })
+	case wire.AboutTree:
+		s.answer(q, func(limit int) any { return s.tree(q, limit) })
+	case wire.AboutValues:
+		s.answer(q, func(limit int) any { return s.valuePage(q, limit) })
+	default:
+		return s.enqueue(q)
+	}
+	return nil
+}
+
+// enqueue takes a question that must wait for clients to report.
+func (s *Service) enqueue(q question) error {
+	if s.asked[q.id()] >= maxAsked {
 		return fmt.Errorf("%w: %d questions are waiting for an answer", message.ErrLimit, maxAsked)
 	}
-	q.From = ""
 	s.asked[q.id()]++
-	s.waiting = append(s.waiting, q)
+	q.From = strings.Clone(q.From[:min(len(q.From), maxSearchBytes)])
+	if q.About == wire.AboutSummary {
+		s.sample.waiting = append(s.sample.waiting, q)
+	} else {
+		s.waiting = append(s.waiting, q)
+	}
 	s.Tick()
 	return nil
 }
 
+// dequeue ends a question's wait, and reports whether its asker is still there.
+func (s *Service) dequeue(q *question) bool {
+	s.asked[q.id()]--
+	if s.asked[q.id()] == 0 {
+		delete(s.asked, q.id())
+	}
+	if q.session == nil {
+		return true
+	}
+	q.grant = q.session.Grant // The rules may have changed during the wait.
+	return q.session.Conn() != nil
+}
+
 func (s *Service) answerSurveyed(o *overview) {
 	for _, q := range s.surveyed {
-		s.asked[q.id()]--
-		if s.asked[q.id()] == 0 {
-			delete(s.asked, q.id())
-		}
-		if q.session == nil {
-			s.answered.Push(Answered{q.ID, s.status(o, q.asker, q.Limit)})
-			s.Notify(s.token)
-		} else if q.session.Conn() != nil {
-			q.grant = q.session.Grant // The rules may have changed during the survey.
-			s.answer(q, o)
+		switch {
+		case !s.dequeue(&q):
+		case q.session == nil:
+			s.answerDriver(Answered{ID: q.ID, Status: s.status(o, q.asker, q.Limit)})
+		case q.About == wire.AboutFilter:
+			s.answer(q, func(int) any { return s.diagnose(o, q.asker, q.Filter) })
+		case q.About == wire.AboutClients:
+			part := o.narrowed(q.asker, q.From)
+			s.answer(q, func(limit int) any { return s.status(part, q.asker, limit) })
+		case q.About == wire.AboutMap && !q.isAdmin():
+			err := fmt.Errorf("%w: the map shows clients, and %s has no admin permission", message.ErrDenied, q.grant.Holder)
+			q.session.Send(&wire.Answer{ID: q.ID, Refusal: wire.Refuse(err)})
+		case q.About == wire.AboutMap:
+			whole := s.drawMap(o, q)
+			s.answer(q, func(limit int) any { return firstFlows(whole, limit) })
+		default:
+			s.answer(q, func(limit int) any { return s.status(o, q.asker, limit) })
 		}
 	}
 	s.surveyed = nil
 }
 
-func (s *Service) answer(q question, o *overview) {
+func (s *Service) answerDriver(answer Answered) {
+	s.answered.Push(answer)
+	s.Notify(s.token)
+}
+
+// answer sends a client what compose gives, with the longest lists that fit.
+func (s *Service) answer(q question, compose func(limit int) any) {
 	const headerBytes = 64
 	room := min(maxAnswerBytes, s.broker.Config().Terms.FrameBytes()-headerBytes)
 	for limit := q.Limit; ; limit /= 2 {
-		text, err := json.Marshal(s.compose(q, o, limit))
+		text, err := json.Marshal(compose(limit))
 		if err == nil && len(text) > room {
 			if limit > 1 {
 				continue
@@ -195,16 +267,5 @@ func (s *Service) answer(q question, o *overview) {
 		}
 		q.session.Send(&wire.Answer{ID: q.ID, Refusal: wire.Refuse(err), JSON: string(text)})
 		return
-	}
-}
-
-func (s *Service) compose(q question, o *overview, limit int) any {
-	switch q.About {
-	case wire.AboutTopics:
-		return s.topicPage(q, limit)
-	case wire.AboutFilter:
-		return s.diagnose(o, q.asker, q.Filter)
-	default:
-		return s.status(o, q.asker, limit)
 	}
 }

@@ -3,8 +3,11 @@ package inspect
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	"example.com/tandem/model/flow"
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/status"
 	"example.com/tandem/model/topic"
 )
@@ -70,7 +73,7 @@ func (s *Service) status(o *overview, a asker, limit int) status.Status {
 	out := status.Status{
 		Mode: s.broker.Config().Mode, Serving: s.broker.Serving(), UptimeSeconds: time.Duration(s.broker.Now).Seconds(),
 		Peers: []status.Peer{}, Topics: []status.Topic{}, Subscriptions: []status.Subscription{},
-		Links: []status.Link{}, Sections: []status.Section{}, Omitted: map[string]int{},
+		Links: []status.Link{}, Sections: s.sections(a, limit), Omitted: map[string]int{},
 	}
 	fits := func(list string, length int) bool {
 		if length == limit {
@@ -88,15 +91,6 @@ func (s *Service) status(o *overview, a asker, limit int) status.Status {
 			out.Subscriptions = append(out.Subscriptions, sub.Subscription)
 		}
 	}
-	for _, contributor := range append([]Contributor{s.broker}, s.contributors...) {
-		section := contributor.Section(a.grant, limit)
-		if !a.isAdmin() {
-			section.Figures = nil
-		}
-		if section.Name != "" {
-			out.Sections = append(out.Sections, section)
-		}
-	}
 	if !a.isAdmin() {
 		return out
 	}
@@ -108,8 +102,51 @@ func (s *Service) status(o *overview, a asker, limit int) status.Status {
 	}
 	for _, link := range o.links {
 		if fits("links", len(out.Links)) {
+			if !a.sees(o.subscriptionOf(link)) {
+				link.Filters = nil
+			}
 			out.Links = append(out.Links, link)
 		}
 	}
 	return out
+}
+
+func (o *overview) subscriptionOf(link status.Link) *subscription {
+	return o.subscriptionByKey[flow.FeedKey{Subscriber: link.Subscriber, Subscription: link.Subscription}]
+}
+
+func (s *Service) sections(a asker, limit int) []status.Section {
+	sections := []status.Section{}
+	for _, contributor := range append([]Contributor{s.broker}, s.contributors...) {
+		section := contributor.Section(a.grant, limit)
+		if !a.isAdmin() {
+			section.Figures = nil
+		}
+		if section.Name != "" {
+			sections = append(sections, section)
+		}
+	}
+	return sections
+}
+
+// narrowed returns the part of an overview that concerns the peers whose description has some
+// text in it, in any letter case. It has no topics. Only what the asker may see can match.
+func (o *overview) narrowed(a asker, text string) *overview {
+	text = strings.ToLower(text)
+	has := func(field status.Text) bool { return strings.Contains(strings.ToLower(string(field)), text) }
+	part, found := &overview{totals: o.totals, subscriptionByKey: o.subscriptionByKey}, map[message.PeerID]bool{}
+	for _, sub := range o.subscriptions {
+		if a.sees(sub) && (has(sub.Name) || has(status.Text(sub.State)) || slices.ContainsFunc(sub.Filters, has)) {
+			found[sub.Subscriber] = true
+		}
+	}
+	for _, peer := range o.peers {
+		fields := []status.Text{status.Text(peer.ID.String()), peer.Name, peer.User, status.Text(peer.Address), status.Text(peer.Kind), status.Text(peer.State)}
+		if a.isAdmin() && (found[peer.ID] || slices.ContainsFunc(fields, has)) {
+			found[peer.ID], part.peers = true, append(part.peers, peer)
+		}
+	}
+	part.subscriptions = slices.DeleteFunc(slices.Clone(o.subscriptions), func(sub *subscription) bool { return !found[sub.Subscriber] })
+	part.links = slices.DeleteFunc(slices.Clone(o.links), func(link status.Link) bool { return !found[link.Publisher] && !found[link.Subscriber] })
+	return part
 }

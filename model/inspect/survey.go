@@ -38,8 +38,14 @@ type survey struct {
 	base    *counts
 }
 
-// Tick implements machine.Part. It begins or ends a survey, if that is due.
+// Tick implements machine.Part.
 func (s *Service) Tick() {
+	s.tickSurvey()
+	s.tickSample()
+}
+
+// tickSurvey begins or ends a survey, if that is due.
+func (s *Service) tickSurvey() {
 	if !s.running && s.base != nil && s.Due(s.endsAt.Add(baseLifetime)) {
 		s.base = nil
 	}
@@ -48,7 +54,7 @@ func (s *Service) Tick() {
 	}
 	if s.running && (s.awaited == 0 || s.Due(s.endsAt)) {
 		s.end()
-		s.Tick()
+		s.tickSurvey()
 	}
 }
 
@@ -65,7 +71,11 @@ func (s *Service) begin() {
 }
 
 func (s *Service) take(session *broker.Session, report *wire.Report) {
-	session.AddTally(report.Tally)
+	session.AddReport(report)
+	s.sample.digests[session.ID] = digestOf(session, report)
+	if probe, owes := s.sample.probed[session.ID]; owes {
+		s.roundTrips.Observe(s.Now.Sub(probe.at))
+	}
 	if s.running && s.probed[session.ID] != 0 {
 		s.reports[session.ID] = report
 	}
@@ -78,6 +88,12 @@ func (s *Service) stopAwaiting(id message.PeerID) {
 		s.awaited--
 	}
 	delete(s.probed, id)
+	s.sample.stopAwaiting(id)
+}
+
+// missedSurvey reports whether a client owes a report to a survey that has stopped waiting for it.
+func (s *Service) missedSurvey(id message.PeerID) bool {
+	return s.probed[id] != 0 && (!s.running || s.probed[id] != s.number)
 }
 
 // end answers the survey's questions. If a client has kept it waiting, the others'
@@ -99,7 +115,8 @@ func (s *Service) end() {
 // Disconnected says that a client has lost its connection, and so will not report.
 func (s *Service) Disconnected(session *broker.Session) {
 	s.stopAwaiting(session.ID)
-	if s.running && s.awaited == 0 {
+	delete(s.sample.digests, session.ID)
+	if s.running && s.awaited == 0 || s.sample.running && s.sample.awaited == 0 {
 		s.WakeAt(s.Now) // The survey cannot end here, since the registry may be in the middle of a change.
 	}
 }

@@ -66,9 +66,7 @@ func (s *Service) collectTopics(o *overview) {
 			}
 			row.Published += count
 			o.counts.streams[route.StreamKey] = count
-			if before, had := o.base.streams[route.StreamKey]; had || !o.base.unreported[route.Publisher] {
-				row.Rate += o.rate(count, before)
-			}
+			row.Rate += s.rateOn(o, route)
 		}
 		for _, sub := range s.holdersAtBroker(o, routes[0]) {
 			for _, route := range routes {
@@ -92,6 +90,15 @@ func (s *Service) publishedOn(o *overview, route *flow.Route) (count uint64, kno
 	}
 	count, known = o.published[route.StreamKey]
 	return count, known
+}
+
+// rateOn is zero for a route whose count is unknown, now or at the last survey.
+func (s *Service) rateOn(o *overview, route *flow.Route) float64 {
+	count, _ := s.publishedOn(o, route)
+	if before, had := o.base.streams[route.StreamKey]; had || !o.base.unreported[route.Publisher] {
+		return o.rate(count, before)
+	}
+	return 0
 }
 
 // holdersAtBroker returns the subscriptions to a route whose queues here are full.

@@ -18,7 +18,8 @@ const maxPerReason = 3
 type diagnosis struct {
 	status.Diagnosis
 	asker
-	filter topic.Filter
+	filter   topic.Filter
+	overview *overview
 }
 
 func (d *diagnosis) find(reason status.Reason, format string, args ...any) {
@@ -32,7 +33,7 @@ func (d *diagnosis) find(reason status.Reason, format string, args ...any) {
 }
 
 func (s *Service) diagnose(o *overview, a asker, filter topic.Filter) status.Diagnosis {
-	d := &diagnosis{asker: a, filter: filter}
+	d := &diagnosis{asker: a, filter: filter, overview: o}
 	d.Filter, d.Findings = status.Text(filter.String()), []status.Finding{}
 	if err := s.broker.Config().Terms.Names().CheckFilter(filter); err != nil {
 		d.find(status.Invalid, "%v", err)
@@ -72,9 +73,9 @@ func (d *diagnosis) examinePublishers(o *overview, routes []*flow.Route, publish
 		publishers[peer.ID] = true
 		switch peer.State {
 		case status.Down:
-			d.find(status.Unresponsive, "publisher %s of %.200q has lost its connection to the broker", peer.ID, route.Topic)
+			d.find(status.Unresponsive, "publisher %s of %.200q has lost its connection to the broker", o.named(peer.ID), route.Topic)
 		case status.Silent:
-			d.find(status.Unresponsive, "publisher %s of %.200q does not answer the broker; it may be frozen", peer.ID, route.Topic)
+			d.find(status.Unresponsive, "publisher %s of %.200q does not answer the broker; it may be frozen", o.named(peer.ID), route.Topic)
 		}
 	}
 }
@@ -89,8 +90,8 @@ func (s *Service) examineRoute(o *overview, d *diagnosis, route *flow.Route, upl
 	for _, feed := range s.broker.Hub().Targets(route) {
 		found := obstacles[feed.Key]
 		if found.dialFailure != "" {
-			d.find(status.Undialable, "a subscriber cannot dial publisher %s at %q: %q; the publisher's --advertise sets that address",
-				route.Publisher, found.address, found.dialFailure)
+			d.find(status.Undialable, "%s cannot dial publisher %s at %q: %q; the publisher's --advertise sets that address",
+				d.describe(o.subscriptionByKey[feed.Key]), o.named(route.Publisher), found.address, found.dialFailure)
 		}
 		if found.holds {
 			d.findHolder(o.subscriptionByKey[feed.Key], route.Publisher)
@@ -108,14 +109,14 @@ func (s *Service) examineRoute(o *overview, d *diagnosis, route *flow.Route, upl
 }
 
 func (d *diagnosis) findHolder(sub *subscription, publisher message.PeerID) {
-	d.find(status.HeldBack, "%s is slow, and is holding publisher %s back", d.describe(sub), publisher)
+	d.find(status.HeldBack, "%s is slow, and is holding publisher %s back", d.describe(sub), d.overview.named(publisher))
 }
 
 func (d *diagnosis) describe(sub *subscription) string {
 	if !d.sees(sub) {
 		return "a subscriber"
 	}
-	return fmt.Sprintf("subscriber %s of %.200q", sub.Subscriber, sub.Filters[0])
+	return fmt.Sprintf("subscriber %s of %.200q", d.overview.named(sub.Subscriber), sub.Filters[0])
 }
 
 // examineFlow looks for subscribers with this very filter that have stopped, and for silence.

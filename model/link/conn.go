@@ -29,6 +29,8 @@ type Conn struct {
 	// for work that takes the right to administer every topic.
 	Login       access.Login
 	Administers bool
+	// Name is a client's own label, for the log.
+	Name string
 
 	accepted bool
 }
@@ -85,7 +87,11 @@ func (c *Conn) Close(cause error) {
 		return
 	}
 	if c.accepted {
-		c.env.Log(Severity(cause), "connection closed", "remote", c.Remote, "cause", cause.Error())
+		attrs := []string{"remote", c.Remote, "cause", cause.Error()}
+		if c.Name != "" {
+			attrs = append(attrs, "name", c.Name)
+		}
+		c.env.Log(Severity(cause), "connection closed", attrs...)
 	}
 	c.Link.Close(cause)
 	c.env.RemoveOwner(c.ID)

@@ -36,11 +36,13 @@ type Event struct {
 	Topic   string
 	Count   uint64
 	Cause   string
+	// Name is the label that Peer gave itself, if it has one. Nobody verifies it.
+	Name string
 }
 
 // String describes the event on one line. Text from peers is quoted.
 func (e Event) String() string {
-	peer := e.Peer.String()
+	peer := e.Peer.Named(e.Name)
 	if e.Address != "" {
 		peer += fmt.Sprintf(" at %q", e.Address)
 	}

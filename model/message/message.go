@@ -80,6 +80,14 @@ func (p PeerID) String() string {
 	return fmt.Sprintf("%016x", uint64(p))
 }
 
+// Named returns String, followed by the peer's own label in quotes if it has one.
+func (p PeerID) Named(name string) string {
+	if name == "" {
+		return p.String()
+	}
+	return fmt.Sprintf("%s (%.200q)", p, name)
+}
+
 // MarshalText returns String, since JSON's numbers cannot hold 64 bits.
 func (p PeerID) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 

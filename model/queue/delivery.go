@@ -28,6 +28,7 @@ func (c *consumer) deliver(m *cachedMessage) {
 	if needsBody(m.Message) {
 		m.body = b.service.acquireBody(m)
 	}
+	b.service.timeWait(m)
 	c.lastTag++
 	c.unacked.Put(c.lastTag, m)
 	c.count(m, 1)

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/wire"
 )
@@ -18,6 +19,7 @@ type proposal struct {
 	// mustSync says that a crash may not lose the command.
 	mustSync bool
 	size     int
+	proposed machine.Time
 
 	// These are set once the command is applied. awaitsSync is the entry's Sync.
 	index      uint64
@@ -60,7 +62,7 @@ func (s *Service) propose(p *proposal, command *ledger.Command) {
 	s.addQuota(p, command)
 	s.addExtras(p, command)
 	data := command.Encode()
-	p.size = len(data)
+	p.size, p.proposed = len(data), s.Now
 	s.pendingBytes += p.size
 	s.proposals.Push(p)
 	if s.witness != nil {
@@ -186,6 +188,7 @@ func (s *Service) finish(p *proposal) {
 		s.broker.ClearValue(name)
 	}
 	s.counts.queued += int64(len(p.outcome.Arrivals))
+	s.countSafe(p)
 	for _, arrival := range p.outcome.Arrivals {
 		if b := s.backlogs.Get(arrival.Queue); b != nil {
 			b.arrive(arrival, p)

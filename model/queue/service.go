@@ -56,6 +56,7 @@ type Service struct {
 	advancing        bool
 	expectsGateways  bool
 	counts           counts
+	latencies        latencies
 }
 
 // leaderState is all that a leader keeps in memory for the length of one term.

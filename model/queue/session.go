@@ -66,6 +66,8 @@ type Session struct {
 	// outbox holds deliveries until the handler takes them. The consumers'
 	// prefetch bounds it.
 	outbox ordered.Ring[delivery]
+	// paths counts where the session's publishes have gone.
+	paths ordered.Recent[pathKey, *pathCount]
 	// ownsQueues says that the session has made an exclusive queue.
 	ownsQueues bool
 	// will is set in a session that the service has made only to publish it.

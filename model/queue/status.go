@@ -60,10 +60,7 @@ func (s *Service) Health() error { return durable.Err(s.disk.trouble()) }
 // Section is the service's part of the broker's status and metrics.
 func (s *Service) Section(grant access.Grant, limit int) status.Section {
 	section := status.Section{Name: "queues", Columns: []string{"QUEUE", "MESSAGES", "BYTES", "IN FLIGHT", "CONSUMERS", "DEAD-LETTERED"}}
-	var queues []durable.QueueInfo
-	if s.ledger != nil {
-		queues = s.visibleQueues(grant)
-	}
+	queues := s.Visible(grant)
 	slices.SortFunc(queues, func(a, b durable.QueueInfo) int {
 		return cmp.Or(cmp.Compare(b.Messages, a.Messages), cmp.Compare(a.Config.Name, b.Config.Name))
 	})

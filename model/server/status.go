@@ -59,6 +59,12 @@ func (s *Server) AskStatus(now machine.Time, id uint64, grant access.Grant, limi
 	return s.inspect.AskStatus(id, grant, limit)
 }
 
+// AskMetrics is AskStatus for the metrics, with series for at most that many queues.
+func (s *Server) AskMetrics(now machine.Time, id uint64, grant access.Grant, queues int) error {
+	s.env.Now = now
+	return s.inspect.AskMetrics(id, grant, queues)
+}
+
 // PollStatus returns the next answer to AskStatus.
 func (s *Server) PollStatus() (inspect.Answered, bool) { return s.inspect.PollStatus() }
 

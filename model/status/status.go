@@ -50,6 +50,9 @@ type Totals struct {
 	Refused     uint64  `json:"refused"`
 	PublishRate float64 `json:"publish_rate"`
 	DeliverRate float64 `json:"deliver_rate"`
+	// Confirmed counts the confirmed publishes, which Published leaves out. PublishedBytes is the size of both kinds.
+	Confirmed      uint64 `json:"confirmed"`
+	PublishedBytes uint64 `json:"published_bytes"`
 }
 
 // The states of peers, subscriptions and links.
@@ -113,6 +116,8 @@ type Subscription struct {
 	State      string           `json:"state"`
 	// Holds is the publishers that the subscription is making wait.
 	Holds []message.PeerID `json:"holds,omitempty"`
+	// HoldsNames has their names in the same order, with "" for one that has none.
+	HoldsNames []Text `json:"holds_names,omitempty"`
 
 	QueuedBytes int     `json:"queued_bytes"`
 	Delivered   uint64  `json:"delivered"`
@@ -131,6 +136,11 @@ type Link struct {
 	Cause       Text   `json:"cause,omitempty"`
 	QueuedBytes int    `json:"queued_bytes"`
 	Dropped     uint64 `json:"dropped"`
+
+	// The names are the clients' own labels, and Filters is the subscription's.
+	PublisherName  Text   `json:"publisher_name,omitempty"`
+	SubscriberName Text   `json:"subscriber_name,omitempty"`
+	Filters        []Text `json:"filters,omitempty"`
 }
 
 // Section is what one of the broker's services adds.

@@ -12,6 +12,8 @@ import (
 type Expect struct {
 	Subscriber message.PeerID
 	Spec       Spec
+	// Name is the subscriber's own label.
+	Name string
 }
 
 func (*Expect) Kind() Kind { return KindExpect }
@@ -20,9 +22,12 @@ func (f *Expect) Fields(c *Codec) {
 	Uint(c, &f.Subscriber)
 	f.Spec.fields(c)
 	c.Bounds(&f.Spec.Within)
-	if c.More(f.Spec.Features != 0 || f.Spec.Group != "") {
+	if c.More(f.Spec.Features != 0 || f.Spec.Group != "" || f.Name != "") {
 		Uint(c, &f.Spec.Features)
 		c.String(&f.Spec.Group)
+	}
+	if c.More(f.Name != "") {
+		c.String(&f.Name)
 	}
 }
 
@@ -60,6 +65,8 @@ type Introduce struct {
 	Within access.Bounds
 	// Node is the publisher's ID in the ring, if it has one.
 	Node uint64
+	// Name is the publisher's own label.
+	Name string
 }
 
 func (*Introduce) Kind() Kind { return KindIntroduce }
@@ -74,6 +81,9 @@ func (f *Introduce) Fields(c *Codec) {
 	c.Bool(&f.Absent)
 	c.Bounds(&f.Within)
 	Uint(c, &f.Node)
+	if c.More(f.Name != "") {
+		c.String(&f.Name)
+	}
 }
 
 // Dismiss undoes Introduce.

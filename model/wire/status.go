@@ -25,6 +25,19 @@ const (
 	AboutTopics
 	// AboutFilter (Filter) is why a filter receives no messages.
 	AboutFilter
+	// AboutSummary (Limit) is the totals, for which only some clients are probed.
+	AboutSummary
+	// AboutClients (From, Limit) is the status of the peers whose description contains From.
+	AboutClients
+	// AboutMap (Filter, Limit) is who sends to whom on the topics that match.
+	AboutMap
+	// AboutTree (Filter, From, Limit) is one level of the topics that begin with the filter's pattern.
+	AboutTree
+	// AboutValues (Filter, From, Limit) is a page of the retained values that match.
+	AboutValues
+
+	// LastSubject is the highest that this version knows.
+	LastSubject = AboutValues
 )
 
 // Question is what an operator wants to know.
@@ -100,7 +113,14 @@ type Report struct {
 	Inboxes  []InboxReport
 	Feeds    []FeedReport
 	Failures []FailureReport
+	// DirectBytes is the size of what the client has published outside routing mode since its
+	// last Report, and Traffic divides that among the streams that it still has.
+	DirectBytes uint64
+	Traffic     []TrafficReport
 }
+
+// TrafficReport is what has been published on one stream since the last Report.
+type TrafficReport struct{ Stream, Messages, Bytes uint64 }
 
 // StreamReport is one registration.
 type StreamReport struct{ Stream, Published uint64 }
@@ -156,4 +176,12 @@ func (f *Report) Fields(c *Codec) {
 		Uint(c, &r.Publisher)
 		c.String(&r.Cause)
 	})
+	if c.More(f.DirectBytes != 0 || len(f.Traffic) > 0) {
+		Uint(c, &f.DirectBytes)
+		List(c, &f.Traffic, func(c *Codec, r *TrafficReport) {
+			Uint(c, &r.Stream)
+			Uint(c, &r.Messages)
+			Uint(c, &r.Bytes)
+		})
+	}
 }

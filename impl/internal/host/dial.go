@@ -38,6 +38,11 @@ func (h *Host) startDial(dial machine.Effect) {
 
 func (h *Host) dial(ctx context.Context, patience *patience, dial machine.Effect) (net.Conn, machine.Event, error) {
 	event := machine.Event{Kind: machine.Connected, Port: dial.Port}
+	if link := h.options.Embedded; link != nil && dial.Peer == 0 && dial.Address == link.Address {
+		event.Local, event.Remote = link.Address, link.Address
+		socket, err := link.Dial(h.options.Dialer.Key.ID())
+		return socket, event, err
+	}
 	remote, err := address.Parse(dial.Address)
 	if err != nil {
 		return nil, event, err

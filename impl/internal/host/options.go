@@ -7,6 +7,7 @@ import (
 
 	"example.com/tandem/impl/driver"
 	"example.com/tandem/impl/internal/address"
+	"example.com/tandem/impl/internal/embedded"
 	"example.com/tandem/impl/internal/trust"
 	"example.com/tandem/model/machine"
 )
@@ -42,6 +43,8 @@ type Options struct {
 	Drift driver.Drift
 	// Dialer is what this end shows and expects when it dials.
 	Dialer trust.Dialer
+	// Embedded, if set, stands in for a socket to the broker that this process runs.
+	Embedded *embedded.Link
 	// Acceptor says who may connect.
 	Acceptor trust.Acceptor
 }

@@ -32,6 +32,7 @@ func (r *Recorder) around(target, method string, args []any, call func() []any) 
 
 // Handle implements machine.Machine.
 func (m *Machine) Handle(now machine.Time, event machine.Event) {
+	m.Recorder.followFrames(&event)
 	m.Recorder.around("", "Handle", []any{now, event}, func() []any {
 		m.Machine.Handle(now, event)
 		return []any{m.Deadline()}
@@ -50,6 +51,9 @@ func (m *Machine) PollSend(now machine.Time, conn machine.ConnID, out *machine.O
 // nothing, and is left out.
 func (m *Machine) PollEffect() (machine.Effect, bool) {
 	effect, ok := m.Machine.PollEffect()
+	if effect.Kind == machine.Close {
+		delete(m.Recorder.framings, effect.Conn)
+	}
 	if ok || m.Recorder.Check != nil {
 		m.Recorder.In("", "PollEffect")
 		m.Recorder.Out(effect)

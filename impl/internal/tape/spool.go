@@ -3,7 +3,7 @@ package tape
 import (
 	"bytes"
 	"errors"
-	"io"
+	"os"
 	"time"
 )
 
@@ -21,19 +21,24 @@ var errStuck = errors.New("its disk does not answer")
 // spool writes a file on a goroutine of its own, so that a disk which hangs
 // stops the recording and not the machine.
 type spool struct {
-	writes chan []byte
+	writes chan spooled
 	stuck  bool
 	// err is set before done is closed.
 	done chan struct{}
 	err  error
 }
 
-func newSpool(file io.WriteCloser) *spool {
-	s := &spool{writes: make(chan []byte, spoolWrites), done: make(chan struct{})}
+type spooled struct {
+	data   []byte
+	offset int64
+}
+
+func newSpool(file *os.File) *spool {
+	s := &spool{writes: make(chan spooled, spoolWrites), done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
-		for data := range s.writes {
-			if _, err := file.Write(data); err != nil {
+		for write := range s.writes {
+			if _, err := file.WriteAt(write.data, write.offset); err != nil {
 				s.err = err
 				break
 			}
@@ -43,9 +48,9 @@ func newSpool(file io.WriteCloser) *spool {
 	return s
 }
 
-func (s *spool) Write(data []byte) (int, error) {
+func (s *spool) WriteAt(data []byte, offset int64) (int, error) {
 	select {
-	case s.writes <- bytes.Clone(data):
+	case s.writes <- spooled{bytes.Clone(data), offset}:
 		return len(data), nil
 	case <-s.done:
 		return 0, s.err

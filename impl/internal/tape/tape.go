@@ -5,6 +5,9 @@
 // names a method and is followed by its arguments. One that yields something is
 // followed, after the call, by an entry with a digest of that.
 //
+// A recording either stops at its size limit, or is a ring that overwrites its start. A
+// machine can be run again only from its start, so what is left of a ring can only be drawn.
+//
 // The driver does the handshakes, so tokens and keys never reach a machine and
 // are never recorded. Messages are.
 package tape
@@ -17,28 +20,35 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"log/slog"
+	"math"
 	"os"
 	"sync"
 	"time"
+
+	"example.com/tandem/model/machine"
 )
 
 const (
 	// Family begins a recording of any version, and Magic one of this version.
 	Family = "tandem-recording "
-	Magic  = Family + "2\n"
+	Magic  = Family + version + "\n"
+	// version rises with each release whose machines give other outputs than the last one's.
+	version = "3"
 
 	// DefaultLimit is the size at which a recording stops, unless told otherwise.
 	DefaultLimit = 256 << 20
 	// flushEvery bounds what a process that is killed leaves unwritten.
-	flushEvery = 100 * time.Millisecond
+	flushEvery  = 100 * time.Millisecond
+	bufferBytes = 64 << 10
 )
 
 // Entry is one step of a recording.
 type Entry struct {
 	// Target is a part of the machine, or empty for the whole.
 	Target string
-	// Method is empty in a digest, New where Target is made, and End at the end.
+	// Method is empty in a digest, and may be one of those that no machine has.
 	Method string
 	Args   int
 	Digest uint64
@@ -51,7 +61,22 @@ const ServerTarget = "server"
 const (
 	New = "new"
 	End = "end"
+	// Cut is the last entry of one of a ring's gob streams. Continue is the first
+	// of the next, and has the Target that New had.
+	Cut      = "cut"
+	Continue = "continue"
+	// Open is followed by an Opening.
+	Open = "open"
 )
+
+// Options says where to record, and how much.
+type Options struct {
+	Path string
+	// Limit is the size of the file at its largest. Zero is DefaultLimit.
+	Limit int64
+	// Latest overwrites the oldest entries at the limit, in place of stopping.
+	Latest bool
+}
 
 // Recorder writes a recording. Apart from Close, its methods are called under
 // the machine's lock. Those of a nil Recorder do nothing.
@@ -65,20 +90,31 @@ type Recorder struct {
 	encoder   *gob.Encoder
 	flusher   *time.Timer
 
+	// These are for a ring: the target that New made, how many gob streams have
+	// followed the first, and the native connections.
+	target   string
+	stream   uint64
+	framings map[machine.ConnID]*framing
+
 	mutex  sync.Mutex // guards the rest, against the flusher
 	file   *spool
 	buffer *bufio.Writer
+	ring   *ring // nil unless the latest entries are kept
 }
 
 // Create starts a recording that only its owner may read. With no path it returns
 // nil. An earlier recording is kept as path.previous, since a supervisor restarts
 // a process that has crashed, and the crash is what the user wants to replay.
-func Create(path string, limit int64, logger *slog.Logger) (*Recorder, error) {
+func Create(options Options, logger *slog.Logger) (*Recorder, error) {
+	path, limit := options.Path, cmp.Or(options.Limit, DefaultLimit)
 	if path == "" {
 		return nil, nil
 	}
 	if limit < 0 {
 		return nil, fmt.Errorf("record to %s: the size limit is negative", path)
+	}
+	if options.Latest && limit < leastRingBytes {
+		return nil, fmt.Errorf("record to %s: to keep the latest traffic, the size limit must be at least %d KiB", path, leastRingBytes>>10)
 	}
 	if err := keepPrevious(path); err != nil {
 		return nil, fmt.Errorf("record to %s: %w", path, err)
@@ -87,10 +123,18 @@ func Create(path string, limit int64, logger *slog.Logger) (*Recorder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("record: %w", err)
 	}
-	r := &Recorder{logger: logger, path: path, bytesLeft: cmp.Or(limit, DefaultLimit), file: newSpool(file)}
-	r.buffer = bufio.NewWriterSize(r.file, 64<<10)
+	r := &Recorder{logger: logger, path: path, bytesLeft: limit, file: newSpool(file)}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
 	r.encoder, r.flusher = gob.NewEncoder((*limited)(r)), time.AfterFunc(flushEvery, r.flush)
-	if _, err := (*limited)(r).Write([]byte(Magic)); err != nil {
+	if options.Latest {
+		r.ring, err = newRing(r.file, limit)
+		r.buffer, r.bytesLeft, r.framings = bufio.NewWriterSize(r.ring, bufferBytes), math.MaxInt64, map[machine.ConnID]*framing{}
+	} else {
+		r.buffer = bufio.NewWriterSize(io.NewOffsetWriter(r.file, 0), bufferBytes)
+		_, err = (*limited)(r).Write([]byte(Magic))
+	}
+	if err != nil {
 		r.stop(err)
 	}
 	return r, nil
@@ -159,13 +203,31 @@ func (r *Recorder) write(entry Entry, args []any) {
 	if r.file == nil {
 		return
 	}
-	err := r.encoder.Encode(entry)
+	if entry.Method == New {
+		r.target = entry.Target
+	}
+	var err error
+	if r.ring != nil && entry.Method != "" && r.ring.needsStart(r.buffer.Buffered()) {
+		err = r.beginStream()
+	}
+	if err == nil {
+		err = r.encoder.Encode(entry)
+	}
 	for i := 0; i < len(args) && err == nil; i++ {
 		err = r.encoder.Encode(args[i])
 	}
 	if err != nil {
 		r.stop(err)
 	}
+}
+
+// beginStream makes a place from which a ring can be read without what came before.
+func (r *Recorder) beginStream() error {
+	if err := cmp.Or(r.encoder.Encode(Entry{Method: Cut}), r.buffer.Flush(), r.ring.markStart()); err != nil {
+		return err
+	}
+	r.encoder, r.stream = gob.NewEncoder((*limited)(r)), r.stream+1
+	return r.encoder.Encode(Entry{Target: r.target, Method: Continue})
 }
 
 // stop ends the recording, and nothing else. What has been written still replays.

@@ -33,7 +33,7 @@ func (q question) limit() int {
 }
 
 func (q question) about() wire.Subject {
-	return suite.At([]wire.Subject{wire.AboutStatus, wire.AboutTopics, wire.AboutFilter}, q.About)
+	return suite.At([]wire.Subject{wire.AboutStatus, wire.AboutTopics, wire.AboutFilter, wire.AboutClients, wire.AboutMap, wire.AboutTree}, q.About)
 }
 
 func createQueue() client.Call {
@@ -77,8 +77,14 @@ func (r *run) survey(questions []question, fresh bool) {
 	for i, q := range questions {
 		asker := suite.At(able, q.Asker)
 		grants, limits = append(grants, asker.grant), append(limits, q.limit())
-		if q.about() != wire.AboutTopics {
-			results[i] = r.start(asker, asking(wire.Question{About: q.about(), Filter: suite.At(queries, q.Filter).filter, Limit: q.limit()}))
+		question := wire.Question{About: q.about(), Filter: suite.At(queries, q.Filter).filter, Limit: q.limit()}
+		switch q.about() {
+		case wire.AboutTopics, wire.AboutTree: // These need no survey.
+		case wire.AboutClients, wire.AboutMap:
+			question.From, question.Limit = suite.At(searches, q.Filter), inspect.MaxLimit
+			fallthrough
+		default:
+			results[i] = r.start(asker, asking(question))
 		}
 	}
 	answers := r.askAsDriver(grants, limits)
@@ -91,9 +97,18 @@ func (r *run) survey(questions []question, fresh bool) {
 			r.judgeView(decode[status.Status](r, r.await(results[i])), asker, q.limit())
 		case wire.AboutFilter:
 			r.judgeDiagnosis(decode[status.Diagnosis](r, r.await(results[i])), asker, query)
+		case wire.AboutClients:
+			r.judgeClients(decode[status.Status](r, r.await(results[i])), asker, suite.At(searches, q.Filter))
+		case wire.AboutMap:
+			r.judgeMap(r.await(results[i]), asker, query)
+		case wire.AboutTree:
+			r.judgeTree(asker, suite.At([]string{"", "pri", "prices/", "/"}, q.Filter), q.limit())
 		default:
 			r.judgeTopics(asker, query, q.limit())
 		}
+	}
+	if len(questions) > 0 {
+		r.judgeSummary(suite.At(able, questions[0].Asker))
 	}
 }
 
@@ -146,7 +161,7 @@ func (r *run) refuseBadQuestions() {
 	asker := r.clients[0]
 	switch d := suite.Dice(r.Rand().IntN); d(12) {
 	case 0:
-		r.requireRefusal(asker, wire.Question{About: suite.Pick(d, 0, wire.AboutFilter+1), Limit: 1}, message.ErrInvalid)
+		r.requireRefusal(asker, wire.Question{About: suite.Pick(d, 0, wire.LastSubject+1), Limit: 1}, message.ErrInvalid)
 	case 1:
 		q := wire.Question{About: suite.Pick(d, wire.AboutStatus, wire.AboutTopics), Filter: mqtt("#"), Limit: suite.Pick(d, 0, inspect.MaxLimit+1)}
 		r.requireRefusal(asker, q, message.ErrInvalid)

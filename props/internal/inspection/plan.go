@@ -84,6 +84,9 @@ type plan struct {
 	Idle bool `json:"idle,omitempty"`
 	// LongTopics ends the run with more topics than fit an answer.
 	LongTopics bool `json:"long_topics,omitempty"`
+	// Stored ends it with a retained value and a queue, and Fleet with many clients.
+	Stored bool `json:"stored,omitempty"`
+	Fleet  bool `json:"fleet,omitempty"`
 }
 
 type role struct {
@@ -153,8 +156,9 @@ func draw(t *rapid.T) plan {
 	for range 3 + d(5) {
 		// The first queries are those that the troubles bear on.
 		p.Questions = append(p.Questions, question{
-			Asker: uint(d(8)), About: suite.Pick[uint](d, 0, 1, 2, 2, 2), Filter: uint(d(suite.Pick(d, 3, len(queries), len(queries)))), Limit: uint8(d(4)),
+			Asker: uint(d(8)), About: suite.Pick[uint](d, 0, 1, 2, 2, 2, 2, 3, 4, 4, 5), Filter: uint(d(suite.Pick(d, 3, len(queries), len(queries)))), Limit: uint8(d(4)),
 		})
 	}
+	p.Stored, p.Fleet = d.OneIn(4), d.OneIn(40)
 	return p
 }

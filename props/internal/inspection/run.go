@@ -116,6 +116,12 @@ func runPlan(p plan, trial *suite.Trial) *guarantee.Violation {
 	if p.LongTopics {
 		r.listLongTopics()
 	}
+	if p.Stored {
+		r.checkStored()
+	}
+	if p.Fleet {
+		r.checkFleet()
+	}
 	r.stopBroker()
 	return nil
 }
@@ -128,6 +134,7 @@ func (r *run) deployment() deploy.Config {
 	live, stock := &config.Server.Live, &config.Server.Stock
 	live.Mode, live.UplinkBytes, live.Terms.PayloadBytes = r.Mode, 2*queueBytes, queueBytes
 	live.Terms.Heartbeat, live.Terms.Lease, live.Terms.Reach = lease/4, lease, time.Second
+	live.Measured = []topic.Filter{measured}
 	stock.QueueBytes, stock.Stall = 4*queueBytes, r.stallTime()
 	if r.LongTopics {
 		config.World.BufferBytes = 0

@@ -27,6 +27,10 @@ func (r *run) subscriptionOf(row status.Subscription) *subscription {
 	return find(r, owner.subscriptions, "a subscription", func(sub *subscription) bool { return sub.number == row.Number })
 }
 
+func (r *run) subscriptionOfLink(link status.Link) *subscription {
+	return r.subscriptionOf(status.Subscription{Subscriber: link.Subscriber, Number: link.Subscription})
+}
+
 // judgeView holds a status to the part of the whole one that its asker may see.
 func (r *run) judgeView(got status.Status, asker *peer, limit int) {
 	whole, want := r.latest, r.latest
@@ -35,6 +39,11 @@ func (r *run) judgeView(got status.Status, asker *peer, limit int) {
 	want.Subscriptions = shown(whole.Subscriptions, "subscriptions", limit, want.Omitted, func(row status.Subscription) bool { return asker.sees(r.subscriptionOf(row)) })
 	want.Peers = shown(whole.Peers, "peers", limit, want.Omitted, func(status.Peer) bool { return asker.isAdmin() })
 	want.Links = shown(whole.Links, "links", limit, want.Omitted, func(status.Link) bool { return asker.isAdmin() })
+	for i, link := range want.Links {
+		if !asker.sees(r.subscriptionOfLink(link)) {
+			want.Links[i].Filters = nil
+		}
+	}
 	if !asker.isAdmin() {
 		want.Totals = nil
 	}

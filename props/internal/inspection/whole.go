@@ -163,7 +163,8 @@ func (r *run) judgeLink(p *peer, sub *subscription) status.Link {
 	if p.undialable || sub.owner.state == status.Down {
 		state = status.Down
 	}
-	ok := link.Address == r.rowOf(p).Listens && link.Dropped <= max(sub.lost, uint64(floodMessages*status.OneIf(state == status.Stalled))) &&
+	ok := string(link.PublisherName) == p.name && string(link.SubscriberName) == sub.owner.name && len(link.Filters) == len(sub.filters) &&
+		link.Address == r.rowOf(p).Listens && link.Dropped <= max(sub.lost, uint64(floodMessages*status.OneIf(state == status.Stalled))) &&
 		(!sub.asleep || link.QueuedBytes > 0 || r.Mode == message.Overlay) &&
 		(link.State == state && (link.Cause != "") == (p.undialable && sub.owner.responds()) || r.relayIsOut() && (link.State == status.Down || link.State == sub.state))
 	r.require(ok, Truthful, "the link from %s to %s is %s, but its row is %+v", p.name, sub.owner.name, state, link)
@@ -236,7 +237,7 @@ func (r *run) judgeTotals() {
 	r.require(published.allows(got.Published) && delivered.allows(got.Delivered) &&
 		(r.allowsRate(published, got.PublishRate) || r.wasHeld(floodTopic)) && (r.allowsRate(delivered, got.DeliverRate) || unseen),
 		Truthful, "%v were published and %v delivered in %v, but the totals are %+v", published, delivered, r.Now()-r.surveyed, got)
-	got.Published, got.Delivered, got.PublishRate, got.DeliverRate = 0, 0, 0, 0
+	got.Published, got.Delivered, got.PublishRate, got.DeliverRate, got.PublishedBytes = 0, 0, 0, 0, 0
 	r.require(got == want, Truthful, "the totals are %+v, and the rows add up to %+v", got, want)
 }
 

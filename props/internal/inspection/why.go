@@ -1,6 +1,7 @@
 package inspection
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -159,6 +160,22 @@ func (c causes) addMisses(q query, seen []string) {
 	}
 }
 
+// named returns how a finding speaks of a peer.
+func (r *run) named(p *peer) string {
+	if p.name == "" {
+		return r.rowOf(p).ID.String()
+	}
+	return fmt.Sprintf("%s (%q)", r.rowOf(p).ID, p.name)
+}
+
+func (r *run) describe(asker *peer, sub *subscription) string {
+	if !asker.sees(sub) {
+		return "a subscriber"
+	}
+	row := find(r, r.latest.Subscriptions, "a subscription", func(row status.Subscription) bool { return r.subscriptionOf(row) == sub })
+	return fmt.Sprintf("subscriber %s of %q", r.named(sub.owner), row.Filters[0])
+}
+
 // addObstacles adds what stands between the publishers of some topics and their subscribers.
 func (r *run) addObstacles(c causes, asker *peer, filter topic.Filter, readable []string) {
 	for _, p := range r.peers {
@@ -169,18 +186,11 @@ func (r *run) addObstacles(c causes, asker *peer, filter topic.Filter, readable 
 		c.add(p.state == status.Silent, status.Unresponsive, "does not answer")
 		c.add(p.state == status.Down, status.Unresponsive, "lost its connection")
 		if p == r.held && slices.Contains(readable, floodTopic) {
-			who := "a subscriber"
-			if asker.sees(r.holder) {
-				who = "subscriber " + r.rowOf(r.holder.owner).ID.String() + " of " + strconv.Quote(r.holder.filters[0].String())
-			}
-			c.add(true, status.HeldBack, who+" is slow, and is holding publisher "+id.String())
+			c.add(true, status.HeldBack, r.describe(asker, r.holder)+" is slow, and is holding publisher "+r.named(p))
 		}
-		var failures []status.Text
 		for _, link := range r.latest.Links {
-			c.add(link.Publisher == id && link.Cause != "" && !slices.Contains(failures, link.Cause), status.Undialable, string(link.Address))
-			if link.Publisher == id {
-				failures = append(failures, link.Cause)
-			}
+			words := fmt.Sprintf("%s cannot dial publisher %s at %q: %q", r.describe(asker, r.subscriptionOfLink(link)), r.named(p), link.Address, link.Cause)
+			c.add(link.Publisher == id && link.Cause != "" && !slices.Contains(c[status.Undialable], words), status.Undialable, words)
 		}
 	}
 	for _, row := range r.latest.Subscriptions {

@@ -1,4 +1,5 @@
-// Package demo runs one small workload on real sockets and in the simulator.
+// Package demo runs one small workload on real sockets and in the simulator, or a broker
+// with sample traffic for its console to show.
 package demo
 
 import (
