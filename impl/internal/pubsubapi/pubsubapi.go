@@ -6,6 +6,7 @@ package pubsubapi
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -109,9 +110,12 @@ func (c *client) close() {
 
 // ServeHTTP implements http.Handler.
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+	switch {
+	case r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc"):
 		a.serveGRPC(w, r)
-	} else {
+	case r.URL.Path == "/":
+		_, _ = io.WriteString(w, "Ok\n") // Scripts wait for this from Google's emulator.
+	default:
 		a.serveREST(w, r)
 	}
 }

@@ -199,3 +199,16 @@ func TestDeclarations(t *testing.T) {
 	p.equal(must(p.GetSubscription(p.ctx, &pb.GetSubscriptionRequest{Subscription: billing})).AckDeadlineSeconds, int32(60))
 	p.drain(billing, "")
 }
+
+func TestAnUnusedSubscriptionExpires(t *testing.T) {
+	p := startWith(t, &pb.Subscription{ExpirationPolicy: &pb.ExpirationPolicy{Ttl: durationpb.New(day)}})
+	native := p.native()
+	config := must(native.Queue(p.ctx, billing)).Config
+	p.equal(config.DeleteUnused, day)
+	config.DeleteUnused = 100 * time.Millisecond // Google's API allows no less than a day.
+	p.ok(nil, native.UpdateQueue(p.ctx, config))
+	p.eventually(func() bool {
+		return len(must(p.ListTopicSubscriptions(p.ctx, &pb.ListTopicSubscriptionsRequest{Topic: orders})).Subscriptions) == 0
+	})
+	p.refused(codes.NotFound)(p.GetSubscription(p.ctx, &pb.GetSubscriptionRequest{Subscription: billing}))
+}

@@ -117,3 +117,16 @@ func TestASeekBesideAPublisherKeepsEachMessageOnceAndInOrder(t *testing.T) {
 	}
 	p.equal(must(p.native().Queue(p.ctx, billing)).Messages, int64(before+during))
 }
+
+func TestASeekThatDoesNotFitLeavesTheSubscriptionWorking(t *testing.T) {
+	p := startWith(t, &pb.Subscription{RetainAckedMessages: true})
+	p.publish(orders, "one two three")
+	p.ok(p.ack(billing, p.pull(billing, 3)...))
+	native := p.native()
+	config := must(native.Queue(p.ctx, billing)).Config
+	config.MaxMessages = 2
+	p.ok(nil, native.UpdateQueue(p.ctx, config))
+	p.refused(codes.ResourceExhausted)(p.Seek(p.ctx, &pb.SeekRequest{Subscription: billing, Target: &pb.SeekRequest_Time{Time: &timestamppb.Timestamp{}}}))
+	p.ok(p.ack(billing, p.expect(billing, "one two")...))
+	p.drain(billing, "")
+}

@@ -30,8 +30,8 @@ type job struct {
 	// pending counts the requests and locks that the job waits for.
 	pending int
 	err     error
-	// rescue, if set, is a step that follows an error, in place of all others.
-	rescue step
+	// rescue, if set, follows an error, and may add steps in place of all others.
+	rescue func(cause error)
 
 	// session is nil until it is needed.
 	session *gateway.Session
@@ -55,8 +55,9 @@ func (j *job) then(next step) { j.steps = append(j.steps, next) }
 func (j *job) run() {
 	for j.pending == 0 {
 		if j.err != nil && j.rescue != nil {
-			j.answer.Error = refusal(j.err)
-			j.steps, j.rescue, j.err = []step{j.rescue}, nil, nil
+			rescue, cause := j.rescue, j.err
+			j.answer.Error, j.steps, j.rescue, j.err = refusal(cause), nil, nil, nil
+			rescue(cause)
 		}
 		if j.err != nil || len(j.steps) == 0 {
 			j.finish()

@@ -94,7 +94,7 @@ func (g *Gateway) load() {
 			g.discard(name)
 		}
 		if s := g.subscriptions[name]; s != nil && s.replaying() {
-			g.resumeSeek(s)
+			s.Tick()
 		}
 	}
 	if len(g.topics)+len(g.schemas) > 0 {

@@ -1,6 +1,7 @@
 package pubsub
 
 import (
+	"errors"
 	"math"
 	"time"
 
@@ -20,10 +21,22 @@ import (
 //  3. Pub/Sub's publishers are held back while the queue is bound again and the last few messages
 //     are copied, so that no message overtakes another or comes twice.
 //
-// Nothing is delivered meanwhile. After a crash the next gateway begins again at step 2.
+// Nothing is delivered meanwhile. After a crash or a failure, the seek begins again by itself.
 
-// expiryMargin is how near to its end a message in a history must be for a seek not to rely on it.
-const expiryMargin = time.Minute
+const (
+	// expiryMargin is how near to its end a message in a history must be for a seek not to rely on it.
+	expiryMargin = time.Minute
+	// seekRetry is the wait before a seek that has failed begins again.
+	seekRetry = 2 * time.Second
+)
+
+// checkCopyable returns why a seek or a snapshot cannot begin, once it has the subscription's lock.
+func (s *subscription) checkCopyable() error {
+	if s.replaying() {
+		return api.Errorf(api.Unavailable, "An earlier seek of the subscription has yet to finish.")
+	}
+	return s.checkAttached()
+}
 
 func (j *job) seek(call *api.Call) error {
 	s, err := j.subscription(call.Name, j.caller.Grant, mayAdminister)
@@ -34,7 +47,7 @@ func (j *job) seek(call *api.Call) error {
 		return invalid("A seek needs either a time or a snapshot.")
 	}
 	j.holding(&s.copying, func() error {
-		if err := s.checkAttached(); err != nil {
+		if err := s.checkCopyable(); err != nil {
 			return err
 		}
 		if call.UnixNanos != nil {
@@ -100,25 +113,38 @@ func (j *job) seekToTime(s *subscription, since int64) {
 
 // replace adds the steps that make an archive the subscription's backlog.
 func (j *job) replace(s *subscription, a *archive) {
-	j.holding(&j.changing, func() error {
-		j.editSubscription(s, func(r *subscriptionRecord) { r.replay, r.hasCopies = *a, true })
-		return s.checkAttached()
+	j.then(func() error {
+		if j.host.Catalog.DiskLow() { // The subscription could not be drained to make room.
+			return durable.ErrDiskFull
+		}
+		return nil
 	})
+	j.editDuringSeek(s, func(r *subscriptionRecord) { r.replay, r.hasCopies = *a, true })
 	j.do(func() { j.refill(s) })
 }
 
-func (g *Gateway) resumeSeek(s *subscription) {
-	g.env.Cover("pubsub.seek-resumed")
+func (j *job) editDuringSeek(s *subscription, edit func(*subscriptionRecord)) {
+	j.holding(&j.changing, func() error {
+		j.editSubscription(s, edit)
+		return s.checkAttached()
+	})
+}
+
+// Tick implements machine.Part. It takes up a seek that was left unfinished.
+func (s *subscription) Tick() {
 	done := func(answer *api.Answer) {
 		if answer.Error.Code != api.OK {
-			g.env.Log(machine.Warn, "a seek that was interrupted could not be finished", "subscription", s.Name, "cause", answer.Error.Text)
+			s.env.Log(machine.Warn, "a seek could not be finished", "subscription", s.Name, "cause", answer.Error.Text)
+			s.env.WakeAt(s.env.Now.Add(seekRetry))
 		}
 	}
-	g.start(ownPeer(), done, func(j *job) error {
+	s.gateway.start(ownPeer(), done, func(j *job) error {
 		j.holding(&s.copying, func() error {
-			a := s.replay
-			a.ending = false
-			j.replace(s, &a)
+			if a := s.replay; s.replaying() {
+				s.env.Cover("pubsub.seek-resumed")
+				a.ending = false
+				j.replace(s, &a)
+			}
 			return nil
 		})
 		return nil
@@ -137,19 +163,14 @@ func (j *job) refill(s *subscription) {
 		return id > a.lastID && record.UnixNanos >= a.since && matches(id, record)
 	}}
 	endPause := func() {}
-	edit := func(change func(*subscriptionRecord)) {
-		j.holding(&j.changing, func() error {
-			j.editSubscription(s, change)
-			return nil
-		})
-	}
-	// If the copy fails, as on a full disk, the subscription must still get new messages.
-	finish := func() error {
+	finish := func(r *subscriptionRecord) { r.replay = archive{} }
+	j.rescue = func(cause error) {
 		endPause()
-		edit(func(r *subscriptionRecord) { r.replay = archive{} })
-		return nil
+		s.env.WakeAt(s.env.Now.Add(seekRetry))
+		if errors.Is(cause, durable.ErrQueueFull) { // Only consuming can make room, so the seek must stop short.
+			j.editDuringSeek(s, finish)
+		}
 	}
-	j.rescue = finish
 	j.use(a.head, a.tail)
 	j.then(s.checkAttached)
 	j.manage(&durable.Manage{Operation: durable.PurgeQueue, Name: queue})
@@ -157,7 +178,8 @@ func (j *job) refill(s *subscription) {
 	j.copy(tail)
 	j.copy(tail) // What arrived during a long copy would make for a long pause.
 	j.do(func() { endPause = j.pauseTopic(s.Topic) })
-	edit(func(r *subscriptionRecord) { r.replay.ending = true })
+	j.editDuringSeek(s, func(r *subscriptionRecord) { r.replay.ending = true })
 	j.copy(tail)
-	j.then(finish)
+	j.editDuringSeek(s, finish)
+	j.do(func() { endPause() })
 }

@@ -130,7 +130,7 @@ func (j *job) checkNewSnapshot(r *snapshotRecord, s *subscription) error {
 	case s.Topic == api.DeletedTopic:
 		return api.Errorf(api.FailedPrecondition, "The subscription's topic has been deleted.")
 	}
-	return s.checkAttached()
+	return s.checkCopyable()
 }
 
 func (j *job) getSnapshot(call *api.Call) error {

@@ -9,6 +9,7 @@ import (
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/gateway/pubsub/api"
 	"example.com/tandem/model/internal/ordered"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/queue/ledger"
 	"example.com/tandem/model/topic"
 )
@@ -21,8 +22,10 @@ type subscription struct {
 	// subscriptionRecord has the queue's own settings laid over it, since a native client may change those.
 	subscriptionRecord
 	gateway *Gateway
-	queue   *ledger.Queue
-	ended   bool
+	// env has the alarm for a seek that is to begin again.
+	env   *machine.Env
+	queue *ledger.Queue
+	ended bool
 
 	readers ordered.Map[*reader, struct{}]
 	ackState
@@ -146,7 +149,7 @@ func (g *Gateway) refresh(queue string) {
 	}
 	if s == nil {
 		s = &subscription{gateway: g, queue: q, ackState: ackState{epoch: g.env.Random(), leases: map[uint64]*lease{}}}
-		g.subscriptions[queue] = s
+		s.env, g.subscriptions[queue] = g.env.NewPart(s), s
 	}
 	s.setRecord(r)
 	for reader := range s.readers.All() {
@@ -176,6 +179,7 @@ func (s *subscription) setRecord(r *subscriptionRecord) {
 
 func (s *subscription) end() {
 	s.ended = true
+	s.env.Retire()
 	for r := range s.readers.All() {
 		r.abandon(notFound(s.Name))
 	}

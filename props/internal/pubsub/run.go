@@ -234,10 +234,6 @@ func (r *run) workAcrossSeek() {
 	if answer.Error.Code != api.OK {
 		r.Run(2 * patience) // The request may yet arrive, and a new leader may have to finish it.
 	}
-	// A seek that the broker has refused for lack of space may have done part of its work. Another must mend that.
-	if answer.Error.Code == api.ResourceExhausted {
-		answer = r.operator.must(seek)
-	}
 	r.drain()
 	back, wanted := 0, 0
 	for _, j := range earlier {
