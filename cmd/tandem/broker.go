@@ -79,6 +79,7 @@ func runBroker(command *cobra.Command, config *broker.Config, more *settings.Bro
 	log.open(command)
 	config.Logger = log.logger
 	paceCollector()
+	go releaseWhenQuiet(ctx)
 	running, err := broker.Start(ctx, *config)
 	switch {
 	case errors.Is(err, context.Canceled):

@@ -12,3 +12,10 @@ func TestOnlyAHeapThatIsCheapToCollectGrowsByLess(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAQuietBrokerWithMuchToSpareReleasesMemory(t *testing.T) {
+	const mib = 1 << 20
+	if !worthReleasing(0, 200*mib, 300*mib) || worthReleasing(10*mib, 200*mib, 300*mib) || worthReleasing(0, 200*mib, 220*mib) || worthReleasing(0, mib, 10*mib) {
+		t.Error("memory is released at the wrong times")
+	}
+}

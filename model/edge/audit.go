@@ -76,7 +76,7 @@ func (s *localSession) audit(a *machine.Audit) {
 			longFilters++
 		}
 	}
-	a.Require(s.filterBytes == filterBytes && s.longFilters == longFilters && maps.Equal(s.stems, stems), "a session counts its filters")
+	a.Require(s.filterBytes == filterBytes && s.longFilters == longFilters && maps.Equal(maps.Collect(s.stems.All()), stems), "a session counts its filters")
 	a.Require(s.pending.Len() == 0 || e.subscribing.Has(s), "a subscription that waits is watched")
 	s.outbox.audit(a)
 }

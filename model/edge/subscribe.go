@@ -29,9 +29,9 @@ type subscriber struct {
 	filters     ordered.Map[topic.Filter, topic.Filter]
 	filterBytes int
 	// stems counts the filters behind each stem.
-	stems map[topic.Filter]int
-	// matcher holds each filter with whether it is longer than its stem. longFilters
-	// counts those that are, and none has more than longest bytes.
+	stems ordered.Map[topic.Filter, int]
+	// matcher holds each filter with whether it is longer than its stem, from when the first is.
+	// longFilters counts those that are, and none has more than longest bytes.
 	matcher              *topic.Trie[bool]
 	longFilters, longest int
 
@@ -79,15 +79,20 @@ func (s *localSession) addFilter(request *Subscribe) error {
 	if err := s.peer.Grant.CheckSubscribe(stem); err != nil && request.Confirm {
 		return err
 	}
-	if s.matcher == nil {
-		s.matcher, s.stems = topic.NewTrie[bool](terms.Names()), map[topic.Filter]int{}
+	if s.matcher == nil && filter != stem {
+		s.matcher = topic.NewTrie[bool](terms.Names())
+		for short := range s.filters.All() {
+			_ = s.matcher.Add(short, false) // Each filter has passed the same check.
+		}
 	}
-	if s.stems[stem] == 0 {
+	if !s.stems.Has(stem) {
 		if err := s.edge.live.AddObserver(stem, s); err != nil {
 			return err
 		}
 	}
-	_ = s.matcher.Add(filter, filter != stem) // The filter has passed the same check.
+	if s.matcher != nil {
+		_ = s.matcher.Add(filter, filter != stem)
+	}
 	s.filters.Put(filter, filter)
 	s.adjustCounts(filter, 1)
 	if s.demands(filter) {
@@ -104,14 +109,16 @@ func (s *localSession) removeFilter(filter topic.Filter) {
 		return
 	}
 	stem := stemOf(filter)
-	s.matcher.Remove(filter, filter != stem)
+	if s.matcher != nil {
+		s.matcher.Remove(filter, filter != stem)
+	}
 	s.filters.Delete(filter)
 	s.adjustCounts(filter, -1)
 	if s.demands(filter) {
 		s.edge.demand.FilterRemoved(filter)
 	}
-	if s.stems[stem] == 0 {
-		delete(s.stems, stem)
+	if s.stems.Get(stem) == 0 {
+		s.stems.Delete(stem)
 		s.edge.live.RemoveObserver(stem, s)
 	}
 }
@@ -120,7 +127,7 @@ func (s *localSession) removeFilter(filter topic.Filter) {
 func (u *subscriber) adjustCounts(filter topic.Filter, change int) {
 	stem := stemOf(filter)
 	u.filterBytes += change * len(filter.Pattern)
-	u.stems[stem] += change
+	u.stems.Put(stem, u.stems.Get(stem)+change)
 	if filter != stem {
 		u.longFilters, u.longest = u.longFilters+change, max(u.longest, len(filter.Pattern))
 	}

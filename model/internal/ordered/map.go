@@ -13,7 +13,25 @@ import (
 // Map is a hash map with a repeatable order. The zero value is empty.
 type Map[K comparable, V any] struct {
 	entries []entry[K, V]
-	index   map[K]int
+	// index is nil until the map has had more than searchedEntries.
+	index map[K]int
+}
+
+// searchedEntries is how many entries are found by looking at each. A broker has several maps of
+// one entry for each client, and an index would be most of their memory.
+const searchedEntries = 4
+
+func (m *Map[K, V]) find(key K) (position int, found bool) {
+	if m.index != nil {
+		position, found = m.index[key]
+		return position, found
+	}
+	for i := range m.entries {
+		if m.entries[i].key == key {
+			return i, true
+		}
+	}
+	return 0, false
 }
 
 type entry[K comparable, V any] struct {
@@ -26,7 +44,7 @@ func (m *Map[K, V]) Len() int { return len(m.entries) }
 
 // Get returns key's value, or the zero value.
 func (m *Map[K, V]) Get(key K) V {
-	if i, ok := m.index[key]; ok {
+	if i, ok := m.find(key); ok {
 		return m.entries[i].value
 	}
 	var zero V
@@ -35,7 +53,7 @@ func (m *Map[K, V]) Get(key K) V {
 
 // Has reports whether key is present.
 func (m *Map[K, V]) Has(key K) bool {
-	_, ok := m.index[key]
+	_, ok := m.find(key)
 	return ok
 }
 
@@ -44,7 +62,7 @@ func (m *Map[K, V]) At(i int) V { return m.entries[i].value }
 
 // Put sets key's value.
 func (m *Map[K, V]) Put(key K, value V) {
-	if i, ok := m.index[key]; ok {
+	if i, ok := m.find(key); ok {
 		m.entries[i].value = value
 		return
 	}
@@ -53,22 +71,29 @@ func (m *Map[K, V]) Put(key K, value V) {
 
 // add is Put for a key that is absent.
 func (m *Map[K, V]) add(key K, value V) {
-	if m.index == nil {
+	if m.index == nil && len(m.entries) == searchedEntries {
 		m.index = map[K]int{}
+		for i := range m.entries {
+			m.index[m.entries[i].key] = i
+		}
 	}
-	m.index[key] = len(m.entries)
+	if m.index != nil {
+		m.index[key] = len(m.entries)
+	}
 	m.entries = append(m.entries, entry[K, V]{key, value})
 }
 
 // Delete removes key, if present. The last entry takes its position.
 func (m *Map[K, V]) Delete(key K) {
-	i, ok := m.index[key]
+	i, ok := m.find(key)
 	if !ok {
 		return
 	}
 	last := len(m.entries) - 1
 	m.entries[i] = m.entries[last]
-	m.index[m.entries[i].key] = i
+	if m.index != nil {
+		m.index[m.entries[i].key] = i
+	}
 	m.entries[last] = entry[K, V]{}
 	m.entries = m.entries[:last]
 	delete(m.index, key)

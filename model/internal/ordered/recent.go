@@ -19,11 +19,11 @@ func (r *Recent[K, V]) Generation() uint64 { return r.generation }
 
 // Get returns key's value, or the zero value, and counts as a use.
 func (r *Recent[K, V]) Get(key K) V {
-	if i, ok := r.young.index[key]; ok {
+	if i, ok := r.young.find(key); ok {
 		return r.young.At(i)
 	}
 	var value V
-	if i, ok := r.old.index[key]; ok {
+	if i, ok := r.old.find(key); ok {
 		value = r.old.At(i)
 		r.Put(key, value)
 	}
@@ -32,7 +32,7 @@ func (r *Recent[K, V]) Get(key K) V {
 
 // Put sets key's value.
 func (r *Recent[K, V]) Put(key K, value V) {
-	if i, ok := r.young.index[key]; ok {
+	if i, ok := r.young.find(key); ok {
 		r.young.entries[i].value = value
 		return
 	}

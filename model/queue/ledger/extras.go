@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"example.com/tandem/model/durable"
+	"example.com/tandem/model/machine"
 	"example.com/tandem/model/wire"
 )
 
@@ -61,6 +62,9 @@ func (q *Queue) adapt(m *Message) (_ *Message, same bool) {
 
 // LaneCount returns how many lanes the queue's messages can be in.
 func (q *Queue) LaneCount() int {
+	if q.Traits.Protocol == machine.MQTT {
+		return 1 // There is such a queue for each of very many sessions, and it never has a second priority.
+	}
 	return max(durable.MaxPriority+1, min(q.Traits.Priorities, Priorities), bits.Len32(q.Lanes))
 }
 
