@@ -38,6 +38,9 @@ type Commit struct {
 	Messages []Publication
 	// Changes is only for gateways. Verdict must be Ack if there are any.
 	Changes []Change
+	// Unsynced is only for gateways, and counts only in a commit that just acknowledges. That is then
+	// written with no sync of its own, so a loss of power before the next may bring its messages back.
+	Unsynced bool
 }
 
 func (*Commit) Kind() wire.Kind { return KindCommit }

@@ -27,8 +27,12 @@ func IsHidden(name string) bool { return strings.HasPrefix(name, hiddenPrefix) }
 
 // CheckGatewayQueue is CheckQueue for a queue whose names may be hidden.
 func CheckGatewayQueue(q QueueConfig, names topic.Limits) error {
+	maxBytes := maxConfigBytes
+	if IsHidden(q.Name) {
+		maxBytes = maxHiddenConfigBytes
+	}
 	q.Name, q.DeadLetter = strings.TrimPrefix(q.Name, hiddenPrefix), strings.TrimPrefix(q.DeadLetter, hiddenPrefix)
-	return CheckQueue(&q, names)
+	return checkQueue(&q, names, maxBytes)
 }
 
 // Lanes is how many priorities a queue can tell apart.

@@ -35,7 +35,9 @@ const (
 const (
 	MaxNameBytes   = 255
 	maxConfigBytes = 64 << 10
-	minAckDeadline = 100 * time.Millisecond
+	// maxHiddenConfigBytes is larger, since an MQTT session's queue has a binding for each subscription.
+	maxHiddenConfigBytes = 512 << 10
+	minAckDeadline       = 100 * time.Millisecond
 	// MaxWait bounds an ack deadline and a back-off.
 	MaxWait = 24 * time.Hour
 )
@@ -204,6 +206,10 @@ func WithDefaults(q QueueConfig) QueueConfig {
 // CheckQueue returns an error that names what is wrong with q, which has its
 // defaults filled in.
 func CheckQueue(q *QueueConfig, names topic.Limits) error {
+	return checkQueue(q, names, maxConfigBytes)
+}
+
+func checkQueue(q *QueueConfig, names topic.Limits, maxBytes int) error {
 	if q.Name != "" || !q.Exclusive {
 		if err := CheckQueueName("queue", q.Name); err != nil {
 			return err
@@ -227,8 +233,8 @@ func CheckQueue(q *QueueConfig, names topic.Limits) error {
 		size += len(binding.String()) + 8
 	}
 	switch {
-	case size > maxConfigBytes:
-		return fmt.Errorf("%w: a queue's settings take %d bytes; the limit is %d", message.ErrLimit, size, maxConfigBytes)
+	case size > maxBytes:
+		return fmt.Errorf("%w: a queue's settings take %d bytes; the limit is %d", message.ErrLimit, size, maxBytes)
 	case q.AckDeadline < minAckDeadline || q.AckDeadline > MaxWait:
 		return invalidf("the ack deadline is %v; it must be from %v to %v", q.AckDeadline, minAckDeadline, MaxWait)
 	case q.MinBackoff < 0 || q.MinBackoff > q.MaxBackoff || q.MaxBackoff > MaxWait:

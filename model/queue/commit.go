@@ -105,6 +105,9 @@ func (t *commitment) endLoans() {
 }
 
 func (t *commitment) applyVerdict() {
+	s := t.session.service
+	s.unsynced = t.frame.Unsynced && t.frame.Verdict == durable.Ack
+	defer func() { s.unsynced = false }()
 	t.endLoans()
 	for _, claimed := range t.claims {
 		if b := claimed.message.window.backlog; t.frame.Verdict == durable.Extend {

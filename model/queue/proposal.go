@@ -94,7 +94,9 @@ func (s *Service) step(step ledger.Step) *proposal {
 	if step.Message != nil && step.Message.Body == 0 {
 		p.size += int(step.Size)
 	}
-	p.mustSync = p.mustSync || !step.Transient || step.Message != nil
+	if !s.unsynced {
+		p.mustSync = p.mustSync || !step.Transient || step.Message != nil
+	}
 	return p
 }
 

@@ -85,6 +85,8 @@ type leaderState struct {
 	reservedBytes int64
 	// settling gathers the steps of the next Settle command.
 	settling *proposal
+	// unsynced is set while the steps of a commit that needs no sync are gathered.
+	unsynced bool
 
 	sessions ordered.Map[message.PeerID, *Session]
 	// requests is bounded by each session's limit on those that are unanswered.

@@ -2,7 +2,7 @@
 // afresh for each figure, on loopback.
 //
 //	go build -o /tmp/tandem ./cmd/tandem
-//	cd ci/bench && go run ./mqtt -tandem /tmp/tandem
+//	go run -C ci/bench ./mqtt -tandem /tmp/tandem
 package main
 
 import (

@@ -13,8 +13,9 @@ import (
 const (
 	// maxWindow bounds the messages of QoS 1 and 2 that a client has been sent and has not acknowledged.
 	maxWindow = 256
-	// derivedIDs is how many packet identifiers, from 1, a stored session keeps for its own queue.
-	derivedIDs = 1 << 15
+	// derivedIDs is how many packet identifiers, from 1, a stored session keeps for its own queue. It is
+	// a prime, because messages' IDs jump to a round number at each restart, and would then collide.
+	derivedIDs = 32749
 )
 
 // flightState is how far a message of QoS 1 or 2 has come toward the client.
@@ -225,7 +226,12 @@ func (c *connection) commit() {
 	c.flush()
 	p := c.pending
 	c.pending = pendingCommit{}
-	c.call().Commit(&durable.Commit{Deliveries: p.acks, Changes: p.changes}, func(_ uint64, err error) {
+	// QoS 1 allows the repeat that a lost PUBACK brings, and a sync for it would hold up the publishers'.
+	request := &durable.Commit{Deliveries: p.acks, Changes: p.changes, Unsynced: len(p.changes)+len(p.staged) == 0}
+	if request.Unsynced {
+		c.gateway.env.WakeAt(c.gateway.env.Now.Add(syncPause))
+	}
+	c.call().Commit(request, func(_ uint64, err error) {
 		if err == nil {
 			c.committed(&p)
 		} else {

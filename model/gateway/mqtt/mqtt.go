@@ -70,7 +70,8 @@ func (c Config) Check() error {
 
 // Gateway implements gateway.Gateway.
 type Gateway struct {
-	host   *gateway.Host
+	host *gateway.Host
+	// env has the alarm for acknowledgements that have not been synced.
 	env    *machine.Env
 	config Config
 	outbox edge.Limits
@@ -95,7 +96,8 @@ type Gateway struct {
 
 // New returns a gateway that has the stored sessions and wills. Each connection's outbox has the given limits.
 func New(host *gateway.Host, config Config, outbox edge.Limits) *Gateway {
-	g := &Gateway{host: host, env: host.Env, config: config.withDefaults(), outbox: outbox, willsFrom: host.Env.Now.Add(willGrace)}
+	g := &Gateway{host: host, config: config.withDefaults(), outbox: outbox, willsFrom: host.Env.Now.Add(willGrace)}
+	g.env = host.Env.NewPart(g)
 	g.oldEncoder.version, g.newEncoder.version = packet.V311, packet.V5
 	g.load()
 	return g
@@ -112,6 +114,12 @@ func (g *Gateway) housekeeping() *gateway.Session {
 	}
 	return g.housekeeper
 }
+
+// syncPause is how long a PUBACK may go without a sync.
+const syncPause = 10 * time.Millisecond
+
+// Tick implements machine.Part. It deletes a record that never exists, since any change to a record is synced.
+func (g *Gateway) Tick() { g.housekeeping().Write([]durable.Change{{Key: recordPrefix}}, nil) }
 
 func queueName(number uint64) string { return durable.Hidden(fmt.Sprint(recordPrefix, number)) }
 

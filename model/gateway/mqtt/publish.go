@@ -136,6 +136,9 @@ func (c *connection) publishConfirmed(p *packet.Publish, record wire.Record) err
 	content := slices.Concat(record.Headers, record.Payload)
 	record.Headers, record.Payload = content[:len(record.Headers):len(record.Headers)], content[len(record.Headers):]
 	publication := durable.Publication{Topic: string(p.Topic), Record: record}
+	if qos > 0 && c.version != packet.V5 {
+		publication.Round = 1 // The client will send again what a full disk refuses, and nothing may have passed that.
+	}
 	if qos == packet.MaxQoS {
 		if c.version == packet.V5 && s.received.Len() >= receiveMaximum {
 			return packet.Errorf(packet.OverReceiveMaximum, "the client has more than %d messages of QoS 2 unreleased", receiveMaximum)

@@ -101,7 +101,7 @@ func (c *connection) stageNext() bool {
 		m.left = expiry - max(0, time.Duration(c.gateway.env.Wall()-d.Record.UnixNanos))
 	}
 	if serial := c.sources.Get(d.Consumer); serial != 0 {
-		c.stageShared(d, m, c.session.subscriptions.bySerial[serial])
+		c.stageShared(d, m, c.session.subscriptions.bySerial.Get(serial))
 	} else {
 		c.stageOwn(d, m)
 	}
@@ -220,7 +220,7 @@ func (c *connection) addOwnTerms(d *durable.Deliver, m *staged, begun bool) {
 		if !slices.ContainsFunc(subs, (*subscription).isQueued) {
 			m.qos = 1 // It was queued for a subscription that has gone. At QoS 0 it would be behind newer messages.
 		}
-	} else if sub := s.subscriptions.bySerial[m.own.subscription]; sub != nil && sub.filter.Matches(d.Topic) {
+	} else if sub := s.subscriptions.bySerial.Get(m.own.subscription); sub != nil && sub.filter.Matches(d.Topic) {
 		c.addTerms(&m.outgoing, sub)
 	} else if m.own.value == 0 {
 		m.wanted, m.qos = true, 1 // The share has let it go, so nobody else will get it.

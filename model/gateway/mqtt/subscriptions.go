@@ -38,7 +38,7 @@ const indexedFrom = 8
 // and these say on what terms.
 type subscriptions struct {
 	byPattern  ordered.Map[string, *subscription]
-	bySerial   map[uint64]*subscription
+	bySerial   ordered.Map[uint64, *subscription]
 	index      *topic.Trie[*subscription]
 	lastSerial uint64
 	// patternBytes adds up their patterns. special counts those that are not plain.
@@ -49,11 +49,9 @@ func (s *subscriptions) all() iter.Seq2[string, *subscription] { return s.byPatt
 
 func (s *subscriptions) put(sub *subscription) {
 	s.remove(sub.pattern)
-	if s.bySerial == nil {
-		s.bySerial = map[uint64]*subscription{}
-	}
 	s.byPattern.Put(sub.pattern, sub)
-	s.bySerial[sub.serial], s.lastSerial = sub, max(s.lastSerial, sub.serial)
+	s.bySerial.Put(sub.serial, sub)
+	s.lastSerial = max(s.lastSerial, sub.serial)
 	s.count(sub, 1)
 	switch {
 	case s.index != nil:
@@ -78,7 +76,7 @@ func (s *subscriptions) remove(pattern string) {
 		return
 	}
 	s.byPattern.Delete(pattern)
-	delete(s.bySerial, sub.serial)
+	s.bySerial.Delete(sub.serial)
 	s.count(sub, -1)
 	if s.index != nil {
 		s.index.Remove(sub.filter, sub)
