@@ -51,6 +51,7 @@ func (c *Client) pollClose(call *openCall) error {
 			return ErrWait
 		}
 		c.phase, call.flush.direct = departing, 0
+		c.sendLastReport() // The broker forgets the topics of a client that departs from the ring.
 	}
 	if c.phase == departing {
 		clean := c.publisher.stranded == 0
@@ -69,13 +70,17 @@ func (c *Client) pollClose(call *openCall) error {
 func (c *Client) leave(clean bool) {
 	c.phase, c.leaveBy = leaving, c.Now.Add(c.terms.Reach)
 	c.queues.finishClose()
-	// A last report keeps a short-lived client's messages in the broker's totals.
+	c.sendLastReport()
+	c.session.leave(&wire.Leave{Clean: clean, Resent: c.publisher.resent})
+}
+
+// sendLastReport keeps a short-lived client's messages in the broker's totals.
+func (c *Client) sendLastReport() {
 	if tally := c.takeTally(); tally != (wire.Tally{}) && c.session.state >= welcomed {
 		report := &wire.Report{Tally: tally}
 		c.publisher.takeTraffic(report)
 		c.session.conn.Send(report)
 	}
-	c.session.leave(&wire.Leave{Clean: clean, Resent: c.publisher.resent})
 }
 
 func (c *Client) endClose(call *openCall, cause error) error {

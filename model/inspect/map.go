@@ -130,7 +130,7 @@ func (m *mapper) visit(show func(name string, senders, receivers []end)) {
 	}
 	for _, path := range m.overview.paths {
 		if path.Queue != "" && !path.Consumes && m.Filter.Matches(path.Topic) && m.grant.Sees(path.Topic) {
-			show(path.Topic, []end{{member: m.peer(status.Sender, path.Peer), rate: path.rate}}, m.appendQueue(receivers[:0], path.Queue))
+			show(path.Topic, []end{{member: m.peer(status.Sender, path.Peer), rate: path.rate}}, m.appendQueue(receivers[:0], path.Queue, path.Topic))
 		}
 	}
 	for _, path := range m.overview.paths {
@@ -147,7 +147,7 @@ func (m *mapper) appendSenders(plain, all []end, routes []*flow.Route) (_, _ []e
 	confirmers := m.confirmers[routes[0].Topic]
 	for _, route := range routes {
 		rate := m.rateOn(m.overview, route)
-		if m.overview.peerByID[route.Publisher] != nil {
+		if m.knows(route.Publisher) {
 			plain = append(plain, end{member: m.peer(status.Sender, route.Publisher), rate: rate})
 		} else if len(confirmers) == 0 && rate > 0 {
 			node := status.Node{Role: status.Sender, Kind: "confirmed", User: status.Text(route.Sender), State: status.OK}
@@ -195,35 +195,43 @@ func (m *mapper) appendBound(ends []end, name string) []end {
 		queues = m.catchAlls
 	}
 	for _, queue := range queues {
-		ends = m.appendQueue(ends, queue)
+		ends = m.appendQueue(ends, queue, name)
 	}
 	return ends
 }
 
-// appendQueue adds a queue. One that a gateway keeps for a client stands for that client.
-func (m *mapper) appendQueue(ends []end, name string) []end {
+// appendQueue adds a queue that takes a topic. One that a gateway keeps for a client stands for
+// that client, unless the client is on the map as a subscriber of the topic already.
+func (m *mapper) appendQueue(ends []end, name, topicName string) []end {
 	switch {
 	case m.queues[name] != nil:
 		ends = append(ends, end{member: m.queue(name)})
 	case durable.IsHidden(name) && m.grant.Admin.IsAll():
 		for _, path := range m.consumers[name] {
-			ends = append(ends, end{member: m.peer(status.Receiver, path.Peer)})
+			if sub := m.overview.subscriptionByKey[flow.FeedKey{Subscriber: path.Peer}]; sub == nil || !topic.AnyMatches(sub.filters, topicName) {
+				ends = append(ends, end{member: m.peer(status.Receiver, path.Peer)})
+			}
 		}
 	}
 	return ends
 }
 
+// knows is false for the broker's own sessions and streams. Zero is also the ID of a tap that is down.
+func (m *mapper) knows(id message.PeerID) bool { return id != 0 && m.overview.peerByID[id] != nil }
+
+// peer returns a peer in one role. All the sessions that the broker opens for itself are one member.
 func (m *mapper) peer(role string, id message.PeerID) *member {
 	key := memberKey{role: role, peer: id}
-	if known := m.members.Get(key); known != nil {
+	if known := m.members.Get(key); known != nil && id != 0 {
 		return known
 	}
-	node := status.Node{Role: role, Kind: "broker", State: status.OK}
-	if peer := m.overview.peerByID[id]; peer != nil {
-		node.Kind, node.Name, node.User, node.Peer = peer.Kind, peer.Name, peer.User, id
-		if role == status.Sender || peer.State != status.Held {
-			node.State = peer.State
-		}
+	if !m.knows(id) {
+		return m.member(memberKey{role: role, isBroker: true}, status.Node{Role: role, Kind: "broker", State: status.OK})
+	}
+	peer := m.overview.peerByID[id]
+	node := status.Node{Role: role, Kind: peer.Kind, Name: peer.Name, User: peer.User, Peer: id, State: peer.State}
+	if role == status.Receiver && peer.State == status.Held {
+		node.State = status.OK
 	}
 	return m.member(key, node)
 }

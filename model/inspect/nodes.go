@@ -31,7 +31,8 @@ type memberKey struct {
 	role string
 	peer message.PeerID
 	// name is a queue's, or the user of confirmed publishes whose peer is not known.
-	name string
+	name     string
+	isBroker bool
 }
 
 // placeMembers gives each member a node, and returns the nodes.

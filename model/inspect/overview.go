@@ -78,6 +78,8 @@ type counts struct {
 	streams       map[flow.StreamKey]uint64
 	subscriptions map[flow.FeedKey]uint64
 	paths         map[meter.Path]uint64
+	// withTopics is false if nobody asked about topics, and streams is then empty.
+	withTopics bool
 	// unreported is the clients that sent no report, whose counts are unknown and not zero.
 	unreported map[message.PeerID]bool
 }
@@ -90,14 +92,14 @@ func (o *overview) rate(now, before uint64) float64 {
 }
 
 // collect puts the clients' reports together with what the broker knows.
-func (s *Service) collect() *overview {
+func (s *Service) collect(withTopics bool) *overview {
 	totals := s.totals()
 	o := &overview{
 		peerByID: map[message.PeerID]*status.Peer{}, subscriptionByKey: map[flow.FeedKey]*subscription{},
 		published: map[flow.StreamKey]uint64{}, failures: map[dial]string{}, obstacles: map[message.PeerID]map[flow.FeedKey]obstacle{},
 		counts: &counts{
-			at: s.broker.Now, totals: totals.Tally, unreported: map[message.PeerID]bool{},
-			streams: map[flow.StreamKey]uint64{}, subscriptions: map[flow.FeedKey]uint64{}, paths: map[meter.Path]uint64{},
+			at: s.broker.Now, totals: totals.Tally, withTopics: withTopics, unreported: map[message.PeerID]bool{},
+			subscriptions: map[flow.FeedKey]uint64{}, paths: map[meter.Path]uint64{},
 		},
 	}
 	o.base = cmp.Or(s.base, o.counts)
@@ -110,8 +112,12 @@ func (s *Service) collect() *overview {
 			o.addLinks(session, report.Feeds)
 		}
 	}
-	s.collectTopics(o)
+	if withTopics {
+		s.collectTopics(o)
+	}
+	s.collectHolds(o)
 	s.collectPaths(o)
+	o.totals.Topics = s.broker.Hub().Topics()
 	o.totals.Refused, o.totals.Confirmed, o.totals.PublishedBytes = totals.Refused, s.broker.Traffic.Confirmed, s.broker.Traffic.Bytes
 	o.sum()
 	o.sort()

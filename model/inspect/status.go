@@ -15,7 +15,7 @@ import (
 // sum fills in the totals and the subscriptions' rates.
 func (o *overview) sum() {
 	t, now, before := &o.totals, o.counts.totals, o.base.totals
-	t.Peers, t.Topics, t.Subscriptions, t.DirectLinks = len(o.peers), len(o.topics), len(o.subscriptions), len(o.links)
+	t.Peers, t.Subscriptions, t.DirectLinks = len(o.peers), len(o.subscriptions), len(o.links)
 	t.Published, t.Delivered, t.Dropped = now.Published, now.Delivered, now.Dropped
 	t.PublishRate, t.DeliverRate = o.rate(now.Published, before.Published), o.rate(now.Delivered, before.Delivered)
 	for _, peer := range o.peers {

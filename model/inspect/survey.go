@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"slices"
 	"time"
 
 	"example.com/tandem/model/broker"
@@ -105,8 +106,10 @@ func (s *Service) end() {
 		s.begin()
 		return
 	}
-	o := s.collect()
-	if s.base != nil {
+	// Going through the topics is most of a large survey's work, and a search for clients needs none of it.
+	withTopics := slices.ContainsFunc(s.surveyed, func(q question) bool { return q.About != wire.AboutClients })
+	o := s.collect(withTopics)
+	if s.base != nil && (s.base.withTopics || !withTopics) {
 		s.answerSurveyed(o)
 	}
 	s.running, s.repeated, s.endsAt, s.awaited, s.reports, s.base = false, false, s.Now, 0, nil, o.counts

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"iter"
+	"slices"
 
 	"example.com/tandem/model/access"
 	"example.com/tandem/model/edge"
@@ -57,6 +58,8 @@ func (s *Service) topicPage(q question, limit int) status.TopicPage {
 }
 
 func (s *Service) collectTopics(o *overview) {
+	size := s.broker.Hub().Topics()
+	o.topics, o.counts.streams = make([]status.Topic, 0, size), make(map[flow.StreamKey]uint64, size)
 	for _, routes := range s.topics(access.Everything) {
 		row := s.describeTopic(routes)
 		for _, route := range routes {
@@ -68,6 +71,17 @@ func (s *Service) collectTopics(o *overview) {
 			o.counts.streams[route.StreamKey] = count
 			row.Rate += s.rateOn(o, route)
 		}
+		o.topics = append(o.topics, row)
+	}
+}
+
+// collectHolds finds the publishers that wait for full queues at the broker. Mostly there are none,
+// and the topics need not be gone through.
+func (s *Service) collectHolds(o *overview) {
+	if !slices.ContainsFunc(o.subscriptions, func(sub *subscription) bool { return sub.State == status.Holding }) {
+		return
+	}
+	for _, routes := range s.topics(access.Everything) {
 		for _, sub := range s.holdersAtBroker(o, routes[0]) {
 			for _, route := range routes {
 				if s.passesBroker(route) || sub.Number == 0 {
@@ -75,7 +89,6 @@ func (s *Service) collectTopics(o *overview) {
 				}
 			}
 		}
-		o.topics = append(o.topics, row)
 	}
 }
 

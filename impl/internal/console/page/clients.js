@@ -19,8 +19,8 @@ const lists = {
     ['User', row => row.user],
     ['Address', row => name(row.address)],
     ['Topics', row => count(row.topics), 'number'],
-    ['Published', row => count(row.published), 'number'],
-    ['Delivered', row => count(row.delivered), 'number'],
+    ['Live sent', row => count(row.published), 'number'],
+    ['Live received', row => count(row.delivered), 'number'],
   ]],
   subscriptions: ['Subscriptions', row => `${row.subscriber}/${row.number}`, [
     ['State', row => [badge(row.state), row.holds && h('small.muted.cause', 'holds ', row.holds.map((id, i) => peerName(row.holds_names[i], id)).join(', '))]],
@@ -45,7 +45,7 @@ const lists = {
 
 export function clients({signal, parameters, session, summary}) {
   let search = parameters.search ?? '';
-  const notice = h('div'), content = h('div.stack', card('', empty('Asking the clients…')));
+  const notice = h('div'), content = h('div.stack.lists', card('', empty('Asking the clients…')));
   const refresh = poll(signal, summary.surveyInterval, async turn => {
     const status = await get('clients', {search, limit: rows}, turn);
     const cards = Object.entries(lists).filter(([list]) => status[list].length > 0).map(([list, [title, keyOf, columns]]) => {

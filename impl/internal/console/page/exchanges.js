@@ -93,6 +93,6 @@ export function exchanges({signal, parameters, session}) {
     remember('exchanges', {search});
     draw();
   });
-  return [heading('Exchanges', 'AMQP and STOMP clients publish to these. The exchange amq.topic is Tandem’s own topics.',
+  return [heading('Exchanges', 'AMQP routes through these. amq.topic is Tandem’s own topics.',
     box, session.may_administer && button('New exchange', create, 'primary')), notice, content];
 }

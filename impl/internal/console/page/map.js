@@ -9,6 +9,9 @@ import {badge, card, empty, heading, link, name, problem, remember, searchBox, t
 const columns = {sender: [0, 22], queue: [40, 60], receiver: [78, 100]};
 const rowHeight = 54, nodeHeight = 44;
 
+// unnamed has the labels of the nodes that are not clients.
+const unnamed = {broker: 'the broker', confirmed: 'confirmed publishes'};
+
 // mostMoving is how many flows may be animated. More would keep the processor busy.
 const mostMoving = 60;
 
@@ -26,7 +29,7 @@ export function map({signal, parameters, summary}) {
     choose(chosen);
     render(list, latest.flows.length > 0 && card('Flows', flowTable(latest), latest.omitted > 0 && empty(`${plural(latest.omitted, 'quieter flow')} left out. A filter narrows the map.`)));
   }, error => render(notice, problem(error)));
-  const search = searchBox('Only topics that match, such as orders/#', filter, value => {
+  const search = searchBox('Filter, such as orders/#', filter, value => {
     filter = value;
     remember('map', {filter});
     refresh();
@@ -40,7 +43,7 @@ function prepare(answer) {
   const {nodes, flows} = answer;
   for (const node of nodes) {
     node.key = JSON.stringify([node.role, node.peer, node.kind, node.user, node.name]);
-    node.label = node.name || (node.peer ? peerName('', node.peer) : node.count > 1 ? 'others' : `${node.kind} publishes`);
+    node.label = node.name || (node.peer ? peerName('', node.peer) : node.count > 1 ? 'others' : unnamed[node.kind] ?? node.kind);
     node.neighbours = [];
   }
   for (const flow of flows) {
@@ -105,6 +108,7 @@ function draw({nodes, flows, rows}, chosen, choose) {
 
 function describe(node) {
   if (node.role === 'queue') return [node.count > 1 && `${count(node.count)} queues`, `${compact(node.backlog ?? 0)} waiting`].filter(Boolean).join(' · ');
+  if (node.kind === 'broker') return node.role === 'sender' ? 'for a gateway' : 'for pulls and pushes';
   return [node.count > 1 && `${count(node.count)} clients`, node.kind, node.user].filter(Boolean).join(' · ');
 }
 

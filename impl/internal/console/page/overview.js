@@ -36,9 +36,9 @@ export function overview({signal, session, summary}) {
       tile('Clients', count(totals.peers), link('clients')),
       tile('Topics', count(totals.topics), link('topics')),
       tile('Subscriptions', count(totals.subscriptions), link('clients')),
-      tile('Queued for them', bytes(totals.queued_bytes)),
+      tile('Live backlog', bytes(totals.queued_bytes)),
       session.has_queues && [tile('Queues', count(summary.figure('queues', 'declared')), link('queues')),
-        tile('Stored in them', bytes(summary.figure('queues', 'backlog_bytes')))],
+        tile('Queue backlog', bytes(summary.figure('queues', 'backlog_bytes')))],
     ]);
     for (const one of charts) one.draw(summary.history.points);
     render(queues, largestQueues(summary.section('queues')?.rows ?? []));

@@ -13,7 +13,9 @@ export class Summary extends EventTarget {
   constructor(signal) {
     super();
     const changed = () => this.dispatchEvent(new Event('change'));
-    poll(signal, () => this.history.points.length < 30 ? 1000 : 2000, async turn => {
+    // The charts fill quickly at first. A large deployment's totals cost more, so they are asked for less often.
+    const interval = () => (this.history.points.length < 30 ? 1000 : 2000) + (this.latest?.totals?.peers ?? 0) / 5;
+    poll(signal, interval, async turn => {
       this.latest = await get('summary', {limit: 8}, turn);
       this.error = undefined;
       this.#record();
@@ -46,7 +48,10 @@ export class Summary extends EventTarget {
 
   #record() {
     const totals = this.latest.totals, queues = name => this.figure('queues', name) ?? 0;
-    if (!totals) return;
+    if (!totals) {
+      this.history.add({}, {});
+      return;
+    }
     this.history.add({
       published: totals.published + totals.confirmed, delivered: totals.delivered, acked: queues('acked'), bytes: totals.published_bytes,
       dropped: totals.dropped + queues('dropped') + queues('unstored'), dead: queues('dead_lettered'), refused: totals.refused + queues('refused'),
