@@ -15,7 +15,8 @@ var episodes = []func(*scene){
 	hashesConsistently, repliesDirectly, checksTheSender, refusesBadArguments, answersRareMethods,
 	limitsDeliveries, expiresAtOnce, limitsBytes, keepsAHistory, passesABurst, prefersAConsumer, refusesATransaction,
 	containsABadPeer, containsABadPeer, containsABadPeer, dropsASilentPeer, blocksOnALowDisk, outlastsASlowReader,
-	sharesQueues, crossesRequests, obeysPermissions, managesDefinitions, reportsItsStatus,
+	sharesQueues, crossesRequests, obeysPermissions, managesDefinitions, refusesBadDefinitions, reportsItsStatus,
+	logsIn, crossesCloses, boundsHeaders, spillsDeadLetters, commitsMuch,
 }
 
 // scene is what an episode has: a client, and names that no other episode uses.
@@ -171,6 +172,8 @@ func refusesBadArguments(s *scene) {
 	}
 	quorum := &codec.QueueDeclare{Queue: name, Exclusive: s.dice.OneIn(2), AutoDelete: s.dice.OneIn(2), Arguments: table("x-queue-type", "quorum")}
 	s.refused(quorum, codec.PreconditionFailed, "invalid property")
+	s.refused(&codec.QueueDeclare{Queue: "\xff"}, codec.PreconditionFailed, "UTF-8")
+	s.refused(&codec.QueueDeclare{Queue: strings.Repeat("é", codec.MaxShortString/2), Passive: true}, codec.NotFound, "é...")
 	s.refused(&codec.QueueDeclare{Queue: "amq.mine"}, codec.AccessRefused, "reserved prefix")
 	s.refused(&codec.QueueDeclare{Queue: name, Passive: true}, codec.NotFound, "no queue '"+name+"'")
 	s.refused(&codec.QueueDeclare{Queue: queue}, codec.PreconditionFailed, "inequivalent arg 'durable'")

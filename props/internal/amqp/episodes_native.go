@@ -4,12 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/gateway/amqp/codec"
-	"example.com/tandem/model/gateway/rabbit/definitions"
 	"example.com/tandem/model/message"
 	"example.com/tandem/model/status"
 	"example.com/tandem/model/topic"
@@ -89,6 +87,7 @@ func obeysPermissions(s *scene) {
 	kept := s.postTo(secret)
 	g.do(&codec.QueueDeclare{Queue: own, Durable: true}, &codec.ExchangeDeclare{Exchange: own, Type: "fanout"}, &codec.QueueBind{Queue: own, Exchange: own})
 	for _, m := range []codec.Method{
+		&codec.QueueDeclare{Queue: secret, Durable: true}, &codec.QueueDeclare{Queue: secret, Passive: true},
 		&codec.QueueDeclare{Queue: secret + "2"}, &codec.QueueDelete{Queue: secret}, &codec.QueuePurge{Queue: secret}, &codec.BasicGet{Queue: secret},
 		&codec.BasicConsume{Queue: secret}, &codec.QueueBind{Queue: own, Exchange: secret}, &codec.QueueBind{Queue: secret, Exchange: own},
 		&codec.QueueUnbind{Queue: secret, Exchange: secret}, &codec.QueueBind{Queue: own, Exchange: "amq.topic", RoutingKey: "secret.#"},
@@ -119,53 +118,6 @@ func obeysPermissions(s *scene) {
 	g.closedWith(codec.AccessRefused, "")
 	s.holds(own, Routes, s.postTo(own))
 	s.run.Begin(deploy.Fault{Do: deploy.Reload, Rules: policy("open")})
-}
-
-// managesDefinitions takes a virtual host through its life, as the command line does.
-func managesDefinitions(s *scene) {
-	native, host := s.run.startNative(s.named("native")), s.named("host")
-	wanted := definitions.Definitions{
-		VirtualHosts: []definitions.VirtualHost{{Name: host}},
-		Exchanges:    []definitions.Exchange{{VirtualHost: host, Name: "front", Type: "headers", Durable: true}, {VirtualHost: host, Name: "back", Type: "fanout", Durable: true}},
-		Queues:       []definitions.Queue{{VirtualHost: host, Name: "jobs", Durable: true, Arguments: definitions.Arguments(table("x-max-length", 5))}},
-		Bindings: []definitions.Binding{
-			{VirtualHost: host, Source: "front", Destination: "back", DestinationType: definitions.KindExchange,
-				Arguments: definitions.Arguments(table("x-match", "any", "size", 3, "ratio", 0.5, "list", []any{"a", table("b", true)}))},
-			{VirtualHost: host, Source: "back", Destination: "jobs", DestinationType: definitions.KindQueue, RoutingKey: "key"},
-		},
-	}
-	const items = 6
-	answer, err := s.run.define(native, definitions.Request{Operation: definitions.Create, DryRun: true, Definitions: wanted})
-	hosts := s.run.mustDefine(native, definitions.ListVirtualHosts, definitions.Definitions{}).VirtualHosts
-	s.require(err == nil && len(answer.Changes) == items && !slices.Contains(hosts, wanted.VirtualHosts[0]), Answers, "a dry run gives %v and %v, and leaves %v", answer.Changes, err, hosts)
-
-	odd := wanted
-	odd.Exchanges = append(slices.Clone(odd.Exchanges), definitions.Exchange{VirtualHost: host, Name: "later", Type: "x-unheard-of", Durable: true})
-	_, err = s.run.define(native, definitions.Request{Operation: definitions.Create, Definitions: odd})
-	s.require(err != nil && strings.Contains(err.Error(), "x-unheard-of"), Answers, "an unknown type of exchange gives the error %v", err)
-	answer = s.run.mustDefine(native, definitions.Import, odd)
-	s.require(len(answer.Changes) == items && len(answer.Omissions) == 1, Answers, "an import changes %v and omits %v", answer.Changes, answer.Omissions)
-	answer = s.run.mustDefine(native, definitions.Create, wanted)
-	s.require(len(answer.Changes) == 0, Answers, "the same definitions change %v", answer.Changes)
-	answer = s.run.mustDefine(native, definitions.List, definitions.Definitions{VirtualHosts: wanted.VirtualHosts})
-	s.require(len(answer.Bindings) == len(wanted.Bindings), Answers, "the bindings are listed as %v", answer.Bindings)
-
-	tenant := s.run.newCaller("tenant", root, host).open()
-	tenant.holds("jobs", Routes, tenant.post(reference.Message{Exchange: "front", Headers: table("size", int8(3))}))
-	s.refused(&codec.QueueDeclare{Queue: "jobs", Passive: true}, codec.NotFound, "")
-	if s.dice.OneIn(2) {
-		wanted.VirtualHosts = nil
-		s.run.mustDefine(native, definitions.Delete, wanted)
-		tenant.refused(&codec.QueueDeclare{Queue: "jobs", Passive: true}, codec.NotFound, "")
-		tenant.refused(&codec.ExchangeDeclare{Exchange: "front", Passive: true}, codec.NotFound, "")
-		return
-	}
-	only := definitions.Definitions{VirtualHosts: wanted.VirtualHosts}
-	s.run.mustDefine(native, definitions.Delete, only)
-	closed, e := expect[*codec.ConnectionClose](tenant)
-	s.require(closed.Code == codec.ConnectionForced, Answers, "when its virtual host is deleted it is sent %s", e)
-	s.run.mustDefine(native, definitions.Create, only)
-	tenant.open().refused(&codec.QueueDeclare{Queue: "jobs", Passive: true}, codec.NotFound, "")
 }
 
 // reportsItsStatus requires the figures to move by just what a client does.

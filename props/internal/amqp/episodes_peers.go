@@ -109,6 +109,15 @@ func breaches() []breach {
 		{join(publishing, frame(codec.FrameHeader, 1, "short")), codec.FrameError},
 		{join(publishing, header, frame(codec.FrameBody, 1, "too long")), codec.FrameError},
 		{join(publishing, codec.AppendContentHeader(nil, 1, 0, []byte{0x80, 0, 9})), codec.FrameError},
+		{join(publishing, codec.AppendContentHeader(nil, 1, 0, []byte{0, 1})), codec.FrameError},
+		{join(publishing, codec.AppendContentHeader(nil, 1, 0, []byte{0x20, 0, 0, 0, 0, 3, 1, 'n', '?'})), codec.FrameError},
+		{frame(codec.FrameMethod, 1, "\x00\x5a\x00\x0amore"), codec.FrameError},
+		{frame(codec.FrameMethod, 1, "\x00"), codec.NotImplemented},
+		{method(0, &codec.ConnectionUpdateSecret{Secret: "new"}), codec.NotImplemented},
+		{method(1, &codec.BasicQosOk{}), codec.CommandInvalid},
+		{method(1, &codec.ExchangeBindOk{}), codec.CommandInvalid},
+		{method(1, &codec.TxSelectOk{}), codec.CommandInvalid},
+		{method(1, &codec.ChannelOpenOk{}), codec.CommandInvalid},
 		{header, codec.UnexpectedFrame},
 		{frame(codec.FrameBody, 1, "stray"), codec.UnexpectedFrame},
 		{join(publishing, publishing), codec.UnexpectedFrame},
@@ -126,7 +135,7 @@ func breaches() []breach {
 func containsABadPeer(s *scene) {
 	queue := s.queue("held")
 	sent := s.postTo(queue)
-	for range 3 {
+	for range 4 {
 		b := suite.Pick(s.dice, breaches()...)
 		s.run.trial.Notef(s.name, "sends %.60q", b.data)
 		s.do(&codec.BasicGet{Queue: queue})
@@ -145,10 +154,38 @@ func containsABadPeer(s *scene) {
 	tuned := &codec.ConnectionTuneOk{ChannelMax: 1, FrameMax: codec.MinFrameBytes}
 	data := suite.Pick(s.dice,
 		[]byte("GET / HTTP/1.1\r\n\r\n"), opening(tuned), opening(s.login(), s.login()), opening(s.login(), &codec.ConnectionTuneOk{FrameMax: 100}),
+		opening(s.login(), &codec.ConnectionTuneOk{ChannelMax: 65535}), opening(s.login(), &codec.ConnectionClose{}),
+		opening(&codec.ConnectionStartOk{Mechanism: "RIDDLE"}), opening(&codec.ConnectionStartOk{Mechanism: "PLAIN", Response: "alone"}),
 		opening(s.login(), tuned, &codec.ConnectionOpen{VirtualHost: "nowhere"}), codec.AppendMethod(opening(s.login()), 1, &codec.ChannelOpen{}),
 	)
 	stranger := s.run.newCaller("stranger", root, "")
 	stranger.OnOpen, stranger.OnData = func() { stranger.Send(data) }, func(unused []byte) int { return len(unused) }
 	stranger.dial()
 	s.run.await(stranger.name, "a peer that opens wrongly keeps its connection", func() bool { return stranger.Opened > 0 && !stranger.Open() })
+}
+
+// logsIn uses each of the other mechanisms. The simulator's clients have proved who they are by then.
+func logsIn(s *scene) {
+	queue, c := s.queue("signed"), s.run.newCaller("other", root, reference.DefaultHost)
+	login := c.login()
+	login.Mechanism, login.Response = "EXTERNAL", ""
+	if s.dice.OneIn(2) {
+		const lengthBytes = 4
+		login.Mechanism, login.Response = "AMQPLAIN", string(codec.AppendTable(nil, table("LOGIN", root, "PASSWORD", "*"))[lengthBytes:])
+	}
+	c.OnOpen = func() { c.greetAs(login) }
+	s.holds(queue, Routes, c.open().postTo(queue, func(p *codec.Properties) { p.UserID = root }))
+}
+
+// crossesCloses has a client close a channel, and then its connection, just as the broker does.
+func crossesCloses(s *scene) {
+	s.send(1, &codec.BasicAck{DeliveryTag: 1})
+	s.send(1, &codec.ChannelClose{Code: codec.ReplySuccess})
+	expect[*codec.ChannelClose](s.caller)
+	expect[*codec.ChannelCloseOk](s.caller)
+	s.do(&codec.ChannelOpen{})
+	s.send(1, &codec.ChannelFlow{})
+	s.send(0, &codec.ConnectionClose{Code: codec.ReplySuccess})
+	expect[*codec.ConnectionClose](s.caller)
+	expect[*codec.ConnectionCloseOk](s.caller)
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/gateway/amqp/codec"
+	"example.com/tandem/model/wire"
 	"example.com/tandem/props/internal/amqp/reference"
 	"example.com/tandem/props/suite"
 )
@@ -105,4 +107,51 @@ func refusesATransaction(s *scene) {
 	s.refused(&codec.TxCommit{}, codec.PreconditionFailed, "")
 	s.holds(other, Transactions, input)
 	s.holds(full, Transactions, filler)
+}
+
+// spillsDeadLetters requires a full queue to cost no other queue its copy of a dead letter, and to pass its own on.
+func spillsDeadLetters(s *scene) {
+	full, spill := s.queueWithDead("x-max-length", 1, "x-overflow", "reject-publish-dlx")
+	exchange, roomy := s.named("morgue"), s.queue("roomy")
+	s.do(&codec.ExchangeDeclare{Exchange: exchange, Type: "fanout"}, &codec.QueueBind{Exchange: exchange, Queue: full}, &codec.QueueBind{Exchange: exchange, Queue: roomy})
+	source := s.queue("source", "x-message-ttl", 0, "x-dead-letter-exchange", exchange)
+	filler, sent := s.postTo(full), s.postTo(source)
+	s.diedOf(roomy, "expired", sent)
+	s.diedOf(spill, "maxlen", sent)
+	s.holds(full, DeadLetters, filler)
+}
+
+// commitsMuch has a transaction that is too large for one of the queues' own commits.
+func commitsMuch(s *scene) {
+	if s.run.plan.SmallBuffers || s.run.plan.Cluster {
+		return // It would take too long.
+	}
+	const count = durable.WindowBytes/payloadBytes + 2
+	queue := s.queue("bulk")
+	s.do(&codec.TxSelect{})
+	sent := s.run.newLetter(reference.Message{Key: queue, Persistent: true}, payloadBytes, false)
+	for range count {
+		s.publish(1, sent)
+	}
+	s.require(s.count(queue) == 0, Transactions, "messages are queued before their commit")
+	s.do(&codec.TxCommit{})
+	got := s.count(queue)
+	s.require(got == count, Transactions, "%d of a transaction's %d messages are queued", got, count)
+	s.do(&codec.QueueDelete{Queue: queue})
+}
+
+// boundsHeaders requires large headers to arrive whole, and those beyond the limit to be refused.
+func boundsHeaders(s *scene) {
+	queue, c := s.queue("wordy"), s.run.newCaller("wordy", root, reference.DefaultHost)
+	c.frameBytes = largeFrameBytes
+	c.open()
+	withNote := func(size int) func(*codec.Properties) {
+		return func(p *codec.Properties) { p.Headers = table("note", strings.Repeat("n", size)) }
+	}
+	sent := []*letter{c.postTo(queue, withNote(wire.MaxHeaderBytes*3/4)), c.postTo(queue, withNote(wire.MaxHeaderBytes*3/4))}
+	for i, e := range c.holds(queue, Routes, sent...) {
+		s.require(sent[i].differs(e, sent[i].Message) == nil, Routes, "large headers have changed")
+	}
+	c.postTo(queue, withNote(wire.MaxHeaderBytes))
+	c.closedWith(codec.PreconditionFailed, "larger than the limit")
 }

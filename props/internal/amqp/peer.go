@@ -97,10 +97,12 @@ func (p *peer) require(ok bool, promise, format string, args ...any) {
 	p.run.require(ok, promise, p.name, format, args...)
 }
 
-func (p *peer) greet() {
+func (p *peer) greet() { p.greetAs(p.login()) }
+
+func (p *peer) greetAs(login *codec.ConnectionStartOk) {
 	p.openedAt, p.ready, p.blocked, p.channels = p.run.Now(), false, false, map[uint16]*channelState{0: {}}
 	p.Send([]byte(codec.ProtocolHeader))
-	p.send(0, p.login())
+	p.send(0, login)
 }
 
 func (p *peer) login() *codec.ConnectionStartOk {

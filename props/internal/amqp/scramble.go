@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tandem/model/client"
+	"example.com/tandem/model/durable"
 	"example.com/tandem/model/gateway/amqp/codec"
 	"example.com/tandem/props/internal/amqp/reference"
 	"example.com/tandem/props/suite"
@@ -40,10 +42,10 @@ func drawScramble(d suite.Dice) *scramblePlan {
 		s := drawStep(d, suite.Pick(d, suite.Pick(d, topologySteps, consumerSteps, otherSteps, []deploy.Action{publish})...), scriptChannels, true)
 		p.Steps = append(p.Steps, s)
 	}
-	for range suite.Pick(d, 0, 1, 3) {
+	for range suite.Pick(d, 0, 1, 2, 4) {
 		g := gust{Do: suite.Pick(d, clientFaults...), Node: uint(d(3)), For: d.UpTo(5*suite.Millisecond, 100*suite.Millisecond, 2*suite.Second)}
 		if !d.OneIn(4) {
-			g.Do, g.AtBroker, g.Node = suite.Pick(d, suite.Pick(d, processFaults, networkFaults, diskFaults, diskFaults)...), true, suite.Pick[uint](d, 0, 0, 1)
+			g.Do, g.AtBroker, g.Node = suite.Pick(d, suite.Pick(d, processFaults, networkFaults, diskFaults, []deploy.Action{deploy.LowDisk, deploy.FullDisk, deploy.TightDisk})...), true, suite.Pick[uint](d, 0, 0, 1)
 		}
 		p.Faults = append(p.Faults, timedFault{uint(d(len(p.Steps))), g})
 	}
@@ -57,8 +59,16 @@ type scramble struct {
 	*scramblePlan
 	lanes     []*lane
 	consumers int
+	native    *deploy.Client
+	// meddling counts the native client's calls that have not returned.
+	meddling int
 	// unmarked has each copy that has been delivered as if for the first time.
 	unmarked map[string]bool
+}
+
+var opposites = map[deploy.Action]deploy.Action{
+	declareQueue: deleteQueue, deleteQueue: declareQueue, declareExchange: deleteExchange, deleteExchange: declareExchange,
+	bindQueue: deleteQueue, bindExchange: deleteExchange, consume: deleteQueue, get: deleteQueue, purgeQueue: consume, publish: purgeQueue,
 }
 
 // lane is a channel whose client does not wait for answers.
@@ -88,6 +98,8 @@ func (r *run) playScramble(p *scramblePlan) {
 		s.addClient(fmt.Sprint("client", i), modes[2*i]%channelModes, modes[2*i+1]%channelModes)
 	}
 	s.await("", "a client cannot connect", s.answered)
+	s.native = s.startNative("native")
+	s.call(s.native, client.Call{Op: client.OpManage, Manage: &durable.Manage{Operation: durable.ListQueues}})
 	for i := range p.Exchanges {
 		s.perform(step{Do: declareExchange, Exchange: uint(i), Channel: uint(i)})
 	}
@@ -101,9 +113,15 @@ func (r *run) playScramble(p *scramblePlan) {
 			}
 		}
 		s.perform(next)
+		if s.Rand().IntN(4) == 0 {
+			// Another connection does the same, or its opposite, at the same moment.
+			next.Channel, next.Do = next.Channel+2, suite.Pick(s.Rand().IntN, next.Do, cmp.Or(opposites[next.Do], next.Do))
+			s.perform(next)
+		}
 		s.Run(s.UpTo(p.Pause.Duration()))
 	}
 	s.awaitCalm()
+	s.await(s.native.Name(), "a call does not return", func() bool { return s.meddling == 0 })
 	if !s.RunUntil(s.patience(), s.answered) {
 		l := s.lanes[slices.IndexFunc(s.lanes, (*lane).waits)]
 		l.require(false, Answers, "channel %d still waits, for %d answers, when no fault is left: %+v", l.number, len(l.asked), l.channels[l.number])
@@ -178,7 +196,9 @@ func (s *scramble) perform(st step) {
 	switch st.Do {
 	case wait:
 		s.Run(s.UpTo(time.Second))
-	case publish, publishNative:
+	case publishNative:
+		s.meddle(st, v.queue)
+	case publish:
 		for _, m := range st.Messages {
 			l.publish(l.number, s.letterFor(v.exchange, m))
 		}
@@ -195,6 +215,18 @@ func (s *scramble) perform(st step) {
 	default:
 		l.call(s.method(st, *v), st.NoWait)
 	}
+}
+
+// meddle has a native client create, purge or delete a queue, which may well be refused.
+func (s *scramble) meddle(st step, queue string) {
+	request := &durable.Manage{Operation: suite.At([]durable.Operation{durable.PurgeQueue, durable.DeleteQueue}, st.Number), Name: queue}
+	if st.Multiple {
+		request = &durable.Manage{Operation: durable.CreateQueue, Queue: durable.QueueConfig{Name: queue}}
+	}
+	s.meddling++
+	s.native.Do(func() {
+		s.native.Call(client.Call{Op: client.OpManage, Manage: request}, func(client.Result) { s.meddling-- })
+	})
 }
 
 func (l *lane) call(method codec.Method, noWait bool) {

@@ -40,12 +40,11 @@ func (s survey) binds(b definitions.Binding) bool {
 // judgeTopology follows the last client's leaving. It compares what the broker has in memory with
 // what it finds on its disk, and then deletes all of it.
 func (s *scramble) judgeTopology() {
-	native := s.startNative("surveyor")
 	s.Run(calm)
 	if slices.ContainsFunc(s.Queues, func(q queuePlan) bool { return q.Expires > 0 }) {
 		s.Run(tidyTime)
 	}
-	before := s.survey(native)
+	before := s.survey(s.startNative("surveyor"))
 	for _, q := range before.queues {
 		s.require(!q.Config.Exclusive && q.Consumers+q.InFlight == 0, Topology, "", "with no client left, a queue is %+v", q)
 	}
@@ -53,7 +52,7 @@ func (s *scramble) judgeTopology() {
 	s.Run(2 * calm)
 	janitor := s.connect("janitor", root)
 	s.Run(calm)
-	after := s.survey(native)
+	after := s.survey(s.startNative("successor"))
 	s.compare(before, after)
 
 	for _, q := range after.queues {

@@ -80,8 +80,8 @@ func draw(t *rapid.T) plan {
 	d := suite.Dice(rand.New(rand.NewPCG(p.Seed, rapid.Uint64().Draw(t, "dice"))).IntN)
 	p.Mode, p.Cluster, p.Secured, p.Shrink = message.Mode(suite.Pick(d, 0, 0, 1, 2)), d.OneIn(3), d.OneIn(3), d.Shrink()
 	p.SmallBuffers, p.SmallFrames, p.Members = d.OneIn(4), d.OneIn(2), d.Positions(5, 3)
-	switch d(10) {
-	case 0:
+	switch d(11) {
+	case 0, 6:
 		p.Episodes = d.Positions(1+d(6), len(episodes))
 	case 1, 2, 3:
 		p.Storm = drawStorm(d, p.Cluster)
