@@ -1,8 +1,12 @@
 package main
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
+
+	"example.com/tandem/model/gateway/rabbit/definitions"
 )
 
 const sampleDefinitions = "testdata/rabbitmq-definitions.json"
@@ -68,4 +72,48 @@ func TestAQueueTakesOnlyWhatPassesItsWhere(t *testing.T) {
 	file := fileWith(t, "q.yaml", "queues:\n- name: eu\n  bind: orders/#\n  where: NOT attributes:test\n")
 	b.run(0, "queue", "apply", file).expectStdout("update eu\n  - where: attributes.region = \"eu\"\n  + where: NOT attributes:test\n")
 	b.run(0, "queue", "show", "eu", "--json").awaitStdout(`"where": "NOT attributes:test"`)
+}
+
+func TestALargeExportIsAppliedWhole(t *testing.T) {
+	t.Parallel()
+	const count = 600 // This is more than run together.
+	var declared definitions.Definitions
+	for i := range count {
+		host, name := []string{"/", "other"}[i%2], fmt.Sprint("q", i)
+		declared.Queues = append(declared.Queues, definitions.Queue{VirtualHost: host, Name: name, Durable: true})
+		declared.Bindings = append(declared.Bindings, definitions.Binding{VirtualHost: host, Source: "amq.direct", Destination: name, DestinationType: "queue"})
+	}
+	text, err := json.Marshal(declared)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b, file := startBroker(t, "--in-memory"), fileWith(t, "large.json", string(text))
+	if created := strings.Count(b.run(0, "queue", "apply", file).stdout.String(), "create "); created != 2*count+1 {
+		t.Errorf("%d things were created", created)
+	}
+	b.run(0, "queue", "apply", file).awaitStderr("nothing to change")
+}
+
+func TestAQueueFileDeclaresPubSubsResources(t *testing.T) {
+	t.Parallel()
+	const created = `create projects/shop/topics/failed-orders
+create projects/shop/topics/orders
+create projects/shop/subscriptions/billing
+create projects/audit/subscriptions/all-orders
+create archive
+  + bind: projects/shop/topics/orders
+`
+	b := startBroker(t, "--in-memory")
+	b.run(0, "queue", "apply", "testdata/pubsub.yaml", "--dry-run").expectStdout(created)
+	b.run(0, "queue", "apply", "testdata/pubsub.yaml").expectStdout(created)
+	b.run(0, "queue", "apply", "testdata/pubsub.yaml").awaitStderr("nothing to change")
+	b.pub(0, "", "--confirm", "--attribute", "region=us", "projects/shop/topics/orders", "1")
+	b.pub(0, "", "--confirm", "--attribute", "region=eu", "projects/shop/topics/orders", "2")
+	b.run(0, "sub", "--queue", "projects/shop/subscriptions/billing", "--count", "1").expectStdout("projects/shop/topics/orders\t2\n")
+
+	file := fileWith(t, "q.yaml", "project: shop\ntopics: [{name: failed-orders, labels: {team: ops}}]\n")
+	b.run(0, "queue", "apply", file).expectStdout("update projects/shop/topics/failed-orders\n  ~ labels\n")
+	file = fileWith(t, "q.yaml", "project: shop\nsubscriptions: [{name: lost, topic: missing}]\nqueues: [{name: spared}]\n")
+	b.run(statusFailed, "queue", "apply", file).awaitStderr("subscriptions/lost.*not found.*missing")
+	b.run(statusFailed, "queue", "show", "spared")
 }

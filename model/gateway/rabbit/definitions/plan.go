@@ -78,6 +78,8 @@ func (p *plan) create(d *Definitions) error {
 			return err
 		}
 	}
+	// Each virtual host then needs one connection. The steps that make the hosts come first, since they are in none.
+	slices.SortStableFunc(p.steps, func(a, b step) int { return strings.Compare(a.item.VirtualHost, b.item.VirtualHost) })
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package definitions
 
 import (
+	"cmp"
 	"fmt"
 
 	"example.com/tandem/model/edge"
@@ -13,17 +14,21 @@ type step struct {
 	do   func(channel *rabbit.Channel, done func(error))
 }
 
-// runner takes steps one after another, on a connection to the virtual host of each.
+// maxRunning is how many steps may wait for the disk together, and so share its syncs.
+const maxRunning = 256
+
+// runner takes steps in order, on a connection to the virtual host of each. Neighbours of one
+// kind in one host do not depend on each other, so they run together.
 type runner struct {
 	broker *rabbit.Broker
 	caller edge.Peer
 	steps  []step
 	finish func(error)
 
-	taken int
-	// waiting says that a step has yet to end. looping keeps one that ends at once from deepening the stack.
-	waiting, looping bool
-	failure          error
+	started, running, succeeded int
+	// looping keeps a step that ends at once from deepening the stack.
+	looping, finished bool
+	failure           error
 
 	virtualHost string
 	connection  *rabbit.Connection
@@ -34,41 +39,53 @@ func run(broker *rabbit.Broker, caller edge.Peer, steps []step, finish func(erro
 	(&runner{broker: broker, caller: caller, steps: steps, finish: finish}).advance()
 }
 
+func (r *runner) mayStart() bool {
+	switch {
+	case r.failure != nil || r.started == len(r.steps):
+		return false
+	case r.running == 0:
+		return true
+	}
+	last, next := r.steps[r.started-1].item, r.steps[r.started].item
+	return r.running < maxRunning && next.Kind == last.Kind && next.VirtualHost == last.VirtualHost
+}
+
 func (r *runner) advance() {
-	if r.looping {
+	if r.looping || r.finished {
 		return
 	}
 	r.looping = true
-	for !r.waiting && r.failure == nil && r.taken < len(r.steps) {
-		r.waiting = true
-		s := r.steps[r.taken]
-		if err := r.connect(s.item.VirtualHost); err != nil {
-			r.stepEnded(err)
-		} else {
-			s.do(r.channel, r.stepEnded)
-		}
+	for r.mayStart() {
+		r.start(r.steps[r.started])
 	}
 	r.looping = false
-	if !r.waiting {
-		r.disconnect()
-		r.finish(r.failure)
-	}
-}
-
-func (r *runner) stepEnded(err error) {
-	if !r.waiting {
+	if r.running > 0 {
 		return
 	}
-	r.waiting = false
-	switch {
-	case err == nil:
-		r.taken++
-	case r.taken == 0:
-		r.failure = refusal(r.steps[0].item, err)
-	default:
-		r.failure = fmt.Errorf("after %d of %d changes: %w", r.taken, len(r.steps), refusal(r.steps[r.taken].item, err))
+	r.finished = true
+	r.disconnect()
+	if r.failure != nil && r.succeeded > 0 {
+		r.failure = fmt.Errorf("after %d of %d changes: %w", r.succeeded, len(r.steps), r.failure)
 	}
-	r.advance()
+	r.finish(r.failure)
+}
+
+func (r *runner) start(s step) {
+	r.started++
+	if err := r.connect(s.item.VirtualHost); err != nil {
+		r.failure = refusal(s.item, err)
+		return
+	}
+	r.running++
+	s.do(r.channel, func(err error) {
+		r.running--
+		if err == nil {
+			r.succeeded++
+		} else if r.failure == nil {
+			r.failure = refusal(s.item, err)
+		}
+		r.advance()
+	})
 }
 
 func (r *runner) connect(virtualHost string) (err error) {
@@ -93,8 +110,11 @@ func (r *runner) disconnect() {
 	r.virtualHost, r.connection, r.channel = "", nil, nil
 }
 
-// Ended implements rabbit.Handler.
-func (r *runner) Ended(err error) { r.stepEnded(err) }
+// Ended implements rabbit.Handler. The steps that are running will not be told how they ended.
+func (r *runner) Ended(err error) {
+	r.running, r.failure = 0, cmp.Or(r.failure, refusal(VirtualHost{r.virtualHost}.Item(), err))
+	r.advance()
+}
 
 // The rest of rabbit's calls are about messages, which a runner neither sends nor takes.
 func (*runner) Wake()                    {}
