@@ -47,7 +47,8 @@ default settings, on topics under bench/. Each repeat sends flat out, then at
 The exit status is 1 if any was lost.
 
 With --confirm, each subscriber consumes and acknowledges from an exclusive queue,
-and each publisher keeps 256 confirmed publishes in flight. The broker needs --data.`,
+and each publisher keeps 256 confirmed publishes in flight. The broker needs
+--data or --in-memory.`,
 		Example: `  tandem bench
   tandem bench --subscribers 16 --size 1KiB --json
   tandem bench --topics 5000 --publishers 8

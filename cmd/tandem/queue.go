@@ -19,7 +19,7 @@ func newQueueCommand() *cobra.Command {
 		Short: "Manage durable subscriptions",
 		Long: `A durable subscription is a named queue on the broker. It keeps the messages
 that match its bindings until a consumer acknowledges them. The broker needs
---data DIR.`,
+--data DIR or --in-memory.`,
 		Example: `  tandem queue create resize --bind 'images/#'
   tandem pub --confirm images/new cat.png
   tandem sub --queue resize`,

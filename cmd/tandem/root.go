@@ -15,8 +15,10 @@ import (
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tandem",
-		Short: "Publish and subscribe over ZeroMQ's wire protocol",
-		Long: `Tandem is a publish/subscribe system that speaks ZeroMQ's wire protocol.
+		Short: "Publish and subscribe, with live messages and durable queues",
+		Long: `Tandem is a publish/subscribe system with live messages and durable queues. Its
+broker serves its own clients, and unmodified programs for ZeroMQ, MQTT, AMQP
+0-9-1, STOMP and Google Pub/Sub.
 
 Data goes to stdout and everything else to stderr. The exit status is 0 for
 success, 1 if the job or the check failed, 2 for bad usage or input, and 3 for

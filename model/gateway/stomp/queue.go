@@ -69,10 +69,7 @@ func (c *client) withQueue(d destination, then func() error) error {
 	return nil
 }
 
-func (c *client) queueExists(name string) bool {
-	_, exists := c.gateway.broker.Queue(c.virtualHost, name)
-	return exists
-}
+func (c *client) queueExists(name string) bool { return c.gateway.broker.HasQueue(c.virtualHost, name) }
 
 func (c *client) declare(q rabbit.Queue, then func(name string) error) {
 	done := c.await(func() error { return then(q.Name) })
