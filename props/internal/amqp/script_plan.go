@@ -184,7 +184,12 @@ func (p *scriptPlan) check() error {
 func drawScript(d suite.Dice) *scriptPlan {
 	p := &scriptPlan{OtherHost: d.OneIn(6)}
 	timed, dying, bounded, fleeting := d.OneIn(3), d.OneIn(2), d.OneIn(3), d.OneIn(3)
-	for range d(4) {
+	routing := d.OneIn(3)
+	exchanges := d(4)
+	if routing {
+		exchanges = 2 + d(3)
+	}
+	for range exchanges {
 		x := exchangePlan{Kind: uint(d(len(kinds))), Transient: fleeting && d.OneIn(3), AutoDelete: fleeting && d.OneIn(3), Internal: d.OneIn(12)}
 		x.Alternate = optional(d, d.OneIn(3), 6)
 		p.Exchanges = append(p.Exchanges, x)
@@ -209,7 +214,7 @@ func drawScript(d suite.Dice) *scriptPlan {
 		p.Modes = append(p.Modes, suite.Pick(d, plain, confirming, confirming, transactional))
 	}
 	channels, restarting := suite.Pick(d, 1, 2, 4, scriptChannels), d.OneIn(3)
-	for range 2 + d(7) {
+	for range 2 + d(7) + 2*len(p.Exchanges) {
 		p.Steps = append(p.Steps, drawStep(d, suite.Pick(d, bindQueue, bindQueue, bindQueue, bindExchange, setPrefetch), channels, timed))
 	}
 	for range 10 + d(40) {
@@ -218,6 +223,15 @@ func drawScript(d suite.Dice) *scriptPlan {
 			do = suite.Pick(d, restarts...)
 		}
 		p.Steps = append(p.Steps, drawStep(d, do, channels, timed))
+	}
+	if routing {
+		// The plan's own exchanges come after two of the built-in ones.
+		for i := range p.Steps {
+			p.Steps[i].Exchange = 2 + uint(d(len(p.Exchanges)))
+			if p.Steps[i].Do == bindExchange {
+				p.Steps[i].Number = 1 + uint(d(1+len(p.Exchanges)))
+			}
+		}
 	}
 	return p
 }

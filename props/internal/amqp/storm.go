@@ -74,6 +74,9 @@ func (r *run) playStorm(p *stormPlan) {
 	s := &storm{weather: &weather{run: r}, stormPlan: p, routes: reference.New(reference.DefaultHost)}
 	s.fates.storm = s
 	s.setUp()
+	if p.SlowSyncs {
+		s.Config.SyncTime = calm / 2
+	}
 	for _, g := range p.Gusts {
 		s.Run(g.Wait.Duration())
 		switch {

@@ -12,6 +12,8 @@ import (
 const build deploy.Action = "build"
 
 type stormPlan struct {
+	// SlowSyncs leaves more in flight when a fault strikes.
+	SlowSyncs bool `json:"slow_syncs,omitempty"`
 	// Schema gives one native topic a schema.
 	Schema     bool          `json:"schema,omitempty"`
 	Publishers []channelMode `json:"publishers,omitempty"`
@@ -72,7 +74,7 @@ func (g gust) check(calls ...deploy.Action) error {
 }
 
 func drawStorm(d suite.Dice, cluster bool) *stormPlan {
-	p := &stormPlan{Schema: d.OneIn(6)}
+	p := &stormPlan{Schema: d.OneIn(6), SlowSyncs: d.OneIn(2)}
 	for range 1 + d(3) {
 		p.Publishers = append(p.Publishers, suite.Pick(d, plain, confirming, confirming, confirming, transactional))
 	}
@@ -82,7 +84,7 @@ func drawStorm(d suite.Dice, cluster bool) *stormPlan {
 			Pause: d.UpTo(0, 2*suite.Millisecond, 30*suite.Millisecond),
 		})
 	}
-	brokerFaults := [][]deploy.Action{processFaults, processFaults, networkFaults, diskFaults}
+	brokerFaults := [][]deploy.Action{restarts, restarts, processFaults, networkFaults, diskFaults}
 	if p.Schema {
 		brokerFaults = append(brokerFaults, checkFaults)
 	}
@@ -104,8 +106,9 @@ func drawStorm(d suite.Dice, cluster bool) *stormPlan {
 			g.Transient, g.RollBack = d.OneIn(5), d.OneIn(4)
 		}
 		if g.Do != publish && g.Do != build {
-			// A fault is likeliest to do harm while the last step is under way.
-			g.Wait, g.For = d.UpTo(suite.Millisecond, 4*suite.Millisecond, 50*suite.Millisecond), d.UpTo(20*suite.Millisecond, 500*suite.Millisecond, 4*suite.Second)
+			// A fault is likeliest to do harm while a burst is under way.
+			p.Gusts = append(p.Gusts, gust{Wait: g.Wait + d.UpTo(0, 2*suite.Second), Do: publish, Node: uint(d(3)), Addresses: d.Positions(6, len(addresses))})
+			g.Wait, g.For = d.UpTo(suite.Millisecond, 4*suite.Millisecond, 30*suite.Millisecond), d.UpTo(20*suite.Millisecond, 500*suite.Millisecond, 4*suite.Second)
 		}
 		p.Gusts = append(p.Gusts, g)
 	}
