@@ -44,7 +44,8 @@ func (l *load) subscription() string { return "projects/bench/subscriptions/" + 
 
 // measure returns the rate at which the broker counts acks, so that all clients are judged alike.
 func measure(ctx context.Context, start func(context.Context, *errgroup.Group, *load) error, l *load, duration time.Duration) (rate float64, err error) {
-	if l.conn, err = grpc.NewClient("passthrough:///"+l.at.pubsub, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()); err != nil {
+	l.conn, err = grpc.NewClient("passthrough:///"+l.at.pubsub, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	if err != nil {
 		return 0, err
 	}
 	defer func() { _ = l.conn.Close() }()

@@ -84,7 +84,8 @@ func startBroker(ctx context.Context, program, directory string) (at addresses, 
 			return at, nil, fmt.Errorf("building Tandem, from ci/bench: %w\n%s", err, output)
 		}
 	}
-	if at, err = freeAddresses(); err != nil {
+	at, err = freeAddresses()
+	if err != nil {
 		return at, nil, err
 	}
 	broker := exec.Command(program, "broker", "--listen", at.native, "--pubsub", at.pubsub, "--data", filepath.Join(directory, "data"), "--grace", "0s")

@@ -66,7 +66,8 @@ func TestTheLibraryPublishesAndReceives(t *testing.T) {
 		return len(got) == len(sent)
 	})
 	p.equal(got, sent)
-	p.equal(must(p.native().Queue(p.ctx, billing)).Messages, int64(0))
+	native := p.native()
+	p.eventually(func() bool { return must(native.Queue(p.ctx, billing)).Messages == 0 })
 }
 
 func TestAnyConnectionSettlesADelivery(t *testing.T) {
@@ -156,12 +157,14 @@ func TestFilters(t *testing.T) {
 func TestAKeyWaitsAndComesAgainInOrder(t *testing.T) {
 	p := startWith(t, &pb.Subscription{EnableMessageOrdering: true})
 	p.publish(orders, "a:1 a:2 a:3")
-	received := p.expect(billing, "a:1 a:2 a:3")
+	stream := p.stream(&pb.StreamingPullRequest{MaxOutstandingMessages: 3})
+	received := p.take(stream, 3)
 	p.publish(orders, "a:4 b:1")
 	p.expect(billing, "b:1")
 	p.ok(p.ack(billing, received[0], received[2]))
+	p.equal(wordsOf(append(received, p.take(stream, 1)...)), "a:1 a:2 a:3 a:4")
 	p.ok(p.modify(billing, 0, received[1]))
-	p.expect(billing, "a:2 a:3 a:4")
+	p.equal(wordsOf(p.take(stream, 3)), "a:2 a:3 a:4")
 }
 
 func TestWithoutOrderingAKeyHoldsNothingUp(t *testing.T) {
@@ -198,12 +201,12 @@ func TestExactlyOnce(t *testing.T) {
 		return parsed.Metadata()
 	}
 	p.publish(orders, "k:1 k:2")
-	stale := p.expect(billing, "k:1 k:2")
+	stream := p.stream(nil)
+	stale := p.take(stream, 2)
 	p.equal(failures(p.ack(billing, stale[1])), map[string]string{stale[1].AckId: "TRANSIENT_FAILURE_UNORDERED_ACK_ID"})
 	p.ok(p.modify(billing, 0, stale[0]))
 	p.equal(failures(p.ack(billing, stale[0])), map[string]string{stale[0].AckId: "PERMANENT_FAILURE_INVALID_ACK_ID"})
 
-	stream := p.stream(nil)
 	fresh := p.take(stream, 2)
 	p.ok(nil, stream.Send(&pb.StreamingPullRequest{AckIds: ackIDs(stale[0], fresh[0]), ModifyDeadlineAckIds: ackIDs(fresh[1]), ModifyDeadlineSeconds: []int32{30}}))
 	p.equal(must(stream.Recv()), &pb.StreamingPullResponse{

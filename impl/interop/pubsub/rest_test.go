@@ -68,6 +68,9 @@ var dialogue = [][3]string{
 
 func TestREST(t *testing.T) {
 	p := start(t, broker.Config{})
+	root := must((&http.Transport{DisableKeepAlives: true}).RoundTrip(must(http.NewRequestWithContext(p.ctx, http.MethodGet, "http://"+p.address, nil))))
+	defer root.Body.Close()
+	p.equal(string(must(io.ReadAll(root.Body))), "Ok\n")
 	for _, line := range dialogue {
 		if got, err := rest(p.ctx, p.address, "any", line[0], line[1]); err != nil || !strings.Contains(got, line[2]) {
 			t.Errorf("%s %s: got %s and %v, want %s", line[0], line[1], got, err, line[2])

@@ -52,7 +52,7 @@ func (c *conn) startPull(call *api.Call) error {
 	}
 	p := &pull{conn: c, id: call.ID, wanted: int(min(call.MaxMessages, maxResponseMessages)), immediate: call.ReturnImmediately, answerAt: c.Env.Now.Add(wait)}
 	p.env = c.Env.NewPart(p)
-	p.reader = s.newReader(p, c.Peer.Grant, s.AckDeadline, durable.Consume{Prefetch: p.wanted, Limit: uint64(p.wanted), Batches: true})
+	p.reader = s.newReader(p, c.Peer.Grant, s.AckDeadline, durable.Consume{Prefetch: p.wanted, Batches: true})
 	c.receivers.Put(p.id, p)
 	p.reader.follow()
 	p.wake()
