@@ -108,7 +108,7 @@ func (s *Service) chooseSample() (chosen []*broker.Session) {
 	var candidates, busy []*broker.Session
 	for id, session := range s.broker.Sessions() {
 		_, owes := p.probed[id]
-		if session.Conn() != nil && !owes && s.probed[id] == 0 && s.knowsMore(session) {
+		if session.Conn() != nil && !owes && !s.missedSurvey(id) && s.knowsMore(session) {
 			candidates = append(candidates, session)
 		}
 	}

@@ -163,9 +163,9 @@ func TestMapAndMetricsShowWhoHoldsWhomBack(t *testing.T) {
 		if f := found.Flows[0]; found.Nodes[f.From].Name != "camera" || found.Nodes[f.To].Name != "archiver" || f.Prefix != "frames" {
 			s.Errorf("the map is %+v", found)
 		}
-		s.has("GET /api/clients?search=archiver", "", `"holds_names":["camera"]`)
-		s.has("GET /api/why?filter=frames", "", `(\"archiver\") of \"frames\" is slow`, `(\"camera\") back`)
-		metrics := s.has("GET /metrics", "", "tandem_subscriptions_holding 1\n", `tandem_filter_messages_total{filter="prices/#"} 10`+"\n",
+		s.comesToHave("GET /api/clients?search=archiver", `"holds_names":["camera"]`)
+		s.comesToHave("GET /api/why?filter=frames", `(\"archiver\") of \"frames\" is slow`, `(\"camera\") back`)
+		metrics := s.comesToHave("GET /metrics", "tandem_subscriptions_holding 1\n", `tandem_filter_messages_total{filter="prices/#"} 10`+"\n",
 			`tandem_filter_bytes_total{filter="prices/#"} 9099`+"\n", `tandem_queue_backlog_messages{queue="kept"} 1`, "tandem_metrics_queues_omitted 1\n",
 			"tandem_messages_confirmed_total 1\n", "tandem_queues_commit_seconds_count 1\n", `tandem_client_round_trip_seconds_bucket{le="+Inf"}`)
 		if strings.Contains(metrics, "tandem_network_received_bytes_total 0\n") || strings.Contains(metrics, `queue="empty"`) {
@@ -187,7 +187,7 @@ func TestDeadLinkIsOnTheMapAndInEventsByName(t *testing.T) {
 	await(s, "GET /api/map", func(m status.Map) bool {
 		return slices.ContainsFunc(m.Flows, func(f status.Flow) bool { return f.State == status.Down && f.Cause != "" })
 	})
-	s.has("GET /api/clients?search=desk", "", `"publisher_name":"far-feed","subscriber_name":"desk","filters":["far/#"]`)
+	s.comesToHave("GET /api/clients?search=desk", `"publisher_name":"far-feed","subscriber_name":"desk","filters":["far/#"]`)
 }
 
 func TestBrokerWithNoQueuesPublishesPlainly(t *testing.T) {

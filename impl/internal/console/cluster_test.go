@@ -2,6 +2,8 @@ package console_test
 
 import (
 	"net/http"
+	"os"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -22,7 +24,7 @@ func TestEveryMemberServesTheWholeClusterUnderMutualTLS(t *testing.T) {
 	for name, at := range members {
 		sites[name] = newSite(t, broker.Config{
 			Listen: at, HTTP: "https://127.0.0.1:0", Data: t.TempDir(), TLS: authority.Server(true), Access: access, DiskTimeout: patience,
-			Cluster: &broker.Cluster{Name: name, Members: members, Bootstrap: true, ElectionTimeout: 1500 * time.Millisecond, TLS: authority.Client("broker")},
+			Cluster: &broker.Cluster{Name: name, Members: members, Bootstrap: true, ElectionTimeout: 3 * time.Second, TLS: authority.Client("broker")},
 		})
 	}
 	with := func(s site, certificate, token string) site {
@@ -41,5 +43,21 @@ func TestEveryMemberServesTheWholeClusterUnderMutualTLS(t *testing.T) {
 	with(sites[view.Leader], "desk", "").has("GET /api/queues", "", `"queues":[]`)
 	if answer := with(follower, "desk", "").send("GET /api/queue?name=hidden", ""); answer.StatusCode == http.StatusOK {
 		t.Error("a follower has lent its own rights to a certificate")
+	}
+	with(sites[view.Leader], "desk", rootToken).hasTheMetricsOfTheAlerts()
+}
+
+// hasTheMetricsOfTheAlerts needs a cluster with a queue. An alert on a metric that does not exist would never go off.
+func (s site) hasTheMetricsOfTheAlerts() {
+	alerts, err := os.ReadFile("../../../docs/deploy/alerts.yaml")
+	s.must(err)
+	names, metrics := regexp.MustCompile(`\btandem_\w+`).FindAllString(string(alerts), -1), s.has("GET /metrics", "")
+	for _, name := range names {
+		if !regexp.MustCompile(`(?m)^` + name + `[ {]`).MatchString(metrics) {
+			s.Errorf("an alert uses %s, which is no metric", name)
+		}
+	}
+	if len(names) == 0 {
+		s.Error("the alerts name no metric")
 	}
 }

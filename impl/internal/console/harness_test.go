@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -128,20 +129,42 @@ func (s site) has(route, body string, texts ...string) string {
 	return answer
 }
 
-// await asks until the answer satisfies a condition.
-func await[T any](s site, route string, done func(T) bool) T {
+// until asks again and again until the answer satisfies a condition. On a busy machine a client
+// can miss a survey, and a cluster can be slow to elect.
+func (s site) until(route string, done func(answer string) bool) string {
 	s.Helper()
 	for {
-		var answer T
-		text := s.has(route, "")
-		s.must(json.Unmarshal([]byte(text), &answer))
-		if done(answer) {
-			return answer
+		response := s.send(route, "")
+		answer, err := io.ReadAll(response.Body)
+		s.must(err)
+		if response.StatusCode == http.StatusOK && done(string(answer)) {
+			return string(answer)
 		}
 		if deadline, _ := s.ctx.Deadline(); time.Until(deadline) < patience/10 {
-			s.Fatalf("%s still gives %s", route, text)
+			s.Fatalf("%s still gives %s", route, answer)
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
+}
+
+// comesToHave is until for an answer with each of some texts in it.
+func (s site) comesToHave(route string, texts ...string) string {
+	s.Helper()
+	return s.until(route, func(answer string) bool {
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(answer, text) })
+	})
+}
+
+// await is until for an answer in JSON.
+func await[T any](s site, route string, done func(T) bool) (answer T) {
+	s.Helper()
+	s.until(route, func(text string) bool {
+		var next T
+		s.must(json.Unmarshal([]byte(text), &next))
+		answer = next
+		return done(answer)
+	})
+	return answer
 }
 
 // holdBack has a publisher flood a subscriber that never reads, until the test ends.
@@ -151,7 +174,9 @@ func (s site) holdBack(publisher, subscriber, topic string) {
 	s.must(err)
 	writer := s.connect(publisher)
 	go func() {
-		for payload := make([]byte, 20<<10); writer.Publish(s.ctx, topic, payload) == nil; {
+		payload := make([]byte, 20<<10)
+		for err := error(nil); err == nil; {
+			err = writer.Publish(s.ctx, topic, payload)
 		}
 	}()
 }

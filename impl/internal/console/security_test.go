@@ -17,8 +17,9 @@ func TestUsersSeeAndDoOnlyWhatTheyMay(t *testing.T) {
 	for _, area := range []string{"open", "hidden"} {
 		root.has("POST /api/queues", `{"name": "`+area+`-jobs", "bindings": [{"filter": "`+area+`/#"}]}`)
 		root.has("POST /api/publish", `{"topic": "`+area+`/plans", "payload": "x", "retain": true}`)
-		_, err := root.connect("watcher").Subscribe(s.ctx, area+"/#")
-		s.must(err)
+		watcher := root.connect("watcher")
+		_, err := watcher.Subscribe(s.ctx, area+"/#")
+		s.must(errors.Join(err, watcher.Register(s.ctx, area+"/plans")))
 	}
 	s.expect(http.StatusOK, "GET /", "")
 	s.expect(http.StatusUnauthorized, "GET /api/session", "")

@@ -64,8 +64,8 @@ func tail(r *request) (any, error) {
 	go t.gather(ctx)
 	r.writeLines(t.lines)
 	stop()
-	for range t.lines {
-		// The channel closes once the subscription has ended.
+	for open := true; open; {
+		_, open = <-t.lines // The channel closes once the subscription has ended.
 	}
 	return nil, nil
 }

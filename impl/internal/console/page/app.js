@@ -52,7 +52,7 @@ function showLogin(earlier) {
   for (const dialog of document.querySelectorAll('dialog')) dialog.close();
   const secret = input('token', {type: 'password', required: true, autocomplete: 'current-password'});
   app.replaceChildren(h('main.login', h('div.card', brand(), h('h1', 'Log in'), earlier && problem({message: 'The broker no longer takes your token.'}),
-    form(field('Token', secret, 'It is kept in this tab only. You will see what its user may see.'), h('button.primary', 'Log in'), async values => {
+    form(field('Token', secret, 'It is kept in this tab only.'), h('button.primary', 'Log in'), async values => {
       if (!/^[!-~]+$/.test(values.token.trim())) throw new Error('A token is one word of printable ASCII.');
       token.set(values.token.trim());
       try {
