@@ -55,7 +55,7 @@ users, permissions, tokens, keys, and the limits on users and connections.`,
 	addChoiceFlag(command, &config.Mode, "mode", "how messages travel", modes...)
 	command.Flags().StringVar(&config.Listen, "listen", broker.DefaultAddress,
 		"the `address` for clients: tcp://host:port, host:port or ipc://path; port 0 is any free one")
-	command.Flags().StringVar(&config.HTTP, "http", "", "the `address` at which to serve /metrics, /status and /healthz; https://host:port uses --tls-cert")
+	addBrokerHTTPFlags(command.Flags(), &config)
 	addCongestionFlag(command, &config.Congestion)
 	log.addFlags(command)
 	addBrokerStockFlags(command, &config.Stock)
@@ -66,7 +66,7 @@ users, permissions, tokens, keys, and the limits on users and connections.`,
 	addBrokerLimitFlags(command.Flags(), &config.Limits)
 	addBrokerClusterFlags(command.Flags(), &more)
 	addBrokerSecurityFlags(command.Flags(), &more, &config)
-	addRecordFlags(command, &config.Record, &config.RecordBytes)
+	addRecordFlags(command, &config.Record, &config.RecordBytes, &config.RecordLatest)
 	return command, &config, &more
 }
 
@@ -99,6 +99,7 @@ func runBroker(command *cobra.Command, config *broker.Config, more *settings.Bro
 func completeBrokerSettings(command *cobra.Command, config *broker.Config, more *settings.Broker, warn settings.Warn) error {
 	err := more.Complete(command.Flags(), config, warn)
 	config.Grace = cmp.Or(config.Grace, -1) // On the command line, zero means no grace period.
+	config.MetricsQueues = cmp.Or(config.MetricsQueues, -1)
 	return err
 }
 

@@ -77,3 +77,14 @@ func addBrokerClusterFlags(flags *pflag.FlagSet, s *settings.Broker) {
 	flags.StringVar(&s.ClusterAuthority, "cluster-ca", "",
 		"a PEM `file` of the authorities behind other members' certificates (default: --tls-client-ca, or the system's)")
 }
+
+func addBrokerHTTPFlags(flags *pflag.FlagSet, config *broker.Config) {
+	flags.StringVar(&config.HTTP, "http", "",
+		"the `address` at which to serve the console, its API, /metrics, /status and /healthz; https://host:port uses --tls-cert")
+	flags.StringArrayVar(&config.HTTPHosts, "http-host", nil,
+		"a `name` under which browsers may use the console with no token, besides localhost and IP addresses; can be repeated")
+	flags.StringArrayVar(&config.MetricsFilters, "metrics-filter", nil,
+		"an MQTT `filter` whose messages and bytes /metrics counts apart; can be repeated up to 64 times")
+	flags.Var(flagvalue.Count(&config.MetricsQueues, broker.DefaultMetricsQueues), "metrics-queues",
+		"how many queues have series of their own in /metrics, those with the largest backlogs first")
+}

@@ -36,6 +36,7 @@ type connector struct {
 	credentials       settings.Credentials
 	record            string
 	recordBytes       int
+	recordLatest      bool
 	urgency           uint8
 	neverWait         bool
 	will              willFlags
@@ -46,7 +47,7 @@ type connector struct {
 // newConnector is newAdminConnector for a command that runs a client, which can be recorded.
 func newConnector(command *cobra.Command) *connector {
 	c := newAdminConnector(command)
-	addRecordFlags(command, &c.record, &c.recordBytes)
+	addRecordFlags(command, &c.record, &c.recordBytes, &c.recordLatest)
 	return c
 }
 
@@ -114,12 +115,16 @@ func (c *connector) connect(options ...client.Option) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	record := client.WithRecording
+	if c.recordLatest {
+		record = client.WithRecordingOfLatest
+	}
 	ctx, cancel := c.bounded()
 	defer cancel()
 	connected, err := client.Connect(ctx, c.broker, append([]client.Option{
 		client.WithName(c.command.CommandPath()),
 		client.WithListen(c.listen),
-		client.WithRecording(c.record, c.recordBytes),
+		record(c.record, c.recordBytes),
 		client.WithAdvertise(c.advertise),
 		client.WithLogger(slog.New(slog.NewTextHandler(c.command.ErrOrStderr(), nil))),
 		client.OnEvent(c.report),

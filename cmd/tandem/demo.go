@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -16,17 +19,47 @@ import (
 const demoLimit = time.Minute
 
 func newDemoCommand() *cobra.Command {
-	return &cobra.Command{
+	var serve bool
+	var listen, http string
+	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Run a broker and clients on loopback, beside the simulator",
 		Long: `Run a real broker, a publisher and subscribers on loopback, in routing and in
 direct mode, and the same protocol code in the simulator. It needs no set-up
-and takes a few seconds.`,
-		Example:           "  tandem demo",
+and takes a few seconds.
+
+With --serve, run a broker with sample traffic until SIGINT or SIGTERM, and
+print the address of its console. Nothing is kept afterwards.`,
+		Example:           "  tandem demo\n  tandem demo --serve\n  tandem demo --serve --http 127.0.0.1:9555 --listen 127.0.0.1:5555",
 		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(command *cobra.Command, _ []string) error { return runDemo(command) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			if serve {
+				return serveDemo(command, listen, http)
+			}
+			if command.Flags().Changed("listen") || command.Flags().Changed("http") {
+				return badInputf("--listen and --http need --serve")
+			}
+			return runDemo(command)
+		},
 	}
+	command.Flags().BoolVar(&serve, "serve", false, "stay up with sample traffic, and print the console's address")
+	command.Flags().StringVar(&http, "http", "127.0.0.1:0", "with --serve, the `address` of the console; port 0 is any free one")
+	command.Flags().StringVar(&listen, "listen", "127.0.0.1:0", "with --serve, the `address` for clients; port 0 is any free one")
+	return command
+}
+
+func serveDemo(command *cobra.Command, listen, http string) error {
+	logger := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	err := demo.Serve(command.Context(), listen, http, logger, func(running *broker.Broker) {
+		notef(command, "A broker is running with sample traffic, until Ctrl-C. To join in: tandem sub 'prices/#' --broker %s", running.Address())
+		notef(command, "The console is ready at:")
+		fmt.Fprintf(command.OutOrStdout(), "%s/\n", strings.Replace(running.HTTPAddress(), "tcp://", "http://", 1))
+	})
+	if errors.Is(err, broker.ErrInvalid) {
+		return badInput(err)
+	}
+	return explainListening(err)
 }
 
 func runDemo(command *cobra.Command) error {

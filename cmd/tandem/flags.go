@@ -56,7 +56,8 @@ var widestLimits = topic.Limits{Levels: math.MaxInt}
 
 const recordDefaultBytes = 256 << 20
 
-func addRecordFlags(command *cobra.Command, path *string, limit *int) {
+func addRecordFlags(command *cobra.Command, path *string, limit *int, latest *bool) {
 	command.Flags().StringVar(path, "record", "", `keep the protocol's inputs, messages among them, in this `+"`file`"+` for "tandem replay"`)
-	command.Flags().Var(flagvalue.Size(limit, recordDefaultBytes).Positive(), "record-limit", "the size at which the recording stops")
+	command.Flags().Var(flagvalue.Size(limit, recordDefaultBytes).Positive(), "record-limit", "the largest size of the recording, at which it stops unless it has --record-latest")
+	command.Flags().BoolVar(latest, "record-latest", false, "at --record-limit, overwrite the recording's oldest part, so that it keeps the latest traffic")
 }

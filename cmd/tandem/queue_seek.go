@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/tandem/cmd/tandem/internal/position"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/position"
 	"example.com/tandem/model/durable"
 )
 

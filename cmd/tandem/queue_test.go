@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"example.com/tandem/impl/queuejson"
 )
 
 // run runs a command against the broker, and checks its exit status.
@@ -16,7 +18,7 @@ func (b brokerProcess) run(status int, args ...string) *process {
 
 func (b brokerProcess) backlog(queue string) int64 {
 	b.t.Helper()
-	var shown queueJSON
+	var shown queuejson.Queue
 	if err := json.Unmarshal([]byte(b.run(0, "queue", "show", queue, "--json").stdout.String()), &shown); err != nil {
 		b.t.Fatal(err)
 	}

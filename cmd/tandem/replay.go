@@ -34,7 +34,8 @@ diagram with the violation marked. The exit status is 1 if the run violates a
 guarantee, and 0 if it no longer does.
 
 Given a file that --record made, feed its inputs to the protocol code offline.
-The exit status is 0 if the outputs are the same, and 1 if they are not.`,
+The exit status is 0 if the outputs are the same, and 1 if they are not. A
+recording that --record-latest has begun to overwrite is only drawn.`,
 		Example: `  tandem replay tandem-failure-live-4711.json
   tandem replay tandem-failure-live-4711.json --html failure.html
   tandem replay broker.recording | tail`,
@@ -51,7 +52,7 @@ func (o *replayOptions) run(command *cobra.Command, path string) error {
 		return badInput(err)
 	}
 	defer file.Close()
-	reader := bufio.NewReader(file)
+	reader := replay.NewReader(file)
 	if replay.IsRecording(reader) {
 		return o.replayRecording(command, path, reader)
 	}
@@ -126,6 +127,9 @@ func (o *replayOptions) replayRecording(command *cobra.Command, path string, fil
 	if result.Earlier {
 		verdict = fmt.Sprintf("DIFFERENT BUILD: the %s's %d inputs were drawn; only the build that made this recording can repeat its outputs", result.Of, result.Inputs)
 	}
+	if result.Overwritten {
+		verdict = fmt.Sprintf("LATEST ONLY: the %s's last %d inputs were drawn; its outputs cannot be repeated, because the recording has overwritten its start", result.Of, result.Inputs)
+	}
 	switch {
 	case result.Panic != "":
 		verdict, status = "PANIC at "+result.Panic, exitWith(statusFailed)
@@ -139,7 +143,7 @@ func (o *replayOptions) replayRecording(command *cobra.Command, path string, fil
 		picture.Summary = []string{"The recording " + early + "."}
 	}
 	compared := "The recorded inputs were given to this build, and its outputs were compared with the recorded ones."
-	if result.Earlier {
+	if result.Earlier || result.Overwritten {
 		compared = "Nothing was compared."
 	}
 	picture.Summary = slices.Insert(picture.Summary, 0, verdict, compared+" The guarantees were not checked.")

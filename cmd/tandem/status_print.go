@@ -30,8 +30,16 @@ func writeStatus(page *bytes.Buffer, s *status.Status) {
 	}
 	for _, sub := range s.Subscriptions {
 		if len(sub.Holds) > 0 {
+			var waiting []string
+			for i, id := range sub.Holds {
+				var name status.Text
+				if i < len(sub.HoldsNames) { // An earlier broker gives no names.
+					name = sub.HoldsNames[i]
+				}
+				waiting = append(waiting, id.Named(string(name)))
+			}
 			fmt.Fprintf(page, "holding publishers back: %s on %s; waiting: %s\n",
-				sub.Subscriber, statusCell(joinAny(sub.Filters)), joinAny(sub.Holds))
+				sub.Subscriber.Named(string(sub.Name)), statusCell(joinAny(sub.Filters)), strings.Join(waiting, " "))
 		}
 	}
 	statusTable(page, "PEER\tKIND\tSTATE\tNAME\tUSER\tADDRESS\tPUBLISHED\tDELIVERED\tNOTE", s.Peers, s.Omitted["peers"], peerCells)
@@ -40,10 +48,11 @@ func writeStatus(page *bytes.Buffer, s *status.Status) {
 	})
 	statusTable(page, "SUBSCRIBER\tFILTERS\tSTATE\tOVERFLOW\tQUEUED\tDELIVERED\tRATE\tDROPPED", s.Subscriptions, s.Omitted["subscriptions"],
 		func(u status.Subscription) []any {
-			return []any{u.Subscriber, joinAny(u.Filters), u.State, u.Overflow, statusBytes(u.QueuedBytes), u.Delivered, statusRate(u.Rate), u.Dropped}
+			return []any{u.Subscriber.Named(string(u.Name)), joinAny(u.Filters), u.State, u.Overflow, statusBytes(u.QueuedBytes), u.Delivered, statusRate(u.Rate), u.Dropped}
 		})
-	statusTable(page, "LINK FROM\tTO\tSTATE\tADDRESS\tQUEUED\tDROPPED\tCAUSE", s.Links, s.Omitted["links"], func(l status.Link) []any {
-		return []any{l.Publisher, l.Subscriber, l.State, l.Address, statusBytes(l.QueuedBytes), l.Dropped, l.Cause}
+	statusTable(page, "LINK FROM\tTO\tFILTERS\tSTATE\tADDRESS\tQUEUED\tDROPPED\tCAUSE", s.Links, s.Omitted["links"], func(l status.Link) []any {
+		from, to := l.Publisher.Named(string(l.PublisherName)), l.Subscriber.Named(string(l.SubscriberName))
+		return []any{from, to, joinAny(l.Filters), l.State, l.Address, statusBytes(l.QueuedBytes), l.Dropped, l.Cause}
 	})
 	for _, section := range s.Sections {
 		writeSection(page, section)
