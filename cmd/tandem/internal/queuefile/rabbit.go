@@ -47,7 +47,8 @@ func IsExport(data []byte) bool {
 	var top object
 	if json.Unmarshal(text, &top) != nil {
 		// A damaged export should get JSON's error, and a queue file may be YAML in braces.
-		return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && exportKeyPattern.Match(text) && !isQueueFile(data)
+		inBraces := bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+		return (inBraces && exportKeyPattern.Match(text) || bytes.Contains(text, []byte(`"rabbit_version"`))) && !isQueueFile(data)
 	}
 	var queues []object
 	_ = json.Unmarshal(top["queues"], &queues) // Whichever reader is chosen reports a bad list.

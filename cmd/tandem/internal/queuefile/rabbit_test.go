@@ -17,6 +17,7 @@ func TestAnExportIsToldFromAQueueFile(t *testing.T) {
 	for text, want := range map[string]bool{
 		`{"rabbit_version": "3.10.8"}`:                 true,
 		`{"queues": [{"name": "a", "durable": true}]}`: true,
+		"// a note\n" + `{"rabbit_version": "3.10.8"}`: true,
 		`{"exchanges": [{"name": "cut short`:           true,
 		`{"queues": [{"name": "a", "bind": "a/#"}]}`:   false,
 		`queues: [{name: a}]`:                          false,

@@ -24,7 +24,10 @@ type plan struct {
 	grant  access.Grant
 	// lenient makes an omission of what cannot be done.
 	lenient bool
-	hosts   map[string]*plannedHost
+	// impliesHosts makes whichever virtual hosts the items are in, because the export of a single
+	// host lists none. Where there is a list, a host that it lacks is more likely a misspelling.
+	impliesHosts bool
+	hosts        map[string]*plannedHost
 }
 
 // plannedHost is what a virtual host will have once the steps so far have been taken.
@@ -57,7 +60,7 @@ func (p *plan) unsupported(item Item, err error) error {
 }
 
 func (p *plan) create(d *Definitions) error {
-	p.hosts = map[string]*plannedHost{}
+	p.hosts, p.impliesHosts = map[string]*plannedHost{}, p.lenient && len(d.VirtualHosts) == 0
 	for _, host := range d.VirtualHosts {
 		if err := p.createVirtualHost(host); err != nil {
 			return err
@@ -83,10 +86,10 @@ func (p *plan) create(d *Definitions) error {
 	return nil
 }
 
-// inHost plans an item. An import also makes its virtual host, which the export of a single host does not list.
+// inHost plans an item, after its virtual host.
 func (p *plan) inHost(item Item, create func(*plannedHost) error) error {
 	if p.hosts[item.VirtualHost] == nil {
-		if !p.lenient && !slices.Contains(p.broker.VirtualHosts(), item.VirtualHost) {
+		if !p.impliesHosts && !slices.Contains(p.broker.VirtualHosts(), item.VirtualHost) {
 			return fmt.Errorf("virtual host %q: %w", item.VirtualHost, durable.ErrNotFound)
 		}
 		if err := p.createVirtualHost(VirtualHost{item.VirtualHost}); err != nil {
