@@ -64,7 +64,8 @@ func run(ctx context.Context) (err error) {
 	if *server == "" {
 		s := &servers{}
 		defer func() { err = errors.Join(err, s.stop()) }()
-		if contenders, err = s.start(ctx); err != nil {
+		contenders, err = s.start(ctx)
+		if err != nil {
 			return err
 		}
 	}

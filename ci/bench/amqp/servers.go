@@ -41,7 +41,8 @@ func (s *servers) start(ctx context.Context) (contenders []*contender, err error
 	if err != nil {
 		return nil, err
 	}
-	if s.directory, err = os.MkdirTemp("", "tandem-amqp-bench"); err != nil {
+	s.directory, err = os.MkdirTemp("", "tandem-amqp-bench")
+	if err != nil {
 		return nil, err
 	}
 	contenders = []*contender{{name: "Tandem", address: loopback(ports[0])}, {name: "RabbitMQ", address: loopback(ports[1])}}

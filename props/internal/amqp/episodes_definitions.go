@@ -18,8 +18,10 @@ func managesDefinitions(s *scene) {
 	native, host := s.run.startNative(s.named("native")), s.named("host")
 	wanted := definitions.Definitions{
 		VirtualHosts: []definitions.VirtualHost{{Name: host}},
-		Exchanges:    []definitions.Exchange{{VirtualHost: host, Name: "front", Type: "headers", Durable: true}, {VirtualHost: host, Name: "back", Type: "fanout", Durable: true}},
-		Queues:       []definitions.Queue{{VirtualHost: host, Name: "jobs", Durable: true, Arguments: definitions.Arguments(table("x-max-length", 5))}},
+		Exchanges: []definitions.Exchange{
+			{VirtualHost: host, Name: "front", Type: "headers", Durable: true}, {VirtualHost: host, Name: "back", Type: "fanout", Durable: true},
+		},
+		Queues: []definitions.Queue{{VirtualHost: host, Name: "jobs", Durable: true, Arguments: definitions.Arguments(table("x-max-length", 5))}},
 		Bindings: []definitions.Binding{
 			{VirtualHost: host, Source: "front", Destination: "back", DestinationType: definitions.KindExchange,
 				Arguments: definitions.Arguments(table("x-match", "any", "size", 3, "ratio", 0.5, "list", []any{"a", table("b", true)}))},
@@ -29,7 +31,8 @@ func managesDefinitions(s *scene) {
 	const items = 6
 	answer, err := s.run.define(native, definitions.Request{Operation: definitions.Create, DryRun: true, Definitions: wanted})
 	hosts := s.run.mustDefine(native, definitions.ListVirtualHosts, definitions.Definitions{}).VirtualHosts
-	s.require(err == nil && len(answer.Changes) == items && !slices.Contains(hosts, wanted.VirtualHosts[0]), Answers, "a dry run gives %v and %v, and leaves %v", answer.Changes, err, hosts)
+	s.require(err == nil && len(answer.Changes) == items && !slices.Contains(hosts, wanted.VirtualHosts[0]), Answers,
+		"a dry run gives %v and %v, and leaves %v", answer.Changes, err, hosts)
 
 	odd := wanted
 	odd.Exchanges = append(slices.Clone(odd.Exchanges), definitions.Exchange{VirtualHost: host, Name: "later", Type: "x-unheard-of", Durable: true})

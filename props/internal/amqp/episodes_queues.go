@@ -82,13 +82,15 @@ func keepsAHistory(s *scene) {
 		e := s.diedOf(dead, "rejected", sent)
 		deaths, _ := e.deaths()
 		headers = e.properties.Headers
-		s.require(len(deaths) == 1 && deaths[0].Count == count && strings.Contains(fmt.Sprint(headers), "original-expiration 60000"), DeadLetters, "after %d deaths it has %v", count, headers)
+		s.require(len(deaths) == 1 && deaths[0].Count == count && strings.Contains(fmt.Sprint(headers), "original-expiration 60000"), DeadLetters,
+			"after %d deaths it has %v", count, headers)
 	}
 }
 
 func prefersAConsumer(s *scene) {
 	queue := s.queue("ranked")
-	s.do(&codec.BasicQos{PrefetchCount: 2}, &codec.BasicConsume{Queue: queue, ConsumerTag: "low"}, &codec.BasicConsume{Queue: queue, ConsumerTag: "high", Arguments: table("x-priority", 5)})
+	s.do(&codec.BasicQos{PrefetchCount: 2}, &codec.BasicConsume{Queue: queue, ConsumerTag: "low"},
+		&codec.BasicConsume{Queue: queue, ConsumerTag: "high", Arguments: table("x-priority", 5)})
 	for _, due := range []string{"high", "high", "low"} {
 		s.postTo(queue)
 		m, e := expect[*codec.BasicDeliver](s.caller)

@@ -45,7 +45,8 @@ func drawScramble(d suite.Dice) *scramblePlan {
 	for range suite.Pick(d, 0, 1, 2, 4) {
 		g := gust{Do: suite.Pick(d, clientFaults...), Node: uint(d(3)), For: d.UpTo(5*suite.Millisecond, 100*suite.Millisecond, 2*suite.Second)}
 		if !d.OneIn(4) {
-			g.Do, g.AtBroker, g.Node = suite.Pick(d, suite.Pick(d, processFaults, networkFaults, diskFaults, []deploy.Action{deploy.LowDisk, deploy.FullDisk, deploy.TightDisk})...), true, suite.Pick[uint](d, 0, 0, 1)
+			kinds := suite.Pick(d, processFaults, networkFaults, diskFaults, []deploy.Action{deploy.LowDisk, deploy.FullDisk, deploy.TightDisk})
+			g.Do, g.AtBroker, g.Node = suite.Pick(d, kinds...), true, suite.Pick[uint](d, 0, 0, 1)
 		}
 		p.Faults = append(p.Faults, timedFault{uint(d(len(p.Steps))), g})
 	}

@@ -139,7 +139,8 @@ func (p *scriptPlan) exchangeDeclaration(st step) codec.Method {
 	i := st.Exchange % uint(len(p.Exchanges))
 	x := p.Exchanges[i]
 	m := &codec.ExchangeDeclare{
-		Exchange: fmt.Sprint("x", i), Type: suite.At(kinds, x.Kind), Passive: st.IfEmpty, Durable: !x.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal, NoWait: st.NoWait,
+		Exchange: fmt.Sprint("x", i), Type: suite.At(kinds, x.Kind), Passive: st.IfEmpty,
+		Durable: !x.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal, NoWait: st.NoWait,
 	}
 	if x.Alternate > 0 {
 		m.Arguments = m.Arguments.With("alternate-exchange", suite.At(p.exchangeNames()[1:], x.Alternate-1))

@@ -82,7 +82,8 @@ func (s *site) after(count int) standing {
 		ch.Call(m)
 	}
 	return standing{
-		slices.Contains(model.Exchanges(reference.DefaultHost), s.name), slices.Contains(model.Queues(reference.DefaultHost), s.name), len(model.Unbinds(reference.DefaultHost)) > 0,
+		slices.Contains(model.Exchanges(reference.DefaultHost), s.name), slices.Contains(model.Queues(reference.DefaultHost), s.name),
+		len(model.Unbinds(reference.DefaultHost)) > 0,
 	}
 }
 

@@ -140,7 +140,8 @@ func (f *fates) judgeRepeat(to *peer, s *stage, marked bool) {
 	// Clients may see deliveries in another order than they were made, so only their numbers are judged.
 	to.require(s.unmarked <= 1, Redelivers, "%s comes a second time, and is not marked as redelivered", s)
 	if !f.storm.faulty && !f.storm.retiring() {
-		to.require(s.deliveries <= 1+s.requeues && s.unmarked == 1, Redelivers, "%s has come %d times, %d of them unmarked, after %d requeues", s, s.deliveries, s.unmarked, s.requeues)
+		to.require(s.deliveries <= 1+s.requeues && s.unmarked == 1, Redelivers,
+			"%s has come %d times, %d of them unmarked, after %d requeues", s, s.deliveries, s.unmarked, s.requeues)
 	}
 	to.require(f.storm.faulty || !s.acked && !s.rejected, Redelivers, "%s comes again after it was answered", s)
 	for _, t := range s.ackedIn {

@@ -80,8 +80,8 @@ func drawStorm(d suite.Dice, cluster bool) *stormPlan {
 	}
 	for range 1 + d(4) {
 		p.Workers = append(p.Workers, workerPlan{
-			Queue: uint(d(suite.Pick(d, 1, len(workedQueues)))), Prefetch: suite.Pick[uint8](d, 0, 1, 2, 5), Global: d.OneIn(4), Transactional: d.OneIn(3), Fussy: !d.OneIn(3),
-			Pause: d.UpTo(0, 2*suite.Millisecond, 30*suite.Millisecond),
+			Queue: uint(d(suite.Pick(d, 1, len(workedQueues)))), Prefetch: suite.Pick[uint8](d, 0, 1, 2, 5), Global: d.OneIn(4),
+			Transactional: d.OneIn(3), Fussy: !d.OneIn(3), Pause: d.UpTo(0, 2*suite.Millisecond, 30*suite.Millisecond),
 		})
 	}
 	brokerFaults := [][]deploy.Action{restarts, restarts, processFaults, networkFaults, diskFaults}

@@ -41,7 +41,8 @@ func (w *weather) strike(g gust) {
 	w.cutting = w.cutting || !slices.Contains(diskFaults, g.Do) && !slices.Contains(checkFaults, g.Do)
 	if !g.AtBroker {
 		p := suite.At(w.clients, g.Node)
-		switch f.Node = p.Node; g.Do {
+		f.Node = p.Node
+		switch g.Do {
 		case drop:
 			p.giveUp("a fault")
 		case nap:

@@ -209,7 +209,7 @@ func (ch *Channel) bindQueue(source, queueName string, link binding, add bool) (
 	switch {
 	case source == "":
 		return codec.AccessRefused
-	case code == codec.ResourceLocked && link.source != nil:
+	case code == codec.ResourceLocked: // RabbitMQ is laxer, and lets anybody unbind an exclusive queue.
 		return code
 	}
 	return ch.broker.bind(link, add)

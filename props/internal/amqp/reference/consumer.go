@@ -122,7 +122,8 @@ func (ch *Channel) Deliver(m *codec.BasicDeliver, shown Shown) error {
 	case !slices.Contains(c.queue.active(), c):
 		return fmt.Errorf("%w: message %d comes for %q, which is not the single active consumer", ErrPrefetch, shown.Serial, m.ConsumerTag)
 	case !c.mayReceive():
-		return fmt.Errorf("%w: message %d comes for %q beyond its prefetch of %d or its channel's of %d", ErrPrefetch, shown.Serial, m.ConsumerTag, c.prefetch, ch.sharedPrefetch)
+		return fmt.Errorf("%w: message %d comes for %q beyond its prefetch of %d or its channel's of %d",
+			ErrPrefetch, shown.Serial, m.ConsumerTag, c.prefetch, ch.sharedPrefetch)
 	}
 	return ch.hand(&delivery{tag: m.DeliveryTag, queue: c.queue, consumer: c}, shown, m.Redelivered, c.NoAck)
 }
@@ -159,7 +160,8 @@ func (ch *Channel) hand(d *delivery, shown Shown, marked, noAck bool) (err error
 	if d.tag != ch.lastTag+1 {
 		return fmt.Errorf("%w: the delivery tag %d follows %d", ErrOrder, d.tag, ch.lastTag)
 	}
-	if d.entry, err = ch.broker.take(d.queue, shown, marked); err != nil {
+	d.entry, err = ch.broker.take(d.queue, shown, marked)
+	if err != nil {
 		return err
 	}
 	ch.lastTag++
