@@ -74,7 +74,7 @@ func (c *client) readMessageID() (consumerTag string, tag uint64, err error) {
 		// Each connection numbers its deliveries afresh, so this number may now be another message's.
 		return "", 0, refusef("Subscription not found", "Message with id %.600q was delivered on another connection", id)
 	}
-	return consumerTag, tag, nil
+	return strings.Clone(consumerTag), tag, nil // As a key in a table, it would keep the frame's whole head in memory.
 }
 
 func cutLast(id string) (before, after string) {

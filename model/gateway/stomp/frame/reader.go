@@ -40,6 +40,7 @@ type Reader struct {
 // must drop before the next call. The frame is valid until that call, and its body is a part of data.
 func (r *Reader) Next(data []byte) (f *Frame, used int, err error) {
 	if r.searched == 0 {
+		r.frame.Body = nil // An idle reader must not keep its last body in memory.
 		used = Padding(data)
 		data = data[used:]
 	}
