@@ -51,9 +51,19 @@ func (g *gatewayServers) close() {
 }
 
 func (b *Broker) listenForWebSockets(ctx context.Context, at address.Address, secure bool) (string, error) {
+	toMQTT := b.upgradeTo(machine.MQTT, websocket.Protocol{Names: []string{"mqtt", "mqttv3.1"}})
+	toSTOMP := b.upgradeTo(machine.STOMP, websocket.Protocol{Names: []string{"v12.stomp", "v11.stomp", "v10.stomp"}, FrameBytes: stomp.FrameBytes})
 	routes := http.NewServeMux()
-	routes.Handle("GET /mqtt", b.upgradeTo(machine.MQTT, websocket.Protocol{Names: []string{"mqtt", "mqttv3.1"}}))
-	routes.Handle("GET /stomp", b.upgradeTo(machine.STOMP, websocket.Protocol{Names: []string{"v12.stomp", "v11.stomp", "v10.stomp"}, FrameBytes: stomp.FrameBytes}))
+	routes.Handle("GET /mqtt", toMQTT)
+	routes.Handle("GET /stomp", toSTOMP)
+	// RabbitMQ serves both at this path. An MQTT client must name its subprotocol, and a STOMP client need not.
+	routes.HandleFunc("GET /ws", func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.Header.Get("Sec-WebSocket-Protocol"), "mqtt") {
+			toMQTT(w, r)
+		} else {
+			toSTOMP(w, r)
+		}
+	})
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "this port has WebSockets at /mqtt and /stomp", http.StatusNotFound)
 	})

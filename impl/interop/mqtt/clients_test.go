@@ -107,7 +107,7 @@ func TestPahosPythonClientWorksOnEveryTransport(t *testing.T) {
 func TestPahosGoClientWorksOnEveryTransport(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	for name, url := range map[string]string{"tcp": "tcp://" + s.tcp, "tls": "tls://" + s.tls, "ws": "ws://" + s.ws + "/mqtt", "wss": "wss://" + s.wss + "/mqtt"} {
+	for name, url := range map[string]string{"tcp": "tcp://" + s.tcp, "tls": "tls://" + s.tls, "ws": "ws://" + s.ws + "/mqtt", "wss": "wss://" + s.wss + "/ws"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ctx, got := deadline(t), make(chan pahov3.Message, 10)

@@ -72,6 +72,20 @@ func TestQueuesAreSharedWithNativeClients(t *testing.T) {
 	}
 }
 
+func TestRabbitMQsWebSocketPathNeedsNoSubprotocol(t *testing.T) {
+	t.Parallel()
+	s, ctx := startSite(t, broker.Config{}), bounded(t)
+	ws, _, err := websocket.Dial(ctx, "ws://"+s.webSocket+"/ws", nil) //nolint:bodyclose // The library closes it.
+	must(t, err)
+	defer ws.CloseNow()
+	must(t, ws.Write(ctx, websocket.MessageText, []byte(text("CONNECT", "", "accept-version:1.2"))))
+	_, answer, err := ws.Read(ctx)
+	must(t, err)
+	if !strings.HasPrefix(string(answer), "CONNECTED\n") {
+		t.Errorf("the answer is %q", answer)
+	}
+}
+
 func TestEachWebSocketMessageIsOneFrame(t *testing.T) {
 	t.Parallel()
 	s, ctx := startSite(t, broker.Config{}), bounded(t)

@@ -24,7 +24,7 @@ var unsent = []string{
 	"wire.Expect.Spec.NoRetained", "edge.Open.Peer.Retains", "durable.Commit.Messages.Deadline", "durable.Commit.Messages.Purpose",
 	// These are for the broker's own gateways.
 	"durable.Publish.Messages.Directions", "durable.Commit.Messages.Directions", "durable.Commit.Changes", "durable.Consume.Pool", "durable.Consume.Priority",
-	"durable.Manage.Traits", "durable.Manage.Changes", "durable.Manage.Payloads", "durable.Managed.Misfits",
+	"durable.Commit.Unsynced", "durable.Manage.Traits", "durable.Manage.Changes", "durable.Manage.Payloads", "durable.Managed.Misfits",
 }
 
 // fill gives every field that is sent a random value that is not zero, so that one
