@@ -1,6 +1,7 @@
 package pubsub
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -93,7 +94,9 @@ func (f *forwarder) Wake() {
 	if len(commit.Messages) == 0 {
 		return
 	}
-	if _, err := s.gateway.topic(s.deadTopic, s.gateway.host.Policy().User(s.forwardedFor), mayPublish); err != nil {
+	grant := s.gateway.host.Policy().User(s.forwardedFor)
+	_, refused := s.gateway.topic(s.deadTopic, grant, mayPublish)
+	if err := cmp.Or(refused, s.check(grant, mayRead)); err != nil {
 		f.fail(err)
 		return
 	}
