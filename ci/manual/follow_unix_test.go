@@ -100,7 +100,7 @@ func (r *reader) take(t *testing.T, s step) {
 		r.interrupt(t, s.terminal)
 		p := r.start(t, s)
 		r.terminals[s.terminal] = p
-		p.await(func(output string) bool { return missingLine(output, []string{"ready..."}) == "" })
+		p.await(func(output string) bool { return strings.Contains(output, "ready") })
 		r.expect(t, p, s.output)
 	default:
 		p := r.start(t, s)
