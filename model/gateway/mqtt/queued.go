@@ -36,20 +36,22 @@ func (c *connection) resumeQueue() {
 	s := c.session
 	c.missedBefore = c.gateway.missed(s.queue)
 	c.resumeExchanges()
-	if c.gateway.backlog(s.queue) == 0 {
-		c.abandonExchanges(unknownMessage)
-	}
+	c.watchBacklog()
 	c.sources.Put(c.link.Consume(&durable.Consume{Queue: s.queue, Prefetch: c.window}), 0)
 }
 
 // watchBacklog tells a client that its queue has missed a message, in the only way that MQTT has.
+// It also ends the exchanges that are left once the queue is empty.
 func (c *connection) watchBacklog() {
 	switch g := c.gateway; {
-	case c.phase != serving || c.connect != nil || !c.session.stored:
+	case c.phase != serving || c.connect != nil || !c.session.stored || c.conn.Closed():
 	case g.missed(c.session.queue) > c.missedBefore:
 		g.env.Cover("mqtt.backlog-full")
 		c.conn.Close(errTooSlow)
-	case c.inFlight > 0:
+	case c.unresumed && g.backlog(c.session.queue) == 0:
+		c.abandonExchanges(unknownMessage)
+		c.commit()
+	case c.inFlight > 0 || c.unresumed:
 		c.conn.Env.WakeAt(g.env.Now.Add(watchPause))
 	}
 }

@@ -49,6 +49,8 @@ type device struct {
 // visit is one connection.
 type visit struct {
 	device *device
+	// session is nil until it has been accepted.
+	session *session
 	// Span is from the CONNECT until the device knew that the connection had ended.
 	history.Span
 	accepted history.Time
@@ -259,7 +261,7 @@ func (d *device) takeConnack(p *packet.Connack) {
 	if !v.resumed || d.session == nil {
 		d.beginSession(p.SessionPresent || d.version == packet.V31 && !v.clean)
 	}
-	d.session.visit, d.cleans = v, false
+	d.session.visit, v.session, d.cleans = v, d.session, false
 	d.resend()
 	if !d.session.lasting && d.Stored {
 		d.leave(disconnect, 0)

@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"strconv"
+	"time"
 
 	"example.com/tandem/model/client"
 	"example.com/tandem/model/durable"
@@ -10,6 +11,7 @@ import (
 	"example.com/tandem/props/guarantee"
 	"example.com/tandem/props/history"
 	"example.com/tandem/sim/deploy"
+	"example.com/tandem/sim/world"
 )
 
 // nativeClient publishes to the devices, and reads what they publish.
@@ -24,7 +26,8 @@ type nativeClient struct {
 func (r *run) startNative() {
 	n := &nativeClient{Client: r.NewClient(r.Config.Client), run: r, had: map[*write]bool{}}
 	r.native, n.Program.Identity, n.Wall = n, root, func() history.Time { return deploy.Epoch + r.Now() }
-	n.Start(r.AddNode("native"))
+	// The client is farther away than the devices, so a SUBACK that did not wait for it would come first.
+	n.Start(&deploy.Node{Host: r.AddHost("native", world.Link{Delay: 4 * time.Millisecond})})
 	number := durable.Schema{Name: "number", Type: durable.JSONSchema, Definition: `{"type": "integer"}`}
 	n.mustManage(&durable.Manage{Operation: durable.CreateSchema, Schema: number})
 	n.mustManage(&durable.Manage{Operation: durable.CreateTopic, Topic: durable.TopicConfig{Name: checkedTopic, Schema: number.Name}})

@@ -26,11 +26,10 @@ func (s *session) judgeEnd() {
 		}
 		latest := s.latest[stream{w.from, w.topic, w.qos, qos}]
 		passedOver := latest != nil && latest.serial > w.serial && !w.resent && (!s.lasting || r.plan.Backlog == 0)
-		switch {
-		case !s.lastedToEnd() && !passedOver:
-		case qos > 0 && w.qos > 0:
+		if qos > 0 && w.qos > 0 && (s.lastedToEnd() || passedOver) {
 			d.failf(atLeastOnce, "message %d on %q was acknowledged, and has not come", w.serial, w.topic)
-		case len(r.faults) == 0 && connectedThroughout && !s.hasChanged(w.topic, w.Begin):
+		}
+		if s.wasListening(w) && !s.hasChanged(w.topic, w.Begin) {
 			d.failf(guarantee.NoMissedJoin, "message %d on %q was published after the SUBACK, and has not come", w.serial, w.topic)
 		}
 	}
@@ -40,6 +39,17 @@ func (s *session) judgeEnd() {
 			d.failf(exactlyOnce, "the broker never releases %d messages, so their identifiers are spoilt", len(s.unreleased))
 		}
 	}
+}
+
+// travelTime is ample for a message to reach its subscribers when nothing fails.
+const travelTime = time.Second / 2
+
+// wasListening reports whether the session had one healthy connection all through a message's journey.
+func (s *session) wasListening(w *write) bool {
+	r := s.device.run
+	return r.plan.Backlog == 0 && slices.ContainsFunc(r.visits, func(v *visit) bool {
+		return v.session == s && v.accepted < w.Begin && v.alive > w.Begin+travelTime && r.calmUntil(w.Begin+travelTime)
+	})
 }
 
 // judgeValues requires, for each subscription, the value that a topic had or a later message that retains.

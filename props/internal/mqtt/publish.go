@@ -182,5 +182,5 @@ func (r *run) reachedBroker(w *write) bool {
 	if w.qos > 0 {
 		return w.confirmed
 	}
-	return len(r.faults) == 0 && !r.mustRefuse(w) && (w.from == nil && w.confirmed || w.from != nil && (w.visit.alive > w.Begin || w.visit.farewell))
+	return r.calmUntil(w.Begin+travelTime) && !r.mustRefuse(w) && (w.from == nil && w.confirmed || w.from != nil && (w.visit.alive > w.Begin || w.visit.farewell))
 }

@@ -171,6 +171,9 @@ func (s *session) judgeValue(p *packet.Publish, w *write) {
 	if !slices.ContainsFunc(subs, func(sub *subscription) bool { return !sub.Options.Has(packet.RetainedNever) }) {
 		d.failf(lastValue, "value %d comes, and no subscription asks for values", w.serial)
 	}
+	if !d.run.shortOfSpace && !slices.ContainsFunc(subs, func(sub *subscription) bool { return min(sub.Options.QoS(), w.qos) <= p.QoS }) && !p.Duplicate {
+		d.failf(lastValue, "value %d comes at QoS %d, which is less than its subscription's", w.serial, p.QoS)
+	}
 	if w.resent || p.Duplicate {
 		return
 	}

@@ -142,8 +142,13 @@ func draw(t *rapid.T) plan {
 	if d.OneIn(5) {
 		p.Backlog, p.OutboxBytes = suite.Pick[uint8](d, 0, 1, 3), suite.Pick[uint16](d, 0, 1, 600)
 	}
-	for i := range uint(2 + d(3)) {
+	for range 2 + d(3) {
 		p.Devices = append(p.Devices, drawProfile(d))
+	}
+	if d.OneIn(2) {
+		p.Steps = suite.Pick(d, episodes...)(d, &p)
+	}
+	for i := range uint(len(p.Devices)) {
 		p.Steps = append(p.Steps, drawCall(d, subscribe, i))
 	}
 	faulty := !d.OneIn(3)
