@@ -21,11 +21,11 @@ func (s *session) judgeEnd() {
 		}
 		// A full backlog misses messages, but not while its client is connected and unaware.
 		connectedThroughout := s.visit.accepted < w.Begin
-		if s.lasting && r.plan.Backlog > 0 && !connectedThroughout {
+		if s.lasting && r.limited() && !connectedThroughout {
 			continue
 		}
 		latest := s.latest[stream{w.from, w.topic, w.qos, qos}]
-		passedOver := latest != nil && latest.serial > w.serial && !w.resent && (!s.lasting || r.plan.Backlog == 0)
+		passedOver := latest != nil && latest.serial > w.serial && !w.resent && (!s.lasting || !r.limited())
 		if qos > 0 && w.qos > 0 && (s.lastedToEnd() || passedOver) {
 			d.failf(atLeastOnce, "message %d on %q was acknowledged, and has not come", w.serial, w.topic)
 		}
@@ -63,7 +63,7 @@ func (s *session) judgeValues() {
 			if !w.retains || !sub.matches(w.topic) || s.values[w.topic] > sub.made.Begin || w.from == d && sub.Options.Has(packet.NoLocal) {
 				continue
 			}
-			stored := s.lasting && sub.Options.QoS() > 0 && r.plan.Backlog == 0 && !r.shortOfSpace && !sub.Options.Has(packet.RetainedIfNew)
+			stored := s.lasting && sub.Options.QoS() > 0 && !r.limited() && !r.shortOfSpace && !sub.Options.Has(packet.RetainedIfNew)
 			mayMiss := func(w *write) bool {
 				return w == nil || w.clears || w.expires || w.large && d.SmallPackets || s.visit.accepted > sub.made.Begin && (!stored || w.qos == 0)
 			}
@@ -91,7 +91,7 @@ func (r *run) judgeShare() {
 		}
 	}
 	for _, w := range r.writes {
-		if w.topic != sharedTopic || len(w.shared) > 0 || w.expires || w.large || !w.confirmed || w.qos == 0 || r.plan.Backlog > 0 {
+		if w.topic != sharedTopic || len(w.shared) > 0 || w.expires || w.large || !w.confirmed || w.qos == 0 || r.limited() {
 			continue
 		}
 		for _, s := range stayers {
@@ -142,7 +142,7 @@ func (r *run) judgeWills() {
 		case !d.Will || v.accepted == 0:
 		case v.End == history.Never && v.wills > 0:
 			d.failf(lastWill, "the will of connection %d is published, and that is still open", serial)
-		case v.End == history.Never || v.farewell || v.wills > 0 || v.End > r.Now()-willsTime || r.plan.Backlog > 0:
+		case v.End == history.Never || v.farewell || v.wills > 0 || v.End > r.Now()-willsTime || r.limited():
 		case len(r.returns(v)) > 0 && (v.willDelay() > 0 || r.shortOfSpace):
 			// The device came back within the delay, or was let in while there was no room for its will.
 		default:

@@ -155,7 +155,7 @@ func (s *session) judgeLive(p *packet.Publish, w *write) {
 	// A message that is sent again comes late to a subscriber that had no claim to the first, or
 	// after a refusal of MQTT 5 that was lost with its connection.
 	_, owed := s.surelyBrings(w)
-	if r.isSingle(w) && !w.resent || w.from != nil && owed && p.QoS > 0 && (!r.shortOfSpace || w.from.version != packet.V5) && r.plan.Backlog == 0 && !w.expires {
+	if r.isSingle(w) && !w.resent || w.from != nil && owed && p.QoS > 0 && (!r.shortOfSpace || w.from.version != packet.V5) && !r.limited() && !w.expires {
 		d.failf(guarantee.Ordered, "message %d comes after %d", w.serial, latest.serial)
 	}
 }

@@ -46,6 +46,7 @@ type run struct {
 	// faults is when each was in force, and shortOfSpace says that one has had messages refused.
 	faults       []history.Span
 	shortOfSpace bool
+	tight        bool
 	reloads      int
 }
 
@@ -182,9 +183,14 @@ func (r *run) strike(d *device, s step) {
 		fault.Do = deploy.Pause
 	}
 	r.shortOfSpace = r.shortOfSpace || s.Do == deploy.TightDisk || s.Do == deploy.LowDisk || s.Do == deploy.FullDisk
+	r.tight = r.tight || s.Do == deploy.TightDisk
 	r.Inject(fault, s.For.Duration())
 	r.faults = append(r.faults, history.Span{Begin: r.Now(), End: r.Now() + s.For.Duration() + 1})
 }
+
+// limited reports whether a backlog may have been full. That is at the plan's limit, or when a
+// user's sessions hold as much as a tight disk has left.
+func (r *run) limited() bool { return r.plan.Backlog > 0 || r.tight }
 
 // calmUntil reports whether no fault had begun by a time.
 func (r *run) calmUntil(t history.Time) bool { return len(r.faults) == 0 || r.faults[0].Begin > t }
