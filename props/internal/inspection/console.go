@@ -55,13 +55,17 @@ func (r *run) judgeMap(result client.Result, asker *peer, q query) {
 		return
 	}
 	type pair struct{ from, to message.PeerID }
-	want := map[pair]map[string]bool{}
+	want, senders := map[pair]map[string]bool{}, map[message.PeerID]bool{}
 	present := slices.DeleteFunc(slices.Clone(r.peers), func(p *peer) bool { return p.state == gone })
 	for _, from := range present {
 		for _, s := range from.streams {
+			if !reference.Matches(q.filter, s.topic) || !reference.Sees(asker.grant, s.topic) {
+				continue
+			}
+			senders[r.rowOf(from).ID] = true
 			for _, to := range present {
 				gets := slices.ContainsFunc(to.subscriptions, func(sub *subscription) bool { return sub.gets(s.topic) && asker.sees(sub) })
-				if key := (pair{r.rowOf(from).ID, r.rowOf(to).ID}); gets && reference.Matches(q.filter, s.topic) && reference.Sees(asker.grant, s.topic) {
+				if key := (pair{r.rowOf(from).ID, r.rowOf(to).ID}); gets {
 					if want[key] == nil {
 						want[key] = map[string]bool{}
 					}
@@ -72,6 +76,13 @@ func (r *run) judgeMap(result client.Result, asker *peer, q query) {
 	}
 	got := decode[status.Map](r, result)
 	r.require(len(got.Flows) == len(want) && got.Omitted == 0, Discreet, "%s is shown the map %+v of %q, and the flows are %v", asker.name, got, q.filter, want)
+	drawn := map[message.PeerID]bool{}
+	for _, node := range got.Nodes {
+		if node.Role == status.Sender {
+			drawn[node.Peer] = true
+		}
+	}
+	r.require(maps.Equal(drawn, senders), Discreet, "%s is shown the map %+v of %q, and the senders are %v", asker.name, got, q.filter, senders)
 	requireWorstFirst(r, got.Flows, func(f status.Flow) string { return f.State })
 	for _, f := range got.Flows {
 		from, to := got.Nodes[f.From], got.Nodes[f.To]
