@@ -86,8 +86,15 @@ func (s site) connect(name string, options ...client.Option) *client.Client {
 	return c
 }
 
+// reply is a response whose body is closed when the test ends.
+type reply struct {
+	StatusCode int
+	Header     http.Header
+	Body       io.Reader
+}
+
 // send makes a request such as "GET /api/queues". The headers are pairs of a name and a value.
-func (s site) send(route, body string, headers ...string) *http.Response {
+func (s site) send(route, body string, headers ...string) reply {
 	s.Helper()
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(s.ctx, method, s.url+path, strings.NewReader(body))
@@ -102,7 +109,7 @@ func (s site) send(route, body string, headers ...string) *http.Response {
 	response, err := s.http.Do(request)
 	s.must(err)
 	s.Cleanup(func() { _ = response.Body.Close() })
-	return response
+	return reply{response.StatusCode, response.Header, response.Body}
 }
 
 // expect returns the answer to a request, which must have the given status.
@@ -112,7 +119,7 @@ func (s site) expect(status int, route, body string, headers ...string) string {
 	answer, err := io.ReadAll(response.Body)
 	s.must(err)
 	if response.StatusCode != status {
-		s.Fatalf("%s %s: %s, want %d: %s", route, headers, response.Status, status, answer)
+		s.Fatalf("%s %s: %d, want %d: %s", route, headers, response.StatusCode, status, answer)
 	}
 	return string(answer)
 }

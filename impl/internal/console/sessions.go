@@ -110,7 +110,7 @@ func (s *sessions) run(one *session, options []client.Option) {
 			ended = true
 		}
 	}
-	ctx, cancel = context.WithTimeout(context.Background(), closeTimeout)
+	ctx, cancel = context.WithTimeout(s.lifetime, closeTimeout) // A broker that has stopped takes no leave.
 	defer cancel()
 	_ = one.client.Close(ctx) // Each publish has had its own answer.
 }
