@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/netip"
 
 	"example.com/tandem/impl/client"
 	"example.com/tandem/impl/internal/address"
@@ -53,8 +54,22 @@ func (c consoleHost) Identify(r *http.Request) (console.Caller, error) {
 	if name == "" && s.policy.HTTP().Admin.IsEmpty() {
 		return console.Caller{}, errors.New("the broker requires a token")
 	}
+	if !s.policy.HasRules() && !s.demandsCertificates() && isLocal(c.broker.address) && !comesFromHere(r) {
+		return console.Caller{}, errors.New("the broker has no users and serves only its own machine, and so does its console; add users, or widen --listen")
+	}
 	login, err := s.gate.Users.Login(token, r.TLS)
 	return console.Caller{Login: login, Grant: s.policy.User(name), Token: string(token), Open: !s.policy.HasRules()}, err
+}
+
+func isLocal(text string) bool {
+	at, err := address.Parse(text)
+	return err == nil && at.IsLocal()
+}
+
+// comesFromHere reports whether a request came by loopback, or by an ipc socket, whose peer has no port.
+func comesFromHere(r *http.Request) bool {
+	peer, err := netip.ParseAddrPort(r.RemoteAddr)
+	return err != nil || peer.Addr().IsLoopback()
 }
 
 // Link implements console.Broker. The options are for a cluster, whose leader may be another member.
