@@ -187,3 +187,15 @@ func TestADirectReplyNeedsNoQueue(t *testing.T) {
 	responder.publish("", "requests", amqp.Publishing{ReplyTo: replyTo})
 	responder.closes(amqp.PreconditionFailed, "fast reply consumer does not exist")
 }
+
+func TestAWideFanOutGetsEveryMessage(t *testing.T) {
+	const queues, messages = 400, 200
+	p := start(t, broker.Config{}).dial()
+	for i := range queues {
+		p.bound(strconv.Itoa(i), "amq.fanout", "", nil)
+	}
+	p.send("amq.fanout", "", make([]string, messages)...)
+	for i := range queues {
+		equal(t, "waiting", p.waiting(strconv.Itoa(i)), messages)
+	}
+}

@@ -225,7 +225,7 @@ func (c *connection) Closed(cause error) {
 	case byBroker && c.state > awaitingHeader && c.state < closing:
 		c.conn.Out = c.confirms(c.conn.Out)
 		c.conn.Out = c.encoder.Append(c.conn.Out, 0, connectionClose(&rabbit.Error{Code: codec.ConnectionForced, Text: cause.Error()}, codec.MethodID{}))
-	case c.state == open && c.waitingFor != nil && !needsSocket(c.waitingFor.method):
+	case c.state == open && (c.held || c.waitingFor != nil && !needsSocket(c.waitingFor.method)):
 		c.conn.Env.Cover("amqp.hung-up-while-waiting")
 		return // What the client sent before it hung up is still carried out.
 	}

@@ -23,6 +23,8 @@ type input struct {
 	waitingFor *channel
 	// blocked says that a publish waits for room on the disk.
 	blocked bool
+	// held says that one waits for earlier ones to be safe.
+	held bool
 	// garbled says that the stream can no longer be split into frames.
 	garbled    bool
 	processing bool
@@ -49,14 +51,14 @@ func (c *connection) process() {
 	if c.processing {
 		return
 	}
-	c.processing = true
+	c.processing, c.held = true, false
 	for c.waitingFor == nil && c.state != finishing && c.state != closed && c.step() {
 	}
 	if c.state == open && (c.blocked || c.session.Deferring()) {
 		c.isBlocked()
 	}
 	c.processing = false
-	if c.conn.Closed() && c.waitingFor == nil && c.state != closed {
+	if c.conn.Closed() && c.waitingFor == nil && !c.held && c.state != closed {
 		c.hangUp(errClientClosed)
 	}
 	if len(c.unread) == 0 && cap(c.buffer) > keptInputBytes {
@@ -86,7 +88,7 @@ func (c *connection) step() bool {
 	if frame.Type == codec.FrameMethod {
 		method = codec.PeekMethod(frame.Payload)
 	}
-	if size == 0 || method == publishID && c.state == open && c.isBlocked() || c.conn.Closed() && needsSocket(method) {
+	if size == 0 || method == publishID && c.state == open && c.publishMustWait() || c.conn.Closed() && needsSocket(method) {
 		return false
 	}
 	c.unread = c.unread[size:]
@@ -113,6 +115,11 @@ func (c *connection) readHeader() bool {
 		c.state, c.unread = awaitingLogin, c.unread[len(codec.ProtocolHeader):]
 	}
 	return c.state == awaitingLogin
+}
+
+func (c *connection) publishMustWait() bool {
+	c.held = !c.isBlocked() && c.session.Held()
+	return c.blocked || c.held
 }
 
 // isBlocked reports whether a publish must wait for room on the disk, and tells the client of each change.

@@ -107,7 +107,7 @@ func (c *Connection) MaxBodyBytes() int { return c.broker.host.Terms.PayloadByte
 
 // Held reports whether the protocol should stop reading from its client until a Wake.
 func (c *Connection) Held() bool {
-	return c.session.Full() || c.outcomes.Len() >= maxOutcomes || c.bouncing >= maxBouncing
+	return c.session.Full() || c.outcomes.Len() >= maxOutcomes || c.copies >= maxCopies || c.bouncing >= maxBouncing
 }
 
 // Regrant changes what the connection may do. The queues end the consumers that have lost their right.

@@ -14,6 +14,9 @@ const (
 	maxOutcomes = 2 * durable.WindowMessages
 	// maxBouncing holds back one whose refused messages are on their way to a dead-letter exchange.
 	maxBouncing = 16
+	// maxCopies holds back one whose messages in flight go to so many queues between them. Each
+	// costs memory that the window, which counts messages and their bytes, does not see.
+	maxCopies = 1 << 16
 	// Bodies of up to smallBodyBytes are copied into blocks, so that each costs no allocation.
 	smallBodyBytes = 4 << 10
 	blockBytes     = 64 << 10
@@ -25,9 +28,9 @@ type publisher struct {
 	outcomes ordered.Ring[outcome]
 	finished uint64
 	// sent has the parts that the session has yet to confirm, in its order.
-	sent      ordered.Ring[sentPart]
-	confirmed func(uint64, error)
-	bouncing  int
+	sent             ordered.Ring[sentPart]
+	confirmed        func(uint64, error)
+	copies, bouncing int
 	// uncommittedBytes is what the connection's transactions have gathered.
 	uncommittedBytes int
 	lastLarge        lastPlan
@@ -49,6 +52,8 @@ type sentPart struct {
 	index   int
 	body    []byte
 }
+
+func (s *sentPart) copies() int { return len(s.plan.parts[s.index].directions.Queues) }
 
 // keep returns a copy of a body. Blocks grow with the publishes in flight, so that a slow
 // publisher's messages do not each keep a block in memory.
@@ -107,6 +112,7 @@ func (ch *Channel) finishAtOnce(p *plan, body []byte, mandatory bool) (refusal e
 
 func (c *Connection) send(sent sentPart) {
 	c.sent.Push(sent)
+	c.copies += sent.copies()
 	publication := c.broker.publication(sent.plan, sent.index, sent.body)
 	publication.Round = c.resendings + 1
 	c.session.Publish(publication, c.confirmed)
@@ -114,6 +120,10 @@ func (c *Connection) send(sent sentPart) {
 
 func (c *Connection) takeConfirmation(_ uint64, err error) {
 	sent := c.sent.Pop()
+	if c.copies >= maxCopies {
+		c.broker.host.Later(c.wake)
+	}
+	c.copies -= sent.copies()
 	if c.deferIfDiskFull(sent, err) {
 		return
 	}
