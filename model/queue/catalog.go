@@ -166,3 +166,17 @@ func (c *Catalog) unobserveAll() {
 
 // HasWork reports whether the service needs an Advance, since a delivery has been taken or a queue touched.
 func (c *Catalog) HasWork() bool { return c.current() && c.leader.dirty.Len() > 0 }
+
+// Together calls a function, and delivers or drops no message until that has returned. What several
+// consumers give back meanwhile thus goes on in its order in the queue.
+func (c *Catalog) Together(f func()) {
+	s := c.service
+	if s.advancing || !c.current() {
+		f()
+		return
+	}
+	s.advancing = true
+	f()
+	s.advancing = false
+	s.Advance()
+}

@@ -164,3 +164,17 @@ func TestAStreamIsConfirmedAndDeliveredInOrder(t *testing.T) {
 	check(t, consumer.Close())
 	equal(t, "waiting", publisher.waiting("q"), 0)
 }
+
+func TestWhatSeveralHoldersGiveBackKeepsItsOrder(t *testing.T) {
+	s := start(t, broker.Config{})
+	first, second := s.dial(), s.dial()
+	first.queue("q", nil)
+	first.send("", "q", "a", "b", "c", "d")
+	other := first.another()
+	for _, p := range []*peer{first, other, first, other} {
+		p.get("q")
+	}
+	deliveries := second.consume("q", nil)
+	check(t, first.connection.Close())
+	receives(t, deliveries, "a", "b", "c", "d")
+}

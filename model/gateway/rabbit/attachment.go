@@ -113,6 +113,12 @@ func (a *attachment) markUnreported() {
 // Flush passes on the answers that have been gathered, with one report for each attachment. That
 // otherwise happens at the end of the input.
 func (c *Connection) Flush() {
+	if len(c.unreported) > 0 {
+		c.broker.host.Catalog.Together(c.sendReports)
+	}
+}
+
+func (c *Connection) sendReports() {
 	for _, a := range c.unreported {
 		report := &durable.Report{Consumer: a.number, Answers: a.answers, Leaving: a.state == stopped && a.held == 0}
 		a.answers, a.unreported = nil, false

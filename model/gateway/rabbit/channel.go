@@ -80,20 +80,20 @@ func (ch *Channel) SetSharedPrefetch(count int) {
 // Close ends the channel's consumers, and gives back its unacknowledged deliveries. Its handler,
 // and its calls' functions, hear nothing more.
 func (ch *Channel) Close() {
-	if ch.closed {
-		return
+	if !ch.closed {
+		ch.connection.broker.host.Catalog.Together(ch.release)
 	}
+}
+
+func (ch *Channel) release() {
 	c := ch.connection
 	ch.closed = true
 	ch.stopReplies()
 	for t := range ch.transactions.All() {
 		t.Rollback()
 	}
-	// Every attachment stops before any leaves, so that none is given what another gives back.
 	for a := range ch.attachments.All() {
 		a.stop()
-	}
-	for a := range ch.attachments.All() {
 		a.held = 0
 		a.markUnreported()
 	}

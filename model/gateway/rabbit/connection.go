@@ -123,9 +123,7 @@ func (c *Connection) Close() {
 	if c.closed {
 		return
 	}
-	for ch := range c.channels.All() {
-		ch.Close()
-	}
+	c.closeChannels(false)
 	c.closed = true
 	c.giveUpDeferred()
 	for q := range c.owned.All() {
@@ -138,12 +136,18 @@ func (c *Connection) Close() {
 
 // Finish is the channels' Finish, for all of them. The connection has still to be closed.
 func (c *Connection) Finish(done func()) {
-	for ch := range c.channels.All() {
-		ch.finishing = true
-		ch.Close()
-	}
+	c.closeChannels(true)
 	for q := range c.owned.All() {
 		c.broker.discard(q)
 	}
 	c.Sync(done)
+}
+
+func (c *Connection) closeChannels(finishing bool) {
+	c.broker.host.Catalog.Together(func() {
+		for ch := range c.channels.All() {
+			ch.finishing = finishing
+			ch.Close()
+		}
+	})
 }

@@ -204,7 +204,12 @@ func (d *deadLetters) move(next *durable.Deliver) {
 	commit := &durable.Commit{Deliveries: []durable.AckID{{Consumer: d.consumer, Tag: next.Tag}}}
 	if d.refused[id] || len(p.parts) == 0 {
 		delete(d.refused, id)
-		d.publish(p, body, func() { d.session.Commit(commit, nil) })
+		d.publish(p, body, func(postponed bool) {
+			if postponed {
+				commit.Verdict, d.pausedUntil = durable.Requeue, d.env.Now.Add(deadLetterPause)
+			}
+			d.session.Commit(commit, nil)
+		})
 		return
 	}
 	for i := range p.parts {
@@ -224,15 +229,20 @@ func (d *deadLetters) move(next *durable.Deliver) {
 }
 
 // publish sends each part of a plan by itself, so that a full queue costs no other its copy.
-func (d *deadLetters) publish(p *plan, body []byte, done func()) {
+// It tells done whether a part was refused only for now.
+func (d *deadLetters) publish(p *plan, body []byte, done func(postponed bool)) {
+	postponed := false
 	outcome := newJoin(func(err error) {
-		d.count(p, body, err == nil && len(p.parts)+len(p.replies) > 0)
-		done()
+		if !postponed {
+			d.count(p, body, err == nil && len(p.parts)+len(p.replies) > 0)
+		}
+		done(postponed)
 	})
 	sent := outcome.part()
 	for i := range p.parts {
 		confirmed := outcome.part()
 		d.session.Publish(d.broker.publication(p, i, body), func(_ uint64, err error) {
+			postponed = postponed || errors.Is(err, durable.ErrDiskFull) || errors.Is(err, durable.ErrUnavailable)
 			if rule := p.parts[i].bounce; rule != nil && errors.Is(err, durable.ErrQueueFull) {
 				d.bounce(rule, p, body, func() { confirmed(nil) })
 			} else {
@@ -257,5 +267,10 @@ func (d *deadLetters) count(p *plan, body []byte, arrived bool) {
 
 // bounce dead-letters a message that a full queue has refused.
 func (d *deadLetters) bounce(rule *deadLetterRule, refused *plan, body []byte, done func()) {
-	d.publish(d.planFor(rule, refused.envelope, envelope.MaxLength), body, done)
+	d.publish(d.planFor(rule, refused.envelope, envelope.MaxLength), body, func(postponed bool) {
+		if postponed { // Its publisher is told of the refusal, and it is stored nowhere from which to try again.
+			d.broker.counts.deadLettersDropped++
+		}
+		done()
+	})
 }
