@@ -82,7 +82,6 @@ func (r *run) newScript(p *scriptPlan) *script {
 		hosts = append(hosts, "other")
 	}
 	s := &script{run: r, scriptPlan: p, model: reference.New(hosts...)}
-	s.model.SmallWindow = r.plan.Shrink > 0
 	modes := slices.Concat(p.Modes, make([]channelMode, scriptChannels))
 	for i := range scriptConnections {
 		s.addParty(fmt.Sprint("client", i), hosts[i/(scriptConnections-1)%len(hosts)], modes[2*i]%channelModes, modes[2*i+1]%channelModes)

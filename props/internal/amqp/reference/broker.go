@@ -29,8 +29,6 @@ type Broker struct {
 	Now time.Duration
 	// Undecided, once it is set, says why brokers may rightly differ from here on.
 	Undecided string
-	// SmallWindow says that the broker may, as RabbitMQ does, leave an expired message until it nears the head.
-	SmallWindow bool
 	// LivePattern is the keys that a native subscriber wants, and Live is what that is owed.
 	LivePattern string
 	Live        []Message

@@ -189,7 +189,8 @@ func (b *Broker) noteOverflow(q *queue, now moment) {
 func (b *Broker) expireMessages(q *queue) {
 	for _, e := range q.ready {
 		if e.deadline <= b.Now && slices.Contains(q.ready, e) {
-			if b.SmallWindow && q.ready[0].deadline > b.Now+Margin {
+			// A broker may leave an expired message until it nears the head, as RabbitMQ does.
+			if q.ready[0].deadline > b.Now+Margin {
 				b.Undecided = "a message expires behind the head of its queue"
 			}
 			q.ready, q.expiredIn = without(q.ready, e), b.round
@@ -201,6 +202,9 @@ func (b *Broker) expireMessages(q *queue) {
 
 // requeue puts a message back in its place.
 func (b *Broker) requeue(q *queue, e *entry, holder any) {
+	if q.bounded() && e.deadline <= b.Now {
+		b.Undecided = "an expired message returns to a queue with a limit"
+	}
 	e.marked, e.returned = true, moment{b.round, holder}
 	q.ready = append(q.ready, e)
 	slices.SortFunc(q.ready, func(x, y *entry) int { return x.place - y.place })
