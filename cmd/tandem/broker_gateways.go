@@ -18,9 +18,9 @@ func addBrokerGatewayFlags(flags *pflag.FlagSet, config *broker.Config) {
 	flags.StringSliceVar(&g.WebSocket, "websocket", nil, "an `address` for WebSockets, with MQTT at /mqtt and STOMP at /stomp"+more)
 	flags.StringSliceVar(&g.PubSub, "pubsub", nil, "an `address` for Google Pub/Sub's API, by gRPC and REST"+more)
 	flags.Var(flagvalue.Count(&g.MQTTBacklogMessages, session.BacklogMessages).Positive(), "mqtt-backlog-messages",
-		"the most messages that one MQTT session keeps for its client")
+		"the most messages that an MQTT session keeps for an absent client; ten times as many for a connected one")
 	flags.Var(flagvalue.Size(&g.MQTTBacklogBytes, session.BacklogBytes).Positive(), "mqtt-backlog-bytes",
-		"the most that one MQTT session keeps for its client")
+		"the most that an MQTT session keeps for an absent client; ten times as much for a connected one")
 	flags.Var(flagvalue.Duration(&g.MQTTMaxKeepAlive, session.MaxKeepAlive).Positive(), "mqtt-max-keep-alive",
 		"the longest keep-alive that a client of MQTT 5 is granted")
 	flags.BoolVar(&config.InMemory, "in-memory", false, "keep queues and sessions in memory in place of --data, for tests and trials; nothing survives the broker")

@@ -18,10 +18,10 @@ func addBrokerStockFlags(command *cobra.Command, stock *broker.Stock) {
 	flags.StringVar(&stock.XPub, "xpub", "", "the `address` for ZeroMQ SUB sockets to connect to")
 	flags.StringVar(&stock.Pull, "pull", "", "the `address` for ZeroMQ PUSH sockets to connect to")
 	flags.StringSliceVar(&stock.Taps, "tap", nil, "the `address` of a ZeroMQ PUB socket for the broker to dial; repeatable")
-	addChoiceFlag(command, stockOverflow{&stock.XPubOverflow}, "xpub-overflow", "what happens when a SUB socket's queue is full", "block", "drop")
-	flags.Var(flagvalue.Size(&stock.XPubQueueBytes, defaults.QueueBytes).Positive(), "xpub-queue-size", "the size of each SUB socket's queue")
+	addChoiceFlag(command, stockOverflow{&stock.XPubOverflow}, "xpub-overflow", "what happens when the queue of a SUB socket or an MQTT connection is full", "block", "drop")
+	flags.Var(flagvalue.Size(&stock.XPubQueueBytes, defaults.QueueBytes).Positive(), "xpub-queue-size", "the size of the queue of each SUB socket and MQTT connection")
 	flags.Var(flagvalue.Duration(&stock.XPubStall, defaults.Stall).Positive(), "xpub-stall",
-		"how long a SUB socket may take nothing and still hold publishers back")
+		"how long a SUB socket or an MQTT client may take nothing and still hold publishers back")
 	flags.BoolVar(&stock.Heartbeats, "stock-heartbeats", false,
 		"keep ZeroMQ publishers alive while they are held back, for programs that set ZMQ_HEARTBEAT_IVL")
 	flags.BoolVar(&stock.LeaderOnly, "stock-leader-only", false,
