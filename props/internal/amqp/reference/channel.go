@@ -74,9 +74,18 @@ func (b *Broker) closeChannels(channels ...*Channel) {
 			b.cancel(c)
 		}
 	}
+	// All that the channels hold goes back at once, so a length limit drops the oldest of it first.
+	var held []*delivery
+	holders := map[*delivery]*Channel{}
 	for _, ch := range channels {
-		ch.Owed = nil
-		ch.settle(ch.unacked, requeue)
+		ch.Owed, held = nil, append(held, ch.unacked...)
+		for _, d := range ch.unacked {
+			holders[d] = ch
+		}
+	}
+	slices.SortStableFunc(held, func(x, y *delivery) int { return x.entry.place - y.entry.place })
+	for _, d := range held {
+		holders[d].settle([]*delivery{d}, requeue)
 	}
 }
 
