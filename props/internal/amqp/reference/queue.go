@@ -149,7 +149,8 @@ func (b *Broker) enqueue(q *queue, m Message, cause any) (taken bool) {
 	if q.refuses() {
 		b.noteOverflow(q, now)
 		if overflow, _ := text(q.Arguments, "x-overflow"); overflow == "reject-publish-dlx" {
-			b.deadLetter(q, m, "maxlen", q)
+			// Two messages that raced to this queue also race from it.
+			b.deadLetter(q, m, "maxlen", [2]any{q, cause})
 		}
 		return false
 	}
