@@ -1,4 +1,4 @@
 // Package soak has one test, which runs a broker and many clients in processes of
 // their own, with churn and frozen peers. By default it is brief; see
-// docs/guides/operations.md for the full run.
+// docs/reference/measurements.md for the full run.
 package soak

@@ -16,7 +16,7 @@ import (
 	"example.com/tandem/sim/world"
 )
 
-// The names of the duties. docs/guides/cluster.md words each.
+// The names of the duties. docs/internals/properties.md words each.
 const (
 	VoteSynced      = "vote-synced"
 	OneVote         = "one-vote"
