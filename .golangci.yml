@@ -22,6 +22,9 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    misspell:
+      ignore-rules:
+        - mosquitto # the MQTT broker
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -1,4 +1,4 @@
-"""A client of the native protocol, on a stock DEALER, as docs/reference/wire-protocol.md describes it.
+"""A client of the native protocol (docs/reference/wire-protocol.md), on a stock DEALER.
 
 It answers each message on "ask" with one on "answer", in capitals, until it is asked "stop".
 Outside routing mode it only subscribes, by dialling the publisher.

@@ -29,7 +29,7 @@ var dialogues = readDialogues(dialoguesText)
 
 func readDialogues(text string) (all []*dialogue) {
 	for line := range strings.Lines(text) {
-		switch line = strings.TrimSpace(line); {
+		switch line := strings.TrimSpace(line); {
 		case line == "" || line[0] == '#':
 		case line[0] == '=':
 			all = append(all, &dialogue{title: strings.TrimLeft(line, "= ")})

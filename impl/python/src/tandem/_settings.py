@@ -61,7 +61,7 @@ class TLS:
 
 @dataclass
 class QueueConfig:
-    """A durable subscription. Zero stands for the broker's default; docs/guides/durable.md has each."""
+    """A durable subscription. Zero stands for the default that docs/guides/durable.md gives."""
 
     name: str = ""
     bindings: str | Sequence[str | Filter | Binding] = ()
