@@ -94,7 +94,7 @@ func applyExport(ctx context.Context, c *client.Client, export *queuefile.Export
 		fmt.Fprintln(out, "create", escape(item.String()))
 	}
 	for _, omission := range slices.Concat(answer.Omissions, export.Omissions) {
-		fmt.Fprintln(out, "skip", escape(omission.Item.String()+": "+omission.Reason))
+		fmt.Fprintln(out, "skip", escape(omission.String()+": "+omission.Reason))
 	}
 	return len(answer.Changes), nil
 }

@@ -80,7 +80,7 @@ func StartProcess(t testing.TB, config broker.Config) *Process {
 // Start runs a broker that has been killed, and returns once it is ready.
 func (p *Process) Start() {
 	p.t.Helper()
-	config, err := json.Marshal(p.Config)
+	config, err := json.Marshal(p.Config) //nolint:staticcheck // A configuration with TLS fails here, as it should.
 	if err != nil {
 		p.t.Fatal(err)
 	}

@@ -88,7 +88,7 @@ func TestAcceptBacksOffAndRecovers(t *testing.T) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
 	began := time.Now()
-	must(t, r.serve(machine.Native, &exhausted{Listener: listener, failures: 3}))
+	must(t, r.serve(zmtpEntrance(machine.Native), &exhausted{Listener: listener, failures: 3}))
 	r.join(listener.Addr().String())
 	if waited := time.Since(began); waited < (1+2+4)*shortestAcceptPause {
 		t.Fatalf("paused for only %v", waited)

@@ -27,9 +27,13 @@ type Handshake func(acceptor *trust.Acceptor, socket net.Conn, reserve func(user
 
 // Listen accepts ZMTP's peers of one kind until Close, and returns the bound address.
 func (h *Host) Listen(port machine.Port, text string) (bound string, err error) {
-	return h.ListenAt(Entrance{port, func(acceptor *trust.Acceptor, socket net.Conn, reserve func(string) error) (trust.Accepted, error) {
+	return h.ListenAt(zmtpEntrance(port), text)
+}
+
+func zmtpEntrance(port machine.Port) Entrance {
+	return Entrance{port, func(acceptor *trust.Acceptor, socket net.Conn, reserve func(string) error) (trust.Accepted, error) {
 		return acceptor.Handshake(socket, port, reserve)
-	}}, text)
+	}}
 }
 
 // ListenAt is Listen for any entrance.

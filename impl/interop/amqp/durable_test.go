@@ -73,7 +73,7 @@ func TestAnyMemberServesThroughAFailover(t *testing.T) {
 	p := dial(t, "amqp://"+follower.AMQP)
 	furnish(p)
 	cluster.Leader().Kill()
-	next(t, p.closed)
+	_ = next(t, p.closed)
 	follower = cluster.Follower()
 	inspect(dial(t, "amqp://"+follower.AMQP), follower.Native)
 }

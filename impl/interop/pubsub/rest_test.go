@@ -68,7 +68,10 @@ var dialogue = [][3]string{
 
 func TestREST(t *testing.T) {
 	p := start(t, broker.Config{})
-	root := must((&http.Transport{DisableKeepAlives: true}).RoundTrip(must(http.NewRequestWithContext(p.ctx, http.MethodGet, "http://"+p.address, nil))))
+	root, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(must(http.NewRequestWithContext(p.ctx, http.MethodGet, "http://"+p.address, nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer root.Body.Close()
 	p.equal(string(must(io.ReadAll(root.Body))), "Ok\n")
 	for _, line := range dialogue {
@@ -78,15 +81,21 @@ func TestREST(t *testing.T) {
 	}
 }
 
+func pushesOrWaits(request, body string) bool {
+	return strings.Contains(body, "ush") || strings.Contains(body, `\u`) || strings.HasSuffix(request, ":pull")
+}
+
 // FuzzREST sends any body to each route. It leaves out push endpoints, so that the broker posts nowhere.
 func FuzzREST(f *testing.F) {
 	for i, line := range dialogue {
-		f.Add(uint(i), line[1])
+		if !pushesOrWaits(line[0], line[1]) {
+			f.Add(uint(i), line[1])
+		}
 	}
 	b := brokertest.Start(f, broker.Config{Gateways: broker.Gateways{PubSub: brokertest.AnyPort}, Logger: slog.New(slog.DiscardHandler)})
 	f.Fuzz(func(t *testing.T, route uint, body string) {
 		request := dialogue[route%uint(len(dialogue))][0]
-		if strings.Contains(body, "ush") || strings.Contains(body, `\u`) || strings.HasSuffix(request, ":pull") {
+		if pushesOrWaits(request, body) {
 			t.Skip("the request could push, or wait for a message")
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

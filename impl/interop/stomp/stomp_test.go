@@ -75,9 +75,9 @@ func TestQueuesAreSharedWithNativeClients(t *testing.T) {
 func TestRabbitMQsWebSocketPathNeedsNoSubprotocol(t *testing.T) {
 	t.Parallel()
 	s, ctx := startSite(t, broker.Config{}), bounded(t)
-	ws, _, err := websocket.Dial(ctx, "ws://"+s.webSocket+"/ws", nil) //nolint:bodyclose // The library closes it.
+	ws, _, err := websocket.Dial(ctx, "ws://"+s.webSocket+"/ws", nil)
 	must(t, err)
-	defer ws.CloseNow()
+	defer func() { _ = ws.CloseNow() }()
 	must(t, ws.Write(ctx, websocket.MessageText, []byte(text("CONNECT", "", "accept-version:1.2"))))
 	_, answer, err := ws.Read(ctx)
 	must(t, err)
@@ -89,9 +89,9 @@ func TestRabbitMQsWebSocketPathNeedsNoSubprotocol(t *testing.T) {
 func TestEachWebSocketMessageIsOneFrame(t *testing.T) {
 	t.Parallel()
 	s, ctx := startSite(t, broker.Config{}), bounded(t)
-	ws, _, err := websocket.Dial(ctx, "ws://"+s.webSocket+"/stomp", &websocket.DialOptions{Subprotocols: []string{"v12.stomp"}}) //nolint:bodyclose // The library closes it.
+	ws, _, err := websocket.Dial(ctx, "ws://"+s.webSocket+"/stomp", &websocket.DialOptions{Subprotocols: []string{"v12.stomp"}})
 	must(t, err)
-	defer ws.CloseNow()
+	defer func() { _ = ws.CloseNow() }()
 	if ws.Subprotocol() != "v12.stomp" {
 		t.Errorf("the subprotocol is %q", ws.Subprotocol())
 	}

@@ -22,8 +22,8 @@ const (
 type flightState uint8
 
 const (
-	// unsent is staged.
-	unsent flightState = iota
+	// The zero state is staged, and not yet sent.
+	_ flightState = iota
 	// sent waits for a PUBACK or a PUBREC.
 	sent
 	// releasing waits for the PUBREC to be safe. After a PUBREL, the message must never be sent again.

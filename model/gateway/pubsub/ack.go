@@ -91,7 +91,8 @@ func appendVerdicts(verdicts []verdict, ackIDs []string, deadline time.Duration)
 // Otherwise an ID whose lease has ended is no error.
 func (s *subscription) settle(verdicts []verdict, answer *api.Answer) error {
 	for i := range verdicts {
-		v, ok := &verdicts[i], false
+		v := &verdicts[i]
+		var ok bool
 		v.id, ok = parseAckID(v.text)
 		if !ok && !s.ExactlyOnce {
 			return invalid("You have passed an invalid ack ID to the service (ack_id=%.100q).", v.text)

@@ -47,7 +47,7 @@ type run struct {
 
 func runPlan(p plan, trial *suite.Trial) *guarantee.Violation {
 	r := &run{plan: p, trial: trial}
-	r.plan.ExactlyOnce = p.ExactlyOnce && p.Feature != pushed
+	r.ExactlyOnce = p.ExactlyOnce && p.Feature != pushed
 	r.Deployment = trial.Deploy(p.deployment())
 	r.OnPost = r.post
 	r.await("", "no broker serves", func() bool { return r.server() != nil })

@@ -27,6 +27,7 @@ type queueConfig struct {
 	KeyBatches   bool      `json:"key_batches"`
 	AutoDelete   bool      `json:"auto_delete"`
 	DeleteUnused Seconds   `json:"delete_unused"`
+	Where        string    `json:"where"`
 }
 
 type binding struct {
@@ -42,7 +43,7 @@ func (q *queueConfig) native() client.QueueConfig {
 		DeadLetter: q.DeadLetter, ExactlyOnce: q.ExactlyOnce, Retention: q.Retention.Duration(),
 		MaxMessages: q.MaxMessages, MaxBytes: q.MaxBytes, DropOldest: q.DropOldest,
 		PushEndpoint: q.PushEndpoint, Exclusive: q.Exclusive, KeepAcked: q.KeepAcked, KeyBatches: q.KeyBatches,
-		AutoDelete: q.AutoDelete, DeleteUnused: q.DeleteUnused.Duration(),
+		AutoDelete: q.AutoDelete, DeleteUnused: q.DeleteUnused.Duration(), Where: q.Where,
 	}
 	for _, b := range q.Bindings {
 		config.Bindings = append(config.Bindings, client.Binding{Filter: b.native(), Attributes: b.Attributes, MatchAny: b.MatchAny})
@@ -57,7 +58,7 @@ func queueConfigOf(q *client.QueueConfig) queueConfig {
 		DeadLetter: q.DeadLetter, ExactlyOnce: q.ExactlyOnce, Retention: secondsOf(q.Retention),
 		MaxMessages: q.MaxMessages, MaxBytes: q.MaxBytes, DropOldest: q.DropOldest,
 		PushEndpoint: q.PushEndpoint, Exclusive: q.Exclusive, KeepAcked: q.KeepAcked, KeyBatches: q.KeyBatches,
-		AutoDelete: q.AutoDelete, DeleteUnused: secondsOf(q.DeleteUnused),
+		AutoDelete: q.AutoDelete, DeleteUnused: secondsOf(q.DeleteUnused), Where: q.Where,
 	}
 	for _, b := range q.Bindings {
 		config.Bindings = append(config.Bindings, binding{filter{b.Filter.Pattern, b.Filter.Dialect}, b.Attributes, b.MatchAny})

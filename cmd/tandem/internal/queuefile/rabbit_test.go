@@ -48,7 +48,7 @@ func TestAnExportKeepsItsTopologyAndNoSecret(t *testing.T) {
 	}
 	var omitted []string
 	for _, omission := range export.Omissions {
-		omitted = append(omitted, omission.Item.String())
+		omitted = append(omitted, omission.String())
 	}
 	if got := strings.Join(omitted, "; "); got != "limits of vhost shop; user shop; permissions of shop in vhost shop; policy expiry; shovel to-archive" {
 		t.Errorf("omitted %s", got)

@@ -83,6 +83,7 @@ class QueueConfig:
     key_batches: bool = False
     auto_delete: bool = False
     delete_unused: float = 0
+    where: str = ""
 
 
 @dataclass(frozen=True)
