@@ -20,7 +20,7 @@ import (
 // its path from the frame.
 var unsent = []string{
 	"wire.Subscribe.Spec.Within", "wire.Subscribe.Spec.Features",
-	"edge.Open.Outbox.Stall", "edge.Open.Peer.Grant.Limits", "edge.Regrant.Grant.Limits",
+	"edge.Open.Peer.Name", "edge.Open.Outbox.Stall", "edge.Open.Peer.Grant.Limits", "edge.Regrant.Grant.Limits",
 	"wire.Expect.Spec.NoRetained", "edge.Open.Peer.Retains", "durable.Commit.Messages.Deadline", "durable.Commit.Messages.Purpose",
 	// These are for the broker's own gateways.
 	"durable.Publish.Messages.Directions", "durable.Commit.Messages.Directions", "durable.Commit.Changes", "durable.Consume.Pool", "durable.Consume.Priority",
