@@ -11,11 +11,12 @@ import (
 	pb "cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/encoding"
 	_ "google.golang.org/grpc/encoding/gzip" // Publishers may compress their requests.
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"example.com/tandem/model/gateway/pubsub/api"
 )
@@ -46,14 +47,35 @@ func (b *grpcBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// receive takes a call's next request. It counts the fields before it decodes them.
+// receive takes a call's next request.
 func (b *grpcBody) receive(stream grpc.ServerStream, request proto.Message) error {
-	var undecoded emptypb.Empty
-	if err := stream.RecvMsg(&undecoded); err != nil {
+	next := arrival{request: request}
+	if err := stream.RecvMsg(&next); err != nil {
 		return err
 	}
-	encoded := undecoded.ProtoReflect().GetUnknown()
-	b.ahead.Add(-min(b.ahead.Load(), int64(len(encoded)+prefixBytes))) // It may have come compressed.
+	b.ahead.Add(-min(b.ahead.Load(), int64(next.bytes+prefixBytes))) // It may have come compressed.
+	return next.err
+}
+
+// arrival is what the codec decodes into. The library would report the codec's own error as INTERNAL.
+type arrival struct {
+	request proto.Message
+	bytes   int
+	err     error
+}
+
+// codec is the library's own, with a limit on what it decodes.
+type codec struct{ encoding.CodecV2 }
+
+func (codec) Unmarshal(data mem.BufferSlice, into any) error {
+	whole, next := data.MaterializeToBuffer(mem.DefaultBufferPool()), into.(*arrival)
+	defer whole.Free()
+	next.bytes, next.err = whole.Len(), decodeRequest(whole.ReadOnlyData(), next.request)
+	return nil
+}
+
+// decodeRequest counts the fields before it decodes them.
+func decodeRequest(encoded []byte, request proto.Message) error {
 	for rest, count := encoded, 0; len(rest) > 0; count++ {
 		_, _, size := protowire.ConsumeField(rest)
 		if size < 0 || count == maxElements {

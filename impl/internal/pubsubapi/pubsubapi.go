@@ -15,6 +15,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/status"
 
 	"example.com/tandem/model/gateway/pubsub/api"
@@ -65,7 +66,8 @@ type clientKey struct{}
 // New returns the API of one broker.
 func New(connect Connect) *API {
 	a := &API{connect: connect, routes: newRoutes(), clients: map[net.Conn]*client{}}
-	a.grpc = grpc.NewServer(grpc.UnknownServiceHandler(a.serveCall), grpc.MaxRecvMsgSize(maxRequestBytes))
+	a.grpc = grpc.NewServer(grpc.UnknownServiceHandler(a.serveCall), grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2("proto")}))
 	return a
 }
 

@@ -124,30 +124,25 @@ func (g *Gateway) Accept(accepted *gateway.Conn) gateway.Handler {
 
 // Receive implements gateway.Handler.
 func (c *conn) Receive(data []byte) {
-	if len(c.partial) > 0 {
-		c.partial = append(c.partial, data...)
-		data = c.partial
-	}
-	whole := len(data)
-	for size := api.FrameBytes(data); !c.Conn.Closed(); size = api.FrameBytes(data) {
-		if size > api.MaxCallBytes {
+	// Each frame is gathered in memory of its own, because the queues keep the payloads.
+	for len(data) > 0 && !c.Conn.Closed() {
+		missing := api.FrameBytes(c.partial) - len(c.partial)
+		taken := min(missing, len(data))
+		c.partial, data = append(slices.Grow(c.partial, missing), data[:taken]...), data[taken:]
+		switch frame, size := c.partial, api.FrameBytes(c.partial); {
+		case size > api.MaxCallBytes:
 			c.Close(fmt.Errorf("%w: a Pub/Sub call has %d bytes", wire.ErrMalformed, size))
+		case size == len(frame):
+			c.partial = nil
+			c.handle(frame)
 		}
-		if size > len(data) {
-			break
-		}
-		c.handle(data[:size])
-		data = data[size:]
-	}
-	if len(data) < whole || len(c.partial) == 0 {
-		c.partial = append([]byte(nil), data...)
 	}
 	c.updateHold()
 }
 
 func (c *conn) handle(frame []byte) {
 	call := new(api.Call)
-	if api.DecodeCall(slices.Clone(frame), call) != nil { // The queues keep the payloads.
+	if api.DecodeCall(frame, call) != nil {
 		c.refuse(call.ID, invalid("The request is malformed, or has a list of more than %d elements.", wire.MaxListLength))
 		return
 	}
