@@ -27,11 +27,14 @@ func tandemArguments(directory string, port int) ([]string, error) {
 
 // mosquittoArguments lifts the limits that would have Mosquitto drop messages, and gives it Tandem's
 // window. Its persistence is as it ships, which writes only every half an hour and at exit.
-func mosquittoArguments(directory string, port int) ([]string, error) {
+// Nagle's algorithm, which it ships with, helps a stream and hinders a small window.
+func mosquittoArguments(noDelay bool) func(directory string, port int) ([]string, error) {
 	const settings = "listener %d 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\nmax_inflight_messages 256\n" +
-		"set_tcp_nodelay true\npersistence true\npersistence_location %s/\nlog_dest none\n"
-	file := filepath.Join(directory, "mosquitto.conf")
-	return []string{"-c", file}, os.WriteFile(file, fmt.Appendf(nil, settings, port, directory), 0o600)
+		"set_tcp_nodelay %t\npersistence true\npersistence_location %s/\nlog_dest none\n"
+	return func(directory string, port int) ([]string, error) {
+		file := filepath.Join(directory, "mosquitto.conf")
+		return []string{"-c", file}, os.WriteFile(file, fmt.Appendf(nil, settings, port, noDelay, directory), 0o600)
+	}
 }
 
 // broker is one that is running.

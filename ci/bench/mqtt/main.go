@@ -48,7 +48,7 @@ func main() {
 	flag.Parse()
 	kinds := []kind{{"Tandem", *tandem, tandemArguments}}
 	if *mosquitto != "" {
-		kinds = append(kinds, kind{"Mosquitto", *mosquitto, mosquittoArguments})
+		kinds = append(kinds, kind{"Mosquitto", *mosquitto, mosquittoArguments(false)}, kind{"With `set_tcp_nodelay`", *mosquitto, mosquittoArguments(true)})
 	}
 	if err := printTable(kinds, *only, max(*rounds, 1), s); err != nil {
 		fmt.Fprintln(os.Stderr, "mqtt:", err)

@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -21,6 +22,9 @@ import (
 
 // target is the share of the native rate that Google's client is meant to reach.
 const target = 0.5
+
+// gcPercent is the setting of all three clients, as of every Go client in ../driver, unless GOGC gives another.
+const gcPercent = 700
 
 var sizes = []int{100, 1 << 10}
 
@@ -44,6 +48,9 @@ func run(ctx context.Context) error {
 	flag.Parse()
 	if *rounds < 1 || *duration <= 0 {
 		return errors.New("-rounds and -for must be positive")
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	directory, err := os.MkdirTemp("", "tandem-pubsub-bench")
 	if err != nil {
