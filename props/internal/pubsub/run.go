@@ -1,7 +1,6 @@
 package pubsub
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/topic"
 	"example.com/tandem/props/guarantee"
+	"example.com/tandem/props/internal/outage"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
@@ -50,7 +50,7 @@ func runPlan(p plan, trial *suite.Trial) *guarantee.Violation {
 	r.ExactlyOnce = p.ExactlyOnce && p.Feature != pushed
 	r.Deployment = trial.Deploy(p.deployment())
 	r.OnPost = r.post
-	r.await("", "no broker serves", func() bool { return r.server() != nil })
+	r.await("", "no broker serves", func() bool { return outage.Server(r.Deployment) != nil })
 	for i, d := range suite.Distinct(dialogues, p.Dialogues) {
 		r.play(d, fmt.Sprint("projects/p", i))
 	}
@@ -90,21 +90,9 @@ func (r *run) await(who, complaint string, done func() bool) {
 	r.require(r.RunUntil(waitLimit, done), guarantee.Recovers, who, "%s", complaint)
 }
 
-// server returns the broker that has the gateways, or nil.
-func (r *run) server() *deploy.Broker {
-	b := r.Brokers[0]
-	if r.Cluster {
-		b = r.Leader()
-	}
-	if b == nil || !b.Running() || !b.Server.Leading() || b.Server.Queues().Catalog() == nil {
-		return nil
-	}
-	return b
-}
-
 // empty reports whether a broker serves, and has nothing in a subscription's queue.
 func (r *run) empty(subscription string) bool {
-	b := r.server()
+	b := outage.Server(r.Deployment)
 	return b != nil && b.Server.Queues().Catalog().Queue(subscription).Messages == 0
 }
 
@@ -167,7 +155,7 @@ func (r *run) work() {
 }
 
 // publish runs the publishers to their ends, and through some faults.
-func (r *run) publish(faults []fault) {
+func (r *run) publish(faults []outage.Fault) {
 	var publishers []*publisher
 	for _, p := range r.Publishers {
 		publishers = append(publishers, &publisher{client: r.newClient("publisher", root, p.Member), requests: p.Requests, last: map[string]*job{}})
@@ -188,17 +176,9 @@ func (r *run) publish(faults []fault) {
 	}
 }
 
-func (r *run) inject(f fault) {
+func (r *run) inject(f outage.Fault) {
 	r.troubled = true
-	b := suite.At(r.Brokers, uint(cmp.Or(r.server(), r.Brokers[0]).Index)+f.Member%3)
-	r.trial.Notef(b.Host.Name(), "%s", f.Do)
-	if f.Do != blackout {
-		r.Inject(deploy.Fault{Do: f.Do, Node: &b.Node, Delay: f.For.Duration() / 4}, f.For.Duration())
-		return
-	}
-	for _, b := range r.Brokers {
-		r.Inject(deploy.Fault{Do: deploy.PowerOff, Node: &b.Node}, f.For.Duration())
-	}
+	f.Strike(r.Deployment, r.trial)
 }
 
 // drain has one more worker take all that is left, which includes what others hold until their deadlines.

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/tandem/model/message"
+	"example.com/tandem/props/internal/outage"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/deploy"
 )
@@ -54,7 +55,7 @@ type plan struct {
 
 	Publishers []publisherPlan `json:"publishers,omitempty"`
 	Workers    []workerPlan    `json:"workers,omitempty"`
-	Faults     []fault         `json:"faults,omitempty"`
+	Faults     []outage.Fault  `json:"faults,omitempty"`
 }
 
 // feature is what a run has besides publishing and receiving.
@@ -106,19 +107,8 @@ const (
 	habits
 )
 
-type fault struct {
-	Do deploy.Action `json:"do"`
-	At suite.Micros  `json:"at,omitempty"`
-	// Member counts from the leader.
-	Member uint         `json:"member,omitempty"`
-	For    suite.Micros `json:"for,omitempty"`
-}
-
-// blackout is a loss of power on every broker at once.
-const blackout deploy.Action = "blackout"
-
 var actions = []deploy.Action{
-	blackout, blackout, blackout, deploy.Crash, deploy.PowerOff, deploy.Shutdown, deploy.Pause, deploy.Reset, deploy.HalfOpen, deploy.Partition,
+	outage.Blackout, outage.Blackout, outage.Blackout, deploy.Crash, deploy.PowerOff, deploy.Shutdown, deploy.Pause, deploy.Reset, deploy.HalfOpen, deploy.Partition,
 	deploy.Isolate, deploy.FailSync, deploy.LowDisk, deploy.FullDisk, deploy.SlowDisk, deploy.HungDisk,
 }
 
@@ -172,7 +162,7 @@ func draw(t *rapid.T) plan {
 		p.Workers = append(p.Workers, w)
 	}
 	for range d(4) {
-		p.Faults = append(p.Faults, fault{Do: suite.Pick(d, actions...), At: d.UpTo(50*ms, 150*ms, 500*ms), Member: uint(d(suite.Pick(d, 1, 3))), For: d.UpTo(50*ms, 1500*ms)})
+		p.Faults = append(p.Faults, outage.Fault{Do: suite.Pick(d, actions...), At: d.UpTo(50*ms, 150*ms, 500*ms), Member: uint(d(suite.Pick(d, 1, 3))), For: d.UpTo(50*ms, 1500*ms)})
 	}
 	return p
 }

@@ -1,7 +1,6 @@
 package stomp
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"example.com/tandem/model/gateway/stomp/frame"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/props/guarantee"
+	"example.com/tandem/props/internal/outage"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/deploy"
 	"example.com/tandem/sim/world"
@@ -51,7 +51,7 @@ type run struct {
 func runPlan(p plan, trial *suite.Trial) *guarantee.Violation {
 	r := &run{plan: p, trial: trial, route: suite.At(routes, p.Route)}
 	r.Deployment = trial.Deploy(p.deployment())
-	r.await("", "no broker serves", func() bool { return r.server() != nil })
+	r.await("", "no broker serves", func() bool { return outage.Server(r.Deployment) != nil })
 	for _, d := range suite.Distinct(dialogues, p.Dialogues) {
 		r.play(d)
 	}
@@ -84,18 +84,6 @@ func (r *run) require(ok bool, promise, who, format string, args ...any) {
 
 func (r *run) await(who, complaint string, done func() bool) {
 	r.require(r.RunUntil(waitLimit, done), guarantee.Recovers, who, "%s", complaint)
-}
-
-// server returns the broker that has the gateways, or nil.
-func (r *run) server() *deploy.Broker {
-	b := r.Brokers[0]
-	if r.Cluster {
-		b = r.Leader()
-	}
-	if b == nil || !b.Running() || !b.Server.Leading() || b.Server.Queues().Catalog() == nil {
-		return nil
-	}
-	return b
 }
 
 // excuses reports whether a fault can be the cause of an ERROR.
@@ -138,17 +126,9 @@ func (r *run) work() {
 	r.drain()
 }
 
-func (r *run) inject(f fault) {
+func (r *run) inject(f outage.Fault) {
 	r.troubled = true
-	b := suite.At(r.Brokers, uint(cmp.Or(r.server(), r.Brokers[0]).Index)+f.Member%3)
-	r.trial.Notef(b.Host.Name(), "%s", f.Do)
-	if f.Do != blackout {
-		r.Inject(deploy.Fault{Do: f.Do, Node: &b.Node, Delay: f.For.Duration() / 4}, f.For.Duration())
-		return
-	}
-	for _, b := range r.Brokers {
-		r.Inject(deploy.Fault{Do: deploy.PowerOff, Node: &b.Node}, f.For.Duration())
-	}
+	f.Strike(r.Deployment, r.trial)
 }
 
 // drain has one more worker take all that is left, which includes what dead connections still hold.
@@ -184,7 +164,7 @@ func (r *run) awaitEmpty(w *worker, queue string) {
 
 // backlog returns how many messages a queue holds, or -1 if no broker can say.
 func (r *run) backlog(queue string) int {
-	b := r.server()
+	b := outage.Server(r.Deployment)
 	if b == nil {
 		return -1
 	}

@@ -13,6 +13,7 @@ import (
 
 	"example.com/tandem/model/gateway/stomp/frame"
 	"example.com/tandem/model/message"
+	"example.com/tandem/props/internal/outage"
 	"example.com/tandem/props/suite"
 	"example.com/tandem/sim/deploy"
 )
@@ -45,7 +46,7 @@ type plan struct {
 	Relay     bool           `json:"relay,omitempty"`
 	Producers []producerPlan `json:"producers,omitempty"`
 	Workers   []workerPlan   `json:"workers,omitempty"`
-	Faults    []fault        `json:"faults,omitempty"`
+	Faults    []outage.Fault `json:"faults,omitempty"`
 }
 
 type producerPlan struct {
@@ -97,19 +98,8 @@ const (
 	habits
 )
 
-type fault struct {
-	Do deploy.Action `json:"do"`
-	At suite.Micros  `json:"at,omitempty"`
-	// Member counts from the leader.
-	Member uint         `json:"member,omitempty"`
-	For    suite.Micros `json:"for,omitempty"`
-}
-
-// blackout is a loss of power on every broker at once.
-const blackout deploy.Action = "blackout"
-
 var actions = []deploy.Action{
-	blackout, blackout, deploy.Crash, deploy.PowerOff, deploy.Shutdown, deploy.Pause, deploy.Reset, deploy.HalfOpen, deploy.Partition,
+	outage.Blackout, outage.Blackout, deploy.Crash, deploy.PowerOff, deploy.Shutdown, deploy.Pause, deploy.Reset, deploy.HalfOpen, deploy.Partition,
 	deploy.Isolate, deploy.FailSync, deploy.LowDisk, deploy.FullDisk, deploy.SlowDisk, deploy.HungDisk,
 }
 
@@ -160,7 +150,7 @@ func draw(t *rapid.T) plan {
 		p.Workers = append(p.Workers, w)
 	}
 	for range d(4) {
-		p.Faults = append(p.Faults, fault{Do: suite.Pick(d, actions...), At: d.UpTo(20*ms, 100*ms, 500*ms), Member: uint(d(suite.Pick(d, 1, 3))), For: d.UpTo(50*ms, 1500*ms)})
+		p.Faults = append(p.Faults, outage.Fault{Do: suite.Pick(d, actions...), At: d.UpTo(20*ms, 100*ms, 500*ms), Member: uint(d(suite.Pick(d, 1, 3))), For: d.UpTo(50*ms, 1500*ms)})
 	}
 	return p
 }
