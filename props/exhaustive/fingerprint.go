@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"hash/maphash"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -63,6 +64,8 @@ func (f *fingerprinter) walk(v reflect.Value) {
 		f.number(uint64(v.Int()))
 	case v.CanUint():
 		f.number(v.Uint())
+	case v.CanFloat():
+		f.number(math.Float64bits(v.Float()))
 	case kind == reflect.String:
 		f.text(v.String())
 	case kind == reflect.Slice || kind == reflect.Array:
