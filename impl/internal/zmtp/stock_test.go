@@ -169,12 +169,15 @@ func TestFramesSurviveCurveWhereverTheyAreCut(t *testing.T) {
 	for i, size := range []int{0, 1, 222, 223, 255, 256, quietReadBytes, 3 * streamBytes, 5, testFrameBytes, 0} {
 		frames = append(frames, frameOf([]byte{0, wire.FlagMore, wire.FlagCommand}[i%3], size)...)
 	}
-	for _, size := range []int{1, 7, streamBytes, len(frames)} {
-		sealed := sealFrames(t, frames, size)
-		for _, reader := range []io.Reader{bytes.NewReader(sealed), iotest.OneByteReader(bytes.NewReader(sealed)), iotest.DataErrReader(bytes.NewReader(sealed))} {
-			if got, err := openFrames(reader); err != nil || !bytes.Equal(got, frames) {
-				t.Errorf("in pieces of %d, %d bytes became %d: %v", size, len(frames), len(got), err)
-			}
+	sealed := sealFrames(t, frames, len(frames))
+	for _, size := range []int{1, 7, streamBytes} {
+		if !bytes.Equal(sealFrames(t, frames, size), sealed) {
+			t.Errorf("pieces of %d are sealed otherwise than the whole", size)
+		}
+	}
+	for i, reader := range []io.Reader{bytes.NewReader(sealed), iotest.OneByteReader(bytes.NewReader(sealed)), iotest.DataErrReader(bytes.NewReader(sealed))} {
+		if got, err := openFrames(reader); err != nil || !bytes.Equal(got, frames) {
+			t.Errorf("through reader %d, %d bytes became %d: %v", i, len(frames), len(got), err)
 		}
 	}
 }
