@@ -66,7 +66,10 @@ type deadLetters struct {
 	// pausedUntil is set when the disk has no room.
 	pausedUntil machine.Time
 	// refused has the IDs of the messages that could not be moved in one commit.
-	refused map[uint64]bool
+	// Those in forwarded have been published since, and need only their acks.
+	refused, forwarded map[uint64]bool
+	// holding keeps later dead letters from passing one that may have to be published in parts.
+	holding bool
 	// retired has the native names of the deleted queues whose rules are still stored.
 	retired ordered.Map[string, struct{}]
 }
@@ -104,7 +107,7 @@ func (d *deadLetters) prepare(ready func(), fail func(error)) {
 }
 
 func (d *deadLetters) start() {
-	d.env, d.refused = d.broker.env.NewPart(d), map[uint64]bool{}
+	d.env, d.refused, d.forwarded = d.broker.env.NewPart(d), map[uint64]bool{}, map[uint64]bool{}
 	d.session = d.broker.host.Open(edge.Peer{User: deadLetterSender, Grant: access.Unrestricted()}, d, nil)
 	d.consumer = d.session.Consume(&durable.Consume{Queue: deadLetterQueue, Prefetch: d.env.Limit(deadLetterPrefetch)})
 }
@@ -159,7 +162,7 @@ func (d *deadLetters) Answer(frame wire.Frame) {
 }
 
 func (d *deadLetters) Wake() {
-	for d.env.Due(d.pausedUntil) {
+	for !d.holding && d.env.Due(d.pausedUntil) {
 		next := d.session.NextDelivery()
 		if next == nil {
 			break
@@ -202,6 +205,11 @@ func (d *deadLetters) move(next *durable.Deliver) {
 	}
 	p := d.planFor(d.ruleOf(next.Dead.Queue), e, deathReasons[next.Dead.Reason])
 	commit := &durable.Commit{Deliveries: []durable.AckID{{Consumer: d.consumer, Tag: next.Tag}}}
+	if d.forwarded[id] {
+		delete(d.forwarded, id)
+		d.session.Commit(commit, nil)
+		return
+	}
 	if d.refused[id] || len(p.parts) == 0 {
 		delete(d.refused, id)
 		d.publish(p, body, func(postponed bool) {
@@ -215,6 +223,8 @@ func (d *deadLetters) move(next *durable.Deliver) {
 	for i := range p.parts {
 		commit.Messages = append(commit.Messages, b.publication(p, i, body))
 	}
+	holds := len(p.parts) > 1
+	d.holding = holds
 	d.session.Commit(commit, func(_ uint64, err error) {
 		switch { // After a refusal, the message comes again.
 		case err == nil:
@@ -223,9 +233,33 @@ func (d *deadLetters) move(next *durable.Deliver) {
 			d.pausedUntil = d.env.Now.Add(deadLetterPause)
 		default:
 			d.env.Cover("rabbit.dead-letter-refused")
+			if holds {
+				d.forward(id, p, body)
+				return
+			}
 			d.refused[id] = true
 		}
+		if holds {
+			d.release()
+		}
 	})
+}
+
+// forward publishes a refused message in parts, ahead of the dead letters that it holds back.
+func (d *deadLetters) forward(id uint64, p *plan, body []byte) {
+	d.publish(p, body, func(postponed bool) {
+		if postponed {
+			d.refused[id], d.pausedUntil = true, d.env.Now.Add(deadLetterPause)
+		} else {
+			d.forwarded[id] = true
+		}
+		d.release()
+	})
+}
+
+func (d *deadLetters) release() {
+	d.holding = false
+	d.Wake()
 }
 
 // publish sends each part of a plan by itself, so that a full queue costs no other its copy.
