@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -43,11 +42,11 @@ func loadBugs(root string) (bugs []*bug, err error) {
 		return nil, err
 	}
 	for _, path := range paths {
-		data, err := os.ReadFile(path)
+		text, err := readText(path)
 		if err != nil {
 			return nil, err
 		}
-		b, err := parseBug(strings.TrimSuffix(filepath.Base(path), ".bug"), unixLines(data))
+		b, err := parseBug(strings.TrimSuffix(filepath.Base(path), ".bug"), text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
@@ -56,7 +55,11 @@ func loadBugs(root string) (bugs []*bug, err error) {
 	return bugs, nil
 }
 
-func unixLines(data []byte) string { return strings.ReplaceAll(string(data), "\r\n", "\n") }
+// readText returns a file with Unix's line ends.
+func readText(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	return strings.ReplaceAll(string(data), "\r\n", "\n"), err
+}
 
 func parseBug(name, text string) (*bug, error) {
 	sections := strings.Split(text, "\n--- in ")
@@ -89,11 +92,11 @@ func (b *bug) apply(root string) (map[string]string, error) {
 	for _, e := range b.edits {
 		path := filepath.Join(root, e.file)
 		if texts[path] == "" {
-			data, err := os.ReadFile(path)
+			text, err := readText(path)
 			if err != nil {
 				return nil, err
 			}
-			texts[path] = unixLines(data)
+			texts[path] = text
 		}
 		if count := strings.Count(texts[path], e.old); count != 1 {
 			return nil, fmt.Errorf("ci/bugs/%s.bug no longer applies: %s has this text %d times, and not once:\n%s", b.name, e.file, count, e.old)
@@ -101,23 +104,4 @@ func (b *bug) apply(root string) (map[string]string, error) {
 		texts[path] = strings.Replace(texts[path], e.old, e.replacement, 1)
 	}
 	return texts, nil
-}
-
-// writeOverlay returns the path of a file for go build -overlay. The checkout
-// itself is never changed.
-func (b *bug) writeOverlay(root, scratch string) (string, error) {
-	texts, err := b.apply(root)
-	if err != nil {
-		return "", err
-	}
-	replace := map[string]string{}
-	for path, text := range texts {
-		replace[path] = filepath.Join(scratch, fmt.Sprintf("%d.go", len(replace)))
-		if err := os.WriteFile(replace[path], []byte(text), 0o666); err != nil {
-			return "", err
-		}
-	}
-	data, _ := json.Marshal(map[string]any{"Replace": replace}) // Strings always encode.
-	overlay := filepath.Join(scratch, "overlay.json")
-	return overlay, os.WriteFile(overlay, data, 0o666)
 }

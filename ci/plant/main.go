@@ -1,4 +1,4 @@
-// Plant shows that the checks can fail. It builds tandem with each bug in
+// Plant shows that the checks can fail. It runs tandem with each bug in
 // ci/bugs in turn, and demands that `tandem check` catches it in time.
 //
 //	go run ./ci/plant [-every N] [-keep DIRECTORY] [PATTERN...]
@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -47,18 +48,34 @@ func run(patterns []string) error {
 	if len(bugs) == 0 || *every < 1 {
 		return errors.New("no bug in ci/bugs is picked")
 	}
-	tried, caught := 0, 0
-	for i := 0; i < len(bugs); i += *every {
-		tried++
-		if how, err := bugs[i].try(root); err != nil {
-			fmt.Printf("MISSED  %-40s %v\n", bugs[i].name, err)
+	var sample []*bug
+	for group := range slices.Chunk(bugs, *every) {
+		sample = append(sample, group[0])
+	}
+	return hunt(root, sample)
+}
+
+func hunt(root string, bugs []*bug) error {
+	scratch, err := os.MkdirTemp("", "tandem-plant")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	programs, err := newBuilder(root, scratch, bugs)
+	if err != nil {
+		return err
+	}
+	caught := 0
+	for _, b := range bugs {
+		if how, err := b.try(programs, filepath.Join(cmp.Or(*keep, scratch), b.name)); err != nil {
+			fmt.Printf("MISSED  %-40s %v\n", b.name, err)
 		} else {
-			fmt.Printf("caught  %-40s %s\n", bugs[i].name, how)
+			fmt.Printf("caught  %-40s %s\n", b.name, how)
 			caught++
 		}
 	}
-	fmt.Printf("%d of %d planted bugs were caught\n", caught, tried)
-	if caught < tried {
+	fmt.Printf("%d of %d planted bugs were caught\n", caught, len(bugs))
+	if caught < len(bugs) {
 		return errors.New("not all were")
 	}
 	return nil
@@ -71,26 +88,19 @@ func (b *bug) picked(patterns []string) bool {
 	})
 }
 
-// try plants the bug and says how the bug was caught, or why it was not.
-func (b *bug) try(root string) (string, error) {
-	scratch, err := os.MkdirTemp("", "tandem-plant")
+// try plants the bug and says how the bug was caught, or why it was not. The failure's files go to out.
+func (b *bug) try(programs *builder, out string) (string, error) {
+	program, err := programs.programFor(b)
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(scratch)
-	overlay, err := b.writeOverlay(root, scratch)
-	if err != nil {
-		return "", err
+	tandem := func(args ...string) *exec.Cmd {
+		command := exec.Command(program, args...)
+		command.Env = append(os.Environ(), bugVariable+"="+b.name)
+		return command
 	}
-	program := filepath.Join(scratch, "tandem.exe")
-	if output, err := exec.Command("go", "build", "-overlay", overlay, "-ldflags=-s", "-o", program, "./cmd/tandem").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("it does not build: %w\n%s", err, output)
-	}
-	if *keep != "" {
-		scratch = filepath.Join(*keep, b.name)
-	}
-	flags := []string{"check", "--json", "--for", limit.String(), "--seed", *seed, "--out", scratch}
-	output, exit := exec.Command(program, append(flags, b.check...)...).Output()
+	flags := []string{"check", "--json", "--for", limit.String(), "--seed", *seed, "--out", out}
+	output, exit := tandem(append(flags, b.check...)...).Output()
 	var result struct {
 		Verdict string
 		Seconds float64
@@ -107,7 +117,7 @@ func (b *bug) try(root string) (string, error) {
 		return "", fmt.Errorf("it took %.0f s to catch and shrink", result.Seconds)
 	case !slices.Contains(b.breaks, result.Failure.Guarantee):
 		return "", fmt.Errorf("it should break %v, but was caught by %s: %s", b.breaks, result.Failure.Guarantee, result.Failure.Text)
-	case exec.Command(program, "replay", result.Failure.File).Run() == nil:
+	case tandem("replay", result.Failure.File).Run() == nil:
 		return "", errors.New("its failure file replays with no violation")
 	}
 	return fmt.Sprintf("%-22s %6d seeds %5.1fs", result.Failure.Guarantee, result.Seeds, result.Seconds), nil
