@@ -1,6 +1,7 @@
 package diagram
 
 import (
+	"example.com/tandem/model/gateway/mqtt/packet"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/sim/world"
 )
@@ -11,18 +12,52 @@ type direction struct {
 	dialler bool
 }
 
+// describer turns one direction of a connection into a text for each frame.
+type describer interface {
+	Feed(data []byte) (texts []string)
+}
+
 type traffic struct {
-	sent, received Frames
+	sent, received describer
 	inFlight       []*Row
+}
+
+// newTraffic returns the describers for a port. Those of one connection must share a version.
+func newTraffic(port machine.Port, version *packet.Version) *traffic {
+	switch {
+	case port == machine.MQTT:
+		return &traffic{sent: &packets{version: version}, received: &packets{version: version}}
+	case port.IsGateway():
+		return &traffic{sent: &undrawn{port: port}, received: &undrawn{port: port}}
+	}
+	return &traffic{sent: &Frames{}, received: &Frames{}}
+}
+
+// undrawn stands for a protocol whose frames are not drawn, and describes only the first bytes.
+type undrawn struct {
+	port  machine.Port
+	begun bool
+}
+
+// Feed implements describer.
+func (u *undrawn) Feed(data []byte) []string {
+	if u.begun || len(data) == 0 {
+		return nil
+	}
+	u.begun = true
+	return []string{"begins to speak " + u.port.String()}
 }
 
 // Observer returns a function for world.Config that draws what it is told.
 func (d *Diagram) Observer() func(world.Record) {
-	all := map[direction]*traffic{}
+	all, versions := map[direction]*traffic{}, map[uint64]*packet.Version{}
 	way := func(record *world.Record, outwards bool) *traffic {
 		key := direction{record.Stream, (record.Conn%2 == 1) == outwards}
+		if versions[key.stream] == nil {
+			versions[key.stream] = new(packet.Version)
+		}
 		if all[key] == nil {
-			all[key] = &traffic{}
+			all[key] = newTraffic(record.Port, versions[key.stream])
 		}
 		return all[key]
 	}

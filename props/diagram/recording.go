@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/tandem/model/client"
+	"example.com/tandem/model/gateway/mqtt/packet"
 	"example.com/tandem/model/machine"
 	"example.com/tandem/model/message"
 )
@@ -78,21 +79,21 @@ func (r *Recording) frames(from, to string, conn machine.ConnID, data []byte) {
 		}
 		return
 	}
-	frames := &t.sent
+	frames := t.sent
 	if from == peersLane {
-		frames = &t.received
+		frames = t.received
 	}
 	for _, text := range frames.Feed(data) {
 		r.add(Message, from, to, "#%d %s", conn, text)
 	}
 }
 
-// open draws the start of a connection. Only a native one is split into frames.
+// open draws the start of a connection. Only a native one and one of MQTT are split into frames.
 func (r *Recording) open(conn machine.ConnID, port machine.Port, lane, text string) {
 	r.add(Note, lane, "", "#%d %s", conn, text)
 	r.conns[conn] = nil
-	if port == machine.Native {
-		r.conns[conn] = &traffic{}
+	if port == machine.Native || port == machine.MQTT {
+		r.conns[conn] = newTraffic(port, new(packet.Version))
 	}
 }
 

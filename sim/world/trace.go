@@ -25,10 +25,11 @@ type Record struct {
 	Kind    RecordKind
 	At      time.Duration
 	Process *Process // nil for a fault of the network
-	// Peer and Stream are set if the record is about a connection. Stream is
-	// the same at both its ends; Peer is nil until a listener has answered.
+	// Peer, Stream and Port are set if the record is about a connection. Stream is the same
+	// at both its ends. Peer and Port are the zero value until a listener has answered.
 	Peer   *Process
 	Stream uint64
+	Port   machine.Port
 	Conn   machine.ConnID
 	Event  machine.Event
 	Effect machine.Effect
@@ -82,7 +83,7 @@ func (p *Process) traceSent(conn machine.ConnID, data []byte) {
 func (p *Process) observe(record Record) {
 	record.At, record.Process = p.world.Now(), p
 	if e := p.conns[record.Conn]; e != nil {
-		record.Peer, record.Stream = e.peer.process, e.stream
+		record.Peer, record.Stream, record.Port = e.peer.process, e.stream, max(e.port, e.peer.port)
 	}
 	p.world.config.Observe(record)
 }
