@@ -12,7 +12,7 @@ func (b *Broker) Audit(a *machine.Audit) {
 	}
 	a.Require(b.sessions.Len() <= b.mostClients, "the broker keeps to its limit on clients")
 	b.auditUsers(a)
-	a.Require(b.phase != inGrace || b.Armed(b.graceEnds), "the broker has an alarm for the end of its grace")
+	a.Require(b.phase != inGrace || b.graceExtended || b.Armed(b.graceEnds), "the broker has an alarm for the end of its grace")
 	for _, s := range b.sessions.All() {
 		s.audit(a)
 	}

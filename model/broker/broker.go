@@ -44,6 +44,8 @@ type Broker struct {
 	epoch     uint64
 	phase     phase
 	graceEnds machine.Time
+	// graceExtended keeps the grace going beyond graceEnds.
+	graceExtended bool
 
 	hub      *flow.Hub
 	ring     *registry.Registry
@@ -127,9 +129,18 @@ func (b *Broker) Start() {
 	b.Tick()
 }
 
+// ExtendGrace says whether the queues are still being read. Until they have been, the broker does
+// not know which topics have schemas or bindings, so it must take no message.
+func (b *Broker) ExtendGrace(extended bool) {
+	b.graceExtended = extended
+	if b.phase == inGrace && !extended && b.Now >= b.graceEnds {
+		b.Tick()
+	}
+}
+
 // Tick implements machine.Part.
 func (b *Broker) Tick() {
-	if b.phase == inGrace && b.Due(b.graceEnds) {
+	if b.phase == inGrace && b.Due(b.graceEnds) && !b.graceExtended {
 		b.endGrace()
 	}
 	b.tickValues()

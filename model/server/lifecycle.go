@@ -84,12 +84,16 @@ func (s *Server) hasStarted() bool {
 
 // followLeader brings live messaging and the gateways into line with who leads.
 func (s *Server) followLeader() {
-	if term := s.wantedTerm(); term != s.leaderTerm {
+	term := s.wantedTerm()
+	isNew := term != s.leaderTerm
+	if isNew {
 		s.endTerm(cluster.ErrNotLeader)
 		s.leaderTerm = term
-		if s.Leading() {
-			s.live.Start()
-		}
+	}
+	// Live messaging does not wait for a disk that cannot be used.
+	s.live.ExtendGrace(s.queues != nil && !s.queues.Serving() && s.queues.Health() == nil)
+	if isNew && s.Leading() {
+		s.live.Start()
 	}
 	if s.member != nil {
 		s.updateTrunk()
