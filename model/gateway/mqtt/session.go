@@ -39,6 +39,8 @@ type session struct {
 
 	// holder has the session, and claimant waits for it. Either may be nil.
 	holder, claimant *connection
+	// claimedAt is when the client came back, in Unix nanoseconds. It counts while there is a claimant.
+	claimedAt int64
 	// changing says that a change between connections is not yet safe. retryAt follows one that failed.
 	changing bool
 	retryAt  machine.Time
@@ -99,6 +101,8 @@ func (s *session) claim(c *connection) {
 	if earlier := s.claimant; earlier != nil {
 		earlier.phase, earlier.deferred = finished, nil
 		earlier.conn.Close(errTakenOver)
+	} else {
+		s.claimedAt = s.env.Wall()
 	}
 	s.claimant = c
 	if s.holder != nil && !s.holder.conn.Closed() {
@@ -150,9 +154,19 @@ func (s *session) advance() {
 	}
 }
 
-// hasLasted reports whether the client has been away for so many seconds, and otherwise asks for a Tick when it has.
+// hasLasted reports whether the client has been away for so many seconds, and otherwise asks for a
+// Tick when it has. The time that a client waits for its CONNACK is no part of its absence.
 func (s *session) hasLasted(seconds uint32) bool {
-	return seconds != neverExpires && s.env.Due(s.env.Now.Add(time.Duration(seconds)*time.Second-max(0, time.Duration(s.env.Wall()-s.leftAt))))
+	leftAfter := func(wall int64) time.Duration {
+		return time.Duration(seconds)*time.Second - max(0, time.Duration(wall-s.leftAt))
+	}
+	switch {
+	case seconds == neverExpires:
+		return false
+	case s.claimant != nil:
+		return leftAfter(s.claimedAt) <= 0
+	}
+	return s.env.Due(s.env.Now.Add(leftAfter(s.env.Wall())))
 }
 
 // change begins a change, and returns the function that takes its result.

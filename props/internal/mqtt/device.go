@@ -59,7 +59,9 @@ type visit struct {
 	pings []history.Time
 	// clean and resumed are its Clean Start and Session Present. farewell says that it ended with a DISCONNECT.
 	clean, resumed, farewell bool
-	wills                    int
+	// doomed says that it has carried a message that the broker can refuse only by closing it.
+	doomed bool
+	wills  int
 
 	// unacknowledged is the broker's messages that take up the window, and withheld is their answers.
 	unacknowledged map[uint16]bool
@@ -258,19 +260,33 @@ func (d *device) takeConnack(p *packet.Connack) {
 		v.resumed = !v.clean && d.session != nil && d.session.lasting && !d.strayClean
 	}
 	d.judgeConnack(v)
-	if !v.resumed || d.session == nil {
+	doubtful := v.resumed && d.run.trial.Excuses(connackLost, d.mayHaveBeenReplaced(v))
+	if !v.resumed || d.session == nil || !d.session.lasting {
 		d.beginSession(p.SessionPresent || d.version == packet.V31 && !v.clean)
 	}
 	d.session.visit, v.session, d.cleans = v, d.session, false
+	if doubtful {
+		d.leave(restart, 0)
+		return
+	}
 	d.resend()
 	if !d.session.lasting && d.Stored {
 		d.leave(disconnect, 0)
 	}
 }
 
+// noticeTime is ample for a broker to learn that a connection has ended.
+const noticeTime = 100 * time.Millisecond
+
+// mayHaveBeenReplaced reports whether the session that a visit finds may be one that an
+// unanswered CONNECT began, after the one that the device knows had expired.
+func (d *device) mayHaveBeenReplaced(v *visit) bool {
+	s := d.session
+	return s != nil && s.lasting && d.lastVisitBefore(v) != s.visit && v.accepted-s.visit.alive >= d.expiry()-noticeTime
+}
+
 // judgeConnack decides whether the session had to be there, or had to have gone.
 func (d *device) judgeConnack(v *visit) {
-	const noticeTime = 100 * time.Millisecond
 	s := d.session
 	switch {
 	case v.clean && v.resumed:

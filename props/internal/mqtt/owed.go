@@ -16,20 +16,17 @@ func (s *session) judgeEnd() {
 	d, r := s.device, s.device.run
 	for _, w := range r.writes {
 		qos, brings := s.surelyBrings(w)
-		if _, had := s.had[w]; had || !brings || w.expires || w.clears || w.topic == sharedTopic || !r.reachedBroker(w) {
-			continue
-		}
-		// A full backlog misses messages, but not while its client is connected and unaware.
-		connectedThroughout := s.visit.accepted < w.Begin
-		if s.lasting && r.limited() && !connectedThroughout {
+		if _, had := s.had[w]; had || s.perhapsHad[w] || !brings || w.expires || w.clears || w.topic == sharedTopic || !r.reachedBroker(w) {
 			continue
 		}
 		latest := s.latest[stream{w.from, w.topic, w.qos, qos}]
-		passedOver := latest != nil && latest.serial > w.serial && !w.resent && (!s.lasting || !r.limited())
-		if qos > 0 && w.qos > 0 && (s.lastedToEnd() || passedOver) {
+		passedOver := latest != nil && latest.serial > w.serial && !w.resent
+		// A full backlog misses messages, but must not leave its client connected and unaware.
+		unaware := s.lastedToEnd() && s.visit.accepted < w.Begin
+		if qos > 0 && w.qos > 0 && (s.lastedToEnd() || passedOver) && (unaware || !s.lasting || !r.excusedByBacklog()) {
 			d.failf(atLeastOnce, "message %d on %q was acknowledged, and has not come", w.serial, w.topic)
 		}
-		if s.wasListening(w) && !s.hasChanged(w.topic, w.Begin) {
+		if s.wasListening(w) && !s.hasChanged(w.topic, w.Begin) && !d.excusedByOwnPublishes(w) {
 			d.failf(guarantee.NoMissedJoin, "message %d on %q was published after the SUBACK, and has not come", w.serial, w.topic)
 		}
 	}
@@ -46,9 +43,12 @@ const travelTime = time.Second / 2
 
 // wasListening reports whether the session had one healthy connection all through a message's journey.
 func (s *session) wasListening(w *write) bool {
-	r := s.device.run
+	r, arrival := s.device.run, w.Begin+travelTime
+	if w.resent {
+		arrival = w.End + travelTime // The broker may have had only the last copy.
+	}
 	return r.plan.Backlog == 0 && slices.ContainsFunc(r.visits, func(v *visit) bool {
-		return v.session == s && v.accepted < w.Begin && v.alive > w.Begin+travelTime && r.calmUntil(w.Begin+travelTime)
+		return v.session == s && v.accepted < w.Begin && v.alive > arrival && r.calmUntil(arrival)
 	})
 }
 
@@ -63,11 +63,14 @@ func (s *session) judgeValues() {
 			if !w.retains || !sub.matches(w.topic) || s.values[w.topic] > sub.made.Begin || w.from == d && sub.Options.Has(packet.NoLocal) {
 				continue
 			}
-			stored := s.lasting && sub.Options.QoS() > 0 && !r.limited() && !r.shortOfSpace && !sub.Options.Has(packet.RetainedIfNew)
+			stored := s.lasting && sub.Options.QoS() > 0 && !sub.Options.Has(packet.RetainedIfNew)
 			mayMiss := func(w *write) bool {
 				return w == nil || w.clears || w.expires || w.large && d.SmallPackets || s.visit.accepted > sub.made.Begin && (!stored || w.qos == 0)
 			}
-			if !slices.ContainsFunc(r.candidates(w.topic, history.Span{Begin: sub.made.Begin, End: history.Never}), mayMiss) {
+			if slices.ContainsFunc(r.candidates(w.topic, history.Span{Begin: sub.made.Begin, End: history.Never}), mayMiss) {
+				continue
+			}
+			if s.visit.accepted <= sub.made.Begin || !r.trial.Excuses(valueWithoutRoom, r.shortOfSpace) && !r.excusedByBacklog() {
 				d.failf(lastValue, "the subscription to %q has not had the value of %q", sub.Pattern, w.topic)
 			}
 		}
@@ -91,11 +94,11 @@ func (r *run) judgeShare() {
 		}
 	}
 	for _, w := range r.writes {
-		if w.topic != sharedTopic || len(w.shared) > 0 || w.expires || w.large || !w.confirmed || w.qos == 0 || r.limited() {
+		if w.topic != sharedTopic || len(w.shared) > 0 || w.expires || w.large || !w.confirmed || w.qos == 0 {
 			continue
 		}
 		for _, s := range stayers {
-			if qos, _ := s.surelyBrings(w); qos == 1 || qos == packet.MaxQoS && allStayed {
+			if qos, _ := s.surelyBrings(w); (qos == 1 || qos == packet.MaxQoS && allStayed) && !r.excusedByBacklog() {
 				r.trial.Failf(atLeastOnce, "", "message %d was acknowledged, and no member of the share has had it", w.serial)
 			}
 		}
@@ -125,7 +128,7 @@ func (r *run) judgeWill(p *packet.Publish) {
 	switch {
 	case v.wills > 1:
 		d.failf(lastWill, "the will of connection %d is published twice", serial)
-	case v.farewell && r.calmUntil(v.End+time.Second) && !slices.ContainsFunc(returns, func(next *visit) bool { return next.Begin < v.End+clockError }):
+	case v.farewell && !v.doomed && r.calmUntil(v.End+time.Second) && !slices.ContainsFunc(returns, func(next *visit) bool { return next.Begin < v.End+clockError }):
 		d.failf(lastWill, "the will of connection %d is published after its DISCONNECT", serial)
 	case r.Now() < earliest && !ended:
 		d.failf(lastWill, "the will of connection %d is published %v early", serial, earliest-r.Now())
@@ -142,10 +145,10 @@ func (r *run) judgeWills() {
 		case !d.Will || v.accepted == 0:
 		case v.End == history.Never && v.wills > 0:
 			d.failf(lastWill, "the will of connection %d is published, and that is still open", serial)
-		case v.End == history.Never || v.farewell || v.wills > 0 || v.End > r.Now()-willsTime || r.limited():
-		case len(r.returns(v)) > 0 && (v.willDelay() > 0 || r.shortOfSpace):
+		case v.End == history.Never || v.farewell || v.wills > 0 || v.End > r.Now()-willsTime:
+		case len(r.returns(v)) > 0 && (v.willDelay() > 0 || r.trial.Excuses(willWithoutRoom, r.shortOfSpace)):
 			// The device came back within the delay, or was let in while there was no room for its will.
-		default:
+		case !r.excusedByBacklog():
 			d.failf(lastWill, "connection %d ended without a DISCONNECT, and its will has not been published", serial)
 		}
 	}

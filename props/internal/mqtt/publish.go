@@ -128,6 +128,7 @@ func (s *session) freeID() (id uint16) {
 
 func (d *device) sendWrite(w *write) {
 	p := packet.Publish{Topic: []byte(w.topic), QoS: w.qos, Retain: w.retains, Duplicate: w.resent, ID: w.id, Properties: w.forwarded(), Payload: w.payload()}
+	d.visit.doomed = d.visit.doomed || w.qos > 0 && d.version != packet.V5 && d.run.mustRefuse(w)
 	if w.expires {
 		p.Properties = p.Properties.AppendNumber(packet.MessageExpiry, uint32(messageExpiry/time.Second))
 	}

@@ -71,7 +71,7 @@ func (r *run) writeOf(name string, payload []byte, reader string) *write {
 		r.trial.Failf(conforms, reader, "a message comes on %q that nobody published there", name)
 	}
 	w := r.writes[serial]
-	if r.mustRefuse(w) || w.refused && !w.resent {
+	if w.refused && !w.resent || r.mustRefuse(w) && !r.trial.Excuses(schemasUnread, w.from == nil && w.qos == 0 && r.diskUnusable) {
 		r.trial.Failf(conforms, reader, "message %d comes, which was or should have been refused", serial)
 	}
 	return w
@@ -152,10 +152,14 @@ func (s *session) judgeLive(p *packet.Publish, w *write) {
 		s.latest[key] = w
 		return
 	}
+	if s.perhapsHad[w] {
+		return
+	}
 	// A message that is sent again comes late to a subscriber that had no claim to the first, or
 	// after a refusal of MQTT 5 that was lost with its connection.
 	_, owed := s.surelyBrings(w)
-	if r.isSingle(w) && !w.resent || w.from != nil && owed && p.QoS > 0 && (!r.shortOfSpace || w.from.version != packet.V5) && !r.limited() && !w.expires {
+	owed = owed && w.from != nil && p.QoS > 0 && !w.expires
+	if r.isSingle(w) && !w.resent || owed && !r.trial.Excuses(refusalLost, r.shortOfSpace && w.from.version == packet.V5) && !r.excusedByBacklog() {
 		d.failf(guarantee.Ordered, "message %d comes after %d", w.serial, latest.serial)
 	}
 }
@@ -165,13 +169,14 @@ func (s *session) judgeValue(p *packet.Publish, w *write) {
 	d := s.device
 	subs := s.mayBring(w, true)
 	if s.inherited || slices.ContainsFunc(subs, func(sub *subscription) bool { return sub.Options.Has(packet.RetainAsPublished) }) {
-		s.had[w] = 1
+		s.perhapsHad[w] = true
 		return
 	}
 	if !slices.ContainsFunc(subs, func(sub *subscription) bool { return !sub.Options.Has(packet.RetainedNever) }) {
 		d.failf(lastValue, "value %d comes, and no subscription asks for values", w.serial)
 	}
-	if !d.run.shortOfSpace && !slices.ContainsFunc(subs, func(sub *subscription) bool { return min(sub.Options.QoS(), w.qos) <= p.QoS }) && !p.Duplicate {
+	downgraded := !slices.ContainsFunc(subs, func(sub *subscription) bool { return min(sub.Options.QoS(), w.qos) <= p.QoS })
+	if downgraded && !p.Duplicate && !d.run.trial.Excuses(valueWithoutRoom, d.run.shortOfSpace) {
 		d.failf(lastValue, "value %d comes at QoS %d, which is less than its subscription's", w.serial, p.QoS)
 	}
 	if w.resent || p.Duplicate {

@@ -46,8 +46,9 @@ type run struct {
 	// faults is when each was in force, and shortOfSpace says that one has had messages refused.
 	faults       []history.Span
 	shortOfSpace bool
-	tight        bool
-	reloads      int
+	// These say that there has been a fault of that kind.
+	tight, diskUnusable, diskLost bool
+	reloads                       int
 }
 
 func runPlan(p plan, trial *suite.Trial) *guarantee.Violation {
@@ -179,18 +180,22 @@ func (r *run) strike(d *device, s step) {
 		}
 		fault.Node = &b.Node
 	}
-	if s.Do == pauseBroker {
+	switch s.Do {
+	case pauseBroker:
 		fault.Do = deploy.Pause
+	case deploy.Wipe, deploy.Damage:
+		// No broker survives the loss of its only disk, and no cluster the loss of most of them.
+		if !r.plan.Cluster || r.diskLost {
+			return
+		}
+		r.diskLost = true
 	}
 	r.shortOfSpace = r.shortOfSpace || s.Do == deploy.TightDisk || s.Do == deploy.LowDisk || s.Do == deploy.FullDisk
 	r.tight = r.tight || s.Do == deploy.TightDisk
+	r.diskUnusable = r.diskUnusable || slices.Contains([]deploy.Action{deploy.HungDisk, deploy.FullDisk, deploy.OSError, deploy.FailSync}, s.Do)
 	r.Inject(fault, s.For.Duration())
 	r.faults = append(r.faults, history.Span{Begin: r.Now(), End: r.Now() + s.For.Duration() + 1})
 }
-
-// limited reports whether a backlog may have been full. That is at the plan's limit, or when a
-// user's sessions hold as much as a tight disk has left.
-func (r *run) limited() bool { return r.plan.Backlog > 0 || r.tight }
 
 // calmUntil reports whether no fault had begun by a time.
 func (r *run) calmUntil(t history.Time) bool { return len(r.faults) == 0 || r.faults[0].Begin > t }

@@ -26,6 +26,8 @@ type session struct {
 	subscriptions []*subscription
 	// had has the QoS at which each message last came, other than as a retained value.
 	had map[*write]uint8
+	// perhapsHad is those that came with the retain flag, and may have been live.
+	perhapsHad map[*write]bool
 	// latest is the newest message of each stream, and newest the last that retains on each topic.
 	latest map[stream]*write
 	newest map[string]*write
@@ -60,7 +62,8 @@ type request struct {
 func (d *device) beginSession(inherited bool) {
 	s := &session{
 		device: d, inherited: inherited, lasting: d.Stored && (d.version == packet.V5 || !d.visit.clean),
-		unreleased: map[uint16]bool{}, had: map[*write]uint8{}, latest: map[stream]*write{}, newest: map[string]*write{}, values: map[string]history.Time{},
+		unreleased: map[uint16]bool{}, had: map[*write]uint8{}, perhapsHad: map[*write]bool{},
+		latest: map[stream]*write{}, newest: map[string]*write{}, values: map[string]history.Time{},
 	}
 	// What an earlier session subscribed to is asked for again, as a client's program would.
 	if last := d.session; last != nil {

@@ -65,7 +65,7 @@ var (
 	deviceFaults = []deploy.Action{deploy.Reset, deploy.HalfOpen, deploy.Partition, deploy.Block, deploy.Pause, deploy.BadLink}
 	brokerFaults = []deploy.Action{
 		deploy.Crash, deploy.Crash, deploy.PowerOff, deploy.PowerOff, deploy.Shutdown, deploy.Isolate, deploy.Refuse, deploy.SlowConnect, deploy.Drift, pauseBroker,
-		deploy.FailSync, deploy.TightDisk, deploy.LowDisk, deploy.FullDisk, deploy.HungDisk, deploy.SlowDisk, deploy.OSError,
+		deploy.FailSync, deploy.TightDisk, deploy.LowDisk, deploy.FullDisk, deploy.HungDisk, deploy.SlowDisk, deploy.OSError, deploy.Wipe, deploy.Damage,
 	}
 )
 
