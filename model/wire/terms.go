@@ -104,8 +104,9 @@ func (t Terms) FrameBytes() int { return t.PayloadBytes + controlFrameBytes }
 // it. That is at least a lease, since a peer can need as long to find a new broker.
 func (t Terms) Trust() time.Duration { return max(t.Resume, t.Lease) }
 
-// Resolution returns how coarse timers may be.
-func (t Terms) Resolution() time.Duration { return t.Heartbeat / 50 }
+// Resolution returns how coarse timers may be. Retries, delays and deadlines use them too, so a
+// long heartbeat makes them no coarser than the default one does.
+func (t Terms) Resolution() time.Duration { return min(t.Heartbeat, time.Second) / 50 }
 
 func (t *Terms) fields(c *Codec) {
 	for _, d := range []*time.Duration{&t.Heartbeat, &t.Lease, &t.Reach, &t.Resume} {
