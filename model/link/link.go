@@ -13,6 +13,7 @@ package link
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -269,6 +270,9 @@ func (l *Link) nextHeartbeat() machine.Time {
 func (l *Link) Close(reason error) {
 	if l.closed {
 		return
+	}
+	if errors.Is(reason, ErrLeft) {
+		reason = nil // The peer makes ErrLeft of a Goodbye that has no reason.
 	}
 	var last []byte
 	if l.open {
