@@ -67,8 +67,18 @@ func (b *Broker) CloseAll(connections ...*Connection) {
 	b.closeChannels(channels...)
 }
 
+// mayDieWithItsQueue reports whether the end of a delivery's channel can both dead-letter it and delete its queue.
+func (b *Broker) mayDieWithItsQueue(d *delivery) bool {
+	q := d.queue
+	_, deadLetters := text(q.Arguments, "x-dead-letter-exchange")
+	return deadLetters && (d.entry.deadline <= b.Now || q.bounded()) && (q.AutoDelete || q.owner != nil && q.owner.Closed)
+}
+
 func (b *Broker) closeChannels(channels ...*Channel) {
 	for _, ch := range channels {
+		if slices.ContainsFunc(ch.unacked, b.mayDieWithItsQueue) {
+			b.Undecided = "a message dies as its queue is deleted"
+		}
 		ch.Closed, ch.channels = true, without(ch.channels, ch)
 		for _, c := range ch.consumers {
 			b.cancel(c)

@@ -67,6 +67,9 @@ func (ch *Channel) commit() {
 	ch.uncommitted = nil
 	for _, d := range ch.unacked {
 		if d.verdict != none {
+			if d.queue.overflowedIn == b.round {
+				b.Undecided = "a transaction both overflows a queue and makes room for its consumer"
+			}
 			ch.settle([]*delivery{d}, d.verdict)
 		}
 	}

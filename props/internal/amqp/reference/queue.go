@@ -24,7 +24,9 @@ type queue struct {
 	lastUsed    time.Duration
 	// expiredIn is the last round in which one of its messages expired.
 	expiredIn int
-	deleted   bool
+	// overflowedIn is the last round in which it was over its limit.
+	overflowedIn int
+	deleted      bool
 }
 
 // entry is one copy of a message in one queue.
@@ -179,6 +181,7 @@ func (b *Broker) dropHeads(q *queue, now moment) {
 
 // noteOverflow gives up on an overflow that depends on the order of things within a round.
 func (b *Broker) noteOverflow(q *queue, now moment) {
+	q.overflowedIn = b.round
 	racing := func(e *entry) bool {
 		return e.arrived.racesWith(now) || e.arrived.racesWith(q.ready[0].arrived) || e.deadline <= b.Now+Margin
 	}
