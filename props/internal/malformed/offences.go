@@ -66,8 +66,13 @@ type offence struct {
 }
 
 func bytesOf(parts ...[]byte) func(*offender) []byte {
-	data := slices.Concat(parts...)
-	return func(*offender) []byte { return data }
+	return func(*offender) []byte { return slices.Concat(parts...) }
+}
+
+// manyFrames sends a message of that many frames. Its bytes are made when they are needed, since
+// the table of offences is made at every start of the command.
+func manyFrames(topic string, count int) func(*offender) []byte {
+	return func(*offender) []byte { return text(0, append([]string{topic}, make([]string, count-1)...)...) }
 }
 
 func frames(list ...wire.Frame) (data []byte) {
@@ -268,8 +273,8 @@ var linkOffences = []offence{
 	{name: "source claims too much", target: source, script: bytesOf(claims(payloadBytes + topicBytes + 1)), hangUp: malformed},
 	{name: "message too long", target: source, script: bytesOf(text(0, "x/2", xs(payloadBytes), xs(topicBytes-2))), hangUp: overLimit},
 	{name: "longest messages", target: source, script: bytesOf(times(2, func(int) []byte { return text(0, xs(topicBytes), xs(payloadBytes)) })), topics: []string{xs(topicBytes), xs(topicBytes)}},
-	{name: "too many frames", target: source, script: bytesOf(text(0, make([]string, stockFrames+1)...)), hangUp: overLimit, costly: true},
-	{name: "most frames", target: source, script: bytesOf(text(0, append([]string{"x/3"}, make([]string, stockFrames-1)...)...)), topics: []string{"x/3"}, costly: true},
+	{name: "too many frames", target: source, script: manyFrames("", stockFrames+1), hangUp: overLimit, costly: true},
+	{name: "most frames", target: source, script: manyFrames("x/3", stockFrames), topics: []string{"x/3"}, costly: true},
 	{name: "topic too long", target: source, script: bytesOf(text(0, xs(topicBytes+1), ""))},
 	{name: "late spaces", target: source, script: bytesOf(text(0, xs(254)+" a"), text(0, xs(255)+" a"), text(0, xs(256)+" a"), text(0, " x")), topics: []string{xs(254), xs(255), xs(255)}},
 	{name: "odd commands", target: source, script: bytesOf(text(wire.FlagCommand, "\x04PING\x00"), text(wire.FlagCommand, "x/4"))},

@@ -40,12 +40,14 @@ func consumers(count, prefetch int) func(*offender) []byte {
 
 // publishes sends so many confirmed messages, which no queue takes, in one frame.
 func publishes(count, keyBytes int) func(*offender) []byte {
-	frame := &durable.Publish{Floor: 1}
-	for i := range uint64(count) {
-		frame.Messages = append(frame.Messages, durable.Publication{Sequence: 1 + i, Topic: "y/none"})
+	return func(*offender) []byte {
+		frame := &durable.Publish{Floor: 1}
+		for i := range uint64(count) {
+			frame.Messages = append(frame.Messages, durable.Publication{Sequence: 1 + i, Topic: "y/none"})
+		}
+		frame.Messages[0].DeduplicationKey = xs(keyBytes)
+		return frames(&durable.Open{}, frame)
 	}
-	frame.Messages[0].DeduplicationKey = xs(keyBytes)
-	return sends(&durable.Open{}, frame)
 }
 
 func joins(node ring.ID, address string) *ring.Join {
