@@ -65,11 +65,11 @@ type deadLetters struct {
 	reader   envelope.Reader
 	// pausedUntil is set when the disk has no room.
 	pausedUntil machine.Time
-	// refused has the IDs of the messages that could not be moved in one commit.
-	// Those in forwarded have been published since, and need only their acks.
-	refused, forwarded map[uint64]bool
-	// holding keeps later dead letters from passing one that may have to be published in parts.
-	holding bool
+	// forwarded has the IDs of the messages that could not be moved in one commit, and have been
+	// dealt with since. They need only their acks.
+	forwarded map[uint64]bool
+	// holds counts the reasons to take no further dead letter, since that could pass an earlier one.
+	holds int
 	// retired has the native names of the deleted queues whose rules are still stored.
 	retired ordered.Map[string, struct{}]
 }
@@ -107,7 +107,7 @@ func (d *deadLetters) prepare(ready func(), fail func(error)) {
 }
 
 func (d *deadLetters) start() {
-	d.env, d.refused, d.forwarded = d.broker.env.NewPart(d), map[uint64]bool{}, map[uint64]bool{}
+	d.env, d.forwarded = d.broker.env.NewPart(d), map[uint64]bool{}
 	d.session = d.broker.host.Open(edge.Peer{User: deadLetterSender, Grant: access.Unrestricted()}, d, nil)
 	d.consumer = d.session.Consume(&durable.Consume{Queue: deadLetterQueue, Prefetch: d.env.Limit(deadLetterPrefetch)})
 }
@@ -162,7 +162,7 @@ func (d *deadLetters) Answer(frame wire.Frame) {
 }
 
 func (d *deadLetters) Wake() {
-	for !d.holding && d.env.Due(d.pausedUntil) {
+	for d.holds == 0 && d.env.Due(d.pausedUntil) {
 		next := d.session.NextDelivery()
 		if next == nil {
 			break
@@ -198,58 +198,51 @@ func (d *deadLetters) planFor(rule *deadLetterRule, e *envelope.Envelope, reason
 
 func (d *deadLetters) move(next *durable.Deliver) {
 	b, id, body := d.broker, next.ID, next.Record.Payload
-	e := d.reader.Read(next.Topic, &next.Record)
-	if b.isForged(e, next) {
-		e = new(*e)
-		e.Properties.UserID = ""
-	}
-	p := d.planFor(d.ruleOf(next.Dead.Queue), e, deathReasons[next.Dead.Reason])
 	commit := &durable.Commit{Deliveries: []durable.AckID{{Consumer: d.consumer, Tag: next.Tag}}}
 	if d.forwarded[id] {
 		delete(d.forwarded, id)
 		d.session.Commit(commit, nil)
 		return
 	}
-	if d.refused[id] || len(p.parts) == 0 {
-		delete(d.refused, id)
-		d.publish(p, body, func(postponed bool) {
-			if postponed {
-				commit.Verdict, d.pausedUntil = durable.Requeue, d.env.Now.Add(deadLetterPause)
-			}
-			d.session.Commit(commit, nil)
-		})
-		return
+	e := d.reader.Read(next.Topic, &next.Record)
+	if b.isForged(e, next) {
+		e = new(*e)
+		e.Properties.UserID = ""
 	}
+	p := d.planFor(d.ruleOf(next.Dead.Queue), e, deathReasons[next.Dead.Reason])
 	for i := range p.parts {
 		commit.Messages = append(commit.Messages, b.publication(p, i, body))
 	}
-	holds := len(p.parts) > 1
-	d.holding = holds
+	// If one of several parts is refused, the others are published again, and must still be in time.
+	maySplit := len(p.parts) > 1
+	if maySplit {
+		d.holds++
+	}
 	d.session.Commit(commit, func(_ uint64, err error) {
 		switch { // After a refusal, the message comes again.
 		case err == nil:
-			d.count(p, body, true)
+			d.count(p, body, len(p.parts)+len(p.replies) > 0)
 		case errors.Is(err, durable.ErrDiskFull):
 			d.pausedUntil = d.env.Now.Add(deadLetterPause)
 		default:
-			d.env.Cover("rabbit.dead-letter-refused")
-			if holds {
-				d.forward(id, p, body)
-				return
-			}
-			d.refused[id] = true
+			d.forward(id, p, body, err)
 		}
-		if holds {
+		if maySplit {
 			d.release()
 		}
 	})
 }
 
-// forward publishes a refused message in parts, ahead of the dead letters that it holds back.
-func (d *deadLetters) forward(id uint64, p *plan, body []byte) {
-	d.publish(p, body, func(postponed bool) {
+// forward gives a message whose commit was refused to those queues that will have it.
+func (d *deadLetters) forward(id uint64, p *plan, body []byte, refusal error) {
+	d.env.Cover("rabbit.dead-letter-refused")
+	if len(p.parts) > 1 || !errors.Is(refusal, durable.ErrQueueFull) {
+		refusal = nil
+	}
+	d.holds++
+	d.publish(p, body, refusal, func(postponed bool) {
 		if postponed {
-			d.refused[id], d.pausedUntil = true, d.env.Now.Add(deadLetterPause)
+			d.pausedUntil = d.env.Now.Add(deadLetterPause)
 		} else {
 			d.forwarded[id] = true
 		}
@@ -258,13 +251,14 @@ func (d *deadLetters) forward(id uint64, p *plan, body []byte) {
 }
 
 func (d *deadLetters) release() {
-	d.holding = false
+	d.holds--
 	d.Wake()
 }
 
-// publish sends each part of a plan by itself, so that a full queue costs no other its copy.
-// It tells done whether a part was refused only for now.
-func (d *deadLetters) publish(p *plan, body []byte, done func(postponed bool)) {
+// publish sends each part of a plan by itself, so that a full queue costs no other its copy. If the
+// only part has had its refusal already, that stands, since a second try could come behind later
+// messages. It tells done whether a part was refused only for now.
+func (d *deadLetters) publish(p *plan, body []byte, refusal error, done func(postponed bool)) {
 	postponed := false
 	outcome := newJoin(func(err error) {
 		if !postponed {
@@ -275,14 +269,19 @@ func (d *deadLetters) publish(p *plan, body []byte, done func(postponed bool)) {
 	sent := outcome.part()
 	for i := range p.parts {
 		confirmed := outcome.part()
-		d.session.Publish(d.broker.publication(p, i, body), func(_ uint64, err error) {
+		answered := func(_ uint64, err error) {
 			postponed = postponed || errors.Is(err, durable.ErrDiskFull) || errors.Is(err, durable.ErrUnavailable)
 			if rule := p.parts[i].bounce; rule != nil && errors.Is(err, durable.ErrQueueFull) {
 				d.bounce(rule, p, body, func() { confirmed(nil) })
 			} else {
 				confirmed(err)
 			}
-		})
+		}
+		if refusal != nil {
+			answered(0, refusal)
+		} else {
+			d.session.Publish(d.broker.publication(p, i, body), answered)
+		}
 	}
 	sent(nil)
 }
@@ -301,7 +300,7 @@ func (d *deadLetters) count(p *plan, body []byte, arrived bool) {
 
 // bounce dead-letters a message that a full queue has refused.
 func (d *deadLetters) bounce(rule *deadLetterRule, refused *plan, body []byte, done func()) {
-	d.publish(d.planFor(rule, refused.envelope, envelope.MaxLength), body, func(postponed bool) {
+	d.publish(d.planFor(rule, refused.envelope, envelope.MaxLength), body, nil, func(postponed bool) {
 		if postponed { // Its publisher is told of the refusal, and it is stored nowhere from which to try again.
 			d.broker.counts.deadLettersDropped++
 		}
