@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/tandem/impl/waittest"
 	"example.com/tandem/model/message"
 	"example.com/tandem/netem/internal/needs"
 	"example.com/tandem/netem/internal/verdict"
@@ -21,6 +22,7 @@ const childMarker = "child"
 
 // TestMain lets the test binary be the lab's children.
 func TestMain(m *testing.M) {
+	waittest.Overlap()
 	if len(os.Args) != 3 || os.Args[1] != childMarker {
 		os.Exit(m.Run())
 	}

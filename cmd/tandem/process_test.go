@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"example.com/tandem/impl/waittest"
 )
 
 // waitLimit bounds every wait. It is long because only a failing test meets it.
@@ -19,6 +21,7 @@ const waitLimit = time.Minute
 // TestMain lets the test binary stand in for the real one, so that processes
 // need no separate build and run under the race detector when the tests do.
 func TestMain(m *testing.M) {
+	waittest.Overlap()
 	if os.Getenv("TANDEM_TEST_MAIN") != "" {
 		main()
 	}

@@ -64,10 +64,14 @@ func BenchmarkTenfold(b *testing.B) {
 }
 
 func TestEveryDimensionOfGrowthCanBeMeasured(t *testing.T) {
+	t.Parallel()
 	for _, d := range dimensions {
-		if figures := measureGrowth(t, d, 10, 100); figures["µs/message"] <= 0 {
-			t.Errorf("%s gives %v", d.name, figures)
-		}
+		t.Run(d.name, func(t *testing.T) {
+			t.Parallel()
+			if figures := measureGrowth(t, d, 10, 100); figures["µs/message"] <= 0 {
+				t.Errorf("got %v", figures)
+			}
+		})
 	}
 }
 

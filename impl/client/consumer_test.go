@@ -25,6 +25,7 @@ func (s *site) awaitDeleted(c *client.Client, queue string) {
 }
 
 func TestTakeLeavesNoConsumerBehind(t *testing.T) {
+	t.Parallel()
 	s := newDurableSite(t)
 	c := s.connect()
 	s.createQueue(c, client.QueueConfig{Name: "q", AutoDelete: true})
@@ -75,6 +76,7 @@ func TestRequeueKeepsAMessagesPlaceAndCountsAnAttempt(t *testing.T) {
 }
 
 func TestDelayedMessagesJoinTheTailWhenDue(t *testing.T) {
+	t.Parallel()
 	inEveryDurableMode(t, func(s *site) {
 		const delay = 300 * time.Millisecond
 		c := s.connect()

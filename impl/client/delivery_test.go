@@ -21,6 +21,7 @@ import (
 var unhurried = broker.Config{Lease: patience, Reach: patience}
 
 func TestFirstMessageOfAPublisherThatExitsAtOnce(t *testing.T) {
+	t.Parallel()
 	inEveryMode(t, unhurried, func(s *site) {
 		listener := s.connect()
 		for round := range 1000 {
@@ -154,6 +155,7 @@ func TestReadersShareASubscription(t *testing.T) {
 }
 
 func TestPayloadLimit(t *testing.T) {
+	t.Parallel()
 	inEveryMode(t, unhurried, func(s *site) {
 		var events journal
 		publisher, sub := s.connect(), s.subscribe(s.connect(), "big", events.option())

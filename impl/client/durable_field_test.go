@@ -127,6 +127,7 @@ func TestADeadLetterReleasesItsKeyAndIsKeptUnread(t *testing.T) {
 }
 
 func TestAPoisonMessageDoesNotUseUpItsNeighboursAttempts(t *testing.T) {
+	t.Parallel()
 	s := newDurableSite(t)
 	admin, tap := s.connect(), s.wiretap()
 	s.createQueue(admin, client.QueueConfig{Name: "q", MaxAttempts: 2})
@@ -182,6 +183,7 @@ func TestAStaleAckIsRefused(t *testing.T) {
 }
 
 func TestAPublishWhoseConfirmationWasLostIsStoredOnce(t *testing.T) {
+	t.Parallel()
 	for name, restart := range map[string]bool{"same broker": false, "restarted broker": true} {
 		t.Run(name, func(t *testing.T) {
 			s := newDurableSite(t)
@@ -217,6 +219,7 @@ func TestAStuckHandlerLosesItsMessage(t *testing.T) {
 }
 
 func TestAStuckHandlerLosesItsMessageWhileItsSiblingsAreBusy(t *testing.T) {
+	t.Parallel()
 	s := newDurableSite(t)
 	c := s.connect()
 	s.createQueue(c, client.QueueConfig{Name: "q", AckDeadline: 3 * time.Second})

@@ -97,6 +97,7 @@ func (s *site) cabled(options ...client.SubscribeOption) (*client.Client, *clien
 }
 
 func TestResetsAreHealedWithNoGap(t *testing.T) {
+	t.Parallel()
 	const rounds, each = 10, 200
 	inEveryMode(t, unhurried, func(s *site) {
 		var events journal
@@ -119,6 +120,7 @@ func TestResetsAreHealedWithNoGap(t *testing.T) {
 }
 
 func TestASilentCutIsNoticedByHeartbeat(t *testing.T) {
+	t.Parallel()
 	inEveryMode(t, broker.Config{Heartbeat: 100 * time.Millisecond}, func(s *site) {
 		var events journal
 		publisher, sub, cable := s.cabled(events.option())
@@ -138,6 +140,7 @@ func TestASilentCutIsNoticedByHeartbeat(t *testing.T) {
 }
 
 func TestEveryoneReturnsToARestartedBroker(t *testing.T) {
+	t.Parallel()
 	inEveryMode(t, unhurried, func(s *site) {
 		var events journal
 		listener, publisher := s.connect(), s.connect()
@@ -164,6 +167,7 @@ func TestEveryoneReturnsToARestartedBroker(t *testing.T) {
 }
 
 func TestClientsFollowAChangeOfMode(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, unhurried)
 	var events journal
 	publisher, sub := s.connect(), s.subscribe(s.connect(), "t", events.option())

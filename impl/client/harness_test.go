@@ -13,9 +13,13 @@ import (
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
 	"example.com/tandem/impl/porttest"
+	"example.com/tandem/impl/waittest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	waittest.Overlap()
+	goleak.VerifyTestMain(m)
+}
 
 // patience bounds every wait. No test depends on its length.
 const patience = 2 * time.Minute

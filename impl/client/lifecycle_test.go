@@ -16,6 +16,7 @@ import (
 )
 
 func TestAHandlerMayCallAnything(t *testing.T) {
+	t.Parallel()
 	inEveryMode(t, unhurried, func(s *site) {
 		c, outcome := s.connect(), make(chan error, 1)
 		echo := s.subscribe(s.connect(), "echo")

@@ -58,6 +58,7 @@ func TestEachSubscriberGetsItsShareOfManyTopicsInOrder(t *testing.T) {
 }
 
 func TestTenTimesTheLimitOnTopicsArriveWhileABystanderHearsNothing(t *testing.T) {
+	t.Parallel()
 	const limit = 2_000
 	s := newSite(t, broker.Config{Limits: broker.Limits{Topics: limit}})
 	var events, bystanders journal

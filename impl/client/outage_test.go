@@ -35,6 +35,7 @@ func (s *site) unawarePublisher(options ...client.Option) (*client.Client, *cabl
 }
 
 func TestASubscriberAtANewBrokerGetsWhatAnUnawarePublisherSent(t *testing.T) {
+	t.Parallel()
 	outsideRouting(t, unhurried, func(s *site) {
 		publisher, toBroker := s.unawarePublisher()
 		sub := s.subscribe(s.connect(), "t")
@@ -48,6 +49,7 @@ func TestASubscriberAtANewBrokerGetsWhatAnUnawarePublisherSent(t *testing.T) {
 }
 
 func TestACloseThatCannotAskTheBrokerCountsItsMessages(t *testing.T) {
+	t.Parallel()
 	outsideRouting(t, unhurried, func(s *site) {
 		publisher, _ := s.unawarePublisher()
 		s.publish(publisher, "t", "one", "two")
@@ -60,6 +62,7 @@ func TestACloseThatCannotAskTheBrokerCountsItsMessages(t *testing.T) {
 }
 
 func TestAFlushWithNoBrokerSaysSoBeforeItReturns(t *testing.T) {
+	t.Parallel()
 	outsideRouting(t, unhurried, func(s *site) {
 		var told journal
 		publisher, sub := s.connect(told.option()), s.subscribe(s.connect(), "t")
@@ -76,6 +79,7 @@ func TestAFlushWithNoBrokerSaysSoBeforeItReturns(t *testing.T) {
 }
 
 func TestAWithdrawnRightEndsOneSubscriptionAndNotItsSibling(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, broker.Config{Mode: broker.Direct, Access: market(), Heartbeat: 400 * time.Millisecond, Resume: 50 * time.Millisecond})
 	var toKept, toWithdrawn journal
 	desk, feed := s.connect(as("desk")), s.connect(as("feed"))
@@ -101,6 +105,7 @@ func TestAWithdrawnRightEndsOneSubscriptionAndNotItsSibling(t *testing.T) {
 }
 
 func TestMessagesOnAWithdrawnTopicReachASlowReaderUnderANewBroker(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, broker.Config{Mode: broker.Direct, Access: market(), Heartbeat: 400 * time.Millisecond, Resume: 50 * time.Millisecond})
 	desk, feed := s.connect(as("desk")), s.connect(as("feed"))
 	slow := s.subscribe(desk, "prices/eur", client.WithQueueBytes(1), client.WithStall(time.Minute))
@@ -126,6 +131,7 @@ func TestMessagesOnAWithdrawnTopicReachASlowReaderUnderANewBroker(t *testing.T) 
 }
 
 func TestAStreamGoesAroundAHoleThatNoBrokerCanClose(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, broker.Config{Mode: broker.Overlay, Heartbeat: 400 * time.Millisecond})
 	relays, publisher, sub := s.joinRing(4), s.connect(), s.subscribe(s.connect(), "t")
 	s.publish(publisher, "t", "before")

@@ -40,6 +40,7 @@ func TestAnExpiredMessageBecomesAGap(t *testing.T) {
 }
 
 func TestARequestThatFailedInAnOutageIsNeverHandled(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, unhurried)
 	var away, events journal
 	responder, requester := s.connect(), s.connect(away.option())

@@ -139,6 +139,7 @@ func TestValuesAndWillsOutlastTheirLeader(t *testing.T) {
 }
 
 func TestValuesExpireAndKeepToTheirLimits(t *testing.T) {
+	t.Parallel()
 	config := unhurried
 	config.Limits.RetainedValues, config.Limits.RetainedBytes = 2, 1<<10
 	s := newSite(t, config)

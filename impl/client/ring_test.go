@@ -26,6 +26,7 @@ func (s *site) joinRing(count int, options ...client.Option) (nodes []*client.Cl
 }
 
 func TestTheTrafficTestBalancesWhileNodesComeAndGo(t *testing.T) {
+	t.Parallel()
 	s := ringSite(t, nil)
 	nodes, operator := s.joinRing(6), s.connect()
 	for count, churned := 50_000, false; !churned; count *= 2 {

@@ -151,6 +151,7 @@ func TestADirectLinkIsEncryptedExactlyWhenTheBrokerIsSecured(t *testing.T) {
 }
 
 func TestADirectLinkEndsWhenARestartedBrokerDropsEitherUser(t *testing.T) {
+	t.Parallel()
 	for dropped := range 2 {
 		s := newSite(t, broker.Config{Mode: broker.Direct, Access: market(), Heartbeat: 200 * time.Millisecond, Resume: 50 * time.Millisecond})
 		var told journal

@@ -48,6 +48,7 @@ func TestATransactionPublishesAndAcksTogether(t *testing.T) {
 }
 
 func TestARefusedTransactionDoesNothingAndStrandsNothing(t *testing.T) {
+	t.Parallel()
 	s := newDurableSite(t)
 	c := s.connect()
 	s.createQueue(c, client.QueueConfig{Name: "in"})

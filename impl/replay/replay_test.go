@@ -105,6 +105,7 @@ func run(t *testing.T, recording []byte) (Result, error) {
 }
 
 func TestRealRunsReplayWithTheSameOutputs(t *testing.T) {
+	t.Parallel()
 	for mode := broker.Routing; mode.Valid(); mode++ {
 		t.Run(mode.String(), func(t *testing.T) {
 			for _, recording := range recordSession(t, mode, 0) {
@@ -121,6 +122,7 @@ func TestRealRunsReplayWithTheSameOutputs(t *testing.T) {
 }
 
 func TestChangedInputGivesOtherOutputs(t *testing.T) {
+	t.Parallel()
 	for _, recording := range recordSession(t, broker.Routing, 0) {
 		result, err := run(t, bytes.ReplaceAll(recording, []byte("the payload"), []byte("not payload")))
 		if err != nil || result.Difference == "" {
@@ -130,6 +132,7 @@ func TestChangedInputGivesOtherOutputs(t *testing.T) {
 }
 
 func TestRecordingStopsAtItsLimitAndStillReplays(t *testing.T) {
+	t.Parallel()
 	const limit = 8 << 10
 	for _, recording := range recordSession(t, broker.Routing, limit) {
 		result, err := run(t, recording)

@@ -58,7 +58,7 @@ func newProbes() *probes {
 	}
 }
 
-// Measure runs the probes with observe, which takes about 25 seconds, and works out this
+// Measure runs the probes with observe, and works out this
 // machine's constants. Progress is told of each step.
 func Measure(ctx context.Context, observe func(context.Context, *scenario.Scenario) (*netem.Observation, error), progress func(string)) (calibration.Calibration, error) {
 	p := newProbes()

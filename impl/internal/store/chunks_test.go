@@ -28,6 +28,7 @@ func expectView(t *testing.T, s *Store, view uint64, want map[string][]byte) {
 }
 
 func TestValuesInChunksBehaveAsWholeOnesAndLeaveNothing(t *testing.T) {
+	t.Parallel()
 	const rounds, changesPerRound = 12, 4
 	// Each key begins the next, so that their chunks' keys could be confused.
 	keys := []string{"b", "b\x00", "b\x00\x00\x00\x01", "c"}

@@ -184,6 +184,7 @@ func migrateUntilKilled(t *testing.T, dir string) {
 }
 
 func TestAMigrationSurvivesAKillAtAnyPoint(t *testing.T) {
+	t.Parallel()
 	if dir := os.Getenv(childDirVariable); dir != "" {
 		migrateUntilKilled(t, dir)
 		return
@@ -270,6 +271,7 @@ func directoryBytes(dir string) (total uint64) {
 }
 
 func TestAMigrationIsRefusedUnlessItHasTheLittleRoomThatItNeeds(t *testing.T) {
+	t.Parallel()
 	dir, want := makeFormat1(t, 8000)
 	found, err := verify(vfs.Default, dir, quiet)
 	must(t, err)

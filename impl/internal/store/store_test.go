@@ -217,6 +217,7 @@ func TestAWriteThatWouldFillTheDiskIsNotTried(t *testing.T) {
 // The disk fills at every point of a run that rotates logs, flushes tables and
 // edits the manifest: all the places at which Pebble would end the process.
 func TestAFailureAtAnyWriteIsSurvived(t *testing.T) {
+	t.Parallel()
 	for allowed := int64(0); allowed < 90; allowed += 4 {
 		var left atomic.Int64
 		left.Store(1 << 40)

@@ -12,6 +12,7 @@ import (
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/brokertest"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/waittest"
 	"example.com/tandem/model/gateway/mqtt/packet"
 )
 
@@ -19,6 +20,7 @@ import (
 const patience = time.Minute
 
 func TestMain(m *testing.M) {
+	waittest.Overlap()
 	brokertest.Main()
 	os.Exit(m.Run())
 }

@@ -23,9 +23,11 @@ import (
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/brokertest"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/waittest"
 )
 
 func TestMain(m *testing.M) {
+	waittest.Overlap()
 	brokertest.Main()
 	os.Exit(m.Run())
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/tandem/impl/brokertest"
+	"example.com/tandem/impl/waittest"
 )
 
 // waitLimit bounds every program. No test depends on its length.
@@ -19,6 +20,7 @@ const waitLimit = 3 * time.Minute
 const python = "/usr/bin/python3"
 
 func TestMain(m *testing.M) {
+	waittest.Overlap()
 	brokertest.Main()
 	os.Exit(m.Run())
 }

@@ -14,12 +14,14 @@ import (
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/brokertest"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/waittest"
 	"example.com/tandem/model/gateway/stomp/frame"
 )
 
 const waitLimit = time.Minute
 
 func TestMain(m *testing.M) {
+	waittest.Overlap()
 	brokertest.Main()
 	os.Exit(m.Run())
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/tandem/impl/waittest"
 	"example.com/tandem/netem/internal/needs"
 	"example.com/tandem/netem/internal/process"
 	"example.com/tandem/netem/internal/shaper"
@@ -26,6 +27,7 @@ const (
 
 // TestMain lets the test binary be the shaper, and a host that does nothing.
 func TestMain(m *testing.M) {
+	waittest.Overlap()
 	if len(os.Args) != 3 || os.Args[1] != childMarker {
 		os.Exit(m.Run())
 	}

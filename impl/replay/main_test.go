@@ -1,0 +1,12 @@
+package replay
+
+import (
+	"testing"
+
+	"example.com/tandem/impl/waittest"
+)
+
+func TestMain(m *testing.M) {
+	waittest.Overlap()
+	m.Run()
+}
