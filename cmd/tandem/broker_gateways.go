@@ -24,6 +24,6 @@ func addBrokerGatewayFlags(flags *pflag.FlagSet, config *broker.Config) {
 	flags.Var(flagvalue.Duration(&g.MQTTMaxKeepAlive, session.MaxKeepAlive).Positive(), "mqtt-max-keep-alive",
 		"the longest keep-alive that a client of MQTT 5 is granted")
 	flags.BoolVar(&config.InMemory, "in-memory", false, "keep queues and sessions in memory in place of --data, for tests and trials; nothing survives the broker")
-	flags.Var(flagvalue.Size(&config.Limits.MemoryBytes, defaults.MemoryBytes).Positive(), "in-memory-size",
+	flags.Var(flagvalue.Size(&config.Limits.InMemoryBytes, defaults.InMemoryBytes).Positive(), "in-memory-size",
 		"how much --in-memory may store before it refuses messages")
 }

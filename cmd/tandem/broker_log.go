@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"os/signal"
@@ -11,34 +10,23 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tandem/cmd/tandem/internal/flagvalue"
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/logqueue"
 )
 
 // brokerLog is how a broker writes to stderr.
 type brokerLog struct {
-	format logFormat
+	format string
 	level  slog.Level
 	// logger is set by open.
 	logger *slog.Logger
 }
 
-type logFormat string
-
-func (f *logFormat) String() string { return string(*f) }
-
-func (f *logFormat) UnmarshalText(text []byte) error {
-	name := logFormat(strings.ToLower(strings.TrimSpace(string(text))))
-	if name != "text" && name != "json" {
-		return errors.New("use text or json")
-	}
-	*f = name
-	return nil
-}
-
 func (l *brokerLog) addFlags(command *cobra.Command) {
 	l.format = "text"
-	addChoiceFlag(command, &l.format, "log-format", "the form of log lines", "text", "json")
+	formats := []string{"text", "json"}
+	addChoiceFlag(command, flagvalue.OneOf{Value: &l.format, Names: formats}, "log-format", "the form of log lines", formats...)
 	addChoiceFlag(command, &l.level, "log-level", "the least severe lines to log", "debug", "info", "warn", "error")
 }
 

@@ -22,7 +22,7 @@ func newLabCalibrateCommand() *cobra.Command {
 		Use:   "calibrate",
 		Short: "Measure this machine's CPU costs, for tandem sim and tandem lab to predict with",
 		Long: `Measure what a wake-up, a write, a packet and a message cost on this machine,
-with four small probes of its own. It needs root and about 20 seconds, and is
+with six small probes of its own. It needs root and about half a minute, and is
 best run while the machine is as busy as it will be for the lab.
 
 The constants are printed, and stored where tandem sim and tandem lab look for

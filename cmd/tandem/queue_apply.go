@@ -10,6 +10,7 @@ import (
 
 	"example.com/tandem/cmd/tandem/internal/queuefile"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/gatewaycall"
 	"example.com/tandem/model/durable"
 	"example.com/tandem/model/gateway/pubsub/api"
 	"example.com/tandem/model/gateway/rabbit/definitions"
@@ -123,7 +124,7 @@ func applyQueueFile(ctx context.Context, c *client.Client, file queuefile.File, 
 }
 
 func applyPubSub(ctx context.Context, c *client.Client, declared api.Declaration, out io.Writer) (count int, err error) {
-	changes, err := callGateway[[]api.Change](ctx, c, "pubsub", declared)
+	changes, err := gatewaycall.Call[[]api.Change](ctx, c, "pubsub", declared)
 	for _, change := range changes {
 		if change.Action == "unchanged" {
 			continue

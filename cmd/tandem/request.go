@@ -55,6 +55,9 @@ func (r *requestCommand) run(args []string) error {
 	if err := widestLimits.CheckTopic(r.message.Topic); err != nil {
 		return badInput(err)
 	}
+	if len(args) < 2 && r.command.Flags().Changed("count") {
+		return badInputf("--count needs a MESSAGE; each line of stdin is sent once")
+	}
 	connected, err := r.connect(r.marks(r.message.Topic)...)
 	if err != nil {
 		return err

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"example.com/tandem/impl/porttest"
 )
 
 func (b brokerProcess) reply(args ...string) *process {
@@ -42,4 +44,9 @@ func TestARequestThatTimesOutSaysThatItMayHaveBeenReceived(t *testing.T) {
 	watcher.awaitStdout("left")
 	request.signal(syscall.SIGINT)
 	request.expectExit(statusFailed).awaitStderr("may have been received")
+}
+
+func TestRequestRefusesACountWithNoMessage(t *testing.T) {
+	t.Parallel()
+	runTandem(t, statusBadInput, "request", "--broker", porttest.Reserve(t), "jobs", "--count", "5").awaitStderr("--count needs a MESSAGE")
 }

@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/status"
 )
 
@@ -36,10 +37,10 @@ func writeStatus(page *bytes.Buffer, s *status.Status) {
 				if i < len(sub.HoldsNames) { // An earlier broker gives no names.
 					name = sub.HoldsNames[i]
 				}
-				waiting = append(waiting, id.Named(string(name)))
+				waiting = append(waiting, message.NamedPeer(id, string(name)))
 			}
 			fmt.Fprintf(page, "holding publishers back: %s on %s; waiting: %s\n",
-				sub.Subscriber.Named(string(sub.Name)), statusCell(joinAny(sub.Filters)), strings.Join(waiting, " "))
+				message.NamedPeer(sub.Subscriber, string(sub.Name)), statusCell(joinAny(sub.Filters)), strings.Join(waiting, " "))
 		}
 	}
 	statusTable(page, "PEER\tKIND\tSTATE\tNAME\tUSER\tADDRESS\tPUBLISHED\tDELIVERED\tNOTE", s.Peers, s.Omitted["peers"], peerCells)
@@ -48,10 +49,10 @@ func writeStatus(page *bytes.Buffer, s *status.Status) {
 	})
 	statusTable(page, "SUBSCRIBER\tFILTERS\tSTATE\tOVERFLOW\tQUEUED\tDELIVERED\tRATE\tDROPPED", s.Subscriptions, s.Omitted["subscriptions"],
 		func(u status.Subscription) []any {
-			return []any{u.Subscriber.Named(string(u.Name)), joinAny(u.Filters), u.State, u.Overflow, statusBytes(u.QueuedBytes), u.Delivered, statusRate(u.Rate), u.Dropped}
+			return []any{message.NamedPeer(u.Subscriber, string(u.Name)), joinAny(u.Filters), u.State, u.Overflow, statusBytes(u.QueuedBytes), u.Delivered, statusRate(u.Rate), u.Dropped}
 		})
 	statusTable(page, "LINK FROM\tTO\tFILTERS\tSTATE\tADDRESS\tQUEUED\tDROPPED\tCAUSE", s.Links, s.Omitted["links"], func(l status.Link) []any {
-		from, to := l.Publisher.Named(string(l.PublisherName)), l.Subscriber.Named(string(l.SubscriberName))
+		from, to := message.NamedPeer(l.Publisher, string(l.PublisherName)), message.NamedPeer(l.Subscriber, string(l.SubscriberName))
 		return []any{from, to, joinAny(l.Filters), l.State, l.Address, statusBytes(l.QueuedBytes), l.Dropped, l.Cause}
 	})
 	for _, section := range s.Sections {

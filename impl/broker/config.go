@@ -64,7 +64,7 @@ type Config struct {
 	// need be. Without one, the broker does live messaging only.
 	Data string
 	// InMemory stands in for Data, in tests and trials. The broker then does all that one with a
-	// directory does, within Limits.MemoryBytes, and nothing survives it.
+	// directory does, within Limits.InMemoryBytes, and nothing survives it.
 	InMemory bool
 	// DiskTimeout is how long that directory's disk may answer nothing before the broker
 	// fails its health check and, in a cluster, leaves the lead to another member: 5 s.
@@ -139,8 +139,8 @@ type Limits struct {
 	// RetainedValues and RetainedBytes bound the retained values and the wills together: 65,536
 	// and 64 MiB. Each counts its topic, headers and payload, and 128 bytes more.
 	RetainedValues, RetainedBytes int
-	// MemoryBytes is the size of the disk that Config.InMemory keeps in memory: 1 GiB.
-	MemoryBytes int
+	// InMemoryBytes is the size of the disk that Config.InMemory keeps in memory: 1 GiB.
+	InMemoryBytes int
 	// PerUser is for every user whose Permissions do not say otherwise: no limits.
 	PerUser UserLimits
 	// SchemaTime and SchemaMemory bound the processor time and the bytes that checking one

@@ -19,7 +19,8 @@ import (
 // consoleHost is the broker as its console sees it.
 type consoleHost struct {
 	broker *Broker
-	// hasQueues and inCluster cannot change while the broker runs.
+	// The rest cannot change while the broker runs. native is the address of its native port.
+	native               address.Address
 	hasQueues, inCluster bool
 }
 
@@ -28,7 +29,12 @@ func (b *Broker) newConsole(config Config, at address.Address) *console.Console 
 	if at.Host != "" {
 		hosts = append([]string{at.Host}, hosts...)
 	}
-	return console.New(consoleHost{b, config.Data != "" || config.InMemory, config.Cluster != nil}, hosts)
+	return console.New(b.consoleHost(config), hosts)
+}
+
+func (b *Broker) consoleHost(config Config) consoleHost {
+	native, _ := address.Parse(b.address) // The port is open, so its address is valid.
+	return consoleHost{b, native, config.Data != "" || config.InMemory, config.Cluster != nil}
 }
 
 // HasQueues implements console.Broker.
@@ -54,16 +60,11 @@ func (c consoleHost) Identify(r *http.Request) (console.Caller, error) {
 	if name == "" && s.policy.HTTP().Admin.IsEmpty() {
 		return console.Caller{}, errors.New("the broker requires a token")
 	}
-	if !s.policy.HasRules() && !s.demandsCertificates() && isLocal(c.broker.address) && !comesFromHere(r) {
+	if !s.policy.HasRules() && !s.demandsCertificates() && c.native.IsLocal() && !comesFromHere(r) {
 		return console.Caller{}, errors.New("the broker has no users and serves only its own machine, and so does its console; add users, or widen --listen")
 	}
 	login, err := s.gate.Users.Login(token, r.TLS)
 	return console.Caller{Login: login, Grant: s.policy.User(name), Token: string(token), Open: !s.policy.HasRules()}, err
-}
-
-func isLocal(text string) bool {
-	at, err := address.Parse(text)
-	return err == nil && at.IsLocal()
 }
 
 // comesFromHere reports whether a request came by loopback, or by an ipc socket, whose peer has no port.
@@ -77,10 +78,10 @@ func (c consoleHost) Link(caller console.Caller) (*embedded.Link, []client.Optio
 	b := c.broker
 	link := &embedded.Link{Address: b.address, Dial: func(id uint64) (net.Conn, error) { return c.dial(caller.Login, id) }}
 	options := []client.Option{client.WithToken(caller.Token)}
-	if at, err := address.Parse(b.address); err == nil && net.ParseIP(at.Host).IsUnspecified() {
+	if net.ParseIP(c.native.Host).IsUnspecified() {
 		// Outside routing mode, subscribers take a loopback address for the one at which they reach the broker.
 		link.Address = "tcp://127.0.0.1:0"
-		options = append(options, client.WithListen(net.JoinHostPort(at.Host, "0")))
+		options = append(options, client.WithListen(net.JoinHostPort(c.native.Host, "0")))
 	}
 	b.inForce.mutex.Lock()
 	defer b.inForce.mutex.Unlock()

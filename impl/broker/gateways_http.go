@@ -99,13 +99,25 @@ func (b *Broker) listenForPubSub(ctx context.Context, at address.Address, secure
 	if g.pubsub == nil {
 		g.pubsub = pubsubapi.New(b.connectToPubSub)
 	}
-	// No page that the broker's users happen to visit may act through their browsers.
-	s := &http.Server{Handler: http.NewCrossOriginProtection().Handler(g.pubsub), IdleTimeout: gatewayIdleTime, Protocols: new(http.Protocols)}
+	s := &http.Server{Handler: b.refuseOtherSites(g.pubsub), IdleTimeout: gatewayIdleTime, Protocols: new(http.Protocols)}
 	s.Protocols.SetHTTP1(true)
 	s.Protocols.SetHTTP2(true)
 	s.Protocols.SetUnencryptedHTTP2(true)
 	g.pubsub.Attach(s)
 	return b.serveGateway(ctx, s, at, secure, "h2", "http/1.1")
+}
+
+// refuseOtherSites keeps a page that somebody happens to visit from acting through their browser.
+// A site that points its own name at the broker passes for the same origin, so a page also needs TLS or a user's token.
+func (b *Broker) refuseOtherSites(next http.Handler) http.Handler {
+	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		tokenCounts := b.inForce.security.Load().gate.Users != nil && bearerToken(r) != ""
+		if r.Header.Get("Origin") != "" && r.TLS == nil && !tokenCounts {
+			http.Error(w, "a request from a web page needs TLS or a user's token", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}))
 }
 
 func (b *Broker) connectToPubSub(_ context.Context, r *http.Request) (net.Conn, error) {

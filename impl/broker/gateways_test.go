@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,7 +72,7 @@ func TestUnusableGatewaySettingsAreRefusedByName(t *testing.T) {
 		"--tls-cert":                      {InMemory: true, Gateways: secure},
 		"mutual TLS":                      {InMemory: true, Gateways: plain, TLS: certtest.NewAuthority().Server(true)},
 		"no data directory":               {InMemory: true, Data: t.TempDir()},
-		"needs at least":                  {InMemory: true, Limits: broker.Limits{MemoryBytes: 1 << 10}},
+		"needs at least":                  {InMemory: true, Limits: broker.Limits{InMemoryBytes: 1 << 10}},
 		`stomp: invalid address "x"`:      {InMemory: true, Gateways: broker.Gateways{STOMP: []string{"x"}}},
 	} {
 		config.Listen, config.Logger = "127.0.0.1:0", slog.New(slog.DiscardHandler)
@@ -149,7 +150,7 @@ func TestARecordingHasNoPasswordAndRepeats(t *testing.T) {
 func TestABrokerInMemoryRefusesMessagesAtItsSize(t *testing.T) {
 	t.Parallel()
 	const size = 32 << 20
-	b := brokertest.Start(t, broker.Config{Limits: broker.Limits{MemoryBytes: size}})
+	b := brokertest.Start(t, broker.Config{Limits: broker.Limits{InMemoryBytes: size}})
 	c, err := client.Connect(t.Context(), b.Address())
 	if err != nil {
 		t.Fatal(err)
@@ -168,5 +169,29 @@ func TestABrokerInMemoryRefusesMessagesAtItsSize(t *testing.T) {
 	}
 	if _, err := c.Take(t.Context(), "q"); err != nil {
 		t.Errorf("a full broker gives no message: %v", err)
+	}
+}
+
+// A site can point its own name at a broker, and is then of the same origin.
+func TestAPageCannotUseThePubSubPortOfAnOpenBroker(t *testing.T) {
+	t.Parallel()
+	b := brokertest.Start(t, broker.Config{Gateways: broker.Gateways{PubSub: []string{"127.0.0.1:0"}}})
+	url := strings.Replace(b.Gateways().PubSub[0], "tcp://", "http://", 1) + "/v1/projects/shop/topics/orders"
+	for origin, want := range map[string]int{"http://site.example": http.StatusForbidden, "": http.StatusOK} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, url, strings.NewReader("{}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		request.Host, request.Close = "site.example", true
+		request.Header.Set("Origin", origin)
+		request.Header.Set("Authorization", "Bearer anything")
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = response.Body.Close()
+		if response.StatusCode != want {
+			t.Errorf("with the origin %q the status is %d, want %d", origin, response.StatusCode, want)
+		}
 	}
 }

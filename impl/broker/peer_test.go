@@ -51,6 +51,7 @@ func badPeers() map[string]struct {
 }
 
 func TestABadPeerLosesItsOwnConnectionAndNothingElse(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	must := func(err error) {

@@ -50,7 +50,7 @@ func openStore(ctx context.Context, config Config, logger *slog.Logger) (*store.
 		return store.Open(ctx, config.Data, logger)
 	}
 	logger.Warn("running in memory: no message, queue or session will survive this broker")
-	return store.OpenInMemory(cmp.Or(config.Limits.MemoryBytes, store.DefaultMemoryBytes), logger)
+	return store.OpenInMemory(cmp.Or(config.Limits.InMemoryBytes, store.DefaultMemoryBytes), logger)
 }
 
 // openStorage returns nil if the broker does live messaging only.

@@ -22,8 +22,8 @@ const (
 	SchemaMemory = checker.DefaultMemory
 )
 
-// MemoryBytes is the default of a broker's Limits.MemoryBytes.
-const MemoryBytes = store.DefaultMemoryBytes
+// InMemoryBytes is the default of a broker's Limits.InMemoryBytes.
+const InMemoryBytes = store.DefaultMemoryBytes
 
 // SharedUser is the name of whoever has a broker's one shared token.
 const SharedUser = trust.SharedUser

@@ -158,6 +158,15 @@ func (h *Hub) Routes(filters ...topic.Filter) iter.Seq[*Route] {
 	}
 }
 
+// TopicsFrom visits the topics that filter matches and that are not less than from, in byte order,
+// each with its routes. The slice is the hub's own.
+func (h *Hub) TopicsFrom(filter topic.Filter, from string) iter.Seq2[string, []*Route] {
+	if h.routes == nil {
+		return func(func(string, []*Route) bool) {}
+	}
+	return h.routes.MatchingFrom(filter, from)
+}
+
 // Topics returns how many topics have a route.
 func (h *Hub) Topics() int {
 	if h.routes == nil {

@@ -83,6 +83,17 @@ func (h *Host) OpenOwn(listener Listener) *Session {
 	return h.Open(edge.Peer{Grant: access.Unrestricted()}, listener, nil)
 }
 
+// Housekeeper is a gateway's session for the work that belongs to no connection. The zero value is ready for use.
+type Housekeeper struct{ session *Session }
+
+// Session opens the session when it is first needed, and again if it has been closed.
+func (k *Housekeeper) Session(h *Host) *Session {
+	if k.session == nil || k.session.Closed() {
+		k.session = h.OpenOwn(nil)
+	}
+	return k.session
+}
+
 // sessionHandler implements edge.Handler. It only takes notes, for the session's next run.
 type sessionHandler Session
 

@@ -32,6 +32,8 @@ type mapper struct {
 	// confirmers is, by topic, the peers' confirmed publishes. consumers is by queue.
 	confirmers, consumers map[string][]pathRate
 
+	// nodes is nil until all the members have been found.
+	nodes []status.Node
 	flows ordered.Map[[2]int, *status.Flow]
 }
 
@@ -63,30 +65,44 @@ func (s *Service) collectPaths(o *overview) {
 	}
 }
 
-func (s *Service) drawMap(o *overview, q question) status.Map {
+func (s *Service) newMapper(o *overview, q question) *mapper {
 	m := &mapper{Service: s, question: q, overview: o, confirmers: map[string][]pathRate{}, consumers: map[string][]pathRate{}}
 	m.findQueues()
-	m.visit(func(string, []end, []end) {})
-	for _, link := range o.links {
-		if sender := m.members.Get(memberKey{role: status.Sender, peer: link.Publisher}); sender != nil && link.State != status.OK {
-			sender.troubled = true
+	return m
+}
+
+// advance implements draft.
+func (m *mapper) advance(c *census) bool {
+	if m.nodes == nil {
+		if !m.visit(c, func(string, []end, []end) {}) {
+			return false
 		}
+		for _, link := range m.overview.links {
+			if sender := m.members.Get(memberKey{role: status.Sender, peer: link.Publisher}); sender != nil && link.State != status.OK {
+				sender.troubled = true
+			}
+		}
+		m.nodes = placeMembers(&m.members)
 	}
-	out := status.Map{Nodes: placeMembers(&m.members), Flows: []status.Flow{}}
-	m.visit(m.addFlows)
+	if !m.visit(c, m.addFlows) {
+		return false
+	}
 	m.markTrouble()
+	return true
+}
+
+// compose implements draft.
+func (m *mapper) compose(limit int) any {
+	out := status.Map{Nodes: m.nodes, Flows: []status.Flow{}}
 	for _, f := range m.flows.All() {
 		out.Flows = append(out.Flows, *f)
 	}
 	slices.SortStableFunc(out.Flows, func(x, y status.Flow) int {
 		return cmp.Or(severity(y.State)-severity(x.State), cmp.Compare(y.Rate, x.Rate))
 	})
+	kept := min(len(out.Flows), limit)
+	out.Flows, out.Omitted = out.Flows[:kept], len(out.Flows)-kept
 	return out
-}
-
-func firstFlows(whole status.Map, limit int) status.Map {
-	kept := min(len(whole.Flows), limit)
-	return status.Map{Nodes: whole.Nodes, Flows: whole.Flows[:kept], Omitted: len(whole.Flows) - kept}
 }
 
 func (m *mapper) findQueues() {
@@ -114,11 +130,12 @@ func (m *mapper) findQueues() {
 }
 
 // visit shows each topic's senders and receivers, and then the traffic into and out of the queues.
-func (m *mapper) visit(show func(name string, senders, receivers []end)) {
+// It reports false if it has to go on in a later input.
+func (m *mapper) visit(c *census, show func(name string, senders, receivers []end)) bool {
 	var plain, all, receivers []end
-	for name, routes := range m.topics(m.Filter) {
+	ended := m.walk(c, m.Filter, func(name string, routes []*flow.Route) {
 		if !m.grant.Sees(name) {
-			continue
+			return
 		}
 		plain, all = m.appendSenders(plain[:0], all[:0], routes)
 		receivers = m.appendSubscribers(receivers[:0], routes[0])
@@ -127,6 +144,9 @@ func (m *mapper) visit(show func(name string, senders, receivers []end)) {
 			receivers = m.appendBound(receivers[:0], name)
 			show(name, plain, receivers)
 		}
+	})
+	if !ended {
+		return false
 	}
 	for _, path := range m.overview.paths {
 		if path.Queue != "" && !path.Consumes && m.Filter.Matches(path.Topic) && m.grant.Sees(path.Topic) {
@@ -139,6 +159,7 @@ func (m *mapper) visit(show func(name string, senders, receivers []end)) {
 			show("", []end{{member: m.queue(path.Queue), rate: path.rate}}, []end{{member: m.peer(status.Receiver, path.Peer)}})
 		}
 	}
+	return true
 }
 
 // appendSenders returns a topic's plain publishers, and those followed by the confirmed ones.
@@ -146,7 +167,7 @@ func (m *mapper) visit(show func(name string, senders, receivers []end)) {
 func (m *mapper) appendSenders(plain, all []end, routes []*flow.Route) (_, _ []end) {
 	confirmers := m.confirmers[routes[0].Topic]
 	for _, route := range routes {
-		rate := m.rateOn(m.overview, route)
+		rate := m.overview.counts.streams[route.StreamKey].rate
 		if m.knows(route.Publisher) {
 			plain = append(plain, end{member: m.peer(status.Sender, route.Publisher), rate: rate})
 		} else if len(confirmers) == 0 && rate > 0 {
@@ -243,7 +264,7 @@ func (m *mapper) queue(name string) *member {
 
 func (m *mapper) member(key memberKey, node status.Node) *member {
 	if !m.members.Has(key) {
-		m.members.Put(key, &member{Node: node, troubled: node.State != status.OK})
+		m.members.Put(key, &member{Node: node, troubled: node.State != status.OK, place: unplaced})
 	}
 	return m.members.Get(key)
 }
@@ -252,6 +273,9 @@ func (m *mapper) addFlows(name string, senders, receivers []end) {
 	receivers = mergeEnds(receivers)
 	for _, from := range mergeEnds(senders) {
 		for _, to := range receivers {
+			if from.place == unplaced || to.place == unplaced {
+				continue
+			}
 			key := [2]int{from.place, to.place}
 			f := m.flows.Get(key)
 			if f == nil {

@@ -18,6 +18,9 @@ const (
 	maxTroubledNodes = 12
 )
 
+// unplaced is the place of a member whose first traffic came while the map was being drawn.
+const unplaced = -1
+
 // member is a peer in one role, or a queue, before any are put together.
 type member struct {
 	status.Node

@@ -3,6 +3,7 @@ package inspect
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"example.com/tandem/model/broker"
 	"example.com/tandem/model/flow"
@@ -26,10 +27,11 @@ const (
 type overview struct {
 	totals        status.Totals
 	peers         []*status.Peer
-	topics        []status.Topic
 	subscriptions []*subscription
 	links         []status.Link
 	paths         []pathRate
+	// busyTopics have had messages since the last survey, and quietTopics have not.
+	busyTopics, quietTopics []status.Topic
 
 	peerByID          map[message.PeerID]*status.Peer
 	subscriptionByKey map[flow.FeedKey]*subscription
@@ -75,7 +77,7 @@ type subscription struct {
 type counts struct {
 	at            machine.Time
 	totals        wire.Tally
-	streams       map[flow.StreamKey]uint64
+	streams       map[flow.StreamKey]reading
 	subscriptions map[flow.FeedKey]uint64
 	paths         map[meter.Path]uint64
 	// withTopics is false if nobody asked about topics, and streams is then empty.
@@ -84,14 +86,26 @@ type counts struct {
 	unreported map[message.PeerID]bool
 }
 
+// reading is a stream's count. It has a time of its own, since the topics are not all read at once.
+type reading struct {
+	published uint64
+	at        machine.Time
+	// rate is zero if the count was unknown at the last survey.
+	rate float64
+}
+
 func (o *overview) rate(now, before uint64) float64 {
-	if seconds := o.counts.at.Sub(o.base.at).Seconds(); now > before && seconds > 0 {
-		return float64(now-before) / seconds
+	return perSecond(now, before, o.counts.at.Sub(o.base.at))
+}
+
+func perSecond(now, before uint64, between time.Duration) float64 {
+	if now > before && between > 0 {
+		return float64(now-before) / between.Seconds()
 	}
 	return 0
 }
 
-// collect puts the clients' reports together with what the broker knows.
+// collect puts the clients' reports together with what the broker knows. A census adds the topics.
 func (s *Service) collect(withTopics bool) *overview {
 	totals := s.totals()
 	o := &overview{
@@ -113,14 +127,13 @@ func (s *Service) collect(withTopics bool) *overview {
 		}
 	}
 	if withTopics {
-		s.collectTopics(o)
+		size := s.broker.Hub().Topics()
+		o.quietTopics, o.counts.streams = make([]status.Topic, 0, size), make(map[flow.StreamKey]reading, size)
 	}
-	s.collectHolds(o)
 	s.collectPaths(o)
 	o.totals.Topics = s.broker.Hub().Topics()
 	o.totals.Refused, o.totals.Confirmed, o.totals.PublishedBytes = totals.Refused, s.broker.Traffic.Confirmed, s.broker.Traffic.Bytes
 	o.sum()
-	o.sort()
 	return o
 }
 
@@ -242,7 +255,9 @@ func (o *overview) nameOf(id message.PeerID) status.Text {
 }
 
 // named returns a peer's ID with its label, for a sentence.
-func (o *overview) named(id message.PeerID) string { return id.Named(string(o.nameOf(id))) }
+func (o *overview) named(id message.PeerID) string {
+	return message.NamedPeer(id, string(o.nameOf(id)))
+}
 
 func (sub *subscription) key() flow.FeedKey {
 	return flow.FeedKey{Subscriber: sub.Subscriber, Subscription: sub.Number}

@@ -129,6 +129,9 @@ func (s *Service) Watch(live *broker.Broker, local *edge.Local) {
 		s.earlier, live.Traffic = s.totals(), s.broker.Traffic
 	}
 	s.broker, s.edge = live, local
+	if s.census != nil { // Its questions wait for a survey of the new term.
+		s.census, s.base = nil, nil
+	}
 }
 
 // totals returns the counts since the broker started.
@@ -222,30 +225,6 @@ func (s *Service) dequeue(q *question) bool {
 	}
 	q.grant = q.session.Grant // The rules may have changed during the wait.
 	return q.session.Conn() != nil
-}
-
-func (s *Service) answerSurveyed(o *overview) {
-	for _, q := range s.surveyed {
-		switch {
-		case !s.dequeue(&q):
-		case q.session == nil:
-			s.answerDriver(Answered{ID: q.ID, Status: s.status(o, q.asker, q.Limit)})
-		case q.About == wire.AboutFilter:
-			s.answer(q, func(int) any { return s.diagnose(o, q.asker, q.Filter) })
-		case q.About == wire.AboutClients:
-			part := o.narrowed(q.asker, q.From)
-			s.answer(q, func(limit int) any { return s.status(part, q.asker, limit) })
-		case q.About == wire.AboutMap && !q.isAdmin():
-			err := fmt.Errorf("%w: the map shows clients, and %s has no admin permission", message.ErrDenied, q.grant.Holder)
-			q.session.Send(&wire.Answer{ID: q.ID, Refusal: wire.Refuse(err)})
-		case q.About == wire.AboutMap:
-			whole := s.drawMap(o, q)
-			s.answer(q, func(limit int) any { return firstFlows(whole, limit) })
-		default:
-			s.answer(q, func(limit int) any { return s.status(o, q.asker, limit) })
-		}
-	}
-	s.surveyed = nil
 }
 
 func (s *Service) answerDriver(answer Answered) {

@@ -41,7 +41,6 @@ func (o *overview) sort() {
 	slices.SortFunc(o.peers, func(x, y *status.Peer) int {
 		return cmp.Or(severity(y.State)-severity(x.State), cmp.Compare(x.Kind, y.Kind), cmp.Compare(x.Name, y.Name), cmp.Compare(x.ID, y.ID))
 	})
-	slices.SortStableFunc(o.topics, func(x, y status.Topic) int { return status.OneIf(y.Rate > 0) - status.OneIf(x.Rate > 0) })
 	slices.SortFunc(o.subscriptions, func(x, y *subscription) int {
 		return cmp.Or(severity(y.State)-severity(x.State), cmp.Compare(y.Dropped, x.Dropped),
 			cmp.Compare(x.Subscriber, y.Subscriber), cmp.Compare(x.Number, y.Number))
@@ -81,9 +80,11 @@ func (s *Service) status(o *overview, a asker, limit int) status.Status {
 		}
 		return length < limit
 	}
-	for _, row := range o.topics {
-		if a.grant.Sees(string(row.Name)) && fits("topics", len(out.Topics)) {
-			out.Topics = append(out.Topics, row)
+	for _, rows := range [...][]status.Topic{o.busyTopics, o.quietTopics} {
+		for _, row := range rows {
+			if a.grant.Sees(string(row.Name)) && fits("topics", len(out.Topics)) {
+				out.Topics = append(out.Topics, row)
+			}
 		}
 	}
 	for _, sub := range o.subscriptions {

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"slices"
 	"time"
 
 	"example.com/tandem/model/broker"
@@ -15,6 +14,9 @@ const (
 	surveyTimeout = time.Second
 	// surveyInterval is the least time between surveys, which bounds what they can cost.
 	surveyInterval = 500 * time.Millisecond
+	// A survey probes probeGroup clients at a time, probePause apart, so that their reports hold up no traffic.
+	probeGroup = 256
+	probePause = 10 * time.Millisecond
 	// baseLifetime is how long a survey serves as the base for rates. With none
 	// that recent, a question takes two surveys.
 	baseLifetime = 20 * time.Second
@@ -28,6 +30,9 @@ type survey struct {
 	endsAt machine.Time
 	// number counts the surveys begun.
 	number uint64
+	// unprobed is the clients whose turn has yet to come, and probesAt is when the next group's does.
+	unprobed []message.PeerID
+	probesAt machine.Time
 	// probed has the clients that owe a report, each with the number of the survey that
 	// probed it. A client is not probed again until it has reported, so a frozen client
 	// delays one survey and no more.
@@ -37,6 +42,8 @@ type survey struct {
 	// reports is kept only until the survey ends.
 	reports map[message.PeerID]*wire.Report
 	base    *counts
+	// census follows the reports, and the next survey waits for it. It is nil at other times.
+	census *census
 }
 
 // Tick implements machine.Part.
@@ -47,27 +54,48 @@ func (s *Service) Tick() {
 
 // tickSurvey begins or ends a survey, if that is due.
 func (s *Service) tickSurvey() {
+	if s.census != nil && s.Due(s.census.resumesAt) {
+		s.continueCensus()
+	}
+	if s.census != nil {
+		return
+	}
 	if !s.running && s.base != nil && s.Due(s.endsAt.Add(baseLifetime)) {
 		s.base = nil
 	}
 	if !s.running && len(s.waiting)+len(s.surveyed) > 0 && (s.base == nil || s.Due(s.endsAt.Add(surveyInterval))) {
 		s.begin()
 	}
-	if s.running && (s.awaited == 0 || s.Due(s.endsAt)) {
+	if len(s.unprobed) > 0 && s.Due(s.probesAt) {
+		s.probeNextGroup()
+	}
+	if s.running && len(s.unprobed) == 0 && (s.awaited == 0 || s.Due(s.endsAt)) {
 		s.end()
 		s.tickSurvey()
 	}
 }
 
 func (s *Service) begin() {
-	s.running, s.endsAt, s.number = true, s.Now.Add(surveyTimeout), s.number+1
+	s.running, s.number = true, s.number+1
 	s.surveyed, s.waiting, s.reports = append(s.surveyed, s.waiting...), nil, map[message.PeerID]*wire.Report{}
-	for id, session := range s.broker.Sessions() {
-		if session.Conn() != nil && s.probed[id] == 0 {
+	for id := range s.broker.Sessions() {
+		s.unprobed = append(s.unprobed, id)
+	}
+	s.probeNextGroup()
+}
+
+func (s *Service) probeNextGroup() {
+	group := s.unprobed[:min(len(s.unprobed), s.Limit(probeGroup))]
+	for _, id := range group {
+		if session := s.broker.Session(id); session != nil && session.Conn() != nil && s.probed[id] == 0 {
 			s.probed[id] = s.number
 			s.awaited++
 			session.Send(&wire.Probe{})
 		}
+	}
+	s.unprobed, s.probesAt, s.endsAt = s.unprobed[len(group):], s.Now.Add(probePause), s.Now.Add(surveyTimeout)
+	if len(s.unprobed) > 0 {
+		s.WakeAt(s.probesAt)
 	}
 }
 
@@ -97,7 +125,7 @@ func (s *Service) missedSurvey(id message.PeerID) bool {
 	return s.probed[id] != 0 && (!s.running || s.probed[id] != s.number)
 }
 
-// end answers the survey's questions. If a client has kept it waiting, the others'
+// end stops waiting for reports. If a client has kept it waiting, the others'
 // reports are a second old and would give false rates, so it first asks them once more.
 func (s *Service) end() {
 	if s.awaited > 0 && !s.repeated {
@@ -106,13 +134,8 @@ func (s *Service) end() {
 		s.begin()
 		return
 	}
-	// Going through the topics is most of a large survey's work, and a search for clients needs none of it.
-	withTopics := slices.ContainsFunc(s.surveyed, func(q question) bool { return q.About != wire.AboutClients })
-	o := s.collect(withTopics)
-	if s.base != nil && (s.base.withTopics || !withTopics) {
-		s.answerSurveyed(o)
-	}
-	s.running, s.repeated, s.endsAt, s.awaited, s.reports, s.base = false, false, s.Now, 0, nil, o.counts
+	s.beginCensus()
+	s.running, s.repeated, s.endsAt, s.awaited, s.reports = false, false, s.Now, 0, nil
 }
 
 // Disconnected says that a client has lost its connection, and so will not report.

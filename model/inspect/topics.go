@@ -2,9 +2,7 @@ package inspect
 
 import (
 	"iter"
-	"slices"
 
-	"example.com/tandem/model/access"
 	"example.com/tandem/model/edge"
 	"example.com/tandem/model/flow"
 	"example.com/tandem/model/message"
@@ -12,24 +10,9 @@ import (
 	"example.com/tandem/model/topic"
 )
 
-// topics visits the topics that filter matches, in byte order, each with its
-// publishers' routes. The slice is reused.
+// topics visits the topics that filter matches, in byte order, each with its publishers' routes.
 func (s *Service) topics(filter topic.Filter) iter.Seq2[string, []*flow.Route] {
-	return func(yield func(string, []*flow.Route) bool) {
-		var routes []*flow.Route
-		for route := range s.broker.Hub().Routes(filter) {
-			if len(routes) > 0 && routes[0].Topic != route.Topic {
-				if !yield(routes[0].Topic, routes) {
-					return
-				}
-				routes = routes[:0]
-			}
-			routes = append(routes, route)
-		}
-		if len(routes) > 0 {
-			yield(routes[0].Topic, routes)
-		}
-	}
+	return s.broker.Hub().TopicsFrom(filter, "")
 }
 
 func (s *Service) describeTopic(routes []*flow.Route) status.Topic {
@@ -44,8 +27,8 @@ func (s *Service) describeTopic(routes []*flow.Route) status.Topic {
 
 func (s *Service) topicPage(q question, limit int) status.TopicPage {
 	page := status.TopicPage{Topics: []status.Topic{}}
-	for name, routes := range s.topics(q.Filter) {
-		if name < q.From || !q.grant.Sees(name) {
+	for name, routes := range s.broker.Hub().TopicsFrom(q.Filter, q.From) {
+		if !q.grant.Sees(name) {
 			continue
 		}
 		if len(page.Topics) == limit {
@@ -57,36 +40,37 @@ func (s *Service) topicPage(q question, limit int) status.TopicPage {
 	return page
 }
 
-func (s *Service) collectTopics(o *overview) {
-	size := s.broker.Hub().Topics()
-	o.topics, o.counts.streams = make([]status.Topic, 0, size), make(map[flow.StreamKey]uint64, size)
-	for _, routes := range s.topics(access.Everything) {
-		row := s.describeTopic(routes)
-		for _, route := range routes {
-			count, known := s.publishedOn(o, route)
-			if !known {
-				continue
-			}
-			row.Published += count
-			o.counts.streams[route.StreamKey] = count
-			row.Rate += s.rateOn(o, route)
+// countTopic gives a topic its row, and each of its streams a rate.
+func (s *Service) countTopic(o *overview, routes []*flow.Route) {
+	row := s.describeTopic(routes)
+	for _, route := range routes {
+		now, known := s.readStream(o, route)
+		if !known {
+			continue
 		}
-		o.topics = append(o.topics, row)
+		before, had := o.base.streams[route.StreamKey]
+		if !had {
+			before.at = o.base.at
+		}
+		if had || !o.base.unreported[route.Publisher] {
+			now.rate = perSecond(now.published, before.published, now.at.Sub(before.at))
+		}
+		o.counts.streams[route.StreamKey] = now
+		row.Published, row.Rate = row.Published+now.published, row.Rate+now.rate
+	}
+	if row.Rate > 0 {
+		o.busyTopics = append(o.busyTopics, row)
+	} else {
+		o.quietTopics = append(o.quietTopics, row)
 	}
 }
 
-// collectHolds finds the publishers that wait for full queues at the broker. Mostly there are none,
-// and the topics need not be gone through.
-func (s *Service) collectHolds(o *overview) {
-	if !slices.ContainsFunc(o.subscriptions, func(sub *subscription) bool { return sub.State == status.Holding }) {
-		return
-	}
-	for _, routes := range s.topics(access.Everything) {
-		for _, sub := range s.holdersAtBroker(o, routes[0]) {
-			for _, route := range routes {
-				if s.passesBroker(route) || sub.Number == 0 {
-					o.hold(sub, route.Publisher, sub.Number == 0 || s.broker.Hub().Pressure(route) == flow.Overrun)
-				}
+// findHolds finds the publishers of a topic that wait for full queues at the broker.
+func (s *Service) findHolds(o *overview, routes []*flow.Route) {
+	for _, sub := range s.holdersAtBroker(o, routes[0]) {
+		for _, route := range routes {
+			if s.passesBroker(route) || sub.Number == 0 {
+				o.hold(sub, route.Publisher, sub.Number == 0 || s.broker.Hub().Pressure(route) == flow.Overrun)
 			}
 		}
 	}
@@ -97,21 +81,12 @@ func (s *Service) passesBroker(route *flow.Route) bool {
 	return s.broker.Config().Mode == message.Routing || s.broker.Session(route.Publisher) == nil
 }
 
-func (s *Service) publishedOn(o *overview, route *flow.Route) (count uint64, known bool) {
+func (s *Service) readStream(o *overview, route *flow.Route) (r reading, known bool) {
 	if s.passesBroker(route) {
-		return max(route.Next, 1) - 1, true
+		return reading{published: max(route.Next, 1) - 1, at: s.Now}, true
 	}
-	count, known = o.published[route.StreamKey]
-	return count, known
-}
-
-// rateOn is zero for a route whose count is unknown, now or at the last survey.
-func (s *Service) rateOn(o *overview, route *flow.Route) float64 {
-	count, _ := s.publishedOn(o, route)
-	if before, had := o.base.streams[route.StreamKey]; had || !o.base.unreported[route.Publisher] {
-		return o.rate(count, before)
-	}
-	return 0
+	published, known := o.published[route.StreamKey]
+	return reading{published: published, at: o.counts.at}, known
 }
 
 // holdersAtBroker returns the subscriptions to a route whose queues here are full.

@@ -18,8 +18,11 @@ const maxPerReason = 3
 type diagnosis struct {
 	status.Diagnosis
 	asker
+	service  *Service
 	filter   topic.Filter
 	overview *overview
+	// publishers and uplinks are those that have been examined.
+	publishers, uplinks map[message.PeerID]bool
 }
 
 func (d *diagnosis) find(reason status.Reason, format string, args ...any) {
@@ -32,45 +35,57 @@ func (d *diagnosis) find(reason status.Reason, format string, args ...any) {
 	}
 }
 
-func (s *Service) diagnose(o *overview, a asker, filter topic.Filter) status.Diagnosis {
-	d := &diagnosis{asker: a, filter: filter, overview: o}
-	d.Filter, d.Findings = status.Text(filter.String()), []status.Finding{}
-	if err := s.broker.Config().Terms.Names().CheckFilter(filter); err != nil {
-		d.find(status.Invalid, "%v", err)
-		s.findNearMisses(d)
-		return d.Diagnosis
-	}
-	if err := a.grant.CheckSubscribe(filter); err != nil {
-		d.find(status.Permission, "%v", err)
-		return d.Diagnosis
-	}
-	publishers, uplinks := map[message.PeerID]bool{}, map[message.PeerID]bool{}
-	for name, routes := range s.topics(filter) {
-		if a.grant.Subscribe.Permits(name) {
-			d.Matching++
-			d.examinePublishers(o, routes, publishers)
-			for _, route := range routes {
-				s.examineRoute(o, d, route, uplinks)
-			}
-		} else if a.grant.Sees(name) {
-			d.find(status.Permission, "%.200q matches, but %s has no permission to read it", name, a.grant.Holder)
-		}
-	}
-	if d.Matching == 0 {
-		s.explainAbsence(o, d)
-	} else {
-		d.examineFlow(o)
-	}
-	return d.Diagnosis
+func (s *Service) newDiagnosis(o *overview, q question) *diagnosis {
+	d := &diagnosis{asker: q.asker, service: s, filter: q.Filter, overview: o, publishers: map[message.PeerID]bool{}, uplinks: map[message.PeerID]bool{}}
+	d.Filter, d.Findings = status.Text(q.Filter.String()), []status.Finding{}
+	return d
 }
 
-func (d *diagnosis) examinePublishers(o *overview, routes []*flow.Route, publishers map[message.PeerID]bool) {
+// advance implements draft.
+func (d *diagnosis) advance(c *census) bool {
+	s := d.service
+	if err := s.broker.Config().Terms.Names().CheckFilter(d.filter); err != nil {
+		d.find(status.Invalid, "%v", err)
+		s.findNearMisses(d)
+		return true
+	}
+	if err := d.grant.CheckSubscribe(d.filter); err != nil {
+		d.find(status.Permission, "%v", err)
+		return true
+	}
+	if !s.walk(c, d.filter, d.examineTopic) {
+		return false
+	}
+	if d.Matching == 0 {
+		s.explainAbsence(d.overview, d)
+	} else {
+		d.examineFlow(d.overview)
+	}
+	return true
+}
+
+// compose implements draft.
+func (d *diagnosis) compose(int) any { return d.Diagnosis }
+
+func (d *diagnosis) examineTopic(name string, routes []*flow.Route) {
+	if d.grant.Subscribe.Permits(name) {
+		d.Matching++
+		d.examinePublishers(d.overview, routes)
+		for _, route := range routes {
+			d.service.examineRoute(d.overview, d, route)
+		}
+	} else if d.grant.Sees(name) {
+		d.find(status.Permission, "%.200q matches, but %s has no permission to read it", name, d.grant.Holder)
+	}
+}
+
+func (d *diagnosis) examinePublishers(o *overview, routes []*flow.Route) {
 	for _, route := range routes {
 		peer := o.peerByID[route.Publisher]
-		if peer == nil || publishers[peer.ID] {
+		if peer == nil || d.publishers[peer.ID] {
 			continue
 		}
-		publishers[peer.ID] = true
+		d.publishers[peer.ID] = true
 		switch peer.State {
 		case status.Down:
 			d.find(status.Unresponsive, "publisher %s of %.200q has lost its connection to the broker", o.named(peer.ID), route.Topic)
@@ -81,8 +96,7 @@ func (d *diagnosis) examinePublishers(o *overview, routes []*flow.Route, publish
 }
 
 // examineRoute looks for what stands between one publisher's topic and its subscribers.
-// uplinks is the publishers whose uplinks have been examined.
-func (s *Service) examineRoute(o *overview, d *diagnosis, route *flow.Route, uplinks map[message.PeerID]bool) {
+func (s *Service) examineRoute(o *overview, d *diagnosis, route *flow.Route) {
 	obstacles := o.obstacles[route.Publisher]
 	if len(obstacles) == 0 {
 		return
@@ -97,10 +111,10 @@ func (s *Service) examineRoute(o *overview, d *diagnosis, route *flow.Route, upl
 			d.findHolder(o.subscriptionByKey[feed.Key], route.Publisher)
 		}
 	}
-	if _, observers := s.broker.AudienceOf(route.Topic); uplinks[route.Publisher] || !s.passesBroker(route) && len(observers) == 0 {
+	if _, observers := s.broker.AudienceOf(route.Topic); d.uplinks[route.Publisher] || !s.passesBroker(route) && len(observers) == 0 {
 		return
 	}
-	uplinks[route.Publisher] = true
+	d.uplinks[route.Publisher] = true
 	for _, sub := range o.subscriptions {
 		if obstacles[sub.key()].holdsUplink {
 			d.findHolder(sub, route.Publisher)
@@ -126,8 +140,8 @@ func (d *diagnosis) examineFlow(o *overview) {
 			d.find(status.Unresponsive, "%s has stopped consuming, and has lost %d messages", d.describe(sub), sub.Dropped)
 		}
 	}
-	flowing := slices.ContainsFunc(o.topics, func(t status.Topic) bool {
-		return t.Rate > 0 && d.filter.Matches(string(t.Name)) && d.grant.Subscribe.Permits(string(t.Name))
+	flowing := slices.ContainsFunc(o.busyTopics, func(t status.Topic) bool {
+		return d.filter.Matches(string(t.Name)) && d.grant.Subscribe.Permits(string(t.Name))
 	})
 	if !flowing && len(d.Findings) == 0 {
 		d.find(status.Quiet, "its publishers sent nothing in the last %.1f s, and a subscription gets only what is published after it begins",

@@ -42,7 +42,7 @@ type Event struct {
 
 // String describes the event on one line. Text from peers is quoted.
 func (e Event) String() string {
-	peer := e.Peer.Named(e.Name)
+	peer := NamedPeer(e.Peer, e.Name)
 	if e.Address != "" {
 		peer += fmt.Sprintf(" at %q", e.Address)
 	}

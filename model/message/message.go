@@ -80,8 +80,8 @@ func (p PeerID) String() string {
 	return fmt.Sprintf("%016x", uint64(p))
 }
 
-// Named returns String, followed by the peer's own label in quotes if it has one.
-func (p PeerID) Named(name string) string {
+// NamedPeer returns a peer's ID, followed by its own label in quotes if it has one.
+func NamedPeer(p PeerID, name string) string {
 	if name == "" {
 		return p.String()
 	}

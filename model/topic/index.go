@@ -45,8 +45,11 @@ func (x *Index[V]) Delete(topic string) {
 // Matching yields each topic that filter matches once, in byte order. The loop
 // may change the index: a topic deleted before its turn is not yielded, and one
 // added meanwhile may or may not be.
-func (x *Index[V]) Matching(filter Filter) iter.Seq2[string, V] {
+func (x *Index[V]) Matching(filter Filter) iter.Seq2[string, V] { return x.MatchingFrom(filter, "") }
+
+// MatchingFrom is Matching for the topics that are not less than from. It spends no time on the others.
+func (x *Index[V]) MatchingFrom(filter Filter, from string) iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) {
-		x.root.deepest(filter.literalPrefix()).walk(filter, yield)
+		x.root.deepest(filter.literalPrefix()).walk(filter, from, yield)
 	}
 }

@@ -90,3 +90,20 @@ func TestWalkSkipsBranchesThatCannotMatch(t *testing.T) {
 		}
 	}
 }
+
+func TestIndexTakesUpAWalkAtAnyName(t *testing.T) {
+	names := []string{"", "a", "a/", "a/b", "a/bc", "a/c", "ab", "b", "b/a"}
+	index := NewIndex[int]()
+	for _, name := range names {
+		index.Put(name, 0)
+	}
+	for _, from := range append([]string{"a/a", "a/b\x00", "aa", "c"}, names...) {
+		var got []string
+		for name := range index.MatchingFrom(Filter{Dialect: Prefix}, from) {
+			got = append(got, name)
+		}
+		if first, _ := slices.BinarySearch(names, from); !slices.Equal(got, names[first:]) {
+			t.Errorf("from %q: got %q, want %q", from, got, names[first:])
+		}
+	}
+}

@@ -103,18 +103,18 @@ func (r *radix[V]) remove(key string) bool {
 	return true
 }
 
-// walk yields the keys that filter matches, in byte order, and skips the
-// subtrees that cannot hold one. It returns false if yield stopped it.
-func (r *radix[V]) walk(filter Filter, yield func(string, V) bool) bool {
-	if !filter.mayMatchFrom(r.key) {
+// walk yields the keys that filter matches and that are not less than from, in byte order. It
+// skips the subtrees that cannot hold one, and returns false if yield stopped it.
+func (r *radix[V]) walk(filter Filter, from string, yield func(string, V) bool) bool {
+	if r.key < from && !strings.HasPrefix(from, r.key) || !filter.mayMatchFrom(r.key) {
 		return true
 	}
-	if r.present && filter.Matches(r.key) && !yield(r.key, r.value) {
+	if r.present && r.key >= from && filter.Matches(r.key) && !yield(r.key, r.value) {
 		return false
 	}
 	for at := 0; at < len(r.children); {
 		branch := r.branches[at]
-		if !r.children[at].walk(filter, yield) {
+		if !r.children[at].walk(filter, from, yield) {
 			return false
 		}
 		// Find the place again, because yield may have removed keys.

@@ -3,6 +3,7 @@ package console
 import (
 	"encoding/json"
 
+	"example.com/tandem/impl/gatewaycall"
 	"example.com/tandem/model/gateway/rabbit/definitions"
 )
 
@@ -36,14 +37,9 @@ func (r *request) changeBinding(operation definitions.Operation) (any, error) {
 }
 
 func (r *request) callAMQP(operation definitions.Operation, subject definitions.Definitions) (any, error) {
-	call, err := json.Marshal(definitions.Request{Operation: operation, Definitions: subject})
-	if err != nil {
-		return nil, err
-	}
 	connected, err := r.connect()
 	if err != nil {
 		return nil, err
 	}
-	answer, err := connected.CallGateway(r.ctx, definitions.Gateway, call)
-	return json.RawMessage(answer), err
+	return gatewaycall.Call[json.RawMessage](r.ctx, connected, definitions.Gateway, definitions.Request{Operation: operation, Definitions: subject})
 }

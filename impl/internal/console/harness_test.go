@@ -38,15 +38,16 @@ func rules() *broker.Access {
 
 // site is a broker with a console, as one user calls it.
 type site struct {
-	*testing.T
+	testing.TB
 	ctx    context.Context
 	broker *broker.Broker
-	url    string
-	token  string
-	http   *http.Client
+	// native is the address for clients.
+	native, url string
+	token       string
+	http        *http.Client
 }
 
-func newSite(t *testing.T, config broker.Config) site {
+func newSite(t testing.TB, config broker.Config) site {
 	if config.HTTP == "" {
 		config.HTTP = "127.0.0.1:0"
 	}
@@ -54,11 +55,17 @@ func newSite(t *testing.T, config broker.Config) site {
 	return siteOf(t, brokertest.Start(t, config))
 }
 
-func siteOf(t *testing.T, b *broker.Broker) site {
+func siteOf(t testing.TB, b *broker.Broker) site {
+	s := siteAt(t, b.Address(), strings.Replace(b.HTTPAddress(), "tcp://", "http://", 1))
+	s.broker = b
+	return s
+}
+
+func siteAt(t testing.TB, native, url string) site {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	transport := &http.Transport{DisableKeepAlives: true}
 	t.Cleanup(cancel)
-	return site{T: t, ctx: ctx, broker: b, url: strings.Replace(b.HTTPAddress(), "tcp://", "http://", 1), http: &http.Client{Transport: transport}}
+	return site{TB: t, ctx: ctx, native: native, url: url, http: &http.Client{Transport: transport}}
 }
 
 func (s site) as(token string) site {
@@ -76,7 +83,7 @@ func (s site) must(err error) {
 func (s site) connect(name string, options ...client.Option) *client.Client {
 	s.Helper()
 	options = append(options, client.WithName(name), client.WithToken(s.token), client.WithLogger(slog.New(slog.DiscardHandler)))
-	c, err := client.Connect(s.ctx, s.broker.Address(), options...)
+	c, err := client.Connect(s.ctx, s.native, options...)
 	s.must(err)
 	s.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)

@@ -78,7 +78,10 @@ func (codec) Unmarshal(data mem.BufferSlice, into any) error {
 func decodeRequest(encoded []byte, request proto.Message) error {
 	for rest, count := encoded, 0; len(rest) > 0; count++ {
 		_, _, size := protowire.ConsumeField(rest)
-		if size < 0 || count == maxElements {
+		if size < 0 {
+			break // The decoder says what is wrong.
+		}
+		if count == maxElements {
 			return errTooManyElements
 		}
 		rest = rest[size:]

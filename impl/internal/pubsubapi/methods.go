@@ -1,7 +1,9 @@
 package pubsubapi
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 
 	pb "cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -77,7 +79,10 @@ var methods = map[string]*method{
 	subscriber + "GetSubscription":    unary(api.GetSubscription, oneSubscription, func(r *pb.GetSubscriptionRequest, c *api.Call) { c.Name = r.Subscription }),
 	subscriber + "UpdateSubscription": unary(api.UpdateSubscription, oneSubscription, func(r *pb.UpdateSubscriptionRequest, c *api.Call) {
 		setSubscription(r.Subscription, c)
-		c.Mask = r.UpdateMask.GetPaths()
+		c.Mask, c.Unsupported = r.UpdateMask.GetPaths(), nil
+		if slices.ContainsFunc(c.Mask, func(path string) bool { return strings.HasPrefix(path, "push_config") }) {
+			c.Unsupported = fieldsSet(r.Subscription.GetPushConfig(), "oidc_token")
+		}
 	}),
 	subscriber + "ModifyPushConfig": unary(api.ModifyPushConfig, empty, func(r *pb.ModifyPushConfigRequest, c *api.Call) {
 		setSubscription(&pb.Subscription{Name: r.Subscription, PushConfig: r.PushConfig}, c)

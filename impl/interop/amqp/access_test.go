@@ -126,3 +126,30 @@ func TestWithdrawnRightsTakeEffectAtOnce(t *testing.T) {
 	check(t, err)
 	idle.closes(amqp.ConnectionForced, "has been removed")
 }
+
+// A user who is no admin purges by consuming, so the reload ends two consumers on one channel.
+func TestAReloadDuringAPurgeEndsOnlyThatChannel(t *testing.T) {
+	const backlog = 20_000
+	config := broker.Config{Access: &broker.Access{Users: []broker.User{admin, user("worker", broker.Permissions{Subscribe: topics("jobs")})}}}
+	s := start(t, config)
+	a, w := s.dialAs(admin), s.dialAs(config.Access.Users[1])
+	a.queue("jobs", nil)
+	for range backlog {
+		a.send("", "jobs", "a")
+	}
+	equal(t, "the confirm", a.confirmed("", "jobs", amqp.Publishing{}), true)
+	check(t, w.Qos(1, 0, false))
+	deliveries, err := w.Consume("jobs", "", false, false, false, false, nil)
+	check(t, err)
+	<-deliveries
+	go func() { _, _ = w.QueuePurge("jobs", false) }() // It may finish, or be refused.
+	for waiting := backlog; waiting == backlog; {
+		waiting = a.waiting("jobs")
+	}
+
+	config.Access = &broker.Access{Users: []broker.User{admin, user("worker", broker.Permissions{})}}
+	_, err = s.Reload(config)
+	check(t, err)
+	w.closes(amqp.AccessRefused, "user worker")
+	equal(t, "the confirm", a.confirmed("", "jobs", amqp.Publishing{}), true)
+}

@@ -98,7 +98,7 @@ func TestAStoppingBrokerSaysSo(t *testing.T) {
 
 func TestAFullDiskBlocksPublishersAndLosesNothing(t *testing.T) {
 	const messages = 200
-	s := start(t, broker.Config{Limits: broker.Limits{MemoryBytes: 32 << 20}})
+	s := start(t, broker.Config{Limits: broker.Limits{InMemoryBytes: 32 << 20}})
 	publisher, consumer := s.dial(), s.dial()
 	publisher.queue("q", nil)
 	notices, confirms := publisher.connection.NotifyBlocked(make(chan amqp.Blocking, 4*messages)), publisher.NotifyPublish(make(chan amqp.Confirmation, messages))

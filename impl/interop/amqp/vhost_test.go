@@ -8,6 +8,7 @@ import (
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/gatewaycall"
 	"example.com/tandem/model/gateway/rabbit/definitions"
 )
 
@@ -17,7 +18,7 @@ func changeVirtualHost(t *testing.T, c *client.Client, operation definitions.Ope
 	request.VirtualHosts = []definitions.VirtualHost{{Name: name}}
 	body, err := json.Marshal(request)
 	check(t, err)
-	_, err = c.CallGateway(within(t), definitions.Gateway, body)
+	_, err = gatewaycall.Send(within(t), c, definitions.Gateway, body)
 	check(t, err)
 }
 

@@ -13,9 +13,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	"example.com/tandem/impl/broker"
 	"example.com/tandem/impl/client"
+	"example.com/tandem/impl/gatewaycall"
 	"example.com/tandem/model/gateway/pubsub/api"
 )
 
@@ -148,6 +150,7 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 	p.refused(codes.Unimplemented)(nil, err)
 	p.equal(strings.Contains(err.Error(), "bigquery_config"), true)
 	p.refused(codes.Unimplemented)(p.CreateTopic(p.ctx, &pb.Topic{Name: topicName("secret"), KmsKeyName: "key"}))
+	p.refused(codes.Unimplemented)(p.UpdateTopic(p.ctx, &pb.UpdateTopicRequest{Topic: &pb.Topic{Name: orders}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"tags"}}}))
 	p.refused(codes.Unimplemented)(nil, p.conn.Invoke(p.ctx, "/google.iam.v1.IAMPolicy/GetIamPolicy", &emptypb.Empty{}, &emptypb.Empty{}))
 }
 
@@ -181,7 +184,7 @@ func TestDeclarations(t *testing.T) {
 	native := p.native()
 	declare := func(d api.Declaration) (string, error) {
 		var changes []api.Change
-		answer, err := native.CallGateway(p.ctx, "pubsub", must(json.Marshal(d)))
+		answer, err := gatewaycall.Send(p.ctx, native, "pubsub", must(json.Marshal(d)))
 		if err == nil {
 			err = json.Unmarshal(answer, &changes)
 		}

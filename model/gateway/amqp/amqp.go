@@ -63,11 +63,11 @@ func (g *Gateway) Section(grant access.Grant, limit int) status.Section {
 		}
 	}
 	section.Figures = append([]status.Figure{
-		{Name: "connections", Help: "AMQP connections.", Value: float64(g.connections.Len())},
-		{Name: "channels", Help: "Their channels.", Value: float64(channels)},
-		{Name: "blocked", Help: "Connections that may not publish, because the disk is full.", Value: float64(blocked)},
-		{Name: "channel_errors", Help: "Channels that the broker closed with an error.", Value: float64(g.channelErrors), Counter: true},
-		{Name: "connection_errors", Help: "Connections that the broker closed with an error.", Value: float64(g.connectionErrors), Counter: true},
+		status.Gauge("connections", g.connections.Len(), "AMQP connections."),
+		status.Gauge("channels", channels, "Their channels."),
+		status.Gauge("blocked", blocked, "Connections that may not publish, because the disk is full."),
+		status.Counter("channel_errors", g.channelErrors, "Channels that the broker closed with an error."),
+		status.Counter("connection_errors", g.connectionErrors, "Connections that the broker closed with an error."),
 	}, g.broker.Figures()...)
 	slices.SortStableFunc(listed, func(a, b *connection) int { // "blocked" comes first.
 		return cmp.Or(cmp.Compare(a.condition(), b.condition()), cmp.Compare(a.conn.Peer.Address, b.conn.Peer.Address))

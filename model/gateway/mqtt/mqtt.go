@@ -79,9 +79,8 @@ type Gateway struct {
 	sessions ordered.Map[client, *session]
 	shares   ordered.Map[string, *share]
 	// lastNumber is the highest that a session or a share has had. A number names its records and its queue.
-	lastNumber uint64
-	// housekeeper is nil until there is work that belongs to no connection.
-	housekeeper *gateway.Session
+	lastNumber  uint64
+	housekeeper gateway.Housekeeper
 	// willsFrom is when the wills that were loaded may be published.
 	willsFrom machine.Time
 	counts    counts
@@ -108,12 +107,7 @@ func (g *Gateway) newNumber() uint64 {
 	return g.lastNumber
 }
 
-func (g *Gateway) housekeeping() *gateway.Session {
-	if g.housekeeper == nil || g.housekeeper.Closed() {
-		g.housekeeper = g.host.OpenOwn(nil)
-	}
-	return g.housekeeper
-}
+func (g *Gateway) housekeeping() *gateway.Session { return g.housekeeper.Session(g.host) }
 
 // syncPause is how long a PUBACK may go without a sync.
 const syncPause = 10 * time.Millisecond

@@ -36,7 +36,7 @@ type field[R any] struct {
 
 // unsupportedFields are those of Google's that an update may name, and Tandem does not have.
 var unsupportedFields = [...]string{
-	"kms_key_name", "ingestion_data_source_settings", "message_transforms", "bigquery_config", "cloud_storage_config", "bigtable_config",
+	"kms_key_name", "ingestion_data_source_settings", "message_transforms", "bigquery_config", "cloud_storage_config", "bigtable_config", "tags",
 }
 
 var topicSettings = []field[api.Topic]{

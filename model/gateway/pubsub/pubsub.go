@@ -34,8 +34,7 @@ type Gateway struct {
 	host *gateway.Host
 	// env has the alarm for the expiry of snapshots.
 	env *machine.Env
-	// own is nil until the gateway has work of its own.
-	own *gateway.Session
+	own gateway.Housekeeper
 
 	topics map[string]*topicRecord
 	// subscriptions is by the name of the queue, and attached has the same by topic.
@@ -117,12 +116,7 @@ func (g *Gateway) reload() {
 	}
 }
 
-func (g *Gateway) ownSession() *gateway.Session {
-	if g.own == nil {
-		g.own = g.host.OpenOwn(nil)
-	}
-	return g.own
-}
+func (g *Gateway) ownSession() *gateway.Session { return g.own.Session(g.host) }
 
 // Section implements gateway.Gateway. It has no rows, since the subscriptions are among the queues.
 func (g *Gateway) Section(access.Grant, int) status.Section {

@@ -89,5 +89,10 @@ func (d *drain) ended(cause error) { d.finish(translate(cause)) }
 func (d *drain) finish(err error) {
 	d.env.Retire()
 	d.attachment.stop()
-	d.attachment.channel.connection.Sync(func() { d.done(d.taken, err) })
+	ch := d.attachment.channel
+	ch.connection.Sync(func() {
+		if !ch.closed {
+			d.done(d.taken, err)
+		}
+	})
 }

@@ -23,26 +23,20 @@ func (b *Broker) Figures() []status.Figure {
 			}
 		}
 	}
-	gauge := func(name, help string, value int) status.Figure {
-		return status.Figure{Name: name, Help: help, Value: float64(value)}
-	}
-	counter := func(name, help string, value uint64) status.Figure {
-		return status.Figure{Name: name, Help: help, Value: float64(value), Counter: true}
-	}
 	return []status.Figure{
-		gauge("vhosts", "Virtual hosts.", b.vhosts.Len()),
-		gauge("exchanges", "Exchanges, the built-in ones included.", exchanges),
-		gauge("bindings", "Bindings of exchanges.", bindings),
-		gauge("consumers", "Consumers, over AMQP and STOMP.", consumers),
-		gauge("unacked", "Deliveries that those have yet to answer.", unacked),
-		gauge("dead_letters_waiting", "Dead letters on their way to an exchange.", int(b.deadLetters.backlog())),
-		counter("published", "Messages published to exchanges, over AMQP and STOMP.", b.counts.published),
-		counter("delivered", "Messages delivered over AMQP and STOMP.", b.counts.delivered),
-		counter("returned", "Mandatory messages that no queue took.", b.counts.returned),
-		counter("unroutable", "Other messages that no queue took, which were dropped.", b.counts.unroutable),
-		counter("refused", "Messages that a full queue, a full disk or a schema refused. Only a publisher with confirms is told.", b.counts.refused),
-		counter("dead_lettered", "Dead letters that went through an exchange to a queue.", b.counts.deadLettered),
-		counter("dead_letters_dropped", "Dead letters that no queue took, or that would have gone round for ever.", b.counts.deadLettersDropped),
+		status.Gauge("vhosts", b.vhosts.Len(), "Virtual hosts."),
+		status.Gauge("exchanges", exchanges, "Exchanges, the built-in ones included."),
+		status.Gauge("bindings", bindings, "Bindings of exchanges."),
+		status.Gauge("consumers", consumers, "Consumers, over AMQP and STOMP."),
+		status.Gauge("unacked", unacked, "Deliveries that those have yet to answer."),
+		status.Gauge("dead_letters_waiting", b.deadLetters.backlog(), "Dead letters on their way to an exchange."),
+		status.Counter("published", b.counts.published, "Messages published to exchanges, over AMQP and STOMP."),
+		status.Counter("delivered", b.counts.delivered, "Messages delivered over AMQP and STOMP."),
+		status.Counter("returned", b.counts.returned, "Mandatory messages that no queue took."),
+		status.Counter("unroutable", b.counts.unroutable, "Other messages that no queue took, which were dropped."),
+		status.Counter("refused", b.counts.refused, "Messages that a full queue, a full disk or a schema refused. Only a publisher with confirms is told."),
+		status.Counter("dead_lettered", b.counts.deadLettered, "Dead letters that went through an exchange to a queue."),
+		status.Counter("dead_letters_dropped", b.counts.deadLettersDropped, "Dead letters that no queue took, or that would have gone round for ever."),
 	}
 }
 

@@ -28,16 +28,11 @@ const changesPerWrite = 4096
 // reach the log in the order in which they were made in memory.
 type store struct {
 	host    *gateway.Host
-	opened  *gateway.Session
+	own     gateway.Housekeeper
 	writing int
 }
 
-func (s *store) session() *gateway.Session {
-	if s.opened == nil {
-		s.opened = s.host.OpenOwn(nil)
-	}
-	return s.opened
-}
+func (s *store) session() *gateway.Session { return s.own.Session(s.host) }
 
 // write calls done, unless that is nil, once the changes and all earlier ones are safe.
 func (s *store) write(changes []durable.Change, done func(error)) {

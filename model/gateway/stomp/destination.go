@@ -4,11 +4,10 @@ import (
 	"strings"
 
 	"example.com/tandem/model/gateway/amqp/codec"
+	"example.com/tandem/model/gateway/rabbit/envelope"
 )
 
 const (
-	topicExchange = "amq.topic"
-
 	queuePrefix    = "/queue"       // a queue that is made when first named
 	existingPrefix = "/amq/queue"   // a queue that somebody else makes
 	topicPrefix    = "/topic"       // a key or a pattern on amq.topic
@@ -41,7 +40,7 @@ func parseSegments(prefix, rest string) (destination, error) {
 	d, malformed := destination{prefix: prefix, key: unescapeSegment(first)}, first == "" || hasSecond
 	switch prefix {
 	case topicPrefix:
-		d.exchange = topicExchange
+		d.exchange = envelope.TopicExchange
 	case exchangePrefix:
 		d.exchange, d.key = d.key, unescapeSegment(second)
 		malformed = first == "" || strings.Contains(second, "/")
@@ -80,7 +79,7 @@ func formatDestination(exchange, key string) string {
 	switch {
 	case exchange == "":
 		return queuePrefix + "/" + escapeSegment(key)
-	case exchange == topicExchange:
+	case exchange == envelope.TopicExchange:
 		return topicPrefix + "/" + escapeSegment(key)
 	case key == "":
 		return exchangePrefix + "/" + escapeSegment(exchange)

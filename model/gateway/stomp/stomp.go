@@ -53,16 +53,13 @@ func (g *Gateway) Section(access.Grant, int) status.Section {
 		subscriptions, transactions = subscriptions+len(c.subscriptions), transactions+len(c.transactions)
 	}
 	return status.Section{Name: "stomp", Figures: []status.Figure{
-		{Name: "connections", Help: "STOMP connections.", Value: float64(g.clients.Len())},
-		{Name: "subscriptions", Help: "STOMP subscriptions, including temporary reply queues.", Value: float64(subscriptions)},
-		{Name: "transactions", Help: "Open STOMP transactions.", Value: float64(transactions)},
-		{Name: "received", Help: "Messages that STOMP clients have sent.", Value: float64(g.received), Counter: true},
-		{Name: "delivered", Help: "Messages delivered to STOMP clients.", Value: float64(g.delivered), Counter: true},
-		{Name: "errors", Help: "ERROR frames sent to STOMP clients.", Value: float64(g.errors), Counter: true},
-		{
-			Name: "abandoned_bytes", Help: "Bytes that STOMP clients had sent, and that were not acted on before their connections ended.",
-			Value: float64(g.abandonedBytes), Counter: true,
-		},
+		status.Gauge("connections", g.clients.Len(), "STOMP connections."),
+		status.Gauge("subscriptions", subscriptions, "STOMP subscriptions, including temporary reply queues."),
+		status.Gauge("transactions", transactions, "Open STOMP transactions."),
+		status.Counter("received", g.received, "Messages that STOMP clients have sent."),
+		status.Counter("delivered", g.delivered, "Messages delivered to STOMP clients."),
+		status.Counter("errors", g.errors, "ERROR frames sent to STOMP clients."),
+		status.Counter("abandoned_bytes", g.abandonedBytes, "Bytes that STOMP clients had sent, and that were not acted on before their connections ended."),
 	}}
 }
 

@@ -138,7 +138,7 @@ type OneOf struct {
 func (o OneOf) String() string { return *o.Value }
 
 func (o OneOf) UnmarshalText(text []byte) error {
-	name := strings.ToLower(string(text))
+	name := strings.ToLower(strings.TrimSpace(string(text)))
 	if !slices.Contains(o.Names, name) {
 		return fmt.Errorf("use one of %s", strings.Join(o.Names, ", "))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"example.com/tandem/impl/client"
 	"example.com/tandem/model/inspect"
+	"example.com/tandem/model/message"
 	"example.com/tandem/model/status"
 )
 
@@ -93,7 +94,7 @@ func tryDialling(ctx context.Context, connected *client.Client, filter client.Fi
 		if event.Kind == client.Interrupted && event.Peer != 0 && len(findings) < shown {
 			findings = append(findings, status.Finding{Reason: status.Undialable, Detail: status.Text(fmt.Sprintf(
 				"publisher %s cannot be dialled from here at %q: %q; the publisher's --advertise sets that address",
-				event.Peer.Named(event.Name), event.Address, event.Cause))})
+				message.NamedPeer(event.Peer, event.Name), event.Address, event.Cause))})
 		}
 	})
 	sub, err := connected.Subscribe(ctx, filter.Pattern, client.WithDialect(filter.Dialect), client.WithOverflow(client.Drop), note)

@@ -5,13 +5,17 @@
 // It is exported for Tandem's own folders and is not part of the offered API.
 package definitions
 
-import "fmt"
+import (
+	"fmt"
+
+	"example.com/tandem/model/gateway/rabbit"
+)
 
 // Gateway is the name under which a client calls this package.
 const Gateway = "amqp"
 
 // DefaultVirtualHost is the one that every broker has.
-const DefaultVirtualHost = "/"
+const DefaultVirtualHost = rabbit.DefaultVirtualHost
 
 // Operation is what a Request asks for.
 type Operation string
