@@ -2,14 +2,12 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"go/ast"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"example.com/tandem/ci/internal/overlay"
 )
 
 const (
@@ -60,22 +58,7 @@ func build(mutations []*mutation, scratch string) (string, error) {
 	for file, own := range byFile {
 		texts[file.name] = file.with(own)
 	}
-	replace := map[string]string{}
-	for name, text := range texts {
-		replace[name] = filepath.Join(scratch, strings.ReplaceAll(name, "/", "-"))
-		if err := os.WriteFile(replace[name], []byte(text), 0o666); err != nil {
-			return "", err
-		}
-	}
-	data, _ := json.Marshal(map[string]any{"Replace": replace}) // Strings always encode.
-	overlay, program := filepath.Join(scratch, "overlay.json"), filepath.Join(scratch, "tandem.exe")
-	if err := os.WriteFile(overlay, data, 0o666); err != nil {
-		return "", err
-	}
-	if output, err := exec.Command("go", "build", "-overlay", overlay, "-ldflags=-s", "-o", program, "./cmd/tandem").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("the mutations do not build: %w\n%s", err, output)
-	}
-	return program, nil
+	return overlay.Build(scratch, texts)
 }
 
 // with returns the file's text with a changed copy of a function for each mutation.

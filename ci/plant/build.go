@@ -1,39 +1,6 @@
 package main
 
-import (
-	"encoding/json"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-)
-
-// build compiles tandem with some files replaced, in a new folder under scratch. It returns the
-// program's path. The checkout itself is never changed.
-func build(scratch string, texts map[string]string) (string, error) {
-	folder, err := os.MkdirTemp(scratch, "build")
-	if err != nil {
-		return "", err
-	}
-	replace := map[string]string{}
-	for path, text := range texts {
-		replace[path] = filepath.Join(folder, fmt.Sprintf("%d.go", len(replace)))
-		if err := os.WriteFile(replace[path], []byte(text), 0o666); err != nil {
-			return "", err
-		}
-	}
-	data, _ := json.Marshal(map[string]any{"Replace": replace}) // Strings always encode.
-	overlay, program := filepath.Join(folder, "overlay.json"), filepath.Join(folder, "tandem.exe")
-	if err := os.WriteFile(overlay, data, 0o666); err != nil {
-		return "", err
-	}
-	compile := exec.Command("go", "build", "-overlay", overlay, "-ldflags=-s", "-o", program, "./cmd/tandem")
-	compile.Env = append(os.Environ(), "GOGC=400") // Memory for time.
-	if output, err := compile.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("it does not build: %w\n%s", err, output)
-	}
-	return program, nil
-}
+import "example.com/tandem/ci/internal/overlay"
 
 // builder gives each bug a program that has it.
 type builder struct {
@@ -52,7 +19,7 @@ func newBuilder(root, scratch string, bugs []*bug) (_ *builder, err error) {
 		}
 	}
 	if texts := m.texts(); len(texts) > 0 {
-		b.shared, err = build(scratch, texts)
+		b.shared, err = overlay.Build(scratch, texts)
 	}
 	return b, err
 }
@@ -65,5 +32,5 @@ func (b *builder) programFor(wanted *bug) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return build(b.scratch, texts)
+	return overlay.Build(b.scratch, texts)
 }

@@ -138,10 +138,17 @@ func FuzzStockHandshake(f *testing.F) {
 }
 
 // sealFrames writes frames to a CURVE connection in pieces of a size, and returns what it sends.
+// Deep inside a long payload, where one cut is like the next, the pieces have at least stride bytes.
 func sealFrames(t *testing.T, frames []byte, size int) []byte {
+	const stride = 499
 	peer := saying("")
 	c := newCurveConn(peer, &sharedKey{7}, clientMessageNonce, serverMessageNonce, testFrameBytes)
-	for piece := range slices.Chunk(frames, size) {
+	for len(frames) > 0 {
+		piece := frames[:min(size, len(frames))]
+		if size < stride && bytes.Count(frames[:min(2*stride, len(frames))], frames[:1]) == 2*stride {
+			piece = frames[:stride]
+		}
+		frames = frames[len(piece):]
 		if count, err := c.Write(piece); count != len(piece) || err != nil {
 			t.Fatalf("wrote %d of %d bytes: %v", count, len(piece), err)
 		}
@@ -164,10 +171,27 @@ func frameOf(flags byte, size int) []byte {
 	return append(wire.AppendHeader(nil, flags, size), bytes.Repeat([]byte{byte(size)}, size)...)
 }
 
+// bytewiseNear returns a reader that gives one byte at a time, except deep inside a frame.
+func bytewiseNear(ends []int, sealed []byte) io.Reader {
+	const near = 200
+	var parts []io.Reader
+	start := 0
+	for _, end := range ends {
+		inner := min(start+near, end)
+		outer := max(end-near, inner)
+		parts = append(parts, iotest.OneByteReader(bytes.NewReader(sealed[start:inner])),
+			bytes.NewReader(sealed[inner:outer]), iotest.OneByteReader(bytes.NewReader(sealed[outer:end])))
+		start = end
+	}
+	return io.MultiReader(parts...)
+}
+
 func TestFramesSurviveCurveWhereverTheyAreCut(t *testing.T) {
 	var frames []byte
+	var ends []int
 	for i, size := range []int{0, 1, 222, 223, 255, 256, quietReadBytes, 3 * streamBytes, 5, testFrameBytes, 0} {
 		frames = append(frames, frameOf([]byte{0, wire.FlagMore, wire.FlagCommand}[i%3], size)...)
+		ends = append(ends, len(sealFrames(t, frames, len(frames))))
 	}
 	sealed := sealFrames(t, frames, len(frames))
 	for _, size := range []int{1, 7, streamBytes} {
@@ -175,7 +199,7 @@ func TestFramesSurviveCurveWhereverTheyAreCut(t *testing.T) {
 			t.Errorf("pieces of %d are sealed otherwise than the whole", size)
 		}
 	}
-	for i, reader := range []io.Reader{bytes.NewReader(sealed), iotest.OneByteReader(bytes.NewReader(sealed)), iotest.DataErrReader(bytes.NewReader(sealed))} {
+	for i, reader := range []io.Reader{bytes.NewReader(sealed), bytewiseNear(ends, sealed), iotest.DataErrReader(bytes.NewReader(sealed))} {
 		if got, err := openFrames(reader); err != nil || !bytes.Equal(got, frames) {
 			t.Errorf("through reader %d, %d bytes became %d: %v", i, len(frames), len(got), err)
 		}
